@@ -1,1 +1,5 @@
-//! Berth.
+//! A model of a terminal screen.
+
+mod width;
+
+pub use width::width;

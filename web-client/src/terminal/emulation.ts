@@ -1,0 +1,198 @@
+// Makes an xterm.js terminal behave as the server's screen model does. See docs/screen.md.
+import { widthRuns } from "../generated/widths";
+
+/** Options that a terminal needs before `installEmulation`. */
+export const emulationOptions = {
+  allowProposedApi: true,
+  scrollback: 10_000,
+  windowOptions: { pushTitle: true, popTitle: true },
+} as const;
+
+interface WidthProvider {
+  version: string;
+  wcwidth(codePoint: number): 0 | 1 | 2;
+  charProperties(codePoint: number, preceding: number): number;
+}
+
+/** What `@xterm/xterm` and `@xterm/headless` terminals have in common. */
+export interface Emulator {
+  readonly cols: number;
+  readonly options: { convertEol?: boolean };
+  readonly buffer: { readonly active: { readonly cursorX: number } };
+  readonly unicode: { register(provider: WidthProvider): void; activeVersion: string };
+}
+
+/** Call once, before the first write. It lasts through `reset()`. */
+export function installEmulation(term: Emulator): void {
+  installWidths(term);
+  // The corrections below have no public API. The screen model's tests run them on the pinned xterm.js.
+  const core = (term as unknown as { _core: Core })._core;
+  correctSavedCursor(core);
+  correctResets(term, core);
+  correctEraseAbove(term, core);
+  correctSplitCharacters(term, core);
+}
+
+function widthOf(codePoint: number): 0 | 1 | 2 {
+  if (codePoint >= 0x20 && codePoint < 0x7f) return 1;
+  let low = 0;
+  let high = widthRuns.length;
+  while (high - low > 1) {
+    const middle = (low + high) >> 1;
+    if ((widthRuns[middle] ?? 0) >> 2 <= codePoint) low = middle;
+    else high = middle;
+  }
+  return ((widthRuns[low] ?? 1) & 3) as 0 | 1 | 2;
+}
+
+function installWidths(term: Emulator): void {
+  term.unicode.register({
+    version: "berth",
+    wcwidth: widthOf,
+    // The result is `width << 1 | joins`. A mark joins the cell before the cursor whatever came
+    // before it, so a snapshot may fall between the two. In the first column it takes a cell.
+    charProperties(codePoint: number, preceding: number): number {
+      const width = widthOf(codePoint);
+      if (width > 0) return width << 1;
+      return term.buffer.active.cursorX === 0 ? 1 << 1 : (preceding & 6) | 1;
+    },
+  });
+  term.unicode.activeVersion = "berth";
+}
+
+/** xterm.js lets the saved row drift with the scrollback, and forgets underline kinds and G0 to G3. */
+function correctSavedCursor(core: Core): void {
+  const input = core._inputHandler;
+  const charsets = input._charsetService;
+  input.saveCursor = (): boolean => {
+    const { x, y } = core.buffer;
+    const pen = input._curAttrData.clone();
+    core.buffer.berthSaved = { x, y, pen, sets: [...charsets._charsets], level: charsets.glevel };
+    return true;
+  };
+  input.restoreCursor = (): boolean => {
+    const saved = core.buffer.berthSaved;
+    const pen = input._curAttrData;
+    const link = pen.extended.urlId;
+    core.buffer.x = saved?.x ?? 0;
+    core.buffer.y = saved?.y ?? 0;
+    input._processSGR0(pen);
+    if (saved) Object.assign(pen, saved.pen.clone());
+    pen.extended.urlId = link;
+    pen.updateExtended();
+    charsets._charsets = [...(saved?.sets ?? [])];
+    charsets.setgLevel(saved?.level ?? 0);
+    input._restrictCursor();
+    return true;
+  };
+}
+
+/** A full reset in xterm.js leaves the cursor hidden and newline mode on. */
+function correctResets(term: Emulator, core: Core): void {
+  const input = core._inputHandler;
+  const softReset = input.softReset.bind(input);
+  const fullReset = input.fullReset.bind(input);
+  input.softReset = (): boolean => {
+    core.buffer.berthSaved = undefined;
+    return softReset();
+  };
+  input.fullReset = (): boolean => {
+    core.coreService.isCursorHidden = false;
+    term.options.convertEol = false;
+    return fullReset();
+  };
+}
+
+/** From the last column, `CSI 1 J` in xterm.js unwraps a row of the scrollback, or throws. */
+function correctEraseAbove(term: Emulator, core: Core): void {
+  const input = core._inputHandler;
+  const eraseInDisplay = input.eraseInDisplay.bind(input);
+  input.eraseInDisplay = (params: Params, selective: boolean): boolean => {
+    const buffer = core.buffer;
+    const x = buffer.x;
+    if (params.params[0] !== 1 || x + 1 < term.cols) return eraseInDisplay(params, selective);
+    buffer.x = 0;
+    eraseInDisplay(params, selective);
+    buffer.x = x;
+    const next = buffer.ybase + buffer.y + 1;
+    if (next < buffer.lines.length) buffer.lines.get(next).isWrapped = false;
+    return input.eraseInLine(params, selective);
+  };
+}
+
+/** xterm.js can leave half of a wide character behind, which no snapshot could draw. */
+function correctSplitCharacters(term: Emulator, core: Core): void {
+  const input = core._inputHandler;
+  const row = (y: number): Row => core.buffer.lines.get(core.buffer.ybase + y);
+  const blankHalves = (line: Row, pen: Pen): void => {
+    for (let x = 0; x < term.cols; x++) {
+      const width = line.getWidth(x);
+      if (width === 2 && x + 1 < term.cols && line.getWidth(x + 1) === 0) x++;
+      else if (width !== 1) line.setCellFromCodepoint(x, 0, 1, pen);
+    }
+  };
+  const print = input.print.bind(input);
+  input.print = (text: Uint32Array, start: number, end: number): void => {
+    if (core.coreService.decPrivateModes.wraparound) return print(text, start, end);
+    for (let at = start; at < end; at++) {
+      print(text, at, at + 1);
+      if (core.buffer.x >= term.cols - 1) blankHalves(row(core.buffer.y), input._curAttrData);
+    }
+  };
+  for (const name of ["insertChars", "insertColumns"] as const) {
+    const insert = input[name].bind(input);
+    input[name] = (params: Params): boolean => {
+      insert(params);
+      const { y, scrollTop, scrollBottom } = core.buffer;
+      const [first, last] = name === "insertChars" ? [y, y] : [scrollTop, scrollBottom];
+      for (let at = first; at <= last; at++) blankHalves(row(at), input._eraseAttrData());
+      return true;
+    };
+  }
+}
+
+interface Params {
+  params: Int32Array;
+}
+
+interface Pen {
+  extended: { urlId: number };
+  clone(): Pen;
+  updateExtended(): void;
+}
+
+interface Row {
+  isWrapped: boolean;
+  getWidth(x: number): number;
+  setCellFromCodepoint(x: number, codePoint: number, width: number, pen: Pen): void;
+}
+
+/** The private parts of xterm.js 6.0 that the corrections touch. */
+interface Core {
+  buffer: {
+    x: number;
+    y: number;
+    ybase: number;
+    scrollTop: number;
+    scrollBottom: number;
+    lines: { length: number; get(index: number): Row };
+    berthSaved?: { x: number; y: number; pen: Pen; sets: unknown[]; level: number } | undefined;
+  };
+  coreService: { isCursorHidden: boolean; decPrivateModes: { wraparound: boolean } };
+  _inputHandler: {
+    _curAttrData: Pen;
+    _charsetService: { _charsets: unknown[]; glevel: number; setgLevel(level: number): void };
+    _eraseAttrData(): Pen;
+    _processSGR0(pen: Pen): void;
+    _restrictCursor(): void;
+    print(text: Uint32Array, start: number, end: number): void;
+    saveCursor(): boolean;
+    restoreCursor(): boolean;
+    softReset(): boolean;
+    fullReset(): boolean;
+    eraseInDisplay(params: Params, selective: boolean): boolean;
+    eraseInLine(params: Params, selective: boolean): boolean;
+    insertChars(params: Params): boolean;
+    insertColumns(params: Params): boolean;
+  };
+}
