@@ -1,1 +1,22 @@
-//! Berth.
+//! What Berth's processes and clients agree on: wire types, ids, errors, limits and framing.
+
+pub mod client;
+pub mod error;
+pub mod frame;
+pub mod ids;
+pub mod ipc;
+pub mod limits;
+pub mod methods;
+pub mod paths;
+pub mod process;
+pub mod rpc;
+pub mod stats;
+pub mod terminal;
+pub mod time;
+pub mod token;
+pub mod workspace;
+
+pub use error::{Code, Error, Result};
+
+/// The release that this binary belongs to.
+pub const RELEASE: &str = env!("CARGO_PKG_VERSION");

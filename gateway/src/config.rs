@@ -1,0 +1,90 @@
+//! A server's settings, after flags, environment and file have been merged and checked.
+
+use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use berth_shared::paths::RuntimeDir;
+
+#[derive(Debug, Clone)]
+pub struct Config {
+    pub listen: SocketAddr,
+    /// Normalised. The gateway itself never touches it.
+    pub state_dir: PathBuf,
+    pub runtime_dir: RuntimeDir,
+    /// Empty, or a path such as `/tools/term`: a leading slash, no trailing one.
+    pub base_path: String,
+    /// The address that people open, with the base path and without a trailing slash.
+    pub public_url: Option<String>,
+    /// Origins, besides the server's own and that of `public_url`, whose pages may connect.
+    pub allow_origins: Vec<String>,
+    /// How often the server pings. A peer that is silent for three intervals is dropped.
+    pub ping_interval: Duration,
+    pub log: LogConfig,
+    pub terminal: TerminalConfig,
+    pub retention: Retention,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct LogConfig {
+    pub json: bool,
+    pub level: tracing::Level,
+}
+
+#[derive(Debug, Clone)]
+pub struct TerminalConfig {
+    /// In place of the user's login shell.
+    pub shell: Option<String>,
+    /// Set in every terminal.
+    pub env: BTreeMap<String, String>,
+    /// Names of the server's own variables that terminals get as well.
+    pub pass_env: Vec<String>,
+    /// Where each terminal's private TMPDIR is made.
+    pub tmp_dir: PathBuf,
+    /// From the first signal of a close to SIGKILL.
+    pub grace: Duration,
+    pub history_lines: usize,
+    pub history_bytes: usize,
+}
+
+/// How much is kept of terminals that have ended.
+#[derive(Debug, Clone, Copy)]
+pub struct Retention {
+    pub count: usize,
+    /// Does not apply to a terminal that still has a pane.
+    pub age: Duration,
+    /// Of all saved screens together.
+    pub bytes: u64,
+}
+
+impl Config {
+    /// The defaults.
+    pub fn new(state_dir: PathBuf, runtime_dir: RuntimeDir) -> Self {
+        Self {
+            listen: (Ipv4Addr::LOCALHOST, 6770).into(),
+            state_dir,
+            runtime_dir,
+            base_path: String::new(),
+            public_url: None,
+            allow_origins: Vec::new(),
+            // Well under the 60 s after which nginx drops a quiet socket.
+            ping_interval: Duration::from_secs(15),
+            log: LogConfig { json: false, level: tracing::Level::INFO },
+            terminal: TerminalConfig {
+                shell: None,
+                env: BTreeMap::new(),
+                pass_env: Vec::new(),
+                tmp_dir: "/tmp".into(),
+                grace: Duration::from_secs(5),
+                history_lines: 10_000,
+                history_bytes: 4 << 20,
+            },
+            retention: Retention {
+                count: 1000,
+                age: Duration::from_secs(7 * 86_400),
+                bytes: 256 << 20,
+            },
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! The one error that crosses every wire.
+
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The name of an error. Programs match on it, so a name never changes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "snake_case")]
+#[ts(rename = "ErrorCode")]
+pub enum Code {
+    ParseError,
+    InvalidRequest,
+    MethodNotFound,
+    InvalidParams,
+    InvalidConfig,
+    Unauthorized,
+    Forbidden,
+    OriginRefused,
+    NotFound,
+    Busy,
+    Timeout,
+    LimitReached,
+    FailedToStart,
+    TerminalEnded,
+    TerminalClosed,
+    StillRunning,
+    ClosePending,
+    WorkerUnreachable,
+    WrongHost,
+    StorageStalled,
+    StorageFull,
+    StorageFailed,
+    StoreTooNew,
+    AlreadyRunning,
+    AddressInUse,
+    UnsafeDirectory,
+    /// A client could not reach the server.
+    Unreachable,
+    /// The connection ended before the reply: the call may or may not have taken effect.
+    Disconnected,
+    /// A fault in Berth, or a name from a later release.
+    #[serde(other)]
+    Internal,
+}
+
+impl Code {
+    /// The number in a JSON-RPC error object.
+    pub fn number(self) -> i32 {
+        match self {
+            Self::ParseError => -32700,
+            Self::InvalidRequest => -32600,
+            Self::MethodNotFound => -32601,
+            Self::InvalidParams => -32602,
+            Self::Internal => -32603,
+            _ => -32000,
+        }
+    }
+}
+
+impl std::fmt::Display for Code {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// What failed, on what, and what to do next.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, TS, thiserror::Error)]
+#[error("{message}")]
+#[ts(rename = "Failure")]
+pub struct Error {
+    pub code: Code,
+    pub message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
+    pub hint: Option<String>,
+    /// Facts for programs, such as the `pids` of `close_pending`.
+    #[serde(flatten)]
+    #[ts(skip)]
+    pub details: serde_json::Map<String, serde_json::Value>,
+}
+
+impl Error {
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), hint: None, details: serde_json::Map::new() }
+    }
+
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(Code::InvalidParams, message)
+    }
+
+    pub fn internal(cause: impl std::fmt::Display) -> Self {
+        Self::new(Code::Internal, cause.to_string())
+    }
+
+    /// An I/O failure on stored state, where `doing` completes "cannot ...".
+    pub fn storage(doing: impl std::fmt::Display, cause: &std::io::Error) -> Self {
+        use std::io::ErrorKind::{QuotaExceeded, StorageFull};
+        let full = matches!(cause.kind(), StorageFull | QuotaExceeded);
+        let code = if full { Code::StorageFull } else { Code::StorageFailed };
+        Self::new(code, format!("cannot {doing}: {cause}"))
+    }
+
+    #[must_use]
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.hint = Some(hint.into());
+        self
+    }
+
+    #[must_use]
+    pub fn with(mut self, name: &str, value: impl Serialize) -> Self {
+        self.details.insert(name.to_owned(), serde_json::to_value(value).unwrap_or_default());
+        self
+    }
+}
+
+/// Quotes a user's text for a message: escaped, and cut short so that an error stays small.
+pub fn quote(text: &str) -> String {
+    const SHOWN: usize = 200;
+    match text.char_indices().nth(SHOWN) {
+        Some((end, _)) => format!("{:?}...", &text[..end]),
+        None => format!("{text:?}"),
+    }
+}

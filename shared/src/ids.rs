@@ -1,0 +1,92 @@
+//! Identifiers. They name files in the runtime directory, so every one is checked on the way in.
+
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
+
+use crate::error::{Error, quote};
+
+const MAX_LENGTH: usize = 64;
+
+/// Random bytes from the kernel.
+pub fn random<const N: usize>() -> [u8; N] {
+    const { assert!(N <= 256, "the kernel fills up to 256 bytes without a short read") };
+    let mut bytes = [0; N];
+    rustix::io::retry_on_intr(|| {
+        rustix::rand::getrandom(&mut bytes, rustix::rand::GetRandomFlags::empty())
+    })
+    .expect("every supported kernel has getrandom");
+    bytes
+}
+
+/// Fifty random bits, in letters and digits that are hard to mistake for each other.
+fn generate(prefix: &str) -> String {
+    const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
+    let tail = random::<10>().map(|byte| char::from(ALPHABET[usize::from(byte % 32)]));
+    prefix.chars().chain(tail).collect()
+}
+
+fn check(text: &str, what: &str) -> Result<(), Error> {
+    let plain = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-';
+    if (1..=MAX_LENGTH).contains(&text.len()) && text.bytes().all(plain) {
+        return Ok(());
+    }
+    Err(Error::invalid(format!(
+        "{} is not a {what} id: an id has 1 to {MAX_LENGTH} letters, digits, '_' or '-'",
+        quote(text)
+    )))
+}
+
+macro_rules! id {
+    ($(#[$doc:meta])* $name:ident, $prefix:literal, $what:literal) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, TS)]
+        #[serde(try_from = "String")]
+        pub struct $name(String);
+
+        impl $name {
+            pub fn generate() -> Self {
+                Self(generate($prefix))
+            }
+
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = Error;
+
+            fn try_from(text: String) -> Result<Self, Error> {
+                check(&text, $what).map(|()| Self(text))
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = Error;
+
+            fn from_str(text: &str) -> Result<Self, Error> {
+                text.to_owned().try_into()
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+    };
+}
+
+id!(TerminalId, "t_", "terminal");
+id!(TabId, "tab_", "tab");
+id!(SplitId, "s_", "split");
+id!(TokenId, "k_", "token");
+id!(WorktreeId, "w_", "worktree");
+id!(
+    /// Chosen by a client, and kept across its reconnects so that its input arrives once.
+    ClientId, "c_", "client"
+);
+id!(
+    /// One run of a gateway. Revisions of different epochs cannot be compared.
+    Epoch, "e_", "epoch"
+);

@@ -1,0 +1,58 @@
+//! Jobs for disk workers: whatever may block on storage or on another process's memory.
+//!
+//! A worker reads one job, answers with a `Result` of the job's output, and exits.
+
+use std::path::PathBuf;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::ids::TerminalId;
+use crate::process::Identity;
+
+pub trait Job: Into<AnyJob> {
+    type Output: Serialize + DeserializeOwned;
+}
+
+macro_rules! jobs {
+    ($($job:ident -> $output:ty,)*) => {
+        #[derive(Debug, Serialize, Deserialize)]
+        pub enum AnyJob {
+            $($job($job),)*
+        }
+
+        $(
+            impl Job for $job {
+                type Output = $output;
+            }
+
+            impl From<$job> for AnyJob {
+                fn from(job: $job) -> Self {
+                    Self::$job(job)
+                }
+            }
+        )*
+    };
+}
+
+jobs! {
+    RemoveTmpDir -> (),
+    Sweep -> Vec<u32>,
+}
+
+/// Removes a terminal's private TMPDIR. It follows no link and enters no other filesystem.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RemoveTmpDir {
+    pub path: PathBuf,
+}
+
+/// Kills a terminal's processes without its worker's help, and then the worker if it still lives.
+/// The output is the pids that would not die.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Sweep {
+    pub id: TerminalId,
+    pub worker: Identity,
+    pub child: Option<Identity>,
+    /// The worker was seen alive a moment ago, so the child's session id cannot have been reused.
+    pub recent: bool,
+}

@@ -1,0 +1,129 @@
+//! Messages between the gateway and a terminal worker.
+//!
+//! A worker outlives upgrades, so a gateway speaks every version from [`OLDEST_PROTOCOL`] on.
+//! Each connection opens with one [`Request`]. Most get one `Result` in reply, and hanging up
+//! cancels them. `Watch` is followed by [`Notice`]s, and the reply to `Attach` by frames.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::record::TerminalRecord;
+use crate::error::Error;
+use crate::ids::{ClientId, TerminalId};
+use crate::methods::{Resume, TerminalRead, TerminalSend};
+use crate::paths::RuntimeDir;
+use crate::process::Identity;
+use crate::terminal::Size;
+use crate::time::{Span, Timestamp};
+
+pub const PROTOCOL: u32 = 1;
+pub const OLDEST_PROTOCOL: u32 = 1;
+
+/// How often a worker shows that it is alive, and checks that its files are still there.
+pub const BEAT_INTERVAL: std::time::Duration = std::time::Duration::from_secs(5);
+/// How long a program may take to start. Only a stalled directory or executable takes longer.
+pub const START_DEADLINE: std::time::Duration = std::time::Duration::from_secs(7);
+
+/// The first message on a new worker's standard input, which then serves as a `Watch`. If
+/// `restores` is set, a saved screen follows in a message of its own.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Launch {
+    pub record: TerminalRecord,
+    pub runtime_dir: RuntimeDir,
+    /// The whole environment of the program, which `SHELL` is read from.
+    pub environment: BTreeMap<String, String>,
+    pub grace: Span,
+    pub history_lines: usize,
+    pub history_bytes: usize,
+    pub restores: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    pub protocol: u32,
+    /// The incarnation that the gateway means. A worker of another one refuses.
+    pub incarnation: u32,
+    pub call: Call,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Call {
+    /// The worker sends its report, and then notices. `Close` and `Checkpoint` may follow on the
+    /// same connection, and get no reply but those notices.
+    Watch,
+    Close {
+        closed_at: Timestamp,
+    },
+    /// Save the screen now if it has changed.
+    Checkpoint,
+    /// Answered with a [`Report`], as is `Resize`.
+    Probe,
+    Resize(Size),
+    Send(TerminalSend),
+    Read(TerminalRead),
+    WaitText {
+        pattern: String,
+        cursor: Option<u64>,
+    },
+    WaitIdle {
+        quiet: Span,
+    },
+    Attach(Attach),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Attach {
+    /// The number that the frames carry, so that the gateway can pass them on untouched.
+    pub stream: u32,
+    pub client_id: Option<ClientId>,
+    pub resume: Option<Resume>,
+    pub window: u32,
+    pub lossless: bool,
+    pub history: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Notice {
+    Report(Box<Report>),
+    Beat,
+    /// A new checkpoint is in the runtime directory.
+    Checkpoint,
+}
+
+/// All that a worker knows. It is also its file in the runtime directory, and enough to adopt it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    #[serde(flatten)]
+    pub badge: Badge,
+    /// The record as launched, with the state, size, child, close and exit as they are now. The
+    /// state is `ended` only when the whole tree is gone.
+    pub record: TerminalRecord,
+    pub program_title: Option<String>,
+    /// Why the program never started.
+    pub failure: Option<Error>,
+    /// Processes that SIGKILL has not ended yet.
+    pub survivors: Vec<u32>,
+}
+
+/// The part of a report that no version changes, so that any worker can be named and closed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Badge {
+    pub protocol: u32,
+    pub release: String,
+    pub id: TerminalId,
+    pub incarnation: u32,
+    pub worker: Identity,
+}
+
+impl Badge {
+    pub fn is_understood(&self) -> bool {
+        (OLDEST_PROTOCOL..=PROTOCOL).contains(&self.protocol)
+    }
+}

@@ -1,0 +1,68 @@
+//! The limits that clients can meet. `docs/protocol.md` has them in one table.
+
+use std::time::Duration;
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+
+/// One message from a client. Longer input goes in several.
+pub const MESSAGE_BYTES: usize = MIB;
+/// One text message before login: room for a token, and no work for a stranger to cause.
+pub const LOGIN_MESSAGE_BYTES: usize = 4 * KIB;
+/// One message from the server or a worker: the largest history, with JSON's escaping.
+pub const REPLY_BYTES: usize = 96 * MIB;
+/// Nesting of a request. The deepest real one has four levels.
+pub const JSON_DEPTH: usize = 32;
+
+/// From connecting to a complete HTTP request, and from the upgrade to a login.
+pub const HANDSHAKE_DEADLINE: Duration = Duration::from_secs(10);
+/// Wrong tokens on one socket before it closes. Counted by socket, so a good token never waits.
+pub const LOGIN_ATTEMPTS: u32 = 5;
+/// How long the code in a login link works.
+pub const LOGIN_CODE_LIFETIME: Duration = Duration::from_secs(600);
+/// Tokens that are neither revoked nor expired.
+pub const TOKENS: usize = 4096;
+
+/// Every call that does not say how long to wait.
+pub const CALL_DEADLINE: Duration = Duration::from_secs(10);
+/// `terminal.wait` without a timeout.
+pub const WAIT_DEFAULT: Duration = Duration::from_secs(30);
+/// The quiet that `terminal.wait` calls idle unless told otherwise.
+pub const IDLE_DEFAULT: Duration = Duration::from_secs(1);
+/// Unanswered calls of one socket: enough to close or await a whole fleet at once.
+pub const CALLS_PER_SOCKET: usize = 256;
+/// Unanswered calls of all sockets.
+pub const CALLS: usize = 4096;
+/// Replies queued for a socket that does not read them, before it is closed.
+pub const UNREAD_REPLY_BYTES: usize = 32 * MIB;
+
+/// Attached terminals of one socket.
+pub const STREAMS_PER_SOCKET: usize = 256;
+/// Viewers and waiting calls of one terminal.
+pub const PEERS_PER_TERMINAL: usize = 1024;
+/// Output in flight to a viewer unless it asks otherwise: 64 ms on a 1 MB/s link.
+pub const WINDOW_DEFAULT: u32 = 64 * KIB as u32;
+pub const WINDOW: std::ops::RangeInclusive<u32> = 4 * KIB as u32..=4 * MIB as u32;
+/// The data in one frame, so that no frame keeps a pong or another terminal waiting for long.
+pub const FRAME_DATA_BYTES: usize = 32 * KIB;
+/// Input that one stream may have unacknowledged.
+pub const INPUT_WINDOW: usize = 64 * KIB;
+/// Input from `terminal.send` that a terminal holds for a program that is not reading.
+pub const INPUT_QUEUE_BYTES: usize = 2 * MIB;
+/// How long a viewer that asked for every byte may hold a program back without progress.
+pub const LOSSLESS_PATIENCE: Duration = Duration::from_secs(5);
+
+pub const COLS: std::ops::RangeInclusive<u16> = 2..=1000;
+pub const ROWS: std::ops::RangeInclusive<u16> = 1..=500;
+/// A title, a token's name or an idempotency key.
+pub const LABEL_BYTES: usize = 256;
+/// A command with its environment and directory; the kernel's own limit for one argument.
+pub const COMMAND_BYTES: usize = 128 * KIB;
+/// The pattern of `terminal.wait`.
+pub const PATTERN_BYTES: usize = 4 * KIB;
+/// The most history that a terminal can be configured to keep.
+pub const HISTORY_BYTES: usize = 16 * MIB;
+/// More panes in one tab are too small to read.
+pub const PANES_PER_TAB: usize = 16;
+/// The share of a split that its first pane may take.
+pub const RATIO: std::ops::RangeInclusive<f64> = 0.05..=0.95;

@@ -1,0 +1,113 @@
+//! Every method, defined once: its name, its parameters and its result.
+
+mod server;
+mod terminal;
+mod workspace;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
+
+pub use self::server::*;
+pub use self::terminal::*;
+pub use self::workspace::*;
+use crate::stats::Stats;
+use crate::terminal::Terminal;
+use crate::workspace::{Tab, Workspace};
+
+/// The parameters of a method, which also stand for the method itself.
+pub trait Method: Serialize + DeserializeOwned + Send + 'static {
+    const NAME: &'static str;
+    type Output: Serialize + DeserializeOwned + Send + 'static;
+}
+
+/// Does something for the types of every method, such as writing them out as TypeScript.
+pub trait Visitor {
+    fn method<M: Method<Output: TS> + TS>(&mut self);
+}
+
+/// The result of a method that has nothing to say.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
+pub struct Done {}
+
+macro_rules! methods {
+    ($($name:literal $params:ident -> $output:ty,)*) => {
+        $(impl Method for $params {
+            const NAME: &'static str = $name;
+            type Output = $output;
+        })*
+
+        /// A request whose parameters have been read.
+        #[derive(Debug)]
+        pub enum Call {
+            $($params($params),)*
+        }
+
+        impl Call {
+            pub const NAMES: &[&str] = &[$($name),*];
+
+            /// Reads the parameters of `method`; `None` if there is no such method.
+            pub fn read<'de, D: serde::Deserializer<'de>>(
+                method: &str,
+                params: D,
+            ) -> Option<Result<Self, D::Error>> {
+                match method {
+                    $($name => Some($params::deserialize(params).map(Self::$params)),)*
+                    _ => None,
+                }
+            }
+        }
+
+        pub fn visit_all(visitor: &mut impl Visitor) {
+            $(visitor.method::<$params>();)*
+        }
+    };
+}
+
+methods! {
+    "auth.login" AuthLogin -> Session,
+    "server.ping" ServerPing -> Pong,
+    "server.stats" ServerStats -> Stats,
+    "server.stop" ServerStop -> Stopped,
+    "token.create" TokenCreate -> NewToken,
+    "token.list" TokenList -> Tokens,
+    "token.revoke" TokenRevoke -> Revoked,
+    "terminal.create" TerminalCreate -> Terminal,
+    "terminal.split" TerminalSplit -> Terminal,
+    "terminal.list" TerminalList -> Terminals,
+    "terminal.show" TerminalShow -> Terminal,
+    "terminal.rename" TerminalRename -> Terminal,
+    "terminal.resize" TerminalResize -> Terminal,
+    "terminal.restart" TerminalRestart -> Terminal,
+    "terminal.close" TerminalClose -> Terminal,
+    "terminal.send" TerminalSend -> Sent,
+    "terminal.read" TerminalRead -> Lines,
+    "terminal.wait" TerminalWait -> Terminal,
+    "terminal.attach" TerminalAttach -> Attached,
+    "workspace.get" WorkspaceGet -> Workspace,
+    "events.subscribe" EventsSubscribe -> Done,
+    "tab.rename" TabRename -> Tab,
+    "tab.move" TabMove -> Tab,
+    "tab.resize" TabResize -> Tab,
+}
+
+/// Defines parameters. Unknown names are refused, so that a misspelt one cannot pass unnoticed.
+macro_rules! params {
+    ($($item:item)*) => {$(
+        #[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize, ts_rs::TS)]
+        #[serde(rename_all = "camelCase", deny_unknown_fields)]
+        #[ts(optional_fields)]
+        $item
+    )*};
+}
+
+/// Defines results. Unknown names are ignored, so that a later server can add to them.
+macro_rules! results {
+    ($($item:item)*) => {$(
+        #[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize, ts_rs::TS)]
+        #[serde(rename_all = "camelCase")]
+        $item
+    )*};
+}
+
+use {params, results};

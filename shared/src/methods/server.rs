@@ -1,0 +1,77 @@
+//! Methods about the server itself, and about who may use it.
+
+use super::{params, results};
+use crate::ids::{TerminalId, TokenId};
+use crate::stats::Status;
+use crate::time::Span;
+use crate::token::Token;
+
+params! {
+    /// Takes a token, or the one-time code of a login link.
+    #[derive(Default)]
+    pub struct AuthLogin {
+        pub token: Option<String>,
+        pub code: Option<String>,
+    }
+
+    pub struct ServerPing {}
+
+    pub struct ServerStats {}
+
+    #[derive(Default)]
+    pub struct ServerStop {
+        /// Close every terminal first.
+        pub all: Option<bool>,
+    }
+
+    #[derive(Default)]
+    pub struct TokenCreate {
+        pub name: Option<String>,
+        pub read_only: Option<bool>,
+        pub terminal: Option<TerminalId>,
+        pub expires: Option<Span>,
+    }
+
+    pub struct TokenList {}
+
+    pub struct TokenRevoke {
+        pub id: TokenId,
+    }
+}
+
+results! {
+    pub struct Session {
+        /// What the socket may do from now on.
+        pub access: Token,
+        /// The secret to keep for the next login, when a code was redeemed.
+        pub token: Option<String>,
+    }
+
+    pub struct Pong {
+        pub status: Status,
+    }
+
+    pub struct Stopped {
+        pub pid: u32,
+        /// How many terminals were closed.
+        pub closed: usize,
+    }
+
+    pub struct NewToken {
+        #[serde(flatten)]
+        pub access: Token,
+        /// The secret. The server keeps only its hash.
+        pub token: String,
+        pub login_url: String,
+    }
+
+    pub struct Tokens {
+        pub tokens: Vec<Token>,
+    }
+
+    pub struct Revoked {
+        pub id: TokenId,
+        /// False if no such token was in force.
+        pub revoked: bool,
+    }
+}

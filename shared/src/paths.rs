@@ -1,0 +1,112 @@
+//! Where a server's files are. Nothing here touches a disk, which may be stalled.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::error::{Code, Error, Result};
+use crate::ids::TerminalId;
+
+pub const STATE_DIR_VAR: &str = "BERTH_STATE_DIR";
+pub const RUNTIME_DIR_VAR: &str = "BERTH_RUNTIME_DIR";
+
+/// An environment variable, where an empty one counts as unset.
+pub fn variable(name: &str) -> Option<OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}
+
+/// `$XDG_STATE_HOME/berth`, else `~/.local/state/berth`.
+pub fn default_state_dir() -> Result<PathBuf> {
+    variable("XDG_STATE_HOME")
+        .map(PathBuf::from)
+        .or_else(|| std::env::home_dir().map(|home| home.join(".local/state")))
+        .map(|base| base.join("berth"))
+        .ok_or_else(|| {
+            Error::new(Code::InvalidConfig, "cannot tell where to keep state: there is no home")
+                .hint(format!("set {STATE_DIR_VAR}"))
+        })
+}
+
+/// One spelling for a path: absolute, without `.`, `..` or a trailing slash. Links stay.
+pub fn normalize(path: &Path) -> Result<PathBuf> {
+    let unusable = |cause: &dyn std::fmt::Display| {
+        Error::new(Code::InvalidConfig, format!("cannot use the path {path:?}: {cause}"))
+    };
+    let mut normal = PathBuf::new();
+    for part in std::path::absolute(path).map_err(|cause| unusable(&cause))?.components() {
+        match part {
+            Component::ParentDir => drop(normal.pop()),
+            part => normal.push(part),
+        }
+    }
+    normal.to_str().ok_or_else(|| unusable(&"it is not UTF-8"))?;
+    Ok(normal)
+}
+
+/// The runtime directory of one state directory, and the names inside it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RuntimeDir(pub PathBuf);
+
+impl RuntimeDir {
+    /// Where the runtime directory of a normalised state directory may be, best first.
+    ///
+    /// A login, cron and a service differ in whether they set `XDG_RUNTIME_DIR`, so whoever looks
+    /// for a server takes the first of these that is in use, and else the first.
+    pub fn candidates(state_dir: &Path) -> Vec<Self> {
+        let uid = rustix::process::getuid().as_raw();
+        let digest = Sha256::digest(state_dir.as_os_str().as_bytes());
+        let name: String = digest[..6].iter().map(|byte| format!("{byte:02x}")).collect();
+        let session = variable("XDG_RUNTIME_DIR").map(|base| PathBuf::from(base).join("berth"));
+        let others = [format!("/dev/shm/berth-{uid}"), format!("/run/user/{uid}/berth")];
+        let bases = session.into_iter().chain(others.map(PathBuf::from));
+        bases.map(|base| Self(base.join(&name))).collect()
+    }
+
+    /// The candidate that a server has used since boot, else the best one. Looks at tmpfs only.
+    pub fn find(state_dir: &Path) -> Self {
+        let mut candidates = Self::candidates(state_dir);
+        let used = candidates.iter().position(|dir| dir.lock().exists());
+        candidates.swap_remove(used.unwrap_or(0))
+    }
+
+    /// The gateway's unix socket.
+    pub fn socket(&self) -> PathBuf {
+        self.0.join("berth.sock")
+    }
+
+    /// Held by the running gateway, and names it.
+    pub fn lock(&self) -> PathBuf {
+        self.0.join("lock")
+    }
+
+    /// The gateway's copies of records, which must work without the store.
+    pub fn mirror(&self) -> PathBuf {
+        self.0.join("mirror")
+    }
+
+    /// The sockets, reports and checkpoints of terminal workers.
+    pub fn workers(&self) -> PathBuf {
+        self.0.join("workers")
+    }
+
+    pub fn worker_socket(&self, id: &TerminalId) -> PathBuf {
+        self.workers().join(format!("{id}.sock"))
+    }
+
+    pub fn worker_report(&self, id: &TerminalId) -> PathBuf {
+        self.workers().join(format!("{id}.json"))
+    }
+
+    /// The newest checkpoint, until the store claims it.
+    pub fn checkpoint(&self, id: &TerminalId) -> PathBuf {
+        self.workers().join(format!("{id}.screen"))
+    }
+
+    /// A checkpoint that the store has claimed and not yet committed.
+    pub fn claimed_checkpoint(&self, id: &TerminalId) -> PathBuf {
+        self.workers().join(format!("{id}.claimed"))
+    }
+}

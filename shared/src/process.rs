@@ -1,0 +1,132 @@
+//! Processes by identity. A pid alone may have passed to a stranger, so none is ever signalled.
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::sync::LazyLock;
+
+use procfs::FromRead;
+use procfs::process::Stat;
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::process::{Pid, PidfdFlags, Signal};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+/// The host and the boot that this process runs in.
+static HERE: LazyLock<(String, String)> = LazyLock::new(|| {
+    let read = |path| std::fs::read_to_string(path).unwrap_or_default().trim().to_owned();
+    // The machine id is confidential, so only a keyed digest of it is kept. Containers often have
+    // none, and then count as one host.
+    let digest = Sha256::digest(format!("berth:{}", read("/etc/machine-id")));
+    let host = digest[..8].iter().map(|byte| format!("{byte:02x}")).collect();
+    (host, read("/proc/sys/kernel/random/boot_id"))
+});
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Identity {
+    pub host: String,
+    pub boot: String,
+    pub pid: u32,
+    /// In clock ticks since boot.
+    pub start_time: u64,
+}
+
+/// What the operating system says of an identity.
+#[derive(Debug)]
+pub enum Verdict {
+    Alive(Handle),
+    Dead,
+    /// It was started on another host, so nothing can be said of it here.
+    Foreign,
+}
+
+impl Identity {
+    /// Of a process whose pid cannot have been reused: this one, or an unreaped child.
+    pub fn of(pid: u32) -> io::Result<Self> {
+        let (host, boot) = HERE.clone();
+        Ok(Self { host, boot, pid, start_time: stat(pid)?.starttime })
+    }
+
+    /// Of another process of the same boot.
+    #[must_use]
+    pub fn beside(&self, pid: u32, start_time: u64) -> Self {
+        Self { pid, start_time, ..self.clone() }
+    }
+
+    pub fn is_foreign(&self) -> bool {
+        // A boot id is unique, so a match overrules a machine id that has been regenerated.
+        self.host != HERE.0 && !self.is_of_this_boot()
+    }
+
+    pub fn is_of_this_boot(&self) -> bool {
+        self.boot == HERE.1
+    }
+
+    /// An error, such as running out of descriptors, proves neither life nor death.
+    pub fn verify(&self) -> io::Result<Verdict> {
+        if self.is_foreign() {
+            return Ok(Verdict::Foreign);
+        }
+        if !self.is_of_this_boot() {
+            return Ok(Verdict::Dead);
+        }
+        let handle = Handle::open(self.pid, self.start_time)?;
+        Ok(handle.filter(|handle| !handle.has_exited()).map_or(Verdict::Dead, Verdict::Alive))
+    }
+}
+
+/// Reads `/proc/PID/stat`, which never waits for a stalled disk.
+pub fn stat(pid: u32) -> io::Result<Stat> {
+    let text = std::fs::read(format!("/proc/{pid}/stat"))?;
+    Stat::from_read(text.as_slice()).map_err(io::Error::other)
+}
+
+/// A pidfd: readable once its process has exited, and never another process's.
+#[derive(Debug)]
+pub struct Handle(OwnedFd);
+
+impl Handle {
+    /// `None` if the process that started at `start_time` no longer holds `pid`.
+    pub fn open(pid: u32, start_time: u64) -> io::Result<Option<Self>> {
+        use rustix::io::Errno;
+        let Some(raw) = i32::try_from(pid).ok().and_then(Pid::from_raw) else { return Ok(None) };
+        // The start time is read after the pidfd is taken, so a match vouches for the pidfd.
+        let opened = rustix::process::pidfd_open(raw, PidfdFlags::empty()).map_err(io::Error::from);
+        match opened.and_then(|fd| Ok((fd, stat(pid)?))) {
+            Ok((fd, stat)) => Ok((stat.starttime == start_time).then_some(Self(fd))),
+            // EINVAL: the number now belongs to a thread.
+            Err(error) => match Errno::from_io_error(&error) {
+                Some(Errno::SRCH | Errno::NOENT | Errno::INVAL) => Ok(None),
+                _ => Err(error),
+            },
+        }
+    }
+
+    pub fn signal(&self, signal: Signal) -> io::Result<()> {
+        Ok(rustix::process::pidfd_send_signal(&self.0, signal)?)
+    }
+
+    pub fn has_exited(&self) -> bool {
+        let mut fds = [PollFd::new(&self.0, PollFlags::IN)];
+        rustix::event::poll(&mut fds, Some(&Timespec::default())) == Ok(1)
+    }
+
+    /// Collects the process if it has exited and is a child of ours.
+    pub fn reap(&self) {
+        use rustix::process::{WaitId, WaitIdOptions, waitid};
+        let _ =
+            waitid(WaitId::PidFd(self.0.as_fd()), WaitIdOptions::EXITED | WaitIdOptions::NOHANG);
+    }
+}
+
+impl AsFd for Handle {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+impl AsRawFd for Handle {
+    fn as_raw_fd(&self) -> RawFd {
+        self.0.as_raw_fd()
+    }
+}
