@@ -1,1 +1,9 @@
-//! Berth.
+//! Runs the real `berth` binary, with faults if asked, for the tests and the benchmarks.
+
+pub mod http;
+pub mod process;
+pub mod server;
+pub mod wait;
+pub mod websocket;
+
+pub use server::{Builder, Server, Stderr};
