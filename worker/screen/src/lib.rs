@@ -1,5 +1,35 @@
-//! A model of a terminal screen.
+//! A model of a terminal screen: exact snapshots, compact history and the answers to queries.
+//!
+//! The `scanner` cuts a program's output into whole tokens. The `terminal` applies each token to
+//! its buffers, as xterm.js does, and decides what viewers get in its place. Rows that scroll off
+//! the top are encoded (`row`) and kept as bytes (`history`). See `docs/screen.md`.
 
+mod buffer;
+mod cell;
+mod charset;
+mod csi;
+mod history;
+mod interned;
+mod modes;
+mod palette;
+mod row;
+mod scanner;
+mod screen;
+mod style;
+mod terminal;
 mod width;
 
+pub use history::HistoryLimit;
+pub use modes::InputModes;
+pub use palette::Theme;
+pub use screen::{Screen, Size, Text};
 pub use width::width;
+
+/// `write!` to a `Vec<u8>`, which cannot fail.
+macro_rules! put {
+    ($out:expr, $($format:tt)*) => {{
+        use std::io::Write;
+        let _ = write!($out, $($format)*);
+    }};
+}
+use put;

@@ -1,0 +1,114 @@
+//! The normal or the alternate buffer: a grid, and the state that xterm.js keeps with each.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use alacritty_terminal::grid::{Dimensions, Grid};
+use alacritty_terminal::index::{Column, Line};
+
+use crate::cell::Cell;
+use crate::charset::Charsets;
+use crate::style::Style;
+
+const TAB_WIDTH: usize = 8;
+
+/// What `ESC 7` saves.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct SavedCursor {
+    pub x: usize,
+    pub y: usize,
+    /// Never holds a link.
+    pub pen: Style,
+    pub charsets: Charsets,
+}
+
+pub struct Buffer {
+    /// Has no scrollback of its own: rows are encoded into the history as they leave.
+    grid: Grid<Cell>,
+    /// For each row, whether it continues the row above.
+    pub wrapped: VecDeque<bool>,
+    /// The rows that scroll.
+    pub region: Range<usize>,
+    pub tabs: Vec<bool>,
+    pub saved: SavedCursor,
+}
+
+impl Buffer {
+    pub fn new(cols: usize, rows: usize) -> Buffer {
+        Buffer {
+            grid: Grid::new(rows, cols, 0),
+            wrapped: vec![false; rows].into(),
+            region: 0..rows,
+            tabs: (0..cols).map(is_default_tab).collect(),
+            saved: SavedCursor::default(),
+        }
+    }
+
+    #[inline]
+    pub fn row(&self, y: usize) -> &[Cell] {
+        &self.grid[Line(y as i32)][..]
+    }
+
+    pub fn row_mut(&mut self, y: usize) -> &mut [Cell] {
+        &mut self.grid[Line(y as i32)][..]
+    }
+
+    /// The cells before column `end`. The grid later resets only as much as was borrowed.
+    #[inline]
+    pub fn row_start_mut(&mut self, y: usize, end: usize) -> &mut [Cell] {
+        let end = Column(end.min(self.grid.columns()));
+        &mut self.grid[Line(y as i32)][..end]
+    }
+
+    pub fn cells(&self) -> impl Iterator<Item = &Cell> {
+        (0..self.wrapped.len()).flat_map(|y| self.row(y))
+    }
+
+    /// The number of rows down to the last that has anything printed on it.
+    pub fn used_rows(&self) -> usize {
+        let is_used = |&y: &usize| self.row(y).iter().any(|cell| !cell.is_blank());
+        (0..self.wrapped.len()).rfind(is_used).map_or(0, |y| y + 1)
+    }
+
+    pub fn has_default_tabs(&self) -> bool {
+        self.tabs.iter().enumerate().all(|(x, &set)| set == is_default_tab(x))
+    }
+
+    pub fn reset_tabs(&mut self) {
+        self.tabs.iter_mut().enumerate().for_each(|(x, set)| *set = is_default_tab(x));
+    }
+
+    pub fn clear_row(&mut self, y: usize, blank: Cell) {
+        self.grid[Line(y as i32)].reset::<Cell>(&blank);
+        self.wrapped[y] = false;
+    }
+
+    #[inline]
+    pub fn scroll_up(&mut self, rows: Range<usize>, count: usize, blank: Cell) {
+        let count = count.min(rows.len());
+        self.grid.cursor.template = blank;
+        self.grid.scroll_up::<Cell>(&lines(&rows), count);
+        for _ in 0..count {
+            self.wrapped.remove(rows.start);
+            self.wrapped.insert(rows.end - 1, false);
+        }
+    }
+
+    pub fn scroll_down(&mut self, rows: Range<usize>, count: usize, blank: Cell) {
+        let count = count.min(rows.len());
+        self.grid.cursor.template = blank;
+        self.grid.scroll_down::<Cell>(&lines(&rows), count);
+        for _ in 0..count {
+            self.wrapped.remove(rows.end - 1);
+            self.wrapped.insert(rows.start, false);
+        }
+    }
+}
+
+fn is_default_tab(x: usize) -> bool {
+    x.is_multiple_of(TAB_WIDTH)
+}
+
+fn lines(rows: &Range<usize>) -> Range<Line> {
+    Line(rows.start as i32)..Line(rows.end as i32)
+}

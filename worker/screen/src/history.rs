@@ -1,0 +1,221 @@
+//! The rows that have left the screen, as encoded bytes, and the numbering of their lines.
+
+use std::collections::VecDeque;
+
+use crate::cell::Cell;
+use crate::row::{self, Gap, Row, Shape, Tables};
+use crate::style::Color;
+
+/// How much history is kept. The oldest rows go when either limit is passed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct HistoryLimit {
+    /// Rows, as in a terminal's scrollback: a line that wraps counts once for each.
+    pub lines: usize,
+    pub bytes: usize,
+}
+
+impl Default for HistoryLimit {
+    fn default() -> HistoryLimit {
+        HistoryLimit { lines: 10_000, bytes: 4 << 20 }
+    }
+}
+
+/// Why a row left the screen.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Scrolled,
+    /// Terminals forget such a row, so snapshots leave it out. Scripts can still read it.
+    Cleared,
+}
+
+#[derive(Clone, Copy)]
+struct Record {
+    bytes: u32,
+    used: u16,
+    width: u16,
+    background: Color,
+    styled: bool,
+    wrapped: bool,
+    /// Whether the row has the line number of the one before. After a resize or a clear, this can
+    /// differ from how it is drawn.
+    same_line: bool,
+    exit: Exit,
+}
+
+/// A row of the history.
+pub struct Entry<'a> {
+    pub row: Row<'a>,
+    pub same_line: bool,
+    pub exit: Exit,
+}
+
+pub struct History {
+    limit: HistoryLimit,
+    /// The bytes of every row, oldest first. `records` says where each ends.
+    bytes: VecDeque<u8>,
+    records: VecDeque<Record>,
+    /// The number of lines that `records` holds all or the end of.
+    lines: u64,
+    /// The number that the next new line gets.
+    end: u64,
+    /// How the newest row left, even if it is no longer held.
+    last_exit: Option<Exit>,
+    /// Whether the last line to scroll off was laid out at the screen's present width. If not, it
+    /// ends in mid-row, and what continues it is drawn as a new line.
+    aligned: bool,
+    gap: Option<Gap>,
+    scratch: Vec<u8>,
+}
+
+impl History {
+    pub fn new(limit: HistoryLimit, first_line: u64) -> History {
+        History {
+            limit,
+            bytes: VecDeque::new(),
+            records: VecDeque::new(),
+            lines: 0,
+            end: first_line,
+            last_exit: None,
+            aligned: true,
+            gap: None,
+            scratch: Vec::new(),
+        }
+    }
+
+    pub fn size(&self) -> usize {
+        self.bytes.len() + self.records.len() * size_of::<Record>()
+    }
+
+    pub fn first_line(&self) -> u64 {
+        self.end - self.lines
+    }
+
+    pub fn end_line(&self) -> u64 {
+        self.end
+    }
+
+    /// Whether a wrapped row that comes next has the number of the last line.
+    pub fn is_open(&self) -> bool {
+        self.last_exit == Some(Exit::Scrolled)
+    }
+
+    pub fn is_aligned(&self) -> bool {
+        self.aligned
+    }
+
+    pub fn push(&mut self, cells: &[Cell], wrapped: bool, exit: Exit, tables: &Tables) {
+        if let Some(gap) = self.gap_before(wrapped.then_some(&cells[0]))
+            && let Some(last) = self.records.back_mut()
+            && last.exit == exit
+        {
+            self.bytes.truncate(self.bytes.len() - gap.bytes);
+            last.close(gap);
+        }
+        let mut bytes = std::mem::take(&mut self.scratch);
+        bytes.clear();
+        let (shape, gap) = row::encode(cells, wrapped, tables, &mut bytes);
+        self.append(&bytes, shape, exit);
+        (self.gap, self.scratch) = (gap, bytes);
+    }
+
+    /// Adds a line of printable ASCII in the default style, as if it had scrolled off.
+    #[inline]
+    pub fn push_plain(&mut self, line: &[u8], cols: usize) {
+        self.gap = None;
+        let (mut rest, mut wrapped) = (line, false);
+        while !wrapped || !rest.is_empty() {
+            let bytes;
+            (bytes, rest) = rest.split_at(rest.len().min(cols));
+            let (used, width) = (bytes.len() as u16, cols as u16);
+            self.append(bytes, Shape { used, width, wrapped, ..Shape::default() }, Exit::Scrolled);
+            wrapped = true;
+        }
+    }
+
+    #[inline]
+    fn append(&mut self, bytes: &[u8], shape: Shape, exit: Exit) {
+        let same_line = shape.wrapped && (self.is_open() || self.last_exit == Some(exit));
+        self.end += u64::from(!same_line);
+        self.lines += u64::from(!same_line || self.records.is_empty());
+        reserve(&mut self.bytes, bytes.len());
+        reserve(&mut self.records, 1);
+        self.bytes.extend(bytes);
+        self.records.push_back(Record {
+            bytes: bytes.len() as u32,
+            used: shape.used,
+            width: shape.width,
+            background: shape.background,
+            styled: shape.styled,
+            wrapped: shape.wrapped && self.aligned,
+            same_line,
+            exit,
+        });
+        self.last_exit = Some(exit);
+        self.aligned |= exit == Exit::Scrolled;
+        while self.records.len() > self.limit.lines || self.size() > self.limit.bytes {
+            let Some(oldest) = self.records.pop_front() else { break };
+            self.bytes.drain(..oldest.bytes as usize);
+            self.lines -= u64::from(self.records.front().is_none_or(|next| !next.same_line));
+        }
+    }
+
+    /// Drops every row. Their line numbers are not used again.
+    pub fn clear(&mut self) {
+        let (last_exit, end) = (self.last_exit, self.end);
+        *self = History { last_exit, ..History::new(self.limit, end) };
+    }
+
+    /// Notes that the screen's width has changed, after which viewers draw everything anew.
+    pub fn rewrap(&mut self) {
+        self.records.iter_mut().for_each(|record| record.wrapped |= record.same_line);
+        self.aligned = self.records.is_empty();
+    }
+
+    /// The rows of the lines from number `from` on, at a cost in proportion to their number.
+    /// `next` is the first cell of a row that continues the last one.
+    pub fn entries(&self, from: u64, next: Option<&Cell>) -> impl Iterator<Item = Entry<'_>> {
+        let (mut start, mut offset, mut line) = (self.records.len(), self.bytes.len(), self.end);
+        while start > 0 && line > from {
+            start -= 1;
+            offset -= self.records[start].bytes as usize;
+            line -= u64::from(!self.records[start].same_line);
+        }
+        let gap = self.gap_before(next);
+        let (front, back) = self.bytes.as_slices();
+        (start..self.records.len()).map(move |index| {
+            let mut record = self.records[index];
+            if let Some(gap) = gap.filter(|_| index + 1 == self.records.len()) {
+                record.close(gap);
+            }
+            let (begin, end) = (offset, offset + record.bytes as usize);
+            offset = end;
+            let bytes = [
+                &front[begin.min(front.len())..end.min(front.len())],
+                &back[begin.saturating_sub(front.len())..end.saturating_sub(front.len())],
+            ];
+            let Record { used, width, background, styled, wrapped, same_line, exit, .. } = record;
+            let shape = Shape { used, width, background, styled, wrapped };
+            Entry { row: Row { bytes, shape }, same_line, exit }
+        })
+    }
+
+    fn gap_before(&self, next: Option<&Cell>) -> Option<Gap> {
+        self.gap.filter(|gap| next.is_some_and(|next| gap.is_left_by(next)))
+    }
+}
+
+impl Record {
+    fn close(&mut self, gap: Gap) {
+        self.bytes -= gap.bytes as u32;
+        self.used -= 1;
+        self.width -= 1;
+    }
+}
+
+/// A ring touches all of its capacity in time, so it grows by an eighth rather than doubling.
+#[inline]
+fn reserve<T>(ring: &mut VecDeque<T>, more: usize) {
+    if ring.capacity() - ring.len() < more {
+        ring.reserve_exact(more.max(ring.len() / 8).max(64));
+    }
+}

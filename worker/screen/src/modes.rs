@@ -1,0 +1,190 @@
+//! The modes that a program sets, apart from the choice of buffer.
+
+use crate::put;
+
+/// The depth of kitty's own stack of keyboard flags. A push beyond it drops the oldest entry.
+const MAX_KITTY_DEPTH: usize = 8;
+
+pub const APPLICATION_CURSOR: u32 = 1;
+pub const ORIGIN: u32 = 6;
+pub const AUTOWRAP: u32 = 7;
+pub const CURSOR_BLINK: u32 = 12;
+pub const CURSOR_VISIBLE: u32 = 25;
+pub const REVERSE_WRAP: u32 = 45;
+pub const APPLICATION_KEYPAD: u32 = 66;
+const FOCUS_EVENTS: u32 = 1004;
+const BRACKETED_PASTE: u32 = 2004;
+const SYNCHRONIZED_OUTPUT: u32 = 2026;
+
+/// The private modes that are plain switches. A soft reset clears the first `SOFT_SWITCHES`.
+const SWITCHES: [u32; 18] = [
+    AUTOWRAP,
+    ORIGIN,
+    APPLICATION_CURSOR,
+    CURSOR_VISIBLE,
+    REVERSE_WRAP,
+    APPLICATION_KEYPAD,
+    FOCUS_EVENTS,
+    BRACKETED_PASTE,
+    SYNCHRONIZED_OUTPUT,
+    CURSOR_BLINK,
+    5,    // Reverse video.
+    67,   // Backspace sends BS.
+    1005, // UTF-8 mouse reports.
+    1007, // The wheel sends arrow keys.
+    1015, // urxvt mouse reports.
+    1034, // Meta sets the eighth bit.
+    1036, // Meta sends ESC.
+    1039, // Alt sends ESC.
+];
+const SOFT_SWITCHES: usize = 9;
+
+/// The modes that decide how keys and pastes are encoded.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct InputModes {
+    pub bracketed_paste: bool,
+    pub application_cursor: bool,
+    pub kitty_flags: u8,
+}
+
+#[derive(Default)]
+pub struct Modes {
+    /// `None` until a program sets it, so that a snapshot leaves the viewer's own default alone.
+    switches: [Option<bool>; SWITCHES.len()],
+    /// The private modes that chose which mouse events are reported, and in what form.
+    mouse_events: Option<u32>,
+    mouse_encoding: Option<u32>,
+    pub insert: bool,
+    /// Whether a line feed also returns the carriage.
+    pub newline: bool,
+    /// The parameter of DECSCUSR.
+    pub cursor_shape: u32,
+    pub modify_other_keys: u32,
+}
+
+impl Modes {
+    /// The state of a private mode, if it is one that the model keeps.
+    #[inline]
+    pub fn get(&self, mode: u32) -> Option<bool> {
+        match mode {
+            9 | 1000 | 1002 | 1003 => Some(self.mouse_events == Some(mode)),
+            1006 | 1016 => Some(self.mouse_encoding == Some(mode)),
+            _ => {
+                let state = self.switches[SWITCHES.iter().position(|&switch| switch == mode)?];
+                Some(state.unwrap_or(matches!(mode, AUTOWRAP | CURSOR_VISIBLE)))
+            }
+        }
+    }
+
+    #[inline]
+    pub fn is_on(&self, mode: u32) -> bool {
+        self.get(mode) == Some(true)
+    }
+
+    pub fn set(&mut self, mode: u32, on: bool) {
+        match mode {
+            9 | 1000 | 1002 | 1003 => self.mouse_events = on.then_some(mode),
+            1006 | 1016 => self.mouse_encoding = on.then_some(mode),
+            _ => {
+                if let Some(index) = SWITCHES.iter().position(|&switch| switch == mode) {
+                    self.switches[index] = Some(on);
+                }
+            }
+        }
+    }
+
+    pub fn soft_reset(&mut self) {
+        self.switches[..SOFT_SWITCHES].fill(None);
+        (self.insert, self.cursor_shape) = (false, 0);
+    }
+
+    /// Blinking is an option in xterm.js, and outlasts a reset.
+    pub fn full_reset(&mut self) {
+        let old = std::mem::take(self);
+        if old.is_on(CURSOR_BLINK) {
+            self.set(CURSOR_BLINK, true);
+        }
+    }
+
+    pub fn input(&self, kitty: &KittyKeyboard) -> InputModes {
+        InputModes {
+            bracketed_paste: self.is_on(BRACKETED_PASTE),
+            application_cursor: self.is_on(APPLICATION_CURSOR),
+            kitty_flags: kitty.flags,
+        }
+    }
+
+    /// Appends the sequences that set these modes, but for origin mode, which moves the cursor.
+    pub fn write(&self, out: &mut Vec<u8>) {
+        for (mode, state) in SWITCHES.into_iter().zip(self.switches) {
+            match (mode, state) {
+                (ORIGIN, _) => {}
+                (APPLICATION_KEYPAD, Some(true)) => out.extend(b"\x1b="),
+                // `Terminal.reset()` in xterm.js leaves a hidden cursor hidden.
+                (CURSOR_VISIBLE, None) | (_, Some(true)) => put!(out, "\x1b[?{mode}h"),
+                (_, Some(false)) => put!(out, "\x1b[?{mode}l"),
+                (_, None) => {}
+            }
+        }
+        for mode in [self.mouse_events, self.mouse_encoding].into_iter().flatten() {
+            put!(out, "\x1b[?{mode}h");
+        }
+        if self.insert {
+            out.extend(b"\x1b[4h");
+        }
+        out.extend(if self.newline { b"\x1b[20h" } else { b"\x1b[20l" });
+        if self.cursor_shape != 0 {
+            put!(out, "\x1b[{} q", self.cursor_shape);
+        }
+        if self.modify_other_keys != 0 {
+            put!(out, "\x1b[>4;{}m", self.modify_other_keys);
+        }
+    }
+}
+
+/// The flags of the kitty keyboard protocol. Each buffer has its own.
+#[derive(Default)]
+pub struct KittyKeyboard {
+    pub flags: u8,
+    /// The flags that pops return to, oldest first.
+    below: Vec<u8>,
+}
+
+impl KittyKeyboard {
+    const ALL_FLAGS: u32 = 0b1_1111;
+
+    pub fn push(&mut self, flags: u32) {
+        if self.below.len() == MAX_KITTY_DEPTH {
+            self.below.remove(0);
+        }
+        self.below.push(self.flags);
+        self.change(flags, 1);
+    }
+
+    pub fn pop(&mut self, count: usize) {
+        for _ in 0..count.min(MAX_KITTY_DEPTH + 1) {
+            self.flags = self.below.pop().unwrap_or(0);
+        }
+    }
+
+    /// `CSI = flags ; how u`.
+    pub fn change(&mut self, flags: u32, how: u32) {
+        let flags = (flags & KittyKeyboard::ALL_FLAGS) as u8;
+        match how {
+            0 | 1 => self.flags = flags,
+            2 => self.flags |= flags,
+            3 => self.flags &= !flags,
+            _ => {}
+        }
+    }
+
+    pub fn write(&self, out: &mut Vec<u8>) {
+        for (depth, flags) in self.below.iter().chain([&self.flags]).enumerate() {
+            match (depth, flags) {
+                (0, 0) => {}
+                (0, _) => put!(out, "\x1b[={flags}u"),
+                _ => put!(out, "\x1b[>{flags}u"),
+            }
+        }
+    }
+}

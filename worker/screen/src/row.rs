@@ -1,0 +1,166 @@
+//! Rows as bytes that are ready to send, and the joining of such rows into a flow of lines.
+
+use crate::cell::Cell;
+use crate::interned::Interned;
+use crate::put;
+use crate::style::{Color, Style};
+
+/// The strings that cells refer to.
+#[derive(Default)]
+pub struct Tables {
+    pub clusters: Interned,
+    /// Each is what an OSC 8 holds after the `8;`.
+    pub links: Interned,
+}
+
+impl Tables {
+    /// Appends the sequences that turn style `from` into `to`.
+    pub fn write_style(&self, from: &Style, to: &Style, out: &mut Vec<u8>) {
+        to.write_change(from, out);
+        if to.link != from.link {
+            let link = if to.link == 0 { ";" } else { self.links.get(to.link) };
+            put!(out, "\x1b]8;{link}\x1b\\");
+        }
+    }
+
+    /// Appends `cells`, starting and ending in the default style. Tells whether any had another.
+    pub fn write_cells(&self, cells: &[Cell], out: &mut Vec<u8>) -> bool {
+        let (mut style, mut styled) = (Style::default(), false);
+        out.reserve(cells.len());
+        for cell in cells {
+            if cell.style != style {
+                self.write_style(&style, &cell.style, out);
+                (style, styled) = (cell.style, true);
+            }
+            match cell.ascii() {
+                Some(byte) => out.push(byte),
+                None => cell.write_text(&self.clusters, out),
+            }
+        }
+        self.write_style(&style, &Style::default(), out);
+        styled
+    }
+}
+
+/// What a row's bytes leave out. They draw its first `used` cells, and the rest are erased.
+#[derive(Clone, Copy, Default)]
+pub struct Shape {
+    pub used: u16,
+    pub width: u16,
+    /// The background of the erased cells.
+    pub background: Color,
+    /// Whether the bytes hold any sequence.
+    pub styled: bool,
+    /// Whether the row is drawn as a soft wrap of the one before.
+    pub wrapped: bool,
+}
+
+/// A single blank at the end of a row, which may be there only because a wide character did not
+/// fit. If so it is no part of the text, and drawing that character makes it again.
+#[derive(Clone, Copy)]
+pub struct Gap {
+    style: Style,
+    /// The length of its encoding, which ends the row's.
+    pub bytes: usize,
+}
+
+impl Gap {
+    /// Whether `next`, the first cell of a wrapped row, left this gap.
+    pub fn is_left_by(&self, next: &Cell) -> bool {
+        next.is_head() && next.style == self.style
+    }
+}
+
+/// Appends the bytes of a row.
+pub fn encode(
+    cells: &[Cell],
+    wrapped: bool,
+    tables: &Tables,
+    out: &mut Vec<u8>,
+) -> (Shape, Option<Gap>) {
+    let width = cells.len();
+    let last = cells[width - 1];
+    let background = last.style.background;
+    let mut shape = Shape { width: width as u16, background, wrapped, ..Shape::default() };
+    if last.is_blank() && !cells[width - 2].is_blank() {
+        shape.used = shape.width;
+        shape.styled = tables.write_cells(&cells[..width - 1], out);
+        let start = out.len();
+        shape.styled |= tables.write_cells(&[last], out);
+        return (shape, Some(Gap { style: last.style, bytes: out.len() - start }));
+    }
+    let erased = Cell::erased(background);
+    let used = cells.iter().rposition(|cell| *cell != erased).map_or(0, |x| x + 1);
+    // It takes a character to make a terminal wrap.
+    let used = used.max(wrapped.into());
+    shape.used = used as u16;
+    shape.styled = tables.write_cells(&cells[..used], out);
+    (shape, None)
+}
+
+/// An encoded row. Its bytes come in two pieces, because they lie in a ring.
+#[derive(Clone, Copy)]
+pub struct Row<'a> {
+    pub bytes: [&'a [u8]; 2],
+    pub shape: Shape,
+}
+
+impl Row<'_> {
+    /// Appends the text of the used cells.
+    pub fn write_text(&self, out: &mut Vec<u8>) {
+        if !self.shape.styled {
+            return self.bytes.iter().for_each(|piece| out.extend_from_slice(piece));
+        }
+        let mut bytes = self.bytes.into_iter().flatten().copied();
+        while let Some(byte) = bytes.next() {
+            if byte != 0x1b {
+                out.push(byte);
+            } else if bytes.next() == Some(b'[') {
+                bytes.find(u8::is_ascii_alphabetic);
+            } else {
+                bytes.find(|&byte| byte == 0x1b);
+                bytes.next();
+            }
+        }
+    }
+
+    /// The number of erased cells after the used ones.
+    pub fn padding(&self) -> usize {
+        (self.shape.width - self.shape.used).into()
+    }
+}
+
+/// Draws `rows` downwards from the top left of a blank screen, which scrolls as they pass its end.
+/// Rows that were encoded at another width than `cols` are wrapped anew by the terminal.
+pub fn draw<'a>(rows: impl Iterator<Item = Row<'a>>, cols: usize, out: &mut Vec<u8>) {
+    let mut rows = rows.peekable();
+    if rows.peek().is_some_and(|first| first.shape.wrapped) {
+        // Wrap into the second row, and delete the first.
+        put!(out, "\x1b[1;{cols}H  \x1b[H\x1b[M");
+    }
+    // A wrap that scrolls fills the new row with the background of the character that wrapped.
+    let mut may_bleed = false;
+    while let Some(row) = rows.next() {
+        row.bytes.iter().for_each(|piece| out.extend_from_slice(piece));
+        let Shape { width, background, styled, wrapped, .. } = row.shape;
+        let (erased, colored) = (Style::on(background), background != Color::DEFAULT);
+        let continues = rows.peek().is_some_and(|next| next.shape.wrapped);
+        let rewrapped = usize::from(width) != cols;
+        may_bleed |= (styled || colored) && (wrapped || rewrapped);
+        if row.padding() > 0 && (continues || colored || may_bleed) {
+            erased.write_change(&Style::default(), out);
+            if continues {
+                out.resize(out.len() + row.padding(), b' ');
+            } else {
+                out.extend_from_slice(b"\x1b[K");
+            }
+            Style::default().write_change(&erased, out);
+        } else if may_bleed && rewrapped && !continues {
+            out.extend_from_slice(b"\x1b[K");
+        }
+        if !continues && rows.peek().is_some() {
+            out.extend_from_slice(b"\r\n");
+            may_bleed = false;
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! The public face of the model, and its recovery from faults.
+
+use std::mem;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use crate::scanner::Scanner;
+use crate::terminal::{Output, Terminal};
+use crate::{HistoryLimit, InputModes, Theme};
+
+/// The size of a screen in cells, from 2x1 to 1000x500.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Size {
+    pub cols: u16,
+    pub rows: u16,
+}
+
+impl Size {
+    /// A wide character needs two columns.
+    pub const MIN: Size = Size { cols: 2, rows: 1 };
+    /// More than an 8K display shows. Each buffer of this size takes 12 MB.
+    pub const MAX: Size = Size { cols: 1000, rows: 500 };
+
+    fn clamped(self) -> Size {
+        Size {
+            cols: self.cols.clamp(Size::MIN.cols, Size::MAX.cols),
+            rows: self.rows.clamp(Size::MIN.rows, Size::MAX.rows),
+        }
+    }
+}
+
+/// Plain lines, with soft wraps joined and trailing blanks trimmed.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Text {
+    /// The number of `lines[0]`.
+    pub first: u64,
+    pub lines: Vec<String>,
+    /// The number of the line that holds the cursor.
+    pub cursor_line: u64,
+    /// The blanks between the trimmed end of that line and the cursor.
+    pub cursor_padding: usize,
+}
+
+/// What a terminal shows and remembers, kept up to date from a program's output.
+pub struct Screen {
+    scanner: Scanner,
+    terminal: Terminal,
+    limit: HistoryLimit,
+    theme: Theme,
+    fault: bool,
+}
+
+impl Screen {
+    pub fn new(size: Size, limit: HistoryLimit) -> Screen {
+        Screen {
+            scanner: Scanner::default(),
+            terminal: Terminal::new(size.clamped(), limit, 0),
+            limit,
+            theme: Theme::default(),
+            fault: false,
+        }
+    }
+
+    /// A screen for a restarted terminal. What `snapshot(true)` of an earlier screen of size `was`
+    /// showed lies above a fresh cursor, with every mode reset and the alternate buffer left. Line
+    /// numbers continue from that screen's `first_line()`.
+    pub fn below(
+        old_snapshot: &[u8],
+        was: Size,
+        first_line: u64,
+        size: Size,
+        limit: HistoryLimit,
+    ) -> Screen {
+        let mut screen = Screen::new(was, limit);
+        screen.guarded(|terminal, _| {
+            *terminal = Terminal::from_snapshot(old_snapshot, was.clamped(), limit, first_line);
+            terminal.start_below();
+        });
+        screen.resize(size);
+        screen
+    }
+
+    /// Applies a program's output, and appends to `viewers` what they get of it: whole sequences
+    /// and characters only, and no query. The answers to queries are appended to `replies`.
+    ///
+    /// After any call, a snapshot followed by all later `viewers` bytes is exact.
+    pub fn feed(&mut self, input: &[u8], viewers: &mut Vec<u8>, replies: &mut Vec<u8>) {
+        let (theme, whole) = (self.theme, (viewers.len(), replies.len()));
+        let mut output = Output { viewers, replies, theme: &theme };
+        if self.guarded(|terminal, scanner| terminal.feed(scanner, input, &mut output)).is_none() {
+            viewers.truncate(whole.0);
+            replies.truncate(whole.1);
+        }
+    }
+
+    /// True once after the model was rebuilt from a panic. Viewers then need a new snapshot.
+    pub fn take_fault(&mut self) -> bool {
+        mem::take(&mut self.fault)
+    }
+
+    /// Rewraps the screen. Viewers then need a new snapshot.
+    pub fn resize(&mut self, size: Size) {
+        let size = size.clamped();
+        if self.guarded(|terminal, _| terminal.resize(size)).is_none() {
+            self.terminal = Terminal::new(size, self.limit, self.terminal.unused_line());
+        }
+    }
+
+    pub fn size(&self) -> Size {
+        self.terminal.size()
+    }
+
+    /// Sets the colours that queries are answered with, unless the program has set its own.
+    pub fn set_theme(&mut self, theme: Theme) {
+        self.theme = theme;
+    }
+
+    /// Bytes that rebuild everything in a freshly reset terminal of `size()`. They hold no reset,
+    /// bell, clipboard write, notification or query.
+    pub fn snapshot(&mut self, with_history: bool) -> Vec<u8> {
+        self.guarded(|terminal, _| terminal.snapshot(with_history))
+            .or_else(|| self.guarded(|terminal, _| terminal.snapshot(with_history)))
+            .unwrap_or_default()
+    }
+
+    /// The size of the history, as `HistoryLimit::bytes` counts it.
+    pub fn history_bytes(&self) -> usize {
+        self.terminal.history_bytes()
+    }
+
+    /// The rows of the active buffer, plain and right-trimmed.
+    pub fn screen_lines(&self) -> Vec<String> {
+        self.terminal.screen_lines()
+    }
+
+    /// The lines of the history and the active buffer from number `from`, which is clamped to what
+    /// is held. Blank lines at the end, after the cursor, are left out.
+    ///
+    /// A line keeps its number as it scrolls and through resizes, and clearing the screen starts
+    /// new numbers. So reading from N up to `cursor_line`, and then from there, gives each
+    /// completed line once.
+    pub fn text(&self, from: u64) -> Text {
+        self.terminal.text(from)
+    }
+
+    /// The number of the oldest line held.
+    pub fn first_line(&self) -> u64 {
+        self.terminal.first_line()
+    }
+
+    /// The number of the line at the top of the screen.
+    pub fn top_line(&self) -> u64 {
+        self.terminal.top_line()
+    }
+
+    pub fn title(&self) -> &str {
+        self.terminal.title()
+    }
+
+    pub fn input_modes(&self) -> InputModes {
+        self.terminal.input_modes()
+    }
+
+    /// Runs `work`. If it panics, the model is rebuilt from its own snapshot, or else left blank.
+    fn guarded<T>(&mut self, work: impl FnOnce(&mut Terminal, &mut Scanner) -> T) -> Option<T> {
+        let result = catch_unwind(AssertUnwindSafe(|| work(&mut self.terminal, &mut self.scanner)));
+        if result.is_err() {
+            let (broken, limit) = (&self.terminal, self.limit);
+            let rebuilt = catch_unwind(AssertUnwindSafe(|| {
+                let snapshot = broken.snapshot(true);
+                Terminal::from_snapshot(&snapshot, broken.size(), limit, broken.first_line())
+            }));
+            self.terminal = rebuilt
+                .unwrap_or_else(|_| Terminal::new(broken.size(), limit, broken.unused_line()));
+            self.scanner = Scanner::default();
+            self.fault = true;
+        }
+        result.ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn feed(screen: &mut Screen, input: &str) -> Vec<u8> {
+        let mut viewers = Vec::new();
+        screen.feed(input.as_bytes(), &mut viewers, &mut Vec::new());
+        viewers
+    }
+
+    #[test]
+    fn a_fault_keeps_the_text_and_modes() {
+        let mut screen = Screen::new(Size { cols: 10, rows: 2 }, HistoryLimit::default());
+        feed(&mut screen, "one\r\ntwo\r\nthree\x1b[?2004h");
+        assert!(screen.guarded(|_, _| panic!("a fault made by the test")).is_none());
+        assert!(screen.take_fault());
+        assert!(!screen.take_fault());
+        assert_eq!(feed(&mut screen, "!"), b"!");
+        assert_eq!(screen.text(0).lines, ["one", "two", "three!"]);
+        assert!(screen.input_modes().bracketed_paste);
+    }
+
+    #[test]
+    fn a_model_too_broken_to_draw_starts_blank_and_works() {
+        let mut screen = Screen::new(Size { cols: 10, rows: 2 }, HistoryLimit::default());
+        feed(&mut screen, "one\r\ntwo\r\nthree");
+        screen.terminal.corrupt();
+        assert_eq!(feed(&mut screen, "lost"), b"");
+        assert!(screen.take_fault());
+        assert_eq!(feed(&mut screen, "alive"), b"alive");
+        let text = screen.text(0);
+        assert_eq!((text.first, text.lines), (3, vec!["alive".to_owned()]));
+    }
+}

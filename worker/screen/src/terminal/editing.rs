@@ -1,0 +1,130 @@
+//! Erasing, inserting and deleting cells and rows.
+
+use std::ops::Range;
+
+use super::Terminal;
+use crate::cell::{self, Cell};
+use crate::history::Exit;
+
+/// `cell::insert` or `cell::delete`.
+type Shift = fn(&mut [Cell], usize, usize, Cell);
+
+impl Terminal {
+    /// A `selective` erase spares protected cells.
+    fn erase_cells(&mut self, y: usize, columns: Range<usize>, selective: bool) {
+        let blank = self.erased();
+        let row = self.buffer.row_mut(y);
+        let columns = columns.start..columns.end.min(row.len());
+        let is_spared = |cell: &Cell| selective && cell.style.is_protected();
+        for edge in [columns.start, columns.end] {
+            if !row.get(edge).is_some_and(is_spared) {
+                cell::split_at(row, edge, blank);
+            }
+        }
+        row[columns].iter_mut().filter(|cell| !is_spared(cell)).for_each(|cell| *cell = blank);
+    }
+
+    fn erase_rows(&mut self, rows: Range<usize>, selective: bool) {
+        for y in rows {
+            if selective {
+                self.erase_cells(y, 0..self.cols, true);
+                self.buffer.wrapped[y] = false;
+            } else {
+                self.buffer.clear_row(y, self.erased());
+            }
+        }
+    }
+
+    pub(super) fn erase_characters(&mut self, count: usize) {
+        self.confine();
+        self.erase_cells(self.y, self.x..self.x + count, false);
+    }
+
+    /// EL: 0 erases from the cursor, 1 up to it and 2 the whole row.
+    pub(super) fn erase_line(&mut self, part: u32, selective: bool) {
+        self.confine_row();
+        match (part, self.x) {
+            (0, 0) | (2, _) => self.erase_rows(self.y..self.y + 1, selective),
+            (0, x) => self.erase_cells(self.y, x..self.cols, selective),
+            (1, x) => self.erase_cells(self.y, 0..x + 1, selective),
+            _ => {}
+        }
+    }
+
+    /// ED: 0 erases from the cursor, 1 up to it, 2 the whole screen and 3 the history.
+    pub(super) fn erase_display(&mut self, part: u32, selective: bool) {
+        self.confine_row();
+        match (part, self.x, self.y) {
+            (0, 0, 0) | (2, ..) => {
+                if !self.is_alternate() {
+                    // What is drawn next gets new line numbers.
+                    let rows = self.buffer.used_rows().max(std::mem::take(&mut self.reached));
+                    (0..rows).for_each(|y| self.retire_row(y, Exit::Cleared));
+                }
+                self.erase_rows(0..self.rows, selective);
+            }
+            (0, _, y) => {
+                self.erase_line(0, selective);
+                self.erase_rows(y + 1..self.rows, selective);
+            }
+            (1, x, y) => {
+                self.erase_rows(0..y, selective);
+                self.erase_line(1, selective);
+                self.buffer.wrapped[y] = false;
+                if x + 1 >= self.cols && y + 1 < self.rows {
+                    self.buffer.wrapped[y + 1] = false;
+                }
+            }
+            (3, ..) if !self.is_alternate() => self.history.clear(),
+            _ => {}
+        }
+    }
+
+    /// ICH and DCH.
+    pub(super) fn shift_characters(&mut self, shift: Shift, count: usize) {
+        self.confine();
+        let blank = self.erased();
+        shift(self.buffer.row_mut(self.y), self.x, count, blank);
+    }
+
+    /// SL, SR, DECIC and DECDC, which shift every row of the scroll region at column `x`.
+    pub(super) fn shift_columns(&mut self, shift: Shift, x: usize, count: usize) {
+        if self.buffer.region.contains(&self.y) {
+            let blank = self.erased();
+            for y in self.buffer.region.clone() {
+                shift(self.buffer.row_mut(y), x % self.cols, count, blank);
+                self.buffer.wrapped[y] = false;
+            }
+        }
+    }
+
+    pub(super) fn insert_lines(&mut self, count: usize) {
+        if let Some(rows) = self.start_line_edit() {
+            self.buffer.scroll_down(rows, count, self.erased());
+        }
+    }
+
+    pub(super) fn delete_lines(&mut self, count: usize) {
+        if let Some(rows) = self.start_line_edit() {
+            self.buffer.scroll_up(rows, count, self.erased());
+        }
+    }
+
+    /// The rows from the cursor to the bottom margin, if the cursor is in the scroll region.
+    fn start_line_edit(&mut self) -> Option<Range<usize>> {
+        self.confine();
+        self.buffer.region.contains(&self.y).then(|| {
+            self.x = 0;
+            self.y..self.buffer.region.end
+        })
+    }
+
+    /// DECALN.
+    pub(super) fn fill_with_test_pattern(&mut self) {
+        self.move_to(0, 0);
+        let mut cell = Cell::new('E', self.pen);
+        cell.style.link = 0;
+        (self.y..self.rows).for_each(|y| self.buffer.clear_row(y, Cell::default()));
+        (self.y..self.rows).for_each(|y| self.buffer.row_mut(y).fill(cell));
+    }
+}

@@ -1,0 +1,213 @@
+//! The state of a terminal, and the loop that applies tokens to it.
+
+mod dispatch;
+mod editing;
+mod movement;
+mod osc;
+mod printing;
+mod queries;
+mod resize;
+mod snapshot;
+mod text;
+
+use crate::buffer::{Buffer, SavedCursor};
+use crate::cell::Cell;
+use crate::charset::Charsets;
+use crate::history::History;
+use crate::modes::{KittyKeyboard, Modes};
+use crate::palette::Palette;
+use crate::row::Tables;
+use crate::scanner::{Scanner, Token};
+use crate::style::Style;
+use crate::{HistoryLimit, InputModes, Size, Theme};
+use osc::Titles;
+use printing::Repeat;
+
+/// Where the results of feeding go.
+pub struct Output<'a> {
+    pub viewers: &'a mut Vec<u8>,
+    pub replies: &'a mut Vec<u8>,
+    pub theme: &'a Theme,
+}
+
+/// Whether viewers get a sequence as it came. A handler that withholds one may write another.
+#[derive(PartialEq, Eq)]
+enum Forward {
+    Pass,
+    Withhold,
+}
+
+pub struct Terminal {
+    cols: usize,
+    rows: usize,
+    /// The active buffer.
+    buffer: Buffer,
+    /// The normal buffer, while the alternate one is active. The alternate exists only then.
+    normal: Option<Buffer>,
+    /// The alternate buffer's saved cursor, which outlasts the buffer.
+    alternate_saved: SavedCursor,
+    /// Equal to `cols` when a wrap is pending.
+    x: usize,
+    y: usize,
+    /// The lowest row of the normal buffer that a line feed has reached since it was cleared.
+    reached: usize,
+    pen: Style,
+    charsets: Charsets,
+    repeat: Repeat,
+    modes: Modes,
+    /// For the normal and the alternate buffer.
+    kitty: [KittyKeyboard; 2],
+    tables: Tables,
+    history: History,
+    titles: Titles,
+    palette: Palette,
+}
+
+impl Terminal {
+    pub fn new(size: Size, limit: HistoryLimit, first_line: u64) -> Terminal {
+        let (cols, rows) = (size.cols.into(), size.rows.into());
+        Terminal {
+            cols,
+            rows,
+            buffer: Buffer::new(cols, rows),
+            normal: None,
+            alternate_saved: SavedCursor::default(),
+            x: 0,
+            y: 0,
+            reached: 0,
+            pen: Style::default(),
+            charsets: Charsets::default(),
+            repeat: Repeat::Nothing,
+            modes: Modes::default(),
+            kitty: Default::default(),
+            tables: Tables::default(),
+            history: History::new(limit, first_line),
+            titles: Titles::default(),
+            palette: Palette::default(),
+        }
+    }
+
+    pub fn feed(&mut self, scanner: &mut Scanner, mut input: &[u8], output: &mut Output) {
+        if self.repeat == Repeat::Sent {
+            self.repeat = Repeat::SentEarlier;
+        }
+        // The input has been searched for plain lines down to this many bytes from its end.
+        let mut unsearched = input.len();
+        while let Some(token) = scanner.next(&mut input) {
+            let was_line_feed = matches!(token, Token::Control(b'\n'));
+            self.apply(token, output);
+            if was_line_feed && input.len() <= unsearched && scanner.is_idle() {
+                let searched = self.skip_plain_lines(&mut input, output.viewers);
+                unsearched = input.len() - searched;
+            }
+        }
+        scanner.shrink();
+    }
+
+    #[inline]
+    fn apply(&mut self, token: Token, output: &mut Output) {
+        let (forward, bytes) = match token {
+            Token::Ascii(run) => return self.print_ascii(run, output.viewers),
+            Token::Character(character) => return self.print_other(character, output.viewers),
+            Token::Control(byte) => (self.control(byte), &[byte][..]),
+            Token::Escape(bytes) => (self.escape(bytes, output), bytes),
+            Token::Csi(bytes) => (self.control_sequence(bytes, output), bytes),
+            Token::Osc { body, end } => (self.osc(body, end, output), &[][..]),
+            Token::Dcs(body) => (self.answer_dcs(body, output.replies), &[][..]),
+        };
+        self.repeat = Repeat::Nothing;
+        if forward == Forward::Pass {
+            match token {
+                Token::Osc { body, end } => {
+                    [b"\x1b]", body, end.as_bytes()].iter().for_each(|p| output.viewers.extend(*p));
+                }
+                _ => output.viewers.extend_from_slice(bytes),
+            }
+        }
+    }
+
+    pub fn size(&self) -> Size {
+        Size { cols: self.cols as u16, rows: self.rows as u16 }
+    }
+
+    pub fn history_bytes(&self) -> usize {
+        self.history.size()
+    }
+
+    pub fn title(&self) -> &str {
+        self.titles.current()
+    }
+
+    pub fn input_modes(&self) -> InputModes {
+        self.modes.input(&self.kitty[usize::from(self.is_alternate())])
+    }
+
+    /// Puts the model in a state that makes printing and snapshots panic.
+    #[cfg(test)]
+    pub fn corrupt(&mut self) {
+        self.buffer.wrapped.clear();
+        self.x = self.cols;
+    }
+
+    fn is_alternate(&self) -> bool {
+        self.normal.is_some()
+    }
+
+    /// What erasing and scrolling leave behind.
+    fn erased(&self) -> Cell {
+        Cell::erased(self.pen.background)
+    }
+
+    /// Frees the links and clusters that no cell uses, once enough new ones have come.
+    fn sweep_tables(&mut self) {
+        let cells = || self.buffer.cells().chain(self.normal.iter().flat_map(Buffer::cells));
+        if self.tables.links.wants_sweep() {
+            self.tables.links.sweep(cells().map(|cell| cell.style.link).chain([self.pen.link]));
+        }
+        if self.tables.clusters.wants_sweep() {
+            self.tables.clusters.sweep(cells().filter_map(Cell::cluster));
+        }
+    }
+
+    fn enter_alternate(&mut self) {
+        if self.is_alternate() {
+            return;
+        }
+        let mut alternate = Buffer::new(self.cols, self.rows);
+        (0..self.rows).for_each(|y| alternate.clear_row(y, self.erased()));
+        alternate.saved = self.alternate_saved;
+        self.normal = Some(std::mem::replace(&mut self.buffer, alternate));
+    }
+
+    fn leave_alternate(&mut self) {
+        if let Some(normal) = self.normal.take() {
+            self.alternate_saved = std::mem::replace(&mut self.buffer, normal).saved;
+            self.kitty[1] = KittyKeyboard::default();
+        }
+    }
+
+    fn soft_reset(&mut self) {
+        self.buffer.region = 0..self.rows;
+        self.buffer.saved = SavedCursor::default();
+        self.pen = Style::default();
+        self.charsets = Charsets::default();
+        self.modes.soft_reset();
+    }
+
+    /// Resets everything but the contents, the cursor's place, the title and the palette.
+    fn reset_state(&mut self) {
+        self.leave_alternate();
+        self.soft_reset();
+        self.buffer.reset_tabs();
+        self.alternate_saved = SavedCursor::default();
+        self.modes.full_reset();
+        self.kitty = Default::default();
+    }
+
+    fn full_reset(&mut self) {
+        self.reset_state();
+        self.erase_display(2, false);
+        self.history.clear();
+        (self.x, self.y) = (0, 0);
+    }
+}

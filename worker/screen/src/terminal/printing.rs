@@ -1,0 +1,206 @@
+//! Printing characters: wrapping, wide characters, combining marks and repetition.
+
+use super::{Forward, Terminal};
+use crate::cell::{self, Cell};
+use crate::history::Exit;
+use crate::modes::AUTOWRAP;
+use crate::scanner::printable_prefix;
+use crate::style::Style;
+use crate::{Size, put, width};
+
+/// The most that one cell holds. A flag with its tags, the longest real case, takes 28 bytes.
+const MAX_CLUSTER_BYTES: usize = 48;
+
+/// What REP would repeat.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Repeat {
+    Nothing,
+    /// The character before the cursor, which every viewer has just been sent.
+    Sent,
+    /// The same, but a viewer may have got a snapshot since.
+    SentEarlier,
+}
+
+impl Terminal {
+    #[inline]
+    pub(super) fn print_ascii(&mut self, mut run: &[u8], viewers: &mut Vec<u8>) {
+        viewers.extend_from_slice(run);
+        self.repeat = Repeat::Sent;
+        if !self.charsets.is_ascii() || self.modes.insert || !self.modes.is_on(AUTOWRAP) {
+            return run.iter().for_each(|&byte| self.put_character(self.charsets.map(byte), 1));
+        }
+        let (pen, blank) = (self.pen, Cell::blank(self.pen));
+        while !run.is_empty() {
+            if self.x == self.cols {
+                self.wrap();
+            }
+            let piece;
+            (piece, run) = run.split_at(run.len().min(self.cols - self.x));
+            let (start, end) = (self.x, self.x + piece.len());
+            let cells = self.buffer.row_start_mut(self.y, end + 1);
+            cell::split_at(cells, start, blank);
+            cell::split_at(cells, end, blank);
+            for (cell, &byte) in cells[start..end].iter_mut().zip(piece) {
+                *cell = Cell::new(byte.into(), pen);
+            }
+            self.x = end;
+        }
+    }
+
+    pub(super) fn print_other(&mut self, character: char, viewers: &mut Vec<u8>) {
+        if self.print_character(character) {
+            viewers.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
+        }
+    }
+
+    /// Tells whether there was room to keep the character.
+    fn print_character(&mut self, character: char) -> bool {
+        match width(character) {
+            0 => return self.put_mark(character),
+            cells => self.put_character(character, cells),
+        }
+        self.repeat = Repeat::Sent;
+        true
+    }
+
+    fn put_character(&mut self, character: char, cells: usize) {
+        let blank = Cell::blank(self.pen);
+        if self.x + cells > self.cols {
+            let wraps = self.modes.is_on(AUTOWRAP);
+            if !wraps {
+                self.x = self.cols - 1;
+            }
+            let row = self.buffer.row_mut(self.y);
+            cell::split_at(row, self.x, blank);
+            if wraps {
+                row[self.x..].fill(blank);
+                self.wrap();
+            } else if cells == 2 {
+                return;
+            }
+        }
+        let (start, end) = (self.x, self.x + cells);
+        if self.modes.insert {
+            cell::insert(self.buffer.row_mut(self.y), start, cells, blank);
+        }
+        let row = self.buffer.row_start_mut(self.y, end + 1);
+        cell::split_at(row, start, blank);
+        cell::split_at(row, end, blank);
+        match cells {
+            1 => row[start] = Cell::new(character, self.pen),
+            _ => row[start..end].copy_from_slice(&Cell::wide(character, self.pen)),
+        }
+        self.x = end;
+    }
+
+    /// Adds a mark to the cell before the cursor. In the first column it sits on a new space.
+    fn put_mark(&mut self, mark: char) -> bool {
+        self.sweep_tables();
+        let row = self.buffer.row(self.y);
+        let mut text = Vec::new();
+        if self.x == 0 || row.get(self.x).is_some_and(Cell::is_tail) {
+            text.push(b' ');
+        } else {
+            row[self.column_before_cursor()].write_text(&self.tables.clusters, &mut text);
+        }
+        text.extend(mark.encode_utf8(&mut [0; 4]).as_bytes());
+        let cluster = str::from_utf8(&text).ok().filter(|text| text.len() <= MAX_CLUSTER_BYTES);
+        let Some(id) = cluster.and_then(|text| self.tables.clusters.intern(text)) else {
+            return false;
+        };
+        if self.x == 0 {
+            self.put_character(' ', 1);
+        }
+        cell::split_at(self.buffer.row_mut(self.y), self.x, Cell::blank(self.pen));
+        let x = self.column_before_cursor();
+        self.buffer.row_mut(self.y)[x].set_cluster(id);
+        true
+    }
+
+    /// Where the character before the cursor starts. The cursor is not in the first column.
+    pub(super) fn column_before_cursor(&self) -> usize {
+        self.x - 1 - usize::from(self.buffer.row(self.y)[self.x - 1].is_tail())
+    }
+
+    fn wrap(&mut self) {
+        self.x = 0;
+        let stuck = self.y + 1 == self.rows && self.y + 1 != self.buffer.region.end;
+        if !stuck {
+            self.step_down();
+        }
+        self.buffer.wrapped[self.y] = true;
+    }
+
+    /// REP. Programs repeat within a row, so the count is cut to the widest row there can be.
+    pub(super) fn repeat_last(&mut self, asked: usize, viewers: &mut Vec<u8>) -> Forward {
+        if self.repeat == Repeat::Nothing || self.x == 0 {
+            return Forward::Withhold;
+        }
+        let last = self.buffer.row(self.y)[self.column_before_cursor()];
+        if last.is_blank() {
+            return Forward::Withhold;
+        }
+        let mut bytes = Vec::new();
+        last.write_text(&self.tables.clusters, &mut bytes);
+        let text = String::from_utf8_lossy(&bytes);
+        let count = asked.min(Size::MAX.cols.into());
+        let as_asked = self.repeat == Repeat::Sent && count == asked;
+        for _ in 0..count {
+            text.chars().for_each(|character| _ = self.print_character(character));
+        }
+        if as_asked {
+            return Forward::Pass;
+        }
+        viewers.extend(&bytes);
+        if count > 1 {
+            put!(viewers, "\x1b[{}b", count - 1);
+        }
+        Forward::Withhold
+    }
+
+    /// When more lines of plain text follow than the screen shows, takes the first ones off `input`
+    /// and straight into the history. Returns how much of the remaining input it has looked at.
+    #[inline]
+    pub(super) fn skip_plain_lines(&mut self, input: &mut &[u8], viewers: &mut Vec<u8>) -> usize {
+        let is_plain = self.x == 0
+            && self.y + 1 == self.rows
+            && self.buffer.region.len() == self.rows
+            && !self.is_alternate()
+            && self.pen == Style::default()
+            && self.charsets.is_ascii()
+            && self.modes.is_on(AUTOWRAP);
+        if !is_plain {
+            return 0;
+        }
+        // `ahead` runs a screenful of lines in front of `input`.
+        let mut ahead = *input;
+        let mut has_line = || take_plain_line(&mut ahead).is_some();
+        if (0..self.rows).all(|_| has_line())
+            && !self.buffer.wrapped[self.y]
+            && self.buffer.row(self.y).iter().all(|cell| *cell == Cell::default())
+        {
+            for y in 0..self.y {
+                self.retire_row(y, Exit::Scrolled);
+                self.buffer.clear_row(y, Cell::default());
+            }
+            self.y = 0;
+            let start = *input;
+            while let Some(line) = take_plain_line(input) {
+                self.history.push_plain(line, self.cols);
+                if !has_line() {
+                    break;
+                }
+            }
+            viewers.extend_from_slice(&start[..start.len() - input.len()]);
+        }
+        input.len() - ahead.len()
+    }
+}
+
+/// Takes printable ASCII and the CR LF after it off `input`.
+#[inline]
+fn take_plain_line<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let (line, rest) = input.split_at(printable_prefix(input));
+    *input = rest.strip_prefix(b"\r\n")?;
+    Some(line)
+}

@@ -1,0 +1,77 @@
+//! The history and the screen as plain, numbered lines.
+
+use super::Terminal;
+use crate::Text;
+
+impl Terminal {
+    pub fn screen_lines(&self) -> Vec<String> {
+        let line = |y| {
+            let mut text = Vec::new();
+            for cell in self.buffer.row(y) {
+                cell.write_text(&self.tables.clusters, &mut text);
+            }
+            trimmed(&text)
+        };
+        (0..self.rows).map(line).collect()
+    }
+
+    /// Whether the top row continues the last line of the history.
+    fn straddles(&self) -> bool {
+        !self.is_alternate() && self.buffer.wrapped[0] && self.history.is_open()
+    }
+
+    pub fn top_line(&self) -> u64 {
+        self.history.end_line() - u64::from(self.straddles())
+    }
+
+    pub fn first_line(&self) -> u64 {
+        self.history.first_line().min(self.top_line())
+    }
+
+    /// A number above that of every line. It is safe to ask for after a fault.
+    pub fn unused_line(&self) -> u64 {
+        self.history.end_line() + self.rows as u64
+    }
+
+    pub fn text(&self, from: u64) -> Text {
+        let top = self.top_line();
+        let first = from.clamp(self.first_line(), top);
+        let screen = self.encode(&self.buffer);
+        let next = self.straddles().then(|| &self.buffer.row(0)[0]);
+        let screen_rows = screen.entries(0, None).enumerate().map(|(y, mut entry)| {
+            entry.same_line |= y == 0 && self.straddles();
+            entry
+        });
+        let mut rows = self.history.entries(first, next).chain(screen_rows).peekable();
+        let (mut lines, mut line) = (Vec::new(), Vec::new());
+        while let Some(entry) = rows.next() {
+            entry.row.write_text(&mut line);
+            if rows.peek().is_some_and(|next| next.same_line) {
+                line.resize(line.len() + entry.row.padding(), b' ');
+            } else {
+                lines.push(trimmed(&line));
+                line.clear();
+            }
+        }
+        let cursor_line = top + (1..=self.y).filter(|&y| !self.buffer.wrapped[y]).count() as u64;
+        let through_cursor = (cursor_line - first) as usize + 1;
+        while lines.len() > through_cursor && lines.pop_if(|line| line.is_empty()).is_some() {}
+        let skipped = from.saturating_sub(first).min(lines.len() as u64);
+        lines.drain(..skipped as usize);
+        Text { first: first + skipped, lines, cursor_line, cursor_padding: self.cursor_padding() }
+    }
+
+    fn cursor_padding(&self) -> usize {
+        let wrapped = &self.buffer.wrapped;
+        let first = (1..=self.y).rfind(|&y| !wrapped[y]).unwrap_or(0);
+        let end = (self.y + 1..self.rows).find(|&y| !wrapped[y]).unwrap_or(self.rows);
+        let cells = (first..end).flat_map(|y| self.buffer.row(y)).enumerate();
+        let visible = cells.filter(|(_, cell)| !cell.is_blank() && cell.ascii() != Some(b' '));
+        let length = visible.last().map_or(0, |(index, _)| index + 1);
+        ((self.y - first) * self.cols + self.x).saturating_sub(length)
+    }
+}
+
+fn trimmed(text: &[u8]) -> String {
+    String::from_utf8_lossy(text.trim_ascii_end()).into_owned()
+}
