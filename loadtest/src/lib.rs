@@ -1,8 +1,11 @@
 //! Runs the real `berth` binary, with faults if asked, for the tests and the benchmarks.
 
+pub mod fault;
 pub mod http;
 pub mod process;
 pub mod server;
+pub mod sockets;
+mod sys;
 pub mod wait;
 pub mod websocket;
 

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use berth_shared::process::{Identity, Verdict, stat};
-use rustix::process::Signal;
+use rustix::process::{Resource, Rlimit, Signal};
 
 /// SIGKILL takes milliseconds; what outlasts this is blocked on a disk.
 const KILL_DEADLINE: Duration = Duration::from_secs(10);
@@ -77,4 +77,10 @@ pub fn kill_trees(roots: &[Identity]) -> Vec<Identity> {
         }
         std::thread::sleep(Duration::from_millis(5));
     }
+}
+
+/// The usual soft limit of 1,024 is too few for a thousand connections.
+pub fn raise_descriptor_limit() -> std::io::Result<()> {
+    let maximum = rustix::process::getrlimit(Resource::Nofile).maximum;
+    Ok(rustix::process::setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?)
 }

@@ -1,0 +1,57 @@
+//! An ext4 image on a loop device.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::sys;
+
+/// Room for a store or a small repository, and quick to fill.
+const IMAGE_BYTES: u64 = 64 << 20;
+
+pub(super) struct Ext4 {
+    image: PathBuf,
+    mount_point: PathBuf,
+}
+
+impl Ext4 {
+    pub(super) fn mount(image: &Path, mount_point: &Path) -> Result<Self> {
+        File::create_new(image)?.set_len(IMAGE_BYTES)?;
+        // No blocks are reserved for root, or the disk would never be full for a server run by it.
+        run(Command::new("mkfs.ext4").args(["-q", "-m", "0", "-b", "4096"]).arg(image))?;
+        // A loop device that `mount` sets up detaches itself with the last use of the filesystem.
+        run(Command::new("mount")
+            .args(["-n", "-t", "ext4", "-o", "loop"])
+            .args([image, mount_point]))?;
+        Ok(Self { image: image.to_owned(), mount_point: mount_point.to_owned() })
+    }
+
+    pub(super) fn set_frozen(&self, frozen: bool) -> Result<()> {
+        Ok(sys::set_frozen(self.open_root()?, frozen)?)
+    }
+
+    /// A freeze acts on whichever filesystem holds a file, which without our mount is another.
+    fn open_root(&self) -> Result<File> {
+        let root = File::open(&self.mount_point)?;
+        let device = rustix::fs::fstat(&root)?.st_dev;
+        let (major, minor) = (rustix::fs::major(device), rustix::fs::minor(device));
+        let backing = format!("/sys/dev/block/{major}:{minor}/loop/backing_file");
+        let backing = std::fs::read_to_string(backing).unwrap_or_default();
+        ensure!(
+            Path::new(backing.trim_end()) == self.image,
+            "{} is not a mount of {}",
+            self.mount_point.display(),
+            self.image.display()
+        );
+        Ok(root)
+    }
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let output = command.output().with_context(|| format!("cannot run {command:?}"))?;
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "{command:?} failed: {complaint}");
+    Ok(())
+}

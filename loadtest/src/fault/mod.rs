@@ -1,0 +1,14 @@
+//! Real faults: disks that stall or fill up, and threads that stop.
+//!
+//! Disks need root, and exist only inside a [`Sandbox`]. A test gets one from [`isolated`].
+
+mod disk;
+mod ext4;
+mod fuse;
+mod sandbox;
+mod threads;
+mod watchdog;
+
+pub use self::disk::{Disk, Kind, Stall, Witness};
+pub use self::sandbox::{Sandbox, Side, isolated, isolated_within, skip, unavailable};
+pub use self::threads::StoppedThreads;
