@@ -16,7 +16,8 @@ use crate::limits;
 pub enum Endpoint {
     /// The unix socket of a server that runs as this user.
     Unix(PathBuf),
-    /// A `ws://` or `wss://` address, ending in `/ws`.
+    /// A `ws://` or `wss://` address, ending in `/ws`. With an empty token the first call must
+    /// be `auth.login`.
     Remote { url: String, token: String },
 }
 
@@ -88,7 +89,9 @@ async fn handshake(endpoint: &Endpoint) -> Result<Box<dyn Socket>, WsError> {
         }
         Endpoint::Remote { url, token } => {
             let mut request = url.into_client_request()?;
-            request.headers_mut().insert(AUTHORIZATION, format!("Bearer {token}").parse()?);
+            if !token.is_empty() {
+                request.headers_mut().insert(AUTHORIZATION, format!("Bearer {token}").parse()?);
+            }
             let opened = tokio_tungstenite::connect_async_with_config(request, Some(config), true);
             Ok(Box::new(opened.await?.0))
         }
