@@ -1,0 +1,103 @@
+//! The flags that every command takes, and what becomes of a command line that cannot be read.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use berth_shared::{Error, RELEASE};
+use clap::Parser;
+use clap::error::{ContextValue, ErrorKind};
+use serde_json::json;
+
+use crate::commands::Command;
+use crate::output::{Output, escape};
+
+/// The status of a usage error, as with most tools.
+const USAGE: u8 = 2;
+
+/// A headless server for remote terminals and git worktrees
+#[derive(Parser)]
+#[command(name = "berth", bin_name = "berth", version, max_term_width = 100)]
+#[command(args_override_self = true)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Global {
+    /// Print one JSON object, also on failure
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Use a server added with `berth host add` [env: BERTH_HOST]
+    #[arg(long, global = true, value_name = "NAME")]
+    pub host: Option<String>,
+    /// The configuration file [env: BERTH_CONFIG]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Where the local server keeps its state [env: BERTH_STATE_DIR]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub state_dir: Option<String>,
+    /// Where the local server keeps its sockets [env: BERTH_RUNTIME_DIR]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub runtime_dir: Option<String>,
+}
+
+/// Reads the command line, or prints help or a usage error and gives the status to exit with.
+pub fn parse() -> Result<Arguments, ExitCode> {
+    let mut error = match Arguments::try_parse() {
+        Ok(arguments) => return Ok(arguments),
+        Err(error) => error,
+    };
+    let mut own = std::env::args_os().skip(1).take_while(|word| word != "--");
+    let output = Output { json: own.any(|word| word == "--json") };
+    escape_quoted_words(&mut error);
+    match error.kind() {
+        ErrorKind::DisplayVersion if output.json => output.object(&json!({ "version": RELEASE })),
+        _ if output.json && error.use_stderr() => output.failure(&as_failure(&error)),
+        _ => drop(error.print()),
+    }
+    Err(if error.use_stderr() { USAGE.into() } else { ExitCode::SUCCESS })
+}
+
+/// clap repeats the words that it refuses as they were typed.
+fn escape_quoted_words(error: &mut clap::Error) {
+    let context: Vec<_> = error.context().map(|(kind, value)| (kind, value.clone())).collect();
+    for (kind, value) in context {
+        match value {
+            ContextValue::String(word) => {
+                error.insert(kind, ContextValue::String(escape(&word)));
+            }
+            ContextValue::StyledStrs(tips) => {
+                let tips = tips.iter().map(|tip| escape(&tip.to_string()).into());
+                error.insert(kind, ContextValue::StyledStrs(tips.collect()));
+            }
+            _ => {}
+        }
+    }
+}
+
+/// clap's first paragraph says what is wrong; tips and the usage line follow it.
+fn as_failure(error: &clap::Error) -> Error {
+    if error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
+        return Error::invalid("a subcommand is needed").hint("add --help to list them");
+    }
+    let text = error.to_string();
+    let mut paragraphs =
+        text.split("\n\n").map(|lines| lines.split_whitespace().collect::<Vec<_>>().join(" "));
+    let message = paragraphs.next().unwrap_or_default();
+    let hint = paragraphs.next().unwrap_or_else(|| "try --help".to_owned());
+    Error::invalid(message.trim_start_matches("error: ")).hint(hint.trim_start_matches("tip: "))
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn the_commands_are_consistent() {
+        super::Arguments::command().debug_assert();
+    }
+}

@@ -1,0 +1,69 @@
+//! `berth events`: a line for every change to the server's terminals and tabs.
+
+use berth_shared::workspace::{Change, Event};
+use berth_shared::{Code, Result};
+
+use super::{tab, terminal};
+use crate::context::Context;
+use crate::link::is_passing;
+use crate::output::{self, count, escape, note};
+
+pub async fn run(context: &Context) -> Result<()> {
+    let mut link = context.connect().await?;
+    output::while_read(async {
+        loop {
+            let error = match link.client.subscribe().await {
+                Ok(mut events) => {
+                    while let Some(event) = events.recv().await {
+                        context.output.result(&event, || escape(&describe(&event)));
+                    }
+                    link.client.ended().await
+                }
+                Err(error) => error,
+            };
+            // A reader that falls far behind is dropped, and catches up with the next snapshot.
+            if !is_passing(&error) && error.code != Code::LimitReached {
+                return Err(error);
+            }
+            note(&format!("{error}; reconnecting"));
+            link.reopen().await?;
+        }
+    })
+    .await
+}
+
+fn describe(event: &Event) -> String {
+    let (revision, what) = match event {
+        Event::Snapshot(workspace) => {
+            let terminals = count(workspace.terminals.len(), "terminal");
+            let tabs = count(workspace.tabs.len(), "tab");
+            let loading = if workspace.loading { ", still loading" } else { "" };
+            (workspace.revision, format!("snapshot: {terminals}, {tabs}{loading}"))
+        }
+        Event::Changes { revision, changes, .. } => {
+            (*revision, changes.iter().map(change).collect::<Vec<_>>().join("; "))
+        }
+    };
+    format!("{} #{revision} {what}", berth_shared::time::Timestamp::now())
+}
+
+fn change(change: &Change) -> String {
+    match change {
+        Change::Terminal { terminal } => {
+            format!(
+                "terminal {} {} \"{}\"",
+                terminal.id,
+                terminal::status(terminal),
+                terminal.title
+            )
+        }
+        Change::TerminalRemoved { id } => format!("terminal {id} removed"),
+        Change::Tab { tab } => {
+            let title = tab.title.as_ref().map(|title| format!(" \"{title}\"")).unwrap_or_default();
+            format!("tab {}{title} holds {}", tab.id, tab::layout(&tab.root))
+        }
+        Change::TabRemoved { id } => format!("tab {id} removed"),
+        Change::Loaded => "loaded".to_owned(),
+        Change::Unknown => "a change that this release does not know".to_owned(),
+    }
+}

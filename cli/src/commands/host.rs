@@ -1,0 +1,122 @@
+//! `berth host`: the other servers that this user can name with `--host`.
+
+use berth_shared::client::Client;
+use berth_shared::methods::AuthLogin;
+use berth_shared::{Code, Error, Result, limits};
+use serde_json::json;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+
+use crate::context::Context;
+use crate::hosts::{self, Host, Hosts};
+use crate::output::{escape, note, table};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Remember a server under a name, or replace the one of that name
+    Add(Add),
+    /// List the names and their addresses
+    #[command(visible_alias = "ls")]
+    List,
+    /// Forget a server; its token stays valid until it is revoked there
+    #[command(visible_alias = "remove")]
+    Rm { name: String },
+}
+
+#[derive(clap::Args)]
+pub struct Add {
+    name: String,
+    /// The server's address, or a login link from `berth token create`
+    url: String,
+    /// The token; other users can see it in the process list, unlike with --token-stdin
+    #[arg(long, allow_hyphen_values = true)]
+    token: Option<String>,
+    /// Read the token from standard input
+    #[arg(long, conflicts_with = "token")]
+    token_stdin: bool,
+}
+
+impl Command {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        match self {
+            Self::Add(add) => add.run(context).await,
+            Self::List => list(context),
+            Self::Rm { name } => {
+                let known = Hosts::load(&context.global)?.0.contains_key(&name);
+                let remove = |hosts: &mut Hosts| hosts.0.remove(&name).is_some();
+                let removed = known && Hosts::update(&context.global, remove)?;
+                context.output.result(&json!({ "name": name, "removed": removed }), || {
+                    escape(&match removed {
+                        true => format!("Removed {name}."),
+                        false => format!("There was no host named {name}."),
+                    })
+                });
+                Ok(())
+            }
+        }
+    }
+}
+
+impl Add {
+    async fn run(self, context: &Context) -> Result<()> {
+        let name = hosts::check_name(&self.name).map_err(Error::invalid)?;
+        let address = hosts::check_url(&self.url).map_err(Error::invalid)?;
+        let url = address.to_string();
+        let fields = address.fragment.iter().flat_map(|fragment| fragment.split('&'));
+        let code = fields.filter_map(|field| field.strip_prefix("code=")).next();
+        let token = match (self.token, code) {
+            (Some(token), _) => token,
+            _ if self.token_stdin => first_line().await?,
+            (None, Some(code)) => {
+                // A code works once, so it is not spent on a file that cannot be written.
+                Hosts::update(&context.global, |_| ())?;
+                redeem(&url, code).await?
+            }
+            (None, None) => {
+                return Err(Error::invalid(format!("{name} needs a token")).hint(
+                    "run `berth token create` there, then give its login link as the URL, or its \
+                     token with --token-stdin",
+                ));
+            }
+        };
+        let host =
+            Host { url: url.clone(), token: hosts::check_token(&token).map_err(Error::invalid)? };
+        let earlier = Hosts::update(&context.global, |hosts| hosts.0.insert(name.clone(), host))?;
+        let replaced = earlier.is_some();
+        context.output.result(&json!({ "name": name, "url": url, "replaced": replaced }), || {
+            let verb = if replaced { "Replaced" } else { "Added" };
+            format!("{verb} {name}. Try: berth --host {name} terminal list")
+        });
+        Ok(())
+    }
+}
+
+async fn first_line() -> Result<String> {
+    let mut line = String::new();
+    let mut stdin = BufReader::new(tokio::io::stdin().take(limits::LOGIN_MESSAGE_BYTES as u64));
+    let read = stdin.read_line(&mut line).await;
+    read.map_err(|cause| Error::invalid(format!("cannot read the token: {cause}")))?;
+    Ok(line)
+}
+
+async fn redeem(url: &str, code: &str) -> Result<String> {
+    let stranger = Host { url: url.to_owned(), token: String::new() };
+    let client = Client::connect(&stranger.endpoint()).await?;
+    let session = client.call(AuthLogin { token: None, code: Some(code.to_owned()) }).await?;
+    session.token.ok_or_else(|| Error::new(Code::Unauthorized, format!("{url} gave no token")))
+}
+
+fn list(context: &Context) -> Result<()> {
+    let Hosts(hosts) = Hosts::load(&context.global)?;
+    let shown = hosts.iter().map(|(name, host)| json!({ "name": name, "url": host.url }));
+    context.output.result(&json!({ "hosts": shown.collect::<Vec<_>>() }), || {
+        if hosts.is_empty() {
+            note("No hosts. Add one with `berth host add NAME LOGIN-LINK`.");
+            return String::new();
+        }
+        table(
+            &["NAME", "URL"],
+            hosts.iter().map(|(name, host)| vec![name.clone(), host.url.clone()]),
+        )
+    });
+    Ok(())
+}

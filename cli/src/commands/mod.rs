@@ -1,0 +1,67 @@
+//! The commands, one module to a group. A new group adds a variant and an arm here.
+
+mod events;
+mod host;
+mod serve;
+mod stats;
+mod stop;
+mod tab;
+mod terminal;
+mod token;
+
+use std::process::ExitCode;
+
+use berth_shared::{Error, Result};
+
+use crate::context::Context;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Run the server
+    Serve(serve::Serve),
+    /// Create, list, type into, read and close terminals
+    #[command(subcommand)]
+    Terminal(terminal::Command),
+    /// List, rename and order tabs
+    #[command(subcommand)]
+    Tab(tab::Command),
+    /// Print changes to terminals and tabs as they happen
+    Events,
+    /// Give and take back access to the server
+    #[command(subcommand)]
+    Token(token::Command),
+    /// Name other servers, for --host
+    #[command(subcommand)]
+    Host(host::Command),
+    /// Show the server's health, counts and memory
+    Stats,
+    /// Stop the server; its terminals go on unless --all is given
+    Stop(stop::Stop),
+}
+
+impl Command {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        match self {
+            Self::Serve(serve) if serve.wants_stats() => client(stats::run(context)),
+            Self::Serve(serve) => serve.run(context),
+            Self::Terminal(command) => client(command.run(context)),
+            Self::Tab(command) => client(command.run(context)),
+            Self::Events => client(events::run(context)),
+            Self::Token(command) => client(command.run(context)),
+            Self::Host(command) => client(command.run(context)),
+            Self::Stats => client(stats::run(context)),
+            Self::Stop(stop) => client(stop.run(context)),
+        }
+        .map(|()| ExitCode::SUCCESS)
+    }
+}
+
+/// Runs a command that talks to a server, on this thread alone so that it starts fast.
+fn client<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|cause| Error::internal(format!("cannot start: {cause}")))?;
+    let result = runtime.block_on(command);
+    // A read of standard input or a name lookup may never return.
+    runtime.shutdown_background();
+    result
+}

@@ -1,0 +1,84 @@
+//! `berth serve`: gathers the settings and hands the process to the gateway.
+
+use std::io::IsTerminal;
+
+use berth_gateway::Ready;
+use berth_shared::{Error, Result, limits};
+
+use crate::config::{self, Entry};
+use crate::context::Context;
+use crate::output;
+
+#[derive(clap::Args)]
+#[command(after_help = "Every setting also has a BERTH_* variable and a key in the configuration \
+                        file, by default ~/.config/berth/config.toml.")]
+pub struct Serve {
+    /// The address to listen on; port 0 picks a free one [default: 127.0.0.1:6770]
+    #[arg(long, value_name = "ADDRESS")]
+    listen: Option<String>,
+    /// Serve under this path, such as /tools/term
+    #[arg(long, value_name = "PATH")]
+    base_path: Option<String>,
+    /// The address that people open, when a proxy stands in front
+    #[arg(long, value_name = "URL")]
+    public_url: Option<String>,
+    /// Let pages of these origins connect too
+    #[arg(long, value_name = "ORIGIN", num_args = 1..)]
+    allow_origin: Vec<String>,
+    /// text or json [default: text]
+    #[arg(long, value_name = "FORMAT")]
+    log_format: Option<String>,
+    /// error, warn, info, debug or trace [default: info]
+    #[arg(long, value_name = "LEVEL")]
+    log_level: Option<String>,
+    #[command(subcommand)]
+    instead: Option<Instead>,
+}
+
+#[derive(clap::Subcommand)]
+enum Instead {
+    /// The same as `berth stats`
+    Stats,
+}
+
+impl Serve {
+    pub fn wants_stats(&self) -> bool {
+        matches!(self.instead, Some(Instead::Stats))
+    }
+
+    pub fn run(self, context: &Context) -> Result<()> {
+        if context.global.host.is_some() && context.host.is_some() {
+            return Err(Error::invalid("--host cannot start a server on another machine")
+                .hint("to choose the address to listen on, use --listen ADDRESS:PORT"));
+        }
+        let origins = (!self.allow_origin.is_empty()).then(|| self.allow_origin.join(","));
+        let flags = [
+            Entry::flag("--listen", "listen", self.listen),
+            Entry::flag("--base-path", "basePath", self.base_path),
+            Entry::flag("--public-url", "publicUrl", self.public_url),
+            Entry::flag("--allow-origin", "allowOrigins", origins),
+            Entry::flag("--log-format", "log.format", self.log_format),
+            Entry::flag("--log-level", "log.level", self.log_level),
+        ];
+        let config = config::load(&context.global, flags.into_iter().flatten().collect())?;
+        let json = context.output.json;
+        // A server goes on whether or not anyone reads its greeting.
+        berth_gateway::serve(config, move |ready| drop(output::write(&greeting(&ready, json))))
+    }
+}
+
+/// The login link is a secret, and output that is neither asked for nor watched ends in a log.
+fn greeting(ready: &Ready, json: bool) -> String {
+    let Ready { url, login_url, .. } = ready;
+    if json {
+        output::json_line(ready)
+    } else if std::io::stdout().is_terminal() {
+        let minutes = limits::LOGIN_CODE_LIFETIME.as_secs() / 60;
+        format!(
+            "Berth is serving at {url}\nOpen this link to log in. It works once, for {minutes} \
+             minutes:\n\n  {login_url}\n\nCtrl-C stops the server and leaves its terminals running.\n"
+        )
+    } else {
+        format!("Berth is serving at {url}; `berth token create` gives a login link.\n")
+    }
+}

@@ -1,0 +1,88 @@
+//! `berth stop`: ends the server, and returns once it has gone.
+
+use std::io::ErrorKind;
+use std::time::Duration;
+
+use berth_shared::methods::ServerStop;
+use berth_shared::paths::RuntimeDir;
+use berth_shared::process::{self, Handle};
+use berth_shared::{Code, Error, Result};
+use serde_json::json;
+
+use crate::config;
+use crate::context::Context;
+use crate::output::count;
+
+/// From the server's reply to its exit, which takes a moment unless something is wrong.
+const EXIT_DEADLINE: Duration = Duration::from_secs(30);
+
+#[derive(clap::Args)]
+pub struct Stop {
+    /// Close every terminal first
+    #[arg(long)]
+    all: bool,
+}
+
+impl Stop {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let mut process = None;
+        if context.host.is_none() {
+            let runtime_dir = config::runtime_dir(&context.global)?;
+            match tokio::net::UnixStream::connect(runtime_dir.socket()).await {
+                Ok(socket) => process = listener(&socket),
+                Err(cause)
+                    if matches!(
+                        cause.kind(),
+                        ErrorKind::NotFound | ErrorKind::ConnectionRefused
+                    ) =>
+                {
+                    return self.without_server(context, &runtime_dir);
+                }
+                Err(_) => {}
+            }
+        }
+        let link = context.connect().await?;
+        let reply = link.call_once(&ServerStop { all: Some(self.all) }).await?;
+        let pid = reply.value.pid;
+        let gone = async {
+            link.client.ended().await;
+            while process.as_ref().is_some_and(|process| !process.has_exited()) {
+                tokio::time::sleep(Duration::from_millis(5)).await;
+            }
+        };
+        tokio::time::timeout(EXIT_DEADLINE, gone).await.map_err(|_| {
+            Error::new(Code::Timeout, format!("the server (pid {pid}) has not exited yet"))
+        })?;
+        context.output.result(&reply.json, || match self.all {
+            true => {
+                format!("Closed {} and stopped the server.", count(reply.value.closed, "terminal"))
+            }
+            false => "Stopped the server. Its terminals go on running.".to_owned(),
+        });
+        Ok(())
+    }
+
+    /// Stopping what has stopped succeeds, unless terminals that only a server can close are left.
+    fn without_server(&self, context: &Context, runtime_dir: &RuntimeDir) -> Result<()> {
+        let place = runtime_dir.0.display();
+        let files = std::fs::read_dir(runtime_dir.workers()).into_iter().flatten().flatten();
+        let left = files.filter(|file| file.path().extension() == Some("sock".as_ref())).count();
+        if self.all && left > 0 {
+            let left = count(left, "terminal");
+            let message = format!("no server is running in {place}, and {left} may be");
+            return Err(Error::new(Code::Unreachable, message)
+                .hint("start `berth serve`, which adopts them, and run this again"));
+        }
+        let stopped = json!({ "pid": null, "closed": 0 });
+        let said = format!("No server is running in {place}.");
+        context.output.result(&stopped, || crate::output::escape(&said));
+        Ok(())
+    }
+}
+
+/// The process behind a socket. The kernel's word for its pid holds across pid namespaces, where
+/// the server's own does not.
+fn listener(socket: &tokio::net::UnixStream) -> Option<Handle> {
+    let pid = u32::try_from(socket.peer_cred().ok()?.pid()?).ok()?;
+    Handle::open(pid, process::stat(pid).ok()?.starttime).ok()?
+}

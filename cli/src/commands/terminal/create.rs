@@ -1,0 +1,134 @@
+//! `terminal create` and `terminal split`.
+
+use std::io::IsTerminal;
+use std::path::Path;
+
+use berth_shared::ids::{self, TerminalId};
+use berth_shared::methods::{Method, TerminalCreate, TerminalSplit};
+use berth_shared::terminal::Terminal;
+use berth_shared::workspace::Direction;
+use berth_shared::{Error, Result, paths};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use crate::context::Context;
+use crate::output::note;
+
+#[derive(clap::Args)]
+pub struct Create {
+    /// Where it starts [default: here; on another host, the home directory]
+    #[arg(long, value_name = "DIR", allow_hyphen_values = true)]
+    cwd: Option<String>,
+    /// What to call it [default: the name of the command]
+    #[arg(long, allow_hyphen_values = true)]
+    title: Option<String>,
+    /// Makes the command safe to repeat: the same key gives the same terminal
+    #[arg(long, allow_hyphen_values = true)]
+    key: Option<String>,
+    /// Its width [default: 120]
+    #[arg(long, value_name = "N")]
+    cols: Option<u32>,
+    /// Its height [default: 40]
+    #[arg(long, value_name = "N")]
+    rows: Option<u32>,
+    /// Set a variable; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
+    env: Vec<(String, String)>,
+    /// A program and its arguments [default: the login shell]
+    #[arg(last = true)]
+    command: Vec<String>,
+}
+
+#[derive(clap::Args)]
+#[command(mut_arg("cwd", |cwd| cwd.help("Where it starts [default: where the other one did]")))]
+pub struct Split {
+    /// The terminal whose pane is split
+    id: TerminalId,
+    /// Where the new pane goes
+    #[arg(long, default_value = "right", value_parser = direction())]
+    direction: Direction,
+    /// The share that the old pane keeps [default: 0.5]
+    #[arg(long, value_parser = ratio)]
+    ratio: Option<f64>,
+    #[command(flatten)]
+    new: Create,
+}
+
+impl Create {
+    pub async fn run(mut self, context: &Context) -> Result<()> {
+        if context.host.is_none() {
+            self.cwd.get_or_insert_with(|| ".".to_owned());
+        }
+        start(context, self.params(context)?).await
+    }
+
+    fn params(self, context: &Context) -> Result<TerminalCreate> {
+        let Self { cwd, title, key, cols, rows, env, command } = self;
+        // With a key, the call can be repeated when its reply is lost.
+        let key = key.unwrap_or_else(|| format!("{:032x}", u128::from_ne_bytes(ids::random())));
+        Ok(TerminalCreate {
+            command: Some(command).filter(|command| !command.is_empty()),
+            cwd: cwd.map(|cwd| directory(context, cwd)).transpose()?,
+            env: (!env.is_empty()).then(|| env.into_iter().collect()),
+            title,
+            key: Some(key),
+            cols,
+            rows,
+        })
+    }
+}
+
+impl Split {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let TerminalCreate { command, cwd, env, title, key, cols, rows } =
+            self.new.params(context)?;
+        let (id, direction, ratio) = (self.id, Some(self.direction), self.ratio);
+        let params =
+            TerminalSplit { id, direction, ratio, command, cwd, env, title, key, cols, rows };
+        start(context, params).await
+    }
+}
+
+/// Prints the id alone, so that `id=$(berth terminal create)` works.
+async fn start(context: &Context, params: impl Method<Output = Terminal>) -> Result<()> {
+    let reply = context.connect().await?.call(&params).await?;
+    let id = &reply.value.id;
+    context.output.result(&reply.json, || id.to_string());
+    if !context.output.json && std::io::stdout().is_terminal() {
+        note(&format!("Attach with: {}", context.spell(&format!("attach {id}"))));
+    }
+    Ok(())
+}
+
+/// Makes a path absolute without looking at it, since it may be on a stalled disk.
+fn directory(context: &Context, cwd: String) -> Result<String> {
+    if cwd.starts_with('/') {
+        return Ok(cwd);
+    }
+    if let Some(host) = &context.host {
+        return Err(Error::invalid(format!("--cwd must be an absolute path on {host}")));
+    }
+    let path = match (Path::new(&cwd).strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => cwd.into(),
+    };
+    let path = paths::normalize(&path);
+    let path =
+        path.map_err(|error| Error::invalid(error.message).hint("give an absolute --cwd"))?;
+    Ok(path.display().to_string())
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) =
+        text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write NAME=VALUE")?;
+    Ok((name.to_owned(), value.to_owned()))
+}
+
+fn direction() -> impl TypedValueParser<Value = Direction> {
+    PossibleValuesParser::new(["right", "down"])
+        .map(|name| if name == "down" { Direction::Down } else { Direction::Right })
+}
+
+/// JSON has no NaN, so one would reach the server as no ratio at all.
+fn ratio(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|ratio: &f64| ratio.is_finite()).ok_or("write a number such as 0.3")
+}

@@ -1,0 +1,112 @@
+//! `terminal list`, of one host or of all.
+
+use std::time::Duration;
+
+use berth_shared::client::Endpoint;
+use berth_shared::methods::{TerminalList, Terminals};
+use berth_shared::terminal::Terminal;
+use berth_shared::time::Timestamp;
+use berth_shared::{Code, Error, Result};
+use serde_json::{Value, json};
+
+use super::status;
+use crate::context::Context;
+use crate::hosts::{self, Hosts};
+use crate::link::{Link, Reply};
+use crate::output::{note, roughly, table};
+
+/// Enough for a TLS handshake across the world, and short enough to wait for a sleeping laptop.
+const HOST_DEADLINE: Duration = Duration::from_secs(4);
+const HEADER: [&str; 6] = ["HOST", "ID", "STATE", "AGE", "TITLE", "DIRECTORY"];
+
+#[derive(clap::Args)]
+pub struct List {
+    /// Add the closed ones that are still on record
+    #[arg(long, short)]
+    all: bool,
+    /// Ask this machine's server and every named host
+    #[arg(long)]
+    all_hosts: bool,
+}
+
+impl List {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let params = TerminalList { all: Some(self.all) };
+        if self.all_hosts {
+            return everywhere(context, &params).await;
+        }
+        let describe = |Terminals { terminals, loading }: &Terminals| {
+            note_loading(*loading);
+            if terminals.is_empty() && !loading {
+                note(&format!(
+                    "No terminals. Start one with `{}`.",
+                    context.spell("terminal create")
+                ));
+                return String::new();
+            }
+            table(&HEADER[1..], terminals.iter().map(row))
+        };
+        context.call(params, describe).await
+    }
+}
+
+pub fn note_loading(loading: bool) {
+    if loading {
+        note("The server is still loading its records, so this list may be incomplete.");
+    }
+}
+
+fn row(terminal: &Terminal) -> Vec<String> {
+    let age = roughly(Timestamp::now().since(terminal.created_at));
+    vec![
+        terminal.id.to_string(),
+        status(terminal),
+        age,
+        terminal.title.clone(),
+        terminal.cwd.clone(),
+    ]
+}
+
+async fn everywhere(context: &Context, params: &TerminalList) -> Result<()> {
+    let Hosts(named) = Hosts::load(&context.global)?;
+    let mut endpoints = vec![(hosts::LOCAL, context.local_endpoint()?)];
+    endpoints.extend(named.iter().map(|(name, host)| (name.as_str(), host.endpoint())));
+    let asked = endpoints.iter().map(|(_, endpoint)| ask(endpoint, params));
+    let answers = futures_util::future::join_all(asked).await;
+
+    let (mut terminals, mut hosts, mut rows, mut notes) = (vec![], vec![], vec![], vec![]);
+    let mut loading = false;
+    for ((host, _), answer) in endpoints.iter().zip(answers) {
+        match answer {
+            Ok(Reply { value, json }) => {
+                for mut terminal in json["terminals"].as_array().into_iter().flatten().cloned() {
+                    terminal["host"] = Value::from(*host);
+                    terminals.push(terminal);
+                }
+                let named = |terminal| [vec![host.to_string()], row(terminal)].concat();
+                rows.extend(value.terminals.iter().map(named));
+                hosts.push(json!({ "name": host, "loading": value.loading, "error": null }));
+                notes.extend(value.loading.then(|| format!("{host}: still loading its records")));
+                loading |= value.loading;
+            }
+            Err(error) => {
+                notes.push(format!("{host}: {error}"));
+                hosts.push(json!({ "name": host, "loading": false, "error": error }));
+            }
+        }
+    }
+    let result = json!({ "terminals": terminals, "loading": loading, "hosts": hosts });
+    context.output.result(&result, || table(&HEADER, rows));
+    if !context.output.json {
+        notes.iter().for_each(|text| note(&format!("warning: {text}")));
+    }
+    Ok(())
+}
+
+async fn ask(endpoint: &Endpoint, params: &TerminalList) -> Result<Reply<Terminals>> {
+    let asked = async { Link::open(endpoint.clone()).await?.call_once(params).await };
+    tokio::time::timeout(HOST_DEADLINE, asked).await.unwrap_or_else(|_| {
+        let message = format!("{endpoint} did not answer within {} s", HOST_DEADLINE.as_secs());
+        Err(Error::new(Code::Unreachable, message))
+    })
+}

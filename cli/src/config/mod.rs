@@ -1,0 +1,97 @@
+//! Settings from the file, the environment and flags, each of which beats the one before.
+
+pub mod document;
+mod settings;
+mod sources;
+mod value;
+
+use std::path::PathBuf;
+
+use berth_gateway::config::Config;
+use berth_shared::paths::{self, RuntimeDir};
+use berth_shared::{Code, Error, Result};
+
+use self::settings::{RUNTIME_DIR, SETTINGS, STATE_DIR};
+pub use self::sources::Entry;
+use crate::args::Global;
+
+const CONFIG_VAR: &str = "BERTH_CONFIG";
+
+/// The configuration file, and whether it was asked for by name and so must exist.
+pub fn file(global: &Global) -> Result<Option<(PathBuf, bool)>> {
+    if let Some(named) = global.config.clone().or(paths::variable(CONFIG_VAR).map(PathBuf::from)) {
+        let path =
+            value::expand_home(&named).map_err(|why| Error::new(Code::InvalidConfig, why))?;
+        return Ok(Some((paths::normalize(&path)?, true)));
+    }
+    let chosen = paths::variable("XDG_CONFIG_HOME").map(PathBuf::from);
+    let base = chosen.or_else(|| Some(std::env::home_dir()?.join(".config")));
+    Ok(base.map(|base| (base.join("berth/config.toml"), false)))
+}
+
+/// A server's settings. `flags` are those of `serve` itself.
+pub fn load(global: &Global, flags: Vec<Entry>) -> Result<Config> {
+    let mut entries = from_file(global)?;
+    entries.extend(sources::from_environment(SETTINGS.iter().map(|setting| setting.key))?);
+    entries.extend(directory_flags(global).chain(flags));
+
+    let (state_dir, runtime_dir) = directories(&entries)?;
+    let mut config = Config::new(state_dir, runtime_dir);
+    if let Some(tmp_dir) = paths::variable("TMPDIR") {
+        config.terminal.tmp_dir = paths::normalize(tmp_dir.as_ref())?;
+    }
+    for entry in &entries {
+        if let Some(setting) = SETTINGS.iter().find(|setting| setting.key == entry.key) {
+            (setting.apply)(&mut config, &entry.value).map_err(|why| entry.refuse(&why))?;
+        }
+    }
+    if let Some(url) = &mut config.public_url {
+        let path = url.splitn(4, '/').nth(3).unwrap_or_default();
+        if !format!("/{path}").ends_with(&config.base_path) {
+            url.push_str(&config.base_path);
+        }
+    }
+    Ok(config)
+}
+
+/// Where a client finds the server that `serve` would start with the same settings.
+pub fn runtime_dir(global: &Global) -> Result<RuntimeDir> {
+    let mut given = sources::from_environment([STATE_DIR, RUNTIME_DIR])?;
+    given.extend(directory_flags(global));
+    // Inside a terminal the directory is always given, and the file may be on a stalled disk.
+    let settled = given.iter().any(|entry| entry.key == RUNTIME_DIR) && global.config.is_none();
+    let mut entries = if settled { Vec::new() } else { from_file(global)? };
+    entries.extend(given);
+    Ok(directories(&entries)?.1)
+}
+
+fn from_file(global: &Global) -> Result<Vec<Entry>> {
+    let Some((path, named)) = file(global)? else { return Ok(Vec::new()) };
+    match document::Document::read(&path)? {
+        Some(document) => sources::from_document(&document),
+        None if named => Err(Error::new(
+            Code::InvalidConfig,
+            format!("the configuration file {} does not exist", path.display()),
+        )
+        .hint(format!("check --config and {CONFIG_VAR}"))),
+        None => Ok(Vec::new()),
+    }
+}
+
+fn directory_flags(global: &Global) -> impl Iterator<Item = Entry> {
+    let state = Entry::flag("--state-dir", STATE_DIR, global.state_dir.clone());
+    state.into_iter().chain(Entry::flag("--runtime-dir", RUNTIME_DIR, global.runtime_dir.clone()))
+}
+
+fn directories(entries: &[Entry]) -> Result<(PathBuf, RuntimeDir)> {
+    let last = |key| {
+        let entry = entries.iter().rfind(|entry| entry.key == key);
+        entry.map(|entry| entry.value.path().map_err(|why| entry.refuse(&why))).transpose()
+    };
+    let state_dir = match last(STATE_DIR)? {
+        Some(path) => path,
+        None => paths::normalize(&paths::default_state_dir()?)?,
+    };
+    let runtime_dir = last(RUNTIME_DIR)?.map_or_else(|| RuntimeDir::find(&state_dir), RuntimeDir);
+    Ok((state_dir, runtime_dir))
+}

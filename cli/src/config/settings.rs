@@ -1,0 +1,156 @@
+//! Every setting: its key, and how a value is checked and stored.
+
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::time::Duration;
+
+use berth_gateway::config::Config;
+use berth_shared::error::quote;
+use berth_shared::limits;
+
+use super::value::{Read, Value};
+use crate::address::Address;
+
+pub const STATE_DIR: &str = "stateDir";
+pub const RUNTIME_DIR: &str = "runtimeDir";
+pub const ENV: &str = "terminal.env";
+
+/// Faster pings drop healthy peers; slower ones notice dead peers too late to matter.
+const PING_INTERVALS: std::ops::RangeInclusive<Duration> =
+    Duration::from_millis(50)..=Duration::from_secs(3600);
+/// Whoever closes a terminal waits this long at worst.
+const LONGEST_GRACE: Duration = Duration::from_secs(60);
+/// More lines than this cannot fit in the largest history.
+const MOST_HISTORY_LINES: usize = 10_000_000;
+/// The gateway holds the record of every kept terminal in memory.
+const MOST_KEPT: usize = 1_000_000;
+const MOST_KEPT_BYTES: u64 = 1 << 40;
+
+pub struct Setting {
+    /// As in the file. The variable's name follows from it.
+    pub key: &'static str,
+    pub apply: fn(&mut Config, &Value) -> Read<()>,
+}
+
+macro_rules! setting {
+    ($key:expr, $($field:ident).+ = |$value:ident| $read:expr) => {
+        Setting {
+            key: $key,
+            apply: |config, $value| {
+                config.$($field).+ = $read;
+                Ok(())
+            },
+        }
+    };
+}
+
+pub const SETTINGS: &[Setting] = &[
+    // The directories are resolved before the rest, the same way for a server and its clients.
+    Setting { key: STATE_DIR, apply: |_, value| value.path().map(drop) },
+    Setting { key: RUNTIME_DIR, apply: |_, value| value.path().map(drop) },
+    setting!("listen", listen = |value| listen(value.scalar("an address")?)?),
+    setting!("basePath", base_path = |value| base_path(value.text()?)?),
+    setting!("publicUrl", public_url = |value| public_url(value.text()?)?),
+    setting!("allowOrigins", allow_origins = |value| each(value, origin)?),
+    setting!("pingInterval", ping_interval = |value| value.duration(PING_INTERVALS)?),
+    setting!("log.format", log.json = |value| value.choice(&["text", "json"])? == "json"),
+    setting!("log.level", log.level = |value| level(value)?),
+    setting!("terminal.shell", terminal.shell = |value| shell(value)?),
+    setting!(ENV, terminal.env = |value| environment(value)?),
+    setting!("terminal.passEnv", terminal.pass_env = |value| each(value, variable)?),
+    setting!("terminal.tmpDir", terminal.tmp_dir = |value| value.path()?),
+    setting!(
+        "terminal.grace",
+        terminal.grace = |value| value.duration(Duration::ZERO..=LONGEST_GRACE)?
+    ),
+    setting!(
+        "terminal.historyLines",
+        terminal.history_lines = |value| value.count(0..=MOST_HISTORY_LINES)?
+    ),
+    setting!(
+        "terminal.historyBytes",
+        terminal.history_bytes = |value| value.size(limits::HISTORY_BYTES as u64)? as usize
+    ),
+    setting!("retention.count", retention.count = |value| value.count(0..=MOST_KEPT)?),
+    setting!(
+        "retention.age",
+        retention.age = |value| value.duration(Duration::ZERO..=Duration::MAX)?
+    ),
+    setting!("retention.bytes", retention.bytes = |value| value.size(MOST_KEPT_BYTES)?),
+];
+
+fn each(value: &Value, read: fn(&str) -> Read<String>) -> Read<Vec<String>> {
+    value.list()?.into_iter().map(read).collect()
+}
+
+fn level<Level: std::str::FromStr<Err: ToString>>(value: &Value) -> Read<Level> {
+    let name = value.choice(&["error", "warn", "info", "debug", "trace"])?;
+    name.parse().map_err(|cause: Level::Err| cause.to_string())
+}
+
+/// A bare port stays on loopback: listening more widely takes an address that says so.
+fn listen(text: &str) -> Read<SocketAddr> {
+    let local = text.strip_prefix("localhost:").unwrap_or(text).parse();
+    let local = local.map(|port| SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), port));
+    local.or_else(|_| text.parse()).map_err(|_| {
+        format!(
+            "{} is not an IP address and port such as 127.0.0.1:6770 or [::1]:6770",
+            quote(text)
+        )
+    })
+}
+
+/// Plain segments read the same in a URL, a page and a proxy's configuration.
+fn base_path(text: &str) -> Read<String> {
+    let plain = |c: char| c.is_ascii_alphanumeric() || "-._~".contains(c);
+    let segments = text.split('/').filter(|segment| !segment.is_empty());
+    let segments = segments.map(|segment| {
+        let usable = segment.chars().all(plain) && !matches!(segment, "." | "..");
+        usable.then(|| format!("/{segment}"))
+    });
+    segments.collect::<Option<_>>().ok_or_else(|| {
+        format!("{} is not a path such as /tools/term: use letters, digits and -._~", quote(text))
+    })
+}
+
+fn public_url(text: &str) -> Read<Option<String>> {
+    if text.is_empty() {
+        return Ok(None);
+    }
+    let address = Address::parse(text)?;
+    if !matches!(address.scheme.as_str(), "http" | "https") || address.fragment.is_some() {
+        return Err("the URL must start with http:// or https://, and hold no #".to_owned());
+    }
+    Ok(Some(address.to_string()))
+}
+
+fn origin(text: &str) -> Read<String> {
+    if text.contains('*') {
+        return Err(format!("{} is a pattern: name each origin in full", quote(text)));
+    }
+    let address = Address::parse(text)?;
+    if !address.path.is_empty() || address.fragment.is_some() {
+        let Address { scheme, authority, .. } = address;
+        return Err(format!("an origin has no path: write {scheme}://{authority}"));
+    }
+    Ok(address.to_string())
+}
+
+/// A bare name is left for the terminal to find on its PATH.
+fn shell(value: &Value) -> Read<Option<String>> {
+    match value.text()? {
+        "" => Ok(None),
+        name if !name.contains('/') => Ok(Some(name.to_owned())),
+        _ => Ok(Some(value.path()?.display().to_string())),
+    }
+}
+
+fn variable(name: &str) -> Read<String> {
+    if name.is_empty() || name.contains(['=', '\0']) || name.contains(char::is_whitespace) {
+        return Err(format!("{} is not the name of a variable", quote(name)));
+    }
+    Ok(name.to_owned())
+}
+
+fn environment(value: &Value) -> Read<std::collections::BTreeMap<String, String>> {
+    value.table()?.into_iter().map(|(name, text)| Ok((variable(name)?, text.to_owned()))).collect()
+}

@@ -1,0 +1,167 @@
+//! One written value, read as the type that its setting wants. An error says what to write.
+
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use berth_shared::error::quote;
+use berth_shared::paths;
+use berth_shared::time::Span;
+
+pub type Read<T> = Result<T, String>;
+
+pub struct Value {
+    pub shape: Shape,
+    /// What a relative path starts from: the file's folder, so that every command agrees on it.
+    pub base: Option<PathBuf>,
+}
+
+pub enum Shape {
+    Text(String),
+    Number(String),
+    List(Vec<Shape>),
+    Table(Vec<(String, Shape)>),
+    Other(&'static str),
+}
+
+impl Shape {
+    fn unlike(&self, wanted: &str) -> String {
+        let found = match self {
+            Self::Text(_) => "text",
+            Self::Number(_) => "a number",
+            Self::List(_) => "a list",
+            Self::Table(_) => "a table",
+            Self::Other(found) => found,
+        };
+        format!("expected {wanted}, found {found}")
+    }
+
+    fn text(&self) -> Read<&str> {
+        match self {
+            Self::Text(text) if text.contains('\0') => Err("it holds a zero byte".to_owned()),
+            Self::Text(text) => Ok(text),
+            _ => Err(self.unlike("text in quotes")),
+        }
+    }
+
+    /// Text or a number, for settings in which either is natural.
+    fn scalar(&self, wanted: &str) -> Read<&str> {
+        match self {
+            Self::Number(digits) => Ok(digits),
+            Self::Text(_) => self.text(),
+            _ => Err(self.unlike(wanted)),
+        }
+    }
+}
+
+impl Value {
+    pub fn text(&self) -> Read<&str> {
+        self.shape.text().map(str::trim)
+    }
+
+    pub fn scalar(&self, wanted: &str) -> Read<&str> {
+        self.shape.scalar(wanted).map(str::trim)
+    }
+
+    /// A list, or text with commas between the items.
+    pub fn list(&self) -> Read<Vec<&str>> {
+        match &self.shape {
+            Shape::List(items) => items.iter().map(|item| item.text().map(str::trim)).collect(),
+            Shape::Text(_) => {
+                Ok(self.text()?.split(',').map(str::trim).filter(|i| !i.is_empty()).collect())
+            }
+            other => Err(other.unlike("a list")),
+        }
+    }
+
+    pub fn table(&self) -> Read<Vec<(&str, &str)>> {
+        let Shape::Table(pairs) = &self.shape else { return Err(self.shape.unlike("a table")) };
+        let pairs = pairs.iter().map(|(name, value)| match value.scalar("text in quotes") {
+            Ok(text) => Ok((name.as_str(), text)),
+            Err(why) => Err(format!("{name}: {why}")),
+        });
+        pairs.collect()
+    }
+
+    pub fn choice(&self, choices: &[&'static str]) -> Read<&'static str> {
+        let text = self.text()?;
+        let chosen = choices.iter().find(|choice| choice.eq_ignore_ascii_case(text));
+        chosen
+            .copied()
+            .ok_or_else(|| format!("{} is not one of {}", quote(text), choices.join(", ")))
+    }
+
+    pub fn path(&self) -> Read<PathBuf> {
+        let path = match self.shape.text()? {
+            "" => return Err("the path is empty".to_owned()),
+            text => expand_home(text.as_ref())?,
+        };
+        let path = self.base.as_deref().unwrap_or(Path::new("")).join(path);
+        paths::normalize(&path).map_err(|error| error.message)
+    }
+
+    pub fn count(&self, range: RangeInclusive<usize>) -> Read<usize> {
+        let text = self.scalar("a number")?;
+        text.parse().ok().filter(|count| range.contains(count)).ok_or_else(|| {
+            format!(
+                "{} is not a whole number from {} to {}",
+                quote(text),
+                range.start(),
+                range.end()
+            )
+        })
+    }
+
+    pub fn duration(&self, range: RangeInclusive<Duration>) -> Read<Duration> {
+        let text = self.scalar("a duration such as \"5s\"")?;
+        let Span(duration) = text.parse().map_err(|error: berth_shared::Error| error.message)?;
+        let (least, most) = (Span(*range.start()), Span(*range.end()));
+        let within = range.contains(&duration).then_some(duration);
+        within.ok_or_else(|| format!("{} is out of range: {least} to {most}", quote(text)))
+    }
+
+    pub fn size(&self, most: u64) -> Read<u64> {
+        let text = self.scalar("a size such as \"4M\"")?;
+        match size(text) {
+            Some(size) if size <= most => Ok(size),
+            Some(_) => Err(format!("{} is more than {}", quote(text), crate::output::bytes(most))),
+            None => Err(format!("{} is not a size: write 512K, 4M or 1G", quote(text))),
+        }
+    }
+}
+
+/// Bytes, with units of 1024 however they are spelt: `4M`, `4 MB`, `4MiB`.
+fn size(text: &str) -> Option<u64> {
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let shift = match unit.to_ascii_lowercase().as_str() {
+        "" | "b" => 0,
+        "k" | "kb" | "kib" => 10,
+        "m" | "mb" | "mib" => 20,
+        "g" | "gb" | "gib" => 30,
+        "t" | "tb" | "tib" => 40,
+        _ => return None,
+    };
+    let number = number.trim().parse::<f64>().ok().filter(|number| *number >= 0.0)?;
+    (shift > 0 || number.fract() == 0.0).then(|| (number * (1u64 << shift) as f64) as u64)
+}
+
+/// No shell expands `~` in a file, in a unit's environment, or after `--flag=`.
+pub fn expand_home(path: &Path) -> Read<PathBuf> {
+    let Ok(rest) = path.strip_prefix("~") else { return Ok(path.to_owned()) };
+    let home = std::env::home_dir().ok_or("cannot expand ~: there is no home directory")?;
+    Ok(home.join(rest))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn sizes_read_as_people_write_them() {
+        for text in ["4M", "4m", "4 MB", "4MiB", "4096K", "4194304"] {
+            assert_eq!(super::size(text), Some(4 << 20), "{text}");
+        }
+        assert_eq!(super::size("1.5G"), Some(3 << 29));
+        for text in ["", "M", "-1M", "4X", "1,5G", "1.5", "inf", "4M4"] {
+            assert_eq!(super::size(text), None, "{text}");
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! What a command works with: where its output goes, and which server it means.
+
+use berth_shared::client::Endpoint;
+use berth_shared::methods::Method;
+use berth_shared::{Result, paths};
+
+use crate::args::Global;
+use crate::link::Link;
+use crate::output::Output;
+use crate::{config, hosts};
+
+const HOST_VAR: &str = "BERTH_HOST";
+
+pub struct Context {
+    pub global: Global,
+    pub output: Output,
+    /// The named host that the command goes to; `None` for this machine's server.
+    pub host: Option<String>,
+}
+
+impl Context {
+    pub fn new(global: Global) -> Self {
+        let inherited = || paths::variable(HOST_VAR).map(|name| name.to_string_lossy().into());
+        let host = global.host.clone().or_else(inherited).filter(|name| name != hosts::LOCAL);
+        Self { output: Output { json: global.json }, global, host }
+    }
+
+    pub fn local_endpoint(&self) -> Result<Endpoint> {
+        Ok(Endpoint::Unix(config::runtime_dir(&self.global)?.socket()))
+    }
+
+    /// Connects to the chosen server, and fails at once if it is not there.
+    pub async fn connect(&self) -> Result<Link> {
+        let endpoint = match &self.host {
+            Some(name) => hosts::Hosts::load(&self.global)?.endpoint(name)?,
+            None => self.local_endpoint()?,
+        };
+        Link::open(endpoint).await
+    }
+
+    /// The whole of most commands: one call that is safe to repeat, and its result printed.
+    pub async fn call<M: Method>(
+        &self,
+        params: M,
+        describe: impl FnOnce(&M::Output) -> String,
+    ) -> Result<()> {
+        let reply = self.connect().await?.call(&params).await?;
+        self.output.result(&reply.json, || describe(&reply.value));
+        Ok(())
+    }
+
+    /// How a hint spells a command, so that it goes to the same host.
+    pub fn spell(&self, command: &str) -> String {
+        match &self.global.host {
+            Some(name) => format!("berth --host {name} {command}"),
+            None => format!("berth {command}"),
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Named servers and their tokens, in a private file beside the configuration.
+
+use std::collections::BTreeMap;
+use std::fs::{DirBuilder, File, OpenOptions};
+use std::io::Write;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use berth_shared::client::Endpoint;
+use berth_shared::error::quote;
+use berth_shared::{Code, Error, Result};
+use toml::Spanned;
+use toml::de::{DeString, DeValue};
+
+use crate::address::Address;
+use crate::args::Global;
+use crate::config::{self, document::Document};
+
+/// The name of this machine's server, which no other can take.
+pub const LOCAL: &str = "local";
+const NAME_BYTES: usize = 64;
+
+#[derive(serde::Serialize)]
+pub struct Host {
+    /// The address of its page: `http` or `https`, with any base path.
+    pub url: String,
+    pub token: String,
+}
+
+impl Host {
+    pub fn endpoint(&self) -> Endpoint {
+        let url = format!("ws{}/ws", self.url.trim_start_matches("http"));
+        Endpoint::Remote { url, token: self.token.clone() }
+    }
+}
+
+pub struct Hosts(pub BTreeMap<String, Host>);
+
+impl Hosts {
+    pub fn load(global: &Global) -> Result<Self> {
+        let Some(document) = Document::read(&path(global)?)? else {
+            return Ok(Self(BTreeMap::new()));
+        };
+        let table = document.table()?;
+        let hosts = table.iter().map(|(name, fields)| read_host(&document, name, fields.get_ref()));
+        hosts.collect::<Result<_>>().map(Self)
+    }
+
+    pub fn endpoint(&self, name: &str) -> Result<Endpoint> {
+        self.0.get(name).map(Host::endpoint).ok_or_else(|| {
+            let names: Vec<_> = self.0.keys().map(String::as_str).chain([LOCAL]).collect();
+            Error::new(Code::NotFound, format!("there is no host named {}", quote(name)))
+                .hint(format!("use one of {}, or `berth host add`", names.join(", ")))
+        })
+    }
+
+    /// Changes the file in one step, under a lock, so that commands run at once lose nothing.
+    pub fn update<T>(global: &Global, change: impl FnOnce(&mut Self) -> T) -> Result<T> {
+        let path = path(global)?;
+        let failed = |cause| Error::storage(format_args!("write {}", path.display()), &cause);
+        let folder = path.parent().unwrap_or(Path::new("/"));
+        DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(failed)?;
+        let lock = File::open(folder).map_err(failed)?;
+        lock.lock().map_err(failed)?;
+        let mut hosts = Self::load(global)?;
+        let outcome = change(&mut hosts);
+        let text = toml::to_string(&hosts.0).map_err(Error::internal)?;
+        replace(&path, &text).and_then(|()| lock.sync_all()).map_err(failed)?;
+        Ok(outcome)
+    }
+}
+
+fn path(global: &Global) -> Result<PathBuf> {
+    let (config, _) = config::file(global)?.ok_or_else(|| {
+        Error::new(Code::InvalidConfig, "cannot tell where hosts are kept: there is no home")
+            .hint("set XDG_CONFIG_HOME")
+    })?;
+    Ok(config.with_file_name("hosts.toml"))
+}
+
+fn replace(path: &Path, text: &str) -> std::io::Result<()> {
+    // A link, as from a folder of dotfiles, stays a link.
+    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let draft = path.with_added_extension("new");
+    // A leftover would keep its old mode.
+    let _ = std::fs::remove_file(&draft);
+    let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&draft)?;
+    file.write_all(text.as_bytes())?;
+    file.sync_all()?;
+    std::fs::rename(draft, path)
+}
+
+fn read_host(
+    document: &Document,
+    name: &Spanned<DeString>,
+    fields: &DeValue,
+) -> Result<(String, Host)> {
+    const KEYS: [&str; 2] = ["url", "token"];
+    let refuse = |why: String| document.error(name.span(), why);
+    let name = check_name(name.get_ref()).map_err(refuse)?;
+    let fields = fields.as_table();
+    let fields = fields.ok_or_else(|| refuse(format!("{name} must be under a host's [name]")))?;
+    if let Some(key) = fields.keys().find(|key| !KEYS.contains(&key.get_ref().as_ref())) {
+        return Err(document.unknown_key(key.span(), key.get_ref(), &KEYS));
+    }
+    let field = |key: &str, check: fn(&str) -> Result<String, String>| {
+        let value = fields.get(key).ok_or_else(|| refuse(format!("{name} has no {key}")))?;
+        let text = value.get_ref().as_str().ok_or_else(|| "expected text in quotes".to_owned());
+        text.and_then(check).map_err(|why| document.error(value.span(), format!("{key}: {why}")))
+    };
+    let url = field("url", |text| check_url(text).map(|address| address.to_string()))?;
+    let token = field("token", check_token)?;
+    Ok((name, Host { url, token }))
+}
+
+pub fn check_name(name: &str) -> Result<String, String> {
+    let plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    if name == LOCAL {
+        return Err(format!("the name {LOCAL} stands for this machine's own server"));
+    }
+    if name.len() > NAME_BYTES
+        || !name.starts_with(char::is_alphanumeric)
+        || !name.chars().all(plain)
+    {
+        return Err(format!(
+            "a host's name has up to {NAME_BYTES} letters, digits and -_., and starts with a letter or digit"
+        ));
+    }
+    Ok(name.to_owned())
+}
+
+/// Takes the address of the page or of the socket, and gives that of the page.
+pub fn check_url(text: &str) -> Result<Address, String> {
+    let mut address = Address::parse(text)?;
+    match address.scheme.as_str() {
+        "http" | "https" => {}
+        "ws" | "wss" => {
+            address.scheme = address.scheme.replace("ws", "http");
+            address.path = address.path.strip_suffix("/ws").unwrap_or(&address.path).to_owned();
+        }
+        _ => return Err("the URL must start with http://, https://, ws:// or wss://".to_owned()),
+    }
+    Ok(address)
+}
+
+pub fn check_token(text: &str) -> Result<String, String> {
+    let token = text.trim_start_matches('\u{feff}').trim();
+    if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err("a token is one word, as `berth token create` prints it".to_owned());
+    }
+    Ok(token.to_owned())
+}

@@ -1,0 +1,96 @@
+//! A connection that outlasts a restart of the gateway.
+
+use std::time::Duration;
+
+use berth_shared::client::{Client, Endpoint};
+use berth_shared::methods::Method;
+use berth_shared::{Code, Error, Result, ids};
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::time::Instant;
+
+/// How long a call waits for a server that went away under it: a service manager's restart.
+const PATIENCE: Duration = Duration::from_secs(15);
+
+/// A result, both as this release understands it and as the server sent it.
+pub struct Reply<T> {
+    pub value: T,
+    pub json: Value,
+}
+
+pub struct Link {
+    pub endpoint: Endpoint,
+    pub client: Client,
+}
+
+impl Link {
+    pub async fn open(endpoint: Endpoint) -> Result<Self> {
+        Ok(Self { client: Client::connect(&endpoint).await?, endpoint })
+    }
+
+    pub async fn call_once<M: Method>(&self, params: &M) -> Result<Reply<M::Output>> {
+        let params = serde_json::to_value(params).map_err(Error::internal)?;
+        let json = self.client.call_json(M::NAME, params).await?;
+        let value = M::Output::deserialize(&json).map_err(|cause| {
+            Error::internal(format!("cannot read the reply to {}: {cause}", M::NAME))
+                .hint("the server may be of a later release than this program")
+        })?;
+        Ok(Reply { value, json })
+    }
+
+    /// Makes a call that is safe to repeat, and repeats it if the connection drops first.
+    pub async fn call<M: Method>(&mut self, params: &M) -> Result<Reply<M::Output>> {
+        let mut deadline = None;
+        loop {
+            match self.call_once(params).await {
+                Err(error) if error.code == Code::Disconnected => {
+                    let deadline = *deadline.get_or_insert_with(|| Instant::now() + PATIENCE);
+                    let reopened = tokio::time::timeout_at(deadline, self.reopen()).await;
+                    reopened.map_err(|_| {
+                        error.hint("it has not come back; the call may have taken effect")
+                    })??;
+                }
+                result => return result,
+            }
+        }
+    }
+
+    /// Connects again, for as long as that takes. Fails only if the server refuses us.
+    pub async fn reopen(&mut self) -> Result<()> {
+        let mut backoff = Backoff::default();
+        loop {
+            backoff.pause().await;
+            match Client::connect(&self.endpoint).await {
+                Err(error) if is_passing(&error) => {}
+                result => return result.map(|client| self.client = client),
+            }
+        }
+    }
+}
+
+/// Whether the same request may succeed later, with nothing changed on our side.
+pub fn is_passing(error: &Error) -> bool {
+    use Code::{Busy, Disconnected, Timeout, Unreachable, WorkerUnreachable};
+    matches!(error.code, Unreachable | Disconnected | Busy | Timeout | WorkerUnreachable)
+}
+
+/// Pauses that double, with jitter so that a fleet of clients does not return all at once.
+pub struct Backoff(Duration);
+
+impl Default for Backoff {
+    fn default() -> Self {
+        Self(Duration::from_millis(50))
+    }
+}
+
+impl Backoff {
+    /// Someone may be watching, so a server that is back is found within this long.
+    const LONGEST: Duration = Duration::from_secs(2);
+
+    pub async fn pause(&mut self) {
+        let [random] = ids::random();
+        let pause = self.0.mul_f64(0.5 + f64::from(random) / 512.0);
+        self.0 = (self.0 * 2).min(Self::LONGEST);
+        tokio::time::sleep(pause).await;
+    }
+}
