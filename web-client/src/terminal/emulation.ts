@@ -29,6 +29,7 @@ export function installEmulation(term: Emulator): void {
   const core = (term as unknown as { _core: Core })._core;
   correctSavedCursor(core);
   correctResets(term, core);
+  correctUnderlineColor(core);
   correctEraseAbove(term, core);
   correctSplitCharacters(term, core);
 }
@@ -103,6 +104,20 @@ function correctResets(term: Emulator, core: Core): void {
   };
 }
 
+/** xterm.js stores the -1 of `SGR 59`, the default underline colour, as white. */
+function correctUnderlineColor(core: Core): void {
+  const extended: object = Object.getPrototypeOf(core._inputHandler._curAttrData.extended);
+  const property = Object.getOwnPropertyDescriptor(extended, "underlineColor");
+  // Every terminal shares the prototype, and a corrected property is no longer configurable.
+  if (!property?.configurable) return;
+  Object.defineProperty(extended, "underlineColor", {
+    configurable: false,
+    set(color: number): void {
+      property.set?.call(this, Math.max(color, 0));
+    },
+  });
+}
+
 /** From the last column, `CSI 1 J` in xterm.js unwraps a row of the scrollback, or throws. */
 function correctEraseAbove(term: Emulator, core: Core): void {
   const input = core._inputHandler;
@@ -135,7 +150,9 @@ function correctSplitCharacters(term: Emulator, core: Core): void {
   input.print = (text: Uint32Array, start: number, end: number): void => {
     if (core.coreService.decPrivateModes.wraparound) return print(text, start, end);
     for (let at = start; at < end; at++) {
+      const isDropped = core.buffer.x + 2 > term.cols && widthOf(text[at] ?? 0) === 2;
       print(text, at, at + 1);
+      if (isDropped) input._parser.precedingJoinState = 0;
       if (core.buffer.x >= term.cols - 1) blankHalves(row(core.buffer.y), input._curAttrData);
     }
   };
@@ -182,6 +199,7 @@ interface Core {
   _inputHandler: {
     _curAttrData: Pen;
     _charsetService: { _charsets: unknown[]; glevel: number; setgLevel(level: number): void };
+    _parser: { precedingJoinState: number };
     _eraseAttrData(): Pen;
     _processSGR0(pen: Pen): void;
     _restrictCursor(): void;

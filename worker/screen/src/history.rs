@@ -28,6 +28,16 @@ pub enum Exit {
     Cleared,
 }
 
+/// Whether a row has the line number of the one before. After a resize or a clear, this can differ
+/// from how it is drawn.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Line {
+    New,
+    Same,
+    /// The row before ends in a gap that is still drawn, but is no part of the text.
+    SameAfterGap,
+}
+
 #[derive(Clone, Copy)]
 struct Record {
     bytes: u32,
@@ -36,16 +46,14 @@ struct Record {
     background: Color,
     styled: bool,
     wrapped: bool,
-    /// Whether the row has the line number of the one before. After a resize or a clear, this can
-    /// differ from how it is drawn.
-    same_line: bool,
+    line: Line,
     exit: Exit,
 }
 
 /// A row of the history.
 pub struct Entry<'a> {
     pub row: Row<'a>,
-    pub same_line: bool,
+    pub line: Line,
     pub exit: Exit,
 }
 
@@ -56,6 +64,8 @@ pub struct History {
     records: VecDeque<Record>,
     /// The number of lines that `records` holds all or the end of.
     lines: u64,
+    /// The number of `records` that scrolled off. Cleared rows count only against the bytes.
+    scrolled: usize,
     /// The number that the next new line gets.
     end: u64,
     /// How the newest row left, even if it is no longer held.
@@ -74,6 +84,7 @@ impl History {
             bytes: VecDeque::new(),
             records: VecDeque::new(),
             lines: 0,
+            scrolled: 0,
             end: first_line,
             last_exit: None,
             aligned: true,
@@ -99,22 +110,32 @@ impl History {
         self.last_exit == Some(Exit::Scrolled)
     }
 
+    /// Ends the last line, because what continued it is gone from the screen.
+    pub fn close(&mut self) {
+        self.last_exit = None;
+    }
+
     pub fn is_aligned(&self) -> bool {
         self.aligned
     }
 
     pub fn push(&mut self, cells: &[Cell], wrapped: bool, exit: Exit, tables: &Tables) {
-        if let Some(gap) = self.gap_before(wrapped.then_some(&cells[0]))
+        let mut line = self.line_of(wrapped, exit);
+        if line == Line::Same
+            && let Some(gap) = self.gap_before(Some(&cells[0]))
             && let Some(last) = self.records.back_mut()
-            && last.exit == exit
         {
-            self.bytes.truncate(self.bytes.len() - gap.bytes);
-            last.close(gap);
+            if last.exit == exit {
+                self.bytes.truncate(self.bytes.len() - gap.bytes);
+                last.close(gap);
+            } else {
+                line = Line::SameAfterGap;
+            }
         }
         let mut bytes = std::mem::take(&mut self.scratch);
         bytes.clear();
         let (shape, gap) = row::encode(cells, wrapped, tables, &mut bytes);
-        self.append(&bytes, shape, exit);
+        self.append(&bytes, shape, line, exit);
         (self.gap, self.scratch) = (gap, bytes);
     }
 
@@ -127,16 +148,21 @@ impl History {
             let bytes;
             (bytes, rest) = rest.split_at(rest.len().min(cols));
             let (used, width) = (bytes.len() as u16, cols as u16);
-            self.append(bytes, Shape { used, width, wrapped, ..Shape::default() }, Exit::Scrolled);
+            let shape = Shape { used, width, wrapped, ..Shape::default() };
+            self.append(bytes, shape, if wrapped { Line::Same } else { Line::New }, Exit::Scrolled);
             wrapped = true;
         }
     }
 
+    fn line_of(&self, wrapped: bool, exit: Exit) -> Line {
+        let continues = wrapped && (self.is_open() || self.last_exit == Some(exit));
+        if continues { Line::Same } else { Line::New }
+    }
+
     #[inline]
-    fn append(&mut self, bytes: &[u8], shape: Shape, exit: Exit) {
-        let same_line = shape.wrapped && (self.is_open() || self.last_exit == Some(exit));
-        self.end += u64::from(!same_line);
-        self.lines += u64::from(!same_line || self.records.is_empty());
+    fn append(&mut self, bytes: &[u8], shape: Shape, line: Line, exit: Exit) {
+        self.end += u64::from(line == Line::New);
+        self.lines += u64::from(line == Line::New || self.records.is_empty());
         reserve(&mut self.bytes, bytes.len());
         reserve(&mut self.records, 1);
         self.bytes.extend(bytes);
@@ -147,15 +173,17 @@ impl History {
             background: shape.background,
             styled: shape.styled,
             wrapped: shape.wrapped && self.aligned,
-            same_line,
+            line,
             exit,
         });
         self.last_exit = Some(exit);
         self.aligned |= exit == Exit::Scrolled;
-        while self.records.len() > self.limit.lines || self.size() > self.limit.bytes {
+        self.scrolled += usize::from(exit == Exit::Scrolled);
+        while self.scrolled > self.limit.lines || self.size() > self.limit.bytes {
             let Some(oldest) = self.records.pop_front() else { break };
+            self.scrolled -= usize::from(oldest.exit == Exit::Scrolled);
             self.bytes.drain(..oldest.bytes as usize);
-            self.lines -= u64::from(self.records.front().is_none_or(|next| !next.same_line));
+            self.lines -= u64::from(self.records.front().is_none_or(|next| next.line == Line::New));
         }
     }
 
@@ -167,7 +195,7 @@ impl History {
 
     /// Notes that the screen's width has changed, after which viewers draw everything anew.
     pub fn rewrap(&mut self) {
-        self.records.iter_mut().for_each(|record| record.wrapped |= record.same_line);
+        self.records.iter_mut().for_each(|record| record.wrapped |= record.line != Line::New);
         self.aligned = self.records.is_empty();
     }
 
@@ -178,7 +206,7 @@ impl History {
         while start > 0 && line > from {
             start -= 1;
             offset -= self.records[start].bytes as usize;
-            line -= u64::from(!self.records[start].same_line);
+            line -= u64::from(self.records[start].line == Line::New);
         }
         let gap = self.gap_before(next);
         let (front, back) = self.bytes.as_slices();
@@ -193,9 +221,9 @@ impl History {
                 &front[begin.min(front.len())..end.min(front.len())],
                 &back[begin.saturating_sub(front.len())..end.saturating_sub(front.len())],
             ];
-            let Record { used, width, background, styled, wrapped, same_line, exit, .. } = record;
+            let Record { used, width, background, styled, wrapped, line, exit, .. } = record;
             let shape = Shape { used, width, background, styled, wrapped };
-            Entry { row: Row { bytes, shape }, same_line, exit }
+            Entry { row: Row { bytes, shape }, line, exit }
         })
     }
 

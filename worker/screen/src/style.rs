@@ -200,6 +200,8 @@ fn read_color(csi: &Csi, start: usize, color: &mut Color) -> usize {
     match fields {
         [2, _, red, green, blue] => *color = Color::new(Color::RGB, [red, green, blue]),
         [5, _, entry, ..] => *color = Color::new(Color::INDEXED, [0, 0, entry]),
+        // After a kind that it does not know, xterm.js skips further.
+        [kind, ..] if csi.subparams(index).is_empty() => index += if kind == 0 { 2 } else { 1 },
         _ => {}
     }
     index

@@ -106,8 +106,16 @@ impl Terminal {
 
     pub(super) fn delete_lines(&mut self, count: usize) {
         if let Some(rows) = self.start_line_edit() {
-            self.buffer.scroll_up(rows, count, self.erased());
+            self.delete_rows(rows, count);
         }
+    }
+
+    /// Deletes the first `count` of `rows`. Unlike a line feed, this adds nothing to the history.
+    pub(super) fn delete_rows(&mut self, rows: Range<usize>, count: usize) {
+        if rows.start == 0 && !self.is_alternate() {
+            self.history.close();
+        }
+        self.buffer.scroll_up(rows, count, self.erased());
     }
 
     /// The rows from the cursor to the bottom margin, if the cursor is in the scroll region.

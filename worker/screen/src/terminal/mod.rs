@@ -183,6 +183,10 @@ impl Terminal {
         if let Some(normal) = self.normal.take() {
             self.alternate_saved = std::mem::replace(&mut self.buffer, normal).saved;
             self.kitty[1] = KittyKeyboard::default();
+            if self.history.size() == 0 {
+                // A wrapped top row would otherwise take the first line's number down by one.
+                self.history.close();
+            }
         }
     }
 

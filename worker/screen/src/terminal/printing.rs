@@ -55,11 +55,12 @@ impl Terminal {
 
     /// Tells whether there was room to keep the character.
     fn print_character(&mut self, character: char) -> bool {
-        match width(character) {
-            0 => return self.put_mark(character),
-            cells => self.put_character(character, cells),
+        let cells = width(character);
+        if cells == 0 {
+            return self.put_mark(character);
         }
         self.repeat = Repeat::Sent;
+        self.put_character(character, cells);
         true
     }
 
@@ -76,6 +77,7 @@ impl Terminal {
                 row[self.x..].fill(blank);
                 self.wrap();
             } else if cells == 2 {
+                self.repeat = Repeat::Nothing;
                 return;
             }
         }

@@ -4,7 +4,7 @@ use super::{Output, Terminal};
 use crate::buffer::{Buffer, SavedCursor};
 use crate::cell::Cell;
 use crate::charset::Charsets;
-use crate::history::{Exit, History};
+use crate::history::{Exit, History, Line};
 use crate::modes::ORIGIN;
 use crate::row::{self, Row};
 use crate::scanner::Scanner;
@@ -70,7 +70,8 @@ impl Terminal {
         let joins = normal.wrapped[0] && self.history.is_aligned();
         let next = (joins && self.history.is_open()).then(|| &normal.row(0)[0]);
         let history = || self.history.entries(if with_history { 0 } else { u64::MAX }, next);
-        let omitted = history().filter(|row| row.exit == Exit::Cleared && !row.same_line).count();
+        let omitted =
+            history().filter(|row| row.exit == Exit::Cleared && row.line == Line::New).count();
         if omitted > 0 {
             put!(out, "{OMITTED_LINES}{omitted}\x1b\\");
         }

@@ -2,6 +2,7 @@
 
 use super::Terminal;
 use crate::Text;
+use crate::history::Line;
 
 impl Terminal {
     pub fn screen_lines(&self) -> Vec<String> {
@@ -39,18 +40,22 @@ impl Terminal {
         let screen = self.encode(&self.buffer);
         let next = self.straddles().then(|| &self.buffer.row(0)[0]);
         let screen_rows = screen.entries(0, None).enumerate().map(|(y, mut entry)| {
-            entry.same_line |= y == 0 && self.straddles();
+            if y == 0 && self.straddles() {
+                entry.line = Line::Same;
+            }
             entry
         });
         let mut rows = self.history.entries(first, next).chain(screen_rows).peekable();
         let (mut lines, mut line) = (Vec::new(), Vec::new());
         while let Some(entry) = rows.next() {
             entry.row.write_text(&mut line);
-            if rows.peek().is_some_and(|next| next.same_line) {
-                line.resize(line.len() + entry.row.padding(), b' ');
-            } else {
-                lines.push(trimmed(&line));
-                line.clear();
+            match rows.peek().map_or(Line::New, |next| next.line) {
+                Line::Same => line.resize(line.len() + entry.row.padding(), b' '),
+                Line::SameAfterGap => _ = line.pop(),
+                Line::New => {
+                    lines.push(trimmed(&line));
+                    line.clear();
+                }
             }
         }
         let cursor_line = top + (1..=self.y).filter(|&y| !self.buffer.wrapped[y]).count() as u64;
