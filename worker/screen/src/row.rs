@@ -5,6 +5,10 @@ use crate::interned::Interned;
 use crate::put;
 use crate::style::{Color, Style};
 
+/// Links are left out of the rest of a row this long. A link is written again after every
+/// interruption, so a few bytes of output could otherwise make megabytes of every row.
+const MAX_LINKED_ROW_BYTES: usize = 16 * 1024;
+
 /// The strings that cells refer to.
 #[derive(Default)]
 pub struct Tables {
@@ -26,11 +30,16 @@ impl Tables {
     /// Appends `cells`, starting and ending in the default style. Tells whether any had another.
     pub fn write_cells(&self, cells: &[Cell], out: &mut Vec<u8>) -> bool {
         let (mut style, mut styled) = (Style::default(), false);
+        let start = out.len();
         out.reserve(cells.len());
         for cell in cells {
             if cell.style != style {
-                self.write_style(&style, &cell.style, out);
-                (style, styled) = (cell.style, true);
+                let mut next = cell.style;
+                if out.len() - start > MAX_LINKED_ROW_BYTES {
+                    next.link = 0;
+                }
+                self.write_style(&style, &next, out);
+                (style, styled) = (next, true);
             }
             match cell.ascii() {
                 Some(byte) => out.push(byte),

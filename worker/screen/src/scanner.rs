@@ -62,9 +62,12 @@ impl Scanner {
                 self.utf8.missing = 0;
             }
             if self.state == State::Ground && is_printable(byte) {
-                let (run, rest) = input.split_at(printable_prefix(input));
-                *input = rest;
-                return Some(Token::Ascii(run));
+                return input.split_off(..printable_prefix(input)).map(Token::Ascii);
+            }
+            if self.state == State::Ground
+                && let Some(length) = csi_prefix(input)
+            {
+                return input.split_off(..length).map(Token::Csi);
             }
             *input = &input[1..];
             let in_string = matches!(self.state, State::Osc | State::Dcs | State::Skipped);
@@ -177,10 +180,25 @@ fn is_printable(byte: u8) -> bool {
 /// The length of the printable ASCII that `bytes` starts with.
 #[inline]
 pub fn printable_prefix(bytes: &[u8]) -> usize {
-    // A block is tested without branches, which the compiler turns into vector instructions.
-    let printable = |block: &&[u8; 16]| block.iter().fold(true, |all, &b| all & is_printable(b));
-    let whole = bytes.as_chunks().0.iter().take_while(printable).count() * 16;
-    whole + bytes[whole..].iter().take_while(|&&byte| is_printable(byte)).count()
+    const EACH: u64 = 0x0101_0101_0101_0101;
+    let (words, rest) = bytes.as_chunks();
+    for (index, word) in words.iter().enumerate() {
+        // The top bit is set in a byte below 0x20 or above 0x7e. Carries only disturb later bytes.
+        let word = u64::from_le_bytes(*word);
+        let others = (word.wrapping_sub(0x20 * EACH) | word.wrapping_add(EACH)) & (0x80 * EACH);
+        if others != 0 {
+            return index * 8 + others.trailing_zeros() as usize / 8;
+        }
+    }
+    words.len() * 8 + rest.iter().take_while(|&&byte| is_printable(byte)).count()
+}
+
+/// The length of the control sequence that `bytes` starts with, if it is whole and unbroken.
+#[inline]
+fn csi_prefix(bytes: &[u8]) -> Option<usize> {
+    let body = bytes.strip_prefix(b"\x1b[")?;
+    let end = body.iter().take(MAX_SEQUENCE_BYTES - 2).position(|b| !(0x20..0x40).contains(b))?;
+    is_printable(body[end]).then_some(end + 3)
 }
 
 /// A UTF-8 decoder that drops what is malformed, and the byte order mark, as xterm.js does.
@@ -206,5 +224,19 @@ impl Utf8 {
         };
         let complete = self.missing == 0 && self.value >= self.minimum && self.value != 0xfeff;
         char::from_u32(self.value).filter(|_| complete)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_printable_run_ends_at_any_other_byte_in_any_place() {
+        for (at, byte) in (0..20).flat_map(|at| (0..=255).map(move |byte| (at, byte))) {
+            let mut bytes = *b" ~ ~~  ~abcdefg ~ ~ ";
+            bytes[at] = byte;
+            assert_eq!(printable_prefix(&bytes), if is_printable(byte) { 20 } else { at });
+        }
     }
 }

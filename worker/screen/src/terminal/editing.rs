@@ -21,6 +21,9 @@ impl Terminal {
                 cell::split_at(row, edge, blank);
             }
         }
+        if !selective {
+            return row[columns].fill(blank);
+        }
         row[columns].iter_mut().filter(|cell| !is_spared(cell)).for_each(|cell| *cell = blank);
     }
 

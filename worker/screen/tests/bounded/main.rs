@@ -65,6 +65,14 @@ fn endless_output_of_any_kind_is_capped() {
 }
 
 #[test]
+fn interleaved_links_do_not_inflate_a_snapshot() {
+    let mut screen = Screen::new(SIZE, HistoryLimit::default());
+    let row = format!("\x1b]8;;http://{:02000}\x07{}\r\n", 0, "x\x1b[C".repeat(60));
+    feed(&mut screen, row.repeat(40).as_bytes());
+    assert!(screen.snapshot(false).len() < 1 << 20);
+}
+
+#[test]
 fn huge_counts_finish() {
     let mut screen = Screen::new(SIZE, HistoryLimit::default());
     for action in ('@'..='~').map(String::from).chain([" @", " A", "'}", "'~"].map(String::from)) {
