@@ -34,6 +34,7 @@ pub(super) enum Route {
     Nothing,
     Frames(mpsc::UnboundedSender<Body>),
     Events(mpsc::Sender<Event>),
+    JsonEvents(mpsc::Sender<Value>),
 }
 
 type Pending = Mutex<HashMap<u64, (Reply, Route)>>;
@@ -55,6 +56,12 @@ pub(super) async fn run(socket: Box<dyn Socket>, commands: mpsc::Receiver<Comman
 
 fn disconnected(cause: impl std::fmt::Display) -> Error {
     Error::new(Code::Disconnected, format!("the connection to the server ended: {cause}"))
+}
+
+async fn deliver<T: serde::de::DeserializeOwned>(to: &mpsc::Sender<T>, event: &RawValue) {
+    if let Ok(event) = serde_json::from_str(event.get()) {
+        let _ = to.send(event).await;
+    }
 }
 
 async fn write<S: SinkExt<Message> + Unpin>(
@@ -97,7 +104,7 @@ async fn read<E: std::fmt::Display>(
     pending: &Pending,
 ) -> Error {
     let mut streams: HashMap<u32, mpsc::UnboundedSender<Body>> = HashMap::new();
-    let mut events = None;
+    let mut events = Route::Nothing;
     // An error without an id is the server's reason for the close that follows.
     let mut farewell = None;
     loop {
@@ -129,16 +136,17 @@ async fn read<E: std::fmt::Display>(
                                 let attached = serde_json::from_str::<Attached>(result.get());
                                 streams.extend(attached.map(|attached| (attached.stream, to)));
                             }
-                            Route::Events(to) => events = Some(to),
+                            Route::Events(_) | Route::JsonEvents(_) => events = route,
                             Route::Nothing => {}
                         }
                         let _ = reply.send(Ok(result));
                     }
                     (None, Some(error), _) => farewell = Some(error.into()),
                     _ if incoming.method.as_deref() == Some(rpc::EVENT) => {
-                        let event = incoming.params.map(|raw| serde_json::from_str(raw.get()));
-                        if let (Some(to), Some(Ok(event))) = (&events, event) {
-                            let _ = to.send(event).await;
+                        match (&events, incoming.params) {
+                            (Route::Events(to), Some(event)) => deliver(to, &event).await,
+                            (Route::JsonEvents(to), Some(event)) => deliver(to, &event).await,
+                            _ => {}
                         }
                     }
                     _ => {}

@@ -15,6 +15,8 @@ use crate::workspace::Event;
 
 /// Requests and frames on their way to the socket.
 const QUEUED_COMMANDS: usize = 64;
+/// Events that have been read and not yet received.
+const QUEUED_EVENTS: usize = 1024;
 
 /// A connection. It closes when its last clone and its last stream are dropped.
 #[derive(Clone)]
@@ -50,9 +52,15 @@ impl Client {
 
     /// Events, starting with a snapshot. The connection waits for a receiver that falls behind.
     pub async fn subscribe(&self) -> Result<mpsc::Receiver<Event>> {
-        const QUEUED_EVENTS: usize = 1024;
         let (sender, events) = mpsc::channel(QUEUED_EVENTS);
         self.typed(&EventsSubscribe {}, Route::Events(sender)).await?;
+        Ok(events)
+    }
+
+    /// The same events, with the fields and changes that this release does not know.
+    pub async fn subscribe_json(&self) -> Result<mpsc::Receiver<Value>> {
+        let (sender, events) = mpsc::channel(QUEUED_EVENTS);
+        self.typed(&EventsSubscribe {}, Route::JsonEvents(sender)).await?;
         Ok(events)
     }
 
