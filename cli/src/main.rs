@@ -2,6 +2,7 @@
 
 mod address;
 mod args;
+mod attach;
 mod commands;
 mod config;
 mod context;

@@ -2,6 +2,7 @@
 
 use berth_shared::workspace::{Change, Event};
 use berth_shared::{Code, Result};
+use serde::Deserialize;
 
 use super::{tab, terminal};
 use crate::context::Context;
@@ -12,10 +13,11 @@ pub async fn run(context: &Context) -> Result<()> {
     let mut link = context.connect().await?;
     output::while_read(async {
         loop {
-            let error = match link.client.subscribe().await {
+            let error = match link.client.subscribe_json().await {
                 Ok(mut events) => {
                     while let Some(event) = events.recv().await {
-                        context.output.result(&event, || escape(&describe(&event)));
+                        let known = || Event::deserialize(&event).map(|event| describe(&event));
+                        context.output.result(&event, || escape(&known().unwrap_or_default()));
                     }
                     link.client.ended().await
                 }

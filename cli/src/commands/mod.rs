@@ -6,13 +6,14 @@ mod serve;
 mod stats;
 mod stop;
 mod tab;
-mod terminal;
+pub mod terminal;
 mod token;
 
 use std::process::ExitCode;
 
 use berth_shared::{Error, Result};
 
+use crate::attach::Attach;
 use crate::context::Context;
 
 #[derive(clap::Subcommand)]
@@ -22,6 +23,8 @@ pub enum Command {
     /// Create, list, type into, read and close terminals
     #[command(subcommand)]
     Terminal(terminal::Command),
+    /// Use a terminal in this one
+    Attach(Attach),
     /// List, rename and order tabs
     #[command(subcommand)]
     Tab(tab::Command),
@@ -45,6 +48,7 @@ impl Command {
             Self::Serve(serve) if serve.wants_stats() => client(stats::run(context)),
             Self::Serve(serve) => serve.run(context),
             Self::Terminal(command) => client(command.run(context)),
+            Self::Attach(attach) => return client(attach.run(context)),
             Self::Tab(command) => client(command.run(context)),
             Self::Events => client(events::run(context)),
             Self::Token(command) => client(command.run(context)),

@@ -10,6 +10,7 @@ use berth_shared::workspace::Direction;
 use berth_shared::{Error, Result, paths};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
+use crate::attach::DEFAULT_KEY;
 use crate::context::Context;
 use crate::output::note;
 
@@ -94,7 +95,8 @@ async fn start(context: &Context, params: impl Method<Output = Terminal>) -> Res
     let id = &reply.value.id;
     context.output.result(&reply.json, || id.to_string());
     if !context.output.json && std::io::stdout().is_terminal() {
-        note(&format!("Attach with: {}", context.spell(&format!("attach {id}"))));
+        let attach = context.spell(&format!("attach {id}"));
+        note(&format!("Use it with `{attach}`, and leave it running with {DEFAULT_KEY}."));
     }
     Ok(())
 }

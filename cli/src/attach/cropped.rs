@@ -1,0 +1,53 @@
+//! Draws a terminal in a window of another size, where its own output would land in wrong places.
+
+use std::fmt::Write;
+
+use berth_screen::{HistoryLimit, Screen};
+
+/// The user's own terminal keeps what scrolls by.
+pub const NO_HISTORY: HistoryLimit = HistoryLimit { lines: 0, bytes: 0 };
+
+/// As much as fits in `rows` rows of `cols` columns, as plain text, keeping the cursor in view.
+pub fn draw(screen: &mut Screen, cols: u16, rows: usize) -> String {
+    let lines = screen.screen_lines();
+    let (row, column) = cursor(screen);
+    let end = used_rows(&lines).max(row + 1);
+    let top = end.saturating_sub(rows).min(row);
+    let mut out = String::new();
+    for y in 0..rows {
+        let line = lines.get(top + y).map_or("", String::as_str);
+        _ = write!(out, "\x1b[{}H\x1b[K{}", y + 1, cut(line, cols));
+    }
+    // The first key takes the size back, and must already be spelt as the program expects.
+    let modes = screen.input_modes();
+    out += if modes.bracketed_paste { "\x1b[?2004h" } else { "" };
+    out += if modes.application_cursor { "\x1b[?1h" } else { "" };
+    _ = write!(out, "\x1b[{};{}H", row - top + 1, column + 1);
+    out
+}
+
+/// The number of rows down to the last one with text.
+pub fn used_rows(lines: &[String]) -> usize {
+    lines.iter().rposition(|line| !line.is_empty()).map_or(0, |last| last + 1)
+}
+
+pub fn cut(line: &str, cols: u16) -> &str {
+    let mut width = 0;
+    let beyond = line.char_indices().find(|&(_, c)| {
+        width += berth_screen::width(c);
+        width > usize::from(cols)
+    });
+    beyond.map_or(line, |(index, _)| &line[..index])
+}
+
+/// Row and column from 0. A copy is asked, since the model may be in the middle of a sequence.
+fn cursor(screen: &mut Screen) -> (usize, usize) {
+    let size = screen.size();
+    let question = [&screen.snapshot(false)[..], b"\x1b[6n"].concat();
+    let mut answer = Vec::new();
+    Screen::new(size, NO_HISTORY).feed(&question, &mut Vec::new(), &mut answer);
+    let answer = String::from_utf8_lossy(&answer);
+    let mut numbers = answer.split(['[', ';', 'R']).filter_map(|n| n.parse::<usize>().ok());
+    let mut next = || numbers.next().map_or(0, |number| number.saturating_sub(1));
+    (next(), next())
+}

@@ -1,0 +1,162 @@
+//! Decides what the user's terminal is sent. It has no socket and no clock.
+//!
+//! Output normally passes straight through. It also feeds a model of the screen, from which the
+//! picture is drawn again after a notice has covered part of it or the window has changed.
+
+use berth_screen::{Screen, Size};
+
+use super::changes::Changes;
+use super::cropped::{self, NO_HISTORY};
+use crate::output::escape;
+
+/// Erases in two parts, because many terminals copy a screen that is erased whole to the scrollback.
+const ERASE: &str = "\x1b[1;2H\x1b[J\x1b[1K\x1b[H";
+const SAVE_TITLE: &str = "\x1b[22;0t";
+const RESTORE_TITLE: &str = "\x1b[23;0t";
+
+pub struct Display {
+    /// `None` if the user's terminal does not know its size, and is taken to have the right one.
+    window: Option<Size>,
+    /// `None` until the first snapshot.
+    screen: Option<Screen>,
+    /// A snapshot that has not all arrived.
+    incoming: Option<Screen>,
+    greeting: String,
+    notice: Option<String>,
+    changes: Changes,
+    /// Whether the picture must be drawn again.
+    stale: bool,
+    unwritten: Vec<u8>,
+}
+
+impl Display {
+    pub fn new(window: Option<Size>, greeting: String) -> Self {
+        let unwritten = format!("{greeting}\r\n").into_bytes();
+        let (screen, incoming, notice, changes, stale) = Default::default();
+        Self { window, screen, incoming, greeting, notice, changes, stale, unwritten }
+    }
+
+    pub fn window(&self) -> Option<Size> {
+        self.window
+    }
+
+    /// Whether the terminal has the size of the window.
+    pub fn fits(&self) -> bool {
+        self.screen.as_ref().zip(self.window).is_none_or(|(screen, size)| screen.size() == size)
+    }
+
+    pub fn resize(&mut self, window: Option<Size>) {
+        self.window = window;
+        self.stale = true;
+    }
+
+    /// Covers the last row with a message, or uncovers it.
+    pub fn set_notice(&mut self, notice: Option<String>) {
+        self.stale |= self.notice != notice;
+        self.notice = notice;
+    }
+
+    pub fn begin_snapshot(&mut self, size: Size) {
+        self.incoming = Some(Screen::new(size, NO_HISTORY));
+    }
+
+    pub fn snapshot_data(&mut self, data: &[u8]) {
+        if let Some(incoming) = &mut self.incoming {
+            incoming.feed(data, &mut Vec::new(), &mut Vec::new());
+        }
+    }
+
+    pub fn end_snapshot(&mut self) {
+        let Some(screen) = self.incoming.take() else { return };
+        if self.screen.is_none() {
+            // Scrolls what the user had on the screen into the scrollback, and nothing more. The
+            // greeting goes with it, so the title repeats it.
+            let rows = self.window.unwrap_or(screen.size()).rows;
+            let scroll = "\n".repeat(usize::from(rows) - 1);
+            let opening = format!("{scroll}{SAVE_TITLE}\x1b]2;{}\x1b\\", self.greeting);
+            self.unwritten.extend(opening.bytes());
+        }
+        (self.screen, self.stale) = (Some(screen), true);
+    }
+
+    pub fn output(&mut self, data: &[u8]) {
+        let passes = self.fits() && self.notice.is_none();
+        if passes {
+            self.refresh();
+        }
+        let Some(screen) = &mut self.screen else { return };
+        // The model hands on whole sequences only, so ours can go between any two writes.
+        let mut whole = Vec::new();
+        screen.feed(data, &mut whole, &mut Vec::new());
+        self.stale |= screen.take_fault() || !passes;
+        if passes {
+            self.emit(&whole);
+        }
+    }
+
+    /// What to write next.
+    pub fn take(&mut self) -> Vec<u8> {
+        self.refresh();
+        std::mem::take(&mut self.unwritten)
+    }
+
+    /// The last bytes to write: they undo every change, and leave the cursor below the text.
+    pub fn leave(&mut self) -> Vec<u8> {
+        // The model may be what panicked, and then the modes matter more than the picture.
+        let healthy = !std::thread::panicking();
+        if healthy {
+            self.set_notice(None);
+            self.refresh();
+        }
+        let fits = self.fits();
+        let Some(mut screen) = self.screen.take() else { return self.take() };
+        let Size { cols, rows } = self.window.unwrap_or(screen.size());
+        let undo = self.changes.undo(cols);
+        let mut last = usize::from(rows);
+        if healthy && fits {
+            screen.feed(format!("\x18{undo}").as_bytes(), &mut Vec::new(), &mut Vec::new());
+            last = cropped::used_rows(&screen.screen_lines());
+        } else if healthy {
+            last = cropped::used_rows(&screen.screen_lines()).min(last.saturating_sub(1));
+        }
+        let below = if last == 0 { "\x1b[H".to_owned() } else { format!("\x1b[{last}H\r\n") };
+        let erase = if fits { "" } else { "\x1b[C\x1b[J\x1b[1K\r" };
+        self.unwritten.extend(format!("{undo}{RESTORE_TITLE}{below}{erase}").bytes());
+        self.take()
+    }
+
+    fn refresh(&mut self) {
+        let fits = self.fits();
+        let Some(screen) = self.screen.as_mut().filter(|_| self.stale) else { return };
+        let (size, window) = (screen.size(), self.window.unwrap_or(screen.size()));
+        let picture = if fits {
+            let mut picture = [ERASE.as_bytes(), &screen.snapshot(false)].concat();
+            picture.extend(self.notice.iter().flat_map(|text| last_row(text, window).into_bytes()));
+            picture
+        } else {
+            let Size { cols, rows } = size;
+            let sized = format!("{cols}x{rows}, unlike this window. {}", self.greeting);
+            let rows = usize::from(window.rows).saturating_sub(1).max(1);
+            let notice = last_row(self.notice.as_ref().unwrap_or(&sized), window);
+            (notice + &cropped::draw(screen, window.cols, rows)).into_bytes()
+        };
+        let undo = self.changes.undo(window.cols);
+        // A terminal that knows synchronized output shows only the finished picture.
+        self.unwritten.extend(format!("\x1b[?2026h{undo}").bytes());
+        self.emit(&picture);
+        self.unwritten.extend(b"\x1b[?2026l");
+        self.stale = false;
+    }
+
+    fn emit(&mut self, bytes: &[u8]) {
+        self.changes.watch(bytes);
+        self.unwritten.extend(bytes);
+    }
+}
+
+/// Leaves the modes that shape input as they are, since the user may go on typing.
+fn last_row(text: &str, window: Size) -> String {
+    let text = format!(" {} ", escape(text));
+    let text = cropped::cut(&text, window.cols - 1);
+    format!("\x1b[?6l\x1b(B\x0f\x1b[m\x1b[{}H\x1b[K\x1b[7m{text}\x1b[m", window.rows)
+}

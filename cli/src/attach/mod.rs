@@ -1,0 +1,125 @@
+//! `berth attach`: a server's terminal, shown in the user's own.
+
+mod changes;
+mod cropped;
+mod detach;
+mod display;
+mod input;
+mod session;
+mod tty;
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use berth_shared::client::Endpoint;
+use berth_shared::ids::TerminalId;
+use berth_shared::methods::{AuthLogin, TerminalShow, TerminalWait};
+use berth_shared::terminal::{Condition, Exit, Terminal};
+use berth_shared::time::Span;
+use berth_shared::{Error, Result, limits, paths};
+use rustix::process::Signal;
+
+pub use self::detach::DEFAULT_KEY;
+use self::detach::DetachKey;
+use self::session::{Ending, Options, Session};
+use crate::commands::terminal::status;
+use crate::context::Context;
+use crate::link::{Link, Reply};
+use crate::output::{count, escape, note};
+
+#[derive(clap::Args)]
+pub struct Attach {
+    id: TerminalId,
+    /// The key that leaves the terminal running and returns: ctrl-X, or none
+    #[arg(long, value_name = "KEY", env = "BERTH_DETACH_KEY", default_value = DEFAULT_KEY)]
+    detach_key: DetachKey,
+    /// Only watch: send no input and leave the size alone
+    #[arg(long)]
+    read_only: bool,
+}
+
+impl Attach {
+    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+        let Self { id, detach_key, read_only } = self;
+        if paths::variable("BERTH_TERMINAL_ID").is_some_and(|own| own == id.as_str()) {
+            return Err(Error::invalid(format!("this is {id}, which cannot be shown in itself")));
+        }
+        if !std::io::stdin().is_terminal() || !std::io::stdout().is_terminal() {
+            return Err(Error::invalid("attach needs a terminal as its input and output")
+                .hint("scripts use `berth terminal send` and `read --follow`; with ssh, add -t"));
+        }
+        let mut link = context.connect().await?;
+        let writes = !read_only && may_write(&link).await?;
+        let mut terminal = link.call(&TerminalShow { id: id.clone() }).await?;
+
+        let doing = if writes { "Attached to" } else { "Watching" };
+        let greeting = format!("{doing} {id}; {}.", detach_key.how_to_leave());
+        let mut session = Session::start(Options { id: id.clone(), writes, detach_key }, greeting)?;
+        let (ending, unsent) = (session.run(&mut link).await, session.unsent());
+        drop(session);
+        if let Ok(Ending::Signal(signal)) = ending {
+            // Nothing is printed: the user's terminal may be gone, or stuck.
+            return Ok(by_signal(signal.as_raw()).into());
+        }
+        if unsent > 0 {
+            note(&format!(
+                "warning: the last {} typed may not have arrived",
+                count(unsent, "byte")
+            ));
+        }
+        let detached = ending? == Ending::Detached;
+        if !detached {
+            terminal = outcome(&mut link, &id).await?;
+        }
+        terminal.json["detached"] = detached.into();
+        context.output.result(&terminal.json, || {
+            escape(&match detached {
+                true => {
+                    format!("Detached. Return with: {}", context.spell(&format!("attach {id}")))
+                }
+                false => format!("{id} has ended: {}.", status(&terminal.value)),
+            })
+        });
+        Ok(if detached { 0 } else { terminal.value.exit.as_ref().map_or(1, exit_status) }.into())
+    }
+}
+
+async fn may_write(link: &Link) -> Result<bool> {
+    let Endpoint::Remote { token, .. } = &link.endpoint else { return Ok(true) };
+    let session = link.client.call(AuthLogin { token: Some(token.clone()), code: None }).await?;
+    Ok(!session.access.read_only)
+}
+
+/// A stream can end a moment before the gateway has recorded how.
+async fn outcome(link: &mut Link, id: &TerminalId) -> Result<Reply<Terminal>> {
+    let wait = TerminalWait::new(id.clone(), Condition::Exit);
+    link.call(&TerminalWait { timeout: Some(Span(limits::CALL_DEADLINE)), ..wait }).await
+}
+
+/// As a shell reports it.
+fn exit_status(exit: &Exit) -> u8 {
+    const SIGNALS: [(&str, Signal); 15] = [
+        ("SIGHUP", Signal::HUP),
+        ("SIGINT", Signal::INT),
+        ("SIGQUIT", Signal::QUIT),
+        ("SIGILL", Signal::ILL),
+        ("SIGTRAP", Signal::TRAP),
+        ("SIGABRT", Signal::ABORT),
+        ("SIGBUS", Signal::BUS),
+        ("SIGFPE", Signal::FPE),
+        ("SIGKILL", Signal::KILL),
+        ("SIGUSR1", Signal::USR1),
+        ("SIGSEGV", Signal::SEGV),
+        ("SIGUSR2", Signal::USR2),
+        ("SIGPIPE", Signal::PIPE),
+        ("SIGALRM", Signal::ALARM),
+        ("SIGTERM", Signal::TERM),
+    ];
+    let signal = SIGNALS.iter().find(|(name, _)| exit.signal.as_deref() == Some(name));
+    let signaled = signal.map(|(_, signal)| by_signal(signal.as_raw()));
+    exit.code.map(|code| code as u8).or(signaled).unwrap_or(1)
+}
+
+fn by_signal(number: i32) -> u8 {
+    128 + number as u8
+}

@@ -1,0 +1,295 @@
+//! Carries keys one way and output the other, over as many connections as it takes.
+
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::time::Duration;
+
+use berth_screen::Size;
+use berth_shared::client::Stream;
+use berth_shared::frame::{Body, End, View};
+use berth_shared::ids::{ClientId, TerminalId};
+use berth_shared::methods::{Resume, TerminalAttach};
+use berth_shared::{Code, Error, Result};
+use futures_util::FutureExt;
+use rustix::process::Signal;
+use tokio::signal::unix::{self, SignalKind};
+use tokio::time::Instant;
+
+use super::detach::{DetachKey, Scanner};
+use super::input::Input;
+use super::tty::{self, Tty};
+use crate::link::{Backoff, Link, is_passing};
+use crate::output::count;
+
+/// How long a detach waits for what was typed just before it to arrive.
+const FLUSH_DEADLINE: Duration = Duration::from_secs(2);
+/// Longer than any gap inside one paste.
+const PASTE_GAP: Duration = Duration::from_secs(1);
+const CTRL_C: u8 = 3;
+const FATAL: [Signal; 4] = [Signal::TERM, Signal::HUP, Signal::INT, Signal::QUIT];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    Detached,
+    TerminalEnded,
+    Signal(Signal),
+}
+
+pub struct Options {
+    pub id: TerminalId,
+    pub writes: bool,
+    pub detach_key: DetachKey,
+}
+
+/// Holds the user's terminal, and gives it back when dropped.
+pub struct Session {
+    options: Options,
+    tty: Tty,
+    fatal: Vec<(Signal, unix::Signal)>,
+    resizes: unix::Signal,
+    scanner: Scanner,
+    last_key: Instant,
+    input: Input,
+    client_id: ClientId,
+    incarnation: Option<u32>,
+    /// The first byte of output that has not been shown; `None` while a snapshot is needed.
+    offset: Option<u64>,
+    snapshot_offset: u64,
+    /// Whether the server is owed our size, and whether that claims the terminal's.
+    view_due: bool,
+    claim: bool,
+    writing: bool,
+}
+
+impl Session {
+    pub fn start(options: Options, greeting: String) -> Result<Self> {
+        // Signals are caught first, so that none can end the process with the terminal raw.
+        let listen = |signal: Signal| {
+            unix::signal(SignalKind::from_raw(signal.as_raw())).map_err(Error::internal)
+        };
+        let fatal = FATAL.into_iter().map(|signal| Ok((signal, listen(signal)?)));
+        Ok(Self {
+            fatal: fatal.collect::<Result<_>>()?,
+            resizes: listen(Signal::WINCH)?,
+            tty: Tty::take_over(greeting)?,
+            scanner: options.detach_key.scanner(),
+            last_key: Instant::now(),
+            input: Input::default(),
+            client_id: ClientId::generate(),
+            incarnation: None,
+            offset: None,
+            snapshot_offset: 0,
+            view_due: true,
+            claim: true,
+            writing: false,
+            options,
+        })
+    }
+
+    /// Typed bytes that the terminal is not known to have taken.
+    pub fn unsent(&self) -> usize {
+        self.input.waiting()
+    }
+
+    pub async fn run(&mut self, link: &mut Link) -> Result<Ending> {
+        loop {
+            let mut stream = match self.open(link).await? {
+                Continue(stream) => stream,
+                Break(ending) => return Ok(ending),
+            };
+            if let Break(ending) = self.exchange(&mut stream).await? {
+                return Ok(ending);
+            }
+            let leave = self.options.detach_key.how_to_leave();
+            self.tty.display.set_notice(Some(format!("Connection lost. Reconnecting; {leave}.")));
+        }
+    }
+
+    /// Attaches, and goes on listening to the user for as long as that takes.
+    async fn open(&mut self, link: &mut Link) -> Result<ControlFlow<Ending, Stream>> {
+        let resume = self.incarnation.zip(self.offset);
+        let params = TerminalAttach {
+            client_id: self.options.writes.then(|| self.client_id.clone()),
+            resume: resume.map(|(incarnation, offset)| Resume { incarnation, offset }),
+            history: Some(false),
+            ..TerminalAttach::new(self.options.id.clone())
+        };
+        let mut attaching = std::pin::pin!(attach(link, params, self.incarnation.is_some()));
+        let stream = loop {
+            self.draw();
+            tokio::select! {
+                stream = &mut attaching => break stream?,
+                flow = self.attend() => if let Break(ending) = flow {
+                    return Ok(Break(ending));
+                },
+            }
+        };
+        let attached = &stream.attached;
+        let same = self
+            .incarnation
+            .replace(attached.incarnation)
+            .is_none_or(|was| was == attached.incarnation);
+        let dropped = self.input.resume(attached.input_seq, same);
+        self.tty.display.set_notice(
+            (dropped > 0).then(|| {
+                format!("The last {} typed may not have arrived.", count(dropped, "byte"))
+            }),
+        );
+        self.offset = self.offset.filter(|_| attached.resumed);
+        self.view_due = true;
+        Ok(Continue(stream))
+    }
+
+    /// Runs one stream. `Continue` means that it broke.
+    async fn exchange(&mut self, stream: &mut Stream) -> Result<ControlFlow<Ending>> {
+        let mut credit_due = false;
+        loop {
+            self.draw();
+            // Output counts as consumed once it is drawn, so a slow terminal skips ahead.
+            let credit = credit_due && !self.writing;
+            credit_due &= !credit;
+            self.send_due(stream, credit).await;
+            let (drawn, typed) = (!self.writing, self.last_key);
+            let mut frame = tokio::select! {
+                frame = stream.next(), if drawn => frame,
+                flow = self.attend() => match flow {
+                    Continue(()) => {
+                        // A notice stays until the next key.
+                        if self.last_key != typed {
+                            self.tty.display.set_notice(None);
+                        }
+                        continue;
+                    }
+                    Break(ending) => {
+                        if ending == Ending::Detached {
+                            let _ = tokio::time::timeout(FLUSH_DEADLINE, self.flush(stream)).await;
+                        }
+                        return Ok(Break(ending));
+                    }
+                },
+            };
+            // All that has arrived is drawn in one write.
+            loop {
+                match frame {
+                    None | Some(Body::End(End::Interrupted)) => return Ok(Continue(())),
+                    Some(Body::End(End::Ended)) => return Ok(Break(Ending::TerminalEnded)),
+                    Some(Body::End(End::Refused { error })) => return Err(error),
+                    Some(body) => {
+                        credit_due |= body.credit_cost() > 0;
+                        self.apply(body);
+                    }
+                }
+                let Some(next) = stream.next().now_or_never() else { break };
+                frame = next;
+            }
+        }
+    }
+
+    fn apply(&mut self, body: Body) {
+        let display = &mut self.tty.display;
+        match body {
+            Body::Output { offset, data } => {
+                self.offset = Some(offset + data.len() as u64);
+                display.output(&data);
+            }
+            Body::SnapshotBegin { offset, size, .. } => {
+                (self.offset, self.snapshot_offset) = (None, offset);
+                display.begin_snapshot(Size { cols: size.cols, rows: size.rows });
+            }
+            Body::SnapshotData(data) => display.snapshot_data(&data),
+            Body::SnapshotEnd => {
+                self.offset = Some(self.snapshot_offset);
+                display.end_snapshot();
+            }
+            Body::InputAck { seq } => self.input.acknowledge(seq),
+            _ => {}
+        }
+    }
+
+    /// A send fails only when the connection has ended, which the next read finds out.
+    async fn send_due(&mut self, stream: &Stream, credit: bool) {
+        if credit {
+            let _ = stream.credit().await;
+        }
+        let window = self.tty.display.window().filter(|_| self.options.writes);
+        if let Some(Size { cols, rows }) = window.filter(|_| self.view_due) {
+            let (cols, rows, claim) = (cols.into(), rows.into(), self.claim);
+            if stream.send(Body::View(View { cols, rows, claim, theme: None })).await.is_ok() {
+                (self.view_due, self.claim) = (false, false);
+            }
+        }
+        while let Some(frame) = self.input.next_frame() {
+            let _ = stream.send(frame).await;
+        }
+    }
+
+    async fn flush(&mut self, stream: &mut Stream) {
+        while self.input.waiting() > 0 {
+            self.send_due(stream, false).await;
+            match stream.next().await {
+                Some(Body::InputAck { seq }) => self.input.acknowledge(seq),
+                Some(_) => {}
+                None => return,
+            }
+        }
+    }
+
+    fn draw(&mut self) {
+        self.writing = self.writing || self.tty.start_write();
+    }
+
+    /// Handles the next thing that happens on the user's side. Safe to cancel.
+    async fn attend(&mut self) -> ControlFlow<Ending> {
+        const HUNG_UP: ControlFlow<Ending> = Break(Ending::Signal(Signal::HUP));
+        let fatal = std::future::poll_fn(|context| {
+            let mut signals = self.fatal.iter_mut();
+            let fired = signals.find_map(|(signal, deliveries)| {
+                deliveries.poll_recv(context).is_ready().then_some(*signal)
+            });
+            fired.map_or(std::task::Poll::Pending, std::task::Poll::Ready)
+        });
+        tokio::select! {
+            signal = fatal => return Break(Ending::Signal(signal)),
+            _ = self.resizes.recv() => {
+                // The size stays with another viewer who has taken it, until this one types.
+                self.claim |= self.tty.display.fits();
+                self.view_due = true;
+                self.tty.display.resize(tty::window());
+            }
+            written = self.tty.written.recv() => match written {
+                Some(()) => self.writing = false,
+                None => return HUNG_UP,
+            },
+            keys = self.tty.typed.recv(), if self.input.has_room() => {
+                return keys.map_or(HUNG_UP, |keys| self.on_keys(&keys));
+            }
+        }
+        Continue(())
+    }
+
+    fn on_keys(&mut self, keys: &[u8]) -> ControlFlow<Ending> {
+        if std::mem::replace(&mut self.last_key, Instant::now()).elapsed() > PASTE_GAP {
+            self.scanner.pause();
+        }
+        let detach = self.scanner.find(keys);
+        if self.options.writes {
+            self.input.push(&keys[..detach.unwrap_or(keys.len())]);
+        }
+        let interrupted = !self.options.writes && keys.contains(&CTRL_C);
+        if detach.is_some() || interrupted { Break(Ending::Detached) } else { Continue(()) }
+    }
+}
+
+/// The first attach fails at once. A later one is tried until it is refused for good.
+async fn attach(link: &mut Link, params: TerminalAttach, again: bool) -> Result<Stream> {
+    let mut backoff = Backoff::default();
+    loop {
+        if again {
+            backoff.pause().await;
+        }
+        match link.client.attach(params.clone()).await {
+            Err(error) if error.code == Code::Disconnected => link.reopen().await?,
+            Err(error) if again && is_passing(&error) => {}
+            result => return result,
+        }
+    }
+}
