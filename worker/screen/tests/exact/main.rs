@@ -67,12 +67,14 @@ fn a_viewer_can_join_anywhere_in_a_recording_of_a_real_program() {
     let mut oracle = Oracle::start();
     for name in ["vim", "less", "top", "tmux", "build"] {
         let path = format!("{}/tests/recordings/{name}.raw", env!("CARGO_MANIFEST_DIR"));
-        let stream = std::fs::read(path).unwrap();
-        for seed in seeds(3) {
+        let recording = std::fs::read(path).unwrap();
+        for seed in seeds(20) {
             let mut random = Random(seed);
-            let mut cuts: Vec<_> = (0..20).map(|_| random.below(stream.len())).collect();
+            // Most programs wipe their screen as they exit, so the comparison is made before that.
+            let stream = &recording[..=random.below(recording.len())];
+            let mut cuts: Vec<_> = (0..6).map(|_| random.below(stream.len())).collect();
             cuts.sort_unstable();
-            if let Err(problem) = oracle.check(Size { cols: 80, rows: 24 }, 1000, &stream, &cuts) {
+            if let Err(problem) = oracle.check(Size { cols: 80, rows: 24 }, 1000, stream, &cuts) {
                 panic!("{name}, seed {seed}: {problem}");
             }
         }
