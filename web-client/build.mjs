@@ -26,7 +26,7 @@ const { outputFiles, metafile } = await build({
   bundle: true,
   minify: true,
   format: "esm",
-  target: ["chrome111", "firefox115", "safari16.4"],
+  target: ["chrome111", "firefox121", "safari16.4"],
   loader: { ".woff2": "file" },
   legalComments: "none",
   metafile: true,
@@ -60,7 +60,9 @@ fs.writeFileSync(path.join(out, "assets.txt"), list);
 
 /** The licence of every package that the bundle draws on. */
 function licenses(inputs) {
-  const folders = new Set(inputs.flatMap((input) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(input)?.[0] ?? []));
+  const folders = new Set(
+    inputs.flatMap((input) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(input)?.[0] ?? []),
+  );
   const notice = (folder) => {
     const file = fs.readdirSync(path.join(root, folder)).find((name) => /^licen[cs]e/i.test(name));
     if (!file) throw new Error(`${folder} is bundled but has no licence file`);

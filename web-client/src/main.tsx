@@ -1,6 +1,68 @@
-// Starts the page.
+// Starts the page: the only place that hands the browser's socket, storage and address to the rest.
+import "@preact/signals";
 import { render } from "preact";
+import type { Dial } from "./link/connection";
+import { Credentials, parseLogin } from "./link/credentials";
+import { Link } from "./link/link";
+import { openShelf } from "./model/shelf";
+import { routeStylesThroughCssom } from "./terminal/styles";
+import { App, AppContext } from "./ui/app";
+import { Root } from "./ui/shell/root";
 import "./styles/index.css";
 
-const root = document.getElementById("app");
-if (root) render(<h1>Berth</h1>, root);
+/** On a slow link the page goes on with the fallback font rather than stay blank. */
+const FONT_PATIENCE_MS = 3000;
+
+const base = new URL(".", location.href);
+
+const dial: Dial = (events) => {
+  const socket = new WebSocket(new URL("ws", base).href.replace(/^http/, "ws"));
+  socket.binaryType = "arraybuffer";
+  socket.addEventListener("open", events.open);
+  socket.addEventListener("close", events.closed);
+  socket.addEventListener("message", ({ data }: MessageEvent<string | ArrayBuffer>) =>
+    events.message(data),
+  );
+  return {
+    send: (message) => socket.readyState === WebSocket.OPEN && socket.send(message),
+    close: () => socket.close(),
+  };
+};
+
+const device = openShelf(() => localStorage, base.pathname);
+const visit = openShelf(() => sessionStorage, base.pathname);
+const link = new Link(dial, new Credentials(device, visit));
+const app = new App(link, device, base);
+
+/** A secret leaves the address bar, and so the history, before anything else happens. */
+function takeLogin(): boolean {
+  const login = location.hash ? parseLogin(location.hash) : null;
+  if (!login) return false;
+  history.replaceState(null, "", location.pathname + location.search);
+  link.credentials.offered = login;
+  return true;
+}
+
+takeLogin();
+link.start();
+addEventListener("hashchange", () => takeLogin() && link.start());
+addEventListener("online", () => link.wake());
+addEventListener("offline", () => link.wake());
+addEventListener("storage", () => {
+  app.store.closes.sync();
+  if (link.state.peek().phase === "signedOut" && link.credentials.best()) link.start();
+});
+document.addEventListener("visibilitychange", () => document.hidden || link.wake());
+routeStylesThroughCssom();
+
+// xterm.js measures its font once, so the font has to be there first.
+const fonts = Promise.allSettled(
+  ["400", "700"].map((weight) => document.fonts.load(`${weight} 1em "JetBrains Mono"`)),
+);
+await Promise.race([fonts, new Promise((resolve) => setTimeout(resolve, FONT_PATIENCE_MS))]);
+render(
+  <AppContext.Provider value={app}>
+    <Root />
+  </AppContext.Provider>,
+  document.getElementById("app") ?? document.body,
+);

@@ -1,0 +1,186 @@
+// The link to the server: dials, logs in, listens for a heartbeat, and dials again.
+import { batch, signal } from "@preact/signals-core";
+import type { ServerStatus, Token, WorkspaceEvent } from "../generated/protocol";
+import { Connection, type Dial, type Method, type Params, type Result } from "./connection";
+import type { Credentials } from "./credentials";
+import { CallError, describe, hasCode } from "./error";
+
+/** A browser cannot see the server's own pings, so the page sends some. */
+const PING_INTERVAL_MS = 4000;
+/** Silence after a ping that counts as a dead link. A pong may wait behind an upload. */
+const SILENCE_MS = 8000;
+/** The same when someone has just come back to the page, and the link has most likely died. */
+const WAKE_SILENCE_MS = 2500;
+/** The server's own deadline for a handshake. */
+const DIAL_DEADLINE_MS = 10_000;
+const FIRST_REDIAL_MS = 250;
+const LONGEST_REDIAL_MS = 8000;
+/** How long a call that is safe to repeat waits for the link to come back. */
+const REPEAT_PATIENCE_MS = 20_000;
+
+export type LinkState =
+  | { phase: "signedOut"; reason: string | null }
+  | { phase: "online"; connection: Connection }
+  /** Dialling, or waiting to. `failures` is 0 only for the first dial. */
+  | { phase: "dialling"; failures: number; reason: string | null };
+
+/** Doubles with each failure. Half of it is random, so that clients do not return all at once. */
+export function redialDelay(failures: number, random: number): number {
+  const ceiling = Math.min(LONGEST_REDIAL_MS, FIRST_REDIAL_MS * 2 ** (failures - 1));
+  return (ceiling * (1 + random)) / 2;
+}
+
+export class Link {
+  readonly state = signal<LinkState>({ phase: "signedOut", reason: null });
+  /** What the last login allowed. It stays through an outage. */
+  readonly access = signal<Token | null>(null);
+  readonly status = signal<ServerStatus>("ok");
+  readonly roundTripMs = signal<number | null>(null);
+  onEvent: (event: WorkspaceEvent) => void = () => {};
+  private current: Connection | null = null;
+  private failures = 0;
+  /** Whichever comes next: a redial, a deadline or a ping. */
+  private timer: ReturnType<typeof setTimeout> | undefined;
+
+  constructor(
+    private readonly dial: Dial,
+    readonly credentials: Credentials,
+  ) {}
+
+  /** The connection, while it is logged in. */
+  get connection(): Connection | null {
+    const state = this.state.value;
+    return state.phase === "online" ? state.connection : null;
+  }
+
+  /** Starts over with the best credential at hand. */
+  start(): void {
+    this.failures = 0;
+    this.hangUp();
+    if (!this.credentials.best()) return this.signedOut(null);
+    this.state.value = { phase: "dialling", failures: 0, reason: null };
+    this.connect();
+  }
+
+  signOut(): void {
+    this.credentials.forget();
+    this.hangUp();
+    this.signedOut(null);
+  }
+
+  /** The page is shown again or the network is back: find out now whether the link lives. */
+  wake(): void {
+    const state = this.state.value;
+    if (state.phase === "online") this.ping(state.connection, WAKE_SILENCE_MS);
+    else if (state.phase === "dialling") this.connect();
+  }
+
+  call<M extends Method>(method: M, params: Params<M>): Promise<Result<M>> {
+    const state = this.state.peek();
+    if (state.phase !== "online") return Promise.reject(CallError.disconnected());
+    return state.connection.call(method, params);
+  }
+
+  /** For calls that are safe to repeat: one whose reply is lost goes again on the next connection. */
+  async insist<M extends Method>(method: M, params: Params<M>): Promise<Result<M>> {
+    for (;;) {
+      try {
+        return await this.call(method, params);
+      } catch (error) {
+        if (!hasCode(error, "disconnected") || !(await this.comesBack())) throw error;
+      }
+    }
+  }
+
+  private comesBack(): Promise<boolean> {
+    return new Promise((resolve) => {
+      const finish = (back: boolean): void => {
+        clearTimeout(deadline);
+        queueMicrotask(() => unsubscribe());
+        resolve(back);
+      };
+      const deadline = setTimeout(finish, REPEAT_PATIENCE_MS, false);
+      const unsubscribe = this.state.subscribe(({ phase }) => {
+        if (phase !== "dialling") finish(phase === "online");
+      });
+    });
+  }
+
+  private connect(): void {
+    this.hangUp();
+    const connection: Connection = new Connection(this.dial, {
+      open: () => void this.logIn(connection),
+      event: (event) => this.onEvent(event),
+      // Even after a revocation it is the next login that decides whether the token is forgotten.
+      ended: () => this.current === connection && this.lost(null),
+    });
+    this.current = connection;
+    this.after(DIAL_DEADLINE_MS, () => connection.end());
+  }
+
+  private async logIn(connection: Connection): Promise<void> {
+    try {
+      const session = await connection.call("auth.login", this.credentials.best() ?? {});
+      this.credentials.accepted(session);
+      await connection.call("events.subscribe", {});
+      if (this.current !== connection) return;
+      this.failures = 0;
+      this.ping(connection, SILENCE_MS);
+      batch(() => {
+        this.access.value = session.access;
+        this.state.value = { phase: "online", connection };
+      });
+    } catch (error) {
+      if (this.current === connection) this.lost(error);
+    }
+  }
+
+  private ping(connection: Connection, patience: number): void {
+    // The first ping waits behind the first drawing of the page, which says nothing of the link.
+    const [sentAt, timed] = [performance.now(), this.state.peek().phase === "online"];
+    const listen = (heard: number): void =>
+      this.after(patience, () =>
+        connection.heard === heard ? connection.end() : listen(connection.heard),
+      );
+    const again = (): void => {
+      if (this.current === connection)
+        this.after(PING_INTERVAL_MS, () => this.ping(connection, SILENCE_MS));
+    };
+    listen(connection.heard);
+    connection.call("server.ping", {}).then(({ status }) => {
+      this.status.value = status;
+      if (timed) this.roundTripMs.value = performance.now() - sentAt;
+      again();
+    }, again);
+  }
+
+  private lost(cause: unknown): void {
+    this.hangUp();
+    if (hasCode(cause, "unauthorized", "invalid_params")) {
+      this.credentials.refused();
+      if (!this.credentials.best()) return this.signedOut(describe(cause));
+    }
+    const failures = ++this.failures;
+    this.state.value = { phase: "dialling", failures, reason: cause ? describe(cause) : null };
+    this.after(redialDelay(failures, Math.random()), () => this.connect());
+  }
+
+  private signedOut(reason: string | null): void {
+    batch(() => {
+      this.access.value = null;
+      this.state.value = { phase: "signedOut", reason };
+    });
+  }
+
+  private hangUp(): void {
+    const connection = this.current;
+    this.current = null;
+    clearTimeout(this.timer);
+    connection?.end();
+  }
+
+  private after(delay: number, then: () => void): void {
+    clearTimeout(this.timer);
+    this.timer = setTimeout(then, delay);
+  }
+}

@@ -1,0 +1,13 @@
+// Addresses that other devices are to open.
+
+export function isLocal({ hostname }: URL): boolean {
+  return /^(localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1?\])$/.test(hostname);
+}
+
+/** The address of this page works from afar if it is not local; else the server's own idea may. */
+export function reachableLink(page: URL, loginUrl: string, fragment?: string): URL {
+  const login = new URL(loginUrl);
+  const link = new URL(isLocal(page) && !isLocal(login) ? login : page);
+  link.hash = fragment ?? login.hash;
+  return link;
+}

@@ -1,0 +1,76 @@
+// From the server's list and this client's closes to what is shown, and to where the focus goes.
+import type { Tab, Terminal } from "../generated/protocol";
+import { prune, terminalsOf } from "./layout";
+import type { Contents } from "./replica";
+
+export interface ShownTab extends Tab {
+  terminals: string[];
+  /** Made up here for a terminal that the server has in no tab, so it cannot be moved or named. */
+  improvised: boolean;
+}
+
+/** Every terminal is in exactly one tab, and every pane has its terminal. */
+export interface Scene {
+  terminals: ReadonlyMap<string, Terminal>;
+  tabs: readonly ShownTab[];
+  tabOf: ReadonlyMap<string, ShownTab>;
+}
+
+export interface Focus {
+  /** The worktree whose tabs are shown; null for the terminals in none. */
+  place: string | null;
+  terminal: string | null;
+}
+
+export function reconcile(contents: Contents, hidden: (terminal: Terminal) => boolean): Scene {
+  const terminals = new Map([...contents.terminals].filter(([, terminal]) => !hidden(terminal)));
+  const unplaced = new Set(terminals.keys());
+  const tabs: ShownTab[] = [];
+  for (const tab of contents.tabs.values()) {
+    const root = prune(tab.root, (id) => unplaced.delete(id));
+    if (root) tabs.push({ ...tab, root, terminals: terminalsOf(root), improvised: false });
+  }
+  tabs.sort((a, b) => a.position - b.position || (a.id < b.id ? -1 : 1));
+  for (const { id, worktree, createdAt } of terminals.values()) {
+    if (!unplaced.has(id)) continue;
+    const root = { type: "terminal", id } as const;
+    tabs.push({
+      id,
+      worktree,
+      createdAt,
+      root,
+      position: Infinity,
+      title: null,
+      terminals: [id],
+      improvised: true,
+    });
+  }
+  const tabOf = new Map(tabs.flatMap((tab) => tab.terminals.map((id) => [id, tab] as const)));
+  return { terminals, tabs, tabOf };
+}
+
+export function tabsIn(scene: Scene, place: string | null): ShownTab[] {
+  return scene.tabs.filter((tab) => tab.worktree === place);
+}
+
+/** Focus moves only when its terminal has gone: to a pane beside it, else to a tab beside its own. */
+export function refocus(before: Scene, after: Scene, focus: Focus): Focus {
+  const lives = (id: string): boolean => after.terminals.has(id);
+  const { place, terminal } = focus;
+  if (terminal !== null && lives(terminal)) return focus;
+  const tab = terminal === null ? undefined : before.tabOf.get(terminal);
+  const candidates = [
+    ...(tab && terminal ? outwards(tab.terminals, terminal) : []),
+    ...(tab ? outwards(tabsIn(before, place), tab).flatMap((other) => other.terminals) : []),
+    ...tabsIn(after, place).flatMap((other) => other.terminals),
+  ];
+  const next = candidates.find(lives) ?? null;
+  return next === terminal ? focus : { place, terminal: next };
+}
+
+/** The other items, nearest first, and of two as near the earlier. */
+function outwards<T>(items: readonly T[], from: T): T[] {
+  const at = items.indexOf(from);
+  const distance = (item: T): number => Math.abs(items.indexOf(item) - at);
+  return items.filter((item) => item !== from).sort((a, b) => distance(a) - distance(b));
+}

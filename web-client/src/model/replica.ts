@@ -1,0 +1,90 @@
+// The page's copy of the server's workspace. Only events change it, and nothing in it goes back.
+import type { Change, Tab, Terminal, WorkspaceEvent } from "../generated/protocol";
+
+export interface Contents {
+  terminals: ReadonlyMap<string, Terminal>;
+  tabs: ReadonlyMap<string, Tab>;
+}
+
+export interface Replica extends Contents {
+  epoch: string | null;
+  revision: number;
+  loading: boolean;
+  /** What was known before a server that is still loading. It is shown until the list is whole. */
+  carried: Contents;
+}
+
+const NOTHING: Contents = { terminals: new Map(), tabs: new Map() };
+
+export const EMPTY: Replica = {
+  ...NOTHING,
+  epoch: null,
+  revision: 0,
+  loading: true,
+  carried: NOTHING,
+};
+
+export function apply(replica: Replica, event: WorkspaceEvent): Replica {
+  const { epoch, revision } = event;
+  if (event.type === "snapshot") {
+    if (epoch === replica.epoch && revision < replica.revision) return replica;
+    const carried = event.loading ? known(replica) : NOTHING;
+    return {
+      epoch,
+      revision,
+      loading: event.loading,
+      carried,
+      terminals: byId(event.terminals),
+      tabs: byId(event.tabs),
+    };
+  }
+  if (event.type !== "changes" || epoch !== replica.epoch || revision <= replica.revision)
+    return replica;
+  return event.changes.reduce(change, { ...replica, revision });
+}
+
+/** All that is to be shown: the server's list, over whatever is carried. */
+export function known({ terminals, tabs, carried }: Replica): Contents {
+  if (carried === NOTHING) return { terminals, tabs };
+  const older = [...carried.tabs].filter(([id]) => !tabs.has(id));
+  // The server's own tabs come first, since a terminal belongs to the first tab that names it.
+  return {
+    terminals: new Map([...carried.terminals, ...terminals]),
+    tabs: new Map([...tabs, ...older]),
+  };
+}
+
+function change(replica: Replica, what: Change): Replica {
+  switch (what.type) {
+    case "terminal":
+      if (what.terminal.closedAt) return remove(replica, "terminals", what.terminal.id);
+      return {
+        ...replica,
+        terminals: new Map(replica.terminals).set(what.terminal.id, what.terminal),
+      };
+    case "terminalRemoved":
+      return remove(replica, "terminals", what.id);
+    case "tab":
+      return { ...replica, tabs: new Map(replica.tabs).set(what.tab.id, what.tab) };
+    case "tabRemoved":
+      return remove(replica, "tabs", what.id);
+    case "loaded":
+      return { ...replica, loading: false, carried: NOTHING };
+    default:
+      return replica;
+  }
+}
+
+function remove(replica: Replica, kind: keyof Contents, id: string): Replica {
+  const without = <T extends Contents>(contents: T): T => {
+    if (!contents[kind].has(id)) return contents;
+    const rest = new Map<string, unknown>(contents[kind]);
+    rest.delete(id);
+    return { ...contents, [kind]: rest };
+  };
+  return { ...without(replica), carried: without(replica.carried) };
+}
+
+function byId<T extends { id: string }>(items: readonly T[]): Map<string, T> {
+  return new Map(items.map((item) => [item.id, item]));
+}

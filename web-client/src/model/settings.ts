@@ -1,0 +1,47 @@
+// This browser's preferences.
+import { signal } from "@preact/signals-core";
+import { readObject, type Shelf } from "./shelf";
+
+export const THEMES = ["system", "dark", "light"] as const;
+export const RENDERERS = ["auto", "webgl", "dom"] as const;
+export const FONT_SIZES = { least: 8, most: 32 } as const;
+
+export interface Preferences {
+  theme: (typeof THEMES)[number];
+  renderer: (typeof RENDERERS)[number];
+  fontSize: number;
+  sidebar: boolean;
+  screenReader: boolean;
+  /** Whether a program may set the clipboard (OSC 52) without a tap. */
+  programsCopy: boolean;
+}
+
+export class Settings {
+  readonly current;
+
+  constructor(
+    private readonly shelf: Shelf,
+    private readonly usualFontSize: number,
+  ) {
+    this.current = signal(this.check(readObject(shelf, "settings")));
+  }
+
+  change(changes: Partial<Preferences>): void {
+    this.current.value = this.check({ ...this.current.peek(), ...changes });
+    this.shelf.set("settings", JSON.stringify(this.current.peek()));
+  }
+
+  private check(stored: Record<string, unknown>): Preferences {
+    const size = Number.isFinite(stored.fontSize)
+      ? Math.round(Number(stored.fontSize))
+      : this.usualFontSize;
+    return {
+      theme: THEMES.find((theme) => theme === stored.theme) ?? "system",
+      renderer: RENDERERS.find((renderer) => renderer === stored.renderer) ?? "auto",
+      fontSize: Math.min(FONT_SIZES.most, Math.max(FONT_SIZES.least, size)),
+      sidebar: stored.sidebar !== false,
+      screenReader: stored.screenReader === true,
+      programsCopy: stored.programsCopy !== false,
+    };
+  }
+}

@@ -1,0 +1,119 @@
+// States and figures as people read them.
+import type { Planes, ServerStatus, Terminal } from "../generated/protocol";
+import type { LinkState } from "../link/link";
+import type { Scene, ShownTab } from "./reconcile";
+
+export type Tone = "good" | "busy" | "warn" | "bad" | "idle";
+
+export interface Verdict {
+  tone: Tone;
+  label: string;
+  detail?: string;
+}
+
+/** Control and direction characters would let a name hide or reorder the text around it. */
+export function visible(text: string): string {
+  return text.replace(/[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g, (character) => {
+    const code = character.charCodeAt(0);
+    return code < 0x20 ? String.fromCharCode(0x2400 + code) : "\ufffd";
+  });
+}
+
+export function tabTitle(tab: ShownTab, scene: Scene): string {
+  return visible(tab.title ?? scene.terminals.get(tab.terminals[0] ?? "")?.title ?? "");
+}
+
+/** What a terminal is doing, as far as it says: the title that its program set, else its command. */
+export function subtitle({ programTitle, command, cwd, title }: Terminal): string {
+  return visible([programTitle, command.join(" ")].find((text) => text && text !== title) ?? cwd);
+}
+
+export function terminalVerdict({ state, liveness, problem, exit }: Terminal): Verdict {
+  if (state === "starting") return { tone: "busy", label: "Starting" };
+  if (state === "closing") return { tone: "busy", label: "Ending" };
+  if (state === "running") {
+    if (liveness !== "unverifiable") return { tone: "good", label: "Running" };
+    return { tone: "warn", label: "Not answering", detail: problem ?? undefined };
+  }
+  switch (exit?.cause) {
+    case "exited":
+      return exit.code === 0
+        ? { tone: "idle", label: "Exited" }
+        : { tone: "bad", label: `Exited with code ${exit.code}` };
+    case "signaled":
+      return { tone: "bad", label: `Killed by ${exit.signal ?? "a signal"}` };
+    case "out_of_memory":
+      return {
+        tone: "bad",
+        label: "Out of memory",
+        detail: "It was killed for going over its memory limit.",
+      };
+    case "lost":
+      return {
+        tone: "warn",
+        label: "Lost",
+        detail: "The machine restarted, or the terminal's worker was killed.",
+      };
+    default:
+      return { tone: "idle", label: "Ended" };
+  }
+}
+
+export function linkVerdict(
+  link: LinkState,
+  status: ServerStatus,
+  planes: Planes | undefined,
+): Verdict {
+  if (link.phase === "signedOut") return { tone: "idle", label: "Signed out" };
+  if (link.phase === "dialling") {
+    if (link.failures === 0) return { tone: "busy", label: "Connecting" };
+    return {
+      tone: "warn",
+      label: "Reconnecting",
+      detail: link.reason ?? "The server cannot be reached. Losing the link ends no terminal.",
+    };
+  }
+  switch (status) {
+    case "degraded": {
+      const state = planes?.store.state;
+      const trouble =
+        state === "full" ? "is full" : state === "failed" ? "has failed" : "is stalled";
+      return {
+        tone: "warn",
+        label: `Disk ${trouble}`,
+        detail: `The server's disk ${trouble}, terminals are fine.`,
+      };
+    }
+    case "stuck":
+      return {
+        tone: "bad",
+        label: "Server is stuck",
+        detail: "The server answers but does no work. Restarting it ends no terminal.",
+      };
+    case "starting":
+      return { tone: "busy", label: "Server is starting" };
+    case "stopping":
+      return { tone: "busy", label: "Server is stopping" };
+    default:
+      return { tone: "good", label: "Connected" };
+  }
+}
+
+export function bytes(count: number): string {
+  const units = ["B", "KiB", "MiB", "GiB", "TiB"];
+  const power = Math.min(units.length - 1, Math.floor(Math.log2(Math.max(1, count)) / 10));
+  const value = count / 1024 ** power;
+  return `${value.toFixed(power > 0 && value < 10 ? 1 : 0)} ${units[power]}`;
+}
+
+export function duration(seconds: number): string {
+  if (seconds < 60) return `${Math.max(0, Math.round(seconds))} s`;
+  if (seconds < 3570) return `${Math.round(seconds / 60)} min`;
+  return seconds < 172_800
+    ? `${Math.round(seconds / 3600)} h`
+    : `${Math.round(seconds / 86_400)} days`;
+}
+
+export function count(number: number, noun: string): string {
+  return `${number} ${noun}${number === 1 ? "" : "s"}`;
+}

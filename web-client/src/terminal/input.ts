@@ -1,0 +1,97 @@
+// What a viewer sends: keys, pastes, mouse reports and composed text, and which of them take the size.
+import type { Terminal } from "@xterm/xterm";
+import { keyBytes, type NamedKey, trackShiftEnter } from "./keyboard";
+
+/** Programs that tell a paste by its speed take an Enter that follows too soon for a part of it. */
+const ENTER_DELAY_MS = 150;
+
+const FOCUS_REPORT = /^\x1b\[[IO]$/;
+const MOUSE_REPORT = /^\x1b\[(?:<(\d+);\d+;\d+[Mm]$|M([^]))/;
+
+/**
+ * `typed` takes the size. `pointed` refers to the screen as it is, so it must not. `ambient` happens
+ * to someone who only looks, so it is sent only by the viewer that leads.
+ */
+export type Intent = "typed" | "pointed" | "ambient";
+
+export class Input {
+  private intent: Intent | null = null;
+  private pendingEnter: ReturnType<typeof setTimeout> | null = null;
+
+  constructor(
+    private readonly term: Terminal,
+    private readonly send: (data: Uint8Array, intent: Intent) => void,
+  ) {
+    // The server answers queries. Only this private event tells a key from an answer of xterm.js.
+    let fromUser = false;
+    const core = (
+      term as unknown as { _core: { coreService: { onUserInput(listener: () => void): void } } }
+    )._core;
+    core.coreService.onUserInput(() => (fromUser = true));
+    term.onData((text) => {
+      if (fromUser || FOCUS_REPORT.test(text)) this.emit(text, new TextEncoder().encode(text));
+      fromUser = false;
+    });
+    term.onBinary((text) =>
+      this.emit(
+        text,
+        Uint8Array.from(text, (byte) => byte.charCodeAt(0)),
+      ),
+    );
+
+    const shiftEnter = trackShiftEnter(term);
+    term.attachCustomKeyEventHandler((event) => {
+      const { key, shiftKey, ctrlKey, altKey, metaKey, isComposing } = event;
+      if (key !== "Enter" || !shiftKey || ctrlKey || altKey || metaKey || isComposing) return true;
+      event.preventDefault();
+      if (event.type === "keydown") term.input(shiftEnter());
+      return false;
+    });
+  }
+
+  press(key: NamedKey, control = false): void {
+    this.term.input(keyBytes(key, control, this.term.modes.applicationCursorKeysMode));
+  }
+
+  /** An escape in the text could end a bracketed paste early and run what follows. */
+  paste(text: string): void {
+    this.term.paste(text.replaceAll("\x1b", "\u241b"));
+  }
+
+  /** One line goes as keys, so that `:wq` works in an editor; several go as a paste. */
+  compose(text: string, enter: boolean): void {
+    if (text.includes("\n")) this.paste(text);
+    else if (text) this.term.input(text);
+    if (enter && text) this.pendingEnter = setTimeout(() => this.finishComposing(), ENTER_DELAY_MS);
+    else if (enter) this.press("enter");
+  }
+
+  /** Whatever `act` makes the terminal send does not take the size. */
+  pointing(act: () => void): void {
+    this.intent = "pointed";
+    act();
+    this.intent = null;
+  }
+
+  finishComposing(): void {
+    if (this.pendingEnter === null) return;
+    clearTimeout(this.pendingEnter);
+    this.pendingEnter = null;
+    this.send(Uint8Array.of(13), "typed");
+  }
+
+  private emit(text: string, data: Uint8Array): void {
+    const intent = this.intent ?? classify(text);
+    if (intent === "typed") this.finishComposing();
+    this.send(data, intent);
+  }
+}
+
+function classify(text: string): Intent {
+  if (FOCUS_REPORT.test(text)) return "ambient";
+  const mouse = MOUSE_REPORT.exec(text);
+  if (!mouse) return "typed";
+  const button = mouse[1] ? Number(mouse[1]) : (mouse[2] ?? "").charCodeAt(0) - 32;
+  const hovers = (button & 35) === 35;
+  return hovers ? "ambient" : "pointed";
+}

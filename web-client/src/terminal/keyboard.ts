@@ -1,0 +1,57 @@
+// The bytes for keys that xterm.js does not send itself: those of the key bar, and Shift+Enter.
+import type { Terminal } from "@xterm/xterm";
+
+/** As deep as a program can sensibly nest keyboard modes. */
+const STACK_DEPTH = 16;
+
+const ARROWS = { up: "A", down: "B", right: "C", left: "D" } as const;
+const PLAIN = {
+  escape: "\x1b",
+  tab: "\t",
+  backTab: "\x1b[Z",
+  enter: "\r",
+  backspace: "\x7f",
+  interrupt: "\x03",
+} as const;
+
+export type NamedKey = keyof typeof ARROWS | keyof typeof PLAIN;
+
+export function keyBytes(key: NamedKey, control: boolean, applicationCursor: boolean): string {
+  if (key in PLAIN) return PLAIN[key as keyof typeof PLAIN];
+  const prefix = control ? "\x1b[1;5" : applicationCursor ? "\x1bO" : "\x1b[";
+  return prefix + ARROWS[key as keyof typeof ARROWS];
+}
+
+/** What a character sends with Ctrl held; itself if Ctrl does nothing to it. */
+export function withControl(character: string): string {
+  if (character === " ") return "\0";
+  return /^[@-_a-z]$/.test(character)
+    ? String.fromCharCode(character.charCodeAt(0) & 0x1f)
+    : character;
+}
+
+/**
+ * Returns what Shift+Enter sends at the moment: its own code to a program that has turned the kitty
+ * keyboard protocol on, else Alt+Enter, which coding agents and shells take for a new line.
+ */
+export function trackShiftEnter(term: Terminal): () => string {
+  let stacks = { normal: [0], alternate: [0] };
+  const stack = (): number[] => stacks[term.buffer.active.type];
+  const on = (prefix: string, change: (first: number, second: number) => void): void => {
+    term.parser.registerCsiHandler({ prefix, final: "u" }, (params) => {
+      change(Number(params[0] ?? 0), Number(params[1] ?? 1));
+      return true;
+    });
+  };
+  on(">", (flags) => stack().push(flags) > STACK_DEPTH && stack().shift());
+  on("<", (count) => stack().splice(-Math.max(1, count)));
+  on("=", (flags, mode) => {
+    const before = stack().pop() ?? 0;
+    stack().push(mode === 2 ? before | flags : mode === 3 ? before & ~flags : flags);
+  });
+  term.parser.registerEscHandler({ final: "c" }, () => {
+    stacks = { normal: [0], alternate: [0] };
+    return false;
+  });
+  return () => (stack().at(-1) ? "\x1b[13;2u" : "\x1b\r");
+}

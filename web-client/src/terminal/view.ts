@@ -1,0 +1,258 @@
+// One terminal on the page: its xterm.js, its stream, and its renderer while it is shown.
+import { effect, type ReadonlySignal, signal, untracked } from "@preact/signals-core";
+import { SearchAddon } from "@xterm/addon-search";
+import { Terminal } from "@xterm/xterm";
+import type { Size } from "../link/frame";
+import type { Settings } from "../model/settings";
+import { Sizing } from "../model/sizing";
+import type { Store } from "../model/store";
+import { type Look, Stream } from "../model/stream";
+import { copy, decodeOsc52, offerCopy } from "./clipboard";
+import { emulationOptions, installEmulation } from "./emulation";
+import { Input, type Intent } from "./input";
+import { findLinks } from "./links";
+import { cellsIn, FONT_FAMILY, fontFor, GUTTER } from "./metrics";
+import { startWebgl, wantsWebgl } from "./renderer";
+import { restoreSnapshot } from "./screen";
+import { type Scheme, wireTheme, xtermTheme } from "./themes";
+import { scrollByTouch } from "./touch";
+
+/** Every resize brings a snapshot, so a drag asks only when it pauses. */
+const RESIZE_PAUSE_MS = 80;
+/** A program's copy goes straight to the clipboard only this soon after a key or a click. */
+const COPY_AFTER_INPUT_MS = 10_000;
+
+export interface Surroundings {
+  store: Store;
+  settings: Settings;
+  scheme: ReadonlySignal<Scheme>;
+  /** Text is composed in a box, so a tap on the terminal raises no keyboard. */
+  touch: ReadonlySignal<boolean>;
+}
+
+export class View {
+  readonly term: Terminal;
+  readonly stream: Stream;
+  readonly input: Input;
+  readonly sizing: Sizing;
+  readonly search = new SearchAddon();
+  readonly shown = signal(false);
+  readonly scrolledBack = signal(false);
+  private readonly host = document.createElement("div");
+  private readonly observer = new ResizeObserver(() => this.layOut());
+  private readonly stops: (() => void)[];
+  private stopWebgl: (() => void) | null = null;
+  private resizeTimer: ReturnType<typeof setTimeout> | undefined;
+  private restoring = 0;
+  /** How far back someone was reading when a snapshot replaced the history. */
+  private readingAt = 0;
+  private overflows = false;
+  private inputAt = -Infinity;
+
+  constructor(
+    readonly id: string,
+    private readonly around: Surroundings,
+    ownSize: Size | null,
+  ) {
+    const { store } = around;
+    this.host.className = "terminal-host";
+    this.sizing = new Sizing(ownSize);
+    this.term = new Terminal({
+      ...emulationOptions,
+      fontFamily: FONT_FAMILY,
+      macOptionClickForcesSelection: true,
+      rescaleOverlappingGlyphs: true,
+      overviewRuler: { width: GUTTER },
+      // What a program prints is no fault of the page, and a binary file would flood the console.
+      logLevel: "off",
+      linkHandler: {
+        activate: (_, url) => this.open(url),
+        hover: (_, url) => (this.host.title = url),
+        leave: () => (this.host.title = ""),
+      },
+    });
+    installEmulation(this.term);
+    this.term.loadAddon(this.search);
+    this.input = new Input(this.term, (data, intent) => this.send(data, intent));
+    const screen = { write: this.term.write.bind(this.term), restore: this.restore.bind(this) };
+    this.stream = new Stream(id, screen, (text) => store.notices.problem(text));
+    this.listen();
+
+    this.stops = [
+      effect(() => this.dress()),
+      effect(() => {
+        const terminal = store.scene.value.terminals.get(id);
+        const circumstances = {
+          // A pane that is hidden keeps its stream until what was typed has arrived.
+          shown: !!terminal && (this.shown.value || this.stream.unsent.value > 0),
+          connection: store.link.connection,
+          incarnation: terminal && terminal.state !== "starting" ? terminal.incarnation : null,
+          writable: store.writable.value,
+        };
+        untracked(() => this.stream.adapt(circumstances));
+      }),
+      this.stream.state.subscribe(() => this.followPane()),
+    ];
+  }
+
+  show(parent: HTMLElement): void {
+    parent.append(this.host);
+    if (!this.term.element) this.term.open(this.host);
+    this.observer.observe(this.host);
+    this.shown.value = true;
+  }
+
+  /** Releases the stream and the renderer. The text stays, so a return needs only what was missed. */
+  park(): void {
+    this.input.finishComposing();
+    this.observer.disconnect();
+    this.shown.value = false;
+    this.host.remove();
+  }
+
+  dispose(): void {
+    this.park();
+    for (const stop of this.stops) stop();
+    this.stream.adapt({ shown: false, connection: null, incarnation: null, writable: false });
+    clearTimeout(this.resizeTimer);
+    // Writes that are still queued would otherwise run against a disposed terminal.
+    this.term.write("", () => setTimeout(() => this.term.dispose()));
+  }
+
+  /** Gives the terminal the size of this pane. */
+  claim(): void {
+    const look = this.look(this.sizing.take());
+    if (look) this.stream.claim(look);
+    this.layOut();
+  }
+
+  /** The history and the screen as text, with wrapped lines joined. */
+  text(): string {
+    const buffer = this.term.buffer.active;
+    let text = "";
+    for (let y = 0; y < buffer.length; y++) {
+      const goesOn = buffer.getLine(y + 1)?.isWrapped ?? false;
+      text += (buffer.getLine(y)?.translateToString(!goesOn) ?? "") + (goesOn ? "" : "\n");
+    }
+    return text.trimEnd();
+  }
+
+  private listen(): void {
+    const { term } = this;
+    const { store, settings } = this.around;
+    term.registerLinkProvider({
+      provideLinks: (row, answer) => {
+        const found = findLinks(term.buffer.active, term.cols, row - 1);
+        answer(found.map((link) => ({ ...link, activate: () => this.open(link.text) })));
+      },
+    });
+    term.parser.registerOscHandler(52, (payload) => {
+      const text = decodeOsc52(payload);
+      const asked =
+        settings.current.peek().programsCopy &&
+        performance.now() - this.inputAt < COPY_AFTER_INPUT_MS;
+      if (text) void (asked ? copy : offerCopy)(text, store.notices);
+      return true;
+    });
+    term.onScroll(() => {
+      if (this.restoring > 0) return;
+      this.scrolledBack.value = term.buffer.active.viewportY < term.buffer.active.baseY;
+    });
+    term.onCursorMove(() => this.revealCursor());
+    scrollByTouch(this.host, term, (turn) => this.input.pointing(turn));
+  }
+
+  private open(url: string): void {
+    if (/^https?:\/\//i.test(url) && !this.term.hasSelection())
+      window.open(url, "_blank", "noopener,noreferrer");
+  }
+
+  /** Runs again whenever a preference changes, and when the pane is shown or parked. */
+  private dress(): void {
+    const { settings, scheme, touch, store } = this.around;
+    const { renderer, screenReader } = settings.current.value;
+    const { options, textarea } = this.term;
+    const webgl = this.shown.value && wantsWebgl(renderer);
+    const theme = xtermTheme(scheme.value);
+    // Setting a theme drops the colours that the program chose.
+    if (options.theme?.background !== theme.background) options.theme = theme;
+    options.minimumContrastRatio = scheme.value === "light" ? 4.5 : 1;
+    options.screenReaderMode = screenReader;
+    options.disableStdin = !store.writable.value;
+    textarea?.setAttribute("inputmode", touch.value ? "none" : "text");
+    untracked(() => {
+      if (webgl) this.stopWebgl ??= startWebgl(this.term, () => this.dropWebgl());
+      else this.dropWebgl();
+      this.layOut();
+    });
+  }
+
+  private dropWebgl(): void {
+    this.stopWebgl?.();
+    this.stopWebgl = null;
+    this.layOut();
+  }
+
+  private layOut(): void {
+    const box = { width: this.host.offsetWidth, height: this.host.offsetHeight };
+    if (!this.shown.peek() || box.width === 0 || box.height === 0) return;
+    const preferred = this.around.settings.current.peek().fontSize;
+    const webgl = this.stopWebgl !== null;
+    this.sizing.room.value = cellsIn(box, preferred, webgl);
+    const foreign = this.sizing.foreign.peek() ? this.sizing.actual.peek() : null;
+    const fontSize = foreign ? fontFor(foreign, box, preferred, webgl) : preferred;
+    const room = cellsIn(box, fontSize, webgl);
+    this.term.options.fontSize = fontSize;
+    this.overflows = !!foreign && (foreign.rows > room.rows || foreign.cols > room.cols);
+    this.host.classList.toggle("overflows", this.overflows);
+    this.revealCursor();
+    this.followPane();
+  }
+
+  private followPane(): void {
+    clearTimeout(this.resizeTimer);
+    if (this.stream.state.peek().name !== "live" || !this.sizing.due()) return;
+    this.resizeTimer = setTimeout(() => {
+      const look = this.sizing.due() && this.look(this.sizing.take());
+      if (look) this.stream.claim(look);
+    }, RESIZE_PAUSE_MS);
+  }
+
+  private revealCursor(): void {
+    if (!this.overflows || this.scrolledBack.peek()) return;
+    const rowHeight = this.host.scrollHeight / this.term.rows;
+    // Agents draw a few rows of status under their prompt.
+    const bottom = (this.term.buffer.active.cursorY + 4) * rowHeight;
+    this.host.scrollTop = Math.max(0, bottom - this.host.clientHeight);
+  }
+
+  private restore(size: Size, data: Uint8Array, done: () => void): void {
+    const { viewportY, baseY } = this.term.buffer.active;
+    if (this.restoring++ === 0 && baseY > 0) this.readingAt = baseY - viewportY;
+    if (this.around.store.writable.peek()) this.sizing.observe(size);
+    else this.sizing.actual.value = size;
+    restoreSnapshot(this.term, size, data, () => {
+      this.restoring--;
+      this.layOut();
+      if (this.readingAt > 0)
+        this.term.scrollToLine(Math.max(0, this.term.buffer.active.baseY - this.readingAt));
+      this.scrolledBack.value = this.term.buffer.active.viewportY < this.term.buffer.active.baseY;
+      done();
+    });
+  }
+
+  private send(data: Uint8Array, intent: Intent): void {
+    const leads = this.sizing.leads.peek();
+    const live = this.stream.state.peek().name === "live";
+    if (intent === "ambient" && (!leads || !live || this.restoring > 0)) return;
+    if (intent !== "ambient") [this.inputAt, this.readingAt] = [performance.now(), 0];
+    const look = this.look(
+      leads || intent === "typed" ? this.sizing.take() : this.sizing.actual.peek(),
+    );
+    if (look) this.stream.type(data, look);
+  }
+
+  private look(size: Size | null): Look | null {
+    return size && { ...size, theme: wireTheme(this.around.scheme.peek()) };
+  }
+}

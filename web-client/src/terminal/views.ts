@@ -1,0 +1,64 @@
+// The views that exist: every one that is shown, and the few that were parked last.
+import type { Size } from "../link/frame";
+import { type Surroundings, View } from "./view";
+
+/** A parked view holds its history, up to some 20 MB. The server has it too, a snapshot away. */
+const PARKED = 6;
+
+export class Views {
+  /** The one shown longest ago comes first. */
+  private readonly views = new Map<string, View>();
+  /** The sizes that this client gave to terminals that have no view. */
+  private readonly ownSizes = new Map<string, Size>();
+  private sweeping = false;
+
+  constructor(private readonly around: Surroundings) {
+    around.store.scene.subscribe(() => this.sweepSoon());
+  }
+
+  /** The terminal's view, made if need be. */
+  of(id: string): View {
+    const view = this.views.get(id) ?? new View(id, this.around, this.ownSizes.get(id) ?? null);
+    this.views.set(id, view);
+    return view;
+  }
+
+  /** This client started the terminal with this size, so it leads until another viewer types. */
+  started(id: string, size: Size): void {
+    const view = this.views.get(id);
+    if (view) view.claim();
+    else this.ownSizes.set(id, size);
+  }
+
+  park(view: View): void {
+    view.park();
+    if (this.views.delete(view.id)) this.views.set(view.id, view);
+    this.sweepSoon();
+  }
+
+  /** After the page has been drawn, so that a view that only moves is not taken for parked. */
+  private sweepSoon(): void {
+    if (this.sweeping) return;
+    this.sweeping = true;
+    setTimeout(() => {
+      this.sweeping = false;
+      this.sweep();
+    });
+  }
+
+  private sweep(): void {
+    const { terminals } = this.around.store.scene.peek();
+    const hidden = [...this.views.values()].filter((view) => !view.shown.peek());
+    const idle = hidden.filter((view) => terminals.has(view.id) && view.stream.unsent.peek() === 0);
+    for (const view of [
+      ...hidden.filter(({ id }) => !terminals.has(id)),
+      ...idle.slice(0, -PARKED),
+    ]) {
+      const size = view.sizing.leads.peek() && view.sizing.actual.peek();
+      if (size) this.ownSizes.set(view.id, size);
+      this.views.delete(view.id);
+      view.dispose();
+    }
+    for (const id of this.ownSizes.keys()) if (!terminals.has(id)) this.ownSizes.delete(id);
+  }
+}

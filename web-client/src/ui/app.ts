@@ -1,0 +1,156 @@
+// What every component shares: the store, the views, and the state of this page's own furniture.
+import { batch, computed, type ReadonlySignal, signal } from "@preact/signals";
+import { type ComponentChild, createContext } from "preact";
+import { useContext } from "preact/hooks";
+import type { Direction, Terminal, TerminalCreate } from "../generated/protocol";
+import type { Size } from "../link/frame";
+import type { Link } from "../link/link";
+import { Health } from "../model/health";
+import { measure, type Rect, WHOLE } from "../model/layout";
+import { randomName } from "../model/random";
+import { Settings } from "../model/settings";
+import type { Shelf } from "../model/shelf";
+import { Store } from "../model/store";
+import { cellsIn } from "../terminal/metrics";
+import { wantsWebgl } from "../terminal/renderer";
+import type { Scheme } from "../terminal/themes";
+import type { View } from "../terminal/view";
+import { Views } from "../terminal/views";
+
+/** What styles/panes.css puts around a terminal. A wrong guess costs one resize. */
+const PANE_CHROME = { width: 10, height: 8, header: 28 };
+
+export type Page = "terminals" | "health" | "devices";
+
+function media(query: string): ReadonlySignal<boolean> {
+  const list = matchMedia(query);
+  const matches = signal(list.matches);
+  list.addEventListener("change", () => (matches.value = list.matches));
+  return matches;
+}
+
+export class App {
+  readonly store: Store;
+  readonly settings: Settings;
+  readonly health: Health;
+  readonly views: Views;
+  /** One pane at a time, with the sidebar as a drawer. */
+  readonly narrow = media("(max-width: 720px), (max-height: 480px) and (pointer: coarse)");
+  readonly touch = media("(pointer: coarse)");
+  private readonly prefersLight = media("(prefers-color-scheme: light)");
+  readonly scheme = computed<Scheme>(() => {
+    const { theme } = this.settings.current.value;
+    return theme === "system" ? (this.prefersLight.value ? "light" : "dark") : theme;
+  });
+
+  readonly page = signal<Page>("terminals");
+  readonly dialog = signal<ComponentChild>(null);
+  readonly drawer = signal(false);
+  readonly zoomed = signal(false);
+  /** The terminal whose search box is open. */
+  readonly finding = signal<string | null>(null);
+  /** Rises whenever the keyboard should go back to the focused terminal. */
+  readonly focusRequests = signal(0);
+  /** Terminals that were asked for and have yet to start. */
+  readonly starting = signal(0);
+  /** The element that the panes fill. */
+  stage: HTMLElement | null = null;
+
+  constructor(
+    readonly link: Link,
+    device: Shelf,
+    /** The page's own address, ending in a slash. */
+    readonly base: URL,
+  ) {
+    this.store = new Store(link, device);
+    this.settings = new Settings(device, this.narrow.peek() ? 12 : 14);
+    this.health = new Health(link);
+    this.views = new Views(this);
+  }
+
+  /** The view of the focused terminal. */
+  get view(): View | null {
+    const id = this.store.focus.value.terminal;
+    return id === null ? null : this.views.of(id);
+  }
+
+  go(page: Page): void {
+    batch(() => {
+      this.page.value = page;
+      this.drawer.value = false;
+      this.focusRequests.value++;
+    });
+  }
+
+  show(id: string): void {
+    batch(() => {
+      this.store.select(id);
+      this.go("terminals");
+    });
+  }
+
+  closeDialog(): void {
+    this.dialog.value = null;
+  }
+
+  /** Runs a call, and turns its failure into a notice that begins with `failure`. */
+  attempt(failure: string, work: Promise<unknown>): void {
+    work.catch((error: unknown) => this.store.notices.problem(failure, error));
+  }
+
+  create(params: TerminalCreate = {}): Promise<void> {
+    const size = this.sizeFor(WHOLE, false);
+    return this.start(
+      size,
+      this.link.insist("terminal.create", { ...params, ...size, key: randomName("web-") }),
+    );
+  }
+
+  split(id: string, direction: Direction): Promise<void> {
+    const tab = this.store.scene.peek().tabOf.get(id);
+    const rect = (tab && measure(tab.root).panes.find((pane) => pane.id === id)?.rect) ?? WHOLE;
+    const half =
+      direction === "right"
+        ? { ...rect, width: rect.width / 2 }
+        : { ...rect, height: rect.height / 2 };
+    const size = this.narrow.peek() ? this.sizeFor(WHOLE, false) : this.sizeFor(half, true);
+    this.zoomed.value = false;
+    return this.start(
+      size,
+      this.link.insist("terminal.split", { id, direction, ...size, key: randomName("web-") }),
+    );
+  }
+
+  private async start(size: Size, call: Promise<Terminal>): Promise<void> {
+    // Keys that are meant for the new terminal must not reach the old one.
+    if (document.activeElement?.closest(".terminal-host")) this.view?.term.blur();
+    this.starting.value++;
+    try {
+      const { id } = await call;
+      this.views.started(id, size);
+      this.show(id);
+    } finally {
+      this.starting.value--;
+      this.focusRequests.value++;
+    }
+  }
+
+  private sizeFor(rect: Rect, header: boolean): Size {
+    const { fontSize, renderer } = this.settings.current.peek();
+    const width = (this.stage?.offsetWidth || innerWidth) * rect.width - PANE_CHROME.width;
+    const height = (this.stage?.offsetHeight || innerHeight) * rect.height - PANE_CHROME.height;
+    return cellsIn(
+      { width, height: height - (header ? PANE_CHROME.header : 0) },
+      fontSize,
+      wantsWebgl(renderer),
+    );
+  }
+}
+
+export const AppContext = createContext<App | null>(null);
+
+export function useApp(): App {
+  const app = useContext(AppContext);
+  if (!app) throw new Error("a component was rendered outside the app");
+  return app;
+}

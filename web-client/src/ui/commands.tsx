@@ -1,0 +1,299 @@
+// Everything that the palette, the menus and the shortcuts can do at this moment.
+import * as icons from "lucide-preact";
+import type { ComponentChild } from "preact";
+import type { Direction, TabResize } from "../generated/protocol";
+import { growth } from "../model/layout";
+import type { ShownTab } from "../model/reconcile";
+import { count, tabTitle } from "../model/wording";
+import { copy } from "../terminal/clipboard";
+import type { App } from "./app";
+import { Confirm, Rename, RunCommand, TerminalText } from "./dialogs/forms";
+import { Palette } from "./dialogs/palette";
+import { Preferences } from "./dialogs/preferences";
+import { Share } from "./dialogs/share";
+import type { Shortcut } from "./shortcuts";
+
+export interface Command {
+  label: string;
+  icon: icons.LucideIcon;
+  shortcut?: Shortcut;
+  danger?: boolean;
+  run(): void;
+}
+
+/** Commands that do not apply are `false`, so that no control is shown that would not work. */
+export function available(...commands: (Command | false | null | undefined)[]): Command[] {
+  return commands.filter((command) => !!command);
+}
+
+export function newTerminal(app: App): void {
+  app.attempt("The terminal did not start.", app.create());
+}
+
+export function closeTab(app: App, tab: ShownTab): void {
+  const close = (): void => app.store.closes.add(tab.terminals);
+  if (tab.terminals.length === 1) return close();
+  app.dialog.value = (
+    <Confirm
+      title={`Close “${tabTitle(tab, app.store.scene.peek())}”?`}
+      action="Close tab"
+      run={close}
+    >
+      This ends its {count(tab.terminals.length, "terminal")} and every process in them.
+    </Confirm>
+  );
+}
+
+export function renameTab(app: App, tab: ShownTab): void {
+  const alone = tab.terminals.length === 1 && tab.title === null ? tab.terminals[0] : undefined;
+  if (alone) return renameTerminal(app, alone);
+  const save = (title: string): Promise<unknown> =>
+    app.link.insist("tab.rename", { id: tab.id, title });
+  app.dialog.value = <Rename what="tab" name={tab.title ?? ""} save={save} />;
+}
+
+function renameTerminal(app: App, id: string): void {
+  const save = (title: string): Promise<unknown> =>
+    app.link.insist("terminal.rename", { id, title });
+  app.dialog.value = (
+    <Rename
+      what="terminal"
+      name={app.store.scene.peek().terminals.get(id)?.title ?? ""}
+      save={save}
+    />
+  );
+}
+
+export function moveTab(app: App, tab: ShownTab, index: number): void {
+  app.attempt("The tab was not moved.", app.link.insist("tab.move", { id: tab.id, index }));
+}
+
+export function restart(app: App, id: string): void {
+  const incarnation = app.store.scene.peek().terminals.get(id)?.incarnation;
+  const restarted = app.link
+    .insist("terminal.restart", { id, incarnation })
+    .then(() => app.show(id));
+  app.attempt("The terminal did not restart.", restarted);
+}
+
+/** Commands about the focused terminal. */
+export function terminalCommands(app: App): Command[] {
+  const { store, view } = app;
+  const [terminal, tab] = [store.terminal.value, store.tab.value];
+  if (!terminal || !tab || !view || app.page.value !== "terminals") return [];
+  const { id } = terminal;
+  const [owner, writable, running] = [
+    store.owner.value,
+    store.writable.value,
+    terminal.state === "running",
+  ];
+  const split = (direction: Direction) => (): void =>
+    app.attempt("The pane was not split.", app.split(id, direction));
+  const open = (dialog: ComponentChild) => (): void => void (app.dialog.value = dialog);
+  return available(
+    owner && {
+      label: "Split right",
+      icon: icons.Columns2,
+      shortcut: "splitRight",
+      run: split("right"),
+    },
+    owner && { label: "Split down", icon: icons.Rows2, shortcut: "splitDown", run: split("down") },
+    tab.terminals.length > 1 &&
+      !app.narrow.value && {
+        label: app.zoomed.value ? "Show all panes" : "Zoom pane",
+        icon: app.zoomed.value ? icons.Minimize2 : icons.Maximize2,
+        shortcut: "zoom",
+        run: () => (app.zoomed.value = !app.zoomed.value),
+      },
+    { label: "Find", icon: icons.Search, shortcut: "find", run: () => (app.finding.value = id) },
+    view.term.hasSelection() && {
+      label: "Copy selection",
+      icon: icons.Copy,
+      shortcut: "copy",
+      run: () => void copy(view.term.getSelection(), store.notices),
+    },
+    {
+      label: "Show as text",
+      icon: icons.TextSelect,
+      run: () => (app.dialog.value = <TerminalText text={view.text()} />),
+    },
+    writable &&
+      running &&
+      view.sizing.foreign.value && {
+        label: "Fit to this screen",
+        icon: icons.Scaling,
+        run: () => view.claim(),
+      },
+    owner && {
+      label: "Share read-only…",
+      icon: icons.Share2,
+      run: open(<Share terminal={terminal} />),
+    },
+    writable && {
+      label: "Rename terminal…",
+      icon: icons.Pencil,
+      run: () => renameTerminal(app, id),
+    },
+    writable &&
+      terminal.state === "ended" && {
+        label: "Restart",
+        icon: icons.RotateCw,
+        run: () => restart(app, id),
+      },
+    writable && {
+      label: "Close terminal",
+      icon: icons.X,
+      shortcut: "close",
+      danger: true,
+      run: () => store.closes.add([id]),
+    },
+  );
+}
+
+function tabCommands(app: App): Command[] {
+  const { store } = app;
+  const [tab, tabs, terminal] = [store.tab.value, store.tabs.value, store.terminal.value];
+  if (!tab || !terminal) return [];
+  const at = tabs.indexOf(tab);
+  const movable = store.owner.value && !tab.improvised;
+  const toTab = (by: number) => (): void => {
+    store.selectTab(tabs.at((at + by) % tabs.length) ?? tab);
+    app.go("terminals");
+  };
+  const toPane = (by: number) => (): void =>
+    app.show(
+      tab.terminals.at((tab.terminals.indexOf(terminal.id) + by) % tab.terminals.length) ??
+        terminal.id,
+    );
+  const split = tab.terminals.length > 1;
+  const grow = (label: string, icon: icons.LucideIcon, direction: Direction): Command | null => {
+    const change = movable ? growth(tab.root, terminal.id, direction) : null;
+    const resize = (params: TabResize): void =>
+      app.attempt("The pane was not resized.", app.link.call("tab.resize", params));
+    return change && { label, icon, run: () => resize({ id: tab.id, ...change }) };
+  };
+  return available(
+    grow("Widen pane", icons.MoveHorizontal, "right"),
+    grow("Heighten pane", icons.MoveVertical, "down"),
+    tabs.length > 1 && {
+      label: "Next tab",
+      icon: icons.ArrowRight,
+      shortcut: "nextTab",
+      run: toTab(1),
+    },
+    tabs.length > 1 && {
+      label: "Previous tab",
+      icon: icons.ArrowLeft,
+      shortcut: "previousTab",
+      run: toTab(-1),
+    },
+    split && { label: "Next pane", icon: icons.ArrowRight, shortcut: "nextPane", run: toPane(1) },
+    split && {
+      label: "Previous pane",
+      icon: icons.ArrowLeft,
+      shortcut: "previousPane",
+      run: toPane(-1),
+    },
+    movable &&
+      at > 0 && {
+        label: "Move tab left",
+        icon: icons.ArrowLeftToLine,
+        run: () => moveTab(app, tab, at - 1),
+      },
+    movable &&
+      at < tabs.length - 1 && {
+        label: "Move tab right",
+        icon: icons.ArrowRightToLine,
+        run: () => moveTab(app, tab, at + 1),
+      },
+    movable &&
+      split && { label: "Rename tab…", icon: icons.Pencil, run: () => renameTab(app, tab) },
+    store.owner.value &&
+      split && { label: "Close tab…", icon: icons.X, danger: true, run: () => closeTab(app, tab) },
+  );
+}
+
+function pageCommands(app: App): Command[] {
+  const { store, settings } = app;
+  const { fontSize, sidebar } = settings.current.value;
+  const other = app.scheme.value === "dark" ? "light" : "dark";
+  const ended = [...store.scene.value.terminals.values()]
+    .filter(({ state }) => state === "ended")
+    .map(({ id }) => id);
+  const toList = (): void => {
+    if (app.narrow.value) app.drawer.value = true;
+    else settings.change({ sidebar: true });
+    requestAnimationFrame(() => {
+      const find = (selector: string): HTMLElement | null =>
+        document.querySelector(`.sidebar ${selector}`);
+      (find("[aria-current]") ?? find("button"))?.focus();
+    });
+  };
+  return available(
+    store.owner.value &&
+      ended.length > 0 && {
+        label: `Close ${count(ended.length, "ended terminal")}`,
+        icon: icons.ListX,
+        run: () => store.closes.add(ended),
+      },
+    { label: "Go to the sidebar", icon: icons.List, shortcut: "leave", run: toList },
+    !app.narrow.value && {
+      label: sidebar ? "Hide the sidebar" : "Show the sidebar",
+      icon: icons.PanelLeft,
+      shortcut: "sidebar",
+      run: () => settings.change({ sidebar: !sidebar }),
+    },
+    { label: "Health", icon: icons.Activity, run: () => app.go("health") },
+    store.owner.value && {
+      label: "Devices and sharing",
+      icon: icons.Smartphone,
+      run: () => app.go("devices"),
+    },
+    {
+      label: `Use the ${other} theme`,
+      icon: other === "dark" ? icons.Moon : icons.Sun,
+      run: () => settings.change({ theme: other }),
+    },
+    {
+      label: "Larger font",
+      icon: icons.AArrowUp,
+      run: () => settings.change({ fontSize: fontSize + 1 }),
+    },
+    {
+      label: "Smaller font",
+      icon: icons.AArrowDown,
+      run: () => settings.change({ fontSize: fontSize - 1 }),
+    },
+    {
+      label: "Settings and shortcuts",
+      icon: icons.Settings,
+      run: () => (app.dialog.value = <Preferences />),
+    },
+  );
+}
+
+export function openPalette(app: App): void {
+  app.dialog.value = <Palette commands={allCommands(app)} />;
+}
+
+export function allCommands(app: App): Command[] {
+  const owner = app.store.owner.value;
+  return [
+    ...available(
+      owner && {
+        label: "New terminal",
+        icon: icons.Plus,
+        shortcut: "create",
+        run: () => newTerminal(app),
+      },
+      owner && {
+        label: "Run a command…",
+        icon: icons.Play,
+        run: () => (app.dialog.value = <RunCommand />),
+      },
+    ),
+    ...terminalCommands(app),
+    ...tabCommands(app),
+    ...pageCommands(app),
+  ];
+}

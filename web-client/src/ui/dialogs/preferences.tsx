@@ -1,0 +1,90 @@
+// This browser's settings, and the list of shortcuts.
+import { Minus, Plus } from "lucide-preact";
+import type { JSX } from "preact";
+import { useApp } from "../app";
+import { Check, Choice, IconButton, Keys } from "../parts/controls";
+import { Dialog } from "../parts/dialog";
+import { type Shortcut, SHORTCUTS } from "../shortcuts";
+
+const THEMES = [
+  ["system", "System"],
+  ["dark", "Dark"],
+  ["light", "Light"],
+] as const;
+const RENDERERS = [
+  ["auto", "Automatic"],
+  ["webgl", "WebGL"],
+  ["dom", "DOM"],
+] as const;
+
+export function Preferences(): JSX.Element {
+  const app = useApp();
+  const { settings } = app;
+  const now = settings.current.value;
+  const signOut = (): void => {
+    app.closeDialog();
+    app.link.signOut();
+  };
+  return (
+    <Dialog title="Settings">
+      <Choice
+        label="Theme"
+        value={now.theme}
+        options={THEMES}
+        onChange={(theme) => settings.change({ theme })}
+      />
+      <div class="setting" role="group" aria-label="Font size">
+        <span>Font size</span>
+        <div class="stepper">
+          <IconButton
+            icon={Minus}
+            label="Smaller font"
+            onClick={() => settings.change({ fontSize: now.fontSize - 1 })}
+          />
+          <output>{now.fontSize} px</output>
+          <IconButton
+            icon={Plus}
+            label="Larger font"
+            onClick={() => settings.change({ fontSize: now.fontSize + 1 })}
+          />
+        </div>
+      </div>
+      <Choice
+        label="Renderer"
+        value={now.renderer}
+        options={RENDERERS}
+        onChange={(renderer) => settings.change({ renderer })}
+      />
+      <Check
+        label="Let a program copy right after I type"
+        value={now.programsCopy}
+        onChange={(programsCopy) => settings.change({ programsCopy })}
+      />
+      <Check
+        label="Expose terminals to a screen reader"
+        value={now.screenReader}
+        onChange={(screenReader) => settings.change({ screenReader })}
+      />
+      {!app.touch.value && (
+        <dl class="shortcuts">
+          {(Object.keys(SHORTCUTS) as Shortcut[]).map((name) => (
+            <div key={name}>
+              <dt>{SHORTCUTS[name].about}</dt>
+              <dd>
+                <Keys shortcut={name} />
+              </dd>
+            </div>
+          ))}
+        </dl>
+      )}
+      <div class="setting">
+        <a href="licenses.txt" target="_blank" rel="noreferrer">
+          Open-source licences
+        </a>
+        <button class="button" onClick={signOut}>
+          Sign out
+        </button>
+      </div>
+    </Dialog>
+  );
+}

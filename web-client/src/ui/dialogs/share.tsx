@@ -1,0 +1,125 @@
+// Links for other people and other devices, each shown once, as text and as a QR code.
+import type { JSX } from "preact";
+import { useState } from "preact/hooks";
+import { encode } from "uqr";
+import type { Terminal } from "../../generated/protocol";
+import { isLocal, reachableLink } from "../../model/addresses";
+import { visible } from "../../model/wording";
+import { copy } from "../../terminal/clipboard";
+import { useApp } from "../app";
+import { Check, Choice } from "../parts/controls";
+import { Dialog, Field, Form } from "../parts/dialog";
+
+const LIFETIMES = [
+  ["15m", "15 min"],
+  ["1h", "1 hour"],
+  ["24h", "1 day"],
+  ["7d", "1 week"],
+] as const;
+
+function QrCode({ text }: { text: string }): JSX.Element {
+  const { data, size } = encode(text, { border: 3, ecc: "M" });
+  const path = data
+    .flatMap((row, y) => row.map((dark, x) => (dark ? `M${x} ${y}h1v1h-1z` : "")))
+    .join("");
+  return (
+    <svg class="qr" viewBox={`0 0 ${size} ${size}`} role="img" aria-label="The link as a QR code">
+      <path d={path} />
+    </svg>
+  );
+}
+
+function Invitation({ link, note }: { link: URL; note: string }): JSX.Element {
+  const { store } = useApp();
+  return (
+    <>
+      <QrCode text={link.href} />
+      <p class="muted">{note}</p>
+      {isLocal(link) && (
+        <p class="caution">
+          This address works only on this machine. Open Berth by the address that other devices use,
+          or start it with <code>--public-url</code>.
+        </p>
+      )}
+      <div class="inline">
+        <input
+          readOnly
+          aria-label="Link"
+          value={link.href}
+          onFocus={(event) => event.currentTarget.select()}
+        />
+        <button
+          class="button primary"
+          ref={(button) => button?.focus()}
+          onClick={() => void copy(link.href, store.notices)}
+        >
+          Copy link
+        </button>
+      </div>
+    </>
+  );
+}
+
+export function Share({ terminal }: { terminal: Terminal }): JSX.Element {
+  const app = useApp();
+  const [expires, setExpires] = useState<(typeof LIFETIMES)[number][0]>("1h");
+  const [link, setLink] = useState<URL | null>(null);
+  const submit = async (): Promise<void> => {
+    const made = await app.link.call("token.create", {
+      name: "Shared link",
+      readOnly: true,
+      terminal: terminal.id,
+      expires,
+    });
+    // The token itself, since a login code works only once and for ten minutes.
+    setLink(reachableLink(app.base, made.loginUrl, `token=${made.token}`));
+  };
+  return (
+    <Dialog title={`Share “${visible(terminal.title)}”`}>
+      {link ? (
+        <Invitation
+          link={link}
+          note="Anyone with this link can watch until it expires. Revoke it under Devices."
+        />
+      ) : (
+        <Form action="Create link" stay submit={submit}>
+          <p>
+            The link shows this terminal and its history. It cannot type, resize, or see any other
+            terminal.
+          </p>
+          <Choice label="Expires in" value={expires} options={LIFETIMES} onChange={setExpires} />
+        </Form>
+      )}
+    </Dialog>
+  );
+}
+
+export function AddDevice({ added }: { added(): void }): JSX.Element {
+  const app = useApp();
+  const [readOnly, setReadOnly] = useState(false);
+  const [link, setLink] = useState<URL | null>(null);
+  const submit = async (field: (name: string) => string): Promise<void> => {
+    const made = await app.link.call("token.create", { name: field("name"), readOnly });
+    setLink(reachableLink(app.base, made.loginUrl));
+    added();
+  };
+  return (
+    <Dialog title="Add a device">
+      {link ? (
+        <Invitation
+          link={link}
+          note="Scan this with the device's camera. It works once, within ten minutes."
+        />
+      ) : (
+        <Form action="Show QR code" stay submit={submit}>
+          <Field label="Name of the device" name="name" initial="Phone" required first />
+          <Check
+            label="Read-only: it can watch, but not type"
+            value={readOnly}
+            onChange={setReadOnly}
+          />
+        </Form>
+      )}
+    </Dialog>
+  );
+}

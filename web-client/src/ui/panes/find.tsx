@@ -1,0 +1,93 @@
+// The search box of a pane.
+import { CaseSensitive, ChevronDown, ChevronUp, Regex, X } from "lucide-preact";
+import type { JSX } from "preact";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { MATCH_COLOURS } from "../../terminal/themes";
+import type { View } from "../../terminal/view";
+import { useApp } from "../app";
+import { IconButton, VERBATIM } from "../parts/controls";
+
+function compiles(pattern: string): boolean {
+  try {
+    return !!new RegExp(pattern);
+  } catch {
+    return false;
+  }
+}
+
+export function Find({ view }: { view: View }): JSX.Element {
+  const app = useApp();
+  const box = useRef<HTMLInputElement>(null);
+  const [query, setQuery] = useState("");
+  const [caseSensitive, setCaseSensitive] = useState(false);
+  const [regex, setRegex] = useState(false);
+  const [found, setFound] = useState({ resultIndex: -1, resultCount: 0 });
+  const valid = !regex || compiles(query);
+  const colours = MATCH_COLOURS[app.scheme.value];
+  const ruler = {
+    matchOverviewRuler: colours.activeMatchBackground,
+    activeMatchColorOverviewRuler: colours.activeMatchBackground,
+  };
+  const options = { caseSensitive, regex, decorations: { ...colours, ...ruler } };
+  // From the end, since what one looks for in a terminal is most often recent.
+  const older = (): void => void (valid && view.search.findPrevious(query, options));
+  const newer = (): void => void (valid && view.search.findNext(query, options));
+  const clear = (): void => {
+    view.search.clearDecorations();
+    view.term.clearSelection();
+  };
+
+  useLayoutEffect(() => {
+    queueMicrotask(() => box.current?.focus());
+    const listener = view.search.onDidChangeResults(setFound);
+    return () => {
+      listener.dispose();
+      view.search.clearDecorations();
+      if (app.finding.peek() === view.id) app.finding.value = null;
+    };
+  }, [view]);
+  useLayoutEffect(() => {
+    clear();
+    if (query) older();
+  }, [query, caseSensitive, regex]);
+
+  const onKeyDown = (event: KeyboardEvent): void => {
+    if (event.key === "Escape") app.finding.value = null;
+    else if (event.key === "Enter" && event.target === box.current)
+      (event.shiftKey ? newer : older)();
+  };
+  const { resultIndex, resultCount } = found;
+  const tally =
+    resultCount === 0
+      ? "No matches"
+      : resultIndex < 0
+        ? `${resultCount}+`
+        : `${resultIndex + 1} of ${resultCount}`;
+  return (
+    <div class="find" role="search" onKeyDown={onKeyDown}>
+      <input
+        {...VERBATIM}
+        ref={box}
+        aria-label="Find in the terminal"
+        placeholder="Find"
+        onInput={(event) => setQuery(event.currentTarget.value)}
+      />
+      <output>{query && (valid ? tally : "Bad pattern")}</output>
+      <IconButton
+        icon={CaseSensitive}
+        label="Match case"
+        pressed={caseSensitive}
+        onClick={() => setCaseSensitive(!caseSensitive)}
+      />
+      <IconButton
+        icon={Regex}
+        label="Regular expression"
+        pressed={regex}
+        onClick={() => setRegex(!regex)}
+      />
+      <IconButton icon={ChevronUp} label="Older match" onClick={older} />
+      <IconButton icon={ChevronDown} label="Newer match" onClick={newer} />
+      <IconButton icon={X} label="Close search" onClick={() => (app.finding.value = null)} />
+    </div>
+  );
+}

@@ -1,0 +1,82 @@
+// One pane: a terminal's view, with its heading and whatever has to be said about it.
+import { Maximize2, Minimize2, X } from "lucide-preact";
+import type { JSX } from "preact";
+import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import type { Rect } from "../../model/layout";
+import { subtitle, terminalVerdict, visible } from "../../model/wording";
+import { useApp } from "../app";
+import { Dot, IconButton } from "../parts/controls";
+import { Find } from "./find";
+import { PaneStatus } from "./status";
+
+interface PaneProps {
+  id: string;
+  rect: Rect;
+  focused: boolean;
+  headed: boolean;
+}
+
+export function Pane({ id, rect, focused, headed }: PaneProps): JSX.Element | null {
+  const app = useApp();
+  const { store } = app;
+  const view = useMemo(() => app.views.of(id), [id]);
+  const body = useRef<HTMLDivElement>(null);
+  const terminal = store.scene.value.terminals.get(id);
+  const finding = app.finding.value === id;
+  const takesKeys = focused && !finding && !app.dialog.value && !app.touch.value;
+
+  useLayoutEffect(() => {
+    if (body.current) view.show(body.current);
+    return () => app.views.park(view);
+  }, [view]);
+  useLayoutEffect(() => {
+    // After this render has finished, by when a dialog that is closing has let go of the focus.
+    if (takesKeys) queueMicrotask(() => view.term.focus());
+  }, [takesKeys, app.focusRequests.value]);
+  if (!terminal) return null;
+
+  const paste = (event: ClipboardEvent): void => {
+    event.preventDefault();
+    event.stopPropagation();
+    view.input.paste(event.clipboardData?.getData("text/plain") ?? "");
+  };
+  const style = Object.fromEntries(
+    Object.entries(rect).map(([side, share]) => [side, `${share * 100}%`]),
+  );
+  const [title, zoomed] = [visible(terminal.title), app.zoomed.value];
+  return (
+    <div
+      class={focused ? "pane focused" : "pane"}
+      style={style}
+      role="group"
+      aria-label={title}
+      data-terminal={id}
+      data-state={view.stream.state.value.name}
+      onPointerDown={() => store.select(id)}
+      onFocusIn={() => store.select(id)}
+    >
+      {headed && (
+        <div class="pane-head" onClick={() => app.focusRequests.value++}>
+          <Dot verdict={terminalVerdict(terminal)} />
+          <span class="name clip">{title}</span>
+          <span class="grow muted">{subtitle(terminal)}</span>
+          <IconButton
+            icon={zoomed ? Minimize2 : Maximize2}
+            label={zoomed ? "Show all panes" : `Zoom ${title}`}
+            onClick={() => (app.zoomed.value = !zoomed)}
+          />
+          {store.writable.value && (
+            <IconButton
+              icon={X}
+              label={`Close pane ${title}`}
+              onClick={() => store.closes.add([id])}
+            />
+          )}
+        </div>
+      )}
+      <div class="pane-body" ref={body} onPasteCapture={paste} />
+      {finding && <Find view={view} />}
+      <PaneStatus view={view} terminal={terminal} />
+    </div>
+  );
+}

@@ -1,0 +1,152 @@
+// The panes of the focused tab, and the dividers between them.
+import { Plus, SquareTerminal } from "lucide-preact";
+import type { JSX, TargetedPointerEvent } from "preact";
+import { useRef, useState } from "preact/hooks";
+import { clampRatio, type Divider, measure, WHOLE } from "../../model/layout";
+import type { ShownTab } from "../../model/reconcile";
+import { useApp } from "../app";
+import { newTerminal } from "../commands";
+import { Empty, Keys, Spinner } from "../parts/controls";
+import { Pane } from "./pane";
+
+/** How far an arrow key moves a divider. */
+const NUDGE = 0.02;
+
+function percent(share: number): string {
+  return `${share * 100}%`;
+}
+
+export function Stage(): JSX.Element {
+  const app = useApp();
+  const tab = app.store.tab.value;
+  if (tab) return <Panes tab={tab} />;
+  if (app.store.loading.value) {
+    return (
+      <div class="empty">
+        <Spinner />
+        <p>The server is still reading its list of terminals.</p>
+      </div>
+    );
+  }
+  if (!app.store.owner.value) {
+    return (
+      <Empty icon={SquareTerminal} title="Nothing to show">
+        <p>No terminal that this link can see is open. Ask whoever gave it to you for another.</p>
+      </Empty>
+    );
+  }
+  return (
+    <Empty icon={SquareTerminal} title="No terminals here">
+      <p>A terminal keeps running when you close this page, and is here when you come back.</p>
+      <button class="button primary" onClick={() => newTerminal(app)}>
+        <Plus /> Start a terminal
+      </button>
+      <Keys shortcut="create" />
+    </Empty>
+  );
+}
+
+function Panes({ tab }: { tab: ShownTab }): JSX.Element {
+  const app = useApp();
+  const focused = app.store.focus.value.terminal;
+  // A ratio is this page's own only from the start of a drag until the server has answered.
+  const [held, setHeld] = useState<ReadonlyMap<string, number>>(new Map());
+  const single = focused !== null && (app.narrow.value || app.zoomed.value);
+  const { panes, dividers } = single
+    ? { panes: [{ id: focused, rect: WHOLE }], dividers: [] }
+    : measure(tab.root, held);
+
+  const hold = (split: string, ratio: number): void => setHeld(new Map([[split, ratio]]));
+  const commit = (split: string, ratio: number): void => {
+    hold(split, ratio);
+    const release = (): void => setHeld((now) => (now.get(split) === ratio ? new Map() : now));
+    app.attempt(
+      "The divider was not moved.",
+      app.link.call("tab.resize", { id: tab.id, split, ratio }).finally(release),
+    );
+  };
+  return (
+    <div class="stage">
+      {panes.map(({ id, rect }) => (
+        <Pane
+          key={id}
+          id={id}
+          rect={rect}
+          focused={id === focused}
+          headed={tab.terminals.length > 1 && !app.narrow.value}
+        />
+      ))}
+      {app.store.owner.value &&
+        dividers.map((divider) => (
+          <Handle key={divider.id} divider={divider} hold={hold} commit={commit} />
+        ))}
+    </div>
+  );
+}
+
+interface HandleProps {
+  divider: Divider;
+  hold(split: string, ratio: number): void;
+  commit(split: string, ratio: number): void;
+}
+
+function Handle({
+  divider: { id, direction, ratio, area },
+  hold,
+  commit,
+}: HandleProps): JSX.Element {
+  const dragged = useRef<number | null>(null);
+  const upright = direction === "right";
+  const style = upright
+    ? {
+        left: percent(area.left + area.width * ratio),
+        top: percent(area.top),
+        height: percent(area.height),
+      }
+    : {
+        top: percent(area.top + area.height * ratio),
+        left: percent(area.left),
+        width: percent(area.width),
+      };
+
+  const drag = ({
+    currentTarget,
+    pointerId,
+    clientX,
+    clientY,
+  }: TargetedPointerEvent<HTMLElement>): void => {
+    const stage = currentTarget.parentElement?.getBoundingClientRect();
+    if (!stage || !currentTarget.hasPointerCapture(pointerId)) return;
+    const share = upright
+      ? ((clientX - stage.left) / stage.width - area.left) / area.width
+      : ((clientY - stage.top) / stage.height - area.top) / area.height;
+    dragged.current = clampRatio(share);
+    hold(id, dragged.current);
+  };
+  const release = (): void => {
+    if (dragged.current !== null) commit(id, dragged.current);
+    dragged.current = null;
+  };
+  const nudge = (event: KeyboardEvent): void => {
+    const by = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 }[event.key];
+    if (by) commit(id, clampRatio(ratio + by * NUDGE));
+  };
+  return (
+    <div
+      class={upright ? "divider upright" : "divider level"}
+      style={style}
+      role="separator"
+      tabIndex={0}
+      aria-label="Resize the panes"
+      aria-orientation={upright ? "vertical" : "horizontal"}
+      aria-valuenow={Math.round(ratio * 100)}
+      onPointerDown={(event) => event.currentTarget.setPointerCapture(event.pointerId)}
+      onMouseDown={(event) => event.preventDefault()}
+      onPointerMove={drag}
+      onPointerUp={release}
+      onPointerCancel={release}
+      onDblClick={() => commit(id, 0.5)}
+      onKeyDown={nudge}
+    />
+  );
+}

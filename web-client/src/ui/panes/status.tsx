@@ -1,0 +1,103 @@
+// What a pane says about itself, and the ways out that it offers.
+import { ArrowDown, Scaling } from "lucide-preact";
+import type { JSX } from "preact";
+import type { Terminal } from "../../generated/protocol";
+import { sentence } from "../../link/error";
+import { type PaneState, type WayOut, waysOut } from "../../model/pane";
+import { bytes, terminalVerdict, type Verdict } from "../../model/wording";
+import type { View } from "../../terminal/view";
+import { useApp } from "../app";
+import { restart } from "../commands";
+import { Spinner } from "../parts/controls";
+
+const LABELS: Record<WayOut, string> = { retry: "Retry", restart: "Restart", close: "Close pane" };
+
+function verdictOf(state: PaneState, terminal: Terminal): Verdict | null {
+  if (state.name === "gone")
+    return { tone: "bad", label: "This terminal is gone", detail: state.reason };
+  if (state.name === "failed")
+    return { tone: "warn", label: "Cannot show this terminal", detail: state.reason };
+  const verdict = terminalVerdict(terminal);
+  if (verdict.tone !== "good") return verdict;
+  if (state.name === "ended") return { tone: "busy", label: "Ending" };
+  return state.name === "attaching" ? { tone: "busy", label: "Connecting" } : null;
+}
+
+export function PaneStatus({ view, terminal }: { view: View; terminal: Terminal }): JSX.Element {
+  const app = useApp();
+  const { store } = app;
+  const state = view.stream.state.value;
+  const verdict = verdictOf(state, terminal);
+  const writable = store.writable.value;
+  const actual = view.sizing.actual.value;
+  const ways = waysOut(state).filter(
+    (way) => way === "retry" || (writable && (way === "close" || terminal.state === "ended")),
+  );
+  const take = (way: WayOut): void => {
+    if (way === "retry") view.stream.retry();
+    else if (way === "restart") restart(app, terminal.id);
+    else store.closes.add([terminal.id]);
+  };
+  const then = (act: () => void) => (): void => {
+    act();
+    app.focusRequests.value++;
+  };
+  return (
+    <div class="pane-status">
+      <div class="chips">
+        {view.scrolledBack.value && (
+          <button class="chip" onClick={then(() => view.term.scrollToBottom())}>
+            <ArrowDown /> Latest
+          </button>
+        )}
+        {writable &&
+          state.name === "live" &&
+          terminal.state === "running" &&
+          actual &&
+          view.sizing.foreign.value && (
+            <button
+              class="chip"
+              title="Another viewer set the size. Typing here takes it too."
+              onClick={then(() => view.claim())}
+            >
+              <Scaling /> {actual.cols}×{actual.rows} · Fit here
+            </button>
+          )}
+      </div>
+      <Unsent view={view} />
+      {verdict && (
+        <div class={verdict.tone === "busy" ? "strip late" : "strip"} role="status">
+          {verdict.tone === "busy" ? <Spinner /> : <span class={`dot ${verdict.tone}`} />}
+          <p>
+            <strong>{verdict.label}</strong> {verdict.detail && sentence(verdict.detail)}
+          </p>
+          <span class="ways">
+            {ways.map((way) => (
+              <button key={way} class="button" onClick={() => take(way)}>
+                {LABELS[way]}
+              </button>
+            ))}
+          </span>
+        </div>
+      )}
+    </div>
+  );
+}
+
+/** Every key is unsent for one round trip, so the style sheet shows this only after a while. */
+function Unsent({ view }: { view: View }): JSX.Element | null {
+  const unsent = view.stream.unsent.value;
+  if (unsent === 0) return null;
+  const cause = view.stream.state.value.name === "live" ? "the terminal" : "the connection";
+  return (
+    <div class="strip late">
+      <Spinner />
+      <p>
+        {bytes(unsent)} of input is waiting for {cause}.
+      </p>
+      <button class="button" onClick={() => view.stream.discardInput()}>
+        Discard
+      </button>
+    </div>
+  );
+}

@@ -1,0 +1,46 @@
+// The result of a call that a component needs, asked for again when its inputs or the link change.
+import { useEffect, useState } from "preact/hooks";
+import type { Method, Params, Result } from "../../link/connection";
+import { describe, hasCode } from "../../link/error";
+import { useApp } from "../app";
+
+export interface Answer<T> {
+  /** The last result for these parameters. It stays while a newer one is on its way. */
+  value: T | null;
+  problem: string | null;
+  refresh(): void;
+}
+
+/** With `everyMs` it asks again that long after each answer, so slow calls never overlap. */
+export function useCall<M extends Method>(
+  method: M,
+  params: Params<M>,
+  everyMs?: number,
+): Answer<Result<M>> {
+  const { connection } = useApp().link;
+  const question = JSON.stringify([method, params]);
+  const [round, setRound] = useState(0);
+  const [answer, setAnswer] = useState<{ question: string; value?: Result<M>; problem?: string }>({
+    question,
+  });
+  const refresh = (): void => setRound((before) => before + 1);
+  useEffect(() => {
+    let wanted = true;
+    let timer: ReturnType<typeof setTimeout> | undefined;
+    const settle = (outcome: { value?: Result<M>; problem?: string }): void => {
+      if (!wanted) return;
+      setAnswer({ question, ...outcome });
+      if (everyMs) timer = setTimeout(refresh, everyMs);
+    };
+    connection?.call(method, params).then(
+      (value) => settle({ value }),
+      (error: unknown) => hasCode(error, "disconnected") || settle({ problem: describe(error) }),
+    );
+    return () => {
+      wanted = false;
+      clearTimeout(timer);
+    };
+  }, [connection, question, round]);
+  const { value = null, problem = null } = answer.question === question ? answer : {};
+  return { value, problem, refresh };
+}

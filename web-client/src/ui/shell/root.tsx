@@ -1,0 +1,114 @@
+// The whole page: the login form, or the sidebar beside the terminals, with dialogs and notices on top.
+import { useSignalEffect } from "@preact/signals";
+import { Fragment, type JSX } from "preact";
+import { useEffect, useLayoutEffect, useMemo } from "preact/hooks";
+import { visible } from "../../model/wording";
+import { type App, useApp } from "../app";
+import { allCommands, openPalette } from "../commands";
+import { Devices } from "../pages/devices";
+import { HealthPage } from "../pages/health";
+import { Login } from "../pages/login";
+import { Stage } from "../panes/stage";
+import { shortcutOf } from "../shortcuts";
+import { Composer } from "./composer";
+import { Banner, NoticeList } from "./messages";
+import { Sidebar } from "./sidebar";
+import { TopBar } from "./top-bar";
+
+/** The sidebar's figures need no more; the health page asks more often. */
+const STATS_INTERVAL_MS = 5000;
+
+export function Root(): JSX.Element {
+  const app = useApp();
+  const scheme = app.scheme.value;
+  useLayoutEffect(() => {
+    document.documentElement.dataset.scheme = scheme;
+    const chrome = getComputedStyle(document.documentElement).getPropertyValue("--chrome");
+    document.querySelector("meta[name=theme-color]")?.setAttribute("content", chrome);
+  }, [scheme]);
+  useSignalEffect(() => {
+    const title = app.store.terminal.value?.title;
+    document.title = title ? `${visible(title)} · Berth` : "Berth";
+  });
+  useEffect(followKeyboard, []);
+  return app.link.access.value ? <Workbench /> : <Login />;
+}
+
+function Workbench(): JSX.Element {
+  const app = useApp();
+  const [page, narrow] = [app.page.value, app.narrow.value];
+  const sidebar = narrow
+    ? app.drawer.value
+    : app.settings.current.value.sidebar && app.link.access.value?.terminal === null;
+  useEffect(() => listenForShortcuts(app), []);
+  useSignalEffect(() => {
+    // A change of status asks at once, since the figures say what is wrong.
+    void app.link.status.value;
+    return app.link.connection ? app.health.watch(STATS_INTERVAL_MS) : undefined;
+  });
+  useEffect(() => () => app.closeDialog(), []);
+  return (
+    <div class={narrow ? "workbench narrow" : "workbench"}>
+      {sidebar && <Sidebar />}
+      {sidebar && narrow && <div class="scrim" onClick={() => (app.drawer.value = false)} />}
+      <main inert={sidebar && narrow}>
+        <TopBar sidebar={sidebar} />
+        <div class="content" ref={(element) => void (app.stage = element)}>
+          {page === "terminals" && <Stage />}
+          {page === "health" && <HealthPage />}
+          {page === "devices" && <Devices />}
+          <Banner />
+          <NoticeList />
+        </div>
+        {page === "terminals" && app.touch.value && app.store.writable.value && <Composer />}
+      </main>
+      <OpenDialog />
+    </div>
+  );
+}
+
+function OpenDialog(): JSX.Element {
+  const dialog = useApp().dialog.value;
+  // A dialog that follows another of its kind must not inherit its state.
+  const key = useMemo(() => ({}), [dialog]);
+  return <Fragment key={key}>{dialog}</Fragment>;
+}
+
+function listenForShortcuts(app: App): () => void {
+  const stop = new AbortController();
+  const onKeyDown = (event: KeyboardEvent): void => {
+    const shortcut = shortcutOf(event);
+    if (!shortcut || app.dialog.peek()) return;
+    event.preventDefault();
+    event.stopPropagation();
+    // A key that is held down must not close one terminal after another.
+    if (event.repeat && !/^(next|previous)/.test(shortcut)) return;
+    if (shortcut === "palette") openPalette(app);
+    else
+      allCommands(app)
+        .find((command) => command.shortcut === shortcut)
+        ?.run();
+  };
+  addEventListener("keydown", onKeyDown, { capture: true, signal: stop.signal });
+  // A file that misses a pane would otherwise replace the page.
+  for (const name of ["dragover", "drop"] as const) {
+    const refuse = (event: DragEvent): void =>
+      void (event.dataTransfer?.types.includes("Files") && event.preventDefault());
+    addEventListener(name, refuse, { signal: stop.signal });
+  }
+  return () => stop.abort();
+}
+
+/** Safari lays its keyboard over the page instead of making the page shorter. */
+function followKeyboard(): void {
+  const viewport = window.visualViewport;
+  viewport?.addEventListener("resize", () => {
+    const covered =
+      viewport.scale === 1 && viewport.height < document.documentElement.clientHeight - 1;
+    document.documentElement.style.setProperty(
+      "--height",
+      covered ? `${viewport.height}px` : "100%",
+    );
+    if (covered) scrollTo(0, 0);
+  });
+}

@@ -1,0 +1,84 @@
+// The sidebar: what runs where, and the ways to the other pages.
+import { Activity, PanelLeft, Search, Settings, Smartphone, X } from "lucide-preact";
+import type { JSX } from "preact";
+import { useApp } from "../app";
+import { openPalette } from "../commands";
+import { Preferences } from "../dialogs/preferences";
+import { IconButton, Keys } from "../parts/controls";
+import { moveFocus } from "../parts/menu";
+import { verdictOf } from "./messages";
+import { Tree } from "./tree";
+
+export function Sidebar(): JSX.Element {
+  const app = useApp();
+  const page = app.page.value;
+  const onKeyDown = (event: KeyboardEvent): void => {
+    if (event.key === "Escape") app.go(page);
+    else moveFocus(event, ".row");
+  };
+  return (
+    <aside class="sidebar" aria-label="Sidebar" onKeyDown={onKeyDown}>
+      <div class="brand">
+        <img src="icon.svg" alt="" />
+        <span class="grow">Berth</span>
+        {app.narrow.value ? (
+          <IconButton
+            icon={X}
+            label="Close the sidebar"
+            onClick={() => (app.drawer.value = false)}
+          />
+        ) : (
+          <IconButton
+            icon={PanelLeft}
+            label="Hide the sidebar"
+            shortcut="sidebar"
+            onClick={() => app.settings.change({ sidebar: false })}
+          />
+        )}
+      </div>
+      <button class="search" onClick={() => openPalette(app)}>
+        <Search />
+        <span class="grow">Search</span>
+        <Keys shortcut="palette" />
+      </button>
+      <Tree />
+      <div class="sidebar-foot">
+        <LinkState />
+        <IconButton
+          icon={Activity}
+          label="Health"
+          pressed={page === "health"}
+          onClick={() => app.go("health")}
+        />
+        {app.store.owner.value && (
+          <IconButton
+            icon={Smartphone}
+            label="Devices and sharing"
+            pressed={page === "devices"}
+            onClick={() => app.go("devices")}
+          />
+        )}
+        <IconButton
+          icon={Settings}
+          label="Settings"
+          onClick={() => (app.dialog.value = <Preferences />)}
+        />
+      </div>
+    </aside>
+  );
+}
+
+function LinkState(): JSX.Element {
+  const app = useApp();
+  const { tone, label } = verdictOf(app);
+  const roundTrip = app.link.roundTripMs.value;
+  return (
+    <span class="link-state">
+      <span class={`dot ${tone}`} />
+      <span class="clip">{label}</span>
+      {tone === "good" && roundTrip !== null && (
+        <span class="muted">{Math.ceil(roundTrip)} ms</span>
+      )}
+    </span>
+  );
+}

@@ -1,0 +1,41 @@
+// One row of the sidebar for each terminal of some tabs.
+import type { JSX } from "preact";
+import type { Terminal } from "../../generated/protocol";
+import type { ShownTab } from "../../model/reconcile";
+import { subtitle, terminalVerdict, visible } from "../../model/wording";
+import { useApp } from "../app";
+import { Dot } from "../parts/controls";
+
+export function TerminalRows({ tabs }: { tabs: readonly ShownTab[] }): JSX.Element {
+  const app = useApp();
+  const { terminals } = app.store.scene.value;
+  const focused = app.page.value === "terminals" ? app.store.focus.value.terminal : null;
+  const listed = tabs.flatMap((tab) => tab.terminals).flatMap((id) => terminals.get(id) ?? []);
+  return (
+    <ul class="terminals">
+      {listed.map((terminal) => (
+        <Row key={terminal.id} terminal={terminal} current={terminal.id === focused} />
+      ))}
+    </ul>
+  );
+}
+
+function Row({ terminal, current }: { terminal: Terminal; current: boolean }): JSX.Element {
+  const app = useApp();
+  const verdict = terminalVerdict(terminal);
+  return (
+    <li>
+      <button
+        class="row terminal-row"
+        aria-current={current || undefined}
+        onClick={() => app.show(terminal.id)}
+      >
+        <Dot verdict={verdict} />
+        <span class="name clip">{visible(terminal.title)}</span>
+        <span class="detail clip">
+          {verdict.tone === "good" ? subtitle(terminal) : verdict.label}
+        </span>
+      </button>
+    </li>
+  );
+}
