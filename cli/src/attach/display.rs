@@ -160,3 +160,68 @@ fn last_row(text: &str, window: Size) -> String {
     let text = cropped::cut(&text, window.cols - 1);
     format!("\x1b[?6l\x1b(B\x0f\x1b[m\x1b[{}H\x1b[K\x1b[7m{text}\x1b[m", window.rows)
 }
+
+#[cfg(test)]
+mod tests {
+    use berth_screen::HistoryLimit;
+
+    use super::*;
+
+    const SIZE: Size = Size { cols: 20, rows: 4 };
+
+    fn showing(snapshot: &str, size: Size) -> (Display, Screen) {
+        let mut display = Display::new(Some(SIZE), "hello".to_owned());
+        display.begin_snapshot(size);
+        display.snapshot_data(snapshot.as_bytes());
+        display.end_snapshot();
+        (display, Screen::new(SIZE, HistoryLimit::default()))
+    }
+
+    fn lines(window: &mut Screen, written: &[u8]) -> Vec<String> {
+        window.feed(written, &mut Vec::new(), &mut Vec::new());
+        window.text(0).lines
+    }
+
+    #[test]
+    fn a_notice_in_the_middle_of_a_sequence_leaves_no_trace() {
+        let (mut display, mut window) = showing("a\r\nb\r\nc\r\nd", SIZE);
+        display.output(b"\x1b[3");
+        display.set_notice(Some("offline".to_owned()));
+        assert_eq!(lines(&mut window, &display.take()), ["hello", "a", "b", "c", " offline"]);
+        display.set_notice(None);
+        display.output(b"1m!\r\ne");
+        assert_eq!(lines(&mut window, &display.take()), ["hello", "a", "b", "c", "d!", "e"]);
+    }
+
+    #[test]
+    fn a_larger_terminal_is_cut_to_fit_around_its_cursor() {
+        let wide = format!("1\r\n2\r\n3\r\nx{}\r\n$ ", "漢".repeat(15));
+        let (mut display, mut window) = showing(&wide, Size { cols: 40, rows: 9 });
+        let cut = format!("x{}", "漢".repeat(9));
+        let shown = lines(&mut window, &display.take());
+        assert_eq!(shown[1..4], ["3", &cut, "$"]);
+        assert!(shown[4].starts_with(" 40x9"), "{shown:?}");
+        let left = [display.leave(), b"mine".to_vec()].concat();
+        assert_eq!(lines(&mut window, &left)[1..], ["3", &cut, "$", "mine"]);
+    }
+
+    #[test]
+    fn a_panic_still_undoes_the_modes() {
+        struct Leaving<'a>(Display, &'a mut Vec<u8>);
+        impl Drop for Leaving<'_> {
+            fn drop(&mut self) {
+                *self.1 = self.0.leave();
+            }
+        }
+        let (mut display, mut window) = showing("shell\x1b[?1049h\x1b[?2004h\x1b[>1uvim", SIZE);
+        lines(&mut window, &display.take());
+        assert!(window.input_modes().bracketed_paste);
+        let mut last = Vec::new();
+        let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+            let _leaving = Leaving(display, &mut last);
+            panic!("a fault made by the test");
+        }));
+        assert_eq!(lines(&mut window, &last)[..2], ["hello", "shell"]);
+        assert_eq!(window.input_modes(), Default::default());
+    }
+}
