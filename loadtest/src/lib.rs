@@ -3,6 +3,7 @@
 pub mod fault;
 pub mod http;
 pub mod process;
+pub mod pulse;
 pub mod server;
 pub mod sockets;
 mod sys;

@@ -196,3 +196,30 @@ async fn a_run_that_leaves_a_process_fails() {
     let printed = String::from_utf8_lossy(&output.stdout);
     assert!(printed.contains("processes are left") && printed.contains("sleep"), "{printed}");
 }
+
+#[tokio::test]
+#[ignore = "run by another test"]
+async fn victim_with_a_named_thread() {
+    if std::env::var_os("NOTE").is_some() {
+        let wait = || std::thread::park_timeout(Duration::from_secs(60));
+        std::thread::Builder::new().name("work-0".into()).spawn(wait).unwrap().join().unwrap();
+    }
+}
+
+#[tokio::test]
+async fn only_the_named_threads_stop_and_they_go_on_afterwards() {
+    let mut command = tokio::process::Command::new(std::env::current_exe().unwrap());
+    command.args(["victim_with_a_named_thread", "--exact", "--ignored"]).env("NOTE", "");
+    let child = command.stdout(Stdio::null()).kill_on_drop(true).spawn().unwrap();
+    let victim = Identity::of(child.id().unwrap()).unwrap();
+    let traced = || {
+        let tasks = procfs::process::Process::new(victim.pid as i32).unwrap().tasks().unwrap();
+        let stats = tasks.map(|task| task.unwrap().stat().unwrap());
+        stats.filter(|stat| stat.state == 't').map(|stat| stat.comm).collect::<Vec<_>>()
+    };
+    let stop = async || fault::StoppedThreads::stop(&victim, "work").ok();
+    let stopped = until("the thread to start", stop).await.unwrap();
+    assert_eq!(traced(), ["work-0"]);
+    drop(stopped);
+    assert!(traced().is_empty() && process::is_alive(&victim));
+}

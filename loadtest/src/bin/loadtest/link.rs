@@ -1,0 +1,57 @@
+//! A slow link: a TCP proxy that passes a server's bytes on at a fixed rate.
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::time::Duration;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+
+/// A real link holds little itself, so what waits does so in the server's socket.
+const BUFFER_BYTES: u32 = 32 * 1024;
+const PIECE_BYTES: usize = 4096;
+/// Timers fire late, and the link may make up this much, so that it reaches its rate.
+const CATCH_UP: Duration = Duration::from_millis(4);
+
+/// Carries one connection, until it is dropped.
+pub struct Link {
+    pub address: SocketAddr,
+    _task: JoinSet<io::Result<()>>,
+}
+
+impl Link {
+    pub async fn to(server: SocketAddr, bytes_per_second: f64) -> io::Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let address = listener.local_addr()?;
+        let task = JoinSet::from_iter([carry(listener, server, bytes_per_second)]);
+        Ok(Self { address, _task: task })
+    }
+}
+
+async fn carry(listener: TcpListener, server: SocketAddr, bytes_per_second: f64) -> io::Result<()> {
+    let (mut client, _) = listener.accept().await?;
+    let socket = TcpSocket::new_v4()?;
+    socket.set_recv_buffer_size(BUFFER_BYTES)?;
+    let mut server = socket.connect(server).await?;
+    client.set_nodelay(true)?;
+    server.set_nodelay(true)?;
+    let (mut from_client, mut to_client) = client.split();
+    let (mut from_server, mut to_server) = server.split();
+    let down = async {
+        let mut piece = [0; PIECE_BYTES];
+        let mut free = Instant::now();
+        while let length @ 1.. = from_server.read(&mut piece).await? {
+            free = free.max(Instant::now() - CATCH_UP);
+            free += Duration::from_secs_f64(length as f64 / bytes_per_second);
+            tokio::time::sleep_until(free).await;
+            to_client.write_all(&piece[..length]).await?;
+        }
+        Ok(())
+    };
+    tokio::select! {
+        ended = down => ended,
+        ended = tokio::io::copy(&mut from_client, &mut to_server) => ended.map(drop),
+    }
+}

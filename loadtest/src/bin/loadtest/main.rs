@@ -1,0 +1,135 @@
+//! Berth's benchmarks. Each runs the real binary, and exits with 1 if it misses a target.
+
+mod corpus;
+mod link;
+mod peers;
+mod report;
+mod scenarios;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use berth_loadtest::fault::{self, Sandbox, Side};
+use clap::{Parser, Subcommand};
+use tokio::signal::unix::{SignalKind, signal};
+
+use self::report::Report;
+use self::scenarios::{adopt, interrupt, memory, stall, throughput};
+
+const MISSED: u8 = 1;
+const FAILED: u8 = 2;
+
+/// Berth's benchmarks. Exits with 1 if a target is missed, and with 2 if the run fails.
+#[derive(Parser)]
+#[command(name = "loadtest", version)]
+struct Arguments {
+    #[command(subcommand)]
+    scenario: Scenario,
+    /// The binary to measure [default: `berth` beside this program]
+    #[arg(long, global = true, value_name = "PATH")]
+    berth: Option<PathBuf>,
+    /// Print one JSON object in place of the tables
+    #[arg(long, global = true)]
+    json: bool,
+    /// Give up after this long
+    #[arg(long, global = true, default_value = "15m", value_parser = span)]
+    limit: Duration,
+}
+
+#[derive(Subcommand)]
+enum Scenario {
+    /// Ping many connections while the state directory stalls (needs root)
+    Stall(stall::Options),
+    /// Time `cat` of a large file, beside ttyd, tmux and a bare PTY
+    Throughput(throughput::Options),
+    /// Time Ctrl-C under `yes` on a slow link, beside ttyd
+    Interrupt(interrupt::Options),
+    /// Weigh an idle worker, and a terminal with a full history beside tmux
+    Memory(memory::Options),
+    /// Time a restarted gateway's adoption of many terminals
+    Adopt(adopt::Options),
+}
+
+fn span(text: &str) -> Result<Duration> {
+    let span = humantime::parse_duration(text)?;
+    let allowed = Duration::from_secs(1)..=Duration::from_secs(86_400);
+    ensure!(allowed.contains(&span), "it must be from 1s to 24h");
+    Ok(span)
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    run(&arguments).await.unwrap_or_else(|error| {
+        if arguments.json {
+            println!("{}", serde_json::json!({ "error": { "message": format!("{error:#}") } }));
+        } else {
+            eprintln!("loadtest: {error:#}");
+        }
+        FAILED.into()
+    })
+}
+
+async fn run(arguments: &Arguments) -> Result<ExitCode> {
+    berth_loadtest::process::raise_descriptor_limit()?;
+    let berth = find_berth(arguments)?;
+    let limit = arguments.limit;
+    let report = match &arguments.scenario {
+        Scenario::Stall(options) => {
+            // The run gives up first, and says why. The watchdog is for a run that cannot.
+            match Sandbox::enter(std::env::args_os().skip(1), limit + Duration::from_secs(30))? {
+                Side::Outside(command) => return run_sandbox(command),
+                Side::Inside(sandbox) => {
+                    bounded(limit, stall::run(&berth, &sandbox, options)).await
+                }
+            }
+        }
+        Scenario::Throughput(options) => bounded(limit, throughput::run(&berth, options)).await,
+        Scenario::Interrupt(options) => bounded(limit, interrupt::run(&berth, options)).await,
+        Scenario::Memory(options) => bounded(limit, memory::run(&berth, options)).await,
+        Scenario::Adopt(options) => bounded(limit, adopt::run(&berth, options)).await,
+    }?;
+    if arguments.json {
+        println!("{}", serde_json::to_string(&report)?);
+    } else {
+        print!("{report}");
+    }
+    Ok(if report.met { ExitCode::SUCCESS } else { MISSED.into() })
+}
+
+fn find_berth(arguments: &Arguments) -> Result<PathBuf> {
+    let beside = std::env::current_exe()?.with_file_name("berth");
+    let path = arguments.berth.as_ref().unwrap_or(&beside);
+    path.canonicalize().with_context(|| {
+        let path = path.display();
+        format!("cannot find {path}: run `cargo build --release --workspace`, or give --berth")
+    })
+}
+
+fn run_sandbox(mut command: std::process::Command) -> Result<ExitCode> {
+    if let Some(reason) = fault::unavailable() {
+        bail!("cannot stall a disk here: {reason}");
+    }
+    let mut child = command.spawn()?;
+    let _lifeline = child.stdin.take();
+    Ok(child.wait()?.code().map_or(FAILED, |code| code as u8).into())
+}
+
+/// Drops the scenario at the limit or on a signal, which ends every process that it started.
+async fn bounded(
+    limit: Duration,
+    scenario: impl Future<Output = Result<Report>>,
+) -> Result<Report> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    tokio::select! {
+        report = scenario => report,
+        () = tokio::time::sleep(limit) => bail!("the run took longer than {limit:?}: raise --limit"),
+        _ = interrupt.recv() => bail!("interrupted"),
+        _ = terminate.recv() => bail!("terminated"),
+        _ = hangup.recv() => bail!("hung up"),
+    }
+}

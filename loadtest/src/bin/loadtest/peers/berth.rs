@@ -1,0 +1,103 @@
+//! A Berth terminal, over TCP with the Rust client.
+
+use std::net::SocketAddr;
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+use berth_loadtest::Server;
+use berth_shared::client::{Client, Endpoint, Stream};
+use berth_shared::frame::Body;
+use berth_shared::ids::ClientId;
+use berth_shared::limits;
+use berth_shared::methods::{TerminalAttach, TerminalClose, TerminalCreate};
+use berth_shared::terminal::Terminal;
+
+use super::Viewer;
+
+/// A server with the default settings that has read its store, and a token for it.
+pub async fn serve(binary: &Path) -> Result<(Server, String)> {
+    let server = Server::builder(binary).start().await?;
+    let token = server.token().await?;
+    Ok((server, token))
+}
+
+pub async fn create(client: &Client, command: &[&str]) -> Result<Terminal> {
+    let command = Some(command.iter().map(|&word| word.to_owned()).collect());
+    Ok(client.call(TerminalCreate { command, ..Default::default() }).await?)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    /// What a person's client asks for: the default window, and skipping when it falls behind.
+    Ordinary,
+    /// Every byte, with the largest window.
+    Lossless,
+}
+
+pub struct Berth {
+    client: Client,
+    terminal: Terminal,
+    stream: Stream,
+    window: u64,
+    uncredited: u64,
+    typed: u64,
+    snapshot: Vec<u8>,
+}
+
+impl Berth {
+    pub async fn open(
+        address: SocketAddr,
+        token: &str,
+        command: &[&str],
+        mode: Mode,
+    ) -> Result<Self> {
+        let endpoint =
+            Endpoint::Remote { url: format!("ws://{address}/ws"), token: token.to_owned() };
+        let client = Client::connect(&endpoint).await?;
+        let terminal = create(&client, command).await?;
+        let window = (mode == Mode::Lossless).then_some(*limits::WINDOW.end());
+        let attach = TerminalAttach {
+            client_id: Some(ClientId::generate()),
+            lossless: Some(mode == Mode::Lossless),
+            window,
+            ..TerminalAttach::new(terminal.id.clone())
+        };
+        let stream = client.attach(attach).await?;
+        let window = window.unwrap_or(limits::WINDOW_DEFAULT).into();
+        Ok(Self { client, terminal, stream, window, uncredited: 0, typed: 0, snapshot: Vec::new() })
+    }
+
+    pub async fn close(self) -> Result<()> {
+        drop(self.stream);
+        let closed = self.client.call(TerminalClose { id: self.terminal.id }).await?;
+        ensure!(closed.exit.is_some(), "the terminal did not end");
+        Ok(())
+    }
+}
+
+impl Viewer for Berth {
+    async fn send(&mut self, input: &[u8]) -> Result<()> {
+        self.stream.send(Body::Input { seq: self.typed, data: input.to_vec().into() }).await?;
+        self.typed += input.len() as u64;
+        Ok(())
+    }
+
+    async fn receive(&mut self, output: &mut Vec<u8>) -> Result<()> {
+        let Some(body) = self.stream.next().await else { bail!("the stream ended") };
+        self.uncredited += body.credit_cost();
+        if self.uncredited >= self.window / 4 {
+            self.stream.credit().await?;
+            self.uncredited = 0;
+        }
+        match body {
+            Body::Output { data, .. } => output.extend_from_slice(&data),
+            // A client shows nothing of a snapshot before its end.
+            Body::SnapshotBegin { .. } => self.snapshot.clear(),
+            Body::SnapshotData(data) => self.snapshot.extend_from_slice(&data),
+            Body::SnapshotEnd => output.append(&mut self.snapshot),
+            Body::End(end) => bail!("the stream ended: {end:?}"),
+            _ => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,66 @@
+//! A tmux server with a socket and a configuration of its own.
+
+use anyhow::{Result, ensure};
+use berth_loadtest::wait::until;
+use berth_shared::terminal::Size;
+use tempfile::TempDir;
+
+use super::pty::Pty;
+use super::{Tree, plain};
+
+/// The history of a Berth terminal, and the whole screen for the program.
+const CONFIGURATION: &str = "set -g history-limit 10000\nset -g status off\n";
+
+pub struct Tmux {
+    process: Tree,
+    socket: String,
+    _home: TempDir,
+}
+
+impl Tmux {
+    pub async fn serve() -> Result<Self> {
+        let home = tempfile::tempdir()?;
+        let (socket, configuration) = (home.path().join("socket"), home.path().join("tmux.conf"));
+        std::fs::write(&configuration, CONFIGURATION)?;
+        // -D keeps the server in the foreground, and so a child of ours.
+        let mut tmux = plain("tmux");
+        tmux.arg("-D").arg("-S").arg(&socket).arg("-f").arg(&configuration);
+        let process = Tree::spawn(tmux.stdout(std::process::Stdio::null()))?;
+        let tmux = Self { process, socket: socket.display().to_string(), _home: home };
+        until("tmux to listen", async || tmux.run(&["show-options", "-g"]).ok()).await?;
+        Ok(tmux)
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.process.identity.pid
+    }
+
+    /// Starts a session that no client is attached to.
+    pub fn create(&self, session: &str, command: &[&str]) -> Result<()> {
+        let [cols, rows] = [Size::DEFAULT.cols, Size::DEFAULT.rows].map(|n| n.to_string());
+        let new = ["new-session", "-d", "-s", session, "-x", &cols, "-y", &rows];
+        self.run(&[&new, command].concat()).map(drop)
+    }
+
+    /// tmux's own client, on a bare PTY.
+    pub fn attach(&self, session: &str) -> Result<Pty> {
+        Pty::open(&["tmux", "-N", "-S", &self.socket, "attach-session", "-t", session])
+    }
+
+    /// The history and the screen.
+    pub fn read(&self, session: &str) -> Result<String> {
+        self.run(&["capture-pane", "-p", "-S", "-", "-t", session])
+    }
+
+    pub fn screen(&self, session: &str) -> Result<String> {
+        self.run(&["capture-pane", "-p", "-t", session])
+    }
+
+    fn run(&self, args: &[&str]) -> Result<String> {
+        // -N: a command never starts a second server, which nothing would end.
+        let output = plain("tmux").args(["-N", "-S", &self.socket]).args(args).output()?;
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        ensure!(output.status.success(), "tmux {} failed: {complaint}", args[0]);
+        Ok(String::from_utf8(output.stdout)?)
+    }
+}

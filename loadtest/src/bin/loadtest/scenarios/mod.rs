@@ -1,0 +1,8 @@
+//! One module per benchmark: its `Options`, and a `run` that gives a report.
+
+pub mod adopt;
+mod blocking_server;
+pub mod interrupt;
+pub mod memory;
+pub mod stall;
+pub mod throughput;
