@@ -3,6 +3,8 @@
 // Each topic uses its own part of this.
 #![allow(dead_code, unused_imports)]
 
+mod probes;
+mod pulse;
 mod terminals;
 
 pub use berth_loadtest::process::{is_alive, signal};
@@ -13,6 +15,8 @@ use berth_shared::process::Identity;
 pub use rustix::process::Signal;
 use serde_json::Value;
 
+pub use self::probes::*;
+pub use self::pulse::*;
 pub use self::terminals::*;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_berth");
