@@ -53,7 +53,7 @@ mod tests {
         #[test]
         fn escaped_json_keeps_its_value(text in "[\\x00-\\xa0\u{2020}-\u{2070}😀]*") {
             let json = in_json(&serde_json::to_string(&text).unwrap());
-            prop_assert!(!json.contains(char::is_control) && !json.contains('\u{202e}'));
+            prop_assert_eq!(json.find(|c: char| c.is_control() || c == '\u{202e}'), None);
             prop_assert_eq!(serde_json::from_str::<String>(&json).unwrap(), text);
         }
     }
