@@ -143,6 +143,11 @@ impl Frame {
         }
     }
 
+    /// Whether an encoded frame is the last of its stream.
+    pub fn is_end(encoded: &[u8]) -> bool {
+        encoded.first() == Some(&END)
+    }
+
     pub fn decode(mut bytes: Bytes) -> Result<Self> {
         if bytes.len() < HEADER_BYTES {
             let length = bytes.len();

@@ -1,7 +1,10 @@
-//! Where a server's files are. Nothing here touches a disk, which may be stalled.
+//! Where a server's files are. Nothing here touches the state directory, which may be stalled.
 
 use std::ffi::OsString;
+use std::fs::DirBuilder;
+use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -60,8 +63,8 @@ impl RuntimeDir {
         let digest = Sha256::digest(state_dir.as_os_str().as_bytes());
         let name: String = digest[..6].iter().map(|byte| format!("{byte:02x}")).collect();
         let session = variable("XDG_RUNTIME_DIR").map(|base| PathBuf::from(base).join("berth"));
-        let others = [format!("/dev/shm/berth-{uid}"), format!("/run/user/{uid}/berth")];
-        let bases = session.into_iter().chain(others.map(PathBuf::from));
+        let others = [shared_memory_base(), format!("/run/user/{uid}/berth").into()];
+        let bases = session.into_iter().chain(others);
         bases.map(|base| Self(base.join(&name))).collect()
     }
 
@@ -109,4 +112,57 @@ impl RuntimeDir {
     pub fn claimed_checkpoint(&self, id: &TerminalId) -> PathBuf {
         self.workers().join(format!("{id}.claimed"))
     }
+
+    /// Makes the directory and its folders, and checks that they are this user's alone.
+    pub fn prepare(&self) -> Result<()> {
+        // `sockaddr_un` holds 108 bytes, with the final NUL.
+        const SOCKET_PATH_BYTES: usize = 107;
+        let socket = self.worker_socket(&TerminalId::generate());
+        if let Some(excess @ 1..) = socket.as_os_str().len().checked_sub(SOCKET_PATH_BYTES) {
+            let why = format!("its path is {excess} bytes too long for the sockets in it");
+            return Err(refused(&self.0, &why));
+        }
+        match self.0.parent() {
+            // Anyone can make a name in /dev/shm, and the owner of a parent can replace a child.
+            Some(base) if base == shared_memory_base() => private_dir(base)?,
+            Some(parent) => DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(parent)
+                .map_err(|cause| refused(&self.0, &cause))?,
+            None => {}
+        }
+        [self.0.clone(), self.mirror(), self.workers()].iter().try_for_each(|dir| private_dir(dir))
+    }
+}
+
+fn shared_memory_base() -> PathBuf {
+    format!("/dev/shm/berth-{}", rustix::process::getuid().as_raw()).into()
+}
+
+fn private_dir(path: &Path) -> Result<()> {
+    match DirBuilder::new().mode(0o700).create(path) {
+        Err(cause) if cause.kind() != ErrorKind::AlreadyExists => {
+            return Err(refused(path, &cause));
+        }
+        _ => {}
+    }
+    let found = path.symlink_metadata().map_err(|cause| refused(path, &cause))?;
+    let why = if found.is_symlink() {
+        "it is a symbolic link".to_owned()
+    } else if !found.is_dir() {
+        "it is not a directory".to_owned()
+    } else if found.uid() != rustix::process::getuid().as_raw() {
+        format!("it belongs to uid {}", found.uid())
+    } else if found.mode() & 0o077 != 0 {
+        format!("its mode is {:o}, and must be 700", found.mode() & 0o777)
+    } else {
+        return Ok(());
+    };
+    Err(refused(path, &why))
+}
+
+fn refused(path: &Path, why: &dyn std::fmt::Display) -> Error {
+    Error::new(Code::UnsafeDirectory, format!("cannot use the runtime directory {path:?}: {why}"))
+        .hint(format!("mend it, or set {RUNTIME_DIR_VAR} to a short private path on tmpfs"))
 }

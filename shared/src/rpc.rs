@@ -52,7 +52,7 @@ impl Request {
             ));
         }
         let envelope: Envelope = serde_json::from_str(text).map_err(malformed)?;
-        let id = match envelope.id.map(|id| short::<Value>(id)) {
+        let id = match envelope.id.map(short::<Value>) {
             None => None,
             Some(Some(id)) if id.is_string() || id.is_number() || id.is_null() => Some(id),
             Some(_) => {

@@ -1,9 +1,45 @@
 //! The worker processes: one per terminal, one for the store, and one per disk job.
 
+mod disk;
+mod launch;
+mod store;
+mod sys;
+mod terminal;
+mod tree;
+
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
 use std::process::ExitCode;
+
+use berth_shared::ipc::{Role, WORKER_COMMAND};
+use rustix::fs::Mode;
 
 /// Runs this process as a worker if it was started as one. Call it first in `main`: whatever runs
 /// before it costs memory in every terminal.
 pub fn run_if_worker() -> Option<ExitCode> {
-    None
+    let mut arguments = std::env::args_os().skip(1);
+    if arguments.next()? != WORKER_COMMAND {
+        return None;
+    }
+    let name = arguments.next()?;
+    let outcome = match Role::ALL.into_iter().find(|role| name == role.name())? {
+        Role::Launch => launch::run(arguments),
+        Role::Terminal => detach(c"berth-terminal").and_then(terminal::run),
+        Role::Store => detach(c"berth-store").and_then(store::run),
+        Role::Disk => detach(c"berth-disk").and_then(disk::run),
+    };
+    Some(if outcome.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Cuts every tie to the gateway's session and files but one: the socket on standard input.
+fn detach(name: &std::ffi::CStr) -> std::io::Result<UnixStream> {
+    sys::close_inherited();
+    sys::reset_signals_but_sigpipe();
+    rustix::process::setsid()?;
+    rustix::process::umask(Mode::from_raw_mode(0o077));
+    rustix::thread::set_name(name)?;
+    let link = std::io::stdin().as_fd().try_clone_to_owned()?;
+    // Standard output is /dev/null. Once the link is the socket's only copy, dropping it hangs up.
+    rustix::stdio::dup2_stdin(std::io::stdout())?;
+    Ok(link.into())
 }

@@ -60,8 +60,6 @@ impl Key {
 #[serde(rename_all = "camelCase")]
 pub struct TerminalRecord {
     pub id: TerminalId,
-    /// Raised by every change, so that the newer of two copies can be told.
-    pub version: u64,
     pub incarnation: u32,
     pub state: State,
     pub spec: Spec,
@@ -70,7 +68,7 @@ pub struct TerminalRecord {
     /// Kept after the end, to tell on which host the terminal ran.
     pub worker: Identity,
     pub child: Option<Identity>,
-    /// Its private TMPDIR, for as long as that may exist.
+    /// Its private TMPDIR. Cleared last, once that and the worker's files have been removed.
     pub tmp_dir: Option<PathBuf>,
     pub created_at: Timestamp,
     pub ended_at: Option<Timestamp>,

@@ -51,13 +51,13 @@ pub struct Request {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Call {
-    /// The worker sends its report, and then notices. `Close` and `Checkpoint` may follow on the
-    /// same connection, and get no reply but those notices.
+    /// The worker sends its report, and then notices. `Close` may follow on the same connection,
+    /// and gets no reply but those notices.
     Watch,
     Close {
         closed_at: Timestamp,
     },
-    /// Save the screen now if it has changed.
+    /// Save the screen now if it has changed. The reply says whether it had.
     Checkpoint,
     /// Answered with a [`Report`], as is `Resize`.
     Probe,

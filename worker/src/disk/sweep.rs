@@ -1,0 +1,76 @@
+//! Kills the processes of a terminal whose worker is dead or silent.
+
+use std::time::{Duration, Instant};
+
+use berth_shared::ipc::disk::Sweep;
+use berth_shared::process::Verdict;
+use berth_shared::{Error, Result};
+use rustix::process::Signal;
+
+use crate::tree::{self, Member};
+
+/// A process that outlasts SIGKILL for this long is reported, and the gateway asks again later.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+pub fn run(job: Sweep) -> Result<Vec<u32>> {
+    if !job.worker.is_of_this_boot() {
+        return Ok(Vec::new());
+    }
+    if let Verdict::Alive(worker) = job.worker.verify().map_err(Error::internal)? {
+        // Stopped, it still inherits every orphan, so nothing can slip out of its tree.
+        worker.signal(Signal::STOP).map_err(Error::internal)?;
+        let survivors = kill_until_gone(|| {
+            let members = tree::descendants(job.worker.pid);
+            // Only while it lives does its pid name its tree.
+            if worker.has_exited() { Vec::new() } else { members }
+        });
+        if survivors.is_empty() {
+            worker.signal(Signal::KILL).map_err(Error::internal)?;
+        }
+        return Ok(survivors);
+    }
+    let mut known = Vec::new();
+    Ok(kill_until_gone(|| {
+        known = orphans(&job, &known);
+        known.clone()
+    }))
+}
+
+fn kill_until_gone(mut find: impl FnMut() -> Vec<Member>) -> Vec<u32> {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        let members = find();
+        members.iter().for_each(|member| member.signal(&[Signal::KILL]));
+        if members.is_empty() || Instant::now() >= deadline {
+            return members.iter().map(|member| member.pid).collect();
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+/// Without the subreaper, a terminal's processes are known by their session, by the id in their
+/// environment, or by descent from one of those. One that has shed all three is out of reach.
+fn orphans(job: &Sweep, known: &[Member]) -> Vec<Member> {
+    let mut others = tree::all();
+    others.retain(|member| !member.zombie && member.start_time >= job.worker.start_time);
+    // A session's number cannot be reused while it has members, but can be once it has had none.
+    let session = job.child.as_ref().filter(|child| match Member::of(child.pid) {
+        Some(leader) => leader.start_time == child.start_time,
+        None => job.recent,
+    });
+    let mark = format!("BERTH_TERMINAL_ID={}", job.id);
+    let belongs = |member: &mut Member| {
+        session.is_some_and(|leader| i64::from(member.session) == i64::from(leader.pid))
+            || known.iter().any(|old| (old.pid, old.start_time) == (member.pid, member.start_time))
+            || std::fs::read(format!("/proc/{}/environ", member.pid))
+                .is_ok_and(|all| all.split(|byte| *byte == 0).any(|one| one == mark.as_bytes()))
+    };
+    let mut found: Vec<Member> = others.extract_if(.., belongs).collect();
+    let mut next = 0;
+    while let Some(parent) = found.get(next).map(|member| member.pid) {
+        found.extend(others.extract_if(.., |member| member.parent == parent));
+        next += 1;
+    }
+    found.retain(|member| member.pid != std::process::id());
+    found
+}

@@ -1,0 +1,52 @@
+//! Removes a terminal's private TMPDIR.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::Path;
+
+use berth_shared::ipc::disk::RemoveTmpDir;
+use berth_shared::{Error, Result};
+
+pub fn remove(RemoveTmpDir { path }: RemoveTmpDir) -> Result<()> {
+    let removed = match path.symlink_metadata() {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(()),
+        // Someone else has taken the name.
+        Ok(found) if found.uid() != rustix::process::getuid().as_raw() => Ok(()),
+        Ok(found) if !found.is_dir() => fs::remove_file(&path),
+        _ => refuse_mounts(&path).and_then(|()| {
+            fs::remove_dir_all(&path).or_else(|_| {
+                make_writable(&path);
+                fs::remove_dir_all(&path)
+            })
+        }),
+    };
+    removed.map_err(|cause| Error::storage(format_args!("remove {path:?}"), &cause))
+}
+
+/// What is mounted there belongs elsewhere, and a bind mount has the device of its parent.
+fn refuse_mounts(path: &Path) -> io::Result<()> {
+    // The kernel's list spells these four characters in octal.
+    let mut spelt = path.canonicalize()?.to_string_lossy().into_owned();
+    for (plain, octal) in [('\\', "\\134"), (' ', "\\040"), ('\t', "\\011"), ('\n', "\\012")] {
+        spelt = spelt.replace(plain, octal);
+    }
+    let mounts = fs::read("/proc/self/mounts")?;
+    let mounts = String::from_utf8_lossy(&mounts);
+    let mut points = mounts.lines().filter_map(|line| line.split(' ').nth(1));
+    match points.find(|point| Path::new(point).starts_with(&spelt)) {
+        Some(point) => Err(io::Error::other(format!("something is mounted at {point}"))),
+        None => Ok(()),
+    }
+}
+
+/// Some tools, such as Go's module cache, leave directories that nothing can be deleted from.
+fn make_writable(root: &Path) {
+    let mut dirs = vec![root.to_owned()];
+    while let Some(dir) = dirs.pop() {
+        let _ = fs::set_permissions(&dir, fs::Permissions::from_mode(0o700));
+        let entries = fs::read_dir(&dir).into_iter().flatten().flatten();
+        let inner = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        dirs.extend(inner.map(|entry| entry.path()));
+    }
+}

@@ -1,0 +1,86 @@
+//! The calls that rustix does not offer safely.
+#![allow(unsafe_code)]
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
+
+use rustix::process::Signal;
+
+/// Closes every descriptor above standard error. Call it before this process opens any.
+pub fn close_inherited() {
+    // SAFETY: at the start of a process nothing owns these descriptors.
+    if unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) } == 0 {
+        return;
+    }
+    // Kernels before 5.9, and some container filters, lack the call.
+    let names = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+    let open: Vec<i32> =
+        names.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    for fd in open.into_iter().filter(|fd| *fd > 2) {
+        // SAFETY: as above; the listing's own descriptor is closed already, which is harmless.
+        unsafe { libc::close(fd) };
+    }
+}
+
+/// Undoes what `nohup`, a shell's `&` or a signalfd left behind: ignored and blocked signals pass
+/// through exec. SIGPIPE stays ignored, and `std` resets that one for the programs it starts.
+pub fn reset_signals_but_sigpipe() {
+    const LAST_SIGNAL: i32 = 64;
+    let default_action = [0u64; 4];
+    let empty_set = 0u64;
+    let (no_result, set_bytes) = (std::ptr::null_mut::<u8>(), size_of_val(&empty_set));
+    // The raw calls also reach the two signals that libc reserves and its `posix_spawn` ignores.
+    for signal in (1..=LAST_SIGNAL).filter(|signal| *signal != libc::SIGPIPE) {
+        // SAFETY: all zeroes is the kernel's `sigaction` for SIG_DFL, and it is only read.
+        unsafe {
+            libc::syscall(libc::SYS_rt_sigaction, signal, &default_action, no_result, set_bytes)
+        };
+    }
+    // SAFETY: the set is as long as the call is told, and is only read.
+    unsafe {
+        libc::syscall(libc::SYS_rt_sigprocmask, libc::SIG_SETMASK, &empty_set, no_result, set_bytes)
+    };
+}
+
+/// Signals as something to poll.
+pub struct Signals(OwnedFd);
+
+impl Signals {
+    pub fn catch(signals: &[Signal]) -> io::Result<Self> {
+        // SAFETY: the set is initialised by `sigemptyset` before any other use, and a descriptor
+        // that `signalfd` returns has no other owner.
+        unsafe {
+            let mut set = std::mem::zeroed();
+            libc::sigemptyset(&mut set);
+            for signal in signals {
+                libc::sigaddset(&mut set, signal.as_raw());
+            }
+            libc::sigprocmask(libc::SIG_BLOCK, &set, std::ptr::null_mut());
+            match libc::signalfd(-1, &set, libc::SFD_CLOEXEC | libc::SFD_NONBLOCK) {
+                -1 => Err(io::Error::last_os_error()),
+                fd => Ok(Self(OwnedFd::from_raw_fd(fd))),
+            }
+        }
+    }
+
+    pub fn take(&self) -> Option<Signal> {
+        let mut info = [0; size_of::<libc::signalfd_siginfo>()];
+        rustix::io::read(&self.0, &mut info).ok()?;
+        Signal::from_named_raw(i32::from_ne_bytes(*info.first_chunk()?))
+    }
+}
+
+impl AsFd for Signals {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+/// Hands freed heap back to the kernel, so that a worker's peak is not its price for good.
+pub fn release_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it touches only memory that the allocator holds free.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}

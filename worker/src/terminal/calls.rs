@@ -1,0 +1,203 @@
+//! Answers the gateway's requests, at once or when what they wait for has happened.
+
+use std::time::{Duration, Instant};
+
+use base64::Engine;
+use berth_shared::ipc::terminal::{Call, Notice, Request};
+use berth_shared::methods::{Lines, Sent, TerminalRead, TerminalSend};
+use berth_shared::terminal::{Cause, Condition, State};
+use berth_shared::{Code, Error, Result, limits};
+
+use super::peer::Role;
+use super::{Worker, keys};
+
+/// How long a read that follows, or a submit, holds its reply: half of a call's deadline.
+const HOLD: Duration = Duration::from_secs(5);
+/// A wait looks this many lines above the screen again, for a pattern that spans lines.
+const SPANNED_LINES: u64 = 16;
+
+pub enum Waiting {
+    /// The lines before `from` have been searched.
+    Text {
+        pattern: regex::Regex,
+        from: u64,
+    },
+    Idle {
+        quiet: Duration,
+    },
+    Line {
+        request: TerminalRead,
+        until: Instant,
+    },
+    Submit {
+        sent: Sent,
+        number: u64,
+        until: Instant,
+    },
+}
+
+impl Worker {
+    pub(super) fn handle_request(&mut self, index: usize, message: &[u8], now: Instant) {
+        let handled =
+            self.read_request(message).and_then(|call| self.handle_call(index, call, now));
+        match handled {
+            Err(error) if !matches!(self.peers[index].role, Role::Watch) => {
+                self.peers[index].answer(Err::<(), _>(error));
+            }
+            _ => {}
+        }
+    }
+
+    fn read_request(&self, message: &[u8]) -> Result<Call> {
+        let badge = &self.report.badge;
+        let request: Request = serde_json::from_slice(message).map_err(|cause| {
+            let release = &badge.release;
+            Error::invalid(format!(
+                "this terminal's worker, of release {release}, refused: {cause}"
+            ))
+        })?;
+        if request.incarnation != badge.incarnation {
+            return Err(self.ended_error());
+        }
+        let stays =
+            matches!(request.call, Call::Attach(_) | Call::WaitText { .. } | Call::WaitIdle { .. });
+        if stays && self.peers.len() > limits::PEERS_PER_TERMINAL {
+            return Err(Error::new(
+                Code::Busy,
+                "the terminal has too many viewers and waiting calls",
+            ));
+        }
+        Ok(request.call)
+    }
+
+    fn handle_call(&mut self, index: usize, call: Call, now: Instant) -> Result<()> {
+        match call {
+            Call::Watch => {
+                self.peers[index].role = Role::Watch;
+                self.peers[index].outbox.push_json(&Notice::Report(Box::new(self.report.clone())));
+            }
+            Call::Close { closed_at } => {
+                self.report.record.closed_at.get_or_insert(closed_at);
+                self.lifecycle.end(Cause::Closed);
+                self.publish();
+            }
+            Call::Checkpoint => {
+                let changed = self.schedule.has_unsaved();
+                if changed {
+                    self.checkpoint(now);
+                }
+                self.peers[index].answer(Ok(changed));
+            }
+            Call::Probe => self.peers[index].answer(Ok(&self.report)),
+            Call::Resize(size) => {
+                self.typist = None;
+                self.resize(size, now);
+                self.peers[index].answer(Ok(&self.report));
+            }
+            Call::Send(request) => self.peers[index].role = Role::Waiting(self.send(request, now)?),
+            Call::Read(request) => {
+                let until = if request.follow == Some(true) { now + HOLD } else { now };
+                self.peers[index].role = Role::Waiting(Waiting::Line { request, until });
+            }
+            Call::WaitText { pattern, cursor } => {
+                let (pattern, from) = (Condition::compile(&pattern)?, cursor.unwrap_or(0));
+                self.peers[index].role = Role::Waiting(Waiting::Text { pattern, from });
+                self.look_for_text();
+            }
+            Call::WaitIdle { quiet } => {
+                self.peers[index].role = Role::Waiting(Waiting::Idle { quiet: quiet.0 });
+            }
+            Call::Attach(attach) => self.attach(index, attach, now),
+        }
+        Ok(())
+    }
+
+    fn send(&mut self, request: TerminalSend, now: Instant) -> Result<Waiting> {
+        if self.lifecycle.state() > State::Running {
+            return Err(self.ended_error());
+        }
+        let (modes, submit) = (self.output.input_modes(), request.submit == Some(true));
+        let text = match request.data {
+            Some(data) => base64::engine::general_purpose::STANDARD
+                .decode(data)
+                .map_err(|cause| Error::invalid(format!("data is not base64: {cause}")))?,
+            None => request.text.unwrap_or_default().into_bytes(),
+        };
+        let mut keys = Vec::new();
+        for name in request.keys.unwrap_or_default() {
+            keys.extend(keys::encode(&name, modes)?.into_bytes());
+        }
+        if submit || request.enter == Some(true) {
+            keys.push(b'\r');
+        }
+        let sent = Sent { bytes: text.len() + keys.len(), cursor: self.output.cursor_line() };
+        let pasted = submit && !text.is_empty();
+        let text = if pasted { keys::paste(&text, modes) } else { text };
+        let (before, after) = match pasted && !self.program.reads_lines() {
+            true => (text, Some(keys)),
+            false => ([text, keys].concat(), None),
+        };
+        let number =
+            self.input.handle_send(request.client_id.as_ref().zip(request.seq), before, after)?;
+        self.active_at = now;
+        Ok(Waiting::Submit { sent, number, until: now + HOLD })
+    }
+
+    fn read(&self, request: &TerminalRead) -> Lines {
+        let ended = self.lifecycle.state() == State::Ended;
+        if request.screen == Some(true) {
+            let (lines, cursor) = (self.output.rows(), self.output.cursor_line());
+            return Lines { lines, cursor, partial: None, skipped: 0, ended };
+        }
+        let tail = request.lines.map(|lines| self.output.top_line().saturating_sub(lines.into()));
+        // The cursor's line is always taken, for `partial`.
+        let from = request.cursor.or(tail).unwrap_or(0).min(self.output.top_line());
+        self.output.text(from).read(request, ended)
+    }
+
+    pub(super) fn look_for_text(&mut self) {
+        for peer in &mut self.peers {
+            let Role::Waiting(Waiting::Text { pattern, from }) = &mut peer.role else { continue };
+            let top = self.output.top_line();
+            if self.output.text(top.min(*from)).contains(pattern, *from) {
+                peer.answer(Ok(()));
+            } else {
+                *from = top.saturating_sub(SPANNED_LINES).max(*from);
+            }
+        }
+    }
+
+    /// Answers those whose time has come, and says when the next one's will. Waits for text that
+    /// outlast the worker are finished by the gateway, from the last screen.
+    pub(super) fn answer_waiting(&mut self, now: Instant) -> Option<Instant> {
+        let ended = self.lifecycle.state() == State::Ended;
+        let mut timers = Vec::new();
+        for index in 0..self.peers.len() {
+            let Role::Waiting(waiting) = &self.peers[index].role else { continue };
+            match waiting {
+                Waiting::Text { .. } => {}
+                Waiting::Idle { quiet } if ended || now >= self.active_at + *quiet => {
+                    self.peers[index].answer(Ok(()));
+                }
+                Waiting::Idle { quiet } => timers.push(self.active_at + *quiet),
+                Waiting::Line { request, until } => {
+                    if ended || now >= *until || Some(self.output.cursor_line()) > request.cursor {
+                        let lines = self.read(request);
+                        self.peers[index].answer(Ok(lines));
+                    } else {
+                        timers.push(*until);
+                    }
+                }
+                Waiting::Submit { sent, number, until } => {
+                    if ended || now >= *until || self.input.has_settled(*number) {
+                        let sent = sent.clone();
+                        self.peers[index].answer(Ok(sent));
+                    } else {
+                        timers.push(*until);
+                    }
+                }
+            }
+        }
+        timers.into_iter().min()
+    }
+}

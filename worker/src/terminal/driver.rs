@@ -1,0 +1,269 @@
+//! The worker's loop: wait for descriptors or the next timer, then move every machine along.
+
+use std::io;
+use std::os::fd::AsFd;
+use std::time::{Duration, Instant};
+
+use berth_shared::error::Code;
+use berth_shared::ipc::terminal::Notice;
+use berth_shared::terminal::{Cause, State};
+use berth_shared::time::Timestamp;
+use berth_shared::{Error, limits};
+use rustix::event::{PollFd, PollFlags};
+use rustix::process::Signal;
+
+use super::input::Tty;
+use super::peer::{Peer, Role};
+use super::program::Program;
+use super::viewer::Source;
+use super::{Worker, ring};
+use crate::sys;
+
+/// A PTY hands over at most 4 KiB at a time.
+const READ_BYTES: usize = 4096;
+/// Reads in one turn of the loop under a flood: a frame's worth, between which keys get their turn.
+const READS_PER_TURN: usize = limits::FRAME_DATA_BYTES / READ_BYTES;
+/// Reads after the last process has gone. A PTY holds 68 KiB; more comes from outside the tree.
+const FINAL_READS: usize = 256;
+/// How long an ended worker stays for viewers. Later ones get the saved screen from the gateway.
+const LINGER: Duration = Duration::from_millis(250);
+/// A gateway that leaves this much unread is dropped, and gets a fresh report when it comes back.
+const WATCH_BACKLOG: usize = 1 << 20;
+
+impl Tty for Program {
+    fn write(&mut self, bytes: &[u8]) -> usize {
+        Program::write(self, bytes)
+    }
+
+    fn has_read_input(&self) -> bool {
+        Program::has_read_input(self)
+    }
+}
+
+impl Worker {
+    pub(super) fn serve(&mut self) -> io::Result<()> {
+        let mut leave_at = None;
+        loop {
+            let now = Instant::now();
+            let timers = [
+                self.advance_lifecycle(now),
+                self.input.flush(&mut self.program, now),
+                self.answer_waiting(now),
+                self.send_frames(now),
+                Some(self.do_chores(now)),
+            ];
+            self.peers.iter_mut().for_each(Peer::flush);
+            self.peers.retain(|peer| !peer.is_done());
+
+            if self.lifecycle.state() == State::Ended {
+                let leave_at = *leave_at.get_or_insert(now + LINGER);
+                let owed =
+                    |peer: &Peer| matches!(peer.role, Role::Stream(_)) || !peer.outbox.is_empty();
+                // A lossless viewer gets every byte, unless someone waits for the close.
+                let held = self.pinned().is_some() && self.report.record.closed_at.is_none();
+                if !self.peers.iter().any(owed) || (now >= leave_at && !held) {
+                    self.files.remove_socket();
+                    return Ok(());
+                }
+            }
+            let leave_at = leave_at.filter(|at| *at > now);
+            self.wait(timers.into_iter().flatten().chain(leave_at).min().unwrap_or(now))?;
+        }
+    }
+
+    /// Sleeps until `wake` or until a descriptor is ready, and takes in what has come.
+    fn wait(&mut self, wake: Instant) -> io::Result<()> {
+        let when = |wanted: bool, flags| if wanted { flags } else { PollFlags::empty() };
+        let held_back = self.is_held_back();
+        let mut fds = Vec::with_capacity(self.peers.len() + 4);
+        for peer in &self.peers {
+            let flags = PollFlags::IN | when(peer.wants_to_write(), PollFlags::OUT);
+            fds.push(PollFd::new(&peer.socket, flags));
+        }
+        fds.push(PollFd::new(&self.signals, PollFlags::IN));
+        fds.push(PollFd::from_borrowed_fd(self.files.listener.as_fd(), PollFlags::IN));
+        let pty = when(!held_back, PollFlags::IN) | when(self.input.is_blocked(), PollFlags::OUT);
+        fds.extend(self.program.master().map(|master| PollFd::from_borrowed_fd(master, pty)));
+        let pipe = self.program.launcher_pipe();
+        fds.extend(pipe.map(|pipe| PollFd::from_borrowed_fd(pipe, PollFlags::IN)));
+
+        let timeout = wake.saturating_duration_since(Instant::now()).try_into().unwrap_or_default();
+        match rustix::event::poll(&mut fds, Some(&timeout)) {
+            Ok(_) | Err(rustix::io::Errno::INTR | rustix::io::Errno::NOMEM) => {}
+            Err(error) => return Err(error.into()),
+        }
+        let events: Vec<PollFlags> = fds.iter().map(PollFd::revents).collect();
+        let (of_peers, others) = events.split_at(self.peers.len());
+        let readable = |events: &PollFlags| !events.difference(PollFlags::OUT).is_empty();
+
+        let now = Instant::now();
+        if others.get(2).is_some_and(readable) {
+            self.read_output(READS_PER_TURN, false, now);
+        }
+        if readable(&others[0]) {
+            self.take_signals(now);
+        }
+        for (index, events) in of_peers.iter().enumerate().filter(|(_, events)| readable(events)) {
+            self.receive(index, events.contains(PollFlags::HUP), now);
+        }
+        if readable(&others[1]) {
+            self.accept();
+        }
+        Ok(())
+    }
+
+    fn accept(&mut self) {
+        while let Ok((socket, _)) = self.files.listener.accept() {
+            self.peers.extend(Peer::new(socket, Role::Opening));
+        }
+    }
+
+    fn receive(&mut self, index: usize, hung_up: bool, now: Instant) {
+        let peer = &mut self.peers[index];
+        // Its caller gave up while this worker was stopped, and was told that the call failed.
+        if hung_up && matches!(peer.role, Role::Opening) {
+            peer.hung_up = true;
+            return;
+        }
+        for message in peer.receive(&mut [0; 2 * READ_BYTES]) {
+            match self.peers[index].role {
+                Role::Opening | Role::Watch => self.handle_request(index, &message, now),
+                Role::Stream(_) => self.handle_frame(index, message, now),
+                Role::Waiting(_) | Role::Answered => {}
+            }
+        }
+    }
+
+    fn take_signals(&mut self, now: Instant) {
+        while let Some(signal) = self.signals.take() {
+            match signal {
+                Signal::TERM => self.lifecycle.end(Cause::Lost),
+                Signal::USR1 => self.files.restore(&self.report),
+                _ => {}
+            }
+        }
+        if let Some(status) = self.program.reap() {
+            // The launcher's last words tell a program that failed from one that never ran.
+            self.check_start(now);
+            self.lifecycle.handle_exit(status);
+        }
+    }
+
+    /// Stops early at a short read unless `to_the_end`, which saves an idle echo a system call.
+    fn read_output(&mut self, reads: usize, to_the_end: bool, now: Instant) {
+        let mut buffer = [0; READ_BYTES];
+        let (keep_from, mut replies) = (self.pinned(), Vec::new());
+        for _ in 0..reads {
+            let length = self.program.read(&mut buffer);
+            if length == 0 {
+                break;
+            }
+            if self.output.feed(&buffer[..length], keep_from, &mut replies) {
+                self.streams().for_each(|stream| stream.viewer.invalidate(now));
+            }
+            self.active_at = now;
+            self.schedule.handle_change(now);
+            self.input.handle_output(&self.program, now);
+            // After each read, since the next may erase the text or push it out of the history.
+            self.look_for_text();
+            if length < READ_BYTES / 16 && !to_the_end {
+                break;
+            }
+        }
+        self.input.handle_reply(replies);
+    }
+
+    /// Whether a lossless viewer is so far behind that the program has to wait.
+    fn is_held_back(&self) -> bool {
+        let end = self.output.ring().end();
+        self.pinned().is_some_and(|offset| end - offset > ring::CAPACITY as u64 / 2)
+    }
+
+    fn check_start(&mut self, now: Instant) {
+        match self.program.poll_start(self.lifecycle.start_is_overdue(now)) {
+            Some(Ok(())) => self.lifecycle.handle_started(),
+            // A launcher that was closed before it spoke has not failed.
+            Some(Err(_)) if self.report.record.closed_at.is_some() => {}
+            Some(Err(error)) => {
+                self.report.failure = Some(error);
+                self.lifecycle.end(Cause::Closed);
+            }
+            None => {}
+        }
+    }
+
+    fn advance_lifecycle(&mut self, now: Instant) -> Option<Instant> {
+        self.check_start(now);
+        let wake = self.lifecycle.poll(now, &mut self.program);
+        let (state, exit) = (self.lifecycle.state(), self.lifecycle.exit());
+        let mut survivors = Vec::new();
+        if self.lifecycle.is_stuck(now) {
+            survivors.extend(self.program.members().iter().map(|member| member.pid));
+        }
+        let record = &self.report.record;
+        if (state, &exit, &survivors) == (record.state, &record.exit, &self.report.survivors) {
+            return wake;
+        }
+        if state == State::Ended || !survivors.is_empty() {
+            self.read_output(FINAL_READS, true, now);
+            self.program.drop_line();
+            self.files.restore(&self.report);
+            self.checkpoint(now);
+        }
+        let record = &mut self.report.record;
+        record.ended_at = (state == State::Ended).then(Timestamp::now);
+        (record.state, record.exit, self.report.survivors) = (state, exit, survivors);
+        self.publish();
+        wake
+    }
+
+    fn do_chores(&mut self, now: Instant) -> Instant {
+        if self.schedule.take_beat(now) {
+            self.files.restore(&self.report);
+            self.notify(&Notice::Beat);
+        }
+        if self.schedule.checkpoint_is_due(now) {
+            self.checkpoint(now);
+        }
+        let title = self.output.title();
+        if self.schedule.take_title(title != self.report.program_title.as_deref(), now) {
+            self.report.program_title = title.map(str::to_owned);
+            self.notify(&Notice::Report(Box::new(self.report.clone())));
+        }
+        self.schedule.next()
+    }
+
+    /// Copies the screen to tmpfs. The store worker takes it to the disk from there.
+    pub(super) fn checkpoint(&mut self, now: Instant) {
+        // A restarted terminal that fails to start must not replace the screen that it came from.
+        if self.report.failure.is_some() {
+            return self.schedule.handle_checkpoint(0, now);
+        }
+        let screen = self.output.save();
+        self.schedule.handle_checkpoint(screen.len(), now);
+        match self.files.write_checkpoint(&screen) {
+            Ok(()) => self.notify(&Notice::Checkpoint),
+            Err(_) => self.schedule.handle_change(now),
+        }
+        drop(screen);
+        sys::release_memory();
+    }
+
+    /// Makes the report known: in its file, then to whoever watches.
+    pub(super) fn publish(&mut self) {
+        // A failed write is tried again at the next beat.
+        let _ = self.files.write_report(&self.report);
+        self.notify(&Notice::Report(Box::new(self.report.clone())));
+    }
+
+    fn notify(&mut self, notice: &Notice) {
+        for peer in self.peers.iter_mut().filter(|peer| matches!(peer.role, Role::Watch)) {
+            peer.outbox.push_json(notice);
+            peer.hung_up |= peer.outbox.len() > WATCH_BACKLOG;
+        }
+    }
+
+    pub(super) fn ended_error(&self) -> Error {
+        Error::new(Code::TerminalEnded, format!("terminal {} has ended", self.report.badge.id))
+    }
+}

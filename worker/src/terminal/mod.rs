@@ -1,0 +1,111 @@
+//! The terminal worker: one single-threaded process that owns a PTY, its screen and its processes.
+//!
+//! `lifecycle`, `viewer`, `input` and `schedule` are state machines that are given the time.
+//! `driver` polls the descriptors and feeds them; `calls` and `streams` serve the gateway.
+
+mod calls;
+mod driver;
+mod files;
+mod input;
+mod keys;
+mod lifecycle;
+mod output;
+mod peer;
+mod program;
+mod ring;
+mod schedule;
+mod streams;
+mod viewer;
+
+use std::io;
+use std::os::unix::net::UnixStream;
+use std::time::Instant;
+
+use berth_screen::HistoryLimit;
+use berth_shared::ids::ClientId;
+use berth_shared::ipc::screen::SavedScreen;
+use berth_shared::ipc::terminal::{Badge, Launch, Notice, PROTOCOL, Report};
+use berth_shared::terminal::State;
+use berth_shared::{RELEASE, ipc};
+use rustix::process::Signal;
+
+use self::files::Files;
+use self::input::Input;
+use self::lifecycle::Lifecycle;
+use self::output::Output;
+use self::peer::{Peer, Role};
+use self::program::Program;
+use self::schedule::Schedule;
+use crate::sys::{self, Signals};
+
+struct Worker {
+    report: Report,
+    files: Files,
+    signals: Signals,
+    program: Program,
+    lifecycle: Lifecycle,
+    schedule: Schedule,
+    output: Output,
+    input: Input,
+    peers: Vec<Peer>,
+    /// The client whose size and colours the terminal follows.
+    typist: Option<ClientId>,
+    /// The last output or input, from which idleness is counted.
+    active_at: Instant,
+}
+
+/// If the gateway goes before it has sent the launch, nothing has started and nothing is left.
+pub fn run(mut link: UnixStream) -> io::Result<()> {
+    // SIGHUP and SIGINT are taken only so that they cannot end the worker.
+    let caught = [Signal::CHILD, Signal::TERM, Signal::USR1, Signal::HUP, Signal::INT];
+    let signals = Signals::catch(&caught)?;
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+
+    let launch: Launch = ipc::read_json(&mut link)?;
+    let earlier = launch.restores.then(|| ipc::read(&mut link)).transpose()?;
+    let earlier = earlier.and_then(|bytes| SavedScreen::decode(&bytes).ok());
+    let limit = HistoryLimit { lines: launch.history_lines, bytes: launch.history_bytes };
+    let output = Output::new(launch.record.size, limit, earlier);
+
+    let record = launch.record.clone();
+    let badge = Badge {
+        protocol: PROTOCOL,
+        release: RELEASE.to_owned(),
+        id: record.id.clone(),
+        incarnation: record.incarnation,
+        worker: record.worker.clone(),
+    };
+    let mut report =
+        Report { badge, record, program_title: None, failure: None, survivors: Vec::new() };
+    // The files come before the program, so that no program ever runs that a gateway cannot find.
+    let started = Files::create(&launch.runtime_dir, &report)
+        .and_then(|files| Ok((files, Program::start(&launch)?)));
+    let (files, program) = match started {
+        Ok(parts) => parts,
+        Err(error) => {
+            report.failure = Some(error);
+            report.record.state = State::Ended;
+            return ipc::write_json(&mut link, &Notice::Report(Box::new(report)));
+        }
+    };
+    report.record.child = program.identity();
+
+    let now = Instant::now();
+    let mut worker = Worker {
+        report,
+        files,
+        signals,
+        program,
+        lifecycle: Lifecycle::new(launch.grace.0, now),
+        schedule: Schedule::new(now),
+        output,
+        input: Input::default(),
+        peers: vec![Peer::new(link, Role::Watch)?],
+        typist: None,
+        active_at: now,
+    };
+    drop(launch);
+    sys::release_memory();
+    worker.publish();
+    worker.serve()
+}

@@ -1,0 +1,116 @@
+//! What the program has printed: the screen that it makes, and the stream that viewers get.
+
+use berth_screen::{HistoryLimit, InputModes, Screen};
+use berth_shared::frame::Theme;
+use berth_shared::ipc::screen::{SavedScreen, Text};
+use berth_shared::terminal::Size;
+
+use super::ring::Ring;
+use super::viewer::Source;
+
+pub struct Output {
+    screen: Screen,
+    ring: Ring,
+    /// The offset at which the screen last changed in a way that the stream does not carry.
+    broken_at: Option<u64>,
+    /// Scratch space for one read's bytes on their way to the ring.
+    filtered: Vec<u8>,
+}
+
+fn model_size(Size { cols, rows }: Size) -> berth_screen::Size {
+    berth_screen::Size { cols, rows }
+}
+
+impl Output {
+    pub fn new(size: Size, limit: HistoryLimit, earlier: Option<SavedScreen>) -> Self {
+        let size = model_size(size);
+        let screen = match earlier {
+            Some(old) => {
+                Screen::below(&old.snapshot, model_size(old.size), old.text.first, size, limit)
+            }
+            None => Screen::new(size, limit),
+        };
+        // Even offset 0 has the earlier screen before it.
+        let broken_at = (screen.text(0).cursor_line > 0).then_some(0);
+        Self { screen, ring: Ring::default(), broken_at, filtered: Vec::new() }
+    }
+
+    /// Takes bytes from the PTY, and adds the answers to its queries to `replies`. Returns true if
+    /// the model had to be rebuilt, after which every viewer needs a snapshot.
+    pub fn feed(&mut self, bytes: &[u8], keep_from: Option<u64>, replies: &mut Vec<u8>) -> bool {
+        self.screen.feed(bytes, &mut self.filtered, replies);
+        self.ring.push(&self.filtered, keep_from);
+        self.filtered.clear();
+        self.filtered.shrink_to(2 * bytes.len().max(4096));
+        let faulted = self.screen.take_fault();
+        if faulted {
+            self.broken_at = Some(self.ring.end());
+        }
+        faulted
+    }
+
+    pub fn resize(&mut self, size: Size) {
+        self.screen.resize(model_size(size));
+        self.broken_at = Some(self.ring.end());
+    }
+
+    pub fn set_theme(&mut self, Theme { foreground, background, cursor, palette }: Theme) {
+        self.screen.set_theme(berth_screen::Theme { foreground, background, cursor, palette });
+    }
+
+    /// Whether the bytes from `offset` on are all that a viewer lacks.
+    pub fn can_resume(&self, offset: u64) -> bool {
+        (self.ring.start()..=self.ring.end()).contains(&offset) && Some(offset) > self.broken_at
+    }
+
+    pub fn text(&self, from: u64) -> Text {
+        let berth_screen::Text { first, lines, cursor_line, cursor_padding } =
+            self.screen.text(from);
+        Text { first, lines, cursor_line, cursor_padding }
+    }
+
+    /// The number of the line at the top of the screen. Those before it no longer change.
+    pub fn top_line(&self) -> u64 {
+        self.screen.top_line()
+    }
+
+    pub fn cursor_line(&self) -> u64 {
+        self.screen.text(self.top_line()).cursor_line
+    }
+
+    pub fn rows(&self) -> Vec<String> {
+        self.screen.screen_lines()
+    }
+
+    pub fn title(&self) -> Option<&str> {
+        Some(self.screen.title()).filter(|title| !title.is_empty())
+    }
+
+    pub fn input_modes(&self) -> InputModes {
+        self.screen.input_modes()
+    }
+
+    pub fn save(&mut self) -> Vec<u8> {
+        let (size, offset, snapshot) = (self.size(), self.ring.end(), self.screen.snapshot(true));
+        SavedScreen { size, offset, snapshot, text: self.text(0), rows: self.rows() }.encode()
+    }
+}
+
+impl Source for Output {
+    fn ring(&self) -> &Ring {
+        &self.ring
+    }
+
+    fn size(&self) -> Size {
+        let berth_screen::Size { cols, rows } = self.screen.size();
+        Size { cols, rows }
+    }
+
+    fn history_bytes(&self) -> usize {
+        self.screen.history_bytes()
+    }
+
+    fn snapshot(&mut self, with_history: bool) -> Vec<u8> {
+        self.screen.snapshot(with_history)
+    }
+}

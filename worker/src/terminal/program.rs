@@ -1,0 +1,241 @@
+//! The PTY, and the processes that run on it.
+
+use std::io::{self, PipeReader, Read};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+
+use berth_shared::error::quote;
+use berth_shared::ipc::terminal::Launch;
+use berth_shared::process::Identity;
+use berth_shared::terminal::Size;
+use berth_shared::{Code, Error, Result, ipc};
+use rustix::io::Errno;
+use rustix::process::{Signal, WaitOptions};
+use rustix::pty::{self, OpenptFlags};
+use rustix::termios::{self, InputModes, LocalModes, OptionalActions, Winsize};
+
+use super::lifecycle::{Processes, Status};
+use crate::launch::{self, Progress};
+use crate::tree::{self, Member};
+
+struct Pty {
+    master: OwnedFd,
+    /// Kept open so that the master never polls as hung up while processes live on without it.
+    slave: OwnedFd,
+}
+
+pub struct Program {
+    /// `None` once hung up.
+    pty: Option<Pty>,
+    child: u32,
+    /// The launcher's pipe and what it has said, until the program starts.
+    starting: Option<(PipeReader, Vec<u8>)>,
+    interrupted_group: Option<i32>,
+    childless: bool,
+}
+
+impl Program {
+    pub fn start(launch: &Launch) -> Result<Self> {
+        let pty = Pty::open(launch.record.size).map_err(|cause| match cause {
+            Errno::NOSPC => Error::new(Code::LimitReached, "the host has no PTY left")
+                .hint("close terminals, or raise the sysctl kernel.pty.max"),
+            _ => Error::new(Code::FailedToStart, format!("cannot open a PTY: {cause}")),
+        })?;
+        let spec = &launch.record.spec;
+        let argv = match spec.command.first() {
+            Some(program) => [std::slice::from_ref(program), &spec.command].concat(),
+            None => {
+                let shell = launch.environment.get("SHELL").map_or("/bin/sh", String::as_str);
+                // A leading dash is how a shell is told that it is a login shell.
+                vec![shell.to_owned(), format!("-{}", shell.rsplit('/').next().unwrap_or(shell))]
+            }
+        };
+        let spawn = || {
+            let (progress, tell) = io::pipe()?;
+            let child = launch::command(&spec.cwd, launch.record.tmp_dir.as_deref(), &argv)
+                .envs(&launch.environment)
+                .stdin(pty.slave.try_clone()?)
+                .stdout(pty.slave.try_clone()?)
+                .stderr(tell)
+                .spawn()?;
+            rustix::io::ioctl_fionbio(&progress, true)?;
+            io::Result::Ok((child.id(), progress))
+        };
+        let (child, progress) = spawn().map_err(|cause| {
+            Error::new(Code::FailedToStart, format!("cannot start a process: {cause}"))
+        })?;
+        let starting = Some((progress, Vec::new()));
+        Ok(Self { pty: Some(pty), child, starting, interrupted_group: None, childless: false })
+    }
+
+    pub fn identity(&self) -> Option<Identity> {
+        Identity::of(self.child).ok()
+    }
+
+    pub fn master(&self) -> Option<BorrowedFd<'_>> {
+        self.pty.as_ref().map(|pty| pty.master.as_fd())
+    }
+
+    pub fn launcher_pipe(&self) -> Option<BorrowedFd<'_>> {
+        self.starting.as_ref().map(|(pipe, _)| pipe.as_fd())
+    }
+
+    /// Says once whether the program started, as soon as that is known.
+    pub fn poll_start(&mut self, overdue: bool) -> Option<Result<()>> {
+        let (pipe, said) = self.starting.as_mut()?;
+        let finished = pipe.read_to_end(said).is_ok();
+        if !finished && !overdue {
+            return None;
+        }
+        let (_, said) = self.starting.take()?;
+        let mut rest = said.as_slice();
+        let last = std::iter::from_fn(|| ipc::read_json(&mut rest).ok()).last();
+        Some(match last {
+            Some(Progress::Failed(error)) => Err(error),
+            Some(Progress::Using(_)) if finished => Ok(()),
+            Some(Progress::Using(path)) => {
+                let message = format!("cannot start: the disk of {} does not answer", quote(&path));
+                Err(Error::new(Code::StorageStalled, message).with("path", path))
+            }
+            None => Err(Error::new(Code::FailedToStart, "the launcher did not run")),
+        })
+    }
+
+    /// Collects the dead, and returns the first process's status if it is among them.
+    pub fn reap(&mut self) -> Option<Status> {
+        let mut status = None;
+        loop {
+            match rustix::process::wait(WaitOptions::NOHANG) {
+                Ok(Some((pid, ended)))
+                    if pid.as_raw_nonzero().get().cast_unsigned() == self.child =>
+                {
+                    // Its pid is free from here on, and may come back as an orphan's.
+                    self.child = 0;
+                    let signal = ended.terminating_signal().map(|n| Status::Signal(signal_name(n)));
+                    status = signal.or(ended.exit_status().map(Status::Code));
+                }
+                Ok(Some(_)) | Err(Errno::INTR) => {}
+                // As a subreaper, having no child is proof of having no descendant.
+                outcome => {
+                    self.childless = matches!(outcome, Err(Errno::CHILD));
+                    return status;
+                }
+            }
+        }
+    }
+
+    /// Reads what is there, which may be nothing.
+    pub fn read(&mut self, into: &mut [u8]) -> usize {
+        match self.master().map(|master| rustix::io::read(master, into)) {
+            Some(Ok(length @ 1..)) => return length,
+            Some(Err(Errno::AGAIN | Errno::INTR)) | None => {}
+            Some(_) => self.drop_line(),
+        }
+        0
+    }
+
+    /// Writes what fits. With no PTY left, input goes nowhere.
+    pub fn write(&self, bytes: &[u8]) -> usize {
+        match self.master().map(|master| rustix::io::write(master, bytes)) {
+            Some(Ok(length)) => length,
+            Some(Err(Errno::AGAIN | Errno::INTR)) => 0,
+            _ => bytes.len(),
+        }
+    }
+
+    pub fn resize(&self, size: Size) {
+        let _ = self.master().map(|master| termios::tcsetwinsize(master, winsize(size)));
+    }
+
+    /// Whether the program has read all that was written to it.
+    pub fn has_read_input(&self) -> bool {
+        self.pty.as_ref().is_none_or(|pty| rustix::io::ioctl_fionread(&pty.slave).unwrap_or(0) == 0)
+    }
+
+    /// Whether the kernel edits lines for the program, which then sees nothing before Enter.
+    pub fn reads_lines(&self) -> bool {
+        let modes = self.master().and_then(|master| termios::tcgetattr(master).ok());
+        modes.is_some_and(|modes| modes.local_modes.contains(LocalModes::ICANON))
+    }
+
+    /// Closes the PTY, which reaches even processes of another user, as after `sudo`.
+    pub fn drop_line(&mut self) {
+        self.pty = None;
+    }
+
+    pub fn members(&self) -> Vec<Member> {
+        tree::descendants(std::process::id())
+    }
+
+    /// The members of a process group that SIGINT means something to.
+    fn job(&self, group: Option<i32>) -> Vec<Member> {
+        // A shell with job control ignores SIGTSTP. At its prompt it is no job, and would sit
+        // through the wait.
+        let is_job = |member: &Member| {
+            !member.stopped && !member.ignores(Signal::INT) && !member.ignores(Signal::TSTP)
+        };
+        let mut members = group.map(|_| self.members()).unwrap_or_default();
+        members.retain(|member| Some(member.group) == group && is_job(member));
+        members
+    }
+}
+
+impl Processes for Program {
+    fn interrupt(&mut self) {
+        let group = self.master().and_then(|master| termios::tcgetpgrp(master).ok());
+        self.interrupted_group = group.map(|group| group.as_raw_nonzero().get());
+        self.job(self.interrupted_group).iter().for_each(|member| member.signal(&[Signal::INT]));
+    }
+
+    fn job_runs(&self) -> bool {
+        !self.job(self.interrupted_group).is_empty()
+    }
+
+    fn hang_up(&mut self) {
+        let signals = [Signal::HUP, Signal::TERM, Signal::CONT];
+        self.members().iter().for_each(|member| member.signal(&signals));
+    }
+
+    fn kill(&mut self) {
+        self.members().iter().for_each(|member| member.signal(&[Signal::KILL]));
+    }
+
+    fn are_gone(&self) -> bool {
+        self.childless
+    }
+}
+
+impl Pty {
+    fn open(size: Size) -> rustix::io::Result<Self> {
+        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+        let master = pty::openpt(flags)?;
+        pty::unlockpt(&master)?;
+        let slave = pty::ioctl_tiocgptpeer(&master, flags)?;
+        let mut modes = termios::tcgetattr(&slave)?;
+        // Makes the kernel's line editing erase a whole character.
+        modes.input_modes |= InputModes::IUTF8;
+        termios::tcsetattr(&slave, OptionalActions::Now, &modes)?;
+        termios::tcsetwinsize(&master, winsize(size))?;
+        rustix::io::ioctl_fionbio(&master, true)?;
+        Ok(Self { master, slave })
+    }
+}
+
+fn winsize(size: Size) -> Winsize {
+    Winsize { ws_col: size.cols, ws_row: size.rows, ws_xpixel: 0, ws_ypixel: 0 }
+}
+
+fn signal_name(number: i32) -> String {
+    macro_rules! names {
+        ($($name:ident)*) => {
+            match number {
+                $(libc::$name => stringify!($name).to_owned(),)*
+                _ if number >= libc::SIGRTMIN() => format!("SIGRTMIN+{}", number - libc::SIGRTMIN()),
+                _ => format!("SIG{number}"),
+            }
+        };
+    }
+    names!(
+        SIGHUP SIGINT SIGQUIT SIGILL SIGTRAP SIGABRT SIGBUS SIGFPE SIGKILL SIGUSR1 SIGSEGV SIGUSR2
+        SIGPIPE SIGALRM SIGTERM SIGSTKFLT SIGXCPU SIGXFSZ SIGVTALRM SIGPROF SIGIO SIGPWR SIGSYS
+    )
+}

@@ -1,0 +1,107 @@
+//! When a worker does its periodic work: beats, checkpoints and news of the title.
+
+use std::time::{Duration, Instant};
+
+use berth_shared::ipc::terminal::BEAT_INTERVAL;
+
+/// A change is saved this long after it, so that a burst is saved once.
+const CHECKPOINT_DELAY: Duration = Duration::from_secs(1);
+/// A busy terminal's checkpoints are spaced to write about this many bytes a second, to spare the
+/// disk of a host with dozens of them.
+const CHECKPOINT_RATE: f64 = 32.0 * 1024.0;
+const CHECKPOINT_PAUSE: std::ops::RangeInclusive<f64> = 2.0..=60.0;
+/// A terminal that falls quiet is saved within this long, whatever its size.
+const CHECKPOINT_QUIET: Duration = Duration::from_secs(5);
+/// Agents animate their titles, and every change goes to every client.
+const TITLE_PAUSE: Duration = Duration::from_millis(500);
+
+#[derive(Debug)]
+pub struct Schedule {
+    beat: Instant,
+    /// The first and the last change since the last checkpoint.
+    unsaved: Option<(Instant, Instant)>,
+    checkpoint_allowed: Instant,
+    title_allowed: Instant,
+    title_is_stale: bool,
+}
+
+impl Schedule {
+    pub fn new(now: Instant) -> Self {
+        let beat = now + BEAT_INTERVAL;
+        Self {
+            beat,
+            unsaved: None,
+            checkpoint_allowed: now,
+            title_allowed: now,
+            title_is_stale: false,
+        }
+    }
+
+    pub fn handle_change(&mut self, now: Instant) {
+        self.unsaved = Some((self.unsaved.map_or(now, |(first, _)| first), now));
+    }
+
+    pub fn handle_checkpoint(&mut self, bytes: usize, now: Instant) {
+        let pause = (bytes as f64 / CHECKPOINT_RATE)
+            .clamp(*CHECKPOINT_PAUSE.start(), *CHECKPOINT_PAUSE.end());
+        self.checkpoint_allowed = now + Duration::from_secs_f64(pause);
+        self.unsaved = None;
+    }
+
+    pub fn has_unsaved(&self) -> bool {
+        self.unsaved.is_some()
+    }
+
+    pub fn checkpoint_is_due(&self, now: Instant) -> bool {
+        self.checkpoint().is_some_and(|due| now >= due)
+    }
+
+    pub fn take_beat(&mut self, now: Instant) -> bool {
+        let due = now >= self.beat;
+        if due {
+            self.beat = now + BEAT_INTERVAL;
+        }
+        due
+    }
+
+    /// Whether to tell of the title now, given that it `differs` from what was last told.
+    pub fn take_title(&mut self, differs: bool, now: Instant) -> bool {
+        let due = differs && now >= self.title_allowed;
+        self.title_is_stale = differs && !due;
+        if due {
+            self.title_allowed = now + TITLE_PAUSE;
+        }
+        due
+    }
+
+    pub fn next(&self) -> Instant {
+        let others = [self.checkpoint(), self.title_is_stale.then_some(self.title_allowed)];
+        others.into_iter().flatten().fold(self.beat, Instant::min)
+    }
+
+    fn checkpoint(&self) -> Option<Instant> {
+        let (first, last) = self.unsaved?;
+        Some((first + CHECKPOINT_DELAY).max(self.checkpoint_allowed.min(last + CHECKPOINT_QUIET)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn checkpoints_follow_changes_and_slow_down_with_size() {
+        let start = Instant::now();
+        let at = |seconds| start + Duration::from_secs(seconds);
+        let mut schedule = Schedule::new(start);
+        assert!(!schedule.checkpoint_is_due(at(3600)));
+        schedule.handle_change(at(0));
+        assert_eq!(schedule.checkpoint(), Some(at(1)));
+        schedule.handle_checkpoint(4 << 20, at(1));
+        assert_eq!(schedule.checkpoint(), None);
+        schedule.handle_change(at(2));
+        assert_eq!(schedule.checkpoint(), Some(at(7)));
+        (3..60).for_each(|second| schedule.handle_change(at(second)));
+        assert_eq!(schedule.checkpoint(), Some(at(61)));
+    }
+}

@@ -1,0 +1,173 @@
+//! Serves attached viewers: their frames in, and output out.
+
+use std::time::Instant;
+
+use berth_shared::frame::{Body, End, Frame, Theme, View};
+use berth_shared::ids::ClientId;
+use berth_shared::ipc::terminal::Attach;
+use berth_shared::methods::Attached;
+use berth_shared::terminal::{Size, State};
+use berth_shared::{Error, Result, limits};
+use bytes::Bytes;
+
+use super::Worker;
+use super::peer::{Outbox, Peer, Role};
+use super::viewer::{Source, Viewer};
+
+/// Frames queued for one viewer in one turn of the loop, so that all viewers move together.
+const TURN_BYTES: usize = 2 * limits::FRAME_DATA_BYTES;
+
+pub struct Stream {
+    pub viewer: Viewer,
+    number: u32,
+    incarnation: u32,
+    client_id: Option<ClientId>,
+    view: Option<(Size, Option<Theme>)>,
+    /// How much of its input the client has been told was taken.
+    acknowledged: u64,
+    /// Its turn ended with more to send.
+    has_more: bool,
+}
+
+impl Stream {
+    fn send(&self, body: Body, outbox: &mut Outbox) {
+        let frame = Frame { stream: self.number, incarnation: self.incarnation, body };
+        outbox.push(|out| frame.encode_into(out));
+    }
+}
+
+impl Peer {
+    pub fn wants_to_write(&self) -> bool {
+        !self.outbox.is_empty() || matches!(&self.role, Role::Stream(stream) if stream.has_more)
+    }
+
+    fn stream(&mut self) -> Option<&mut Stream> {
+        match &mut self.role {
+            Role::Stream(stream) => Some(stream),
+            _ => None,
+        }
+    }
+}
+
+impl Worker {
+    pub(super) fn streams(&mut self) -> impl Iterator<Item = &mut Stream> {
+        self.peers.iter_mut().filter_map(Peer::stream)
+    }
+
+    /// The oldest offset that a lossless viewer still needs.
+    pub(super) fn pinned(&self) -> Option<u64> {
+        let pins = self.peers.iter().filter_map(|peer| match &peer.role {
+            Role::Stream(stream) => stream.viewer.pinned(),
+            _ => None,
+        });
+        pins.min()
+    }
+
+    pub(super) fn attach(&mut self, index: usize, attach: Attach, now: Instant) {
+        let incarnation = self.report.badge.incarnation;
+        let resume = attach.resume.filter(|resume| resume.incarnation == incarnation);
+        let resume = resume.map(|resume| resume.offset).filter(|at| self.output.can_resume(*at));
+        let input_seq = attach.client_id.as_ref().map_or(0, |id| self.input.register(id));
+        let attached =
+            Attached { stream: attach.stream, incarnation, resumed: resume.is_some(), input_seq };
+        let peer = &mut self.peers[index];
+        peer.outbox.push_json(&Result::<_>::Ok(attached));
+        peer.role = Role::Stream(Box::new(Stream {
+            viewer: Viewer::new(&attach, resume, now),
+            number: attach.stream,
+            incarnation,
+            client_id: attach.client_id,
+            view: None,
+            acknowledged: input_seq,
+            has_more: false,
+        }));
+    }
+
+    pub(super) fn handle_frame(&mut self, index: usize, message: Bytes, now: Instant) {
+        let handled = Frame::decode(message).and_then(|frame| self.handle_body(index, frame, now));
+        let peer = &mut self.peers[index];
+        if let (Err(error), Role::Stream(stream)) = (handled, &peer.role) {
+            stream.send(Body::End(End::Refused { error }), &mut peer.outbox);
+            peer.role = Role::Answered;
+        }
+    }
+
+    fn handle_body(&mut self, index: usize, frame: Frame, now: Instant) -> Result<()> {
+        let Some(stream) = self.peers[index].stream() else { return Ok(()) };
+        if frame.incarnation != stream.incarnation {
+            return Err(Error::invalid("the frame is for another incarnation of the terminal"));
+        }
+        let takes_over = match frame.body {
+            Body::Credit { consumed } => {
+                stream.viewer.handle_credit(consumed);
+                false
+            }
+            Body::View(View { cols, rows, claim, theme }) => {
+                stream.view = Some((Size::new(cols, rows)?, theme));
+                claim || (self.typist.is_some() && self.typist == stream.client_id)
+            }
+            Body::Input { seq, data } => {
+                let id = stream.client_id.as_ref();
+                let id = id.ok_or_else(|| Error::invalid("attach with a clientId to type"))?;
+                // A terminal reports gaining and losing focus by itself; looking is not typing.
+                let by_hand = !data.chunks(3).all(|report| matches!(report, b"\x1b[I" | b"\x1b[O"));
+                let typed = self.input.handle_typed(id, seq, data)? && by_hand;
+                if typed {
+                    stream.viewer.handle_typing(now);
+                    self.active_at = now;
+                }
+                typed
+            }
+            _ => return Err(Error::invalid("only the server sends frames of that kind")),
+        };
+        if takes_over {
+            self.typist = stream.client_id.clone();
+            if let Some((size, theme)) = stream.view {
+                theme.into_iter().for_each(|theme| self.output.set_theme(theme));
+                self.resize(size, now);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn resize(&mut self, size: Size, now: Instant) {
+        if size == self.output.size() || self.lifecycle.state() == State::Ended {
+            return;
+        }
+        self.output.resize(size);
+        self.program.resize(size);
+        let offset = self.output.ring().end();
+        self.streams().for_each(|stream| stream.viewer.handle_resize(offset, size, now));
+        self.schedule.handle_change(now);
+        self.report.record.size = size;
+        self.publish();
+    }
+
+    /// Gives each viewer its turn, and says when the next timer of any is due.
+    pub(super) fn send_frames(&mut self, now: Instant) -> Option<Instant> {
+        let ended = self.lifecycle.state() == State::Ended;
+        let mut wake: Option<Instant> = None;
+        for peer in &mut self.peers {
+            let Role::Stream(stream) = &mut peer.role else { continue };
+            // Nothing piles up behind a socket that is not being read.
+            stream.has_more = !peer.outbox.is_empty();
+            let seq = stream.client_id.as_ref().map_or(0, |id| self.input.written(id));
+            if !stream.has_more && seq > stream.acknowledged {
+                stream.acknowledged = seq;
+                stream.send(Body::InputAck { seq }, &mut peer.outbox);
+            }
+            while !stream.has_more
+                && let Some(body) = stream.viewer.poll(&mut self.output, ended, now)
+            {
+                stream.send(body, &mut peer.outbox);
+                stream.has_more = peer.outbox.len() >= TURN_BYTES;
+            }
+            let timeout = stream.viewer.poll_timeout(self.output.ring(), now);
+            wake = wake.into_iter().chain(timeout).min();
+            if stream.viewer.is_finished() {
+                peer.role = Role::Answered;
+            }
+        }
+        wake
+    }
+}

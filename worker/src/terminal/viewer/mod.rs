@@ -1,0 +1,231 @@
+//! Flow control for one viewer: what to send it next, within its credit.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use berth_shared::frame::{Body, End};
+use berth_shared::ipc::terminal::Attach;
+use berth_shared::limits::{FRAME_DATA_BYTES, LOSSLESS_PATIENCE};
+use berth_shared::terminal::Size;
+use bytes::Bytes;
+
+use super::ring::Ring;
+
+/// A history up to this size costs too little to be worth sending the screen ahead of it.
+const SHORT_HISTORY: usize = 16 * 1024;
+/// A viewer that has just skipped has nothing to lose by skipping again, from this backlog on.
+const LAGGING_BACKLOG: u64 = 16 * 1024;
+/// Someone who types wants to see the answer, and not this much of what came before.
+const TYPING_BACKLOG: u64 = 64 * 1024;
+/// A lagging viewer is served about 30 times a second, which leaves its link nearly empty.
+const LAGGING_FRAME: Duration = Duration::from_millis(30);
+/// After this long without a skip, a resize or a key, the history is worth sending.
+const CALM: Duration = Duration::from_millis(400);
+/// Resizes that a lossless viewer has not reached yet. Beyond that, the latest replaces the last.
+const PENDING_RESIZES: usize = 64;
+
+pub trait Source {
+    fn ring(&self) -> &Ring;
+    fn size(&self) -> Size;
+    fn history_bytes(&self) -> usize;
+    fn snapshot(&mut self, with_history: bool) -> Vec<u8>;
+}
+
+#[derive(Debug)]
+pub struct Viewer {
+    window: u64,
+    wants_history: bool,
+    lossless: bool,
+    /// Credit used, and credit returned.
+    sent: u64,
+    consumed: u64,
+    /// The next byte to send. `None` when only a snapshot can bring the viewer up to date.
+    offset: Option<u64>,
+    /// What is left of the snapshot being sent.
+    snapshot: Option<Bytes>,
+    /// Set while the viewer has only the screen: the earliest time to send the history.
+    history_due: Option<Instant>,
+    /// The viewer has not been level with the output since its last history. If that one is
+    /// overtaken, the next waits for the output to stop, or a slow link would carry nothing else.
+    history_unsettled: bool,
+    skipped_at: Option<Instant>,
+    next_frame: Instant,
+    typed: bool,
+    /// Since when there has been something to send and no credit has come back.
+    stalled_since: Option<Instant>,
+    resizes: VecDeque<(u64, Size)>,
+    finished: bool,
+}
+
+impl Viewer {
+    /// `resume` is an offset from which the ring holds all that the viewer lacks.
+    pub fn new(attach: &Attach, resume: Option<u64>, now: Instant) -> Self {
+        Self {
+            window: attach.window.into(),
+            wants_history: attach.history,
+            lossless: attach.lossless,
+            sent: 0,
+            consumed: 0,
+            offset: resume,
+            snapshot: None,
+            history_due: None,
+            history_unsettled: false,
+            skipped_at: None,
+            next_frame: now,
+            typed: false,
+            stalled_since: None,
+            resizes: VecDeque::new(),
+            finished: false,
+        }
+    }
+
+    /// The offset from which the ring must keep every byte for this viewer.
+    pub fn pinned(&self) -> Option<u64> {
+        self.offset.filter(|_| self.lossless)
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.finished
+    }
+
+    pub fn handle_credit(&mut self, consumed: u64) {
+        if consumed > self.consumed {
+            self.consumed = consumed.min(self.sent);
+            self.stalled_since = None;
+        }
+    }
+
+    pub fn handle_typing(&mut self, now: Instant) {
+        if self.lossless {
+            return;
+        }
+        self.typed = true;
+        self.postpone_history(now);
+        if self.snapshot.as_ref().is_some_and(|rest| rest.len() as u64 > TYPING_BACKLOG) {
+            self.invalidate(now);
+        }
+    }
+
+    pub fn handle_resize(&mut self, offset: u64, size: Size, now: Instant) {
+        if self.pinned().is_none() {
+            return self.invalidate(now);
+        }
+        self.resizes.truncate(PENDING_RESIZES - 1);
+        self.resizes.push_back((offset, size));
+    }
+
+    /// Starts over from a snapshot. A long history waits for calm, since more of this may follow.
+    pub fn invalidate(&mut self, now: Instant) {
+        (self.offset, self.snapshot) = (None, None);
+        self.resizes.clear();
+        self.history_due = self.wants_history.then_some(now + CALM);
+    }
+
+    /// The next frame, if there is credit for one. With `ended`, no more output will come.
+    pub fn poll(&mut self, source: &mut impl Source, ended: bool, now: Instant) -> Option<Body> {
+        let body = self.next(source, ended, now).filter(|_| !self.finished)?;
+        self.finished = matches!(body, Body::End(_));
+        self.sent += body.credit_cost();
+        self.stalled_since = None;
+        Some(body)
+    }
+
+    /// Gives up on a viewer that makes no progress, and says when to call `poll` and this again.
+    /// Call it after `poll` has yielded what it can.
+    pub fn poll_timeout(&mut self, ring: &Ring, now: Instant) -> Option<Instant> {
+        let behind = self.snapshot.is_some() || self.offset != Some(ring.end());
+        // Only these two cost anything while they wait: the program's time, or a snapshot's memory.
+        let costly = behind && (self.lossless || self.snapshot.is_some());
+        self.stalled_since = costly.then(|| self.stalled_since.unwrap_or(now));
+        let patience = self.stalled_since.map(|since| since + LOSSLESS_PATIENCE);
+        if patience.is_some_and(|limit| now >= limit) {
+            (self.lossless, self.stalled_since) = (false, None);
+            if self.snapshot.is_some() || !self.resizes.is_empty() {
+                self.invalidate(now);
+            }
+            return Some(now);
+        }
+        // A time that has passed means waiting for credit, whose arrival wakes the worker anyway.
+        let timers = [patience, self.history_due, behind.then_some(self.next_frame)];
+        timers.into_iter().flatten().filter(|time| *time > now).min()
+    }
+
+    fn next(&mut self, source: &mut impl Source, ended: bool, now: Instant) -> Option<Body> {
+        let credit =
+            (self.window - (self.sent - self.consumed)).min(FRAME_DATA_BYTES as u64) as usize;
+        if let Some(rest) = &mut self.snapshot {
+            if rest.is_empty() {
+                self.snapshot = None;
+                return Some(Body::SnapshotEnd);
+            }
+            return (credit > 0).then(|| Body::SnapshotData(rest.split_to(credit.min(rest.len()))));
+        }
+        if credit == 0 || (now < self.next_frame && !ended) {
+            return None;
+        }
+        let Some(offset) = self.offset else { return Some(self.begin_with_screen(source, now)) };
+        if let Some((offset, size)) = self.resizes.pop_front_if(|(at, _)| *at == offset) {
+            return Some(Body::Resized { offset, size });
+        }
+
+        let ring = source.ring();
+        let backlog = ring.end() - offset;
+        let lagging = self.skipped_at.is_some_and(|at| now < at + CALM);
+        let hurried = (lagging && backlog > LAGGING_BACKLOG)
+            || (std::mem::take(&mut self.typed) && backlog > TYPING_BACKLOG);
+        if offset < ring.start() || hurried {
+            self.skipped_at = Some(now);
+            self.next_frame = now + LAGGING_FRAME;
+            self.invalidate(now);
+            return Some(self.begin_with_screen(source, now));
+        }
+        if backlog > 0 {
+            let until_resize = self.resizes.front().map_or(backlog, |(at, _)| at - offset);
+            let data =
+                Bytes::copy_from_slice(ring.slice(offset, credit.min(until_resize as usize)));
+            self.offset = Some(offset + data.len() as u64);
+            if lagging && self.offset == Some(ring.end()) {
+                self.next_frame = now + LAGGING_FRAME;
+            }
+            if self.history_unsettled {
+                self.postpone_history(now);
+            }
+            return Some(Body::Output { offset, data });
+        }
+        match self.history_due {
+            Some(due) => (now >= due || ended).then(|| self.begin(source, true)),
+            None => {
+                self.history_unsettled = false;
+                ended.then_some(Body::End(End::Ended))
+            }
+        }
+    }
+
+    /// Begins the snapshot that shows the screen soonest.
+    fn begin_with_screen(&mut self, source: &mut impl Source, now: Instant) -> Body {
+        let whole =
+            self.wants_history && (self.lossless || source.history_bytes() <= SHORT_HISTORY);
+        if self.wants_history {
+            self.history_due.get_or_insert(now);
+        }
+        self.begin(source, whole)
+    }
+
+    fn begin(&mut self, source: &mut impl Source, history: bool) -> Body {
+        let offset = source.ring().end();
+        self.offset = Some(offset);
+        self.snapshot = Some(source.snapshot(history).into());
+        if history {
+            self.history_due = None;
+            self.history_unsettled = true;
+        }
+        Body::SnapshotBegin { offset, size: source.size(), history }
+    }
+
+    fn postpone_history(&mut self, now: Instant) {
+        self.history_due = self.history_due.map(|_| now + CALM);
+    }
+}
