@@ -1,6 +1,37 @@
 //! The gateway: a heartbeat plane that owns the sockets, and a work plane that drives the workers.
+//!
+//! The planes share only `auth`, `health` and `bridge`, none of which the heartbeat plane can be
+//! kept waiting by.
 
+mod auth;
+mod bridge;
 pub mod config;
+mod health;
+mod heartbeat;
+mod log;
+mod runtime_dir;
+mod sys;
+mod work;
+
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use berth_shared::{Error, Result};
+use rustix::process::Signal;
+use tokio::runtime::Runtime;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{mpsc, oneshot};
+
+use crate::auth::Keyring;
+use crate::config::Config;
+use crate::health::Health;
+use crate::runtime_dir::Claim;
+
+/// One can be busy with a flood, or be preempted, and the other still answers.
+const THREADS_PER_PLANE: usize = 2;
+/// How long a stopping gateway waits for its work plane, which may be stuck.
+const STOP_DEADLINE: Duration = Duration::from_secs(3);
 
 /// What a server says of itself once it takes connections.
 #[derive(Debug, serde::Serialize)]
@@ -13,9 +44,87 @@ pub struct Ready {
 }
 
 /// Serves until a signal or `server.stop`. Call it on the main thread, outside any runtime.
-pub fn serve(
-    _config: config::Config,
-    _on_ready: impl FnOnce(Ready) + Send + 'static,
-) -> berth_shared::Result<()> {
-    Err(berth_shared::Error::internal("the gateway does not serve yet"))
+pub fn serve(config: Config, on_ready: impl FnOnce(Ready) + Send + 'static) -> Result<()> {
+    let log = log::start(config.log).map_err(Error::internal)?;
+    let outcome = run(Arc::new(config), on_ready);
+    log.flush();
+    outcome
+}
+
+fn run(config: Arc<Config>, on_ready: impl FnOnce(Ready) + Send + 'static) -> Result<()> {
+    let open_files = sys::prepare_process().map_err(Error::internal)?;
+    let (claim, unix) = Claim::take(&config.runtime_dir, &config.state_dir)?;
+    let tcp = heartbeat::bind(config.listen)?;
+    let url = url(tcp.local_addr().map_err(Error::internal)?, &config.base_path);
+
+    let (heartbeat, work) = (plane("heartbeat")?, plane("work")?);
+    let (health, keyring) = (Arc::new(Health::default()), Arc::new(Keyring::default()));
+    let (calls, jobs) = bridge::queue();
+    let (relisten, listeners) = mpsc::channel(1);
+    let signalled = {
+        let _inside = heartbeat.enter();
+        stop_signal().map_err(Error::internal)?
+    };
+    let public_url = config.public_url.clone().unwrap_or_else(|| url.clone());
+    let (server, mirrored) =
+        work::Server::new(config.clone(), health.clone(), keyring.clone(), public_url)?;
+    let front = heartbeat::Front { config, health: health.clone(), keyring, calls };
+    heartbeat.block_on(front.start(tcp, unix, listeners, open_files)).map_err(Error::internal)?;
+
+    let (ready, login_url) = oneshot::channel();
+    work.spawn(server.clone().run(mirrored, claim, relisten, jobs, ready));
+    let announce = async {
+        if let Ok(login_url) = login_url.await {
+            tracing::info!(%url, release = berth_shared::RELEASE, "serving");
+            let ready = Ready { url, login_url, pid: std::process::id() };
+            // Standard output may block.
+            std::thread::spawn(move || on_ready(ready));
+        }
+        std::future::pending().await
+    };
+    let outcome = heartbeat.block_on(async {
+        let outcome = tokio::select! {
+            never = announce => never,
+            () = signalled => Ok(()),
+            outcome = health.stop_requested() => outcome,
+        };
+        health.stop(outcome.clone());
+        let _ = tokio::time::timeout(STOP_DEADLINE, work.spawn(server.wind_down())).await;
+        outcome
+    });
+    tracing::info!("stopped");
+    // Dropping a runtime waits for its threads, and one may be blocked. The process ends anyway.
+    std::mem::forget((heartbeat, work));
+    outcome
+}
+
+fn plane(name: &str) -> Result<Runtime> {
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    builder.worker_threads(THREADS_PER_PLANE).max_blocking_threads(work::BLOCKING_THREADS);
+    builder.thread_name(name).enable_all().build().map_err(Error::internal)
+}
+
+fn stop_signal() -> std::io::Result<impl Future<Output = ()> + use<>> {
+    let mut kinds = vec![SignalKind::terminate(), SignalKind::interrupt()];
+    // Under `nohup`, a hang-up is not meant to stop anything.
+    if !sys::ignores(Signal::HUP) {
+        kinds.push(SignalKind::hangup());
+    }
+    let mut signals = kinds.into_iter().map(signal).collect::<std::io::Result<Vec<_>>>()?;
+    Ok(std::future::poll_fn(move |context| {
+        match signals.iter_mut().any(|signal| signal.poll_recv(context).is_ready()) {
+            true => std::task::Poll::Ready(()),
+            false => std::task::Poll::Pending,
+        }
+    }))
+}
+
+/// The address at which someone on this host reaches the server.
+fn url(mut address: SocketAddr, base_path: &str) -> String {
+    match address {
+        _ if !address.ip().is_unspecified() => {}
+        SocketAddr::V4(_) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
+        SocketAddr::V6(_) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
+    }
+    format!("http://{address}{base_path}")
 }

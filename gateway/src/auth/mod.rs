@@ -1,0 +1,127 @@
+//! Who a socket is: token hashes in memory, and the grant that each one stands for.
+
+mod access;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use berth_shared::ids::{self, TerminalId};
+use berth_shared::time::Timestamp;
+use berth_shared::token::Token;
+use berth_shared::{Code, Error, Result};
+use dashmap::DashMap;
+use sha2::{Digest, Sha256};
+use tokio_util::sync::CancellationToken;
+
+/// 256 random bits: too many to guess, so wrong tokens need no throttle across sockets.
+pub fn new_secret() -> String {
+    URL_SAFE_NO_PAD.encode(ids::random::<32>())
+}
+
+/// Secrets are looked up by hash, so the time that a lookup takes tells nothing about them.
+pub fn hash(secret: &str) -> String {
+    URL_SAFE_NO_PAD.encode(Sha256::digest(secret))
+}
+
+#[derive(Debug)]
+pub struct Grant {
+    pub token: Token,
+    revoked: CancellationToken,
+}
+
+impl Grant {
+    fn new(token: Token) -> Arc<Self> {
+        Arc::new(Self { token, revoked: CancellationToken::new() })
+    }
+
+    /// The grant of the unix socket, which only the server's own user can open.
+    pub fn owner() -> Arc<Self> {
+        Self::new(Token {
+            id: "owner".parse().expect("it is a valid id"),
+            name: None,
+            read_only: false,
+            terminal: None,
+            created_at: Timestamp::now(),
+            expires_at: None,
+        })
+    }
+
+    pub fn sees(&self, id: &TerminalId) -> bool {
+        self.token.terminal.as_ref().is_none_or(|only| only == id)
+    }
+
+    /// Fails once the token is revoked or has expired.
+    pub fn check(&self) -> Result<()> {
+        if self.revoked.is_cancelled() {
+            return Err(Error::new(Code::Unauthorized, "the token has been revoked"));
+        }
+        match self.token.expires_at {
+            Some(at) if at <= Timestamp::now() => {
+                Err(Error::new(Code::Unauthorized, format!("the token expired at {at}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Waits until [`Grant::check`] fails.
+    pub async fn lapsed(&self) -> Error {
+        // The wall clock can jump, as after a suspend, so it is looked at again this often.
+        const CLOCK_CHECK: std::time::Duration = std::time::Duration::from_secs(60);
+        loop {
+            if let Err(error) = self.check() {
+                return error;
+            }
+            match self.token.expires_at.map(|at| at.since(Timestamp::now()).min(CLOCK_CHECK)) {
+                Some(left) => drop(tokio::time::timeout(left, self.revoked.cancelled()).await),
+                None => self.revoked.cancelled().await,
+            }
+        }
+    }
+}
+
+/// The work plane writes it, and the heartbeat plane reads it.
+#[derive(Default)]
+pub struct Keyring {
+    grants: DashMap<String, Arc<Grant>>,
+    complete: AtomicBool,
+}
+
+impl Keyring {
+    pub fn insert(&self, hash: String, token: Token) {
+        self.grants.entry(hash).or_insert_with(|| Grant::new(token));
+    }
+
+    /// Also ends the token's open sockets.
+    pub fn revoke(&self, hash: &str) {
+        if let Some((_, grant)) = self.grants.remove(hash) {
+            grant.revoked.cancel();
+        }
+    }
+
+    /// The store has been read, so a token that is not here does not exist.
+    pub fn set_complete(&self) {
+        self.complete.store(true, Ordering::Release);
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.complete.load(Ordering::Acquire)
+    }
+
+    pub fn find(&self, secret: &str) -> Result<Arc<Grant>> {
+        let complete = self.is_complete();
+        match self.grants.get(&hash(secret)).map(|grant| grant.clone()) {
+            Some(grant) => grant.check().map(|()| grant),
+            None if complete => {
+                Err(Error::new(Code::Unauthorized, "the token is wrong, revoked or expired")
+                    .hint("`berth token create` on the server makes a new one"))
+            }
+            None => Err(Error::new(
+                Code::StorageStalled,
+                "the token is unknown, and the store has not been read yet",
+            )
+            .hint("try again")),
+        }
+    }
+}

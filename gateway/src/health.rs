@@ -1,0 +1,130 @@
+//! How each plane is doing, in atomics, so that a probe is answered whatever is stuck.
+
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize};
+use std::time::{Duration, Instant};
+
+use berth_shared::Result;
+use berth_shared::stats::{Plane, PlaneState, Planes, Readiness, Status};
+use tokio_util::sync::CancellationToken;
+
+const TICK: Duration = Duration::from_millis(250);
+/// A plane that is this late is stalled. A busy host delays by tens of milliseconds, and a sync
+/// on a busy disk by up to a second.
+pub const STALLED_AFTER: Duration = Duration::from_secs(2);
+
+const STORE_STATES: [PlaneState; 4] =
+    [PlaneState::Starting, PlaneState::Ok, PlaneState::Full, PlaneState::Failed];
+
+/// Microseconds since this was first called, and never 0.
+fn micros() -> u64 {
+    static START: OnceLock<Instant> = OnceLock::new();
+    START.get_or_init(Instant::now).elapsed().as_micros() as u64 + 1
+}
+
+#[derive(Default)]
+pub struct Health {
+    pub heartbeat: Pulse,
+    pub work: Pulse,
+    /// Open WebSockets.
+    pub connections: AtomicUsize,
+    /// An index into `STORE_STATES`.
+    store_state: AtomicU8,
+    /// When the store's current request was made; 0 if there is none.
+    store_asked: AtomicU64,
+    started: AtomicBool,
+    outcome: OnceLock<Result<()>>,
+    pub stopping: CancellationToken,
+}
+
+/// A timer whose lateness is its plane's lag.
+#[derive(Default)]
+pub struct Pulse {
+    due: AtomicU64,
+    late: AtomicU64,
+}
+
+impl Pulse {
+    /// Runs on the plane that it measures.
+    pub async fn beat(&self) {
+        loop {
+            let due = micros() + TICK.as_micros() as u64;
+            self.due.store(due, Relaxed);
+            tokio::time::sleep(TICK).await;
+            self.late.store(micros().saturating_sub(due), Relaxed);
+        }
+    }
+
+    fn plane(&self) -> Plane {
+        let overdue = micros().saturating_sub(self.due.load(Relaxed));
+        plane(PlaneState::Ok, overdue.max(self.late.load(Relaxed)))
+    }
+}
+
+fn plane(state: PlaneState, lag_micros: u64) -> Plane {
+    let stalled = Duration::from_micros(lag_micros) >= STALLED_AFTER;
+    Plane {
+        state: if stalled { PlaneState::Stalled } else { state },
+        lag_ms: lag_micros as f64 / 1e3,
+    }
+}
+
+impl Health {
+    pub fn readiness(&self) -> Readiness {
+        let planes = Planes {
+            heartbeat: self.heartbeat.plane(),
+            work: self.work.plane(),
+            store: self.store(),
+        };
+        let status = match (planes.work.state, planes.store.state) {
+            _ if self.stopping.is_cancelled() => Status::Stopping,
+            _ if !self.is_started() => Status::Starting,
+            (PlaneState::Stalled, _) => Status::Stuck,
+            (_, PlaneState::Ok) => Status::Ok,
+            _ => Status::Degraded,
+        };
+        Readiness { status, planes }
+    }
+
+    pub fn uptime(&self) -> Duration {
+        Duration::from_micros(micros())
+    }
+
+    pub fn store(&self) -> Plane {
+        let lag = match self.store_asked.load(Relaxed) {
+            0 => 0,
+            asked => micros().saturating_sub(asked),
+        };
+        plane(STORE_STATES[usize::from(self.store_state.load(Relaxed))], lag)
+    }
+
+    pub fn store_was_asked(&self) {
+        self.store_asked.store(micros(), Relaxed);
+    }
+
+    pub fn store_answered(&self, state: PlaneState) {
+        let index = STORE_STATES.iter().position(|known| *known == state).unwrap_or_default();
+        self.store_state.store(index as u8, Relaxed);
+        self.store_asked.store(0, Relaxed);
+    }
+
+    pub fn is_started(&self) -> bool {
+        self.started.load(Relaxed)
+    }
+
+    pub fn set_started(&self) {
+        self.started.store(true, Relaxed);
+    }
+
+    /// Stops the server. The first outcome is the one that it exits with.
+    pub fn stop(&self, outcome: Result<()>) {
+        let _ = self.outcome.set(outcome);
+        self.stopping.cancel();
+    }
+
+    pub async fn stop_requested(&self) -> Result<()> {
+        self.stopping.cancelled().await;
+        self.outcome.get().cloned().unwrap_or(Ok(()))
+    }
+}

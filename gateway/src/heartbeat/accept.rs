@@ -1,0 +1,121 @@
+//! Listens, and serves HTTP on each connection.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use berth_shared::{Code, Error, Result, limits};
+use hyper::body::Incoming;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use socket2::{Domain, SockRef, Socket, Type};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, UnixListener};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tower::ServiceBuilder;
+
+const CONNECTIONS: u64 = 16_384;
+/// Room for a whole fleet of clients to reconnect at once. The kernel caps it at `somaxconn`.
+const BACKLOG: i32 = 4096;
+const REQUEST_HEAD_BYTES: usize = 16 * 1024;
+/// What may wait unsent in the kernel. A pong can overtake our own queues, but not that one.
+const UNSENT_BYTES: u32 = 32 * 1024;
+/// The kernel ends a connection whose peer takes nothing for this long.
+const WRITE_DEADLINE: Duration = Duration::from_secs(60);
+/// After an error such as running out of descriptors, which trying again at once would not mend.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+
+/// How a request came in.
+#[derive(Clone)]
+pub enum Door {
+    /// The unix socket, from this user.
+    Owner,
+    Network {
+        _place: Arc<OwnedSemaphorePermit>,
+    },
+}
+
+pub fn bind(address: SocketAddr) -> Result<std::net::TcpListener> {
+    let listen = || {
+        let socket = Socket::new(Domain::for_address(address), Type::STREAM.nonblocking(), None)?;
+        socket.set_reuse_address(true)?;
+        socket.bind(&address.into())?;
+        socket.listen(BACKLOG)?;
+        io::Result::Ok(socket.into())
+    };
+    listen().map_err(|cause| {
+        let in_use = cause.kind() == io::ErrorKind::AddrInUse;
+        let code = if in_use { Code::AddressInUse } else { Code::InvalidConfig };
+        Error::new(code, format!("cannot listen on {address}: {cause}"))
+            .hint("choose another address with --listen; port 0 picks a free port")
+    })
+}
+
+pub async fn network(listener: TcpListener, router: Router, open_files: u64) {
+    // The rest of the descriptors are for workers, and for the owner on the unix socket.
+    let places = Arc::new(Semaphore::new(CONNECTIONS.min(open_files / 4 * 3) as usize));
+    loop {
+        let Some((stream, _)) = accepted(listener.accept().await).await else { continue };
+        let Ok(place) = places.clone().try_acquire_owned() else {
+            tracing::warn!("refused a connection: there are too many");
+            continue;
+        };
+        let options = SockRef::from(&stream);
+        let _ = options.set_tcp_nodelay(true);
+        let _ = options.set_tcp_notsent_lowat(UNSENT_BYTES);
+        let _ = options.set_tcp_user_timeout(Some(WRITE_DEADLINE));
+        tokio::spawn(serve(stream, Door::Network { _place: Arc::new(place) }, router.clone()));
+    }
+}
+
+pub async fn local(
+    mut listener: UnixListener,
+    mut replacements: mpsc::Receiver<std::os::unix::net::UnixListener>,
+    router: Router,
+) {
+    let owner = rustix::process::getuid().as_raw();
+    loop {
+        tokio::select! {
+            Some(new) = replacements.recv() => listener = new.try_into().unwrap_or(listener),
+            outcome = listener.accept() => {
+                let Some((stream, _)) = accepted(outcome).await else { continue };
+                if stream.peer_cred().is_ok_and(|peer| peer.uid() == owner) {
+                    tokio::spawn(serve(stream, Door::Owner, router.clone()));
+                }
+            }
+        }
+    }
+}
+
+async fn accepted<T>(outcome: io::Result<T>) -> Option<T> {
+    match &outcome {
+        Err(cause) if cause.kind() != io::ErrorKind::ConnectionAborted => {
+            tracing::warn!(%cause, "cannot accept a connection");
+            tokio::time::sleep(ACCEPT_PAUSE).await;
+        }
+        _ => {}
+    }
+    outcome.ok()
+}
+
+async fn serve(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    door: Door,
+    router: Router,
+) {
+    let service = ServiceBuilder::new()
+        .timeout(limits::HANDSHAKE_DEADLINE)
+        .map_request(move |mut request: hyper::Request<Incoming>| {
+            request.extensions_mut().insert(door.clone());
+            request
+        })
+        .service(router);
+    let mut http = hyper::server::conn::http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(limits::HANDSHAKE_DEADLINE);
+    http.max_buf_size(REQUEST_HEAD_BYTES);
+    let connection = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(service));
+    // Its errors are the peer's: a hang-up, a malformed request or a missed deadline.
+    let _ = connection.with_upgrades().await;
+}

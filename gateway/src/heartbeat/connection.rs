@@ -1,0 +1,192 @@
+//! What the messages of one socket mean. Nothing here waits.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use berth_shared::frame::Frame;
+use berth_shared::methods::{self, AuthLogin, Method, Pong, ServerPing};
+use berth_shared::rpc::{self, Request};
+use berth_shared::{Code, Error, Result, limits};
+use bytes::Bytes;
+use serde_json::Value;
+use tokio::sync::{Semaphore, SetOnce, oneshot};
+use tokio_util::sync::CancellationToken;
+
+use super::Front;
+use super::outbox::Outbox;
+use super::socket::Farewell;
+use super::stream::Streams;
+use crate::auth::Grant;
+use crate::bridge::{Outcome, Session, Task, read_params};
+
+pub struct Connection {
+    front: Arc<Front>,
+    outbox: Arc<Outbox>,
+    session: SetOnce<Arc<Session>>,
+    logins: AtomicU32,
+    calls: Arc<Semaphore>,
+    streams: Arc<Streams>,
+    pub closed: CancellationToken,
+}
+
+impl Connection {
+    pub fn new(front: Arc<Front>, outbox: Arc<Outbox>, grant: Option<Arc<Grant>>) -> Arc<Self> {
+        let closed = CancellationToken::new();
+        let session = grant.map(|grant| Session::new(grant, outbox.clone(), closed.clone()));
+        Arc::new(Self {
+            front,
+            streams: Streams::new(outbox.clone(), closed.clone()),
+            outbox,
+            session: SetOnce::new_with(session),
+            logins: AtomicU32::new(0),
+            calls: Arc::new(Semaphore::new(limits::CALLS_PER_SOCKET)),
+            closed,
+        })
+    }
+
+    /// Waits until this socket has no right to stay: it never logged in, or its token has lapsed.
+    pub async fn lapsed(&self) -> Error {
+        match tokio::time::timeout(limits::HANDSHAKE_DEADLINE, self.session.wait()).await {
+            Ok(session) => session.grant.lapsed().await,
+            Err(_) => Error::new(Code::Unauthorized, "no login came in time"),
+        }
+    }
+
+    pub fn handle_text(self: &Arc<Self>, text: &str) -> Result<(), Farewell> {
+        let session = self.session.get();
+        if session.is_none() && text.len() > limits::LOGIN_MESSAGE_BYTES {
+            return Err(Farewell::too_long(limits::LOGIN_MESSAGE_BYTES));
+        }
+        let Request { id, method, params } = match Request::parse(text) {
+            Ok(request) => request,
+            Err((id, error)) => {
+                self.answer(Some(&id), Err(error));
+                return Ok(());
+            }
+        };
+        let answered = match (method.as_str(), session) {
+            (AuthLogin::NAME, _) => {
+                let attempts = self.logins.fetch_add(1, Ordering::Relaxed) + 1;
+                let outcome =
+                    read_params(params.as_deref()).and_then(|login| self.log_in(&id, login));
+                if let (Err(error), None, limits::LOGIN_ATTEMPTS..) = (&outcome, session, attempts)
+                {
+                    self.answer(id.as_ref(), Err(error.clone()));
+                    return Err(Farewell::unauthorized(too_many_logins()));
+                }
+                outcome
+            }
+            (_, None) => Err(not_logged_in()),
+            (ServerPing::NAME, Some(_)) => {
+                Ok(Some(rpc::to_json(&Pong { status: self.front.health.readiness().status })))
+            }
+            (_, Some(session)) => {
+                let task = Task::Call { session: session.clone(), method, params };
+                self.submit(&id, task, |_, outcome| Ok(outcome)).map(|()| None)
+            }
+        };
+        if let Some(result) = answered.transpose() {
+            self.answer(id.as_ref(), result);
+        }
+        Ok(())
+    }
+
+    pub fn handle_binary(&self, bytes: Bytes) -> Result<(), Farewell> {
+        let session = self.session.get().ok_or_else(|| Farewell::unauthorized(not_logged_in()))?;
+        match Frame::decode(bytes) {
+            Ok(frame) => match session.grant.permit_frame(&frame.body) {
+                Ok(()) => self.streams.pass(&frame),
+                Err(error) => self.streams.refuse(frame.stream, error),
+            },
+            Err(error) => self.answer(Some(&Value::Null), Err(error)),
+        }
+        Ok(())
+    }
+
+    /// Returns the result, or nothing if it follows from the work plane.
+    fn log_in(self: &Arc<Self>, id: &Option<Value>, login: AuthLogin) -> Result<Option<String>> {
+        match (login.token, login.code) {
+            (Some(token), None) => Ok(Some(rpc::to_json(&self.admit(&token)?))),
+            (None, Some(_)) if self.session.initialized() => Err(logged_in_already()),
+            (None, Some(_)) if self.logins.load(Ordering::Relaxed) > limits::LOGIN_ATTEMPTS => {
+                Err(too_many_logins())
+            }
+            (None, Some(code)) => {
+                let redeemed = |connection: &Self, Outcome { result: token, .. }| {
+                    let session = connection.admit(&token)?;
+                    Ok(Outcome::of(&methods::Session { token: Some(token), ..session }))
+                };
+                self.submit(id, Task::Redeem { code }, redeemed).map(|()| None)
+            }
+            _ => Err(Error::invalid("auth.login takes either a token or a code")),
+        }
+    }
+
+    fn admit(&self, token: &str) -> Result<methods::Session> {
+        let grant = self.front.keyring.find(token)?;
+        let access = grant.token.clone();
+        let _ = self.session.set(Session::new(grant, self.outbox.clone(), self.closed.clone()));
+        match self.session.get() {
+            Some(session) if session.grant.token.id == access.id => {
+                Ok(methods::Session { access, token: None })
+            }
+            _ => Err(logged_in_already()),
+        }
+    }
+
+    /// Hands a task to the work plane. Its reply is sent when it comes, after `then` has seen it.
+    fn submit(
+        self: &Arc<Self>,
+        id: &Option<Value>,
+        task: Task,
+        then: fn(&Self, Outcome) -> Result<Outcome>,
+    ) -> Result<()> {
+        let place = self.calls.clone().try_acquire_owned().map_err(|_| {
+            let message = format!("this socket has {} calls unanswered", limits::CALLS_PER_SOCKET);
+            Error::new(Code::Busy, message).hint("try again when some have been answered")
+        })?;
+        let (outcome, connection, id) = (self.front.calls.submit(task)?, self.clone(), id.clone());
+        tokio::spawn(async move {
+            let outcome = connection.closed.run_until_cancelled(outcome).await?;
+            drop(place);
+            let (id, outbox) = (id?, &connection.outbox);
+            match outcome.and_then(|outcome| then(&connection, outcome)) {
+                Ok(Outcome { result, hold, stream: None }) => {
+                    outbox.send(rpc::success(&id, &result), hold)
+                }
+                Ok(Outcome { result, hold, stream: Some(upstream) }) => {
+                    let (written, announced) = oneshot::channel::<()>();
+                    connection.streams.open(upstream, announced);
+                    outbox.send(rpc::success(&id, &result), Some(Box::new((hold, written))));
+                }
+                Err(error) => outbox.send(rpc::failure(&id, &error), None),
+            }
+            Some(())
+        });
+        Ok(())
+    }
+
+    fn answer(&self, id: Option<&Value>, result: Result<String>) {
+        let Some(id) = id else { return };
+        self.outbox.send_first(match result {
+            Ok(result) => rpc::success(id, &result),
+            Err(error) => rpc::failure(id, &error),
+        });
+    }
+}
+
+fn not_logged_in() -> Error {
+    Error::new(Code::Unauthorized, "this socket has not logged in")
+        .hint("send `Authorization: Bearer TOKEN` with the upgrade, or call auth.login first")
+}
+
+fn logged_in_already() -> Error {
+    Error::new(Code::InvalidRequest, "this socket has logged in already, with another token")
+}
+
+fn too_many_logins() -> Error {
+    Error::new(
+        Code::Unauthorized,
+        format!("{} logins have failed on this socket", limits::LOGIN_ATTEMPTS),
+    )
+}

@@ -1,0 +1,103 @@
+//! The HTTP routes, and the upgrade to a WebSocket.
+
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::http::{HeaderName, StatusCode, header};
+use axum::response::{IntoResponse, Redirect, Response};
+use axum::routing::get;
+use axum::{Extension, Json, Router};
+use berth_shared::stats::Status;
+use berth_shared::{Code, Error, Result};
+use serde_json::json;
+use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
+
+use super::accept::Door;
+use super::{Front, origin, page, socket};
+use crate::auth::Grant;
+
+const NO_STORE: [(HeaderName, &str); 1] = [(header::CACHE_CONTROL, "no-store")];
+
+pub fn router(front: Arc<Front>) -> Router {
+    let base_path = front.config.base_path.clone();
+    let routes = Router::new()
+        .route("/healthz", get(async || (NO_STORE, Json(json!({ "status": "ok" })))))
+        .route("/readyz", get(ready))
+        .route("/ws", get(upgrade))
+        .with_state(front)
+        .merge(page::router());
+    // The routes answer without the prefix too, for a proxy that strips it.
+    let routes = if base_path.is_empty() {
+        routes
+    } else {
+        let folder = format!("{base_path}/");
+        let redirect = Redirect::permanent(&folder);
+        routes.clone().nest(&folder, routes).route(&base_path, get(async move || redirect))
+    };
+    routes.fallback(async || refusal(Error::new(Code::NotFound, "there is no such page")))
+}
+
+async fn ready(State(front): State<Arc<Front>>) -> Response {
+    let readiness = front.health.readiness();
+    let status = match readiness.status {
+        Status::Ok | Status::Degraded => StatusCode::OK,
+        _ => StatusCode::SERVICE_UNAVAILABLE,
+    };
+    (status, NO_STORE, Json(readiness)).into_response()
+}
+
+async fn upgrade(
+    State(front): State<Arc<Front>>,
+    Extension(door): Extension<Door>,
+    mut request: Request,
+) -> Response {
+    let admitted = admit(&front, &door, &request).and_then(|grant| {
+        let response = create_response_with_body(&request, axum::body::Body::empty)
+            .map_err(|cause| Error::new(Code::InvalidRequest, cause.to_string()))?;
+        Ok((grant, response))
+    });
+    let (grant, response) = match admitted {
+        Ok(admitted) => admitted,
+        Err(error) => return refusal(error),
+    };
+    let upgrading = hyper::upgrade::on(&mut request);
+    tokio::spawn(async move {
+        if let Ok(upgraded) = upgrading.await {
+            socket::serve(front, upgraded, grant).await;
+        }
+        drop(door);
+    });
+    response
+}
+
+/// The grant that a socket starts with; none if it has to log in.
+fn admit(front: &Front, door: &Door, request: &Request) -> Result<Option<Arc<Grant>>> {
+    let text =
+        |name| request.headers().get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));
+    if let Some(origin) = text(header::ORIGIN) {
+        origin::check(&origin, &text(header::HOST).unwrap_or_default(), &front.config)
+            .inspect_err(|error| tracing::warn!("{error}"))?;
+    }
+    // Other schemes are a proxy's business: a browser sends its Basic credentials here too.
+    let authorization = text(header::AUTHORIZATION).unwrap_or_default();
+    match (authorization.split_once(' '), door) {
+        (Some((scheme, token)), _) if scheme.eq_ignore_ascii_case("bearer") => {
+            front.keyring.find(token.trim()).map(Some)
+        }
+        (_, Door::Owner) => Ok(Some(Grant::owner())),
+        _ => Ok(None),
+    }
+}
+
+fn refusal(error: Error) -> Response {
+    let status = match error.code {
+        Code::InvalidRequest => StatusCode::BAD_REQUEST,
+        Code::Unauthorized => StatusCode::UNAUTHORIZED,
+        Code::Forbidden | Code::OriginRefused => StatusCode::FORBIDDEN,
+        Code::NotFound => StatusCode::NOT_FOUND,
+        _ => StatusCode::SERVICE_UNAVAILABLE,
+    };
+    let challenge =
+        (error.code == Code::Unauthorized).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+    (status, NO_STORE, challenge, Json(json!({ "error": error }))).into_response()
+}

@@ -1,0 +1,48 @@
+//! Decides which pages may open a WebSocket.
+
+use axum::http::Uri;
+use axum::http::uri::Authority;
+use berth_shared::error::quote;
+use berth_shared::{Code, Error, Result};
+
+use crate::config::Config;
+
+#[derive(PartialEq)]
+struct Origin {
+    scheme: String,
+    host: String,
+    port: u16,
+}
+
+impl Origin {
+    fn parse(url: &str) -> Option<Self> {
+        let url: Uri = url.parse().ok()?;
+        let scheme = url.scheme_str()?.to_ascii_lowercase();
+        let port = url.port_u16().unwrap_or(if scheme == "https" { 443 } else { 80 });
+        Some(Self { scheme, host: url.host()?.to_ascii_lowercase(), port })
+    }
+
+    /// Behind a proxy the scheme is unknown, so a `Host` without a port takes the origin's default.
+    fn is_at(&self, host: &str) -> bool {
+        matches!(self.scheme.as_str(), "http" | "https")
+            && host.parse::<Authority>().is_ok()
+            && Self::parse(&format!("{}://{host}", self.scheme)).as_ref() == Some(self)
+    }
+}
+
+pub fn check(origin: &str, host: &str, config: &Config) -> Result<()> {
+    let parsed = Origin::parse(origin);
+    let mut allowed = config.allow_origins.iter().chain(&config.public_url);
+    if parsed.as_ref().is_some_and(|parsed| parsed.is_at(host))
+        || allowed
+            .any(|other| other == origin || (parsed.is_some() && Origin::parse(other) == parsed))
+    {
+        return Ok(());
+    }
+    let (origin, host) = (quote(origin), quote(host));
+    let message = format!(
+        "Origin {origin} does not match Host {host}; to allow it, serve with --allow-origin {origin} \
+         (allowOrigins in the configuration file) or set --public-url"
+    );
+    Err(Error::new(Code::OriginRefused, message))
+}

@@ -1,0 +1,149 @@
+//! One WebSocket: a read loop that never waits for anything but the socket, and how it ends.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use berth_shared::{Code, Error, limits, rpc};
+use futures_util::{Stream, StreamExt};
+use hyper::upgrade::Upgraded;
+use hyper_util::rt::TokioIo;
+use serde_json::Value;
+use tokio::io::AsyncWriteExt;
+use tokio::time::{Instant, MissedTickBehavior, timeout};
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::error::ProtocolError;
+use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig};
+use tokio_tungstenite::tungstenite::{Error as WsError, Message};
+
+use super::Front;
+use super::connection::Connection;
+use super::outbox::Outbox;
+use crate::auth::Grant;
+
+/// The library zero-fills this much before each read, so it is resident in every idle socket.
+const READ_BUFFER_BYTES: usize = 4 * 1024;
+/// Our writer flushes each message, so only pongs to a peer that never reads could fill this.
+const WRITE_BUFFER_BYTES: usize = 256 * 1024;
+/// Pings that may go unanswered.
+const MISSED_PINGS: u32 = 3;
+/// How long a peer has to take the reason for a close.
+const FAREWELL_DEADLINE: Duration = Duration::from_secs(2);
+
+/// Why the server ends a socket.
+pub struct Farewell {
+    code: u16,
+    error: Option<Error>,
+}
+
+impl Farewell {
+    const STOPPING: Self = Self { code: 1001, error: None };
+
+    pub fn unauthorized(error: Error) -> Self {
+        Self { code: 4401, error: Some(error) }
+    }
+
+    pub fn too_long(limit: usize) -> Self {
+        let message = format!("a message is too large: the limit is {limit} bytes");
+        Self { code: 1009, error: Some(Error::new(Code::LimitReached, message)) }
+    }
+}
+
+pub async fn serve(front: Arc<Front>, upgraded: Upgraded, grant: Option<Arc<Grant>>) {
+    let config = WebSocketConfig::default()
+        .read_buffer_size(READ_BUFFER_BYTES)
+        .write_buffer_size(0)
+        .max_write_buffer_size(WRITE_BUFFER_BYTES)
+        .max_message_size(Some(limits::MESSAGE_BYTES))
+        .max_frame_size(Some(limits::MESSAGE_BYTES));
+    let socket =
+        WebSocketStream::from_raw_socket(TokioIo::new(upgraded), Role::Server, Some(config));
+    let (mut sink, mut source) = socket.await.split();
+    let (outbox, writer) = Outbox::new();
+
+    front.health.connections.fetch_add(1, Ordering::Relaxed);
+    let said_farewell = {
+        let mut writing = pin!(writer.run(&mut sink));
+        let farewell = tokio::select! {
+            farewell = read(&front, &mut source, &outbox, grant) => farewell,
+            _ = &mut writing => None,
+        };
+        front.health.connections.fetch_sub(1, Ordering::Relaxed);
+        let Some(Farewell { code, error }) = farewell else { return };
+        let reason = error.as_ref().map_or("stopping".to_owned(), |error| error.code.to_string());
+        let text = error.map(|error| rpc::failure(&Value::Null, &error)).unwrap_or_default();
+        outbox.close(text, CloseFrame { code: code.into(), reason: reason.into() });
+        matches!(timeout(FAREWELL_DEADLINE, writing).await, Ok(Ok(())))
+    };
+    // Closing a socket with unread bytes resets it, and the peer would lose the reason.
+    if said_farewell && let Ok(mut socket) = sink.reunite(source) {
+        let stream = socket.get_mut();
+        let drain = async {
+            stream.shutdown().await?;
+            tokio::io::copy(stream, &mut tokio::io::sink()).await
+        };
+        let _ = timeout(FAREWELL_DEADLINE, drain).await;
+    }
+}
+
+/// Returns `None` when the peer has gone, and there is nobody to tell.
+async fn read(
+    front: &Arc<Front>,
+    source: &mut (impl Stream<Item = Result<Message, WsError>> + Unpin),
+    outbox: &Arc<Outbox>,
+    grant: Option<Arc<Grant>>,
+) -> Option<Farewell> {
+    let connection = Connection::new(front.clone(), outbox.clone(), grant);
+    let _closed = connection.closed.clone().drop_guard();
+    let interval = front.config.ping_interval;
+    let mut pings = tokio::time::interval_at(Instant::now() + interval, interval);
+    // Pings are counted, and not the time, so that a suspended server drops nobody as it wakes.
+    pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut unanswered = 0;
+    let mut ended = pin!(async {
+        tokio::select! {
+            error = connection.lapsed() => Farewell::unauthorized(error),
+            () = front.health.stopping.cancelled() => Farewell::STOPPING,
+            () = outbox.overflowed.cancelled() => {
+                let message = format!("more than {} bytes of replies are unread", limits::UNREAD_REPLY_BYTES);
+                Farewell { code: 1008, error: Some(Error::new(Code::LimitReached, message)) }
+            }
+        }
+    });
+    loop {
+        let message = tokio::select! {
+            biased;
+            farewell = &mut ended => return Some(farewell),
+            _ = pings.tick() => {
+                unanswered += 1;
+                if unanswered > MISSED_PINGS {
+                    tracing::debug!("dropped a silent peer");
+                    return None;
+                }
+                outbox.ping();
+                continue;
+            }
+            message = source.next() => message?,
+        };
+        unanswered = 0;
+        let handled = match message {
+            Ok(Message::Text(text)) => connection.handle_text(&text),
+            Ok(Message::Binary(bytes)) => connection.handle_binary(bytes),
+            // The library answers a ping or a close as it reads on.
+            Ok(_) => Ok(()),
+            Err(WsError::Capacity(_)) => Err(Farewell::too_long(limits::MESSAGE_BYTES)),
+            Err(WsError::Protocol(ProtocolError::ResetWithoutClosingHandshake)) => return None,
+            Err(cause @ (WsError::Protocol(_) | WsError::Utf8(_))) => Err(Farewell {
+                code: 1002,
+                error: Some(Error::new(Code::InvalidRequest, cause.to_string())),
+            }),
+            Err(_) => return None,
+        };
+        if let Err(farewell) = handled {
+            return Some(farewell);
+        }
+        // One read can hold many messages, and other sockets have to get their turn between them.
+        tokio::task::consume_budget().await;
+    }
+}

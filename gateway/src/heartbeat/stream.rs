@@ -1,0 +1,222 @@
+//! Copies frames between a client's socket and terminal workers. Flow control is end to end, between
+//! the client and the worker, so there is nothing here to fall behind.
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use berth_shared::frame::{Body, End, Frame};
+use berth_shared::ipc::screen::SavedScreen;
+use berth_shared::{Error, ipc, limits};
+use bytes::{Buf, Bytes, BytesMut};
+use tokio::net::UnixStream;
+use tokio::sync::{Notify, oneshot, watch};
+use tokio_util::sync::CancellationToken;
+
+use super::outbox::Outbox;
+use crate::bridge::{Source, Upstream};
+
+/// Frames held for a worker that is not reading. Beyond that the stream is interrupted, and its
+/// client's next attach sends again what was not acknowledged.
+const BACKLOG_BYTES: usize = 4 * limits::INPUT_WINDOW;
+/// How long a saved screen is held in memory for a viewer that gives no credit.
+const SAVED_PATIENCE: Duration = Duration::from_secs(30);
+
+/// The streams of one socket. Only the heartbeat plane takes these locks, and never across a wait.
+pub struct Streams {
+    open: Mutex<HashMap<u32, Handle>>,
+    outbox: Arc<Outbox>,
+    closed: CancellationToken,
+}
+
+struct Handle {
+    target: Target,
+    /// Ends the stream with a reason. Dropped, it ends the stream without a word.
+    end: oneshot::Sender<End>,
+}
+
+enum Target {
+    Worker(Arc<WorkerSocket>),
+    Saved { consumed: watch::Sender<u64> },
+}
+
+struct WorkerSocket {
+    socket: UnixStream,
+    backlog: Mutex<Vec<u8>>,
+    backlogged: Notify,
+}
+
+impl Streams {
+    pub fn new(outbox: Arc<Outbox>, closed: CancellationToken) -> Arc<Self> {
+        Arc::new(Self { open: Mutex::default(), outbox, closed })
+    }
+
+    /// Frames start to flow once `announced` says that the client has had the reply to its attach.
+    pub fn open(self: &Arc<Self>, upstream: Upstream, announced: oneshot::Receiver<()>) {
+        let Upstream { stream, incarnation, source, place } = upstream;
+        let frame = move |body| Bytes::from(Frame { stream, incarnation, body }.encode());
+        let outbox = self.outbox.clone();
+        let (target, flow): (_, futures_util::future::BoxFuture<'_, _>) = match source {
+            Source::Worker(socket) => match UnixStream::from_std(socket) {
+                Ok(socket) => {
+                    let worker = Arc::new(WorkerSocket {
+                        socket,
+                        backlog: Mutex::default(),
+                        backlogged: Notify::new(),
+                    });
+                    (
+                        Some(Target::Worker(worker.clone())),
+                        Box::pin(async move { worker.copy(&outbox).await }),
+                    )
+                }
+                Err(_) => (None, Box::pin(async { Some(End::Interrupted) })),
+            },
+            Source::Saved { screen, window } => {
+                let (consumed, credit) = watch::channel(0);
+                let flow = async move { replay(screen, window, credit, frame, &outbox).await };
+                (Some(Target::Saved { consumed }), Box::pin(flow))
+            }
+        };
+        let (end, ended) = oneshot::channel();
+        self.lock().extend(target.map(|target| (stream, Handle { target, end })));
+        let streams = self.clone();
+        tokio::spawn(self.closed.clone().run_until_cancelled_owned(async move {
+            let _ = announced.await;
+            let end = tokio::select! {
+                biased;
+                end = ended => end.ok(),
+                end = flow => end,
+            };
+            streams.lock().remove(&stream);
+            drop(place);
+            if let Some(end) = end {
+                streams.outbox.frame(frame(Body::End(end))).await;
+            }
+        }));
+    }
+
+    /// Takes a client's frame. One for a stream that has just ended is dropped.
+    pub fn pass(&self, frame: &Frame) {
+        let mut open = self.lock();
+        let Some(handle) = open.get(&frame.stream) else { return };
+        match (&handle.target, &frame.body) {
+            (_, Body::Detach) => drop(open.remove(&frame.stream)),
+            (Target::Worker(worker), _) if !worker.send(frame) => {
+                open.remove(&frame.stream).map(|handle| handle.end.send(End::Interrupted));
+            }
+            (Target::Saved { consumed }, Body::Credit { consumed: total }) => {
+                consumed.send_replace(*total);
+            }
+            _ => {}
+        }
+    }
+
+    pub fn refuse(&self, stream: u32, error: Error) {
+        if let Some(handle) = self.lock().remove(&stream) {
+            let _ = handle.end.send(End::Refused { error });
+        }
+    }
+
+    fn lock(&self) -> std::sync::MutexGuard<'_, HashMap<u32, Handle>> {
+        self.open.lock().expect("no holder panics")
+    }
+}
+
+impl WorkerSocket {
+    /// Writes a frame at once if the socket takes it. Returns false if the backlog is full.
+    fn send(&self, frame: &Frame) -> bool {
+        let mut backlog = self.backlog.lock().expect("no holder panics");
+        if backlog.len() > BACKLOG_BYTES {
+            return false;
+        }
+        ipc::append(&mut backlog, |out| frame.encode_into(out));
+        if !self.flush(&mut backlog) {
+            self.backlogged.notify_one();
+        }
+        true
+    }
+
+    /// Returns true once nothing is left.
+    fn flush(&self, backlog: &mut Vec<u8>) -> bool {
+        match self.socket.try_write(backlog) {
+            Ok(written) => *backlog = backlog.split_off(written),
+            Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => {}
+            // The worker has gone, which the reading side finds out after the worker's last frames.
+            Err(_) => backlog.clear(),
+        }
+        backlog.is_empty()
+    }
+
+    /// Returns the end to tell the client of, unless the worker has told it.
+    async fn copy(&self, outbox: &Outbox) -> Option<End> {
+        let write = async {
+            loop {
+                self.backlogged.notified().await;
+                while self.socket.writable().await.is_ok()
+                    && !self.flush(&mut self.backlog.lock().expect("no holder panics"))
+                {
+                }
+            }
+        };
+        tokio::select! {
+            outcome = self.read(outbox) => outcome.err().map(|_| End::Interrupted),
+            never = write => never,
+        }
+    }
+
+    async fn read(&self, outbox: &Outbox) -> io::Result<()> {
+        // An echo needs no more. Under a flood, room is made for each frame as its length is seen.
+        const IDLE_BYTES: usize = 1024;
+        let mut buffer = BytesMut::new();
+        loop {
+            while let Some((frame, _)) = ipc::split(&buffer) {
+                let (length, last) = (frame.len(), Frame::is_end(frame));
+                buffer.advance(ipc::LENGTH_BYTES);
+                if !outbox.frame(buffer.split_to(length).freeze()).await || last {
+                    return Ok(());
+                }
+            }
+            self.socket.readable().await?;
+            buffer.reserve(if buffer.is_empty() {
+                IDLE_BYTES
+            } else {
+                2 * limits::FRAME_DATA_BYTES
+            });
+            match self.socket.try_read_buf(&mut buffer) {
+                Ok(0) => return Err(io::ErrorKind::UnexpectedEof.into()),
+                Err(cause) if cause.kind() != io::ErrorKind::WouldBlock => return Err(cause),
+                _ => {}
+            }
+        }
+    }
+}
+
+/// Sends the last screen of a terminal that has ended, within the viewer's window.
+async fn replay(
+    screen: Option<SavedScreen>,
+    window: u32,
+    mut credit: watch::Receiver<u64>,
+    frame: impl Fn(Body) -> Bytes,
+    outbox: &Outbox,
+) -> Option<End> {
+    let Some(SavedScreen { size, offset, snapshot, .. }) = screen else { return Some(End::Ended) };
+    outbox.frame(frame(Body::SnapshotBegin { offset, size, history: true })).await;
+    let (mut rest, mut sent) = (Bytes::from(snapshot), 0);
+    while !rest.is_empty() {
+        let limit = |consumed: &u64| sent.min(*consumed) + u64::from(window);
+        let granted = tokio::time::timeout(
+            SAVED_PATIENCE,
+            credit.wait_for(|consumed| limit(consumed) > sent),
+        );
+        let room = match granted.await {
+            Ok(Ok(consumed)) => (limit(&consumed) - sent) as usize,
+            _ => return Some(End::Interrupted),
+        };
+        let data = rest.split_to(rest.len().min(room).min(limits::FRAME_DATA_BYTES));
+        sent += data.len() as u64;
+        outbox.frame(frame(Body::SnapshotData(data))).await;
+    }
+    outbox.frame(frame(Body::SnapshotEnd)).await;
+    Some(End::Ended)
+}

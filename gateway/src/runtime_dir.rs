@@ -1,0 +1,195 @@
+//! The gateway's files in the runtime directory: the only files that it ever opens.
+//!
+//! The directory is on tmpfs, but even that can wait for swap. After start-up these functions run
+//! only on threads that nothing else waits for.
+#![allow(clippy::disallowed_methods, clippy::disallowed_types)]
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::net::UnixListener;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use berth_shared::ids::TerminalId;
+use berth_shared::ipc::record::{Key, Record};
+use berth_shared::ipc::terminal::{Badge, Report};
+use berth_shared::paths::{RUNTIME_DIR_VAR, RuntimeDir};
+use berth_shared::process::{Identity, Verdict};
+use berth_shared::{Code, Error, Result, ipc, rpc};
+use serde::{Deserialize, Serialize};
+
+/// What the lock file says.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Holder {
+    gateway: Identity,
+    state_dir: PathBuf,
+}
+
+/// The instance lock.
+pub struct Claim {
+    dir: RuntimeDir,
+    state_dir: PathBuf,
+    lock: File,
+}
+
+impl Claim {
+    /// Takes the lock and, with it, the unix socket.
+    pub fn take(dir: &RuntimeDir, state_dir: &Path) -> Result<(Self, UnixListener)> {
+        dir.prepare()?;
+        let failed =
+            |cause| Error::storage(format_args!("use the runtime directory {:?}", dir.0), &cause);
+        let mut options = File::options();
+        let lock = options.read(true).write(true).create(true).open(dir.lock()).map_err(failed)?;
+        acquire(&lock, dir)?;
+        if let Some(last) = holder(dir).filter(|last| last.state_dir != state_dir) {
+            let message = format!("{:?} is the runtime directory of {:?}", dir.0, last.state_dir);
+            let hint = format!("give {state_dir:?} one of its own, or unset {RUNTIME_DIR_VAR}");
+            return Err(Error::new(Code::UnsafeDirectory, message).hint(hint));
+        }
+        let gateway = Identity::of(std::process::id()).map_err(failed)?;
+        let named = rpc::to_json(&Holder { gateway, state_dir: state_dir.to_owned() });
+        lock.write_all_at(named.as_bytes(), 0).map_err(failed)?;
+        lock.set_len(named.len() as u64).map_err(failed)?;
+        let listener = listen(dir).map_err(failed)?;
+        Ok((Self { dir: dir.clone(), state_dir: state_dir.to_owned(), lock }, listener))
+    }
+
+    /// Takes the lock and the socket again if they have vanished, and returns the new socket.
+    pub fn renew(&mut self) -> Result<Option<UnixListener>> {
+        if self.lock.metadata().is_ok_and(|lock| lock.nlink() > 0) {
+            let missing = !self.dir.socket().exists();
+            return missing.then(|| listen(&self.dir)).transpose().map_err(Error::internal);
+        }
+        let (claim, listener) = Self::take(&self.dir, &self.state_dir)?;
+        *self = claim;
+        Ok(Some(listener))
+    }
+}
+
+fn holder(dir: &RuntimeDir) -> Option<Holder> {
+    serde_json::from_slice(&fs::read(dir.lock()).ok()?).ok()
+}
+
+fn acquire(lock: &File, dir: &RuntimeDir) -> Result<()> {
+    // A killed gateway's lock lasts until its last thread has gone, and a new one takes a moment
+    // to write its name.
+    const ATTEMPTS: u32 = 200;
+    let mut message = format!("another server holds {:?}", dir.lock());
+    let mut pid = None;
+    for _ in 0..ATTEMPTS {
+        match lock.try_lock() {
+            Ok(()) => return Ok(()),
+            Err(TryLockError::Error(cause)) => return Err(Error::storage("take the lock", &cause)),
+            Err(TryLockError::WouldBlock) => {}
+        }
+        if let Some(Holder { gateway, state_dir }) = holder(dir) {
+            // Only on the second look: one that was killed a moment ago is alive on the first.
+            if pid.replace(gateway.pid).is_some()
+                && matches!(gateway.verify(), Ok(Verdict::Alive(_)))
+            {
+                message = format!("a server with pid {} already serves {state_dir:?}", gateway.pid);
+                break;
+            }
+        }
+        std::thread::sleep(Duration::from_millis(if pid.is_some() { 50 } else { 10 }));
+    }
+    Err(Error::new(Code::AlreadyRunning, message)
+        .hint("stop it with `berth stop`")
+        .with("pid", pid))
+}
+
+fn listen(dir: &RuntimeDir) -> io::Result<UnixListener> {
+    remove(&dir.socket())?;
+    let listener = UnixListener::bind(dir.socket())?;
+    listener.set_nonblocking(true)?;
+    fs::set_permissions(dir.socket(), std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+    Ok(listener)
+}
+
+fn remove(path: &Path) -> io::Result<()> {
+    match fs::remove_file(path) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(()),
+        outcome => outcome,
+    }
+}
+
+pub fn remove_socket(dir: &RuntimeDir) {
+    let _ = remove(&dir.socket());
+}
+
+pub fn is_in_memory(dir: &RuntimeDir) -> bool {
+    rustix::fs::statfs(&dir.0).is_ok_and(|found| found.f_type == libc::TMPFS_MAGIC)
+}
+
+/// The files of `folder` as (path, stem, extension), without unfinished ones.
+fn list(folder: &Path) -> impl Iterator<Item = (PathBuf, String, String)> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|entry| {
+        let name = entry.file_name().into_string().ok().filter(|name| !name.ends_with('~'))?;
+        let (stem, extension) = name.rsplit_once('.')?;
+        Some((entry.path(), stem.to_owned(), extension.to_owned()))
+    })
+}
+
+pub fn read_mirror(dir: &RuntimeDir) -> Vec<Record> {
+    let read = |path: &Path| io::Result::Ok(serde_json::from_slice(&fs::read(path)?)?);
+    let records = list(&dir.mirror()).filter_map(|(path, ..)| {
+        read(&path).inspect_err(|cause| tracing::warn!(?path, %cause, "skipped a record")).ok()
+    });
+    records.collect()
+}
+
+/// Writes a record's copy, or removes it.
+pub fn write_mirror(dir: &RuntimeDir, key: &Key, record: Option<&Record>) -> Result<()> {
+    let (kind, id) = key.parts();
+    let path = dir.mirror().join(format!("{id}.{kind}"));
+    let write = || match record {
+        Some(record) => ipc::replace_file(&path, rpc::to_json(record).as_bytes()),
+        None => remove(&path),
+    };
+    write().or_else(|_| {
+        dir.prepare()?;
+        write().map_err(|cause| Error::storage(format_args!("write {path:?}"), &cause))
+    })
+}
+
+/// The terminals that have a report, and those that have a checkpoint.
+pub fn list_workers(dir: &RuntimeDir) -> (Vec<TerminalId>, Vec<TerminalId>) {
+    let (mut reports, mut checkpoints) = (Vec::new(), Vec::new());
+    for (_, id, extension) in list(&dir.workers()) {
+        match extension.as_str() {
+            "json" => reports.extend(id.parse()),
+            "screen" | "claimed" => checkpoints.extend(id.parse()),
+            _ => {}
+        }
+    }
+    (reports, checkpoints)
+}
+
+/// A worker's badge, and all of its report if this release can read that.
+pub fn read_report(dir: &RuntimeDir, id: &TerminalId) -> Option<(Badge, Option<Report>)> {
+    let text = fs::read(dir.worker_report(id)).ok()?;
+    match serde_json::from_slice::<Report>(&text) {
+        Ok(report) if report.badge.is_understood() => Some((report.badge.clone(), Some(report))),
+        _ => Some((serde_json::from_slice(&text).ok()?, None)),
+    }
+}
+
+pub fn remove_worker(dir: &RuntimeDir, id: &TerminalId) {
+    let unfinished = [dir.worker_report(id), dir.checkpoint(id)]
+        .map(|path| format!("{}~", path.display()).into());
+    // The report goes last, since it is what leads a later gateway to the others.
+    for path in unfinished.into_iter().chain([dir.worker_socket(id), dir.worker_report(id)]) {
+        let _ = remove(&path);
+    }
+}
+
+/// A checkpoint that the store has not committed. It is looked for in the order in which it moves.
+pub fn read_checkpoint(dir: &RuntimeDir, id: &TerminalId) -> Option<Vec<u8>> {
+    fs::read(dir.checkpoint(id)).or_else(|_| fs::read(dir.claimed_checkpoint(id))).ok()
+}
+
+pub fn remove_checkpoint(dir: &RuntimeDir, id: &TerminalId) {
+    let _ = remove(&dir.checkpoint(id)).and_then(|()| remove(&dir.claimed_checkpoint(id)));
+}

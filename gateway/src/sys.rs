@@ -1,0 +1,76 @@
+//! The gateway's own process, and the calls that rustix does not offer safely.
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, c_char, c_void};
+
+use berth_shared::process::Handle;
+use procfs::process::{MMapPath, Process};
+use rustix::fs::Mode;
+use rustix::process::{Resource, Signal, getrlimit, setrlimit};
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+
+/// Lets go of the directory that the server was started in, makes its files private, and takes as
+/// many descriptors as it may. Returns that number.
+pub fn prepare_process() -> std::io::Result<u64> {
+    std::env::set_current_dir("/")?;
+    rustix::process::umask(Mode::from_raw_mode(0o077));
+    let mut files = getrlimit(Resource::Nofile);
+    files.current = files.maximum;
+    let _ = setrlimit(Resource::Nofile, files);
+    if !lock_executable() {
+        tracing::debug!("the limit on locked memory is too low to pin the whole executable");
+    }
+    Ok(getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX))
+}
+
+/// Pins the pages of the executable and its libraries, so that running code never has to be read
+/// back from a stalled disk. `mlockall` would pin the heap too, and abort the process at the limit.
+fn lock_executable() -> bool {
+    let Ok(maps) = Process::myself().and_then(|me| me.maps()) else { return false };
+    let files = maps.into_iter().filter(|map| matches!(map.pathname, MMapPath::Path(_)));
+    let failures = files.filter(|map| {
+        let (start, end) = map.address;
+        // SAFETY: the range is a mapping of this process, and locking changes nothing in it.
+        unsafe { rustix::mm::mlock(start as *mut c_void, (end - start) as usize) }.is_err()
+    });
+    failures.count() == 0
+}
+
+/// Has the runtime tell when a process exits.
+pub fn watch_exit(handle: Handle) -> std::io::Result<AsyncFd<Handle>> {
+    // SAFETY: a `Handle` owns its descriptor, and neither closes nor replaces it before it drops.
+    Ok(unsafe { AsyncFd::register_with_interest(handle, Interest::READABLE) }?)
+}
+
+pub fn ignores(signal: Signal) -> bool {
+    let stat = berth_shared::process::stat(std::process::id());
+    stat.is_ok_and(|stat| stat.sigignore >> (signal.as_raw() - 1) & 1 == 1)
+}
+
+/// This user's entry in the password database.
+#[derive(Debug, Default)]
+pub struct Account {
+    pub name: Option<String>,
+    pub home: Option<String>,
+    pub shell: Option<String>,
+}
+
+/// May ask a directory service, so it belongs to start-up.
+pub fn account() -> Account {
+    let mut strings = vec![0 as c_char; 64 * 1024];
+    let mut entry = std::mem::MaybeUninit::<libc::passwd>::uninit();
+    let mut found = std::ptr::null_mut();
+    let uid = rustix::process::getuid().as_raw();
+    // SAFETY: the buffers are as large as the call is told. It sets `found` only after filling
+    // `entry`, whose strings are NUL-terminated and lie in `strings`, which outlives their copying.
+    unsafe {
+        libc::getpwuid_r(uid, entry.as_mut_ptr(), strings.as_mut_ptr(), strings.len(), &mut found);
+        let Some(entry) = found.as_ref() else { return Account::default() };
+        let text = |field: *const c_char| {
+            let field = (!field.is_null()).then(|| CStr::from_ptr(field))?;
+            field.to_str().ok().filter(|text| !text.is_empty()).map(str::to_owned)
+        };
+        Account { name: text(entry.pw_name), home: text(entry.pw_dir), shell: text(entry.pw_shell) }
+    }
+}

@@ -1,0 +1,89 @@
+//! The environment of a terminal's program: that of a fresh login, and nothing else of the server's.
+
+use std::collections::BTreeMap;
+
+use berth_shared::ipc::record::TerminalRecord;
+use berth_shared::paths::{RUNTIME_DIR_VAR, STATE_DIR_VAR};
+
+use crate::config::Config;
+use crate::sys;
+
+/// What a login sets, as opposed to what a session has gathered since.
+const FROM_LOGIN: &[&str] = &[
+    "HOME",
+    "PATH",
+    "SHELL",
+    "TZ",
+    "XDG_CACHE_HOME",
+    "XDG_CONFIG_HOME",
+    "XDG_DATA_HOME",
+    "XDG_RUNTIME_DIR",
+    "XDG_STATE_HOME",
+];
+const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+pub struct Environment {
+    base: BTreeMap<String, String>,
+    /// Says where the terminal is, and is overridden by nothing.
+    place: [(String, String); 2],
+}
+
+fn own(name: &str) -> Option<(String, String)> {
+    Some((name.to_owned(), std::env::var(name).ok().filter(|value| !value.is_empty())?))
+}
+
+impl Environment {
+    pub fn new(config: &Config) -> Self {
+        let account = sys::account();
+        let is_utf8 =
+            |locale: &String| locale.to_ascii_lowercase().replace('-', "").contains("utf8");
+        let locale =
+            ["LC_ALL", "LANG"].into_iter().filter_map(own).map(|(_, locale)| locale).find(is_utf8);
+        let defaults = [
+            ("HOME", account.home.or(Some("/".to_owned()))),
+            ("USER", account.name.clone()),
+            ("LOGNAME", account.name),
+            ("SHELL", account.shell),
+            ("PATH", Some(DEFAULT_PATH.to_owned())),
+            ("LANG", locale.or(Some("C.UTF-8".to_owned()))),
+            ("TERM", Some("xterm-256color".to_owned())),
+            ("COLORTERM", Some("truecolor".to_owned())),
+        ];
+        let mut base: BTreeMap<_, _> = defaults
+            .into_iter()
+            .filter_map(|(name, value)| Some((name.to_owned(), value?)))
+            .collect();
+        let passed = config.terminal.pass_env.iter().map(String::as_str);
+        base.extend(FROM_LOGIN.iter().copied().chain(passed).filter_map(own));
+        // The account of a system service has no shell to speak of.
+        if base
+            .get("SHELL")
+            .is_none_or(|shell| shell.ends_with("/nologin") || shell.ends_with("/false"))
+        {
+            base.insert("SHELL".to_owned(), "/bin/sh".to_owned());
+        }
+        base.extend(config.terminal.shell.clone().map(|shell| ("SHELL".to_owned(), shell)));
+        // `berth` inside a terminal means the server of that terminal.
+        base.remove("BERTH_HOST");
+        base.extend(config.terminal.env.clone());
+        let place = [(STATE_DIR_VAR, &config.state_dir), (RUNTIME_DIR_VAR, &config.runtime_dir.0)]
+            .map(|(name, path)| (name.to_owned(), path.to_string_lossy().into_owned()));
+        Self { base, place }
+    }
+
+    pub fn home(&self) -> &str {
+        self.base.get("HOME").map_or("/", String::as_str)
+    }
+
+    pub fn of(&self, record: &TerminalRecord) -> BTreeMap<String, String> {
+        let mut all = self.base.clone();
+        all.insert("PWD".to_owned(), record.spec.cwd.clone());
+        all.extend(record.spec.env.clone());
+        all.extend(self.place.clone());
+        all.insert("BERTH_TERMINAL_ID".to_owned(), record.id.to_string());
+        all.extend(
+            record.spec.worktree.iter().map(|id| ("BERTH_WORKTREE_ID".to_owned(), id.to_string())),
+        );
+        all
+    }
+}

@@ -1,0 +1,273 @@
+//! Creating, restarting and closing terminals.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use berth_shared::error::quote;
+use berth_shared::ids::TerminalId;
+use berth_shared::ipc::Role;
+use berth_shared::ipc::record::{Spec, TerminalRecord};
+use berth_shared::ipc::terminal::Launch;
+use berth_shared::methods::{TerminalCreate, TerminalRestart, TerminalSplit};
+use berth_shared::terminal::{Liveness, Size, State, Terminal};
+use berth_shared::time::{Span, Timestamp};
+use berth_shared::{Code, Error, Result, limits};
+use tokio::time::timeout;
+
+use super::{Context, check_ratio, label};
+use crate::work::Server;
+use crate::work::link::{self, ANSWER_DEADLINE, Spawned};
+use crate::work::registry::{Placement, Registry};
+
+/// What a close may take beyond the grace period: a silent worker, a sweep and a TMPDIR.
+const CLOSE_MARGIN: Duration = Duration::from_secs(8);
+
+impl Context {
+    pub async fn create(
+        &self,
+        params: TerminalCreate,
+        placement: Option<Placement>,
+    ) -> Result<Terminal> {
+        let TerminalCreate { command, cwd, env, title, key, cols, rows } = params;
+        let size = Size::new(
+            cols.unwrap_or(Size::DEFAULT.cols.into()),
+            rows.unwrap_or(Size::DEFAULT.rows.into()),
+        )?;
+        let home = self.server.environment.home();
+        let cwd = match cwd.as_deref().unwrap_or("~") {
+            cwd if cwd == "~" || cwd.starts_with("~/") => cwd.replacen('~', home, 1),
+            cwd => cwd.to_owned(),
+        };
+        let (command, env) = (command.unwrap_or_default(), env.unwrap_or_default());
+        let spec = Spec { command, cwd, env, key: label("key", key)?, worktree: None };
+        check_spec(&spec)?;
+        self.server.create(spec, label("title", title)?, size, placement).await
+    }
+
+    pub async fn split(&self, params: TerminalSplit) -> Result<Terminal> {
+        let TerminalSplit { id, direction, ratio, command, cwd, env, title, key, cols, rows } =
+            params;
+        let ratio = ratio.unwrap_or(0.5);
+        check_ratio(ratio)?;
+        let beside = self.server.fleet.read(|registry| registry.record(&id).cloned())?;
+        let cwd = cwd.or(Some(beside.spec.cwd));
+        let placement = Placement { beside: id, direction: direction.unwrap_or_default(), ratio };
+        self.create(TerminalCreate { command, cwd, env, title, key, cols, rows }, Some(placement))
+            .await
+    }
+
+    pub async fn restart(
+        &self,
+        TerminalRestart { id, incarnation }: TerminalRestart,
+    ) -> Result<Terminal> {
+        let server = &self.server;
+        // The last worker's files go a moment after its terminal has ended.
+        let cleared = server.fleet.until(&id, |registry| {
+            let ended = registry.record(&id).is_ok_and(|record| record.state == State::Ended);
+            (!ended || !registry.attended().contains(&id)).then_some(())
+        });
+        let _ = timeout(ANSWER_DEADLINE, cleared).await;
+        let is_done = |registry: &Registry| {
+            registry
+                .record(&id)
+                .is_ok_and(|record| incarnation.is_some_and(|ended| record.incarnation > ended))
+        };
+        let Some(ended) = server
+            .fleet
+            .read(|registry| (!is_done(registry)).then(|| registry.check_restart(&id).cloned()))
+        else {
+            return server.started(&id).await;
+        };
+        let ended = ended?;
+        let screen = server.saved_screen(&ended).await?.encode();
+        let worker = spawn_worker().await?;
+        let (identity, tmp_dir) =
+            (worker.identity.clone(), server.tmp_dir(&id, ended.incarnation + 1));
+        match server.apply(|registry| {
+            (!is_done(registry)).then(|| registry.restart(&id, identity, tmp_dir))
+        }) {
+            Some(Ok(record)) => server.launch(record, worker, Some(screen)).await,
+            outcome => {
+                dismiss(worker);
+                outcome.transpose()?;
+                server.started(&id).await
+            }
+        }
+    }
+}
+
+impl Server {
+    /// Returns once the program has started. The worker comes first and the record second, so that
+    /// every record names a process that can be asked about; the launch comes last.
+    pub async fn create(
+        self: &Arc<Self>,
+        spec: Spec,
+        title: Option<String>,
+        size: Size,
+        placement: Option<Placement>,
+    ) -> Result<Terminal> {
+        loop {
+            if let Some(first) =
+                self.fleet.read(|registry| registry.with_key(spec.key.as_deref()).cloned())
+            {
+                match self.started(&first).await {
+                    Ok(terminal) => return self.journal.mirrored().await.map(|()| terminal),
+                    // It did not start, which has freed the key.
+                    Err(_) => continue,
+                }
+            }
+            let (id, worker) = (TerminalId::generate(), spawn_worker().await?);
+            let record = TerminalRecord {
+                tmp_dir: Some(self.tmp_dir(&id, 1)),
+                id,
+                incarnation: 1,
+                state: State::Starting,
+                spec: spec.clone(),
+                title: title.clone(),
+                size,
+                worker: worker.identity.clone(),
+                child: None,
+                created_at: Timestamp::now(),
+                ended_at: None,
+                closed_at: None,
+                exit: None,
+            };
+            let holder = self.apply(|registry| registry.create(record.clone(), placement.clone()));
+            if holder.as_ref() == Ok(&record.id) {
+                return self.launch(record, worker, None).await;
+            }
+            dismiss(worker);
+            holder?;
+        }
+    }
+
+    /// Returns once the terminal's processes are gone, and its close would survive a crash.
+    pub async fn close(self: &Arc<Self>, id: &TerminalId) -> Result<Terminal> {
+        let now = Timestamp::now();
+        self.apply(|registry| registry.close(id, now));
+        let gone = self.fleet.until(id, |registry| match registry.entry(id) {
+            Ok(entry) if !entry.survivors.is_empty() => Some(()),
+            _ => (!registry.attended().contains(id)).then_some(()),
+        });
+        let _ = timeout(self.config.terminal.grace + CLOSE_MARGIN, gone).await;
+        self.journal.durable().await?;
+        self.fleet.read(|registry| match registry.entry(id) {
+            Ok(entry) if entry.record.state == State::Ended && entry.survivors.is_empty() => Ok(entry.view()),
+            Ok(entry) => {
+                let pids = &entry.survivors;
+                let message = format!("terminal {id} is closing, and these processes have not died yet: {pids:?}");
+                Err(Error::new(Code::ClosePending, message)
+                    .hint("they wait for a disk, or belong to another user; the close goes on by itself")
+                    .with("pids", pids))
+            }
+            Err(_) => Ok(not_on_record(id, now)),
+        })
+    }
+
+    async fn launch(
+        self: &Arc<Self>,
+        record: TerminalRecord,
+        worker: Spawned,
+        screen: Option<Vec<u8>>,
+    ) -> Result<Terminal> {
+        let Spawned { mut link, process, .. } = worker;
+        let (id, terminal) = (record.id.clone(), &self.config.terminal);
+        let launch = Launch {
+            record: record.clone(),
+            runtime_dir: self.config.runtime_dir.clone(),
+            environment: self.environment.of(&record),
+            grace: Span(terminal.grace),
+            history_lines: terminal.history_lines,
+            history_bytes: terminal.history_bytes,
+            restores: screen.is_some(),
+        };
+        let mirrored = self.journal.mirrored().await;
+        if mirrored.is_ok() {
+            // A worker that cannot be written to has died, which its supervisor finds out.
+            let _ = link.send(&launch).await;
+            if let Some(screen) = &screen {
+                let _ = link.send_bytes(screen).await;
+            }
+        }
+        let mut failure = self.supervise(record, process, mirrored.is_ok().then_some(link));
+        mirrored?;
+        let started = self.started(&id).await;
+        let Ok(error) = failure.try_recv() else {
+            return started
+                .inspect(|terminal| tracing::info!(terminal = %id, pid = terminal.pid, "started"));
+        };
+        // Unless its launcher is stuck, nothing is left of it by the time that the caller hears.
+        let cleared =
+            self.fleet.until(&id, |registry| (!registry.attended().contains(&id)).then_some(()));
+        let _ = timeout(ANSWER_DEADLINE / 2, cleared).await;
+        Err(error)
+    }
+
+    /// Waits until a terminal is past `starting`.
+    pub async fn started(&self, id: &TerminalId) -> Result<Terminal> {
+        let past = |registry: &Registry| match registry.terminal(id) {
+            Ok(terminal) if terminal.state == State::Starting => None,
+            outcome => Some(outcome),
+        };
+        self.fleet.until(id, past).await
+    }
+
+    fn tmp_dir(&self, id: &TerminalId, incarnation: u32) -> PathBuf {
+        self.config.terminal.tmp_dir.join(format!("berth-{id}-{incarnation}"))
+    }
+}
+
+async fn spawn_worker() -> Result<Spawned> {
+    let spawned = link::spawn(Role::Terminal).await;
+    spawned
+        .map_err(|cause| Error::new(Code::FailedToStart, format!("cannot start a worker: {cause}")))
+}
+
+/// Lets go of a worker that was not needed after all. It exits as its link closes.
+fn dismiss(Spawned { process, .. }: Spawned) {
+    tokio::spawn(async move { process.exited().await });
+}
+
+fn check_spec(Spec { command, cwd, env, .. }: &Spec) -> Result<()> {
+    let texts = || command.iter().chain([cwd]).chain(env.keys()).chain(env.values());
+    let fault = if texts().map(|text| text.len() + 1).sum::<usize>() > limits::COMMAND_BYTES {
+        format!(
+            "the command, directory and environment are longer than {} bytes",
+            limits::COMMAND_BYTES
+        )
+    } else if let Some(text) = texts().find(|text| text.contains('\0')) {
+        format!("{} holds a NUL character", quote(text))
+    } else if !cwd.starts_with('/') {
+        format!("cwd must be an absolute path, and is {}", quote(cwd))
+    } else if let Some(name) = env.keys().find(|name| name.is_empty() || name.contains('=')) {
+        format!("{} cannot be the name of a variable", quote(name))
+    } else {
+        return Ok(());
+    };
+    Err(Error::invalid(fault))
+}
+
+/// The answer to closing a terminal that there is no record of.
+fn not_on_record(id: &TerminalId, now: Timestamp) -> Terminal {
+    Terminal {
+        id: id.clone(),
+        state: State::Ended,
+        liveness: Liveness::Exited,
+        incarnation: 0,
+        title: String::new(),
+        program_title: None,
+        command: Vec::new(),
+        cwd: String::new(),
+        worktree: None,
+        cols: 0,
+        rows: 0,
+        pid: None,
+        worker_pid: None,
+        created_at: now,
+        ended_at: None,
+        closed_at: Some(now),
+        exit: None,
+        problem: None,
+    }
+}

@@ -1,0 +1,115 @@
+//! The methods of the native protocol, as thin doors to the server's operations.
+
+mod events;
+mod lifecycle;
+mod screen;
+mod server;
+mod stats;
+
+use std::sync::Arc;
+
+use berth_shared::methods::{Call, TabMove, TabRename, TabResize, Terminals};
+use berth_shared::workspace::Tab;
+use berth_shared::{Error, Result, limits};
+
+use super::Server;
+use super::registry::Layout;
+use crate::bridge::{Deadline, Outcome, Session};
+
+/// One call, which has been permitted.
+pub struct Context {
+    pub server: Arc<Server>,
+    pub session: Arc<Session>,
+    pub deadline: Deadline,
+}
+
+impl Context {
+    pub async fn answer(&self, call: Call) -> Result<Outcome> {
+        let server = &self.server;
+        match call {
+            Call::AuthLogin(_) | Call::ServerPing(_) => {
+                Err(Error::internal("the heartbeat plane answers this"))
+            }
+            Call::ServerStats(_) => Ok(Outcome::of(&self.stats().await)),
+            Call::ServerStop(params) => self.stop(params).await,
+            Call::TokenCreate(params) => Ok(Outcome::of(&self.create_token(params).await?)),
+            Call::TokenList(_) => self.bulky(async { Ok(Outcome::of(&self.list_tokens())) }).await,
+            Call::TokenRevoke(params) => Ok(Outcome::of(&self.revoke_token(params).await?)),
+            Call::TerminalCreate(params) => Ok(Outcome::of(&self.create(params, None).await?)),
+            Call::TerminalSplit(params) => Ok(Outcome::of(&self.split(params).await?)),
+            Call::TerminalRestart(params) => Ok(Outcome::of(&self.restart(params).await?)),
+            Call::TerminalClose(params) => {
+                self.deadline.extend(server.config.terminal.grace);
+                Ok(Outcome::of(&server.close(&params.id).await?))
+            }
+            Call::TerminalList(params) => {
+                self.bulky(async { Ok(Outcome::of(&self.list(params.all == Some(true)))) }).await
+            }
+            Call::TerminalShow(params) => Ok(Outcome::of(&self.show(&params.id).await?)),
+            Call::TerminalRename(params) => {
+                let title = label("title", Some(params.title))?;
+                let terminal = server.apply(|registry| registry.rename(&params.id, title))?;
+                server.journal.durable().await.map(|()| Outcome::of(&terminal))
+            }
+            Call::TerminalResize(params) => Ok(Outcome::of(&self.resize(params).await?)),
+            Call::TerminalSend(params) => Ok(Outcome::of(&self.send(params).await?)),
+            Call::TerminalRead(params) => self.read(params).await,
+            Call::TerminalWait(params) => Ok(Outcome::of(&self.wait(params).await?)),
+            Call::TerminalAttach(params) => self.attach(params).await,
+            Call::WorkspaceGet(_) => self.bulky(async { Ok(Outcome::of(&self.workspace())) }).await,
+            Call::EventsSubscribe(_) => Ok(self.subscribe()),
+            Call::TabRename(TabRename { id, title }) => {
+                let title = label("title", Some(title))?;
+                self.change_tab(|layout| layout.rename(&id, title)).await
+            }
+            Call::TabMove(TabMove { id, index }) => {
+                self.change_tab(|layout| layout.move_to(&id, index as usize)).await
+            }
+            Call::TabResize(TabResize { id, split, ratio }) => {
+                check_ratio(ratio)?;
+                self.change_tab(|layout| layout.resize(&id, &split, ratio)).await
+            }
+        }
+    }
+
+    /// For a reply that may be large: it is made only once the socket has read the earlier ones.
+    async fn bulky(&self, make: impl Future<Output = Result<Outcome>>) -> Result<Outcome> {
+        let turn =
+            self.session.bulky_replies.clone().acquire_owned().await.map_err(Error::internal)?;
+        Ok(Outcome { hold: Some(Box::new(turn)), ..make.await? })
+    }
+
+    fn list(&self, with_closed: bool) -> Terminals {
+        let (mut terminals, loaded) = self
+            .server
+            .fleet
+            .read(|registry| (registry.terminals(with_closed), registry.is_loaded()));
+        terminals.retain(|terminal| self.session.grant.sees(&terminal.id));
+        Terminals { terminals, loading: !loaded }
+    }
+
+    async fn change_tab(&self, change: impl FnOnce(&mut Layout) -> Result<Tab>) -> Result<Outcome> {
+        let tab = self.server.apply(|registry| change(&mut registry.layout))?;
+        self.server.journal.durable().await.map(|()| Outcome::of(&tab))
+    }
+}
+
+/// Checks a title, a name or a key. An empty one is none.
+fn label(what: &str, text: Option<String>) -> Result<Option<String>> {
+    match text {
+        Some(text) if text.len() > limits::LABEL_BYTES => {
+            Err(Error::invalid(format!("the {what} is longer than {} bytes", limits::LABEL_BYTES)))
+        }
+        text => Ok(text.filter(|text| !text.is_empty())),
+    }
+}
+
+fn check_ratio(ratio: f64) -> Result<()> {
+    let (least, most) = limits::RATIO.into_inner();
+    match limits::RATIO.contains(&ratio) {
+        true => Ok(()),
+        false => {
+            Err(Error::invalid(format!("a ratio of {ratio} is not between {least} and {most}")))
+        }
+    }
+}

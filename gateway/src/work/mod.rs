@@ -1,0 +1,174 @@
+//! The work plane: the registry, the methods, and the workers behind them.
+
+mod disk;
+mod dispatch;
+mod environment;
+mod fleet;
+mod journal;
+mod link;
+mod methods;
+mod reconcile;
+mod registry;
+mod store;
+mod supervisor;
+mod tokens;
+
+use std::os::unix::net::UnixListener;
+use std::sync::Arc;
+use std::time::Duration;
+
+use berth_shared::ipc::record::Record;
+use berth_shared::ipc::terminal::Call;
+use berth_shared::process::Identity;
+use berth_shared::time::Timestamp;
+use berth_shared::{Error, Result};
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::timeout;
+
+use self::disk::DiskPool;
+use self::environment::Environment;
+use self::fleet::Fleet;
+use self::journal::Journal;
+use self::store::Store;
+use self::tokens::Tokens;
+use crate::auth::Keyring;
+use crate::bridge::Job;
+use crate::config::Config;
+use crate::health::Health;
+use crate::runtime_dir::{self, Claim};
+
+/// Threads for starting workers and for the runtime directory. Both take microseconds, or hang.
+pub const BLOCKING_THREADS: usize = 16;
+/// A healthy store opens in milliseconds, and its refusal should come in place of the ready line.
+/// After this long the server is ready without it.
+const STORE_COURTESY: Duration = Duration::from_secs(1);
+/// How often the runtime directory is checked, and what has expired is dropped.
+const ROUND: Duration = Duration::from_secs(2);
+/// What each step of stopping may take.
+const STOP_STEP: Duration = Duration::from_millis(900);
+
+pub struct Server {
+    config: Arc<Config>,
+    health: Arc<Health>,
+    identity: Identity,
+    public_url: String,
+    environment: Environment,
+    journal: Arc<Journal>,
+    fleet: Fleet,
+    tokens: Tokens,
+    store: Store,
+    disk: DiskPool,
+}
+
+/// Runs something that may block, on a thread that nothing else waits for.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(result) => result,
+        Err(failure) => std::panic::resume_unwind(failure.into_panic()),
+    }
+}
+
+impl Server {
+    /// Reads the mirror. Its tokens are in force at once; the other records are for [`Server::run`].
+    pub fn new(
+        config: Arc<Config>,
+        health: Arc<Health>,
+        keyring: Arc<Keyring>,
+        public_url: String,
+    ) -> Result<(Arc<Self>, Vec<Record>)> {
+        let journal =
+            Journal::start(config.runtime_dir.clone(), health.clone()).map_err(Error::internal)?;
+        let tokens = Tokens::new(keyring, journal.clone());
+        let mirrored = runtime_dir::read_mirror(&config.runtime_dir);
+        tokens.restore(&mirrored);
+        if !runtime_dir::is_in_memory(&config.runtime_dir) {
+            let path = &config.runtime_dir.0;
+            tracing::warn!(
+                ?path,
+                "the runtime directory is not on tmpfs, so its disk can hold up creates and closes"
+            );
+        }
+        let server = Self {
+            identity: Identity::of(std::process::id()).map_err(Error::internal)?,
+            environment: Environment::new(&config),
+            fleet: Fleet::new(journal.clone()),
+            store: Store::default(),
+            disk: DiskPool::default(),
+            config,
+            health,
+            public_url,
+            journal,
+            tokens,
+        };
+        Ok((Arc::new(server), mirrored))
+    }
+
+    /// Adopts what runs, says that it is ready by sending the login link, and serves calls.
+    pub async fn run(
+        self: Arc<Self>,
+        mirrored: Vec<Record>,
+        claim: Claim,
+        relisten: mpsc::Sender<UnixListener>,
+        jobs: mpsc::Receiver<Job>,
+        ready: oneshot::Sender<String>,
+    ) {
+        let health = self.health.clone();
+        tokio::spawn(async move { health.work.beat().await });
+        let fresh = mirrored.is_empty();
+        self.reconcile_runtime(mirrored).await;
+        tokio::spawn(self.clone().drive_store(fresh));
+        let _ =
+            timeout(STORE_COURTESY, self.fleet.until_any(|registry| registry.is_settled())).await;
+        if self.health.stopping.is_cancelled() {
+            return;
+        }
+        tokio::spawn(self.clone().make_rounds(claim, relisten));
+        self.health.set_started();
+        let _ = ready.send(self.login_url(&self.tokens.issue_code(None)));
+        self.dispatch(jobs).await;
+    }
+
+    /// Saves what a reboot would take. Terminals run on.
+    pub async fn wind_down(self: Arc<Self>) {
+        let dir = self.config.runtime_dir.clone();
+        blocking(move || runtime_dir::remove_socket(&dir)).await;
+        let checkpoints =
+            self.fleet.read(|registry| registry.live()).into_iter().map(async |record| {
+                if let Ok((true, _)) = self.ask_once::<bool>(&record, &Call::Checkpoint).await {
+                    self.journal.save_screen(record.id);
+                }
+            });
+        let _ = timeout(STOP_STEP, futures_util::future::join_all(checkpoints)).await;
+        let _ = timeout(STOP_STEP, self.journal.drained()).await;
+        let _ = timeout(STOP_STEP, self.store.close(&self.health)).await;
+    }
+
+    fn login_url(&self, code: &str) -> String {
+        format!("{}/#code={code}", self.public_url)
+    }
+
+    async fn make_rounds(self: Arc<Self>, mut claim: Claim, relisten: mpsc::Sender<UnixListener>) {
+        loop {
+            tokio::time::sleep(ROUND).await;
+            if self.health.stopping.is_cancelled() {
+                // The lock is held until the process ends.
+                return std::mem::forget(claim);
+            }
+            let renewed;
+            (renewed, claim) = blocking(move || (claim.renew(), claim)).await;
+            match renewed {
+                Ok(None) => {}
+                Ok(Some(listener)) => {
+                    tracing::warn!("files had vanished from the runtime directory, and are back");
+                    let _ = relisten.send(listener).await;
+                    self.apply(|registry| registry.write_all());
+                    self.tokens.write_all();
+                }
+                Err(error) => tracing::warn!(%error, "cannot restore the runtime directory"),
+            }
+            self.adopt_strays().await;
+            self.apply(|registry| registry.expire(&self.config.retention, Timestamp::now()));
+            self.tokens.expire(Timestamp::now());
+        }
+    }
+}

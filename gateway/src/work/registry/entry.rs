@@ -1,0 +1,110 @@
+//! One terminal in the registry: its record, and what this gateway has heard of its worker.
+
+use berth_shared::ipc::record::{Record, TerminalRecord};
+use berth_shared::ipc::terminal::{Badge, OLDEST_PROTOCOL, PROTOCOL};
+use berth_shared::terminal::{Cause, Exit, Liveness, State, Terminal};
+use berth_shared::time::Timestamp;
+
+use crate::work::journal::Write;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Entry {
+    pub record: TerminalRecord,
+    pub badge: Option<Badge>,
+    pub program_title: Option<String>,
+    /// Processes that SIGKILL has not ended.
+    pub survivors: Vec<u32>,
+    /// Why the worker counts as silent.
+    pub(super) silence: Option<String>,
+    /// The worker's identity is dead, and its processes are being swept.
+    pub(super) worker_is_dead: bool,
+    /// The record came from the worker alone, which knows nothing of later renames.
+    pub(super) title_is_guessed: bool,
+    /// How the terminal had ended before a restart, in case the new program does not start.
+    pub(super) earlier_end: Option<(Exit, Timestamp)>,
+}
+
+impl Entry {
+    pub(super) fn new(record: TerminalRecord) -> Self {
+        Self {
+            record,
+            badge: None,
+            program_title: None,
+            survivors: Vec::new(),
+            silence: None,
+            worker_is_dead: false,
+            title_is_guessed: false,
+            earlier_end: None,
+        }
+    }
+
+    pub fn view(&self) -> Terminal {
+        let record = &self.record;
+        let (ended, problem) = (record.state == State::Ended, self.problem());
+        let program = record.spec.command.first().and_then(|path| path.rsplit('/').next());
+        Terminal {
+            id: record.id.clone(),
+            state: record.state,
+            liveness: match problem {
+                Some(_) => Liveness::Unverifiable,
+                None if ended || self.worker_is_dead => Liveness::Exited,
+                None => Liveness::Alive,
+            },
+            incarnation: record.incarnation,
+            title: record.title.as_deref().or(program).unwrap_or("shell").to_owned(),
+            program_title: self.program_title.clone(),
+            command: record.spec.command.clone(),
+            cwd: record.spec.cwd.clone(),
+            worktree: record.spec.worktree.clone(),
+            cols: record.size.cols,
+            rows: record.size.rows,
+            pid: record.child.as_ref().filter(|_| !ended).map(|child| child.pid),
+            worker_pid: (!ended).then_some(record.worker.pid),
+            created_at: record.created_at,
+            ended_at: record.ended_at,
+            closed_at: record.closed_at,
+            exit: record.exit.clone().filter(|_| ended),
+            problem,
+        }
+    }
+
+    /// Why nothing can be said of the terminal's processes.
+    pub(super) fn problem(&self) -> Option<String> {
+        let unseen = self.record.exit == Some(Exit::unseen(Cause::Lost));
+        match self.record.state {
+            State::Ended if unseen && self.record.worker.is_foreign() => {
+                Some("it ran on another host".to_owned())
+            }
+            State::Ended => None,
+            _ if self.worker_is_dead => None,
+            _ => self.misfit().or_else(|| self.silence.clone()),
+        }
+    }
+
+    pub(super) fn misfit(&self) -> Option<String> {
+        let Badge { release, protocol, .. } =
+            self.badge.as_ref().filter(|badge| !badge.is_understood())?;
+        Some(format!(
+            "the worker of {} is of release {release} and speaks version {protocol}; \
+             this server speaks {OLDEST_PROTOCOL} to {PROTOCOL}",
+            self.record.id
+        ))
+    }
+
+    /// A shell that was left with `exit` has nothing more to show. Any other ending may have.
+    pub(super) fn wants_pane(&self) -> bool {
+        let record = &self.record;
+        let clean = matches!(record.exit, Some(Exit { cause: Cause::Exited, code: Some(0), .. }));
+        let left = record.state == State::Ended && clean && record.spec.command.is_empty();
+        record.closed_at.is_none() && !left
+    }
+
+    pub(super) fn close(&mut self, now: Timestamp) {
+        self.record.closed_at.get_or_insert(now);
+        self.record.state = self.record.state.max(State::Closing);
+    }
+
+    pub(super) fn put(&self) -> Write {
+        Write::Put(Record::Terminal(Box::new(self.record.clone())))
+    }
+}

@@ -1,0 +1,141 @@
+//! What supervisors find out about workers.
+//!
+//! A fact names the run that it is about, and is dropped if that run has ended or been replaced:
+//! an end is final.
+
+use berth_shared::ids::TerminalId;
+use berth_shared::ipc::record::TerminalRecord;
+use berth_shared::ipc::terminal::Report;
+use berth_shared::terminal::{Cause, Exit, State};
+use berth_shared::time::Timestamp;
+
+use super::{Entry, Registry};
+
+impl Entry {
+    /// Only the worker's death ends a terminal, so a report takes it as far as `closing`.
+    pub(super) fn take_report(&mut self, report: &Report) {
+        let (record, told) = (&mut self.record, &report.record);
+        record.state = record.state.max(told.state.min(State::Closing));
+        record.closed_at = record.closed_at.or(told.closed_at);
+        record.exit = told.exit.clone().or(record.exit.take());
+        record.child = told.child.clone().or(record.child.take());
+        record.size = told.size;
+        self.badge = Some(report.badge.clone());
+        self.program_title = report.program_title.clone();
+        self.survivors = report.survivors.clone();
+        self.silence = None;
+    }
+
+    /// With no word from the worker of how, it was closed if that was asked for, and else lost.
+    pub(super) fn end(&mut self, report: Option<&Report>, now: Timestamp) {
+        report.into_iter().for_each(|report| self.take_report(report));
+        let record = &mut self.record;
+        let cause = if record.closed_at.is_some() { Cause::Closed } else { Cause::Lost };
+        record.exit.get_or_insert(Exit::unseen(cause));
+        record.ended_at = report.and_then(|report| report.record.ended_at).or(Some(now));
+        record.state = State::Ended;
+        self.survivors.clear();
+    }
+
+    /// Whether a dead worker leaves no terminal to speak of.
+    pub(super) fn never_started(&self, report: Option<&Report>) -> bool {
+        match report {
+            Some(report) => report.failure.is_some(),
+            // A worker files its report before it starts anything.
+            None => {
+                self.record.child.is_none()
+                    && self.badge.is_none()
+                    && self.record.closed_at.is_none()
+            }
+        }
+    }
+}
+
+impl Registry {
+    pub fn handle_report(&mut self, report: &Report) {
+        match report.failure {
+            Some(_) => self.abandon(&report.record, report.record.created_at),
+            None => self.update_run(&report.record, |entry| entry.take_report(report)),
+        }
+    }
+
+    pub fn handle_contact(&mut self, run: &TerminalRecord) {
+        if self.is_silent(&run.id) {
+            self.update_run(run, |entry| entry.silence = None);
+        }
+    }
+
+    pub fn handle_silence(&mut self, run: &TerminalRecord, problem: String) {
+        self.update_run(run, |entry| entry.silence = Some(problem));
+    }
+
+    /// The worker died without having swept. A close that comes after this is not the cause.
+    pub fn handle_death(&mut self, run: &TerminalRecord) {
+        self.update_run(run, |entry| {
+            entry.worker_is_dead = true;
+            entry.record.state = State::Closing;
+            if entry.record.closed_at.is_none() {
+                entry.record.exit.get_or_insert(Exit::unseen(Cause::Lost));
+            }
+        });
+    }
+
+    pub fn handle_survivors(&mut self, run: &TerminalRecord, survivors: Vec<u32>) {
+        if self.current(run).is_some() {
+            self.update(&run.id, |entry| entry.survivors = survivors);
+        }
+    }
+
+    /// The worker and its processes are gone. Returns how the terminal ended, if that is news.
+    pub fn handle_end(
+        &mut self,
+        run: &TerminalRecord,
+        report: Option<&Report>,
+        now: Timestamp,
+    ) -> Option<Exit> {
+        if self.running(run)?.never_started(report) {
+            self.abandon(run, now);
+            return None;
+        }
+        self.update(&run.id, |entry| entry.end(report, now));
+        self.current(run)?.exit.clone()
+    }
+
+    /// The run's TMPDIR and its worker's files are gone.
+    pub fn handle_cleared(&mut self, run: &TerminalRecord) {
+        if self.current(run).is_some() {
+            self.update(&run.id, |entry| entry.record.tmp_dir = None);
+        }
+    }
+
+    pub fn handle_unattended(&mut self, id: &TerminalId) {
+        self.attended.remove(id);
+        self.effects.touched.insert(id.clone());
+    }
+
+    /// A program did not start. A create then leaves no terminal, and a restart the one it found.
+    pub(super) fn abandon(&mut self, run: &TerminalRecord, now: Timestamp) {
+        let Some(entry) = self.running(run) else { return };
+        if entry.record.incarnation == 1 {
+            return self.remove(&run.id);
+        }
+        self.update(&run.id, |entry| {
+            let (exit, ended_at) =
+                entry.earlier_end.take().unwrap_or((Exit::unseen(Cause::Lost), now));
+            entry.record.exit = Some(exit);
+            entry.end(None, ended_at);
+        });
+    }
+
+    fn running(&self, run: &TerminalRecord) -> Option<&Entry> {
+        self.current(run)
+            .filter(|now| now.state != State::Ended)
+            .and_then(|_| self.entries.get(&run.id))
+    }
+
+    fn update_run(&mut self, run: &TerminalRecord, change: impl FnOnce(&mut Entry)) {
+        if self.running(run).is_some() {
+            self.update(&run.id, change);
+        }
+    }
+}
