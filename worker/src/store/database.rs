@@ -186,9 +186,8 @@ fn set_aside(path: &Path) -> Result<PathBuf> {
 
 fn failed(path: &Path, cause: &rusqlite::Error) -> Error {
     // SQLite calls it an I/O error when it is a sync or a new file that finds no room.
-    let space = path.parent().and_then(|dir| rustix::fs::statvfs(dir).ok());
     let full = cause.sqlite_error_code() == Some(ErrorCode::DiskFull)
-        || space.is_some_and(|space| space.f_blocks > 0 && space.f_bavail == 0);
+        || path.parent().is_some_and(super::directory::is_full);
     let code = if full { Code::StorageFull } else { Code::StorageFailed };
     Error::new(code, format!("cannot use {path:?}: {cause}"))
 }

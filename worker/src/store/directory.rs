@@ -41,7 +41,7 @@ impl Directory {
         let holder = format!("{:<255}\n", rpc::to_json(gateway));
         let directory = Self { path: path.to_owned(), lock, holder };
         // On a full disk the records can still be read, and the next probe says what is wrong.
-        let _ = directory.probe();
+        let _ = directory.lock.write_all_at(directory.holder.as_bytes(), 0);
         Ok(directory)
     }
 
@@ -49,10 +49,16 @@ impl Directory {
     pub fn probe(&self) -> Result<()> {
         let write = || match self.lock.metadata()?.nlink() {
             0 => Err(io::Error::other("it was deleted")),
+            // Overwriting needs no room, and small commits fit in the log for a while yet.
+            _ if is_full(&self.path) => Err(io::ErrorKind::StorageFull.into()),
             _ => self.lock.write_all_at(self.holder.as_bytes(), 0),
         };
         write().map_err(|cause| Error::storage(format_args!("write to {:?}", self.path), &cause))
     }
+}
+
+pub fn is_full(path: &Path) -> bool {
+    rustix::fs::statvfs(path).is_ok_and(|space| space.f_blocks > 0 && space.f_bavail == 0)
 }
 
 fn make_private(path: &Path) -> io::Result<()> {
