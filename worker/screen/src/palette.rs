@@ -1,6 +1,6 @@
 //! The colours that a viewer shows, and a program's changes to them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::put;
 
@@ -51,7 +51,8 @@ impl Slot {
 pub struct Palette {
     changes: BTreeMap<Slot, Rgb>,
     /// A reset of xterm.js keeps changed colours, so a viewer may still show some that are gone.
-    ever_changed: bool,
+    /// These are the OSCs that undo them. Others would wipe colours that a viewer's user has set.
+    resets: BTreeSet<u32>,
 }
 
 impl Palette {
@@ -76,7 +77,10 @@ impl Palette {
 
     pub fn set(&mut self, slot: Slot, color: Rgb) {
         self.changes.insert(slot, color);
-        self.ever_changed = true;
+        self.resets.insert(match slot {
+            Slot::Indexed(_) => 104,
+            Slot::Special(number) => number + 100,
+        });
     }
 
     pub fn reset(&mut self, slot: Slot) {
@@ -88,9 +92,7 @@ impl Palette {
     }
 
     pub fn write(&self, out: &mut Vec<u8>) {
-        if self.ever_changed {
-            out.extend(b"\x1b]104\x1b\\\x1b]110\x1b\\\x1b]111\x1b\\\x1b]112\x1b\\");
-        }
+        self.resets.iter().for_each(|number| out.extend(format!("\x1b]{number}\x1b\\").bytes()));
         self.changes.iter().for_each(|(slot, &color)| slot.write(color, "\x1b\\", out));
     }
 }
