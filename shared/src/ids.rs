@@ -90,3 +90,7 @@ id!(
     /// One run of a gateway. Revisions of different epochs cannot be compared.
     Epoch, "e_", "epoch"
 );
+id!(
+    /// Chosen by a client, and the same for every piece of one file.
+    UploadKey, "u_", "upload"
+);

@@ -62,6 +62,12 @@ pub const COMMAND_BYTES: usize = 128 * KIB;
 pub const PATTERN_BYTES: usize = 4 * KIB;
 /// The most history that a terminal can be configured to keep.
 pub const HISTORY_BYTES: usize = 16 * MIB;
+/// One uploaded file: any screenshot, photo or log, without JSON being a slow way to send it.
+pub const UPLOAD_BYTES: u64 = 64 * MIB as u64;
+/// The uploads that one terminal keeps. Its TMPDIR is often in memory.
+pub const TERMINAL_UPLOAD_BYTES: u64 = 256 * MIB as u64;
+/// They are counted for every piece, which has to stay quick.
+pub const UPLOADS_PER_TERMINAL: usize = 1024;
 /// More panes in one tab are too small to read.
 pub const PANES_PER_TAB: usize = 16;
 /// The share of a split that its first pane may take.

@@ -22,6 +22,7 @@ fn need(call: &Call) -> Need<'_> {
         | Call::ServerPing(_)
         | Call::ServerStats(_)
         | Call::TerminalList(_)
+        | Call::TerminalActivity(_)
         | Call::WorkspaceGet(_)
         | Call::EventsSubscribe(_) => Need::Overview,
         Call::TerminalShow(call) => Need::View(&call.id),
@@ -30,6 +31,7 @@ fn need(call: &Call) -> Need<'_> {
         Call::TerminalAttach(call) if call.lossless != Some(true) => Need::View(&call.id),
         Call::TerminalAttach(call) => Need::Control(&call.id),
         Call::TerminalSend(call) => Need::Control(&call.id),
+        Call::TerminalUpload(call) => Need::Control(&call.id),
         Call::TerminalResize(call) => Need::Control(&call.id),
         Call::TerminalRename(call) => Need::Control(&call.id),
         Call::TerminalRestart(call) => Need::Control(&call.id),

@@ -193,6 +193,9 @@ impl Supervisor {
     fn handle_notice(&mut self, notice: Notice) {
         match notice {
             Notice::Beat => self.server.apply(|registry| registry.handle_contact(&self.record)),
+            Notice::Printed(offset) => {
+                self.server.apply(|registry| registry.handle_printed(&self.record, offset))
+            }
             Notice::Checkpoint => self.server.journal.save_screen(self.record.id.clone()),
             Notice::Report(report) if report.badge.worker == self.record.worker => {
                 // The caller hears first, so that it finds the reason when the terminal has gone.

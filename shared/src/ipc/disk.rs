@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::ids::TerminalId;
+use crate::methods::{TerminalUpload, Uploaded};
 use crate::process::Identity;
 
 pub trait Job: Into<AnyJob> {
@@ -37,6 +38,7 @@ macro_rules! jobs {
 
 jobs! {
     RemoveTmpDir -> (),
+    SaveUpload -> Uploaded,
     Sweep -> Vec<u32>,
 }
 
@@ -44,6 +46,13 @@ jobs! {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct RemoveTmpDir {
     pub path: PathBuf,
+}
+
+/// Writes one piece of an upload under a terminal's private TMPDIR. It follows no link.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct SaveUpload {
+    pub tmp_dir: PathBuf,
+    pub piece: TerminalUpload,
 }
 
 /// Kills a terminal's processes without its worker's help, and then the worker if it still lives.

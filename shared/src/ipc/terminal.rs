@@ -91,6 +91,8 @@ pub struct Attach {
 pub enum Notice {
     Report(Box<Report>),
     Beat,
+    /// Where the output ends. Sent when it has moved, at most once a second, and with each beat.
+    Printed(u64),
     /// A new checkpoint is in the runtime directory.
     Checkpoint,
 }

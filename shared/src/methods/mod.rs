@@ -1,15 +1,19 @@
 //! Every method, defined once: its name, its parameters and its result.
 
+mod activity;
 mod server;
 mod terminal;
+mod upload;
 mod workspace;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
+pub use self::activity::*;
 pub use self::server::*;
 pub use self::terminal::*;
+pub use self::upload::*;
 pub use self::workspace::*;
 use crate::stats::Stats;
 use crate::terminal::Terminal;
@@ -84,6 +88,8 @@ methods! {
     "terminal.read" TerminalRead -> Lines,
     "terminal.wait" TerminalWait -> Terminal,
     "terminal.attach" TerminalAttach -> Attached,
+    "terminal.activity" TerminalActivity -> Activity,
+    "terminal.upload" TerminalUpload -> Uploaded,
     "workspace.get" WorkspaceGet -> Workspace,
     "events.subscribe" EventsSubscribe -> Done,
     "tab.rename" TabRename -> Tab,

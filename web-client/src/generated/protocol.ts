@@ -25,12 +25,20 @@ export interface Methods {
   "terminal.read": { params: TerminalRead; result: Lines };
   "terminal.wait": { params: TerminalWait; result: Terminal };
   "terminal.attach": { params: TerminalAttach; result: Attached };
+  "terminal.activity": { params: TerminalActivity; result: Activity };
+  "terminal.upload": { params: TerminalUpload; result: Uploaded };
   "workspace.get": { params: WorkspaceGet; result: Workspace };
   "events.subscribe": { params: EventsSubscribe; result: Done };
   "tab.rename": { params: TabRename; result: Tab };
   "tab.move": { params: TabMove; result: Tab };
   "tab.resize": { params: TabResize; result: Tab };
 }
+
+export type Activity = { 
+/**
+ * Those whose workers have been heard from.
+ */
+terminals: Array<Printed>, };
 
 export type Attached = { stream: number, incarnation: number, 
 /**
@@ -158,6 +166,12 @@ export type PlaneState = "ok" | "starting" | "stalled" | "full" | "failed";
 export type Planes = { heartbeat: Plane, work: Plane, store: Plane, };
 
 export type Pong = { status: ServerStatus, };
+
+export type Printed = { id: TerminalId, incarnation: number, 
+/**
+ * Where its output ends, as the frames of a stream count.
+ */
+offset: number, };
 
 export type Resume = { incarnation: number, 
 /**
@@ -293,6 +307,11 @@ exit: Exit | null,
 problem: string | null, };
 
 /**
+ * Answers from memory, at most a second behind.
+ */
+export type TerminalActivity = Record<string, never>;
+
+/**
  * Opens a stream of binary frames.
  */
 export type TerminalAttach = { id: TerminalId, 
@@ -418,6 +437,27 @@ ratio?: number, command?: Array<string>, cwd?: string, env?: { [key in string]?:
  */
 export type TerminalState = "starting" | "running" | "closing" | "ended";
 
+/**
+ * Saves one piece of a file in a running terminal's private TMPDIR. Pieces go in order.
+ */
+export type TerminalUpload = { id: TerminalId, key: UploadKey, 
+/**
+ * The server makes a safe name of it.
+ */
+name: string, 
+/**
+ * Of the whole file.
+ */
+size: number, 
+/**
+ * Of this piece.
+ */
+offset: number, 
+/**
+ * The piece, in base64.
+ */
+data: string, };
+
 export type TerminalWait = { id: TerminalId, for: string, timeout?: Span, 
 /**
  * The quiet that counts as idle.
@@ -459,6 +499,17 @@ export type TokenList = Record<string, never>;
 export type TokenRevoke = { id: TokenId, };
 
 export type Tokens = { tokens: Array<Token>, };
+
+/**
+ * Chosen by a client, and the same for every piece of one file.
+ */
+export type UploadKey = string;
+
+export type Uploaded = { 
+/**
+ * Null until the file is whole.
+ */
+path: string | null, };
 
 /**
  * A viewer's size and colours. They take effect when it types, or at once with `claim`.

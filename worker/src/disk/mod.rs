@@ -2,6 +2,7 @@
 
 mod sweep;
 mod tmp;
+mod upload;
 
 use std::io;
 use std::os::unix::net::UnixStream;
@@ -12,6 +13,7 @@ use berth_shared::{Result, ipc};
 pub fn run(mut link: UnixStream) -> io::Result<()> {
     match ipc::read_json(&mut link)? {
         AnyJob::RemoveTmpDir(job) => answer(&mut link, job, tmp::remove),
+        AnyJob::SaveUpload(job) => answer(&mut link, job, upload::save),
         AnyJob::Sweep(job) => answer(&mut link, job, sweep::run),
     }
 }

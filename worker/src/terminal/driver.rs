@@ -218,9 +218,14 @@ impl Worker {
     }
 
     fn do_chores(&mut self, now: Instant) -> Instant {
-        if self.schedule.take_beat(now) {
+        let beat = self.schedule.take_beat(now);
+        if beat {
             self.files.restore(&self.report);
             self.notify(&Notice::Beat);
+        }
+        let (offset, ended) = (self.output.ring().end(), self.lifecycle.state() == State::Ended);
+        if self.schedule.take_offset(offset, ended, now) || beat {
+            self.notify(&Notice::Printed(offset));
         }
         if self.schedule.checkpoint_is_due(now) {
             self.checkpoint(now);

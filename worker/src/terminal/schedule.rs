@@ -1,4 +1,4 @@
-//! When a worker does its periodic work: beats, checkpoints and news of the title.
+//! When a worker does its periodic work: beats, checkpoints and news of the title and the output.
 
 use std::time::{Duration, Instant};
 
@@ -14,9 +14,14 @@ const CHECKPOINT_PAUSE: std::ops::RangeInclusive<f64> = 2.0..=60.0;
 const CHECKPOINT_QUIET: Duration = Duration::from_secs(5);
 /// Agents animate their titles, and every change goes to every client.
 const TITLE_PAUSE: Duration = Duration::from_millis(500);
+/// Often enough for a mark of unread output, and no work to speak of under a flood.
+const OFFSET_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 pub struct Schedule {
+    /// The end of the output as it was last told, and when it may be told again.
+    told_offset: (u64, Instant),
+    offset_is_stale: bool,
     beat: Instant,
     /// The first and the last change since the last checkpoint.
     unsaved: Option<(Instant, Instant)>,
@@ -29,6 +34,8 @@ impl Schedule {
     pub fn new(now: Instant) -> Self {
         let beat = now + BEAT_INTERVAL;
         Self {
+            told_offset: (0, now),
+            offset_is_stale: false,
             beat,
             unsaved: None,
             checkpoint_allowed: now,
@@ -74,8 +81,23 @@ impl Schedule {
         due
     }
 
+    /// Whether to tell now that the output ends at `offset`. The `last` one does not wait.
+    pub fn take_offset(&mut self, offset: u64, last: bool, now: Instant) -> bool {
+        let (told, allowed) = self.told_offset;
+        let due = offset != told && (last || now >= allowed);
+        self.offset_is_stale = offset != told && !due;
+        if due {
+            self.told_offset = (offset, now + OFFSET_PAUSE);
+        }
+        due
+    }
+
     pub fn next(&self) -> Instant {
-        let others = [self.checkpoint(), self.title_is_stale.then_some(self.title_allowed)];
+        let others = [
+            self.checkpoint(),
+            self.title_is_stale.then_some(self.title_allowed),
+            self.offset_is_stale.then_some(self.told_offset.1),
+        ];
         others.into_iter().flatten().fold(self.beat, Instant::min)
     }
 

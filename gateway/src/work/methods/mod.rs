@@ -5,10 +5,11 @@ mod lifecycle;
 mod screen;
 mod server;
 mod stats;
+mod upload;
 
 use std::sync::Arc;
 
-use berth_shared::methods::{Call, TabMove, TabRename, TabResize, Terminals};
+use berth_shared::methods::{Activity, Call, TabMove, TabRename, TabResize, Terminals};
 use berth_shared::workspace::Tab;
 use berth_shared::{Error, Result, limits};
 
@@ -56,6 +57,10 @@ impl Context {
             Call::TerminalRead(params) => self.read(params).await,
             Call::TerminalWait(params) => Ok(Outcome::of(&self.wait(params).await?)),
             Call::TerminalAttach(params) => self.attach(params).await,
+            Call::TerminalActivity(_) => {
+                self.bulky(async { Ok(Outcome::of(&self.activity())) }).await
+            }
+            Call::TerminalUpload(params) => Ok(Outcome::of(&self.upload(params).await?)),
             Call::WorkspaceGet(_) => self.bulky(async { Ok(Outcome::of(&self.workspace())) }).await,
             Call::EventsSubscribe(_) => Ok(self.subscribe()),
             Call::TabRename(TabRename { id, title }) => {
@@ -86,6 +91,15 @@ impl Context {
             .read(|registry| (registry.terminals(with_closed), registry.is_loaded()));
         terminals.retain(|terminal| self.session.grant.sees(&terminal.id));
         Terminals { terminals, loading: !loaded }
+    }
+
+    fn activity(&self) -> Activity {
+        let terminals = self.server.fleet.read(|registry| {
+            let open = registry.entries().filter(|entry| entry.record.closed_at.is_none());
+            let seen = open.filter(|entry| self.session.grant.sees(&entry.record.id));
+            seen.filter_map(|entry| entry.printed.clone()).collect()
+        });
+        Activity { terminals }
     }
 
     async fn change_tab(&self, change: impl FnOnce(&mut Layout) -> Result<Tab>) -> Result<Outcome> {

@@ -2,6 +2,7 @@
 
 use berth_shared::ipc::record::{Record, TerminalRecord};
 use berth_shared::ipc::terminal::{Badge, OLDEST_PROTOCOL, PROTOCOL};
+use berth_shared::methods::Printed;
 use berth_shared::terminal::{Cause, Exit, Liveness, State, Terminal};
 use berth_shared::time::Timestamp;
 
@@ -12,6 +13,8 @@ pub struct Entry {
     pub record: TerminalRecord,
     pub badge: Option<Badge>,
     pub program_title: Option<String>,
+    /// How far the output has come. It changes too often for events, so clients ask for it.
+    pub printed: Option<Printed>,
     /// Processes that SIGKILL has not ended.
     pub survivors: Vec<u32>,
     /// Why the worker counts as silent.
@@ -30,6 +33,7 @@ impl Entry {
             record,
             badge: None,
             program_title: None,
+            printed: None,
             survivors: Vec::new(),
             silence: None,
             worker_is_dead: false,

@@ -6,6 +6,7 @@
 use berth_shared::ids::TerminalId;
 use berth_shared::ipc::record::TerminalRecord;
 use berth_shared::ipc::terminal::Report;
+use berth_shared::methods::Printed;
 use berth_shared::terminal::{Cause, Exit, State};
 use berth_shared::time::Timestamp;
 
@@ -62,6 +63,15 @@ impl Registry {
     pub fn handle_contact(&mut self, run: &TerminalRecord) {
         if self.is_silent(&run.id) {
             self.update_run(run, |entry| entry.silence = None);
+        }
+    }
+
+    pub fn handle_printed(&mut self, run: &TerminalRecord, offset: u64) {
+        let (id, incarnation) = (run.id.clone(), run.incarnation);
+        if self.current(run).is_some()
+            && let Some(entry) = self.entries.get_mut(&id)
+        {
+            entry.printed = Some(Printed { id, incarnation, offset });
         }
     }
 
