@@ -13,6 +13,11 @@ const START_PATIENCE_MS = 20_000;
 /** Tabs whose last focused pane is remembered. */
 const RECENT = 256;
 
+/** A shell that was left with `exit` has nothing more to show, and the server takes its pane away. */
+function wasLeft({ command, exit }: Terminal): boolean {
+  return command.length === 0 && exit?.cause === "exited" && exit.code === 0;
+}
+
 export class Store {
   readonly notices = new Notices();
   readonly closes: Closes;
@@ -28,7 +33,10 @@ export class Store {
 
   readonly scene = computed<Scene>(() => {
     const [closed, overdue] = [this.closes.ids.value, this.overdue.value];
-    return reconcile(known(this.replica.value), ({ id }) => closed.has(id) || overdue.has(id));
+    return reconcile(
+      known(this.replica.value),
+      (terminal) => closed.has(terminal.id) || overdue.has(terminal.id) || wasLeft(terminal),
+    );
   });
   readonly loading = computed(() => this.replica.value.loading);
   readonly tabs = computed(() => tabsIn(this.scene.value, this.focus.value.place));

@@ -45,6 +45,8 @@ export class Stream {
   readonly state = signal<PaneState>({ name: "parked" });
   /** Bytes that were typed and that the terminal has yet to take. */
   readonly unsent = signal(0);
+  /** How far the output has been shown. */
+  reached: Resume | null = null;
   private circumstances: Circumstances = {
     shown: false,
     connection: null,
@@ -52,8 +54,8 @@ export class Stream {
     writable: false,
   };
   private attachment: Attachment | null = null;
-  /** Where the screen stands, if it holds all that came before. */
-  private resume: Resume | null = null;
+  /** Whether the screen holds all that came before, and so can be resumed. */
+  private whole = false;
   private restoring = 0;
   private clientId = randomName("c_");
   private outbox = new Outbox();
@@ -139,7 +141,7 @@ export class Stream {
     this.numbered = incarnation;
     this.awaitScreen();
     const clientId = writable ? this.clientId : undefined;
-    const resume = this.resume ?? undefined;
+    const resume = (this.whole && this.reached) || undefined;
     try {
       const attached = await connection.call("terminal.attach", { id: this.id, clientId, resume });
       if (this.state.peek() !== attempt) {
@@ -171,7 +173,7 @@ export class Stream {
       // The list of terminals is about to say so too, which starts the attach over.
       this.dropInput("The terminal was restarted before it took all that you typed.");
     } else if (!this.outbox.rewind(attachment.inputSeq)) {
-      this.warn("Some of what you typed may not have arrived: the terminal lost count of it.");
+      this.warn("The terminal ended or lost count, so some of what you typed was not sent again.");
     }
     if (attachment.resumed) this.handle({ type: "caughtUp" });
     this.flush();
@@ -180,7 +182,10 @@ export class Stream {
   private receive(attachment: Attachment, body: Incoming): void {
     switch (body.kind) {
       case "output":
-        if (this.resume) this.resume = { ...this.resume, offset: body.offset + body.data.length };
+        this.reached = {
+          incarnation: attachment.incarnation,
+          offset: body.offset + body.data.length,
+        };
         return this.screen.write(body.data, () => this.credit(attachment, body.data.length));
       case "snapshotBegin":
         attachment.snapshot = { ...body, parts: [] };
@@ -204,7 +209,8 @@ export class Stream {
     const { snapshot, incarnation } = attachment;
     if (!snapshot) return;
     attachment.snapshot = null;
-    this.resume = snapshot.history ? { incarnation, offset: snapshot.offset } : null;
+    this.reached = { incarnation, offset: snapshot.offset };
+    this.whole = snapshot.history;
     this.restoring++;
     this.screen.restore(snapshot.size, concat(snapshot.parts), () => {
       this.restoring--;

@@ -68,6 +68,13 @@ export function scrollByTouch(
     finger = { ...finger, y: event.clientY, at: event.timeStamp, moved: true };
     scroll(pixels, event.clientX, event.clientY);
   });
+  host.addEventListener("pointercancel", () => (finger = null));
+  // Or the browser makes a fling of its own, with nothing to move, and spends the next tap on stopping it.
+  host.addEventListener(
+    "touchmove",
+    (event) => finger?.moved && event.cancelable && event.preventDefault(),
+    { passive: false },
+  );
   host.addEventListener("pointerup", (event) => {
     const flung = finger?.moved && event.timeStamp - finger.at < 80;
     if (flung && !matchMedia("(prefers-reduced-motion: reduce)").matches) glide(performance.now());

@@ -5,12 +5,15 @@ import { useContext } from "preact/hooks";
 import type { Direction, Terminal, TerminalCreate } from "../generated/protocol";
 import type { Size } from "../link/frame";
 import type { Link } from "../link/link";
+import { Activity } from "../model/activity";
 import { Health } from "../model/health";
 import { measure, type Rect, WHOLE } from "../model/layout";
 import { randomName } from "../model/random";
 import { Settings } from "../model/settings";
 import type { Shelf } from "../model/shelf";
 import { Store } from "../model/store";
+import { shellWord, Uploads } from "../model/uploads";
+import { visible } from "../model/wording";
 import { cellsIn } from "../terminal/metrics";
 import { wantsWebgl } from "../terminal/renderer";
 import type { Scheme } from "../terminal/themes";
@@ -33,7 +36,11 @@ export class App {
   readonly store: Store;
   readonly settings: Settings;
   readonly health: Health;
+  readonly activity: Activity;
+  readonly uploads: Uploads;
   readonly views: Views;
+  /** False while the browser shows another tab. */
+  readonly inSight = signal(!document.hidden);
   /** One pane at a time, with the sidebar as a drawer. */
   readonly narrow = media("(max-width: 720px), (max-height: 480px) and (pointer: coarse)");
   readonly touch = media("(pointer: coarse)");
@@ -65,7 +72,10 @@ export class App {
     this.store = new Store(link, device);
     this.settings = new Settings(device, this.narrow.peek() ? 12 : 14);
     this.health = new Health(link);
+    this.activity = new Activity(this.store, device);
+    this.uploads = new Uploads(link);
     this.views = new Views(this);
+    document.addEventListener("visibilitychange", () => (this.inSight.value = !document.hidden));
   }
 
   /** The view of the focused terminal. */
@@ -119,6 +129,21 @@ export class App {
       size,
       this.link.insist("terminal.split", { id, direction, ...size, key: randomName("web-") }),
     );
+  }
+
+  /** Sends files to a terminal, one after another, and types the path of each. */
+  async upload(id: string, files: readonly File[]): Promise<void> {
+    if (!this.store.writable.peek()) return;
+    for (const file of files) {
+      try {
+        const path = await this.uploads.send(id, file);
+        if (path === null || !this.store.scene.peek().terminals.has(id)) return;
+        // As a paste, which is how coding agents come to take a path for an image.
+        this.views.of(id).input.paste(`${shellWord(path)} `);
+      } catch (error) {
+        return this.store.notices.problem(`“${visible(file.name)}” was not uploaded.`, error);
+      }
+    }
   }
 
   private async start(size: Size, call: Promise<Terminal>): Promise<void> {

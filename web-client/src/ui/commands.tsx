@@ -76,6 +76,12 @@ export function restart(app: App, id: string): void {
   app.attempt("The terminal did not restart.", restarted);
 }
 
+export function chooseFiles(app: App, id: string): void {
+  const picker = Object.assign(document.createElement("input"), { type: "file", multiple: true });
+  picker.addEventListener("change", () => void app.upload(id, [...(picker.files ?? [])]));
+  picker.click();
+}
+
 /** Commands about the focused terminal. */
 export function terminalCommands(app: App): Command[] {
   const { store, view } = app;
@@ -123,6 +129,12 @@ export function terminalCommands(app: App): Command[] {
         label: "Fit to this screen",
         icon: icons.Scaling,
         run: () => view.claim(),
+      },
+    writable &&
+      running && {
+        label: "Upload a file…",
+        icon: icons.Paperclip,
+        run: () => chooseFiles(app, id),
       },
     owner && {
       label: "Share read-only…",

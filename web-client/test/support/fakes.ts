@@ -120,6 +120,7 @@ export function terminal(id: string, more = {}) {
     worktree: null,
     closedAt: null,
     cwd: "/",
+    command: [],
     ...more,
   };
 }

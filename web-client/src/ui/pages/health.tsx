@@ -2,6 +2,7 @@
 import type { JSX } from "preact";
 import { useEffect } from "preact/hooks";
 import type { Planes, PlaneState } from "../../generated/protocol";
+import { poll } from "../../model/poll";
 import { bytes, count, duration, type Tone } from "../../model/wording";
 import { useApp } from "../app";
 import { Chart } from "../parts/chart";
@@ -47,7 +48,7 @@ function Figure({
 
 export function HealthPage(): JSX.Element {
   const app = useApp();
-  useEffect(() => app.health.watch(INTERVAL_MS), []);
+  useEffect(() => poll(() => app.health.ask(), INTERVAL_MS), []);
   const [samples, stats] = [app.health.samples.value, app.health.latest.value];
   if (!stats) {
     return (

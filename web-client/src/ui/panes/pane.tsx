@@ -1,7 +1,7 @@
 // One pane: a terminal's view, with its heading and whatever has to be said about it.
 import { Maximize2, Minimize2, X } from "lucide-preact";
 import type { JSX } from "preact";
-import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Rect } from "../../model/layout";
 import { subtitle, terminalVerdict, visible } from "../../model/wording";
 import { useApp } from "../app";
@@ -21,13 +21,18 @@ export function Pane({ id, rect, focused, headed }: PaneProps): JSX.Element | nu
   const { store } = app;
   const view = useMemo(() => app.views.of(id), [id]);
   const body = useRef<HTMLDivElement>(null);
+  const [dropping, setDropping] = useState(false);
   const terminal = store.scene.value.terminals.get(id);
   const finding = app.finding.value === id;
   const takesKeys = focused && !finding && !app.dialog.value && !app.touch.value;
 
   useLayoutEffect(() => {
     if (body.current) view.show(body.current);
-    return () => app.views.park(view);
+    app.activity.show(id);
+    return () => {
+      app.activity.hide(id, view.stream.reached);
+      app.views.park(view);
+    };
   }, [view]);
   useLayoutEffect(() => {
     // After this render has finished, by when a dialog that is closing has let go of the focus.
@@ -38,7 +43,19 @@ export function Pane({ id, rect, focused, headed }: PaneProps): JSX.Element | nu
   const paste = (event: ClipboardEvent): void => {
     event.preventDefault();
     event.stopPropagation();
-    view.input.paste(event.clipboardData?.getData("text/plain") ?? "");
+    const text = event.clipboardData?.getData("text/plain") ?? "";
+    const files = [...(event.clipboardData?.files ?? [])];
+    // A spreadsheet offers its cells as text and as a picture; a file manager, a file and its name.
+    if (files.length > 0 && (!text || files.some(({ name }) => text.includes(name))))
+      void app.upload(id, files);
+    else view.input.paste(text);
+  };
+  const hover = (event: DragEvent): void =>
+    setDropping(store.writable.peek() && !!event.dataTransfer?.types.includes("Files"));
+  const drop = (event: DragEvent): void => {
+    setDropping(false);
+    app.show(id);
+    void app.upload(id, [...(event.dataTransfer?.files ?? [])]);
   };
   const style = Object.fromEntries(
     Object.entries(rect).map(([side, share]) => [side, `${share * 100}%`]),
@@ -54,6 +71,9 @@ export function Pane({ id, rect, focused, headed }: PaneProps): JSX.Element | nu
       data-state={view.stream.state.value.name}
       onPointerDown={() => store.select(id)}
       onFocusIn={() => store.select(id)}
+      onDragOver={hover}
+      onDragLeave={() => setDropping(false)}
+      onDrop={drop}
     >
       {headed && (
         <div class="pane-head" onClick={() => app.focusRequests.value++}>
@@ -75,6 +95,7 @@ export function Pane({ id, rect, focused, headed }: PaneProps): JSX.Element | nu
         </div>
       )}
       <div class="pane-body" ref={body} onPasteCapture={paste} />
+      {dropping && <div class="drop-zone">Drop to upload and type the path</div>}
       {finding && <Find view={view} />}
       <PaneStatus view={view} terminal={terminal} />
     </div>

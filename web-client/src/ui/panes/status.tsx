@@ -4,7 +4,7 @@ import type { JSX } from "preact";
 import type { Terminal } from "../../generated/protocol";
 import { sentence } from "../../link/error";
 import { type PaneState, type WayOut, waysOut } from "../../model/pane";
-import { bytes, terminalVerdict, type Verdict } from "../../model/wording";
+import { bytes, terminalVerdict, type Verdict, visible } from "../../model/wording";
 import type { View } from "../../terminal/view";
 import { useApp } from "../app";
 import { restart } from "../commands";
@@ -64,6 +64,18 @@ export function PaneStatus({ view, terminal }: { view: View; terminal: Terminal 
             </button>
           )}
       </div>
+      {[...app.uploads.active.value].map(
+        ([key, { terminal: id, name, sent, size, cancel }]) =>
+          id === terminal.id && (
+            <div key={key} class="strip">
+              <p>Uploading {visible(name)}</p>
+              <progress aria-label={`Upload of ${visible(name)}`} value={sent} max={size || 1} />
+              <button class="button" onClick={then(cancel)}>
+                Cancel
+              </button>
+            </div>
+          ),
+      )}
       <Unsent view={view} />
       {verdict && (
         <div class={verdict.tone === "busy" ? "strip late" : "strip"} role="status">

@@ -54,6 +54,10 @@ export function Dot({ verdict }: { verdict: Verdict }): JSX.Element {
   );
 }
 
+export function Unread(): JSX.Element {
+  return <span class="unread" role="img" aria-label="Unread output" title="Unread output" />;
+}
+
 export function Keys({ shortcut }: { shortcut: Shortcut }): JSX.Element {
   return <kbd>{chordOf(shortcut).replaceAll("+", " ")}</kbd>;
 }

@@ -7,12 +7,14 @@ import {
   CornerDownLeft,
   Delete,
   type LucideIcon,
+  Paperclip,
   TextCursorInput,
 } from "lucide-preact";
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { type NamedKey, withControl } from "../../terminal/keyboard";
 import { useApp } from "../app";
+import { chooseFiles } from "../commands";
 import { IconButton, VERBATIM } from "../parts/controls";
 
 const KEYS: readonly { key: NamedKey | "control"; label: string; face: string | LucideIcon }[] = [
@@ -90,6 +92,11 @@ export function Composer(): JSX.Element | null {
         ))}
       </div>
       <div class="compose">
+        <IconButton
+          icon={Paperclip}
+          label="Upload a file"
+          onClick={() => chooseFiles(app, terminal.id)}
+        />
         <textarea
           {...VERBATIM}
           ref={box}
@@ -100,6 +107,7 @@ export function Composer(): JSX.Element | null {
           value={draft}
           onInput={(event) => onInput(event.currentTarget)}
           onKeyDown={onKeyDown}
+          onPaste={(event) => void app.upload(terminal.id, [...(event.clipboardData?.files ?? [])])}
         />
         {draft && (
           <IconButton

@@ -2,6 +2,7 @@
 import { useSignalEffect } from "@preact/signals";
 import { Fragment, type JSX } from "preact";
 import { useEffect, useLayoutEffect, useMemo } from "preact/hooks";
+import { poll } from "../../model/poll";
 import { visible } from "../../model/wording";
 import { type App, useApp } from "../app";
 import { allCommands, openPalette } from "../commands";
@@ -17,6 +18,8 @@ import { TopBar } from "./top-bar";
 
 /** The sidebar's figures need no more; the health page asks more often. */
 const STATS_INTERVAL_MS = 5000;
+/** Longer than workers take to report, so that one that keeps printing is always seen to. */
+const ACTIVITY_INTERVAL_MS = 2000;
 
 export function Root(): JSX.Element {
   const app = useApp();
@@ -40,12 +43,16 @@ function Workbench(): JSX.Element {
   const sidebar = narrow
     ? app.drawer.value
     : app.settings.current.value.sidebar && app.link.access.value?.terminal === null;
+  const watching = (): boolean => app.link.connection !== null && app.inSight.value;
   useEffect(() => listenForShortcuts(app), []);
   useSignalEffect(() => {
     // A change of status asks at once, since the figures say what is wrong.
     void app.link.status.value;
-    return app.link.connection ? app.health.watch(STATS_INTERVAL_MS) : undefined;
+    return watching() ? poll(() => app.health.ask(), STATS_INTERVAL_MS) : undefined;
   });
+  useSignalEffect(() =>
+    watching() ? poll(() => app.activity.ask(), ACTIVITY_INTERVAL_MS) : undefined,
+  );
   useEffect(() => () => app.closeDialog(), []);
   return (
     <div class={narrow ? "workbench narrow" : "workbench"}>

@@ -4,29 +4,43 @@ import type { Terminal } from "../../generated/protocol";
 import type { ShownTab } from "../../model/reconcile";
 import { subtitle, terminalVerdict, visible } from "../../model/wording";
 import { useApp } from "../app";
-import { Dot } from "../parts/controls";
+import { Dot, Unread } from "../parts/controls";
 
 export function TerminalRows({ tabs }: { tabs: readonly ShownTab[] }): JSX.Element {
   const app = useApp();
   const { terminals } = app.store.scene.value;
   const focused = app.page.value === "terminals" ? app.store.focus.value.terminal : null;
+  const [unread, printing] = [app.activity.unread.value, app.activity.printing.value];
   const listed = tabs.flatMap((tab) => tab.terminals).flatMap((id) => terminals.get(id) ?? []);
   return (
     <ul class="terminals">
       {listed.map((terminal) => (
-        <Row key={terminal.id} terminal={terminal} current={terminal.id === focused} />
+        <Row
+          key={terminal.id}
+          terminal={terminal}
+          current={terminal.id === focused}
+          unread={unread.has(terminal.id)}
+          printing={printing.has(terminal.id)}
+        />
       ))}
     </ul>
   );
 }
 
-function Row({ terminal, current }: { terminal: Terminal; current: boolean }): JSX.Element {
+interface RowProps {
+  terminal: Terminal;
+  current: boolean;
+  unread: boolean;
+  printing: boolean;
+}
+
+function Row({ terminal, current, unread, printing }: RowProps): JSX.Element {
   const app = useApp();
   const verdict = terminalVerdict(terminal);
   return (
     <li>
       <button
-        class="row terminal-row"
+        class={printing ? "row terminal-row printing" : "row terminal-row"}
         aria-current={current || undefined}
         onClick={() => app.show(terminal.id)}
       >
@@ -35,6 +49,7 @@ function Row({ terminal, current }: { terminal: Terminal; current: boolean }): J
         <span class="detail clip">
           {verdict.tone === "good" ? subtitle(terminal) : verdict.label}
         </span>
+        {unread && <Unread />}
       </button>
     </li>
   );

@@ -6,7 +6,7 @@ import type { ShownTab } from "../../model/reconcile";
 import { subtitle, tabTitle, terminalVerdict, visible } from "../../model/wording";
 import { useApp } from "../app";
 import { closeTab, moveTab, newTerminal, renameTab, terminalCommands } from "../commands";
-import { Dot, IconButton, Spinner } from "../parts/controls";
+import { Dot, IconButton, Spinner, Unread } from "../parts/controls";
 import { MenuButton } from "../parts/menu";
 import { verdictOf } from "./messages";
 
@@ -163,6 +163,7 @@ function TabItem({
       >
         {verdict && <Dot verdict={verdict} />}
         <span class="clip">{title}</span>
+        {tab.terminals.some((id) => app.activity.unread.value.has(id)) && <Unread />}
         {tab.terminals.length > 1 && <span class="tally">{tab.terminals.length}</span>}
       </button>
       {writable && (

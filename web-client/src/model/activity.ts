@@ -1,0 +1,72 @@
+// Which terminals are printing, and which have printed since this browser last showed them.
+import { batch, signal } from "@preact/signals-core";
+import type { Resume } from "../generated/protocol";
+import { readObject, type Shelf } from "./shelf";
+import type { Store } from "./store";
+
+const SEEN = "seen";
+
+function isAfter(a: Resume, b: Resume | undefined): boolean {
+  if (a.incarnation === b?.incarnation) return a.offset > b.offset;
+  return a.offset > 0 && a.incarnation > (b?.incarnation ?? 0);
+}
+
+export class Activity {
+  readonly unread = signal<ReadonlySet<string>>(new Set());
+  /** Those that printed between the last two answers. */
+  readonly printing = signal<ReadonlySet<string>>(new Set());
+  private latest: ReadonlyMap<string, Resume> = new Map();
+  /** Null in a browser that has never asked: what was printed before then is not news to it. */
+  private seen: Map<string, Resume> | null;
+  private readonly shown = new Set<string>();
+
+  constructor(
+    private readonly store: Store,
+    private readonly shelf: Shelf,
+  ) {
+    const stored = Object.entries(readObject(shelf, SEEN)) as [string, Resume][];
+    this.seen = shelf.get(SEEN) === null ? null : new Map(stored);
+  }
+
+  show(id: string): void {
+    this.shown.add(id);
+    this.update();
+  }
+
+  /** `reached` is how far its pane had come. */
+  hide(id: string, reached: Resume | null): void {
+    this.shown.delete(id);
+    if (reached) this.seen?.set(id, reached);
+    this.update();
+  }
+
+  async ask(): Promise<void> {
+    const { terminals } = await this.store.link.call("terminal.activity", {});
+    const before = this.latest;
+    this.latest = new Map(
+      terminals.map(({ id, incarnation, offset }) => [id, { incarnation, offset }]),
+    );
+    this.seen ??= new Map(this.latest);
+    const moved = [...this.latest].filter(
+      ([id, now]) => before.has(id) && isAfter(now, before.get(id)),
+    );
+    batch(() => {
+      this.printing.value = new Set(moved.map(([id]) => id));
+      this.update();
+    });
+  }
+
+  private update(): void {
+    const { seen, latest, store } = this;
+    if (!seen) return;
+    for (const [id, now] of latest)
+      if (this.shown.has(id) && isAfter(now, seen.get(id))) seen.set(id, now);
+    this.unread.value = new Set(
+      [...latest].flatMap(([id, now]) => (isAfter(now, seen.get(id)) ? id : [])),
+    );
+    // Only a whole list says which terminals are no more.
+    if (store.loading.peek() || store.link.access.peek()?.terminal !== null) return;
+    for (const id of seen.keys()) if (!store.scene.peek().terminals.has(id)) seen.delete(id);
+    this.shelf.set(SEEN, JSON.stringify(Object.fromEntries(seen)));
+  }
+}

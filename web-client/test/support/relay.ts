@@ -1,0 +1,122 @@
+// A reverse proxy between the page and the server, through which a test breaks or delays the link.
+import { once } from "node:events";
+import http from "node:http";
+import { WebSocket, WebSocketServer } from "ws";
+
+/** A JSON message as an object, or a binary frame with its kind. */
+export type Message = {
+  kind?: number;
+  method?: string;
+  id?: number;
+  params?;
+  result?;
+  error?;
+  raw: string | Buffer;
+};
+
+function parse(data: Buffer, binary: boolean): Message {
+  return binary ? { kind: data[0], raw: data } : { ...JSON.parse(String(data)), raw: String(data) };
+}
+
+export class Relay {
+  url = "";
+  /** Every path that was asked for, and every message from a page. */
+  readonly paths: string[] = [];
+  readonly sent: Message[] = [];
+  dials = 0;
+  /** Taken off each path, as a proxy that strips a prefix does. */
+  strip = "";
+  /** A message passes only if its filter says so. */
+  toServer = (_message: Message) => true;
+  toPage = (_message: Message) => true;
+  private down = false;
+  private readonly pairs = new Set<{ page: WebSocket; server: WebSocket; silent: boolean }>();
+  private readonly http = http.createServer((request, response) => {
+    const upstream = http.request(
+      this.upstream(request.url),
+      { method: request.method, headers: request.headers, agent: false },
+      (answer) => answer.pipe(response.writeHead(answer.statusCode, answer.headers)),
+    );
+    request.pipe(upstream.on("error", () => response.writeHead(502).end()));
+  });
+
+  constructor(private readonly target: () => string) {
+    new WebSocketServer({ server: this.http }).on("connection", (page, request) =>
+      this.join(page, request),
+    );
+  }
+
+  async start() {
+    await once(this.http.listen(0, "127.0.0.1"), "listening");
+    this.url = `http://127.0.0.1:${(this.http.address() as { port: number }).port}`;
+  }
+
+  stop() {
+    this.cut();
+    this.http.close().closeAllConnections();
+  }
+
+  /** Closes every socket, and each new one until `mend`. The page itself still loads. */
+  cut() {
+    this.down = true;
+    for (const { page, server } of this.pairs) {
+      page.close();
+      server.terminate();
+    }
+  }
+
+  mend() {
+    this.down = false;
+    this.toServer = this.toPage = () => true;
+  }
+
+  /** The open sockets carry nothing more, and nobody is told. */
+  silence() {
+    for (const pair of this.pairs) pair.silent = true;
+  }
+
+  inject(message: object) {
+    for (const { page } of this.pairs)
+      page.send(JSON.stringify({ jsonrpc: "2.0", ...message, raw: undefined }));
+  }
+
+  calls(method: string) {
+    return this.sent.filter((message) => message.method === method);
+  }
+
+  private upstream(path: string) {
+    this.paths.push(path);
+    return new URL(
+      path.startsWith(this.strip) ? path.slice(this.strip.length) || "/" : path,
+      this.target(),
+    );
+  }
+
+  private join(page: WebSocket, request: http.IncomingMessage) {
+    this.dials++;
+    page.on("error", () => {});
+    if (this.down) return page.close();
+    const { host, origin } = request.headers;
+    const server = new WebSocket(this.upstream(request.url), { headers: { host }, origin });
+    const pair = { page, server, silent: false };
+    const opened = once(server, "open").then(
+      () => true,
+      () => false,
+    );
+    this.pairs.add(pair);
+    page.on("message", async (data: Buffer, binary) => {
+      const message = parse(data, binary);
+      this.sent.push(message);
+      if ((await opened) && !pair.silent && this.toServer(message)) server.send(message.raw);
+    });
+    server.on("message", (data: Buffer, binary) => {
+      const message = parse(data, binary);
+      if (!pair.silent && this.toPage(message)) page.send(message.raw);
+    });
+    server.on("error", () => {}).on("close", () => pair.silent || page.close());
+    page.on("close", () => {
+      this.pairs.delete(pair);
+      server.terminate();
+    });
+  }
+}
