@@ -126,7 +126,11 @@ impl Registry {
     /// A program did not start. A create then leaves no terminal, and a restart the one it found.
     pub(super) fn abandon(&mut self, run: &TerminalRecord, now: Timestamp) {
         let Some(entry) = self.running(run) else { return };
-        if entry.record.incarnation == 1 {
+        let is_first = entry.record.incarnation == 1;
+        // A record with no child never ran. The mirror must say so, since it outlasts the worker's
+        // report until the store has committed.
+        self.update(&run.id, |entry| entry.record.child = None);
+        if is_first {
             return self.remove(&run.id);
         }
         self.update(&run.id, |entry| {
