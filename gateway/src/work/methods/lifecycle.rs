@@ -69,15 +69,15 @@ impl Context {
         });
         let _ = timeout(ANSWER_DEADLINE, cleared).await;
         let is_done = |registry: &Registry| {
-            registry
-                .record(&id)
-                .is_ok_and(|record| incarnation.is_some_and(|ended| record.incarnation > ended))
+            registry.record(&id).is_ok_and(|record| {
+                incarnation.is_some_and(|ended| record.incarnation > ended) && !never_ran(record)
+            })
         };
         let Some(ended) = server
             .fleet
             .read(|registry| (!is_done(registry)).then(|| registry.check_restart(&id).cloned()))
         else {
-            return server.started(&id).await;
+            return server.restarted(&id).await;
         };
         let ended = ended?;
         let screen = server.saved_screen(&ended).await?.encode();
@@ -91,7 +91,7 @@ impl Context {
             outcome => {
                 dismiss(worker);
                 outcome.transpose()?;
-                server.started(&id).await
+                server.restarted(&id).await
             }
         }
     }
@@ -213,9 +213,24 @@ impl Server {
         self.fleet.until(id, past).await
     }
 
+    /// Waits for the outcome of a restart that another call has made.
+    async fn restarted(&self, id: &TerminalId) -> Result<Terminal> {
+        let terminal = self.started(id).await?;
+        if self.fleet.read(|registry| registry.record(id).is_ok_and(never_ran)) {
+            let message = format!("the program of terminal {id} did not start");
+            return Err(Error::new(Code::FailedToStart, message).hint("try again to see why"));
+        }
+        Ok(terminal)
+    }
+
     fn tmp_dir(&self, id: &TerminalId, incarnation: u32) -> PathBuf {
         self.config.terminal.tmp_dir.join(format!("berth-{id}-{incarnation}"))
     }
+}
+
+/// Whether the latest restart failed, so that trying again starts nothing twice.
+fn never_ran(record: &TerminalRecord) -> bool {
+    record.state == State::Ended && record.child.is_none()
 }
 
 async fn spawn_worker() -> Result<Spawned> {
