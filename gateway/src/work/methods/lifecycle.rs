@@ -80,14 +80,22 @@ impl Context {
             return server.restarted(&id).await;
         };
         let ended = ended?;
-        let screen = server.saved_screen(&ended).await?.encode();
+        let screen = match server.saved_screen(&ended).await {
+            Ok(screen) => Some(screen.encode()),
+            // A disk may come back, but no wait mends a damaged screen.
+            Err(error) if error.code == Code::Internal => {
+                tracing::warn!(terminal = %id, %error, "restarts without its history");
+                None
+            }
+            Err(error) => return Err(error),
+        };
         let worker = spawn_worker().await?;
         let (identity, tmp_dir) =
             (worker.identity.clone(), server.tmp_dir(&id, ended.incarnation + 1));
         match server.apply(|registry| {
             (!is_done(registry)).then(|| registry.restart(&id, identity, tmp_dir))
         }) {
-            Some(Ok(record)) => server.launch(record, worker, Some(screen)).await,
+            Some(Ok(record)) => server.launch(record, worker, screen).await,
             outcome => {
                 dismiss(worker);
                 outcome.transpose()?;
