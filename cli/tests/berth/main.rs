@@ -3,5 +3,12 @@
 mod command_line;
 mod connections;
 mod heartbeat;
+mod lifecycle;
+mod recovery;
+mod remains;
+mod restarts;
+mod samples;
 mod storage_faults;
+mod store;
 mod support;
+mod workspace;
