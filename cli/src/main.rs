@@ -9,6 +9,7 @@ mod context;
 mod hosts;
 mod link;
 mod output;
+mod selector;
 
 use std::process::ExitCode;
 

@@ -24,6 +24,7 @@ pub struct Config {
     pub log: LogConfig,
     pub terminal: TerminalConfig,
     pub retention: Retention,
+    pub worktrees: WorktreeConfig,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -58,6 +59,18 @@ pub struct Retention {
     pub bytes: u64,
 }
 
+#[derive(Debug, Clone)]
+pub struct WorktreeConfig {
+    /// Holds a folder for each repository's worktrees; if absent, that folder is beside it.
+    pub dir: Option<PathBuf>,
+    /// For hooks whose file sets no limit.
+    pub hook_timeout: Duration,
+    /// Shared out among the worktrees.
+    pub ports: std::ops::RangeInclusive<u16>,
+    /// The most inotify watches for one repository.
+    pub watches: usize,
+}
+
 impl Config {
     /// The defaults.
     pub fn new(state_dir: PathBuf, runtime_dir: RuntimeDir) -> Self {
@@ -84,6 +97,13 @@ impl Config {
                 count: 1000,
                 age: Duration::from_secs(7 * 86_400),
                 bytes: 256 << 20,
+            },
+            worktrees: WorktreeConfig {
+                dir: None,
+                hook_timeout: Duration::from_secs(600),
+                // Above what dev servers take by default, below the kernel's ephemeral ports.
+                ports: 10_000..=29_999,
+                watches: 8192,
             },
         }
     }

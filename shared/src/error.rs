@@ -36,6 +36,22 @@ pub enum Code {
     AlreadyRunning,
     AddressInUse,
     UnsafeDirectory,
+    NotARepository,
+    /// A selector fits several; they are in `candidates`.
+    Ambiguous,
+    AlreadyExists,
+    GitFailed,
+    HooksUntrusted,
+    HookFailed,
+    /// The worktree is being made or removed, or its folder is gone.
+    WorktreeUnavailable,
+    WorktreeLocked,
+    /// The folder is, or holds, a checkout that this removal must not delete.
+    ProtectedCheckout,
+    WouldLoseWork,
+    RescueFailed,
+    RemovalFailed,
+    OutsideWorktree,
     /// A client could not reach the server.
     Unreachable,
     /// The connection ended before the reply: the call may or may not have taken effect.

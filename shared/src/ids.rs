@@ -81,6 +81,7 @@ id!(TerminalId, "t_", "terminal");
 id!(TabId, "tab_", "tab");
 id!(SplitId, "s_", "split");
 id!(TokenId, "k_", "token");
+id!(RepoId, "r_", "repository");
 id!(WorktreeId, "w_", "worktree");
 id!(
     /// Chosen by a client, and kept across its reconnects so that its input arrives once.

@@ -2,6 +2,7 @@
 
 pub mod client;
 pub mod error;
+pub mod filename;
 pub mod frame;
 pub mod ids;
 pub mod ipc;
@@ -15,6 +16,7 @@ pub mod terminal;
 pub mod time;
 pub mod token;
 pub mod workspace;
+pub mod worktree;
 
 pub use error::{Code, Error, Result};
 

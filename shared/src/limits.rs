@@ -72,3 +72,24 @@ pub const UPLOADS_PER_TERMINAL: usize = 1024;
 pub const PANES_PER_TAB: usize = 16;
 /// The share of a split that its first pane may take.
 pub const RATIO: std::ops::RangeInclusive<f64> = 0.05..=0.95;
+
+/// Each repository has a watcher process and an inotify instance, of which a user gets 128.
+pub const REPOS: usize = 100;
+/// Of all repositories together; about as many as there are port ranges.
+pub const WORKTREES: usize = 2000;
+/// A worktree's name. With `.lock` after it, it still fits a file name.
+pub const NAME_BYTES: usize = 200;
+/// A path or a selector; the kernel's own limit.
+pub const PATH_BYTES: usize = 4 * KIB;
+/// The files of one `git.status` or `files.list`.
+pub const LISTED_FILES: usize = 5000;
+/// The losses that one reply names. All are counted, and all are saved.
+pub const LISTED_LOSSES: usize = 1000;
+/// One `git.diff`: more than anyone reviews at once.
+pub const DIFF_BYTES: usize = 2 * MIB;
+/// One `files.read`. A longer file is read in several.
+pub const READ_BYTES: usize = MIB;
+/// `berth.toml` or `orca.yaml`.
+pub const HOOK_FILE_BYTES: usize = 256 * KIB;
+/// Files copied into one new worktree, whose hashes its record keeps.
+pub const COPIED_FILES: usize = 1000;

@@ -17,6 +17,9 @@ pub struct Stats {
     pub workers: Vec<WorkerCount>,
     pub memory: Memory,
     pub planes: Planes,
+    /// Disk workers that were given up on, and wait for a disk before they can end.
+    #[serde(default)]
+    pub stuck_disk_workers: usize,
     /// Log lines that were dropped because nobody read them.
     pub dropped_log_lines: u64,
 }

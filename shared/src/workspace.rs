@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use crate::ids::{Epoch, SplitId, TabId, TerminalId, WorktreeId};
+use crate::ids::{Epoch, RepoId, SplitId, TabId, TerminalId, WorktreeId};
 use crate::terminal::Terminal;
 use crate::time::Timestamp;
+use crate::worktree::{Repo, Worktree};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "camelCase")]
@@ -66,6 +67,11 @@ pub struct Workspace {
     /// Those that are not closed, oldest first.
     pub terminals: Vec<Terminal>,
     pub tabs: Vec<Tab>,
+    /// Empty for a one-terminal token, as is `worktrees`.
+    #[serde(default)]
+    pub repos: Vec<Repo>,
+    #[serde(default)]
+    pub worktrees: Vec<Worktree>,
 }
 
 /// The parameters of an `event` notification.
@@ -94,6 +100,18 @@ pub enum Change {
     },
     TabRemoved {
         id: TabId,
+    },
+    Repo {
+        repo: Repo,
+    },
+    RepoRemoved {
+        id: RepoId,
+    },
+    Worktree {
+        worktree: Box<Worktree>,
+    },
+    WorktreeRemoved {
+        id: WorktreeId,
     },
     /// The store has been read, so `loading` is false from here on.
     Loaded,

@@ -84,3 +84,12 @@ pub fn release_memory() {
         libc::malloc_trim(0);
     }
 }
+
+/// Gives this thread, and what it starts, the lowest best-effort I/O priority. The idle class is
+/// not used: a busy disk would starve it for good.
+pub fn lower_io_priority() {
+    const ONE_THREAD: i32 = 1;
+    const LOWEST_BEST_EFFORT: i32 = 2 << 13 | 7;
+    // SAFETY: the call takes three integers and touches no memory.
+    unsafe { libc::syscall(libc::SYS_ioprio_set, ONE_THREAD, 0, LOWEST_BEST_EFFORT) };
+}

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::{tab, terminal};
 use crate::context::Context;
 use crate::link::is_passing;
-use crate::output::{self, count, escape, note};
+use crate::output::{self, count, escape, name, note};
 
 pub async fn run(context: &Context) -> Result<()> {
     let mut link = context.connect().await?;
@@ -65,6 +65,14 @@ fn change(change: &Change) -> String {
             format!("tab {}{title} holds {}", tab.id, tab::layout(&tab.root))
         }
         Change::TabRemoved { id } => format!("tab {id} removed"),
+        Change::Repo { repo } => {
+            format!("repo {} {} \"{}\"", repo.id, name(&repo.state), repo.name)
+        }
+        Change::RepoRemoved { id } => format!("repo {id} removed"),
+        Change::Worktree { worktree } => {
+            format!("worktree {} {} \"{}\"", worktree.id, name(&worktree.state), worktree.name)
+        }
+        Change::WorktreeRemoved { id } => format!("worktree {id} removed"),
         Change::Loaded => "loaded".to_owned(),
         Change::Unknown => "a change that this release does not know".to_owned(),
     }

@@ -2,12 +2,14 @@
 
 mod events;
 mod host;
+mod repo;
 mod serve;
 mod stats;
 mod stop;
 mod tab;
 pub mod terminal;
 mod token;
+mod worktree;
 
 use std::process::ExitCode;
 
@@ -28,7 +30,13 @@ pub enum Command {
     /// List, rename and order tabs
     #[command(subcommand)]
     Tab(tab::Command),
-    /// Print changes to terminals and tabs as they happen
+    /// Add, list and forget repositories, and trust their hooks
+    #[command(subcommand)]
+    Repo(repo::Command),
+    /// Create, list, look into and remove worktrees
+    #[command(subcommand)]
+    Worktree(worktree::Command),
+    /// Print changes to terminals, tabs and worktrees as they happen
     Events,
     /// Give and take back access to the server
     #[command(subcommand)]
@@ -50,6 +58,8 @@ impl Command {
             Self::Terminal(command) => client(command.run(context)),
             Self::Attach(attach) => return client(attach.run(context)),
             Self::Tab(command) => client(command.run(context)),
+            Self::Repo(command) => client(command.run(context)),
+            Self::Worktree(command) => client(command.run(context)),
             Self::Events => client(events::run(context)),
             Self::Token(command) => client(command.run(context)),
             Self::Host(command) => client(command.run(context)),

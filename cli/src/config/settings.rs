@@ -24,6 +24,10 @@ const MOST_HISTORY_LINES: usize = 10_000_000;
 /// The gateway holds the record of every kept terminal in memory.
 const MOST_KEPT: usize = 1_000_000;
 const MOST_KEPT_BYTES: u64 = 1 << 40;
+const HOOK_TIMEOUTS: std::ops::RangeInclusive<Duration> =
+    Duration::from_millis(100)..=Duration::from_secs(86_400);
+/// A watch pins about 1 KiB of the kernel's memory.
+const MOST_WATCHES: usize = 1 << 20;
 
 pub struct Setting {
     /// As in the file. The variable's name follows from it.
@@ -76,6 +80,16 @@ pub const SETTINGS: &[Setting] = &[
         retention.age = |value| value.duration(Duration::ZERO..=Duration::MAX)?
     ),
     setting!("retention.bytes", retention.bytes = |value| value.size(MOST_KEPT_BYTES)?),
+    setting!("worktrees.dir", worktrees.dir = |value| Some(value.path()?)),
+    setting!(
+        "worktrees.hookTimeout",
+        worktrees.hook_timeout = |value| value.duration(HOOK_TIMEOUTS)?
+    ),
+    setting!(
+        "worktrees.ports",
+        worktrees.ports = |value| ports(value.scalar("a range of ports")?)?
+    ),
+    setting!("worktrees.watches", worktrees.watches = |value| value.count(0..=MOST_WATCHES)?),
 ];
 
 fn each(value: &Value, read: fn(&str) -> Read<String>) -> Read<Vec<String>> {
@@ -97,6 +111,15 @@ fn listen(text: &str) -> Read<SocketAddr> {
             quote(text)
         )
     })
+}
+
+fn ports(text: &str) -> Read<std::ops::RangeInclusive<u16>> {
+    let ends =
+        text.split_once('-').and_then(|(a, b)| a.trim().parse().ok().zip(b.trim().parse().ok()));
+    let range = ends
+        .map(|(first, last)| first..=last)
+        .filter(|range| *range.start() > 0 && !range.is_empty());
+    range.ok_or_else(|| format!("{} is not a range of ports such as 10000-29999", quote(text)))
 }
 
 /// Plain segments read the same in a URL, a page and a proxy's configuration.

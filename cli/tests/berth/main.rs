@@ -12,3 +12,4 @@ mod storage_faults;
 mod store;
 mod support;
 mod workspace;
+mod worktrees;

@@ -65,7 +65,7 @@ impl Follower {
             }
             Change::TerminalRemoved { id } => terminals.retain(|known| known.id != id),
             Change::TabRemoved { id } => tabs.retain(|known| known.id != id),
-            Change::Loaded | Change::Unknown => panic!("{change:?} was not expected"),
+            _ => panic!("{change:?} was not expected"),
         }
     }
 }

@@ -10,6 +10,8 @@ use super::Grant;
 enum Need<'a> {
     /// Any token. The answer is narrowed to what the token sees.
     Overview,
+    /// Any token that is not for one terminal.
+    Lists,
     View(&'a TerminalId),
     Control(&'a TerminalId),
     Everything,
@@ -25,6 +27,7 @@ fn need(call: &Call) -> Need<'_> {
         | Call::TerminalActivity(_)
         | Call::WorkspaceGet(_)
         | Call::EventsSubscribe(_) => Need::Overview,
+        Call::RepoList(_) | Call::WorktreeList(_) | Call::WorktreeShow(_) => Need::Lists,
         Call::TerminalShow(call) => Need::View(&call.id),
         Call::TerminalRead(call) => Need::View(&call.id),
         Call::TerminalWait(call) => Need::View(&call.id),
@@ -45,6 +48,7 @@ impl Grant {
         self.check()?;
         let (writes, in_scope) = match need(call) {
             Need::Overview => (false, true),
+            Need::Lists => (false, self.token.terminal.is_none()),
             Need::View(id) => (false, self.sees(id)),
             Need::Control(id) => (true, self.sees(id)),
             Need::Everything => (true, self.token.terminal.is_none()),

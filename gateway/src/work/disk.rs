@@ -1,5 +1,9 @@
-//! The pool of disk workers: one short-lived process for each job, and a deadline for all.
+//! The pool of disk workers: one process for each job, and a deadline for all.
+//!
+//! Jobs on a repository take their turns in its own lane (`repos::lane`), so that no repository
+//! can use up the slots that terminals need.
 
+use std::marker::PhantomData;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -10,66 +14,98 @@ use berth_shared::{Code, Error, Result};
 use rustix::process::Signal;
 use tokio::sync::{Semaphore, oneshot};
 use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 
-use super::link::{self, Spawned};
+use super::link::{self, Link, Spawned};
 
 /// Jobs at once. They wait for disks more than for cores.
 const SLOTS: usize = 8;
-/// Workers that SIGKILL has not ended. At this many, starting more would only add to them.
+/// Stuck workers of one kind of work. At this many, starting more would only add to them.
 const STUCK_WORKERS: usize = 64;
-/// A killed worker that is still there after this long is stuck.
+/// A worker that is still there this long after it was hung up on is stuck.
 const DYING: Duration = Duration::from_secs(1);
+
+/// How many workers are stuck.
+pub type Stuck = Arc<AtomicUsize>;
 
 pub struct DiskPool {
     slots: Semaphore,
-    stuck: Arc<AtomicUsize>,
+    /// Of the jobs that [`DiskPool::run`] has run.
+    stuck: Stuck,
+    all_stuck: Stuck,
 }
 
 impl Default for DiskPool {
     fn default() -> Self {
-        Self { slots: Semaphore::new(SLOTS), stuck: Arc::default() }
+        Self { slots: Semaphore::new(SLOTS), stuck: Arc::default(), all_stuck: Arc::default() }
+    }
+}
+
+/// A job under way. Dropping it hangs up, at which the worker kills its children and exits.
+pub struct Worker<J> {
+    link: Link,
+    /// Cancelled once the worker, and so every process of the job, is gone.
+    pub gone: CancellationToken,
+    _wanted: oneshot::Sender<()>,
+    job: PhantomData<fn(J)>,
+}
+
+fn failed(cause: impl std::fmt::Display) -> Error {
+    Error::internal(format!("a disk worker failed: {cause}"))
+}
+
+impl<J: Job> Worker<J> {
+    pub async fn answer(&mut self) -> Result<J::Output> {
+        self.link.receive::<Result<J::Output>>().await.map_err(failed)?
     }
 }
 
 impl DiskPool {
-    /// Runs a job, whose `deadline` starts when it has a slot. Dropping the future kills its worker.
+    pub fn stuck(&self) -> usize {
+        self.all_stuck.load(Ordering::Relaxed)
+    }
+
+    /// Runs a job, whose `deadline` starts when it has a slot. Dropping the future ends its worker.
     pub async fn run<J: Job>(&self, job: J, deadline: Duration) -> Result<J::Output> {
         let _slot = self.slots.acquire().await.map_err(Error::internal)?;
-        if self.stuck.load(Ordering::Relaxed) >= STUCK_WORKERS {
+        let exchange = async { self.start(job, &self.stuck).await?.answer().await };
+        timeout(deadline, exchange).await.unwrap_or_else(|_| {
+            let message = format!("the disk did not answer within {} s", deadline.as_secs());
+            Err(Error::new(Code::StorageStalled, message))
+        })
+    }
+
+    /// Starts a job with no slot and no deadline. For as long as it is stuck it counts in `stuck`.
+    pub async fn start<J: Job>(&self, job: J, stuck: &Stuck) -> Result<Worker<J>> {
+        if stuck.load(Ordering::Relaxed) >= STUCK_WORKERS {
             let message =
                 format!("{STUCK_WORKERS} disk workers are stuck on disks that do not answer");
             return Err(Error::new(Code::StorageStalled, message));
         }
-        let failed = |cause| Error::internal(format!("a disk worker failed: {cause}"));
-        let (job, stuck) = (job.into(), self.stuck.clone());
+        let (job, counts) = (job.into(), [stuck.clone(), self.all_stuck.clone()]);
         let (linked, link) = oneshot::channel();
         let (_wanted, abandoned) = oneshot::channel::<()>();
+        let gone = CancellationToken::new();
+        let until_gone = gone.clone().drop_guard();
         // A task of its own, so that the worker is collected whenever the caller gives up.
         tokio::spawn(async move {
+            let _until_gone = until_gone;
             let Spawned { link, process, .. } = match link::spawn(Role::Disk).await {
                 Ok(spawned) => spawned,
                 Err(cause) => return drop(linked.send(Err(cause))),
             };
-            let _ = linked.send(Ok(link));
+            drop(linked.send(Ok(link)));
             let _ = abandoned.await;
-            process.signal(Signal::KILL);
+            // Killing it would set its git free. It ends by itself, unless someone has stopped it.
+            process.signal(Signal::CONT);
             if timeout(DYING, process.exited()).await.is_err() {
-                stuck.fetch_add(1, Ordering::Relaxed);
+                counts.iter().for_each(|count| _ = count.fetch_add(1, Ordering::Relaxed));
                 process.exited().await;
-                stuck.fetch_sub(1, Ordering::Relaxed);
+                counts.iter().for_each(|count| _ = count.fetch_sub(1, Ordering::Relaxed));
             }
         });
-        let exchange = async {
-            let mut link = link.await.map_err(std::io::Error::other)??;
-            link.send(&job).await?;
-            link.receive::<Result<J::Output>>().await
-        };
-        match timeout(deadline, exchange).await {
-            Ok(answer) => answer.map_err(failed)?,
-            Err(_) => {
-                let message = format!("the disk did not answer within {} s", deadline.as_secs());
-                Err(Error::new(Code::StorageStalled, message))
-            }
-        }
+        let mut link = link.await.map_err(failed)?.map_err(failed)?;
+        link.send(&job).await.map_err(failed)?;
+        Ok(Worker { link, gone, _wanted, job: PhantomData })
     }
 }

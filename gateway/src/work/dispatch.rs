@@ -97,6 +97,11 @@ fn looks_only(call: &Call) -> bool {
             | Call::TerminalWait(_)
             | Call::TerminalAttach(_)
             | Call::WorkspaceGet(_)
+            | Call::WorktreeList(_)
+            | Call::GitStatus(_)
+            | Call::GitDiff(_)
+            | Call::FilesList(_)
+            | Call::FilesRead(_)
     )
 }
 

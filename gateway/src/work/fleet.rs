@@ -74,6 +74,15 @@ impl Fleet {
         (state.registry.workspace(self.epoch.clone(), state.revision), self.revisions.subscribe())
     }
 
+    /// Sends changes to what the registry does not hold, as the next revision.
+    pub fn publish(&self, changes: Vec<Change>) {
+        if !changes.is_empty() {
+            let mut state = self.state();
+            state.revision += 1;
+            let _ = self.revisions.send(Arc::new((state.revision, changes)));
+        }
+    }
+
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().expect("no holder panics")
     }

@@ -6,6 +6,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use berth_shared::ipc::record::TerminalRecord;
+use berth_shared::ipc::repo::GIT_VARIABLES;
 use berth_shared::ipc::terminal::{Call, PROTOCOL, Request};
 use berth_shared::ipc::{self, Role};
 use berth_shared::process::{Handle, Identity, Verdict};
@@ -110,6 +111,11 @@ pub async fn spawn(role: Role) -> io::Result<Spawned> {
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         let mut command = role.command();
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
+        if role == Role::Disk {
+            command.envs(
+                GIT_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))),
+            );
+        }
         let mut child = command.spawn()?;
         let found = Identity::of(child.id()).and_then(|identity| {
             let handle = Handle::open(identity.pid, identity.start_time)?;

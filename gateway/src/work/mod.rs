@@ -9,6 +9,7 @@ mod link;
 mod methods;
 mod reconcile;
 mod registry;
+mod repos;
 mod store;
 mod supervisor;
 mod tokens;
@@ -29,6 +30,7 @@ use self::disk::DiskPool;
 use self::environment::Environment;
 use self::fleet::Fleet;
 use self::journal::Journal;
+use self::repos::Repos;
 use self::store::Store;
 use self::tokens::Tokens;
 use crate::auth::Keyring;
@@ -58,6 +60,7 @@ pub struct Server {
     tokens: Tokens,
     store: Store,
     disk: DiskPool,
+    repos: Arc<Repos>,
 }
 
 /// Runs something that may block, on a thread that nothing else waits for.
@@ -88,8 +91,10 @@ impl Server {
                 "the runtime directory is not on tmpfs, so its disk can hold up creates and closes"
             );
         }
-        let server = Self {
-            identity: Identity::of(std::process::id()).map_err(Error::internal)?,
+        let identity = Identity::of(std::process::id()).map_err(Error::internal)?;
+        let server = Arc::new_cyclic(|server| Self {
+            identity,
+            repos: Repos::new(server.clone(), config.worktrees.clone()),
             environment: Environment::new(&config),
             fleet: Fleet::new(journal.clone()),
             store: Store::default(),
@@ -99,8 +104,8 @@ impl Server {
             public_url,
             journal,
             tokens,
-        };
-        Ok((Arc::new(server), mirrored))
+        });
+        Ok((server, mirrored))
     }
 
     /// Adopts what runs, says that it is ready by sending the login link, and serves calls.
@@ -163,6 +168,7 @@ impl Server {
                     let _ = relisten.send(listener).await;
                     self.apply(|registry| registry.write_all());
                     self.tokens.write_all();
+                    self.repos.write_all();
                 }
                 Err(error) => tracing::warn!(%error, "cannot restore the runtime directory"),
             }

@@ -40,24 +40,34 @@ fn examine(
     examined.collect()
 }
 
+/// The records of repositories and worktrees, and the rest.
+fn split(records: Vec<Record>) -> (Vec<Record>, Vec<Record>) {
+    records.into_iter().partition(|record| matches!(record, Record::Repo(_) | Record::Worktree(_)))
+}
+
 impl Server {
     /// Takes in the mirror, the workers that it does not know, and checkpoints that were not stored.
     pub async fn reconcile_runtime(self: &Arc<Self>, mirrored: Vec<Record>) {
         let dir = self.config.runtime_dir.clone();
+        let (of_repos, mirrored) = split(mirrored);
         let found = blocking(move || examine(&dir, mirrored, |_| true)).await;
         self.apply(|registry| registry.restore(found, Timestamp::now()));
         self.adopt_strays().await.into_iter().for_each(|id| self.journal.save_screen(id));
+        // Last, since a removal that goes on must find every terminal.
+        self.repos.restore(&of_repos);
     }
 
     /// Takes in what the store holds, each time that it is opened.
     pub async fn reconcile_store(self: &Arc<Self>, records: Vec<Record>) {
         self.tokens.load(&records);
+        let (of_repos, records) = split(records);
         let dir = self.config.runtime_dir.clone();
         let attended: BTreeSet<_> = self.fleet.read(|registry| registry.live_workers());
         let needs_it = move |record: &TerminalRecord| {
             !attended.contains(&(record.id.clone(), record.incarnation))
         };
         let mut found = blocking(move || examine(&dir, records, needs_it)).await;
+        self.repos.load(&of_repos);
         self.apply(|registry| {
             let queues = self.journal.queues();
             found.retain(|found| !queues.is_deleting(&found.record.key()));

@@ -7,8 +7,9 @@ use std::path::PathBuf;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::repo::*;
 use crate::ids::TerminalId;
-use crate::methods::{TerminalUpload, Uploaded};
+use crate::methods::{Changes, Diff, FileContent, Listing, TerminalUpload, Uploaded};
 use crate::process::Identity;
 
 pub trait Job: Into<AnyJob> {
@@ -40,6 +41,23 @@ jobs! {
     RemoveTmpDir -> (),
     SaveUpload -> Uploaded,
     Sweep -> Vec<u32>,
+    Resolve -> PathBuf,
+    Touch -> (),
+    Locate -> Location,
+    Survey -> Surveyed,
+    Status -> Changes,
+    Measure -> u64,
+    Patch -> Diff,
+    ListFolder -> Listing,
+    ReadFile -> FileContent,
+    Prepare -> Prepared,
+    Create -> Copies,
+    Undo -> bool,
+    Inspect -> Inspected,
+    Delete -> Deleted,
+    Forget -> (),
+    DropBranch -> Option<String>,
+    Watch -> Hints,
 }
 
 /// Removes a terminal's private TMPDIR. It follows no link and enters no other filesystem.

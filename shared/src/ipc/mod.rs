@@ -5,6 +5,7 @@
 
 pub mod disk;
 pub mod record;
+pub mod repo;
 pub mod screen;
 pub mod store;
 pub mod terminal;

@@ -7,12 +7,14 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::ids::{TabId, TerminalId, TokenId, WorktreeId};
+use super::repo::{Cleared, Copies, Location};
+use crate::ids::{RepoId, TabId, TerminalId, TokenId, WorktreeId};
 use crate::process::Identity;
 use crate::terminal::{Exit, Size, State};
 use crate::time::Timestamp;
 use crate::token::Token;
 use crate::workspace::Tab;
+use crate::worktree::{HookRun, Ports, Rescue, Step};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -22,6 +24,8 @@ pub enum Record {
     Token(TokenRecord),
     /// A close that came before the store was read, of a terminal that only the store may know.
     CloseIntent(CloseIntent),
+    Repo(RepoRecord),
+    Worktree(Box<WorktreeRecord>),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -31,6 +35,8 @@ pub enum Key {
     Tab(TabId),
     Token(TokenId),
     CloseIntent(TerminalId),
+    Repo(RepoId),
+    Worktree(WorktreeId),
 }
 
 impl Record {
@@ -40,6 +46,8 @@ impl Record {
             Self::Tab(tab) => Key::Tab(tab.id.clone()),
             Self::Token(token) => Key::Token(token.access.id.clone()),
             Self::CloseIntent(intent) => Key::CloseIntent(intent.id.clone()),
+            Self::Repo(repo) => Key::Repo(repo.id.clone()),
+            Self::Worktree(worktree) => Key::Worktree(worktree.id.clone()),
         }
     }
 }
@@ -52,6 +60,8 @@ impl Key {
             Self::Tab(id) => ("tab", id.as_str()),
             Self::Token(id) => ("token", id.as_str()),
             Self::CloseIntent(id) => ("close", id.as_str()),
+            Self::Repo(id) => ("repo", id.as_str()),
+            Self::Worktree(id) => ("worktree", id.as_str()),
         }
     }
 }
@@ -103,4 +113,55 @@ pub struct TokenRecord {
 pub struct CloseIntent {
     pub id: TerminalId,
     pub closed_at: Timestamp,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RepoRecord {
+    pub id: RepoId,
+    pub location: Location,
+    /// The hash of the hooks that may run.
+    pub trusted: Option<String>,
+    pub added_at: Timestamp,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct WorktreeRecord {
+    pub id: WorktreeId,
+    pub repo: RepoId,
+    pub name: String,
+    pub path: PathBuf,
+    /// The name of its directory in git's `worktrees`, by which it is known again after a move.
+    pub admin: Option<String>,
+    /// As last seen, so that it can be named while its repository does not answer.
+    pub branch: Option<String>,
+    /// The full name of the ref that its branch started from.
+    pub base: Option<String>,
+    pub key: Option<String>,
+    pub ports: Option<Ports>,
+    pub copies: Copies,
+    pub created_at: Timestamp,
+    /// True until the checkout is complete.
+    pub creating: bool,
+    pub setup: Option<HookRun>,
+    pub archive: Option<HookRun>,
+    pub removal: Option<RemovalRecord>,
+    /// Why the last create or removal did not finish.
+    pub problem: Option<String>,
+}
+
+/// A removal that has begun: enough for another gateway to go on with it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RemovalRecord {
+    pub step: Step,
+    pub force: bool,
+    pub allow_failed_hook: bool,
+    pub delete_branch: bool,
+    /// Set before the first file is deleted.
+    pub cleared: Option<Cleared>,
+    pub rescues: Vec<Rescue>,
+    /// It waits for someone to ask again.
+    pub failed: bool,
 }

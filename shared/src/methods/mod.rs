@@ -1,23 +1,28 @@
 //! Every method, defined once: its name, its parameters and its result.
 
 mod activity;
+mod files;
 mod server;
 mod terminal;
 mod upload;
 mod workspace;
+mod worktree;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 pub use self::activity::*;
+pub use self::files::*;
 pub use self::server::*;
 pub use self::terminal::*;
 pub use self::upload::*;
 pub use self::workspace::*;
+pub use self::worktree::*;
 use crate::stats::Stats;
 use crate::terminal::Terminal;
 use crate::workspace::{Tab, Workspace};
+use crate::worktree::{Repo, Worktree};
 
 /// The parameters of a method, which also stand for the method itself.
 pub trait Method: Serialize + DeserializeOwned + Send + 'static {
@@ -95,6 +100,19 @@ methods! {
     "tab.rename" TabRename -> Tab,
     "tab.move" TabMove -> Tab,
     "tab.resize" TabResize -> Tab,
+    "repo.add" RepoAdd -> Repo,
+    "repo.list" RepoList -> Repos,
+    "repo.rm" RepoRm -> RepoRemoved,
+    "repo.hooks" RepoHooks -> HookReview,
+    "repo.trust" RepoTrust -> HookReview,
+    "worktree.create" WorktreeCreate -> Worktree,
+    "worktree.list" WorktreeList -> Worktrees,
+    "worktree.show" WorktreeShow -> Worktree,
+    "worktree.rm" WorktreeRm -> Removal,
+    "git.status" GitStatus -> Changes,
+    "git.diff" GitDiff -> Diff,
+    "files.list" FilesList -> Listing,
+    "files.read" FilesRead -> FileContent,
 }
 
 /// Defines parameters. Unknown names are refused, so that a misspelt one cannot pass unnoticed.

@@ -13,7 +13,9 @@ params! {
     pub struct TerminalCreate {
         /// A program and its arguments; the user's login shell if absent or empty.
         pub command: Option<Vec<String>>,
-        /// An absolute path; the user's home if absent.
+        /// A selector. If absent, the terminal belongs to the worktree that holds `cwd`, if any.
+        pub worktree: Option<String>,
+        /// An absolute path; if absent, the top of the worktree or else the user's home.
         pub cwd: Option<String>,
         pub env: Option<BTreeMap<String, String>>,
         pub title: Option<String>,

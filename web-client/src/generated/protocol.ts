@@ -32,6 +32,19 @@ export interface Methods {
   "tab.rename": { params: TabRename; result: Tab };
   "tab.move": { params: TabMove; result: Tab };
   "tab.resize": { params: TabResize; result: Tab };
+  "repo.add": { params: RepoAdd; result: Repo };
+  "repo.list": { params: RepoList; result: Repos };
+  "repo.rm": { params: RepoRm; result: RepoRemoved };
+  "repo.hooks": { params: RepoHooks; result: HookReview };
+  "repo.trust": { params: RepoTrust; result: HookReview };
+  "worktree.create": { params: WorktreeCreate; result: Worktree };
+  "worktree.list": { params: WorktreeList; result: Worktrees };
+  "worktree.show": { params: WorktreeShow; result: Worktree };
+  "worktree.rm": { params: WorktreeRm; result: Removal };
+  "git.status": { params: GitStatus; result: Changes };
+  "git.diff": { params: GitDiff; result: Diff };
+  "files.list": { params: FilesList; result: Listing };
+  "files.read": { params: FilesRead; result: FileContent };
 }
 
 export type Activity = { 
@@ -55,7 +68,31 @@ inputSeq: number, };
  */
 export type AuthLogin = { token?: string, code?: string, };
 
-export type Change = { "type": "terminal", terminal: Terminal, } | { "type": "terminalRemoved", id: TerminalId, } | { "type": "tab", tab: Tab, } | { "type": "tabRemoved", id: TabId, } | { "type": "loaded" };
+export type Change = { "type": "terminal", terminal: Terminal, } | { "type": "terminalRemoved", id: TerminalId, } | { "type": "tab", tab: Tab, } | { "type": "tabRemoved", id: TabId, } | { "type": "repo", repo: Repo, } | { "type": "repoRemoved", id: RepoId, } | { "type": "worktree", worktree: Worktree, } | { "type": "worktreeRemoved", id: WorktreeId, } | { "type": "loaded" };
+
+export type ChangedFile = { path: string, 
+/**
+ * The path before a rename.
+ */
+from: string | null, 
+/**
+ * From HEAD to the index.
+ */
+staged: FileChange | null, 
+/**
+ * From the index to the file.
+ */
+unstaged: FileChange | null, };
+
+export type Changes = { 
+/**
+ * Null when HEAD is detached.
+ */
+branch: string | null, head: string | null, comparedTo: string | null, ahead: number | null, behind: number | null, files: Array<ChangedFile>, 
+/**
+ * How many there are, which is more than `files` holds if `truncated`.
+ */
+total: number, truncated: boolean, };
 
 /**
  * Chosen by a client, and kept across its reconnects so that its input arrives once.
@@ -69,6 +106,12 @@ export type Containment = { level: ContainmentLevel,
 survivesRestart: boolean, };
 
 export type ContainmentLevel = "subreaper";
+
+export type Diff = { 
+/**
+ * A unified diff. Bytes that are not UTF-8 are replaced.
+ */
+patch: string, truncated: boolean, };
 
 export type Direction = "right" | "down";
 
@@ -85,7 +128,7 @@ export type Epoch = string;
 /**
  * The name of an error. Programs match on it, so a name never changes.
  */
-export type ErrorCode = "parse_error" | "invalid_request" | "method_not_found" | "invalid_params" | "invalid_config" | "unauthorized" | "forbidden" | "origin_refused" | "not_found" | "busy" | "timeout" | "limit_reached" | "failed_to_start" | "terminal_ended" | "terminal_closed" | "still_running" | "close_pending" | "worker_unreachable" | "wrong_host" | "storage_stalled" | "storage_full" | "storage_failed" | "store_too_new" | "already_running" | "address_in_use" | "unsafe_directory" | "unreachable" | "disconnected" | "internal";
+export type ErrorCode = "parse_error" | "invalid_request" | "method_not_found" | "invalid_params" | "invalid_config" | "unauthorized" | "forbidden" | "origin_refused" | "not_found" | "busy" | "timeout" | "limit_reached" | "failed_to_start" | "terminal_ended" | "terminal_closed" | "still_running" | "close_pending" | "worker_unreachable" | "wrong_host" | "storage_stalled" | "storage_full" | "storage_failed" | "store_too_new" | "already_running" | "address_in_use" | "unsafe_directory" | "not_a_repository" | "ambiguous" | "already_exists" | "git_failed" | "hooks_untrusted" | "hook_failed" | "worktree_unavailable" | "worktree_locked" | "protected_checkout" | "would_lose_work" | "rescue_failed" | "removal_failed" | "outside_worktree" | "unreachable" | "disconnected" | "internal";
 
 /**
  * Starts `event` notifications on this socket, the first of them a snapshot.
@@ -105,6 +148,124 @@ export type ExitCause = "exited" | "signaled" | "closed" | "out_of_memory" | "lo
  */
 export type Failure = { code: ErrorCode, message: string, hint?: string, };
 
+export type FileChange = "added" | "modified" | "deleted" | "renamed" | "type_changed" | "conflicted" | "untracked";
+
+export type FileContent = { 
+/**
+ * Set if the bytes are text; `data` is set otherwise.
+ */
+text: string | null, 
+/**
+ * In base64.
+ */
+data: string | null, 
+/**
+ * Of the whole file.
+ */
+size: number, 
+/**
+ * The offset at which to read on; null at the end of the file.
+ */
+next: number | null, truncated: boolean, };
+
+export type FileEntry = { name: string, kind: FileKind, size: number, };
+
+export type FileKind = "directory" | "file" | "link" | "other";
+
+export type FilesList = { 
+/**
+ * A selector.
+ */
+worktree: string, 
+/**
+ * A folder; the top if absent.
+ */
+path?: string, };
+
+export type FilesRead = { 
+/**
+ * A selector.
+ */
+worktree: string, path: string, 
+/**
+ * The first byte to read.
+ */
+offset?: number, };
+
+/**
+ * A patch from HEAD to the files as they are, untracked ones included.
+ */
+export type GitDiff = { 
+/**
+ * A selector.
+ */
+worktree: string, 
+/**
+ * Only this file or folder.
+ */
+path?: string, 
+/**
+ * Only what is staged.
+ */
+staged?: boolean, 
+/**
+ * Start from where HEAD forked from this ref, so that commits show too.
+ */
+base?: string, };
+
+export type GitStatus = { 
+/**
+ * A selector.
+ */
+worktree: string, };
+
+export type HookReview = { repo: RepoId, 
+/**
+ * Null if the repository has none.
+ */
+hooks: Hooks | null, trusted: boolean, };
+
+/**
+ * One run of a hook. Its output is that of its terminal.
+ */
+export type HookRun = { state: HookState, 
+/**
+ * Null until it has started.
+ */
+terminal: TerminalId | null, 
+/**
+ * When it is stopped if it still runs.
+ */
+deadline: Timestamp, };
+
+export type HookState = "running" | "succeeded" | "failed" | "timed_out";
+
+/**
+ * Whether a repository's hooks may run.
+ */
+export type HookTrust = "none" | "untrusted" | "trusted" | "invalid";
+
+/**
+ * What a repository's `berth.toml` or `orca.yaml` asks for.
+ */
+export type Hooks = { 
+/**
+ * The name of the file.
+ */
+source: string, setup: string | null, archive: string | null, 
+/**
+ * Patterns of files to copy from the main checkout into a new worktree.
+ */
+copy: Array<string>, 
+/**
+ * Folders of the main checkout to link into a new worktree.
+ */
+link: Array<string>, timeout: Span | null, 
+/**
+ * SHA-256 of all the above, which `repo.trust` pins.
+ */
+hash: string, };
+
 export type Lines = { lines: Array<string>, 
 /**
  * Where the next read goes on.
@@ -123,7 +284,24 @@ skipped: number,
  */
 ended: boolean, };
 
+export type Listing = { 
+/**
+ * Folders first, then by name.
+ */
+entries: Array<FileEntry>, truncated: boolean, };
+
 export type Liveness = "alive" | "exited" | "unverifiable";
+
+/**
+ * Something that exists only in a worktree.
+ */
+export type Loss = { kind: LossKind, 
+/**
+ * From the top of the worktree; `.` is the worktree itself.
+ */
+path: string, detail: string | null, };
+
+export type LossKind = "commits" | "changed" | "ignored" | "untracked" | "unverified";
 
 export type Memory = { 
 /**
@@ -144,6 +322,11 @@ token: string, loginUrl: string, id: TokenId, name: string | null, readOnly: boo
  * The only terminal that it can see.
  */
 terminal: TerminalId | null, createdAt: Timestamp, expiresAt: Timestamp | null, };
+
+/**
+ * A process that is not Berth's to stop, with its directory or an open file in a worktree.
+ */
+export type Occupant = { pid: number, name: string, };
 
 export type Pane = { "type": "terminal", id: TerminalId, } | { "type": "split", id: SplitId, 
 /**
@@ -167,11 +350,157 @@ export type Planes = { heartbeat: Plane, work: Plane, store: Plane, };
 
 export type Pong = { status: ServerStatus, };
 
+/**
+ * TCP ports that are this worktree's for as long as it exists.
+ */
+export type Ports = { first: number, last: number, };
+
 export type Printed = { id: TerminalId, incarnation: number, 
 /**
  * Where its output ends, as the frames of a stream count.
  */
 offset: number, };
+
+/**
+ * What a removal did, or in a dry run would do.
+ */
+export type Removal = { 
+/**
+ * True only once the folder is gone.
+ */
+removed: boolean, id: WorktreeId | null, path: string | null, 
+/**
+ * What exists only in the worktree, up to a limit.
+ */
+losses: Array<Loss>, lossCount: number, 
+/**
+ * Where forced removals saved it, oldest first.
+ */
+rescues: Array<Rescue>, 
+/**
+ * The archive hook.
+ */
+hook: string | null, 
+/**
+ * The terminals that are closed.
+ */
+terminals: Array<TerminalId>, 
+/**
+ * Other processes inside the folder. They are left running.
+ */
+processes: Array<Occupant>, branch: string | null, branchDeleted: boolean, 
+/**
+ * In a dry run: the errors that the same call would meet.
+ */
+blockers: Array<Failure>, warnings: Array<string>, };
+
+export type RemovalProgress = { step: RemovalStep, deletedFiles: number, };
+
+/**
+ * The steps of a removal, in order. Nothing is deleted before `deleting`.
+ */
+export type RemovalStep = "hook" | "stopping" | "checking" | "deleting" | "forgetting";
+
+export type Repo = { id: RepoId, 
+/**
+ * The name of its folder.
+ */
+name: string, 
+/**
+ * The main checkout, with every link resolved.
+ */
+path: string, state: RepoState, 
+/**
+ * What is wrong, in words.
+ */
+problem: string | null, hooks: HookTrust, addedAt: Timestamp, };
+
+/**
+ * Adding a repository again returns it.
+ */
+export type RepoAdd = { 
+/**
+ * An absolute path, anywhere in the repository or in one of its worktrees.
+ */
+path: string, };
+
+/**
+ * Reads a repository's hooks as they are now.
+ */
+export type RepoHooks = { 
+/**
+ * A selector.
+ */
+id: string, };
+
+export type RepoId = string;
+
+export type RepoList = Record<string, never>;
+
+export type RepoRemoved = { 
+/**
+ * Null if it was gone already.
+ */
+id: RepoId | null, removed: boolean, };
+
+/**
+ * Forgets a repository and its worktrees. No file is deleted.
+ */
+export type RepoRm = { 
+/**
+ * A selector.
+ */
+id: string, };
+
+export type RepoState = "ready" | "stalled" | "unreadable";
+
+/**
+ * Lets a repository's hooks run for as long as they stay as they are now.
+ */
+export type RepoTrust = { 
+/**
+ * A selector.
+ */
+id: string, 
+/**
+ * The hash of the hooks that the user has read. Any others are refused.
+ */
+hash?: string, 
+/**
+ * Take the trust back.
+ */
+revoke?: boolean, };
+
+export type Repos = { repos: Array<Repo>, 
+/**
+ * True until the store has been read: more may come, so an empty list proves nothing.
+ */
+loading: boolean, };
+
+/**
+ * Where a forced removal saved the work.
+ */
+export type Rescue = { 
+/**
+ * Readable by its owner alone.
+ */
+folder: string, 
+/**
+ * In the repository: a commit shaped like a stash, which also holds the lost commits.
+ */
+ref: string | null, 
+/**
+ * A tar file of every listed file, and of each nested repository that held work.
+ */
+archive: string, 
+/**
+ * The commits of submodules and nested repositories.
+ */
+bundles: Array<string>, 
+/**
+ * A shell command that puts everything back. It takes another folder as an argument.
+ */
+restore: string, };
 
 export type Resume = { incarnation: number, 
 /**
@@ -229,6 +558,10 @@ connections: number, terminals: TerminalCounts,
  * Terminal workers by version, which shows how far an upgrade has come.
  */
 workers: Array<WorkerCount>, memory: Memory, planes: Planes, 
+/**
+ * Disk workers that were given up on, and wait for a disk before they can end.
+ */
+stuckDiskWorkers: number, 
 /**
  * Log lines that were dropped because nobody read them.
  */
@@ -349,7 +682,11 @@ export type TerminalCreate = {
  */
 command?: Array<string>, 
 /**
- * An absolute path; the user's home if absent.
+ * A selector. If absent, the terminal belongs to the worktree that holds `cwd`, if any.
+ */
+worktree?: string, 
+/**
+ * An absolute path; if absent, the top of the worktree or else the user's home.
  */
 cwd?: string, env?: { [key in string]?: string }, title?: string, 
 /**
@@ -533,7 +870,11 @@ loading: boolean,
 /**
  * Those that are not closed, oldest first.
  */
-terminals: Array<Terminal>, tabs: Array<Tab>, };
+terminals: Array<Terminal>, tabs: Array<Tab>, 
+/**
+ * Empty for a one-terminal token, as is `worktrees`.
+ */
+repos: Array<Repo>, worktrees: Array<Worktree>, };
 
 /**
  * The parameters of an `event` notification.
@@ -542,4 +883,144 @@ export type WorkspaceEvent = { "type": "snapshot" } & Workspace | { "type": "cha
 
 export type WorkspaceGet = Record<string, never>;
 
+export type Worktree = { id: WorktreeId, repo: RepoId, name: string, path: string, 
+/**
+ * Null when HEAD is detached.
+ */
+branch: string | null, 
+/**
+ * Null before the first commit.
+ */
+head: string | null, 
+/**
+ * The repository's main checkout, which is never removed.
+ */
+main: boolean, state: WorktreeState, 
+/**
+ * The reason of `git worktree lock`, which may be empty; null if it is not locked.
+ */
+locked: string | null, 
+/**
+ * Null if the host had no free range.
+ */
+ports: Ports | null, createdAt: Timestamp, 
+/**
+ * The last good scan; null before the first.
+ */
+scan: WorktreeScan | null, 
+/**
+ * True while `scan` cannot be brought up to date.
+ */
+stale: boolean, setup: HookRun | null, archive: HookRun | null, 
+/**
+ * Set while the state is `removing` or `removal_failed`.
+ */
+removal: RemovalProgress | null, 
+/**
+ * Why the last removal or scan failed.
+ */
+problem: string | null, };
+
+export type WorktreeCreate = { 
+/**
+ * A selector.
+ */
+repo: string, 
+/**
+ * Of the worktree and of its branch.
+ */
+name: string, 
+/**
+ * Where the branch starts; the HEAD of the main checkout if absent.
+ */
+base?: string, 
+/**
+ * Check out the branch that already has this name.
+ */
+existing?: boolean, 
+/**
+ * An absolute path for the folder, in place of the usual one.
+ */
+path?: string, 
+/**
+ * Copy nothing and run no setup hook.
+ */
+noHooks?: boolean, 
+/**
+ * Answer once the setup hook has started, not once it has ended.
+ */
+noWait?: boolean, 
+/**
+ * A create that repeats a key returns the worktree of the first.
+ */
+key?: string, };
+
 export type WorktreeId = string;
+
+/**
+ * Answers from memory.
+ */
+export type WorktreeList = { 
+/**
+ * A selector: only the worktrees of this repository.
+ */
+repo?: string, };
+
+/**
+ * Answers when the removal has ended, which it does even if the caller hangs up.
+ */
+export type WorktreeRm = { 
+/**
+ * A selector. A path must be the worktree's own folder.
+ */
+id: string, 
+/**
+ * Save what would be lost and go on. Also overrides a lock.
+ */
+force?: boolean, 
+/**
+ * Change nothing, and say what would happen.
+ */
+dryRun?: boolean, 
+/**
+ * Delete the branch too, if it is merged.
+ */
+deleteBranch?: boolean, noHooks?: boolean, 
+/**
+ * Go on if the archive hook fails.
+ */
+allowFailedHook?: boolean, };
+
+export type WorktreeScan = { 
+/**
+ * What `ahead` and `behind` count against: the upstream, else the base, else the branch of
+ * the main checkout. All three are null if there is none.
+ */
+comparedTo: string | null, ahead: number | null, behind: number | null, 
+/**
+ * Changed and untracked files.
+ */
+changedFiles: number, 
+/**
+ * Measured less often than the rest; null until it has been.
+ */
+diskBytes: number | null, scannedAt: Timestamp, };
+
+export type WorktreeShow = { 
+/**
+ * A selector.
+ */
+id: string, };
+
+export type WorktreeState = "creating" | "ready" | "missing" | "removing" | "removal_failed";
+
+export type Worktrees = { worktrees: Array<Worktree>, 
+/**
+ * True until the store has been read: more may come, so an empty list proves nothing.
+ */
+loading: boolean, 
+/**
+ * How long ago the repository that was heard from least recently was last probed for
+ * changes. Null if one has not been yet.
+ */
+ageMs: number | null, };

@@ -1,27 +1,99 @@
 //! The disk worker: runs one job that may block, so that nothing else has to.
+//!
+//! The job has a thread of its own. The main thread touches no disk: it waits for the gateway to
+//! hang up, or to die, and then kills all that the job has started. So this process ends only when
+//! nothing of the job is left, which is how the gateway tells that something is stuck.
 
+mod repo;
 mod sweep;
 mod tmp;
 mod upload;
 
 use std::io;
+use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
+use std::time::Duration;
 
 use berth_shared::ipc::disk::{AnyJob, Job};
 use berth_shared::{Result, ipc};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::fs::Mode;
+use rustix::process::{Signal, WaitOptions};
+
+use self::repo::removal::{self, branch, delete};
+use self::repo::{create, diff, files, status, survey, watch};
+use crate::tree;
+
+/// A deletion recurses as deep as its folders go.
+const STACK_BYTES: usize = 64 << 20;
+/// A process that SIGKILL has not ended yet is looked for less and less often, down to this.
+const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 
 pub fn run(mut link: UnixStream) -> io::Result<()> {
-    match ipc::read_json(&mut link)? {
-        AnyJob::RemoveTmpDir(job) => answer(&mut link, job, tmp::remove),
-        AnyJob::SaveUpload(job) => answer(&mut link, job, upload::save),
-        AnyJob::Sweep(job) => answer(&mut link, job, sweep::run),
+    let job = ipc::read_json(&mut link)?;
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    // What git writes gets the modes that it would get in a terminal.
+    if matches!(
+        job,
+        AnyJob::Create(_) | AnyJob::Undo(_) | AnyJob::Inspect(_) | AnyJob::DropBranch(_)
+    ) {
+        rustix::process::umask(Mode::from_raw_mode(0o022));
+    }
+    let replies = link.try_clone()?;
+    std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
+        // After a panic too, so that the gateway does not wait for its deadline.
+        let _ = std::panic::catch_unwind(|| perform(&replies, job));
+        replies.shutdown(Shutdown::Write)
+    })?;
+    rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&link, PollFlags::RDHUP)], None))?;
+    let mut pause = Duration::from_millis(1);
+    loop {
+        match rustix::process::wait(WaitOptions::NOHANG) {
+            Ok(Some(_)) => {}
+            Ok(None) => {
+                tree::descendants(std::process::id())
+                    .iter()
+                    .for_each(|one| one.signal(&[Signal::KILL]));
+                std::thread::sleep(pause);
+                pause = LONGEST_PAUSE.min(pause * 2);
+            }
+            Err(_) => return Ok(()),
+        }
+    }
+}
+
+fn perform(mut link: &UnixStream, job: AnyJob) -> io::Result<()> {
+    match job {
+        AnyJob::RemoveTmpDir(job) => answer(link, job, tmp::remove),
+        AnyJob::SaveUpload(job) => answer(link, job, upload::save),
+        AnyJob::Sweep(job) => answer(link, job, sweep::run),
+        AnyJob::Resolve(job) => answer(link, job, |job| survey::resolve(&job)),
+        AnyJob::Touch(job) => answer(link, job, |job| survey::touch(&job)),
+        AnyJob::Locate(job) => answer(link, job, |job| survey::locate(&job)),
+        AnyJob::Survey(job) => answer(link, job, |job| survey::survey(&job)),
+        AnyJob::Status(job) => answer(link, job, |job| status::status(&job)),
+        AnyJob::Measure(job) => answer(link, job, |job| status::measure(&job)),
+        AnyJob::Patch(job) => answer(link, job, |job| diff::patch(&job)),
+        AnyJob::ListFolder(job) => answer(link, job, |job| files::list(&job)),
+        AnyJob::ReadFile(job) => answer(link, job, |job| files::read(&job)),
+        AnyJob::Prepare(job) => answer(link, job, |job| create::prepare(&job)),
+        AnyJob::Create(job) => answer(link, job, |job| create::create(&job)),
+        AnyJob::Undo(job) => answer(link, job, |job| create::undo(&job)),
+        AnyJob::Inspect(job) => answer(link, job, |job| removal::inspect(&job)),
+        AnyJob::Delete(job) => answer(link, job, |job| delete::delete(&job)),
+        AnyJob::Forget(job) => answer(link, job, |job| delete::forget(&job)),
+        AnyJob::DropBranch(job) => answer(link, job, |job| branch::drop_branch(&job)),
+        AnyJob::Watch(job) => {
+            watch::watch(job, |hints| ipc::write_json(&mut link, &Result::<_>::Ok(hints)).is_ok());
+            Ok(())
+        }
     }
 }
 
 fn answer<J: Job>(
-    link: &mut UnixStream,
+    mut link: &UnixStream,
     job: J,
     work: impl FnOnce(J) -> Result<J::Output>,
 ) -> io::Result<()> {
-    ipc::write_json(link, &work(job))
+    ipc::write_json(&mut link, &work(job))
 }

@@ -1,21 +1,30 @@
 //! `terminal create` and `terminal split`.
 
 use std::io::IsTerminal;
-use std::path::Path;
 
+use berth_shared::Result;
 use berth_shared::ids::{self, TerminalId};
 use berth_shared::methods::{Method, TerminalCreate, TerminalSplit};
 use berth_shared::terminal::Terminal;
 use berth_shared::workspace::Direction;
-use berth_shared::{Error, Result, paths};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::attach::DEFAULT_KEY;
 use crate::context::Context;
 use crate::output::note;
+use crate::selector::{absolute, selector};
 
 #[derive(clap::Args)]
 pub struct Create {
+    /// Start at the top of this worktree: an id, a name, a branch or a path
+    #[arg(long, value_name = "W")]
+    worktree: Option<String>,
+    #[command(flatten)]
+    new: New,
+}
+
+#[derive(clap::Args)]
+struct New {
     /// Where it starts [default: here; on another host, the home directory]
     #[arg(long, value_name = "DIR", allow_hyphen_values = true)]
     cwd: Option<String>,
@@ -51,24 +60,28 @@ pub struct Split {
     #[arg(long, value_parser = ratio)]
     ratio: Option<f64>,
     #[command(flatten)]
-    new: Create,
+    new: New,
 }
 
 impl Create {
     pub async fn run(mut self, context: &Context) -> Result<()> {
-        if context.host.is_none() {
-            self.cwd.get_or_insert_with(|| ".".to_owned());
+        if context.host.is_none() && self.worktree.is_none() {
+            self.new.cwd.get_or_insert_with(|| ".".to_owned());
         }
-        start(context, self.params(context)?).await
+        let worktree = self.worktree.map(|typed| selector(context, Some(typed))).transpose()?;
+        start(context, TerminalCreate { worktree, ..self.new.params(context)? }).await
     }
+}
 
+impl New {
     fn params(self, context: &Context) -> Result<TerminalCreate> {
         let Self { cwd, title, key, cols, rows, env, command } = self;
         // With a key, the call can be repeated when its reply is lost.
         let key = key.unwrap_or_else(|| format!("{:032x}", u128::from_ne_bytes(ids::random())));
         Ok(TerminalCreate {
+            worktree: None,
             command: Some(command).filter(|command| !command.is_empty()),
-            cwd: cwd.map(|cwd| directory(context, cwd)).transpose()?,
+            cwd: cwd.map(|cwd| absolute(context, "--cwd", cwd)).transpose()?,
             env: (!env.is_empty()).then(|| env.into_iter().collect()),
             title,
             key: Some(key),
@@ -80,7 +93,7 @@ impl Create {
 
 impl Split {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let TerminalCreate { command, cwd, env, title, key, cols, rows } =
+        let TerminalCreate { command, cwd, env, title, key, cols, rows, .. } =
             self.new.params(context)?;
         let (id, direction, ratio) = (self.id, Some(self.direction), self.ratio);
         let params =
@@ -99,24 +112,6 @@ async fn start(context: &Context, params: impl Method<Output = Terminal>) -> Res
         note(&format!("Use it with `{attach}`, and leave it running with {DEFAULT_KEY}."));
     }
     Ok(())
-}
-
-/// Makes a path absolute without looking at it, since it may be on a stalled disk.
-fn directory(context: &Context, cwd: String) -> Result<String> {
-    if cwd.starts_with('/') {
-        return Ok(cwd);
-    }
-    if let Some(host) = &context.host {
-        return Err(Error::invalid(format!("--cwd must be an absolute path on {host}")));
-    }
-    let path = match (Path::new(&cwd).strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => cwd.into(),
-    };
-    let path = paths::normalize(&path);
-    let path =
-        path.map_err(|error| Error::invalid(error.message).hint("give an absolute --cwd"))?;
-    Ok(path.display().to_string())
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {

@@ -20,6 +20,7 @@ impl Scope {
     fn snapshot(&mut self, mut workspace: Workspace) -> Workspace {
         if let Some(only) = self.only.clone() {
             workspace.terminals.retain(|terminal| terminal.id == only);
+            (workspace.repos, workspace.worktrees) = Default::default();
             workspace.tabs = workspace.tabs.iter().filter_map(|tab| alone(tab, &only)).collect();
             self.tab = workspace.tabs.first().map(|tab| tab.id.clone());
         }
@@ -58,7 +59,7 @@ fn alone(tab: &Tab, only: &TerminalId) -> Option<Tab> {
 
 impl Context {
     pub fn workspace(&self) -> Workspace {
-        self.scope().snapshot(self.server.fleet.subscribe().0)
+        self.scope().snapshot(self.server.repos.subscribe().0)
     }
 
     /// Notifications start once the reply has been written.
@@ -75,7 +76,7 @@ impl Context {
         let forward = async move {
             let _ = reply.await;
             loop {
-                let (workspace, mut revisions) = server.fleet.subscribe();
+                let (workspace, mut revisions) = server.repos.subscribe();
                 let _ = notify(Event::Snapshot(scope.snapshot(workspace))).await;
                 while let Ok(batch) = revisions.recv().await {
                     let changes: Vec<_> =

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use berth_shared::error::quote;
-use berth_shared::ids::TerminalId;
+use berth_shared::ids::{TerminalId, WorktreeId};
 use berth_shared::ipc::Role;
 use berth_shared::ipc::record::{Spec, TerminalRecord};
 use berth_shared::ipc::terminal::Launch;
@@ -24,12 +24,21 @@ use crate::work::registry::{Placement, Registry};
 const CLOSE_MARGIN: Duration = Duration::from_secs(8);
 
 impl Context {
-    pub async fn create(
+    pub async fn create_in_tab(&self, mut params: TerminalCreate) -> Result<Terminal> {
+        let repos = &self.server.repos;
+        let Some(selector) = &params.worktree else { return self.create(params, None, None).await };
+        let worktree = repos.select_tree(selector).await?;
+        params.cwd.get_or_insert(repos.environment(&worktree)?.0);
+        self.create(params, Some(worktree), None).await
+    }
+
+    async fn create(
         &self,
         params: TerminalCreate,
+        worktree: Option<WorktreeId>,
         placement: Option<Placement>,
     ) -> Result<Terminal> {
-        let TerminalCreate { command, cwd, env, title, key, cols, rows } = params;
+        let TerminalCreate { command, cwd, env, title, key, cols, rows, .. } = params;
         let size = Size::new(
             cols.unwrap_or(Size::DEFAULT.cols.into()),
             rows.unwrap_or(Size::DEFAULT.rows.into()),
@@ -39,8 +48,14 @@ impl Context {
             cwd if cwd == "~" || cwd.starts_with("~/") => cwd.replacen('~', home, 1),
             cwd => cwd.to_owned(),
         };
-        let (command, env) = (command.unwrap_or_default(), env.unwrap_or_default());
-        let spec = Spec { command, cwd, env, key: label("key", key)?, worktree: None };
+        // A split stays in the workspace of its tab, wherever it starts.
+        let repos = &self.server.repos;
+        let worktree = worktree.or_else(|| repos.holder(&cwd).filter(|_| placement.is_none()));
+        let (_, mut variables) =
+            worktree.as_ref().and_then(|id| repos.environment(id).ok()).unwrap_or_default();
+        variables.extend(env.unwrap_or_default());
+        let (command, env) = (command.unwrap_or_default(), variables);
+        let spec = Spec { command, cwd, env, key: label("key", key)?, worktree };
         check_spec(&spec)?;
         self.server.create(spec, label("title", title)?, size, placement).await
     }
@@ -53,8 +68,12 @@ impl Context {
         let beside = self.server.fleet.read(|registry| registry.record(&id).cloned())?;
         let cwd = cwd.or(Some(beside.spec.cwd));
         let placement = Placement { beside: id, direction: direction.unwrap_or_default(), ratio };
-        self.create(TerminalCreate { command, cwd, env, title, key, cols, rows }, Some(placement))
-            .await
+        self.create(
+            TerminalCreate { worktree: None, command, cwd, env, title, key, cols, rows },
+            beside.spec.worktree,
+            Some(placement),
+        )
+        .await
     }
 
     pub async fn restart(
@@ -92,9 +111,12 @@ impl Context {
         let worker = spawn_worker().await?;
         let (identity, tmp_dir) =
             (worker.identity.clone(), server.tmp_dir(&id, ended.incarnation + 1));
-        match server.apply(|registry| {
-            (!is_done(registry)).then(|| registry.restart(&id, identity, tmp_dir))
-        }) {
+        let restart = || {
+            server.apply(|registry| {
+                (!is_done(registry)).then(|| registry.restart(&id, identity, tmp_dir)).transpose()
+            })
+        };
+        match server.repos.admit(&ended.spec, restart).transpose() {
             Some(Ok(record)) => server.launch(record, worker, screen).await,
             outcome => {
                 dismiss(worker);
@@ -141,7 +163,9 @@ impl Server {
                 closed_at: None,
                 exit: None,
             };
-            let holder = self.apply(|registry| registry.create(record.clone(), placement.clone()));
+            let holder = self.repos.admit(&spec, || {
+                self.apply(|registry| registry.create(record.clone(), placement.clone()))
+            });
             if holder.as_ref() == Ok(&record.id) {
                 return self.launch(record, worker, None).await;
             }

@@ -2,6 +2,7 @@
 
 mod events;
 mod lifecycle;
+mod repos;
 mod screen;
 mod server;
 mod stats;
@@ -36,7 +37,7 @@ impl Context {
             Call::TokenCreate(params) => Ok(Outcome::of(&self.create_token(params).await?)),
             Call::TokenList(_) => self.bulky(async { Ok(Outcome::of(&self.list_tokens())) }).await,
             Call::TokenRevoke(params) => Ok(Outcome::of(&self.revoke_token(params).await?)),
-            Call::TerminalCreate(params) => Ok(Outcome::of(&self.create(params, None).await?)),
+            Call::TerminalCreate(params) => Ok(Outcome::of(&self.create_in_tab(params).await?)),
             Call::TerminalSplit(params) => Ok(Outcome::of(&self.split(params).await?)),
             Call::TerminalRestart(params) => Ok(Outcome::of(&self.restart(params).await?)),
             Call::TerminalClose(params) => {
@@ -74,6 +75,7 @@ impl Context {
                 check_ratio(ratio)?;
                 self.change_tab(|layout| layout.resize(&id, &split, ratio)).await
             }
+            call => self.answer_about_repos(call).await,
         }
     }
 

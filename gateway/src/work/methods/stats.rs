@@ -52,6 +52,7 @@ impl Context {
             workers: workers.collect(),
             memory,
             planes: server.health.readiness().planes,
+            stuck_disk_workers: server.disk.stuck(),
             dropped_log_lines: crate::log::dropped_lines(),
         }
     }

@@ -117,7 +117,15 @@ impl Registry {
 
     pub fn workspace(&self, epoch: Epoch, revision: u64) -> Workspace {
         let (terminals, tabs) = (self.terminals(false), self.layout.tabs());
-        Workspace { epoch, revision, loading: !self.loaded, terminals, tabs }
+        Workspace {
+            epoch,
+            revision,
+            loading: !self.loaded,
+            terminals,
+            tabs,
+            repos: Vec::new(),
+            worktrees: Vec::new(),
+        }
     }
 
     pub fn is_loaded(&self) -> bool {

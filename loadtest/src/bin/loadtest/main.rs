@@ -16,7 +16,7 @@ use clap::{Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::report::Report;
-use self::scenarios::{adopt, interrupt, memory, stall, throughput};
+use self::scenarios::{adopt, interrupt, memory, stall, throughput, worktrees};
 
 const MISSED: u8 = 1;
 const FAILED: u8 = 2;
@@ -50,6 +50,8 @@ enum Scenario {
     Memory(memory::Options),
     /// Time a restarted gateway's adoption of many terminals
     Adopt(adopt::Options),
+    /// Time the list of many worktrees beside git, and weigh what they cost an idle server
+    Worktrees(worktrees::Options),
 }
 
 fn span(text: &str) -> Result<Duration> {
@@ -89,6 +91,7 @@ async fn run(arguments: &Arguments) -> Result<ExitCode> {
         Scenario::Throughput(options) => bounded(limit, throughput::run(&berth, options)).await,
         Scenario::Interrupt(options) => bounded(limit, interrupt::run(&berth, options)).await,
         Scenario::Memory(options) => bounded(limit, memory::run(&berth, options)).await,
+        Scenario::Worktrees(options) => bounded(limit, worktrees::run(&berth, options)).await,
         Scenario::Adopt(options) => bounded(limit, adopt::run(&berth, options)).await,
     }?;
     if arguments.json {

@@ -6,3 +6,4 @@ pub mod interrupt;
 pub mod memory;
 pub mod stall;
 pub mod throughput;
+pub mod worktrees;

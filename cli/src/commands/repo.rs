@@ -1,0 +1,123 @@
+//! `berth repo`: the repositories whose worktrees the server keeps.
+
+use berth_shared::Result;
+use berth_shared::methods::{HookReview, RepoAdd, RepoHooks, RepoList, RepoRm, RepoTrust, Repos};
+use berth_shared::worktree::Trust;
+
+use crate::context::Context;
+use crate::output::{escape, name, note, table};
+use crate::selector::{absolute, selector};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Add a repository, with the worktrees that it already has
+    Add {
+        /// Anywhere inside it
+        #[arg(default_value = ".")]
+        path: String,
+    },
+    /// List the repositories
+    #[command(visible_alias = "ls")]
+    List,
+    /// Forget a repository and its worktrees; no file is deleted
+    Rm(Which),
+    /// Show the hooks in its berth.toml or orca.yaml
+    Hooks(Which),
+    /// Let its hooks run, for as long as they stay as they are now
+    Trust {
+        #[command(flatten)]
+        which: Which,
+        /// Trust them only if they have this hash, as shown by `repo hooks`
+        #[arg(long)]
+        hash: Option<String>,
+        /// Take the trust back
+        #[arg(long, conflicts_with = "hash")]
+        revoke: bool,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Which {
+    /// An id, a name or a path [default: the current directory]
+    repo: Option<String>,
+}
+
+impl Command {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        match self {
+            Self::Add { path } => add(context, absolute(context, "PATH", path)?).await,
+            Self::List => context.call(RepoList {}, list).await,
+            Self::Rm(Which { repo }) => {
+                let removed =
+                    context.call(RepoRm { id: selector(context, repo)? }, |gone| match &gone.id {
+                        Some(id) => format!("Forgot {id}. Its files are untouched."),
+                        None => "It was gone already.".to_owned(),
+                    });
+                removed.await
+            }
+            Self::Hooks(Which { repo }) => {
+                context.call(RepoHooks { id: selector(context, repo)? }, review).await
+            }
+            Self::Trust { which, hash, revoke } => {
+                let id = selector(context, which.repo)?;
+                context.call(RepoTrust { id, hash, revoke: Some(revoke) }, review).await
+            }
+        }
+    }
+}
+
+async fn add(context: &Context, path: String) -> Result<()> {
+    let reply = context.connect().await?.call(&RepoAdd { path }).await?;
+    let repo = &reply.value;
+    context.output.result(&reply.json, || repo.id.to_string());
+    if !context.output.json && matches!(repo.hooks, Trust::Untrusted | Trust::Invalid) {
+        let hooks = context.spell(&format!("repo hooks {}", repo.id));
+        note(&format!("It has hooks, which run only once trusted. Read them with: {hooks}"));
+    }
+    Ok(())
+}
+
+fn list(Repos { repos, loading }: &Repos) -> String {
+    if *loading {
+        note("The list is still loading, so there may be more.");
+    } else if repos.is_empty() {
+        note("No repositories. Add one with `berth repo add PATH`.");
+    }
+    for repo in repos {
+        repo.problem.iter().for_each(|problem| note(&format!("{}: {problem}", repo.name)));
+    }
+    let rows = repos.iter().map(|repo| {
+        vec![
+            repo.id.to_string(),
+            repo.name.clone(),
+            name(&repo.state),
+            name(&repo.hooks),
+            repo.path.clone(),
+        ]
+    });
+    if repos.is_empty() {
+        String::new()
+    } else {
+        table(&["ID", "NAME", "STATE", "HOOKS", "PATH"], rows)
+    }
+}
+
+fn review(review: &HookReview) -> String {
+    let Some(hooks) = &review.hooks else { return "It has no hooks.".to_owned() };
+    let trust = if review.trusted { "trusted" } else { "not trusted" };
+    let mut text = format!("{} ({trust}), hash {}\n", hooks.source, hooks.hash);
+    let lines =
+        |script: &Option<String>| script.iter().flat_map(|s| s.lines()).map(String::from).collect();
+    let sections: [(_, Vec<String>); 5] = [
+        ("setup", lines(&hooks.setup)),
+        ("archive", lines(&hooks.archive)),
+        ("timeout", hooks.timeout.iter().map(ToString::to_string).collect()),
+        ("copy", hooks.copy.clone()),
+        ("link", hooks.link.clone()),
+    ];
+    for (title, lines) in sections.iter().filter(|(_, lines)| !lines.is_empty()) {
+        text += &format!("{title}:\n");
+        text.extend(lines.iter().map(|line| format!("  {}\n", escape(line))));
+    }
+    text
+}

@@ -1,0 +1,136 @@
+//! `berth worktree`: make, look at and remove worktrees.
+
+mod describe;
+mod remove;
+
+use berth_shared::methods::{GitDiff, GitStatus, WorktreeCreate, WorktreeList, WorktreeShow};
+use berth_shared::{Result, ids};
+
+use crate::context::Context;
+use crate::output::{escape, escape_controls, note};
+use crate::selector::{absolute, selector};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Make a worktree on a new branch, run its setup hook, and print its folder
+    Create(Create),
+    /// List worktrees, from the server's memory
+    #[command(visible_alias = "ls")]
+    List {
+        /// Only those of this repository
+        #[arg(long)]
+        repo: Option<String>,
+    },
+    /// Show one worktree
+    Show(Which),
+    /// Close a worktree's terminals and delete its folder, unless that would lose work
+    Rm(remove::Remove),
+    /// List a worktree's changed files
+    Status(Which),
+    /// Print a worktree's changes as a patch, untracked files included
+    Diff {
+        #[command(flatten)]
+        which: Which,
+        /// Only this file or folder, from the top of the worktree
+        #[arg(long, allow_hyphen_values = true)]
+        path: Option<String>,
+        /// Only what is staged
+        #[arg(long)]
+        staged: bool,
+        /// Also the commits since the branch forked from this ref
+        #[arg(long, value_name = "REF")]
+        base: Option<String>,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Which {
+    /// An id, a name, a branch or a path [default: the current directory]
+    worktree: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Create {
+    /// An id, a name or a path [default: the current directory]
+    #[arg(long)]
+    repo: Option<String>,
+    /// Of the worktree and of its branch
+    #[arg(long, allow_hyphen_values = true)]
+    name: String,
+    /// Where the branch starts [default: the HEAD of the main checkout]
+    #[arg(long, value_name = "REF", allow_hyphen_values = true)]
+    base: Option<String>,
+    /// Check out the branch that already has this name
+    #[arg(long, conflicts_with = "base")]
+    existing: bool,
+    /// Its folder [default: REPO.worktrees/NAME, beside the repository]
+    #[arg(long, value_name = "DIR", allow_hyphen_values = true)]
+    path: Option<String>,
+    /// Copy nothing and run no setup hook
+    #[arg(long)]
+    no_hooks: bool,
+    /// Return once the setup hook has started
+    #[arg(long)]
+    no_wait: bool,
+    /// Makes the command safe to repeat: the same key gives the same worktree
+    #[arg(long, allow_hyphen_values = true)]
+    key: Option<String>,
+}
+
+impl Command {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        match self {
+            Self::Create(create) => create.run(context).await,
+            Self::List { repo } => {
+                let repo = repo.map(|repo| selector(context, Some(repo))).transpose()?;
+                context.call(WorktreeList { repo }, describe::list).await
+            }
+            Self::Show(which) => {
+                let id = selector(context, which.worktree)?;
+                context.call(WorktreeShow { id }, |found| describe::one(context, found)).await
+            }
+            Self::Rm(remove) => remove.run(context).await,
+            Self::Status(which) => {
+                let worktree = selector(context, which.worktree)?;
+                context.call(GitStatus { worktree }, describe::changes).await
+            }
+            Self::Diff { which, path, staged, base } => {
+                let worktree = selector(context, which.worktree)?;
+                let params = GitDiff { worktree, path, staged: Some(staged), base };
+                let printed = context.call(params, |diff| {
+                    if diff.truncated {
+                        note("The patch is cut short; narrow it with --path.");
+                    }
+                    // The CR of a CRLF stays, so that the patch still applies. There it hides nothing.
+                    let lines = diff.patch.split_inclusive('\n').map(|line| {
+                        let text = line.trim_end_matches(['\r', '\n']);
+                        escape_controls(text) + &line[text.len()..]
+                    });
+                    lines.collect()
+                });
+                printed.await
+            }
+        }
+    }
+}
+
+impl Create {
+    /// Prints the folder alone, so that `cd "$(berth worktree create --name x)"` works.
+    async fn run(self, context: &Context) -> Result<()> {
+        // With a key, the call can be repeated when its reply is lost.
+        let key =
+            self.key.unwrap_or_else(|| format!("{:032x}", u128::from_ne_bytes(ids::random())));
+        let params = WorktreeCreate {
+            repo: selector(context, self.repo)?,
+            name: self.name,
+            base: self.base,
+            existing: Some(self.existing),
+            path: self.path.map(|path| absolute(context, "--path", path)).transpose()?,
+            no_hooks: Some(self.no_hooks),
+            no_wait: Some(self.no_wait),
+            key: Some(key),
+        };
+        let created = context.call(params, |worktree| escape(&worktree.path)).await;
+        created.inspect_err(|error| describe::hook_output(context, error))
+    }
+}

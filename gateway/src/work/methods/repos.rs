@@ -1,0 +1,44 @@
+//! The methods about repositories and worktrees.
+
+use std::time::Duration;
+
+use berth_shared::methods::Call;
+use berth_shared::{Error, Result, limits};
+
+use super::Context;
+use crate::bridge::Outcome;
+
+/// Each step of a create or a removal has a deadline of its own, and a hook's is the user's.
+const OWN_DEADLINES: Duration = Duration::from_secs(7 * 86_400);
+
+impl Context {
+    pub async fn answer_about_repos(&self, call: Call) -> Result<Outcome> {
+        let repos = self.server.repos.clone();
+        // Resolving a path and then reading are two jobs, and the error of either names the path.
+        let changes_files = matches!(call, Call::WorktreeCreate(_) | Call::WorktreeRm(_));
+        self.deadline.extend(if changes_files { OWN_DEADLINES } else { limits::CALL_DEADLINE });
+        match call {
+            Call::RepoAdd(params) => Ok(Outcome::of(&repos.add(params).await?)),
+            Call::RepoList(_) => Ok(Outcome::of(&repos.list_repos())),
+            Call::RepoRm(params) => Ok(Outcome::of(&repos.remove_repo(params).await?)),
+            Call::RepoHooks(params) => Ok(Outcome::of(&repos.review(&params.id).await?)),
+            Call::RepoTrust(params) => Ok(Outcome::of(&repos.trust(params).await?)),
+            Call::WorktreeCreate(params) => Ok(Outcome::of(&repos.create(params).await?)),
+            Call::WorktreeShow(params) => Ok(Outcome::of(&repos.show(&params.id).await?)),
+            Call::WorktreeRm(params) => Ok(Outcome::of(&repos.remove(params).await?)),
+            Call::WorktreeList(params) => self.large(repos.list(params.repo.as_deref())).await,
+            Call::GitStatus(params) => self.large(repos.changes(params)).await,
+            Call::GitDiff(params) => self.large(repos.diff(params)).await,
+            Call::FilesList(params) => self.large(repos.list_files(params)).await,
+            Call::FilesRead(params) => self.large(repos.read_file(params)).await,
+            call => Err(Error::internal(format!("{call:?} is not about repositories"))),
+        }
+    }
+
+    async fn large(
+        &self,
+        make: impl Future<Output = Result<impl serde::Serialize>>,
+    ) -> Result<Outcome> {
+        self.bulky(async { Ok(Outcome::of(&make.await?)) }).await
+    }
+}

@@ -1,0 +1,360 @@
+//! All that is known of repositories and worktrees, in memory. Lists are answered from here.
+
+mod reconcile;
+mod select;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::path::PathBuf;
+use std::time::Instant;
+
+use berth_shared::ids::{RepoId, WorktreeId};
+use berth_shared::ipc::record::{Key, Record, RepoRecord, WorktreeRecord};
+use berth_shared::ipc::repo::{Found, Site};
+use berth_shared::methods::Removal;
+use berth_shared::workspace::Change;
+use berth_shared::worktree::{
+    Hooks, Progress, Repo, RepoState, Scan, Trust, Worktree, WorktreeState,
+};
+use berth_shared::{Code, Error, Result};
+
+pub use self::reconcile::Surroundings;
+pub use self::select::Selector;
+use super::scan::{Next, Schedule};
+
+/// Removed worktrees and repositories whose names still count as "gone already".
+const REMEMBERED: usize = 256;
+
+pub struct RepoEntry {
+    pub record: RepoRecord,
+    pub state: RepoState,
+    pub problem: Option<String>,
+    pub hooks: Result<Option<Hooks>>,
+    /// When its disk last showed that the lists are current.
+    pub probed: Option<Instant>,
+    pub schedule: Schedule,
+    /// The start of the newest survey that has been taken in.
+    surveyed: Option<Instant>,
+    /// Folders that were made or deleted lately, of which an earlier survey knows nothing.
+    altered: Vec<(PathBuf, Instant)>,
+}
+
+pub struct Tree {
+    pub record: WorktreeRecord,
+    /// `None` until this gateway has surveyed it.
+    pub found: Option<Found>,
+    pub scan: Option<Scan>,
+    pub scan_problem: Option<String>,
+    pub deleted_files: u64,
+}
+
+/// What has to be written down or told.
+#[derive(Debug)]
+pub enum Effect {
+    Put(Record),
+    Delete(Key),
+    Tell(Change),
+    /// The schedule of this repository has changed.
+    Wake(RepoId),
+}
+
+#[derive(Default)]
+pub struct Catalog {
+    repos: BTreeMap<RepoId, RepoEntry>,
+    trees: BTreeMap<WorktreeId, Tree>,
+    gone_repos: VecDeque<RepoRecord>,
+    gone_trees: VecDeque<(WorktreeRecord, Removal)>,
+    /// The worktrees that a task is removing, or is checking in order to.
+    claimed: BTreeSet<WorktreeId>,
+    effects: Vec<Effect>,
+}
+
+impl RepoEntry {
+    pub fn view(&self) -> Repo {
+        Repo {
+            id: self.record.id.clone(),
+            name: folder_name(&self.record.location.main),
+            path: self.record.location.main.display().to_string(),
+            state: self.state,
+            problem: self.problem.clone(),
+            hooks: match &self.hooks {
+                Ok(None) => Trust::None,
+                Ok(Some(hooks)) if self.trusts(hooks) => Trust::Trusted,
+                Ok(Some(_)) => Trust::Untrusted,
+                Err(_) => Trust::Invalid,
+            },
+            added_at: self.record.added_at,
+        }
+    }
+
+    pub fn trusts(&self, hooks: &Hooks) -> bool {
+        self.record.trusted.as_ref() == Some(&hooks.hash)
+    }
+}
+
+impl Tree {
+    pub fn state(&self) -> WorktreeState {
+        match &self.record.removal {
+            Some(removal) if removal.failed => WorktreeState::RemovalFailed,
+            Some(_) => WorktreeState::Removing,
+            None if self.record.creating => WorktreeState::Creating,
+            None if self.found.as_ref().is_some_and(|found| !found.present) => {
+                WorktreeState::Missing
+            }
+            None => WorktreeState::Ready,
+        }
+    }
+
+    fn view(&self, repo: &RepoEntry) -> Worktree {
+        let (record, found) = (&self.record, self.found.as_ref());
+        Worktree {
+            id: record.id.clone(),
+            repo: record.repo.clone(),
+            name: record.name.clone(),
+            path: record.path.display().to_string(),
+            branch: record.branch.clone(),
+            head: found.and_then(|found| found.head.clone()),
+            main: record.path == repo.record.location.main,
+            state: self.state(),
+            locked: found.and_then(|found| found.locked.clone()),
+            ports: record.ports,
+            created_at: record.created_at,
+            scan: self.scan.clone(),
+            stale: repo.state != RepoState::Ready || self.scan_problem.is_some(),
+            setup: record.setup.clone(),
+            archive: record.archive.clone(),
+            removal: record
+                .removal
+                .as_ref()
+                .map(|removal| Progress { step: removal.step, deleted_files: self.deleted_files }),
+            problem: record.problem.clone().or_else(|| self.scan_problem.clone()),
+        }
+    }
+}
+
+pub fn folder_name(path: &std::path::Path) -> String {
+    path.file_name().unwrap_or(path.as_os_str()).display().to_string()
+}
+
+fn not_found(what: &str, id: &dyn std::fmt::Display) -> Error {
+    Error::new(Code::NotFound, format!("there is no {what} {id}"))
+}
+
+fn remember<T>(gone: &mut VecDeque<T>, record: T) {
+    gone.push_front(record);
+    gone.truncate(REMEMBERED);
+}
+
+impl Catalog {
+    pub fn take_effects(&mut self) -> Vec<Effect> {
+        std::mem::take(&mut self.effects)
+    }
+
+    pub fn repos(&self) -> impl Iterator<Item = &RepoEntry> {
+        self.repos.values()
+    }
+
+    pub fn trees(&self) -> impl Iterator<Item = &Tree> {
+        self.trees.values()
+    }
+
+    pub fn trees_of(&self, repo: &RepoId) -> impl Iterator<Item = &Tree> {
+        self.trees().filter(move |tree| tree.record.repo == *repo)
+    }
+
+    pub fn repo(&self, id: &RepoId) -> Result<&RepoEntry> {
+        self.repos.get(id).ok_or_else(|| not_found("repository", id))
+    }
+
+    pub fn tree(&self, id: &WorktreeId) -> Result<&Tree> {
+        self.trees.get(id).ok_or_else(|| not_found("worktree", id))
+    }
+
+    pub fn schedule(&mut self, id: &RepoId) -> Option<&mut Schedule> {
+        self.effects.push(Effect::Wake(id.clone()));
+        self.repos.get_mut(id).map(|repo| &mut repo.schedule)
+    }
+
+    pub fn next_task(&mut self, id: &RepoId, now: Instant) -> Option<Next> {
+        self.repos.get_mut(id).map(|repo| repo.schedule.poll(now))
+    }
+
+    /// False if someone else has it.
+    pub fn claim(&mut self, id: &WorktreeId) -> bool {
+        self.claimed.insert(id.clone())
+    }
+
+    pub fn release(&mut self, id: &WorktreeId) {
+        self.claimed.remove(id);
+    }
+
+    pub fn is_claimed(&self, id: &WorktreeId) -> bool {
+        self.claimed.contains(id)
+    }
+
+    pub fn site(&self, id: &WorktreeId) -> Result<(RepoId, Site)> {
+        let record = &self.tree(id)?.record;
+        let repo = self.repo(&record.repo)?.record.location.clone();
+        Ok((record.repo.clone(), Site { repo, path: record.path.clone() }))
+    }
+
+    pub fn view(&self, id: &WorktreeId) -> Result<Worktree> {
+        let tree = self.tree(id)?;
+        Ok(tree.view(self.repo(&tree.record.repo)?))
+    }
+
+    /// By path.
+    pub fn repo_views(&self) -> Vec<Repo> {
+        let mut views: Vec<_> = self.repos().map(RepoEntry::view).collect();
+        views.sort_by(|a, b| a.path.cmp(&b.path));
+        views
+    }
+
+    /// By repository; in each the main checkout, and then the oldest first.
+    pub fn views(&self, only: Option<&RepoId>) -> Vec<Worktree> {
+        let wanted = self.trees().filter(|tree| only.is_none_or(|repo| tree.record.repo == *repo));
+        let mut all: Vec<_> =
+            wanted.filter_map(|tree| Some((self.repos.get(&tree.record.repo)?, tree))).collect();
+        all.sort_by_key(|(repo, tree)| {
+            let (main, path) =
+                (repo.record.location.main.as_os_str(), tree.record.path.as_os_str());
+            (main, path != main, tree.record.created_at, path)
+        });
+        all.into_iter().map(|(repo, tree)| tree.view(repo)).collect()
+    }
+
+    /// Takes in a record that is written down already.
+    pub fn load_repo(&mut self, record: RepoRecord, now: Instant) {
+        let repo = RepoEntry {
+            record,
+            state: RepoState::Ready,
+            problem: None,
+            hooks: Ok(None),
+            probed: None,
+            schedule: Schedule::new(now),
+            surveyed: None,
+            altered: Vec::new(),
+        };
+        self.effects.push(Effect::Tell(Change::Repo { repo: repo.view() }));
+        self.repos.insert(repo.record.id.clone(), repo);
+    }
+
+    /// Takes in a record that is written down already, or drops it if it is left over.
+    pub fn load_tree(&mut self, record: WorktreeRecord) -> bool {
+        let id = record.id.clone();
+        let taken = self
+            .trees_of(&record.repo)
+            .any(|tree| tree.record.path.as_os_str() == record.path.as_os_str());
+        if taken || !self.repos.contains_key(&record.repo) {
+            self.effects.push(Effect::Delete(Key::Worktree(id)));
+            return false;
+        }
+        let tree = Tree { record, found: None, scan: None, scan_problem: None, deleted_files: 0 };
+        self.trees.insert(id.clone(), tree);
+        self.tell(&id);
+        true
+    }
+
+    pub fn write_all(&mut self) {
+        let repos = self.repos.values().map(|repo| Record::Repo(repo.record.clone()));
+        let trees = self.trees.values().map(|tree| Record::Worktree(tree.record.clone().into()));
+        self.effects.extend(repos.chain(trees).map(Effect::Put));
+    }
+
+    pub fn add_repo(&mut self, record: RepoRecord, now: Instant) {
+        self.effects.push(Effect::Put(Record::Repo(record.clone())));
+        self.load_repo(record, now);
+    }
+
+    pub fn add_tree(&mut self, record: WorktreeRecord) {
+        self.effects.push(Effect::Put(Record::Worktree(record.clone().into())));
+        self.load_tree(record);
+    }
+
+    pub fn edit_repo<T>(
+        &mut self,
+        id: &RepoId,
+        edit: impl FnOnce(&mut RepoEntry) -> T,
+    ) -> Result<T> {
+        let repo = self.repos.get_mut(id).ok_or_else(|| not_found("repository", id))?;
+        let (record, before) = (repo.record.clone(), repo.view());
+        let output = edit(repo);
+        let after = repo.view();
+        if repo.record != record {
+            self.effects.push(Effect::Put(Record::Repo(repo.record.clone())));
+        }
+        if after.state != before.state {
+            let ids: Vec<_> = self.trees_of(id).map(|tree| tree.record.id.clone()).collect();
+            ids.iter().for_each(|id| self.tell(id));
+        }
+        if after != before {
+            self.effects.push(Effect::Tell(Change::Repo { repo: after }));
+        }
+        Ok(output)
+    }
+
+    pub fn edit_tree<T>(
+        &mut self,
+        id: &WorktreeId,
+        edit: impl FnOnce(&mut Tree) -> T,
+    ) -> Result<T> {
+        let before = self.view(id)?;
+        let tree = self.trees.get_mut(id).ok_or_else(|| not_found("worktree", id))?;
+        let record = tree.record.clone();
+        let output = edit(tree);
+        if tree.record != record {
+            self.effects.push(Effect::Put(Record::Worktree(tree.record.clone().into())));
+        }
+        if self.view(id)? != before {
+            self.tell(id);
+        }
+        Ok(output)
+    }
+
+    /// Notes that this gateway has just changed a worktree on disk, and asks for a fresh look.
+    pub fn altered(&mut self, id: &WorktreeId, now: Instant) {
+        let Some(record) = self.trees.get(id).map(|tree| &tree.record) else { return };
+        if let Some(repo) = self.repos.get_mut(&record.repo) {
+            repo.altered.push((record.path.clone(), now));
+            repo.schedule.want_survey(now);
+            repo.schedule.changed(id, now);
+            self.effects.push(Effect::Wake(record.repo.clone()));
+        }
+    }
+
+    pub fn forget_tree(&mut self, id: &WorktreeId, now: Instant) {
+        self.removed(
+            id,
+            Removal { removed: true, id: Some(id.clone()), ..Removal::default() },
+            now,
+        );
+    }
+
+    /// Keeps the report for a caller who lost the reply: it says where work was saved.
+    pub fn removed(&mut self, id: &WorktreeId, report: Removal, now: Instant) {
+        self.altered(id, now);
+        let Some(Tree { record, .. }) = self.trees.remove(id) else { return };
+        self.schedule(&record.repo).into_iter().for_each(|schedule| schedule.remove(id));
+        self.effects.push(Effect::Delete(Key::Worktree(id.clone())));
+        self.effects.push(Effect::Tell(Change::WorktreeRemoved { id: id.clone() }));
+        let record = WorktreeRecord { copies: Default::default(), removal: None, ..record };
+        remember(&mut self.gone_trees, (record, Removal { losses: Vec::new(), ..report }));
+    }
+
+    pub fn forget_repo(&mut self, id: &RepoId, now: Instant) {
+        let ids: Vec<_> = self.trees_of(id).map(|tree| tree.record.id.clone()).collect();
+        ids.iter().for_each(|id| self.forget_tree(id, now));
+        // Their folders are still there, so removing one must not pass for done.
+        self.gone_trees.retain(|(record, _)| record.repo != *id);
+        let Some(RepoEntry { record, .. }) = self.repos.remove(id) else { return };
+        self.effects.push(Effect::Delete(Key::Repo(id.clone())));
+        self.effects.push(Effect::Tell(Change::RepoRemoved { id: id.clone() }));
+        remember(&mut self.gone_repos, record);
+    }
+
+    fn tell(&mut self, id: &WorktreeId) {
+        let view = self.view(id).map(|worktree| Change::Worktree { worktree: worktree.into() });
+        self.effects.extend(view.ok().map(Effect::Tell));
+    }
+}

@@ -1,0 +1,148 @@
+//! Brings the catalog in line with what a survey found on disk.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use berth_shared::ids::{RepoId, WorktreeId};
+use berth_shared::ipc::record::WorktreeRecord;
+use berth_shared::ipc::repo::{Found, Survey, Surveyed};
+use berth_shared::time::Timestamp;
+use berth_shared::worktree::{Ports, RepoState, WorktreeState};
+use berth_shared::{Result, limits};
+
+use super::{Catalog, folder_name};
+
+/// What the catalog has to ask of the rest of the server.
+pub trait Surroundings {
+    fn has_terminals(&self, id: &WorktreeId) -> bool;
+    fn free_ports(&self, path: &Path, taken: &[Ports]) -> Option<Ports>;
+}
+
+impl Catalog {
+    pub fn survey(&self, id: &RepoId) -> Result<Survey> {
+        let known =
+            self.trees_of(id).map(|tree| (tree.record.path.clone(), tree.record.base.clone()));
+        Ok(Survey { repo: self.repo(id)?.record.location.clone(), known: known.collect() })
+    }
+
+    /// The record of a worktree that is new to the catalog.
+    pub fn new_record(
+        &self,
+        repo: &RepoId,
+        path: PathBuf,
+        around: &impl Surroundings,
+    ) -> WorktreeRecord {
+        let taken: Vec<_> = self.trees().filter_map(|tree| tree.record.ports).collect();
+        WorktreeRecord {
+            id: WorktreeId::generate(),
+            repo: repo.clone(),
+            name: folder_name(&path),
+            ports: around.free_ports(&path, &taken),
+            path,
+            admin: None,
+            branch: None,
+            base: None,
+            key: None,
+            copies: Default::default(),
+            created_at: Timestamp::now(),
+            creating: false,
+            setup: None,
+            archive: None,
+            removal: None,
+            problem: None,
+        }
+    }
+
+    /// `started` is when the survey was asked for.
+    pub fn reconcile(
+        &mut self,
+        repo: &RepoId,
+        surveyed: Surveyed,
+        (started, now): (Instant, Instant),
+        around: &impl Surroundings,
+    ) -> Result<()> {
+        let Surveyed { mut worktrees, hooks, mut problem } = surveyed;
+        let overtaken = self.edit_repo(repo, |entry| {
+            if entry.surveyed.is_some_and(|newer| newer > started) {
+                return true;
+            }
+            entry.altered.retain(|(_, at)| *at >= started);
+            worktrees.retain(|found| !entry.altered.iter().any(|(path, _)| *path == found.path));
+            (entry.state, entry.hooks) = (RepoState::Ready, hooks);
+            (entry.surveyed, entry.probed) = (Some(started), Some(now));
+            false
+        })?;
+        if overtaken {
+            return Ok(());
+        }
+        let mut ids: HashMap<_, _> = self
+            .trees_of(repo)
+            .map(|tree| (tree.record.path.clone(), tree.record.id.clone()))
+            .collect();
+        let (registered, strays): (Vec<_>, Vec<_>) =
+            worktrees.into_iter().partition(|found| found.registered);
+        for found in registered {
+            let moved = || {
+                let at_rest = |id: &&WorktreeId| {
+                    self.tree(id).is_ok_and(|tree| {
+                        tree.record.admin == found.admin && is_at_rest(tree.state())
+                    })
+                };
+                let left = strays.iter().filter(|stray| !stray.present && found.admin.is_some());
+                left.filter_map(|stray| ids.get(&stray.path)).find(at_rest)
+            };
+            let id = match ids.get(&found.path).or_else(moved).cloned() {
+                Some(id) => id,
+                None if self.trees.len() >= limits::WORKTREES => {
+                    problem = Some(format!("worktrees beyond {} are left out", limits::WORKTREES));
+                    continue;
+                }
+                None => {
+                    let Found { admin, branch, path, .. } = found.clone();
+                    let record =
+                        WorktreeRecord { admin, branch, ..self.new_record(repo, path, around) };
+                    let id = record.id.clone();
+                    self.add_tree(record);
+                    id
+                }
+            };
+            let before = self.tree(&id)?.record.path.clone();
+            ids.remove(&before);
+            self.take_in(&id, found, now)?;
+        }
+        for found in strays {
+            let Some(id) = ids.get(&found.path) else { continue };
+            if !found.present && is_at_rest(self.tree(id)?.state()) && !around.has_terminals(id) {
+                self.forget_tree(id, now);
+            } else {
+                self.take_in(id, found, now)?;
+            }
+        }
+        self.edit_repo(repo, |entry| entry.problem = problem)
+    }
+
+    fn take_in(&mut self, id: &WorktreeId, found: Found, now: Instant) -> Result<()> {
+        let tree = self.tree(id)?;
+        if tree.record.creating || tree.found.as_ref() == Some(&found) {
+            return Ok(());
+        }
+        let repo = tree.record.repo.clone();
+        self.schedule(&repo).into_iter().for_each(|schedule| schedule.changed(id, now));
+        self.edit_tree(id, |tree| {
+            if found.registered {
+                tree.record.path.clone_from(&found.path);
+                tree.record.admin.clone_from(&found.admin);
+                tree.record.branch.clone_from(&found.branch);
+            }
+            if !found.present {
+                (tree.scan, tree.scan_problem) = (None, None);
+            }
+            tree.found = Some(found);
+        })
+    }
+}
+
+fn is_at_rest(state: WorktreeState) -> bool {
+    matches!(state, WorktreeState::Ready | WorktreeState::Missing)
+}

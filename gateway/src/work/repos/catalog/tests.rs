@@ -1,0 +1,75 @@
+use std::path::Path;
+use std::time::Duration;
+
+use berth_shared::ipc::repo::{Location, Surveyed};
+use berth_shared::time::Timestamp;
+use berth_shared::worktree::Ports;
+
+use super::*;
+
+struct Quiet;
+
+impl Surroundings for Quiet {
+    fn has_terminals(&self, _: &WorktreeId) -> bool {
+        false
+    }
+
+    fn free_ports(&self, _: &Path, _: &[Ports]) -> Option<Ports> {
+        None
+    }
+}
+
+struct Timeline {
+    catalog: Catalog,
+    repo: RepoId,
+    zero: Instant,
+}
+
+impl Timeline {
+    fn new() -> Self {
+        let (mut catalog, repo, zero) = (Catalog::default(), RepoId::generate(), Instant::now());
+        let location = Location { main: "/r".into(), common: "/r/.git".into() };
+        catalog.add_repo(
+            RepoRecord { id: repo.clone(), location, trusted: None, added_at: Timestamp::now() },
+            zero,
+        );
+        Self { catalog, repo, zero }
+    }
+
+    fn at(&self, second: u64) -> Instant {
+        self.zero + Duration::from_secs(second)
+    }
+
+    /// Takes in a survey that began at `second` and saw `/w`, or saw that it was not there.
+    fn survey(&mut self, second: u64, there: bool) -> Vec<WorktreeId> {
+        let found =
+            Found { path: "/w".into(), registered: there, present: there, ..Found::default() };
+        let surveyed = Surveyed { worktrees: vec![found], hooks: Ok(None), problem: None };
+        let times = (self.at(second), self.at(second + 2));
+        self.catalog.reconcile(&self.repo, surveyed, times, &Quiet).unwrap();
+        self.catalog.views(None).into_iter().map(|worktree| worktree.id).collect()
+    }
+}
+
+#[test]
+fn a_survey_from_before_a_removal_does_not_bring_the_worktree_back() {
+    let mut timeline = Timeline::new();
+    let id = timeline.survey(0, true).remove(0);
+    let now = timeline.at(11);
+    timeline.catalog.forget_tree(&id, now);
+    assert_eq!(timeline.survey(10, true), []);
+    assert_eq!(timeline.survey(12, false), []);
+    assert_eq!(timeline.survey(10, true), [], "it was overtaken");
+    assert_eq!(timeline.survey(20, true).len(), 1, "someone has made it again");
+}
+
+#[test]
+fn a_survey_from_before_a_create_does_not_drop_the_worktree() {
+    let mut timeline = Timeline::new();
+    let record = timeline.catalog.new_record(&timeline.repo, "/w".into(), &Quiet);
+    let (ids, now) = ([record.id.clone()], timeline.at(11));
+    timeline.catalog.add_tree(record);
+    timeline.catalog.altered(&ids[0], now);
+    assert_eq!(timeline.survey(10, false), ids);
+    assert_eq!(timeline.survey(20, false), []);
+}

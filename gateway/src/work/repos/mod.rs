@@ -1,0 +1,190 @@
+//! Repositories and worktrees: a catalog in memory, and the tasks that keep it and the disks in step.
+
+mod calls;
+mod catalog;
+mod create;
+mod hook;
+mod lane;
+mod place;
+mod ports;
+mod recovery;
+mod removal;
+mod scan;
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::time::Instant;
+
+use berth_shared::error::quote;
+use berth_shared::ids::{RepoId, WorktreeId};
+use berth_shared::workspace::Workspace;
+use berth_shared::worktree::Ports;
+use berth_shared::{Code, Error, Result, limits};
+use tokio::sync::{Semaphore, broadcast, watch};
+
+use self::catalog::{Catalog, Effect, Surroundings, Tree};
+use self::lane::Lane;
+use super::Server;
+use super::fleet::Revision;
+use super::journal::Write;
+use crate::config::WorktreeConfig;
+
+/// Scans of all repositories at once. A stalled one gives its turn back within seconds.
+const SCANS: usize = 4;
+
+pub struct Repos {
+    server: Weak<Server>,
+    config: WorktreeConfig,
+    /// Taken before the registry's lock, never after it.
+    catalog: Mutex<Catalog>,
+    lanes: Mutex<HashMap<RepoId, Arc<Lane>>>,
+    /// For paths outside every known repository.
+    elsewhere: Lane,
+    scans: Semaphore,
+    changed: watch::Sender<()>,
+}
+
+struct Around {
+    with_terminals: HashSet<WorktreeId>,
+    ports: std::ops::RangeInclusive<u16>,
+}
+
+impl Surroundings for Around {
+    fn has_terminals(&self, id: &WorktreeId) -> bool {
+        self.with_terminals.contains(id)
+    }
+
+    fn free_ports(&self, path: &Path, taken: &[Ports]) -> Option<Ports> {
+        ports::choose(&self.ports, path, taken)
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("no holder panics")
+}
+
+/// Checks a path that came from a client.
+fn absolute(text: &str) -> Result<PathBuf> {
+    let path = Path::new(text);
+    if !path.is_absolute() || text.len() > limits::PATH_BYTES || text.contains('\0') {
+        return Err(Error::invalid(format!("{} is not an absolute path", quote(text))));
+    }
+    Ok(path.components().filter(|part| *part != Component::CurDir).collect())
+}
+
+impl Repos {
+    pub fn new(server: Weak<Server>, config: WorktreeConfig) -> Arc<Self> {
+        let (catalog, lanes, elsewhere, changed) = Default::default();
+        Arc::new(Self {
+            server,
+            config,
+            catalog,
+            lanes,
+            elsewhere,
+            scans: Semaphore::new(SCANS),
+            changed,
+        })
+    }
+
+    /// The whole workspace, and every change after it.
+    pub fn subscribe(&self) -> (Workspace, broadcast::Receiver<Revision>) {
+        self.read(|catalog| {
+            let (workspace, revisions) = self.server().fleet.subscribe();
+            (
+                Workspace {
+                    repos: catalog.repo_views(),
+                    worktrees: catalog.views(None),
+                    ..workspace
+                },
+                revisions,
+            )
+        })
+    }
+
+    fn server(&self) -> Arc<Server> {
+        self.server.upgrade().expect("the server lives as long as the process")
+    }
+
+    fn read<T>(&self, look: impl FnOnce(&Catalog) -> T) -> T {
+        look(&lock(&self.catalog))
+    }
+
+    /// Records are queued and events sent under the lock, which keeps them in order.
+    fn edit<T>(&self, change: impl FnOnce(&mut Catalog) -> T) -> T {
+        let mut catalog = lock(&self.catalog);
+        let result = change(&mut catalog);
+        let (mut writes, mut changes) = (Vec::new(), Vec::new());
+        for effect in catalog.take_effects() {
+            match effect {
+                Effect::Put(record) => writes.push(Write::Put(record)),
+                Effect::Delete(key) => writes.push(Write::Delete(key)),
+                Effect::Tell(change) => changes.push(change),
+                Effect::Wake(repo) => {
+                    self.lane(&repo).iter().for_each(|lane| lane.wake.notify_one())
+                }
+            }
+        }
+        let server = self.server();
+        server.journal.write(writes);
+        server.fleet.publish(changes);
+        self.changed.send_replace(());
+        result
+    }
+
+    fn edit_tree<T>(&self, id: &WorktreeId, change: impl FnOnce(&mut Tree) -> T) -> Result<T> {
+        self.edit(|catalog| catalog.edit_tree(id, change))
+    }
+
+    /// Waits until `look` has an answer.
+    async fn until<T>(&self, look: impl Fn(&Catalog) -> Option<T>) -> T {
+        let mut changes = self.changed.subscribe();
+        loop {
+            if let Some(answer) = self.read(&look) {
+                return answer;
+            }
+            let _ = changes.changed().await;
+        }
+    }
+
+    async fn mirrored(&self) -> Result<()> {
+        self.server().journal.mirrored().await
+    }
+
+    async fn committed(&self) -> Result<()> {
+        self.server().journal.committed().await
+    }
+
+    fn surroundings(&self) -> Around {
+        let with_terminals = self.server().fleet.read(|registry| {
+            let open = registry.entries().filter(|entry| entry.record.closed_at.is_none());
+            open.filter_map(|entry| entry.record.spec.worktree.clone()).collect()
+        });
+        Around { with_terminals, ports: self.config.ports.clone() }
+    }
+
+    fn lane(&self, repo: &RepoId) -> Result<Arc<Lane>> {
+        let lane = lock(&self.lanes).get(repo).cloned();
+        lane.ok_or_else(|| Error::new(Code::NotFound, format!("there is no repository {repo}")))
+    }
+
+    /// Starts following a repository, unless that has been done.
+    fn open_lane(self: &Arc<Self>, repo: &RepoId) {
+        lock(&self.lanes).entry(repo.clone()).or_insert_with(|| {
+            let lane = Arc::new(Lane::default());
+            let scanning = self.clone().keep_scanning(repo.clone(), lane.clone());
+            let watching = self.clone().keep_watching(repo.clone(), lane.clone());
+            tokio::spawn(
+                lane.closed
+                    .clone()
+                    .run_until_cancelled_owned(async { tokio::join!(scanning, watching) }),
+            );
+            lane
+        });
+    }
+
+    fn forget(&self, repo: &RepoId) {
+        self.edit(|catalog| catalog.forget_repo(repo, Instant::now()));
+        lock(&self.lanes).remove(repo).iter().for_each(|lane| lane.closed.cancel());
+    }
+}

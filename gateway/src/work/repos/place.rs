@@ -1,0 +1,125 @@
+//! Where worktrees and terminals meet: which terminal belongs where, and when none may start.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use berth_shared::ids::{TerminalId, WorktreeId};
+use berth_shared::ipc::record::Spec;
+use berth_shared::ipc::terminal::{Call, Report};
+use berth_shared::methods::{Lines, TerminalRead};
+use berth_shared::terminal::{Exit, State, Terminal};
+use berth_shared::worktree::WorktreeState;
+use berth_shared::{Code, Error, Result};
+
+use super::catalog::{Catalog, Tree};
+use super::{Repos, hook, lane};
+use crate::work::link::ANSWER_DEADLINE;
+
+/// The folder of a worktree, and the variables of its terminals.
+pub fn environment(
+    catalog: &Catalog,
+    id: &WorktreeId,
+) -> Result<(String, BTreeMap<String, String>)> {
+    let ((_, site), record) = (catalog.site(id)?, &catalog.tree(id)?.record);
+    let path = site.path.display().to_string();
+    let mut variables = vec![
+        ("BERTH_WORKTREE_NAME", record.name.clone()),
+        ("BERTH_WORKTREE_PATH", path.clone()),
+        ("BERTH_REPO_PATH", site.repo.main.display().to_string()),
+    ];
+    if let Some(ports) = record.ports {
+        variables.extend([
+            ("BERTH_PORT", ports.first.to_string()),
+            ("BERTH_PORT_LAST", ports.last.to_string()),
+        ]);
+    }
+    Ok((path, variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()))
+}
+
+fn check_open(catalog: &Catalog, tree: &Tree, spec: &Spec) -> Result<()> {
+    let why = match tree.state() {
+        WorktreeState::Ready => return lane::check_answers(catalog, &tree.record.repo),
+        WorktreeState::Removing if hook::is_archive(&tree.record, spec) => return Ok(()),
+        WorktreeState::Creating => "is still being made",
+        WorktreeState::Missing => "is gone",
+        WorktreeState::Removing => "is being removed",
+        WorktreeState::RemovalFailed => "is partly removed",
+    };
+    Err(Error::new(Code::WorktreeUnavailable, format!("the worktree {:?} {why}", tree.record.path)))
+}
+
+/// The worktree that holds a directory. One whose folder is gone holds nothing.
+fn holder<'a>(catalog: &'a Catalog, cwd: &str) -> Option<&'a Tree> {
+    catalog.holding(Path::new(cwd)).filter(|tree| tree.state() != WorktreeState::Missing)
+}
+
+impl Repos {
+    pub fn holder(&self, cwd: &str) -> Option<WorktreeId> {
+        self.read(|catalog| holder(catalog, cwd).map(|tree| tree.record.id.clone()))
+    }
+
+    pub fn environment(&self, id: &WorktreeId) -> Result<(String, BTreeMap<String, String>)> {
+        self.read(|catalog| environment(catalog, id))
+    }
+
+    /// Runs `start` if the terminal's worktree takes terminals. No removal can begin meanwhile, so
+    /// a removal either refuses a terminal or finds it in the registry.
+    pub fn admit<T>(&self, spec: &Spec, start: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.read(|catalog| {
+            let own = spec.worktree.as_ref().and_then(|id| catalog.tree(id).ok());
+            own.into_iter()
+                .chain(holder(catalog, &spec.cwd))
+                .try_for_each(|tree| check_open(catalog, tree, spec))?;
+            start()
+        })
+    }
+
+    /// Those of a worktree that have a pane or a process, and any other that started in its folder.
+    pub(super) fn terminals_of(&self, id: &WorktreeId) -> Vec<Terminal> {
+        let Ok((_, site)) = self.read(|catalog| catalog.site(id)) else { return Vec::new() };
+        self.server().fleet.read(|registry| {
+            let entries = registry.entries().filter(|entry| {
+                let record = &entry.record;
+                let left = record.closed_at.is_none()
+                    || record.state != State::Ended
+                    || !entry.survivors.is_empty();
+                left && (record.spec.worktree.as_ref() == Some(id)
+                    || Path::new(&record.spec.cwd).starts_with(&site.path))
+            });
+            entries.map(|entry| entry.view()).collect()
+        })
+    }
+
+    /// A terminal with its liveness as of now.
+    pub(super) async fn probe(&self, id: &TerminalId) -> Result<Terminal> {
+        let server = self.server();
+        let record = server.fleet.read(|registry| registry.record(id).cloned())?;
+        drop(server.ask_within::<Report>(&record, &Call::Probe, ANSWER_DEADLINE).await);
+        server.fleet.read(|registry| registry.terminal(id))
+    }
+
+    pub(super) async fn close(&self, id: &TerminalId) -> Result<()> {
+        self.server().close(id).await.map(drop)
+    }
+
+    /// Waits for a terminal to end. `None` if it is no longer on record.
+    pub(super) async fn exit_of(&self, id: &TerminalId) -> Option<Exit> {
+        let fleet = &self.server().fleet;
+        fleet
+            .until_any(|registry| {
+                registry
+                    .record(id)
+                    .map_or_else(|_| registry.is_loaded(), |record| record.state == State::Ended)
+            })
+            .await;
+        fleet.read(|registry| registry.record(id).ok()?.exit.clone())
+    }
+
+    /// Of a terminal that has ended.
+    pub(super) async fn last_lines(&self, id: &TerminalId, count: u32) -> Result<Lines> {
+        let server = self.server();
+        let record = server.fleet.read(|registry| registry.record(id).cloned())?;
+        let wanted = TerminalRead { lines: Some(count), ..TerminalRead::all(id.clone()) };
+        Ok(server.saved_screen(&record).await?.text.read(&wanted, true))
+    }
+}

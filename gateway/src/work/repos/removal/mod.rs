@@ -1,0 +1,233 @@
+//! Drives a removal through its steps, whether or not anyone still waits for the answer.
+
+mod machine;
+mod plan;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use berth_shared::ids::{RepoId, WorktreeId};
+use berth_shared::ipc::record::RemovalRecord;
+use berth_shared::ipc::repo::{Delete, DropBranch, Forget, Inspected};
+use berth_shared::methods::{Removal, WorktreeRm};
+use berth_shared::time::Timestamp;
+use berth_shared::worktree::{Hooks, Step};
+use berth_shared::{Code, Error, Result};
+use futures_util::future::join_all;
+
+use self::machine::Next;
+use super::Repos;
+use super::catalog::Catalog;
+use super::hook::Kind;
+use super::lane::{Class, LONG_DEADLINE};
+
+/// How long the record of a deletion waits for the store. It goes on without: that disk may be
+/// full, and if a power cut loses the record, the next check only finds files missing.
+const STORE_PATIENCE: Duration = Duration::from_secs(2);
+
+/// The right to remove one worktree.
+pub(super) struct Claim(Arc<Repos>, WorktreeId);
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.0.edit(|catalog| catalog.release(&self.1));
+    }
+}
+
+fn report(catalog: &Catalog, id: &WorktreeId) -> Removal {
+    let record = catalog.tree(id).ok().map(|tree| &tree.record);
+    Removal {
+        id: Some(id.clone()),
+        path: record.map(|record| record.path.display().to_string()),
+        branch: record.and_then(|record| record.branch.clone()),
+        ..Removal::default()
+    }
+}
+
+impl Repos {
+    pub async fn remove(self: Arc<Self>, asked: WorktreeRm) -> Result<Removal> {
+        let selector = self.resolve(&asked.id).await?;
+        let removed = async {
+            let id = self.read(|catalog| catalog.select_tree(&selector))?;
+            if asked.dry_run == Some(true) {
+                return Ok(self.plan_removal(&id, &asked).await?.report);
+            }
+            let _claim = loop {
+                match self.claim(&id) {
+                    Some(claim) => break claim,
+                    None => self.until(|catalog| (!catalog.is_claimed(&id)).then_some(())).await,
+                }
+            };
+            let plan::Plan { mut report, hooks } = self.plan_removal(&id, &asked).await?;
+            if !report.blockers.is_empty() {
+                return Err(report.blockers.remove(0));
+            }
+            let record = self.edit_tree(&id, |tree| {
+                if let Some(hooks) = &hooks {
+                    tree.record.archive = Some(self.hook_run(hooks));
+                }
+                machine::begin(tree.record.removal.clone(), &asked, hooks.is_some())
+            })?;
+            self.drive(&id, record, hooks, report).await
+        };
+        removed.await.or_else(|error: Error| {
+            let earlier = self.read(|catalog| catalog.earlier_removal(&selector));
+            earlier.filter(|_| error.code == Code::NotFound).ok_or(error)
+        })
+    }
+
+    pub(super) fn claim(self: &Arc<Self>, id: &WorktreeId) -> Option<Claim> {
+        self.edit(|catalog| catalog.claim(id)).then(|| Claim(self.clone(), id.clone()))
+    }
+
+    /// Goes on with a removal that an earlier gateway began.
+    pub(super) async fn resume_removal(self: Arc<Self>, claim: Claim, record: RemovalRecord) {
+        let report = self.read(|catalog| report(catalog, &claim.1));
+        let _ = self.drive(&claim.1, machine::resume(record), None, report).await;
+    }
+
+    async fn drive(
+        &self,
+        id: &WorktreeId,
+        mut record: RemovalRecord,
+        hooks: Option<Hooks>,
+        mut report: Removal,
+    ) -> Result<Removal> {
+        let (left, error) = loop {
+            self.edit_tree(id, |tree| {
+                (tree.record.removal, tree.record.problem) = (Some(record.clone()), None)
+            })?;
+            let outcome = match self.mirrored().await {
+                Ok(()) => self.perform(id, &record, hooks.as_ref(), &mut report).await,
+                Err(error) => Err(error),
+            };
+            match machine::advance(record, outcome) {
+                Next::Go(next) => record = next,
+                Next::Back(error) => break (None, error),
+                Next::Failed(record, error) => break (Some(record), error),
+                Next::Gone(rescues) => {
+                    (report.removed, report.rescues) = (true, rescues);
+                    tracing::info!(worktree = %id, path = ?report.path, "removed a worktree");
+                    self.edit(|catalog| catalog.removed(id, report.clone(), Instant::now()));
+                    let _ = self.mirrored().await;
+                    return Ok(report);
+                }
+            }
+        };
+        let error = explain(error, &report, left.as_ref());
+        tracing::warn!(worktree = %id, cause = ?error.message, "a removal stopped");
+        self.edit(|catalog| {
+            catalog.altered(id, Instant::now());
+            catalog.edit_tree(id, |tree| {
+                (tree.record.removal, tree.record.problem) = (left, Some(error.message.clone()))
+            })
+        })?;
+        let _ = self.mirrored().await;
+        Err(error)
+    }
+
+    async fn perform(
+        &self,
+        id: &WorktreeId,
+        record: &RemovalRecord,
+        hooks: Option<&Hooks>,
+        report: &mut Removal,
+    ) -> Result<Option<Inspected>> {
+        let (repo, site) = self.read(|catalog| catalog.site(id))?;
+        match record.step {
+            Step::Hook => {
+                let ran = async {
+                    if let Some(hooks) = hooks {
+                        self.start_hook(id, Kind::Archive, hooks).await?;
+                    }
+                    self.attend_hook(id, Kind::Archive).await
+                };
+                ran.await.inspect_err(|error| report.warnings.push(error.message.clone()))?;
+            }
+            Step::Stopping => {
+                let terminals = self.terminals_of(id);
+                report.terminals = terminals.iter().map(|terminal| terminal.id.clone()).collect();
+                let closes =
+                    join_all(terminals.iter().map(|terminal| self.close(&terminal.id))).await;
+                closes.into_iter().collect::<Result<()>>()?;
+            }
+            Step::Checking => {
+                let name = self
+                    .read(|catalog| catalog.tree(id).map(|tree| rescue_name(&tree.record.name)))?;
+                let found = self.inspect(id, record.force.then_some(name)).await?;
+                if let Some(rescue) = &found.rescue {
+                    tracing::info!(worktree = %id, restore = ?rescue.restore, "saved a worktree's work");
+                }
+                (report.losses, report.loss_count) = (found.losses.clone(), found.loss_count);
+                report.processes.clone_from(&found.occupants);
+                return Ok(Some(found));
+            }
+            Step::Deleting => {
+                let _ = tokio::time::timeout(STORE_PATIENCE, self.committed()).await;
+                let cleared =
+                    record.cleared.clone().ok_or_else(|| Error::internal("nothing was checked"))?;
+                self.delete(id, &repo, Delete { site, cleared }).await?;
+            }
+            Step::Forgetting => {
+                self.run_long(&repo, &site, Forget { site: site.clone() }).await?;
+                let base =
+                    self.read(|catalog| catalog.tree(id).map(|tree| tree.record.base.clone()))?;
+                if let Some(branch) = report.branch.clone().filter(|_| record.delete_branch) {
+                    self.drop_branch(
+                        &repo,
+                        DropBranch { repo: site.repo, branch, base, dry_run: false },
+                        report,
+                    )
+                    .await;
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    async fn delete(&self, id: &WorktreeId, repo: &RepoId, job: Delete) -> Result<()> {
+        let deadline = Instant::now() + LONG_DEADLINE;
+        while Instant::now() < deadline {
+            let deleted = self.run_long(repo, &job.site, job.clone()).await?;
+            self.edit_tree(id, |tree| tree.deleted_files += deleted.files)?;
+            if deleted.done {
+                return Ok(());
+            }
+        }
+        let message =
+            format!("{:?} still has files after {LONG_DEADLINE:?} of deleting", job.site.path);
+        Err(Error::new(Code::RemovalFailed, message))
+    }
+
+    /// A branch that stays is worth a warning, and no reason to fail.
+    async fn drop_branch(&self, repo: &RepoId, job: DropBranch, report: &mut Removal) {
+        let kept = self.run(repo, Class::Quick, job).await;
+        let why = kept.unwrap_or_else(|error| Some(format!("the branch is kept: {error}")));
+        report.branch_deleted = why.is_none();
+        report.warnings.extend(why);
+    }
+}
+
+/// Adds what the user needs to go on: who is in the way, and where work was saved.
+fn explain(mut error: Error, report: &Removal, left: Option<&RemovalRecord>) -> Error {
+    let Some(left) = left else { return error };
+    if !report.processes.is_empty() {
+        let names: Vec<_> =
+            report.processes.iter().map(|one| format!("{} {:?}", one.pid, one.name)).collect();
+        error.message += &format!("; still inside the folder: {}", names.join(", "));
+    }
+    if let Some(rescue) = left.rescues.last() {
+        error.message += &format!("; its work is saved in {:?}", rescue.folder);
+    }
+    error.hint.get_or_insert_with(|| "mend that, and remove the worktree again".to_owned());
+    error.with("processes", &report.processes).with("rescues", &left.rescues)
+}
+
+/// Fit for a ref and for a folder, and different each time.
+fn rescue_name(worktree: &str) -> String {
+    const LONGEST: usize = 60;
+    let plain = |c: char| if c.is_ascii_alphanumeric() { c } else { '-' };
+    let moment = Timestamp::now().to_string().replace(['-', ':', '.'], "");
+    let name: String = worktree.chars().take(LONGEST).map(plain).collect();
+    format!("{moment}-{name}")
+}

@@ -1,0 +1,203 @@
+//! Keeps one repository's part of the catalog current: a task that scans, and one that listens.
+
+mod schedule;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use berth_shared::ids::{RepoId, WorktreeId};
+use berth_shared::ipc::repo::{Hints, Measure, PROBE_INTERVAL, Status, Watch};
+use berth_shared::methods::Changes;
+use berth_shared::time::Timestamp;
+use berth_shared::worktree::{RepoState, Scan, WorktreeState};
+use berth_shared::{Code, Error, Result};
+
+pub use self::schedule::{Next, Schedule};
+use self::schedule::{Outcome, Task};
+use super::Repos;
+use super::catalog::Catalog;
+use super::lane::{Class, Lane};
+
+/// A watcher that has missed three reports is taken for stuck.
+const SILENCE: Duration = PROBE_INTERVAL.saturating_mul(3);
+
+impl Repos {
+    pub(super) async fn keep_scanning(self: Arc<Self>, repo: RepoId, lane: Arc<Lane>) {
+        loop {
+            let task = match self.edit(|catalog| catalog.next_task(&repo, Instant::now())) {
+                None => return,
+                Some(Next::Run(task)) => task,
+                Some(Next::Wait(until)) => {
+                    let until = until.unwrap_or_else(|| Instant::now() + SILENCE);
+                    let _ = tokio::time::timeout_at(until.into(), lane.wake.notified()).await;
+                    continue;
+                }
+            };
+            let _turn = match task {
+                Task::Survey => None,
+                _ => self.scans.acquire().await.ok(),
+            };
+            let began = Instant::now();
+            let outcome = match &task {
+                Task::Survey => self
+                    .survey(&repo, Class::Probe)
+                    .await
+                    .map_or(Outcome::Failed, |()| Outcome::Same),
+                Task::Scan(id) | Task::Measure(id) => tokio::select! {
+                    outcome = self.look_into(id, &task) => outcome,
+                    () = lane.doubted.notified() => Outcome::Failed,
+                },
+            };
+            self.plan(&repo, |schedule, now| schedule.finished(outcome, now - began, now));
+        }
+    }
+
+    pub(super) fn plan(&self, repo: &RepoId, change: impl FnOnce(&mut Schedule, Instant)) {
+        self.edit(|catalog| {
+            catalog.schedule(repo).map(|schedule| change(schedule, Instant::now()))
+        });
+    }
+
+    /// Reads a repository's worktrees and hooks afresh.
+    pub(super) async fn survey(&self, repo: &RepoId, class: Class) -> Result<()> {
+        let started = Instant::now();
+        let job = self.read(|catalog| catalog.survey(repo))?;
+        match self.run(repo, class, job).await {
+            Ok(surveyed) => {
+                let around = self.surroundings();
+                self.edit(|catalog| {
+                    catalog.reconcile(repo, surveyed, (started, Instant::now()), &around)
+                })
+            }
+            Err(error) if matches!(error.code, Code::StorageStalled | Code::Busy) => Err(error),
+            Err(error) => {
+                self.mark(repo, RepoState::Unreadable, &error);
+                Err(error)
+            }
+        }
+    }
+
+    async fn look_into(&self, id: &WorktreeId, task: &Task) -> Outcome {
+        let ready = |catalog: &Catalog| {
+            let scan = catalog
+                .tree(id)
+                .ok()
+                .filter(|tree| tree.state() == WorktreeState::Ready)?
+                .scan
+                .clone();
+            Some((catalog.site(id).ok()?, scan))
+        };
+        let Some(((repo, site), before)) = self.read(ready) else { return Outcome::Same };
+        if let Task::Measure(_) = task {
+            let Ok(bytes) = self.run(&repo, Class::Scan, Measure { path: site.path }).await else {
+                return Outcome::Failed;
+            };
+            let _ = self
+                .edit_tree(id, |tree| tree.scan.as_mut().map(|scan| scan.disk_bytes = Some(bytes)));
+            // Without a scan there is nowhere to keep the figure.
+            return if before.is_some() { Outcome::Same } else { Outcome::Failed };
+        }
+        match self.status(id, Class::Scan).await {
+            Ok(now) if before.is_some_and(|scan| scan.changed_files == now.total) => Outcome::Same,
+            Ok(_) => Outcome::Different,
+            Err(error) => {
+                let _ = self.edit_tree(id, |tree| {
+                    tree.scan_problem =
+                        (tree.state() == WorktreeState::Ready).then_some(error.message);
+                });
+                Outcome::Failed
+            }
+        }
+    }
+
+    /// Reads what has changed in a worktree, and keeps the figures as its scan.
+    pub(super) async fn status(&self, id: &WorktreeId, class: Class) -> Result<Changes> {
+        let scanned_at = Timestamp::now();
+        let (repo, job) = self.read(|catalog| {
+            let (repo, site) = catalog.site(id)?;
+            let main = catalog.trees_of(&repo).find(|tree| tree.record.path == site.repo.main);
+            let main = main
+                .and_then(|tree| tree.record.branch.as_ref())
+                .map(|name| format!("refs/heads/{name}"));
+            let bases = catalog.tree(id)?.record.base.clone().into_iter().chain(main).collect();
+            Ok::<_, Error>((repo, Status { site, bases, background: class == Class::Scan }))
+        })?;
+        let changes = self.run(&repo, class, job).await?;
+        self.edit_tree(id, |tree| {
+            if tree.scan.as_ref().is_none_or(|newer| newer.scanned_at <= scanned_at) {
+                let Changes { ahead, behind, total, .. } = changes;
+                let disk_bytes = tree.scan.as_ref().and_then(|scan| scan.disk_bytes);
+                let compared_to = changes.compared_to.clone();
+                tree.scan = Some(Scan {
+                    compared_to,
+                    ahead,
+                    behind,
+                    changed_files: total,
+                    disk_bytes,
+                    scanned_at,
+                });
+            }
+            tree.scan_problem = None;
+        })?;
+        Ok(changes)
+    }
+
+    pub(super) async fn keep_watching(self: Arc<Self>, repo: RepoId, lane: Arc<Lane>) {
+        let mut missed = false;
+        loop {
+            // Only a repository that answers gets another process that could stick to it.
+            let location = self.until(|catalog| {
+                let entry = catalog.repo(&repo).ok()?;
+                (entry.state == RepoState::Ready && entry.probed.is_some())
+                    .then(|| entry.record.location.clone())
+            });
+            let job = Watch { repo: location.await, watches: self.config.watches };
+            if let Ok(mut watcher) = self.server().disk.start(job, &lane.stuck).await {
+                while let Ok(Ok(hints)) = tokio::time::timeout(SILENCE, watcher.answer()).await {
+                    self.edit(|catalog| take_hints(catalog, &repo, &hints, missed));
+                    missed = false;
+                }
+                let gone = watcher.gone.clone();
+                drop(watcher);
+                self.doubt(&repo, &lane);
+                gone.cancelled().await;
+                self.plan(&repo, |schedule, now| schedule.disk_returned(now));
+            }
+            missed = true;
+            tokio::time::sleep(PROBE_INTERVAL).await;
+        }
+    }
+}
+
+/// With `missed`, anything may have changed since the last watcher fell silent.
+fn take_hints(catalog: &mut Catalog, repo: &RepoId, hints: &Hints, missed: bool) {
+    let now = Instant::now();
+    let (changed, unwatched): (HashSet<_>, HashSet<_>) =
+        (hints.changed.iter().collect(), hints.unwatched.iter().collect());
+    let _ = catalog.edit_repo(repo, |entry| {
+        if entry.state == RepoState::Ready {
+            entry.probed = Some(now);
+        }
+    });
+    let trees = catalog.trees_of(repo).map(|tree| &tree.record);
+    let signs: Vec<_> = trees
+        .map(|tree| {
+            (
+                tree.id.clone(),
+                missed || changed.contains(&tree.path),
+                !unwatched.contains(&tree.path),
+            )
+        })
+        .collect();
+    let Some(schedule) = catalog.schedule(repo) else { return };
+    if hints.survey {
+        schedule.want_survey(now);
+    }
+    for (id, changed, watched) in signs {
+        if changed {
+            schedule.changed(&id, now);
+        }
+        schedule.set_watched(&id, watched, now);
+    }
+}

@@ -1,0 +1,181 @@
+//! Listing many worktrees beside asking git, and what they cost an idle server.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use berth_loadtest::Server;
+use berth_shared::methods::{RepoAdd, WorktreeList, Worktrees};
+use berth_shared::process::stat;
+use clap::value_parser;
+
+use crate::report::{Report, Target, millis};
+
+const FILES_PER_FOLDER: u32 = 20;
+/// "About ten times", with room for noise.
+const SCALING: Target = Target::AtMost(12.0);
+/// Long enough for the scans that follow the first ones to have ended.
+const SETTLE: Duration = Duration::from_secs(5);
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// How many repositories
+    #[arg(long, default_value_t = 12, value_parser = value_parser!(u32).range(1..=100))]
+    repos: u32,
+    /// Worktrees in all, besides the main checkouts
+    #[arg(long, default_value_t = 200, value_parser = value_parser!(u32).range(10..=1900))]
+    worktrees: u32,
+    /// Tracked files in each
+    #[arg(long, default_value_t = 300, value_parser = value_parser!(u32).range(1..=20_000))]
+    files: u32,
+    /// How long the idle server is watched
+    #[arg(long, default_value = "60s", value_parser = crate::span)]
+    idle: Duration,
+    /// How many times each listing is timed
+    #[arg(long, default_value_t = 5, value_parser = value_parser!(u32).range(1..=100))]
+    rounds: u32,
+}
+
+/// Medians, in milliseconds and in percent of a core.
+struct Costs {
+    scanning: f64,
+    listing: f64,
+    git: f64,
+    idle: f64,
+}
+
+pub async fn run(binary: &Path, options: &Options) -> Result<Report> {
+    let mut report = Report::new("worktrees");
+    // A tenth of both, so that what each repository costs does not hide what each worktree does.
+    let few =
+        measure(binary, options, (options.repos.div_ceil(10), options.worktrees / 10), &mut report)
+            .await?;
+    let many = measure(binary, options, (options.repos, options.worktrees), &mut report).await?;
+    report.check("listing / git", many.listing / many.git, Target::AtMost(0.1));
+    report.check("idle, % of a core", many.idle, Target::Below(1.0));
+    report.check("ten times the worktrees: listing", many.listing / few.listing, SCALING);
+    report.check("ten times the worktrees: first scans", many.scanning / few.scanning, SCALING);
+    report.check("ten times the worktrees: idle", many.idle / few.idle, SCALING);
+    Ok(report)
+}
+
+async fn measure(
+    binary: &Path,
+    options: &Options,
+    (repos, worktrees): (u32, u32),
+    report: &mut Report,
+) -> Result<Costs> {
+    let server = Server::builder(binary).start().await?;
+    let mut checkouts = Vec::new();
+    for number in 0..repos {
+        let share = worktrees / repos + u32::from(number < worktrees % repos);
+        checkouts
+            .push(repository(&server.root().join(number.to_string()), share, options.files).await?);
+    }
+    let total = (repos + worktrees) as usize;
+    let client = server.client().await?;
+    let before = spent(&server)?;
+    for folders in &checkouts {
+        client.call(RepoAdd { path: folders[0].display().to_string() }).await?;
+    }
+    while !is_whole(&client.call(WorktreeList::default()).await?, total) {
+        tokio::time::sleep(Duration::from_millis(500)).await;
+    }
+    tokio::time::sleep(SETTLE).await;
+    let scanning = millis(spent(&server)?.saturating_sub(before));
+
+    let (began, before) = (Instant::now(), spent(&server)?);
+    tokio::time::sleep(options.idle).await;
+    let idle = 100.0 * spent(&server)?.saturating_sub(before).div_duration_f64(began.elapsed());
+
+    let (mut listing, mut asking) = (Vec::new(), Vec::new());
+    for _ in 0..options.rounds {
+        let began = Instant::now();
+        let printed = server.cli(&["worktree", "list"]).await?;
+        listing.push(millis(began.elapsed()));
+        ensure!(is_whole(&serde_json::from_value(printed.json()?)?, total), "the list is wrong");
+    }
+    // The first round also refreshes each index, which git does not have to do again.
+    for round in 0..=options.rounds {
+        let began = Instant::now();
+        for folders in &checkouts {
+            git(&folders[0], &["worktree", "list", "--porcelain"])?;
+            for folder in folders {
+                git(folder, &["status", "--porcelain", "--branch"])?;
+            }
+        }
+        asking.extend((round > 0).then(|| millis(began.elapsed())));
+        tokio::task::yield_now().await;
+    }
+    server.finish().await?;
+
+    let name = |what| format!("{worktrees} worktrees: {what}");
+    Ok(Costs {
+        scanning: report.figure(name("first scans"), "ms of CPU", &[scanning]),
+        listing: report.figure(name("berth worktree list"), "ms", &listing),
+        git: report.figure(name("git worktree list and status"), "ms", &asking),
+        idle: report.figure(name("idle"), "% of a core", &[idle]),
+    })
+}
+
+/// Every worktree is listed, with its disk use and the one edit that it was given.
+fn is_whole(list: &Worktrees, total: usize) -> bool {
+    let scans = list.worktrees.iter().filter_map(|worktree| worktree.scan.as_ref());
+    scans.filter(|scan| scan.changed_files == 1 && scan.disk_bytes.is_some()).count() == total
+}
+
+/// The CPU time of the server's processes, and of all the jobs that they have waited for.
+fn spent(server: &Server) -> Result<Duration> {
+    let mut total = Duration::ZERO;
+    for process in server.processes() {
+        let Ok(stat) = stat(process.pid) else { continue };
+        let ticks = (stat.cutime + stat.cstime) as f64;
+        total += Duration::from_secs_f64(ticks / procfs::ticks_per_second() as f64);
+        // In nanoseconds: an idle process uses less than one tick.
+        for thread in std::fs::read_dir(format!("/proc/{}/task", process.pid)).into_iter().flatten()
+        {
+            let Ok(text) = std::fs::read_to_string(thread?.path().join("schedstat")) else {
+                continue;
+            };
+            total += Duration::from_nanos(text.split(' ').next().unwrap_or_default().parse()?);
+        }
+    }
+    ensure!(!total.is_zero(), "this kernel keeps no schedstat");
+    Ok(total)
+}
+
+/// Makes a repository with worktrees, and returns their folders, the main checkout's first.
+async fn repository(root: &Path, worktrees: u32, files: u32) -> Result<Vec<PathBuf>> {
+    let folders: Vec<_> =
+        (0..=worktrees).map(|number| root.join(format!("tree-{number}"))).collect();
+    let main = &folders[0];
+    for number in 0..files {
+        let folder = main.join((number / FILES_PER_FOLDER).to_string());
+        std::fs::create_dir_all(&folder)?;
+        std::fs::write(folder.join(number.to_string()), format!("line {number}\n").repeat(50))?;
+    }
+    git(main, &["init", "--quiet"])?;
+    git(main, &["add", "."])?;
+    git(main, &["-c", "user.name=B", "-c", "user.email=b@localhost", "commit", "-qm", "Start"])?;
+    for folder in &folders {
+        if folder != main {
+            git(main, &["worktree", "add", "--quiet", &folder.display().to_string()])?;
+        }
+        std::fs::write(folder.join("0/0"), "edited")?;
+        tokio::task::yield_now().await;
+    }
+    Ok(folders)
+}
+
+fn git(dir: &Path, args: &[&str]) -> Result<()> {
+    let mut command = Command::new("git");
+    command
+        .args(args)
+        .current_dir(dir)
+        .env_clear()
+        .envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+    let output = command.output().context("cannot run git")?;
+    ensure!(output.status.success(), "git {args:?}: {}", String::from_utf8_lossy(&output.stderr));
+    Ok(())
+}

@@ -1,0 +1,243 @@
+//! The disk jobs that touch a repository, and the messages of its watcher.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+use crate::ids::WorktreeId;
+use crate::worktree::{Hooks, Loss, Occupant, Rescue};
+
+/// The server's variables that git gets: where it and its settings are, and how it reaches a remote.
+pub const GIT_VARIABLES: &[&str] = &[
+    "PATH",
+    "HOME",
+    "XDG_CONFIG_HOME",
+    "GIT_CONFIG_GLOBAL",
+    "GIT_CONFIG_SYSTEM",
+    "GIT_CONFIG_NOSYSTEM",
+    "GIT_EXEC_PATH",
+    "GIT_SSH_COMMAND",
+    "GIT_SSL_CAINFO",
+    "SSH_AUTH_SOCK",
+    "http_proxy",
+    "https_proxy",
+    "HTTPS_PROXY",
+    "no_proxy",
+    "NO_PROXY",
+];
+
+/// How often a watcher takes its fingerprints and reports, even with nothing to say.
+pub const PROBE_INTERVAL: Duration = Duration::from_secs(3);
+
+macro_rules! messages {
+    ($($item:item)*) => {$(
+        #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        $item
+    )*};
+}
+
+messages! {
+    /// Where a repository is. Both paths are UTF-8 and hold no link.
+    pub struct Location {
+        pub main: PathBuf,
+        /// The git directory that all its worktrees share.
+        pub common: PathBuf,
+    }
+
+    /// One worktree of a repository.
+    pub struct Site {
+        pub repo: Location,
+        pub path: PathBuf,
+    }
+
+    /// Resolves the links in a path, of which the end need not exist.
+    pub struct Resolve {
+        pub path: PathBuf,
+    }
+
+    /// Returns at once unless a disk of this worktree has stopped answering, or taking writes.
+    pub struct Touch {
+        pub site: Site,
+    }
+
+    /// Finds the repository that holds a path.
+    pub struct Locate {
+        pub path: PathBuf,
+    }
+
+    /// Lists a repository's worktrees and reads its hooks.
+    pub struct Survey {
+        pub repo: Location,
+        /// Folders to look for even if git no longer lists them, each with its base.
+        pub known: BTreeMap<PathBuf, Option<String>>,
+    }
+
+    pub struct Surveyed {
+        pub worktrees: Vec<Found>,
+        pub hooks: Result<Option<Hooks>>,
+        /// Why something was left out.
+        pub problem: Option<String>,
+    }
+
+    #[derive(Default)]
+    pub struct Found {
+        pub path: PathBuf,
+        /// The name of its directory in git's `worktrees`, which a move keeps.
+        pub admin: Option<String>,
+        pub branch: Option<String>,
+        pub head: Option<String>,
+        pub locked: Option<String>,
+        /// The commits that it may be compared to. When they move, its scan is out of date.
+        pub landmarks: Vec<String>,
+        /// Git lists it.
+        pub registered: bool,
+        /// Its folder exists.
+        pub present: bool,
+    }
+
+    pub struct Status {
+        pub site: Site,
+        /// What to count commits against when there is no upstream, best first.
+        pub bases: Vec<String>,
+        /// A scan: it runs at low priority and counts the files without listing them.
+        pub background: bool,
+    }
+
+    /// Adds up the disk use of a folder, at low priority.
+    pub struct Measure {
+        pub path: PathBuf,
+    }
+
+    pub struct Patch {
+        pub site: Site,
+        pub path: Option<String>,
+        pub staged: bool,
+        pub base: Option<String>,
+    }
+
+    pub struct ListFolder {
+        pub root: PathBuf,
+        pub path: String,
+    }
+
+    pub struct ReadFile {
+        pub root: PathBuf,
+        pub path: String,
+        pub offset: u64,
+    }
+
+    /// Checks a create, and changes nothing.
+    pub struct Prepare {
+        /// Links in its path are not resolved yet.
+        pub site: Site,
+        pub branch: String,
+        pub base: Option<String>,
+        pub existing: bool,
+    }
+
+    pub struct Prepared {
+        pub path: PathBuf,
+        pub commit: String,
+        /// The full name of the ref that the branch starts from, if it starts from one.
+        pub base: Option<String>,
+        pub hooks: Result<Option<Hooks>>,
+    }
+
+    pub struct Create {
+        pub site: Site,
+        /// Marks the branch and the registration as this create's until it is complete.
+        pub id: WorktreeId,
+        pub branch: String,
+        /// Where to make the branch; `None` if it exists.
+        pub commit: Option<String>,
+        pub copy: Vec<String>,
+        pub link: Vec<String>,
+    }
+
+    /// Takes back what an unfinished create made. The output is false if it had finished.
+    pub struct Undo {
+        pub site: Site,
+        pub id: WorktreeId,
+        pub branch: String,
+        /// Files written after this are not the create's.
+        pub ended_by: SystemTime,
+    }
+
+    /// Finds what removing a worktree would lose.
+    pub struct Inspect {
+        pub site: Site,
+        pub copies: Copies,
+        /// Set once the deletion has begun: only what was written since then counts.
+        pub cleared: Option<Cleared>,
+        /// Save what is found, under this name.
+        pub save_as: Option<String>,
+        /// The workers of its terminals, whose processes are no strangers.
+        pub workers: Vec<u32>,
+    }
+
+    pub struct Inspected {
+        pub losses: Vec<Loss>,
+        pub loss_count: u64,
+        pub cleared: Cleared,
+        pub rescue: Option<Rescue>,
+        /// Mount points inside the folder, which a deletion never enters.
+        pub mounts: Vec<String>,
+        pub occupants: Vec<Occupant>,
+    }
+
+    /// What a check for loss allows a deletion to take.
+    pub struct Cleared {
+        /// When the check began. A file that was written later has not been checked.
+        pub at: SystemTime,
+        /// Wholly ignored folders, in which later files may go too.
+        pub disposable: Vec<String>,
+    }
+
+    /// Deletes for a moment, and says how far it came.
+    pub struct Delete {
+        pub site: Site,
+        pub cleared: Cleared,
+    }
+
+    pub struct Deleted {
+        pub files: u64,
+        pub done: bool,
+    }
+
+    /// Drops git's registration of a deleted worktree.
+    pub struct Forget {
+        pub site: Site,
+    }
+
+    /// Deletes a branch if it is merged. The output says why it was kept, if it was.
+    pub struct DropBranch {
+        pub repo: Location,
+        pub branch: String,
+        pub base: Option<String>,
+        pub dry_run: bool,
+    }
+
+    /// Turns the worker into a repository's watcher, which sends [`Hints`] until it is hung up on.
+    pub struct Watch {
+        pub repo: Location,
+        /// The most inotify watches to take.
+        pub watches: usize,
+    }
+
+    #[derive(Default)]
+    pub struct Hints {
+        /// The list of worktrees, a ref or the hooks may have changed.
+        pub survey: bool,
+        /// Worktrees that may have changed.
+        pub changed: Vec<PathBuf>,
+        /// Worktrees in which an edit may pass unseen, for want of watches.
+        pub unwatched: Vec<PathBuf>,
+    }
+}
+
+/// The SHA-256 of each file that was copied into a worktree, by its encoded path.
+pub type Copies = BTreeMap<String, String>;

@@ -1,0 +1,145 @@
+//! Methods about repositories and worktrees.
+//!
+//! A selector names one of them by id, name, branch or absolute path. A prefix (`id:`, `name:`,
+//! `branch:`, `path:`) says which is meant, and `within:PATH` is the one that holds PATH.
+
+use super::{params, results};
+use crate::ids::{RepoId, TerminalId, WorktreeId};
+use crate::worktree::{Hooks, Loss, Occupant, Repo, Rescue, Worktree};
+
+params! {
+    /// Adding a repository again returns it.
+    pub struct RepoAdd {
+        /// An absolute path, anywhere in the repository or in one of its worktrees.
+        pub path: String,
+    }
+
+    pub struct RepoList {}
+
+    /// Forgets a repository and its worktrees. No file is deleted.
+    pub struct RepoRm {
+        /// A selector.
+        pub id: String,
+    }
+
+    /// Reads a repository's hooks as they are now.
+    pub struct RepoHooks {
+        /// A selector.
+        pub id: String,
+    }
+
+    /// Lets a repository's hooks run for as long as they stay as they are now.
+    #[derive(Default)]
+    pub struct RepoTrust {
+        /// A selector.
+        pub id: String,
+        /// The hash of the hooks that the user has read. Any others are refused.
+        pub hash: Option<String>,
+        /// Take the trust back.
+        pub revoke: Option<bool>,
+    }
+
+    #[derive(Default)]
+    pub struct WorktreeCreate {
+        /// A selector.
+        pub repo: String,
+        /// Of the worktree and of its branch.
+        pub name: String,
+        /// Where the branch starts; the HEAD of the main checkout if absent.
+        pub base: Option<String>,
+        /// Check out the branch that already has this name.
+        pub existing: Option<bool>,
+        /// An absolute path for the folder, in place of the usual one.
+        pub path: Option<String>,
+        /// Copy nothing and run no setup hook.
+        pub no_hooks: Option<bool>,
+        /// Answer once the setup hook has started, not once it has ended.
+        pub no_wait: Option<bool>,
+        /// A create that repeats a key returns the worktree of the first.
+        pub key: Option<String>,
+    }
+
+    /// Answers from memory.
+    #[derive(Default)]
+    pub struct WorktreeList {
+        /// A selector: only the worktrees of this repository.
+        pub repo: Option<String>,
+    }
+
+    #[derive(Default)]
+    pub struct WorktreeShow {
+        /// A selector.
+        pub id: String,
+    }
+
+    /// Answers when the removal has ended, which it does even if the caller hangs up.
+    #[derive(Default)]
+    pub struct WorktreeRm {
+        /// A selector. A path must be the worktree's own folder.
+        pub id: String,
+        /// Save what would be lost and go on. Also overrides a lock.
+        pub force: Option<bool>,
+        /// Change nothing, and say what would happen.
+        pub dry_run: Option<bool>,
+        /// Delete the branch too, if it is merged.
+        pub delete_branch: Option<bool>,
+        pub no_hooks: Option<bool>,
+        /// Go on if the archive hook fails.
+        pub allow_failed_hook: Option<bool>,
+    }
+}
+
+results! {
+    pub struct Repos {
+        pub repos: Vec<Repo>,
+        /// True until the store has been read: more may come, so an empty list proves nothing.
+        pub loading: bool,
+    }
+
+    pub struct RepoRemoved {
+        /// Null if it was gone already.
+        pub id: Option<RepoId>,
+        pub removed: bool,
+    }
+
+    pub struct HookReview {
+        pub repo: RepoId,
+        /// Null if the repository has none.
+        pub hooks: Option<Hooks>,
+        pub trusted: bool,
+    }
+
+    pub struct Worktrees {
+        pub worktrees: Vec<Worktree>,
+        /// True until the store has been read: more may come, so an empty list proves nothing.
+        pub loading: bool,
+        /// How long ago the repository that was heard from least recently was last probed for
+        /// changes. Null if one has not been yet.
+        pub age_ms: Option<u64>,
+    }
+
+    /// What a removal did, or in a dry run would do.
+    #[derive(Default)]
+    pub struct Removal {
+        /// True only once the folder is gone.
+        pub removed: bool,
+        pub id: Option<WorktreeId>,
+        pub path: Option<String>,
+        /// What exists only in the worktree, up to a limit.
+        pub losses: Vec<Loss>,
+        pub loss_count: u64,
+        /// Where forced removals saved it, oldest first.
+        pub rescues: Vec<Rescue>,
+        /// The archive hook.
+        pub hook: Option<String>,
+        /// The terminals that are closed.
+        pub terminals: Vec<TerminalId>,
+        /// Other processes inside the folder. They are left running.
+        pub processes: Vec<Occupant>,
+        pub branch: Option<String>,
+        pub branch_deleted: bool,
+        /// In a dry run: the errors that the same call would meet.
+        pub blockers: Vec<crate::Error>,
+        pub warnings: Vec<String>,
+    }
+}

@@ -1,0 +1,234 @@
+//! Repositories and worktrees as clients see them.
+
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
+
+use crate::error::Error;
+use crate::ids::{RepoId, TerminalId, WorktreeId};
+use crate::time::{Span, Timestamp};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "camelCase")]
+pub struct Repo {
+    pub id: RepoId,
+    /// The name of its folder.
+    pub name: String,
+    /// The main checkout, with every link resolved.
+    pub path: String,
+    pub state: RepoState,
+    /// What is wrong, in words.
+    pub problem: Option<String>,
+    pub hooks: Trust,
+    pub added_at: Timestamp,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "snake_case")]
+pub enum RepoState {
+    Ready,
+    /// Its disk does not answer, so calls that need it fail at once. Clears by itself.
+    Stalled,
+    /// It is gone, or git cannot read it.
+    Unreadable,
+}
+
+/// Whether a repository's hooks may run.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "snake_case")]
+#[ts(rename = "HookTrust")]
+pub enum Trust {
+    /// It has no hooks.
+    #[default]
+    None,
+    Untrusted,
+    Trusted,
+    /// The file that holds them cannot be read.
+    Invalid,
+}
+
+/// What a repository's `berth.toml` or `orca.yaml` asks for.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "camelCase")]
+pub struct Hooks {
+    /// The name of the file.
+    pub source: String,
+    pub setup: Option<String>,
+    pub archive: Option<String>,
+    /// Patterns of files to copy from the main checkout into a new worktree.
+    pub copy: Vec<String>,
+    /// Folders of the main checkout to link into a new worktree.
+    pub link: Vec<String>,
+    pub timeout: Option<Span>,
+    /// SHA-256 of all the above, which `repo.trust` pins.
+    pub hash: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "camelCase")]
+pub struct Worktree {
+    pub id: WorktreeId,
+    pub repo: RepoId,
+    pub name: String,
+    pub path: String,
+    /// Null when HEAD is detached.
+    pub branch: Option<String>,
+    /// Null before the first commit.
+    pub head: Option<String>,
+    /// The repository's main checkout, which is never removed.
+    pub main: bool,
+    pub state: WorktreeState,
+    /// The reason of `git worktree lock`, which may be empty; null if it is not locked.
+    pub locked: Option<String>,
+    /// Null if the host had no free range.
+    pub ports: Option<Ports>,
+    pub created_at: Timestamp,
+    /// The last good scan; null before the first.
+    pub scan: Option<Scan>,
+    /// True while `scan` cannot be brought up to date.
+    pub stale: bool,
+    pub setup: Option<HookRun>,
+    pub archive: Option<HookRun>,
+    /// Set while the state is `removing` or `removal_failed`.
+    pub removal: Option<Progress>,
+    /// Why the last removal or scan failed.
+    pub problem: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "snake_case")]
+pub enum WorktreeState {
+    Creating,
+    Ready,
+    /// Its folder is gone. It can still be removed.
+    Missing,
+    Removing,
+    /// Removing it again goes on from where this stopped.
+    RemovalFailed,
+}
+
+/// TCP ports that are this worktree's for as long as it exists.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, TS)]
+pub struct Ports {
+    pub first: u16,
+    pub last: u16,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "camelCase")]
+#[ts(rename = "WorktreeScan")]
+pub struct Scan {
+    /// What `ahead` and `behind` count against: the upstream, else the base, else the branch of
+    /// the main checkout. All three are null if there is none.
+    pub compared_to: Option<String>,
+    pub ahead: Option<u32>,
+    pub behind: Option<u32>,
+    /// Changed and untracked files.
+    pub changed_files: u32,
+    /// Measured less often than the rest; null until it has been.
+    pub disk_bytes: Option<u64>,
+    pub scanned_at: Timestamp,
+}
+
+/// One run of a hook. Its output is that of its terminal.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "camelCase")]
+pub struct HookRun {
+    pub state: HookState,
+    /// Null until it has started.
+    pub terminal: Option<TerminalId>,
+    /// When it is stopped if it still runs.
+    pub deadline: Timestamp,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "snake_case")]
+pub enum HookState {
+    Running,
+    Succeeded,
+    Failed,
+    TimedOut,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "camelCase")]
+#[ts(rename = "RemovalProgress")]
+pub struct Progress {
+    pub step: Step,
+    pub deleted_files: u64,
+}
+
+/// The steps of a removal, in order. Nothing is deleted before `deleting`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, TS)]
+#[serde(rename_all = "snake_case")]
+#[ts(rename = "RemovalStep")]
+pub enum Step {
+    /// The archive hook runs.
+    Hook,
+    /// Terminals are interrupted, stopped and awaited.
+    Stopping,
+    /// The second check for loss, which in a forced removal also saves what it finds.
+    Checking,
+    Deleting,
+    /// Git's registration goes, and the branch if that was asked for.
+    Forgetting,
+}
+
+/// Something that exists only in a worktree.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, TS)]
+pub struct Loss {
+    pub kind: LossKind,
+    /// From the top of the worktree; `.` is the worktree itself.
+    pub path: String,
+    pub detail: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, TS)]
+#[serde(rename_all = "snake_case")]
+pub enum LossKind {
+    /// Commits that no surviving ref or remote holds.
+    Commits,
+    /// A tracked file that differs from HEAD, staged or not.
+    Changed,
+    /// An ignored file that is no unchanged copy.
+    Ignored,
+    Untracked,
+    /// A file that git cannot vouch for, or that was written after the deletion began.
+    Unverified,
+}
+
+/// Where a forced removal saved the work.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "camelCase")]
+pub struct Rescue {
+    /// Readable by its owner alone.
+    pub folder: String,
+    /// In the repository: a commit shaped like a stash, which also holds the lost commits.
+    #[serde(rename = "ref")]
+    pub reference: Option<String>,
+    /// A tar file of every listed file, and of each nested repository that held work.
+    pub archive: String,
+    /// The commits of submodules and nested repositories.
+    pub bundles: Vec<String>,
+    /// A shell command that puts everything back. It takes another folder as an argument.
+    pub restore: String,
+}
+
+/// A process that is not Berth's to stop, with its directory or an open file in a worktree.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, TS)]
+pub struct Occupant {
+    pub pid: u32,
+    pub name: String,
+}
+
+impl Hooks {
+    pub fn untrusted(&self, repo: &RepoId) -> Error {
+        let message = format!("the hooks in {} are new or have changed", self.source);
+        Error::new(crate::Code::HooksUntrusted, message)
+            .hint(format!(
+                "read them with `berth repo hooks {repo}` and allow them with `berth repo trust \
+                 {repo}`, or pass --no-hooks"
+            ))
+            .with("repo", repo)
+            .with("hooks", self)
+    }
+}

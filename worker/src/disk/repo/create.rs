@@ -1,0 +1,136 @@
+//! Makes a worktree whole, or takes back what was made of it.
+//!
+//! Until a create is complete, its branch's reflog and its registration's lock carry its id. That
+//! is how an undo, also one after a crash, tells its own leavings from other people's work.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use berth_shared::error::quote;
+use berth_shared::ids::WorktreeId;
+use berth_shared::ipc::repo::{Cleared, Copies, Create, Prepare, Prepared, Site, Touch, Undo};
+use berth_shared::{Code, Error, Result};
+
+use super::git::{self, Git};
+use super::removal::delete;
+use super::{cannot, hooks, layout, seed, survey};
+
+fn mark(id: &WorktreeId) -> String {
+    format!("berth: creating {id}")
+}
+
+pub fn prepare(job: &Prepare) -> Result<Prepared> {
+    let (repo, name) = (&job.site.repo, quote(&job.branch));
+    let git = Git::refs(&repo.common);
+    let full = format!("refs/heads/{}", job.branch);
+    let reserved = job.branch.starts_with('-') || matches!(&*job.branch, "HEAD" | "@");
+    if reserved || git.ask(["check-ref-format", &full])?.is_none() {
+        return Err(Error::invalid(format!("{name} is not a valid branch name"))
+            .hint("use letters, digits, '-', '_', '.' and '/', as in fix/login"));
+    }
+    let (commit, base) = match (git.commit(&full)?, job.existing) {
+        (Some(commit), true) => (commit, None),
+        (None, false) => start(&git, &repo.main, job.base.as_deref())?,
+        (Some(_), false) => {
+            let message = format!("{:?} already has a branch {name}", repo.main);
+            return Err(Error::new(Code::AlreadyExists, message)
+                .hint("choose another name, or pass --existing to check that branch out"));
+        }
+        (None, true) => {
+            return Err(Error::new(
+                Code::NotFound,
+                format!("{:?} has no branch {name}", repo.main),
+            ));
+        }
+    };
+    let path = layout::resolve(&job.site.path);
+    if path.to_str().is_none() || path.starts_with(&repo.common) {
+        return Err(Error::invalid(format!("a worktree cannot be at {path:?}")));
+    }
+    let site = Site { repo: repo.clone(), path };
+    if site.path.symlink_metadata().is_ok() || layout::admin(&site)?.is_some() {
+        return Err(taken(&site.path));
+    }
+    // A disk that takes no writes fails the create here, before there is anything to take back.
+    survey::touch(&Touch { site: site.clone() })?;
+    Ok(Prepared { path: site.path, commit, base, hooks: hooks::read(&repo.main) })
+}
+
+fn taken(path: &Path) -> Error {
+    Error::new(Code::AlreadyExists, format!("{path:?} exists, or is a worktree to git"))
+        .hint("choose another name, or another folder with --path")
+}
+
+/// The commit that a new branch starts from, and the ref that names it.
+fn start(git: &Git, main: &Path, base: Option<&str>) -> Result<(String, Option<String>)> {
+    let name = base.unwrap_or("HEAD");
+    let commit = git.commit(name)?.ok_or_else(|| match base {
+        Some(base) => Error::new(Code::NotFound, format!("{main:?} has no commit {}", quote(base)))
+            .hint("name a branch, a tag or a commit; fetch it first if it is remote"),
+        None => Error::new(Code::GitFailed, format!("{main:?} has no commit yet"))
+            .hint("make a first commit, or name one with --base"),
+    })?;
+    let full =
+        git.line(["rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", name]);
+    Ok((commit, full.ok().filter(|name| name.starts_with("refs/"))))
+}
+
+/// A failure leaves its traces for [`undo`], as a kill does.
+pub fn create(job: &Create) -> Result<Copies> {
+    let (site, mark) = (&job.site, mark(&job.id));
+    let git = Git::checkout(&site.repo.common, &site.repo.main);
+    if let Some(commit) = &job.commit {
+        let full = format!("refs/heads/{}", job.branch);
+        git.run(["update-ref", "--create-reflog", "-m", &mark, &full, commit, ""])?;
+    }
+    if site.path.symlink_metadata().is_ok() {
+        return Err(taken(&site.path));
+    }
+    fs::create_dir_all(&site.path).map_err(|cause| {
+        cannot("create", &site.path)(cause).hint("name another folder with --path")
+    })?;
+    // Git's own lock reads "initializing" until this one replaces it.
+    let add = ["worktree", "add", "--quiet", "--no-checkout", "--lock", "--"].map(OsStr::new);
+    git.run(add.into_iter().chain([site.path.as_os_str(), job.branch.as_ref()]))?;
+    let admin = layout::admin(site)?.ok_or_else(|| Error::internal("git made no worktree"))?;
+    let lock = admin.join("locked");
+    fs::write(&lock, &mark).map_err(cannot("write", &lock))?;
+    // `git reset --hard`, which git would run here, also takes the lock of the branch.
+    Git::checkout(&admin, &site.path).online().run(["read-tree", "-u", "--reset", "HEAD"])?;
+    let copies = seed::seed(site, &job.copy, &job.link)?;
+    fs::remove_file(&lock).map_err(cannot("remove", &lock))?;
+    Ok(copies)
+}
+
+pub fn undo(job: &Undo) -> Result<bool> {
+    let (site, mark) = (&job.site, mark(&job.id));
+    if let Some(admin) = layout::admin(site)? {
+        let lock = layout::read_line(&admin.join("locked"));
+        let bare = || !admin.join("index").exists();
+        if !lock.is_some_and(|reason| reason == mark.as_bytes() || bare()) {
+            return Ok(false);
+        }
+        delete::all(site, &Cleared { at: job.ended_by, disposable: Vec::new() })?;
+        delete::registration(site)?;
+    } else if let Err(cause) = fs::remove_dir(&site.path) {
+        // Anything in it is someone else's.
+        let harmless =
+            [ErrorKind::NotFound, ErrorKind::DirectoryNotEmpty, ErrorKind::NotADirectory];
+        if !harmless.contains(&cause.kind()) && layout::is_folder(&site.path) {
+            return Err(cannot("remove", &site.path)(cause));
+        }
+    }
+    delete::empty_shelf(site);
+    let git = Git::refs(&site.repo.common);
+    let full = format!("refs/heads/{}", job.branch);
+    if let Some(commit) = git.commit(&full)? {
+        let last =
+            git.run(["log", "--no-show-signature", "-g", "-1", "--format=%gs", &full, "--"])?;
+        if git::line(&last) == mark {
+            git.run(["update-ref", "-d", &full, &commit])?;
+        }
+    }
+    Ok(true)
+}

@@ -1,0 +1,105 @@
+//! The patch of a worktree.
+
+use std::ffi::OsStr;
+use std::io::Write;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use berth_shared::error::quote;
+use berth_shared::ipc::repo::Patch;
+use berth_shared::limits::DIFF_BYTES;
+use berth_shared::methods::Diff;
+use berth_shared::{Code, Error, Result};
+
+use super::git::{self, Git, Output};
+use super::{files, layout};
+
+pub fn patch(job: &Patch) -> Result<Diff> {
+    let only = files::relative(job.path.as_deref().unwrap_or_default())?;
+    let git = layout::open(&job.site)?;
+    let start = start(&git, job.base.as_deref())?;
+    // Plumbing, because `git diff` takes the index lock to refresh it.
+    let mut args =
+        vec!["diff-index", "--patch", "--find-renames", "--no-ext-diff", "--no-textconv"];
+    args.extend(["--no-color", "--submodule=short", "--ignore-submodules=dirty"]);
+    args.extend(job.staged.then_some("--cached"));
+    args.extend([&start, "--"]);
+    let Output { mut bytes, mut truncated } =
+        git.head(args.iter().map(OsStr::new).chain([only.as_os_str()]), DIFF_BYTES)?;
+    if !job.staged && !truncated {
+        let args = ["ls-files", "-z", "--others", "--exclude-standard", "--"].map(OsStr::new);
+        for path in git::fields(&git.run(args.into_iter().chain([only.as_os_str()]))?) {
+            // One that has just gone or cannot be read has no content to show.
+            let _ = append_new_file(&mut bytes, &job.site.path, git::path(path));
+            if bytes.len() > DIFF_BYTES {
+                truncated = true;
+                break;
+            }
+        }
+    }
+    let mut patch = String::from_utf8_lossy(&bytes).into_owned();
+    if truncated || patch.len() > DIFF_BYTES {
+        truncated = true;
+        patch.truncate(patch.floor_char_boundary(DIFF_BYTES));
+        patch.truncate(patch.rfind('\n').map_or(0, |end| end + 1));
+    }
+    Ok(Diff { patch, truncated })
+}
+
+/// The commit, or before the first one the empty tree, that the patch starts from.
+fn start(git: &Git, base: Option<&str>) -> Result<String> {
+    let Some(base) = base else {
+        let empty_tree = || git.line(["hash-object", "-t", "tree", "--stdin"]);
+        return git.commit("HEAD")?.map_or_else(empty_tree, Ok);
+    };
+    let unusable = |why| Error::new(Code::NotFound, format!("the base {} {why}", quote(base)));
+    let commit = git.commit(base)?.ok_or_else(|| unusable("names no commit"))?;
+    let fork = git.ask(["merge-base", &commit, "HEAD"])?;
+    fork.map(|id| git::line(&id)).ok_or_else(|| unusable("shares no history with HEAD"))
+}
+
+/// Git shows an untracked file only once it is in the index, which is not ours to write.
+fn append_new_file(out: &mut Vec<u8>, top: &Path, path: &Path) -> std::io::Result<()> {
+    /// As far as git looks for a NUL.
+    const SNIFFED: usize = 8000;
+    let full = top.join(path);
+    let meta = full.symlink_metadata()?;
+    let (mode, content) = if meta.is_symlink() {
+        ("120000", full.read_link()?.into_os_string().into_vec())
+    } else {
+        let mode = if meta.permissions().mode() & 0o100 == 0 { "100644" } else { "100755" };
+        let start = layout::read_start(&full, SNIFFED)?;
+        let whole = start.contains(&0) || start.len() < SNIFFED;
+        (mode, if whole { start } else { layout::read_start(&full, DIFF_BYTES)? })
+    };
+    let (old, new) = (label("a/", path), label("b/", path));
+    writeln!(out, "diff --git {old} {new}\nnew file mode {mode}")?;
+    if content.iter().take(SNIFFED).any(|byte| *byte == 0) {
+        return writeln!(out, "Binary files /dev/null and {new} differ");
+    }
+    if content.is_empty() {
+        return Ok(());
+    }
+    let lines = || content.split_inclusive(|byte| *byte == b'\n');
+    let end = if new.contains(' ') { "\t" } else { "" };
+    writeln!(out, "--- /dev/null\n+++ {new}{end}\n@@ -0,0 +1,{} @@", lines().count())?;
+    out.extend(lines().flat_map(|line| b"+".iter().chain(line)));
+    if !content.ends_with(b"\n") {
+        out.extend(b"\n\\ No newline at end of file\n");
+    }
+    Ok(())
+}
+
+/// A path as git writes it in a patch: in quotes with octal escapes, unless it is plain.
+fn label(prefix: &str, path: &Path) -> String {
+    let special = |c: char| c.is_control() || c == '"' || c == '\\';
+    if let Some(plain) = path.to_str().filter(|text| !text.contains(special)) {
+        return format!("{prefix}{plain}");
+    }
+    let escaped = path.as_os_str().as_bytes().iter().map(|&byte| match char::from(byte) {
+        c if c.is_ascii() && !special(c) => c.to_string(),
+        _ => format!("\\{byte:03o}"),
+    });
+    format!("\"{prefix}{}\"", escaped.collect::<String>())
+}

@@ -1,0 +1,272 @@
+//! Runs the user's git so that it asks nothing, takes no optional lock and starts no hook.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use berth_shared::ipc::repo::GIT_VARIABLES;
+use berth_shared::{Code, Error, Result};
+use rustix::fs::MemfdFlags;
+
+/// The list of a few million files.
+const OUTPUT_BYTES: usize = 512 << 20;
+/// How much of the end of git's complaint goes into an error.
+const COMPLAINT_BYTES: u64 = 2000;
+
+const SETTINGS: &[(&str, &str)] = &[
+    ("core.fsmonitor", ""),
+    ("core.hooksPath", "/dev/null"),
+    ("core.askPass", ""),
+    ("credential.interactive", "false"),
+    ("gc.auto", "0"),
+    ("maintenance.auto", "false"),
+    ("submodule.recurse", "false"),
+    ("core.quotePath", "false"),
+    // With any of these set the other way, git can overlook an edit.
+    ("core.trustctime", "true"),
+    ("core.checkStat", "default"),
+    ("core.ignoreStat", "false"),
+    ("core.untrackedCache", "false"),
+];
+
+const VARIABLES: &[(&str, &str)] = &[
+    ("LC_ALL", "C"),
+    ("GIT_OPTIONAL_LOCKS", "0"),
+    ("GIT_LITERAL_PATHSPECS", "1"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("SSH_ASKPASS_REQUIRE", "never"),
+    ("GCM_INTERACTIVE", "never"),
+];
+
+/// Git, aimed at one repository.
+#[derive(Clone)]
+pub struct Git {
+    /// Where it runs, and what errors name.
+    dir: PathBuf,
+    variables: BTreeMap<&'static str, OsString>,
+    settings: Vec<(OsString, OsString)>,
+}
+
+pub struct Output {
+    pub bytes: Vec<u8>,
+    pub truncated: bool,
+}
+
+impl Git {
+    /// For whichever repository holds `dir`.
+    pub fn discover(dir: &Path) -> Self {
+        let settings = SETTINGS.iter().map(|(name, value)| (name.into(), value.into())).collect();
+        let git = Self { dir: dir.to_owned(), variables: BTreeMap::new(), settings };
+        // A partial clone would otherwise fetch, with programs that the repository names.
+        git.variable("GIT_ALLOW_PROTOCOL", "none")
+    }
+
+    /// For commands that look at no working file.
+    pub fn refs(git_dir: &Path) -> Self {
+        // A submodule's own setting may name a work tree that is gone, which git cannot bear.
+        Self::discover(git_dir).variable("GIT_DIR", git_dir).variable("GIT_WORK_TREE", git_dir)
+    }
+
+    /// For commands that read working files. Content filters that the repository configures are
+    /// switched off; the user's own, such as Git LFS, stay.
+    pub fn files(git_dir: &Path, top: &Path) -> Result<Self> {
+        let mut git = Self::checkout(git_dir, top);
+        let listed =
+            git.ask(["config", "-z", "--show-scope", "--get-regexp", r"^filter\..*\.[a-z]+$"])?;
+        let listed = listed.unwrap_or_default();
+        let mut users = BTreeMap::new();
+        let mut fields = fields(&listed);
+        while let (Some(scope), Some(entry)) = (fields.next(), fields.next()) {
+            let mut parts = entry.splitn(2, |byte| *byte == b'\n').map(OsStr::from_bytes);
+            let (name, value) = (parts.next().unwrap_or_default(), parts.next());
+            if matches!(scope, b"system" | b"global") {
+                users.insert(name, value.unwrap_or(OsStr::new("true")));
+            } else {
+                // Empty is no program, and false for `required`.
+                git.settings
+                    .push((name.into(), users.get(name).copied().unwrap_or_default().into()));
+            }
+        }
+        Ok(git)
+    }
+
+    /// With every filter, as a checkout needs them.
+    pub fn checkout(git_dir: &Path, top: &Path) -> Self {
+        Self::discover(top).variable("GIT_DIR", git_dir).variable("GIT_WORK_TREE", top)
+    }
+
+    /// Lets git fetch what a partial clone lacks.
+    pub fn online(mut self) -> Self {
+        self.variables.remove("GIT_ALLOW_PROTOCOL");
+        self
+    }
+
+    pub fn variable(mut self, name: &'static str, value: impl AsRef<OsStr>) -> Self {
+        self.variables.insert(name, value.as_ref().to_owned());
+        self
+    }
+
+    pub fn setting(mut self, name: &str, value: &str) -> Self {
+        self.settings.push((name.into(), value.into()));
+        self
+    }
+
+    pub fn run(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<Vec<u8>> {
+        self.feed(args, &[])
+    }
+
+    /// The output of a command that prints one line.
+    pub fn line(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<String> {
+        self.run(args).map(|bytes| line(&bytes))
+    }
+
+    pub fn feed(
+        &self,
+        args: impl IntoIterator<Item: AsRef<OsStr>>,
+        input: &[u8],
+    ) -> Result<Vec<u8>> {
+        self.whole(self.execute(args, input, OUTPUT_BYTES).map_err(|(_, error)| error)?)
+    }
+
+    /// For a command whose exit code 1 means "no".
+    pub fn ask(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<Option<Vec<u8>>> {
+        match self.execute(args, &[], OUTPUT_BYTES) {
+            Ok(output) => self.whole(output).map(Some),
+            Err((Some(1), _)) => Ok(None),
+            Err((_, error)) => Err(error),
+        }
+    }
+
+    /// Stops git once it has printed `limit` bytes.
+    pub fn head(
+        &self,
+        args: impl IntoIterator<Item: AsRef<OsStr>>,
+        limit: usize,
+    ) -> Result<Output> {
+        self.execute(args, &[], limit).map_err(|(_, error)| error)
+    }
+
+    /// The commit that a user's text names, if it names one.
+    pub fn commit(&self, name: &str) -> Result<Option<String>> {
+        let peeled = format!("{name}^{{commit}}");
+        let found = self.ask(["rev-parse", "--quiet", "--verify", "--end-of-options", &peeled])?;
+        // `^main` is verified too, and printed with its caret.
+        Ok(found.map(|bytes| line(&bytes)).filter(|id| is_object_id(id)))
+    }
+
+    fn whole(&self, output: Output) -> Result<Vec<u8>> {
+        if output.truncated {
+            let message = format!("git printed over {OUTPUT_BYTES} bytes in {:?}", self.dir);
+            return Err(Error::new(Code::LimitReached, message));
+        }
+        Ok(output.bytes)
+    }
+
+    fn execute(
+        &self,
+        args: impl IntoIterator<Item: AsRef<OsStr>>,
+        input: &[u8],
+        limit: usize,
+    ) -> Result<Output, (Option<i32>, Error)> {
+        let mut command = Command::new("git");
+        command.args(args).current_dir(&self.dir).env_clear();
+        command.envs(GIT_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        command.envs(VARIABLES.iter().copied()).envs(&self.variables);
+        // Unlike `-c`, these take a name that holds `=`.
+        command.env("GIT_CONFIG_COUNT", self.settings.len().to_string());
+        for (index, (name, value)) in self.settings.iter().enumerate() {
+            command.env(format!("GIT_CONFIG_KEY_{index}"), name);
+            command.env(format!("GIT_CONFIG_VALUE_{index}"), value);
+        }
+        let verb = command.get_args().next().unwrap_or_default().display().to_string();
+        match collect(&mut command, input, limit) {
+            Ok(Ok(output)) => Ok(output),
+            Ok(Err((code, complaint))) => Err((code, self.failure(&verb, &complaint))),
+            Err(cause) => {
+                let message = format!("cannot run git in {:?}: {cause}", self.dir);
+                let error = Error::new(Code::GitFailed, message);
+                let hint = "the server needs git 2.31 or later on its PATH";
+                Err((None, if self.dir.is_dir() { error.hint(hint) } else { error }))
+            }
+        }
+    }
+
+    fn failure(&self, verb: &str, complaint: &str) -> Error {
+        let lines = complaint.lines().filter(|line| !line.is_empty() && !line.starts_with("hint:"));
+        let said = lines.map(str::trim).collect::<Vec<_>>().join("; ");
+        let full = said.contains("No space left") || said.contains("quota exceeded");
+        let code = if full { Code::StorageFull } else { Code::GitFailed };
+        let error = Error::new(code, format!("git {verb} failed in {:?}: {said}", self.dir));
+        let asked = ["prompts disabled", "unable to get password", "Permission denied (publickey"];
+        if asked.iter().any(|words| said.contains(words)) {
+            return error.hint(
+                "git needs credentials and Berth never prompts: set up a credential helper or an \
+                 SSH agent for the server's user",
+            );
+        }
+        error
+    }
+}
+
+type Refusal = (Option<i32>, String);
+
+fn collect(
+    command: &mut Command,
+    input: &[u8],
+    limit: usize,
+) -> io::Result<Result<Output, Refusal>> {
+    // Files in memory need no thread to fill or drain them, and a daemon that git leaves behind
+    // cannot hold them open against us.
+    let scratch = || rustix::fs::memfd_create("git", MemfdFlags::CLOEXEC).map(File::from);
+    let (mut stdin, mut stderr) = (scratch()?, scratch()?);
+    stdin.write_all(input)?;
+    stdin.rewind()?;
+    let mut child =
+        command.stdin(stdin).stdout(Stdio::piped()).stderr(stderr.try_clone()?).spawn()?;
+    let mut bytes = Vec::new();
+    let stdout = child.stdout.take().expect("it was piped");
+    let read = stdout.take(limit as u64 + 1).read_to_end(&mut bytes);
+    let truncated = bytes.len() > limit;
+    if truncated || read.is_err() {
+        bytes.truncate(limit);
+        let _ = child.kill();
+    }
+    let status = child.wait()?;
+    read?;
+    if status.success() || truncated {
+        return Ok(Ok(Output { bytes, truncated }));
+    }
+    let length = stderr.metadata()?.len();
+    stderr.seek(io::SeekFrom::Start(length.saturating_sub(COMPLAINT_BYTES)))?;
+    bytes.clear();
+    stderr.take(COMPLAINT_BYTES).read_to_end(&mut bytes)?;
+    let complaint = if bytes.is_empty() { status.to_string() } else { line(&bytes) };
+    Ok(Err((status.code(), complaint)))
+}
+
+pub fn line(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).trim_end_matches('\n').to_owned()
+}
+
+/// The fields of output that was asked for with `-z`.
+pub fn fields(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    bytes.split(|byte| *byte == 0).filter(|field| !field.is_empty())
+}
+
+pub fn path(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
+pub fn is_object_id(text: &str) -> bool {
+    matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// A ref as people write it.
+pub fn short(name: &str) -> &str {
+    let prefixes = ["refs/heads/", "refs/remotes/", "refs/tags/"];
+    prefixes.iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name)
+}

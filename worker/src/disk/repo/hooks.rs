@@ -1,0 +1,161 @@
+//! Reads a repository's hooks from `berth.toml`, or else from `orca.yaml`.
+
+use std::io::ErrorKind;
+use std::path::{Component, Path};
+
+use berth_shared::error::quote;
+use berth_shared::time::Span;
+use berth_shared::worktree::Hooks;
+use berth_shared::{Code, Error, Result, limits, rpc};
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+
+use super::layout;
+
+pub const FILES: [&str; 2] = ["berth.toml", "orca.yaml"];
+/// Leaves room for the rest of a terminal's command and environment.
+const SCRIPT_BYTES: usize = limits::COMMAND_BYTES / 2;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct BerthFile {
+    hooks: Scripts,
+    files: Files,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Scripts {
+    setup: Option<String>,
+    archive: Option<String>,
+    timeout: Option<Span>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Files {
+    copy: Vec<String>,
+    link: Vec<String>,
+}
+
+/// Orca's file has more keys, which are not Berth's to judge.
+#[derive(Default, Deserialize)]
+struct OrcaFile {
+    scripts: Option<OrcaScripts>,
+    worktree: Option<OrcaWorktree>,
+}
+
+#[derive(Default, Deserialize)]
+struct OrcaScripts {
+    setup: Option<String>,
+    archive: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct OrcaWorktree {
+    shared_directories: Option<Vec<String>>,
+}
+
+/// `None` if the main checkout asks for nothing.
+pub fn read(main: &Path) -> Result<Option<Hooks>> {
+    for name in FILES {
+        let path = main.join(name);
+        let parsed = match layout::read_start(&path, limits::HOOK_FILE_BYTES + 1) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => continue,
+            Err(cause) => Err(cause.to_string()),
+            Ok(bytes) => decode(&bytes).and_then(|text| parse(name, &text)),
+        };
+        return parsed.map_err(|why| {
+            Error::new(Code::InvalidConfig, format!("cannot use {path:?}: {why}"))
+                .hint("correct the file, or pass --no-hooks")
+        });
+    }
+    Ok(None)
+}
+
+/// Takes the text as editors save it: with a byte order mark, in UTF-16, with any line end.
+fn decode(bytes: &[u8]) -> Result<String, String> {
+    if bytes.len() > limits::HOOK_FILE_BYTES {
+        return Err(format!("it is longer than {} bytes", limits::HOOK_FILE_BYTES));
+    }
+    let wide = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units: Vec<_> = bytes.as_chunks().0.iter().copied().map(unit).collect();
+        String::from_utf16(&units).map_err(|_| "it is not valid UTF-16".to_owned())
+    };
+    let text = match bytes {
+        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes)?,
+        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes)?,
+        _ => String::from_utf8(bytes.to_vec()).map_err(|cause| {
+            let line =
+                bytes[..cause.utf8_error().valid_up_to()].split(|byte| *byte == b'\n').count();
+            format!("line {line} is not UTF-8; save the file as UTF-8")
+        })?,
+    };
+    if text.contains('\0') {
+        return Err("it holds NUL bytes; save the file as UTF-8".to_owned());
+    }
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+fn parse(source: &str, text: &str) -> Result<Option<Hooks>, String> {
+    let BerthFile { hooks: scripts, files } = if source == FILES[0] {
+        toml::from_str(text).map_err(|cause| {
+            let before = cause.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+            format!("line {}: {}", before.split('\n').count(), cause.message())
+        })?
+    } else {
+        let file: Option<OrcaFile> = serde_norway::from_str(text).map_err(|e| e.to_string())?;
+        let OrcaFile { scripts, worktree } = file.unwrap_or_default();
+        let OrcaScripts { setup, archive } = scripts.unwrap_or_default();
+        let link = worktree.and_then(|worktree| worktree.shared_directories).unwrap_or_default();
+        BerthFile {
+            hooks: Scripts { setup, archive, timeout: None },
+            files: Files { copy: Vec::new(), link },
+        }
+    };
+    let mut hooks = Hooks {
+        source: source.to_owned(),
+        setup: script("setup", scripts.setup)?,
+        archive: script("archive", scripts.archive)?,
+        copy: files.copy.iter().map(|entry| pattern(entry)).collect::<Result<_, _>>()?,
+        link: files.link.iter().map(|entry| inside(entry)).collect::<Result<_, _>>()?,
+        timeout: scripts.timeout,
+        hash: String::new(),
+    };
+    if hooks.timeout.is_some_and(|timeout| timeout.0.is_zero()) {
+        return Err("the timeout must be longer than 0".to_owned());
+    }
+    // Of the meaning and not of the bytes, so that a new comment needs no new trust.
+    hooks.hash = format!("{:x}", Sha256::digest(rpc::to_json(&hooks)));
+    let scripted = hooks.setup.is_some() || hooks.archive.is_some();
+    Ok((scripted || !hooks.copy.is_empty() || !hooks.link.is_empty()).then_some(hooks))
+}
+
+fn script(name: &str, text: Option<String>) -> Result<Option<String>, String> {
+    match text.as_deref().map(str::trim) {
+        None | Some("") => Ok(None),
+        Some(text) if text.len() > SCRIPT_BYTES => {
+            Err(format!("the {name} hook is longer than {SCRIPT_BYTES} bytes; call a script"))
+        }
+        Some(text) if text.contains('\0') => Err(format!("the {name} hook holds a NUL")),
+        Some(text) => Ok(Some(text.to_owned())),
+    }
+}
+
+fn pattern(entry: &str) -> Result<String, String> {
+    glob::Pattern::new(entry).map_err(|cause| format!("{}: {}", quote(entry), cause.msg))?;
+    inside(entry)
+}
+
+/// One spelling of a path that stays inside the checkout, and out of its `.git`.
+fn inside(entry: &str) -> Result<String, String> {
+    let parts = Path::new(entry.trim()).components().filter(|part| *part != Component::CurDir);
+    let names = parts.map(|part| match part {
+        Component::Normal(name) if name != ".git" => name.to_str(),
+        _ => None,
+    });
+    let path = names.collect::<Option<Vec<_>>>().filter(|names| !names.is_empty());
+    path.map(|names| names.join("/"))
+        .ok_or_else(|| format!("{} is not a path inside the checkout", quote(entry)))
+}

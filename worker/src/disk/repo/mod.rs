@@ -1,0 +1,34 @@
+//! The jobs that touch a repository.
+
+pub mod create;
+pub mod diff;
+pub mod files;
+mod git;
+mod hooks;
+mod layout;
+pub mod removal;
+mod seed;
+pub mod status;
+pub mod survey;
+mod walk;
+pub mod watch;
+
+#[cfg(test)]
+mod tests;
+
+use std::io;
+use std::path::Path;
+
+use berth_shared::Error;
+
+/// Turns an I/O failure into an error that names the file; `doing` completes "cannot ... FILE".
+fn cannot<E: Into<io::Error>>(doing: &str, path: &Path) -> impl FnOnce(E) -> Error {
+    move |cause| Error::storage(format_args!("{doing} {path:?}"), &cause.into())
+}
+
+/// Lets everything else on the host go first, for this thread and the processes that it starts.
+fn yield_to_others() {
+    const LOWEST: i32 = 19;
+    let _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), LOWEST);
+    crate::sys::lower_io_priority();
+}

@@ -1,0 +1,136 @@
+//! Packs lost files, byte for byte, and the nested repositories that hold work into one tar file.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, BufWriter, Read};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use berth_shared::Result;
+use berth_shared::worktree::LossKind;
+
+use super::findings::{Findings, Nested};
+use crate::disk::repo::walk::Walker;
+use crate::disk::repo::{cannot, layout};
+
+/// The repositories to pack whole: those that hold work, and those inside such a one.
+pub fn repositories(findings: &Findings) -> Vec<&Nested> {
+    let holds_work = |nested: &&Nested| {
+        nested.commits.is_some() || findings.files.keys().any(|path| path.starts_with(&nested.path))
+    };
+    let roots: Vec<_> = findings.nested.iter().filter(holds_work).collect();
+    let inside = |nested: &&Nested| roots.iter().any(|root| nested.path.starts_with(&root.path));
+    findings.nested.iter().filter(inside).collect()
+}
+
+pub fn pack(walker: &Walker, findings: &Findings, to: &Path) -> Result<()> {
+    let mut contents = Contents::default();
+    let repositories = repositories(findings);
+    for (path, (kind, _)) in &findings.files {
+        let full = walker.top.join(path);
+        // A path that git lists as deleted may now lead through a link, to anywhere.
+        if !path.ancestors().skip(1).all(|dir| layout::is_folder(&walker.top.join(dir))) {
+            continue;
+        }
+        match full.symlink_metadata() {
+            Ok(meta) if meta.is_file() || meta.is_symlink() => contents.add(path, full),
+            Ok(meta) if meta.is_dir() && *kind == LossKind::Unverified => {
+                // The worktree's own `.git` file would point at nothing.
+                let own =
+                    |path: &Path| path == Path::new(".git") && !walker.top.join(path).is_dir();
+                contents.add_below(walker, path, Path::new(""), own)?;
+            }
+            _ => {}
+        }
+    }
+    for nested in &repositories {
+        let (dot_git, bare) =
+            (nested.path.join(".git"), walker.top.join(&nested.path) == nested.git_dir);
+        let skipped = |path: &Path| {
+            *path == dot_git
+                || findings.disposable.contains(path)
+                || findings.nested.iter().any(|other| other.path == path)
+        };
+        if layout::is_folder(&walker.top) {
+            contents.add_below(walker, &nested.path, Path::new(""), skipped)?;
+        }
+        // A submodule comes back as a repository of its own, with its history inside it.
+        if nested.doomed && !bare {
+            contents.0.remove(&dot_git);
+            let modules = |path: &Path| path == Path::new("modules");
+            contents.add(&dot_git, nested.git_dir.clone());
+            contents.add_below(&Walker::new(&nested.git_dir), Path::new(""), &dot_git, modules)?;
+        }
+    }
+    contents.write(to)
+}
+
+/// Packs a git directory that git itself cannot read.
+pub fn pack_folder(folder: &Path, to: &Path) -> Result<()> {
+    let mut contents = Contents::default();
+    contents.add_below(&Walker::new(folder), Path::new(""), Path::new(""), |_| false)?;
+    contents.write(to)
+}
+
+/// Each name in the archive, with the file that it stands for.
+#[derive(Default)]
+struct Contents(BTreeMap<PathBuf, PathBuf>);
+
+impl Contents {
+    fn add(&mut self, name: &Path, file: PathBuf) {
+        self.0.insert(name.to_owned(), file);
+    }
+
+    fn add_below(
+        &mut self,
+        walker: &Walker,
+        start: &Path,
+        prefix: &Path,
+        skipped: impl Fn(&Path) -> bool,
+    ) -> Result<()> {
+        let mut unreadable = walker.visit(start, |entry| {
+            let taken = (entry.has_content() || entry.kind.is_dir()) && !skipped(&entry.path);
+            if taken {
+                self.add(&prefix.join(&entry.path), walker.top.join(&entry.path));
+            }
+            taken
+        });
+        unreadable
+            .pop()
+            .map_or(Ok(()), |(dir, cause)| Err(cannot("read", &walker.top.join(dir))(cause)))
+    }
+
+    fn write(&self, to: &Path) -> Result<()> {
+        let file = File::options().write(true).create_new(true).mode(0o600).open(to);
+        let mut tar = tar::Builder::new(BufWriter::new(file.map_err(cannot("create", to))?));
+        for (name, file) in &self.0 {
+            append(&mut tar, name, file).map_err(cannot("save", file))?;
+        }
+        let finished = tar.into_inner().and_then(|buffer| buffer.into_inner()?.sync_all());
+        finished.map_err(cannot("write", to))
+    }
+}
+
+fn append(tar: &mut tar::Builder<impl io::Write>, name: &Path, file: &Path) -> io::Result<()> {
+    let meta = match file.symlink_metadata() {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(()),
+        meta => meta?,
+    };
+    let mut header = tar::Header::new_gnu();
+    header.set_metadata(&meta);
+    if meta.is_symlink() {
+        return tar.append_link(&mut header, name, file.read_link()?);
+    }
+    if meta.is_dir() {
+        return tar.append_data(&mut header, name, io::empty());
+    }
+    // Exactly as many bytes as the header says, or every later entry would be unreadable.
+    let source =
+        File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(file);
+    let mut source = source?.take(meta.len());
+    tar.append_data(&mut header, name, &mut source)?;
+    if source.limit() > 0 {
+        return Err(io::Error::other("it shrank while it was being saved"));
+    }
+    Ok(())
+}

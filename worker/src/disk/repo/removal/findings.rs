@@ -1,0 +1,78 @@
+//! What a check for loss has found.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use berth_shared::ipc::repo::Cleared;
+use berth_shared::worktree::{Loss, LossKind};
+use berth_shared::{Result, filename};
+
+use super::commits::Commits;
+use super::written_after;
+use crate::disk::repo::layout;
+use crate::disk::repo::walk::Walker;
+
+/// Paths are relative to the top of the worktree.
+#[derive(Default)]
+pub struct Findings {
+    pub files: BTreeMap<PathBuf, (LossKind, Option<String>)>,
+    /// Wholly ignored folders.
+    pub disposable: BTreeSet<PathBuf>,
+    /// The worktree's git directory, if git can read it.
+    pub admin: Option<PathBuf>,
+    pub commits: Option<Commits>,
+    pub nested: Vec<Nested>,
+}
+
+/// A submodule, or a repository that someone put inside the worktree.
+pub struct Nested {
+    pub path: PathBuf,
+    pub git_dir: PathBuf,
+    /// Its history goes with the worktree.
+    pub doomed: bool,
+    pub commits: Option<Commits>,
+}
+
+impl Findings {
+    /// For a deletion that has begun, after which git has nothing to compare with.
+    pub fn since(walker: &Walker, cleared: &Cleared) -> Result<Self> {
+        let disposable = cleared.disposable.iter().map(|dir| filename::decode(dir)).collect();
+        let mut found = Self { disposable, ..Self::default() };
+        if !layout::folder_exists(&walker.top)? {
+            return Ok(found);
+        }
+        // The deletion checks each file again, so a folder that cannot be read is left to it.
+        walker.visit(Path::new(""), |entry| {
+            let meta = || walker.top.join(&entry.path).symlink_metadata();
+            if entry.has_content() && meta().is_ok_and(|meta| written_after(&meta, cleared.at)) {
+                let why = "written after the removal began".to_owned();
+                found.files.insert(entry.path.clone(), (LossKind::Unverified, Some(why)));
+            }
+            !found.disposable.contains(&entry.path)
+        });
+        Ok(found)
+    }
+
+    /// The gravest first.
+    pub fn losses(&self) -> Vec<Loss> {
+        let loss = |kind, path: &Path, detail| {
+            let path = if path == Path::new("") { ".".to_owned() } else { filename::encode(path) };
+            Loss { kind, path, detail }
+        };
+        let nested = self.nested.iter().map(|nested| (nested.path.as_path(), &nested.commits));
+        let commits = [(Path::new(""), &self.commits)].into_iter().chain(nested).filter_map(
+            |(path, commits)| {
+                Some(loss(LossKind::Commits, path, Some(commits.as_ref()?.to_string())))
+            },
+        );
+        let files = self.files.iter().map(|(path, (kind, why))| loss(*kind, path, why.clone()));
+        let mut losses: Vec<_> = commits.chain(files).collect();
+        losses.sort_by_key(|loss| loss.kind);
+        losses
+    }
+
+    /// A folder of which nothing is known counts whole.
+    pub fn unverified(&mut self, dir: &Path, why: String) {
+        self.files.insert(dir.to_owned(), (LossKind::Unverified, Some(why)));
+    }
+}

@@ -1,0 +1,282 @@
+//! Finds all that exists only in a worktree.
+//!
+//! `git status` hides too much to be a safety check: files marked assume-unchanged or
+//! skip-worktree, the insides of submodules and nested repositories, and whatever lies in the
+//! folder of a submodule that was never set up. So the folder itself is walked, and every file
+//! counts unless git, or an equal copy, vouches for it.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use berth_shared::ipc::repo::{Copies, Site};
+use berth_shared::methods::FileChange;
+use berth_shared::worktree::LossKind;
+use berth_shared::{Result, filename};
+
+use super::commits::{self, Keeper};
+use super::findings::{Findings, Nested};
+use crate::disk::repo::git::{self, Git};
+use crate::disk::repo::status::Report;
+use crate::disk::repo::walk::{Entry, Walker};
+use crate::disk::repo::{layout, seed};
+
+/// Where the history of a submodule that has no folder is shown, and restored.
+const SHELVED: &str = ".git-modules";
+
+pub fn search(site: &Site, walker: &Walker, copies: &Copies) -> Result<Findings> {
+    let admin = layout::admin(site)?;
+    let mut search =
+        Search { site, walker, copies, admin: admin.clone(), found: Findings::default() };
+    let (top, present) = (Path::new(""), layout::folder_exists(&site.path)?);
+    let replaced = layout::git_dir_of(&site.path).is_some_and(|dir| Some(&dir) != admin.as_ref());
+    let read = match admin.as_ref().filter(|_| !replaced) {
+        Some(admin) => search.own(admin, present).map_err(|error| error.message),
+        None => Err("git no longer knows this folder as a worktree".to_owned()),
+    };
+    match read {
+        Ok(()) => search.found.admin.clone_from(&admin),
+        Err(why) if present || admin.is_some() => search.found.unverified(top, why),
+        Err(_) => {}
+    }
+    if let Some(admin) = &admin {
+        search.shelved_modules(admin);
+    }
+    search.edited_copies();
+    Ok(search.found)
+}
+
+struct Search<'a> {
+    site: &'a Site,
+    walker: &'a Walker,
+    copies: &'a Copies,
+    admin: Option<PathBuf>,
+    found: Findings,
+}
+
+impl Search<'_> {
+    fn own(&mut self, admin: &Path, present: bool) -> Result<()> {
+        self.found.commits = commits::unkept(admin, Keeper::Repository(&self.site.repo.common))?;
+        if present {
+            return self.checkout(Path::new(""), admin);
+        }
+        // The folder is gone, but what was staged is still in the index.
+        let git = Git::refs(admin);
+        if admin.join("index").exists() && git.commit("HEAD")?.is_some() {
+            let staged = git.run(["diff-index", "--cached", "--name-only", "-z", "HEAD", "--"])?;
+            for path in git::fields(&staged) {
+                self.changed(git::path(path).to_owned(), "staged");
+            }
+        }
+        Ok(())
+    }
+
+    fn changed(&mut self, path: PathBuf, how: &str) {
+        self.found.files.insert(path, (LossKind::Changed, Some(how.to_owned())));
+    }
+
+    /// Examines the files of the checkout at `root`.
+    fn checkout(&mut self, root: &Path, git_dir: &Path) -> Result<()> {
+        let top = self.site.path.join(root);
+        let git = Git::files(git_dir, &top)?;
+        let report = Report::read(&git, &["--ignored=matching", "--no-renames"])?;
+        let ignored: HashSet<_> = report.ignored.iter().map(|path| root.join(path)).collect();
+        for (path, file) in &report.files {
+            let how = match file.unstaged {
+                Some(FileChange::Untracked) => continue,
+                Some(FileChange::Deleted) => "deleted",
+                Some(FileChange::Conflicted) => "in conflict",
+                Some(_) => "modified",
+                None => "staged",
+            };
+            self.changed(root.join(path), how);
+        }
+        let (mut tracked, mut tracked_dirs) = (HashSet::new(), HashSet::new());
+        for entry in git::fields(&git.run(["ls-files", "-z", "--stage", "-v"])?) {
+            // "H 100644 ID 0\tPATH"
+            let mut halves = entry.splitn(2, |byte| *byte == b'\t');
+            let columns = git::line(halves.next().unwrap_or_default());
+            let path = git::path(halves.next().unwrap_or_default());
+            let [tag, mode, id, ..] = columns.split(' ').collect::<Vec<_>>()[..] else { continue };
+            if !matches!(tag, "H" | "M") && mode != "160000" && differs(&git, &top, path, id)? {
+                self.changed(root.join(path), "modified, and hidden from git status");
+            }
+            let path = root.join(path);
+            for dir in path.ancestors().skip(1) {
+                if !tracked_dirs.insert(dir.to_owned()) {
+                    break;
+                }
+            }
+            tracked.insert(path);
+        }
+        let walker = self.walker;
+        let unreadable = walker.visit(root, |entry| {
+            let path = &entry.path;
+            if *path == root.join(".git") {
+                return false;
+            }
+            if !entry.kind.is_dir() {
+                if entry.has_content() && !tracked.contains(path) {
+                    self.stray(entry, ignored.contains(path));
+                }
+                return false;
+            }
+            if self.nested(path) {
+                return false;
+            }
+            let disposable = !tracked_dirs.contains(path)
+                && (ignored.contains(path) || self.ignores_itself(path, &ignored));
+            if disposable {
+                self.disposable(path);
+            }
+            !disposable
+        });
+        for (dir, cause) in unreadable {
+            self.found.unverified(&dir, format!("cannot be read: {cause}"));
+        }
+        Ok(())
+    }
+
+    /// A file that git does not track.
+    fn stray(&mut self, entry: &Entry, ignored: bool) {
+        let full = self.site.path.join(&entry.path);
+        let original = self.site.repo.main.join(&entry.path);
+        let kept = if entry.kind.is_symlink() {
+            // A link to something shared holds no work, and what it leads to is never touched.
+            let outside = |to: &Path| !to.starts_with(&self.site.path);
+            let shared = |to: PathBuf| outside(&to) && (to.is_dir() || to == original);
+            ignored || full.canonicalize().is_ok_and(shared)
+        } else {
+            let copied = self.copies.get(&filename::encode(&entry.path));
+            (copied.is_some() && seed::digest(&full).ok().as_ref() == copied)
+                || (ignored && self.is_copy_of(&full, &original))
+        };
+        if !kept {
+            let kind = if ignored { LossKind::Ignored } else { LossKind::Untracked };
+            self.found.files.entry(entry.path.clone()).or_insert((kind, None));
+        }
+    }
+
+    fn is_copy_of(&self, file: &Path, original: &Path) -> bool {
+        // The main checkout's may be a link to this very file.
+        let survives = original.canonicalize().is_ok_and(|real| !real.starts_with(&self.site.path));
+        let size = |path: &Path| path.metadata().ok().map(|meta| meta.len());
+        survives
+            && size(file) == size(original)
+            && matches!((seed::digest(file), seed::digest(original)), (Ok(a), Ok(b)) if a == b)
+    }
+
+    /// Files that were copied in count once edited, even inside a wholly ignored folder.
+    fn edited_copies(&mut self) {
+        for path in self.copies.keys().map(|path| filename::decode(path)) {
+            let hidden = path.ancestors().any(|dir| self.found.disposable.contains(dir));
+            if let Ok(meta) = self.site.path.join(&path).symlink_metadata()
+                && hidden
+                && meta.is_file()
+            {
+                self.stray(&Entry { path, kind: meta.file_type() }, true);
+            }
+        }
+    }
+
+    /// Tools such as venv and pytest put a `.gitignore` of `*` into their folder.
+    fn ignores_itself(&self, dir: &Path, ignored: &HashSet<PathBuf>) -> bool {
+        const LONGEST: usize = 1024;
+        let rules = dir.join(".gitignore");
+        ignored.contains(&rules)
+            && layout::read_start(&self.site.path.join(rules), LONGEST).is_ok_and(|text| {
+                let text = String::from_utf8_lossy(&text);
+                let lines = text.lines().map(str::trim);
+                lines.filter(|line| !line.is_empty() && !line.starts_with('#')).eq(["*"])
+            })
+    }
+
+    /// The files of a wholly ignored folder do not count, but a repository in it does.
+    fn disposable(&mut self, dir: &Path) {
+        self.found.disposable.insert(dir.to_owned());
+        let walker = self.walker;
+        if !self.bare(dir) {
+            walker.visit(dir, |entry| {
+                entry.kind.is_dir() && !self.nested(&entry.path) && !self.bare(&entry.path)
+            });
+        }
+    }
+
+    /// Examines `dir` if it is a checkout of its own.
+    fn nested(&mut self, dir: &Path) -> bool {
+        let Some(git_dir) = layout::git_dir_of(&self.site.path.join(dir)) else { return false };
+        if !git_dir.join("HEAD").exists() {
+            return false;
+        }
+        if let Err(error) = self.history(dir, &git_dir).and_then(|()| self.checkout(dir, &git_dir))
+        {
+            self.found.unverified(dir, error.message);
+        }
+        true
+    }
+
+    fn bare(&mut self, dir: &Path) -> bool {
+        let git_dir = self.site.path.join(dir);
+        let is_bare = layout::is_git_dir(&git_dir);
+        if is_bare && let Err(error) = self.history(dir, &git_dir) {
+            self.found.unverified(dir, error.message);
+        }
+        is_bare
+    }
+
+    fn history(&mut self, path: &Path, git_dir: &Path) -> Result<()> {
+        let common = layout::common_dir_of(git_dir);
+        let doomed = self.admin.iter().chain([&self.site.path]).any(|dir| common.starts_with(dir));
+        let read = match (doomed, common == git_dir) {
+            (true, _) => commits::unkept(git_dir, Keeper::Remotes),
+            (false, false) => commits::unkept(git_dir, Keeper::Repository(&common)),
+            (false, true) => Ok(None),
+        };
+        let (path, git_dir) = (path.to_owned(), git_dir.to_owned());
+        let commits = read.clone().unwrap_or_default();
+        self.found.nested.push(Nested { path, git_dir, doomed, commits });
+        read.map(drop)
+    }
+
+    /// Git keeps a submodule's history in the worktree's git directory, even with its folder gone.
+    fn shelved_modules(&mut self, admin: &Path) {
+        let modules = Walker::new(&admin.join("modules"));
+        let unreadable = modules.visit(Path::new(""), |entry| {
+            let git_dir = modules.top.join(&entry.path);
+            let in_repository = git_dir.parent().is_some_and(layout::is_git_dir);
+            if !entry.kind.is_dir() || (in_repository && !entry.path.ends_with("modules")) {
+                return false;
+            }
+            let seen = self.found.nested.iter().any(|nested| nested.git_dir == git_dir);
+            let path = Path::new(SHELVED).join(&entry.path);
+            if !seen
+                && layout::is_git_dir(&git_dir)
+                && let Err(error) = self.history(&path, &git_dir)
+            {
+                self.found.unverified(&path, error.message);
+            }
+            true
+        });
+        for (dir, cause) in unreadable {
+            self.found
+                .unverified(&Path::new(SHELVED).join(dir), format!("cannot be read: {cause}"));
+        }
+    }
+}
+
+/// Compares a file that git has been told not to look at. One that is absent holds no work.
+fn differs(git: &Git, top: &Path, path: &Path, id: &str) -> Result<bool> {
+    let full = top.join(path);
+    let hashed = match full.symlink_metadata() {
+        Ok(meta) if meta.is_file() => {
+            git.run([OsStr::new("hash-object"), OsStr::new("--"), path.as_os_str()])?
+        }
+        Ok(meta) if meta.is_symlink() => {
+            let target = full.read_link().unwrap_or_default();
+            git.feed(["hash-object", "--stdin"], target.as_os_str().as_bytes())?
+        }
+        _ => return Ok(false),
+    };
+    Ok(git::line(&hashed) != id)
+}

@@ -1,0 +1,77 @@
+//! The disk's part in a removal: find what would be lost, save it, delete, forget.
+
+mod archive;
+pub mod branch;
+mod commits;
+pub mod delete;
+mod findings;
+mod loss;
+mod occupants;
+mod rescue;
+mod snapshot;
+
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use berth_shared::ipc::repo::{Cleared, Inspect, Inspected, Site};
+use berth_shared::{Code, Error, Result, filename, limits};
+
+use self::findings::Findings;
+use super::layout;
+use super::walk::Walker;
+
+/// Keeps a worktree's record small. A folder beyond these is only treated with more care.
+const DISPOSABLE_FOLDERS: usize = 2000;
+
+pub fn inspect(job: &Inspect) -> Result<Inspected> {
+    protect(&job.site)?;
+    let at = SystemTime::now();
+    let walker = Walker::new(&job.site.path);
+    let findings = match &job.cleared {
+        Some(cleared) => Findings::since(&walker, cleared)?,
+        None => loss::search(&job.site, &walker, &job.copies)?,
+    };
+    let mut losses = findings.losses();
+    let loss_count = losses.len() as u64;
+    losses.truncate(limits::LISTED_LOSSES);
+    let name = job.save_as.as_ref().filter(|_| loss_count > 0);
+    let rescue = name.map(|name| rescue::save(&job.site, &walker, &findings, name)).transpose()?;
+    let mut disposable: Vec<_> = findings.disposable.iter().collect();
+    disposable.sort_by_key(|dir| dir.components().count());
+    let disposable =
+        disposable.into_iter().take(DISPOSABLE_FOLDERS).map(filename::encode).collect();
+    Ok(Inspected {
+        losses,
+        loss_count,
+        cleared: Cleared { at, disposable },
+        rescue,
+        mounts: walker.mounts.iter().map(filename::encode).collect(),
+        occupants: occupants::find(&job.site.path, &job.workers),
+    })
+}
+
+/// Refuses a folder that is, or holds, the repository itself, by whatever path it is reached.
+fn protect(Site { repo, path }: &Site) -> Result<()> {
+    let identity = |meta: Metadata| (meta.dev(), meta.ino());
+    let target = path.symlink_metadata().ok().map(identity);
+    for kept in [&repo.main, &repo.common].map(|kept| layout::resolve(kept)) {
+        let same =
+            |dir: &std::path::Path| target.is_some() && dir.metadata().ok().map(identity) == target;
+        if kept.starts_with(path) || kept.ancestors().any(same) {
+            let message = format!("{path:?} is, or holds, the main checkout {:?}", repo.main);
+            return Err(Error::new(Code::ProtectedCheckout, message));
+        }
+    }
+    Ok(())
+}
+
+/// Whether a file was made or written after `moment`.
+///
+/// Neither time is enough alone: `chmod`, as when someone clears the way for a retry, moves the
+/// change time, and an unpacked file can have a modification time in the future.
+fn written_after(meta: &Metadata, moment: SystemTime) -> bool {
+    let changed = UNIX_EPOCH + Duration::new(meta.ctime().max(0) as u64, meta.ctime_nsec() as u32);
+    let later = |time: std::io::Result<SystemTime>| time.is_ok_and(|time| time > moment);
+    changed > moment && (later(meta.modified()) || later(meta.created()))
+}

@@ -1,0 +1,126 @@
+//! What has changed in a worktree, and how much disk it takes.
+
+use std::collections::HashSet;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use berth_shared::ipc::repo::{Measure, Status};
+use berth_shared::methods::{ChangedFile, Changes, FileChange};
+use berth_shared::{Result, filename, limits};
+
+use super::git::{self, Git};
+use super::walk::Walker;
+use super::{layout, yield_to_others};
+
+/// The output of `git status`, with paths as they are on disk.
+#[derive(Default)]
+pub struct Report {
+    /// All but `files`.
+    pub summary: Changes,
+    pub files: Vec<(PathBuf, ChangedFile)>,
+    pub ignored: Vec<PathBuf>,
+}
+
+impl Report {
+    pub fn read(git: &Git, options: &[&str]) -> Result<Self> {
+        // Looking inside a submodule would start a git that obeys the submodule's own settings.
+        let always = ["status", "--porcelain=v2", "-z", "-uall", "--ignore-submodules=dirty"];
+        let output = git.run(always.iter().chain(options))?;
+        let mut report = Self::default();
+        let mut fields = git::fields(&output);
+        while let Some(field) = fields.next() {
+            let (columns, staged, unstaged) = match *field {
+                [b'1', _, x, y, ..] => (8, change(x), change(y)),
+                [b'2', _, x, y, ..] => (9, change(x), change(y)),
+                [b'u', ..] => (10, None, Some(FileChange::Conflicted)),
+                [b'?', ..] => (1, None, Some(FileChange::Untracked)),
+                [b'!', _, ref path @ ..] => {
+                    report.ignored.push(git::path(path).to_owned());
+                    continue;
+                }
+                _ => {
+                    report.header(&git::line(field));
+                    continue;
+                }
+            };
+            let path = field.splitn(columns + 1, |byte| *byte == b' ').last().unwrap_or_default();
+            let from = if field[0] == b'2' { fields.next() } else { None };
+            let (path, from) = (git::path(path), from.map(git::path).map(filename::encode));
+            let file = ChangedFile { path: filename::encode(path), from, staged, unstaged };
+            report.files.push((path.to_owned(), file));
+        }
+        Ok(report)
+    }
+
+    fn header(&mut self, line: &str) {
+        let summary = &mut self.summary;
+        match line.split(' ').collect::<Vec<_>>()[..] {
+            [_, "branch.oid", id] if git::is_object_id(id) => summary.head = Some(id.to_owned()),
+            [_, "branch.head", name] if name != "(detached)" => summary.branch = Some(name.into()),
+            [_, "branch.upstream", name] => summary.compared_to = Some(name.to_owned()),
+            [_, "branch.ab", ahead, behind] => {
+                summary.ahead = ahead.trim_start_matches('+').parse().ok();
+                summary.behind = behind.trim_start_matches('-').parse().ok();
+            }
+            _ => {}
+        }
+    }
+}
+
+fn change(letter: u8) -> Option<FileChange> {
+    match letter {
+        b'.' => None,
+        b'A' | b'C' => Some(FileChange::Added),
+        b'D' => Some(FileChange::Deleted),
+        b'R' => Some(FileChange::Renamed),
+        b'T' => Some(FileChange::TypeChanged),
+        _ => Some(FileChange::Modified),
+    }
+}
+
+pub fn status(job: &Status) -> Result<Changes> {
+    if job.background {
+        yield_to_others();
+    }
+    let git = layout::open(&job.site)?;
+    let Report { mut summary, files, .. } =
+        Report::read(&git, &["--branch", "--ahead-behind", "--renames"])?;
+    if summary.ahead.is_none() {
+        let own = summary.branch.as_ref().map(|branch| format!("refs/heads/{branch}"));
+        let mut bases = job.bases.iter().filter(|base| Some(*base) != own.as_ref());
+        let counted = bases.find_map(|base| Some((base, distance(&git, base)?)));
+        summary.compared_to = counted.map(|(base, _)| git::short(base).to_owned());
+        (summary.ahead, summary.behind) = counted.map(|(_, counts)| counts).unzip();
+    }
+    let listed = if job.background { 0 } else { limits::LISTED_FILES };
+    summary.total = u32::try_from(files.len()).unwrap_or(u32::MAX);
+    summary.truncated = files.len() > listed;
+    summary.files = files.into_iter().take(listed).map(|(_, file)| file).collect();
+    Ok(summary)
+}
+
+/// Commits ahead of and behind a ref; `None` if it, or HEAD, names no commit.
+fn distance(git: &Git, base: &str) -> Option<(u32, u32)> {
+    let range = format!("HEAD...{base}");
+    let counts = git.line(["rev-list", "--left-right", "--count", &range, "--"]).ok()?;
+    let (ahead, behind) = counts.split_once('\t')?;
+    ahead.parse().ok().zip(behind.parse().ok())
+}
+
+/// Bytes on disk, without the repository's history. A file with several names counts once.
+pub fn measure(job: &Measure) -> Result<u64> {
+    const BLOCK_BYTES: u64 = 512;
+    yield_to_others();
+    let (mut blocks, mut seen) = (0, HashSet::new());
+    Walker::new(&job.path).visit(Path::new(""), |entry| {
+        let counts = entry.path != Path::new(".git");
+        if let Ok(meta) = job.path.join(&entry.path).symlink_metadata()
+            && counts
+            && (meta.is_dir() || meta.nlink() == 1 || seen.insert(meta.ino()))
+        {
+            blocks += meta.blocks();
+        }
+        counts
+    });
+    Ok(blocks * BLOCK_BYTES)
+}

@@ -1,0 +1,82 @@
+use std::time::SystemTime;
+
+use berth_shared::ids::WorktreeId;
+use berth_shared::ipc::repo::{Create, Undo};
+
+use super::*;
+use crate::disk::repo::create::{create, undo};
+
+const STATE: &str = "git for-each-ref; git worktree list; ls ..";
+
+fn job(fixture: &Fixture) -> Create {
+    let site = Site { path: fixture.site.path.with_file_name("new"), ..fixture.site.clone() };
+    let commit = Some(fixture.in_main("git rev-parse HEAD").trim().to_owned());
+    Create {
+        site,
+        id: WorktreeId::generate(),
+        branch: "new".into(),
+        commit,
+        copy: vec![],
+        link: vec![],
+    }
+}
+
+fn take_back(Create { site, id, branch, .. }: Create, ended_by: SystemTime) -> Result<bool> {
+    undo(&Undo { site, id, branch, ended_by })
+}
+
+const FAILING_FILTER: &str = "echo 'b filter=f' > .git/info/attributes
+    git config filter.f.smudge false; git config filter.f.required true";
+
+#[test]
+fn a_checkout_that_fails_is_taken_back_whole() {
+    let fixture = Fixture::new();
+    let (before, job) = (fixture.in_main(&format!("{FAILING_FILTER}; {STATE}")), job(&fixture));
+    create(&job).unwrap_err();
+    assert_ne!(fixture.in_main(STATE), before);
+    assert_eq!(take_back(job, SystemTime::now()), Ok(true));
+    assert_eq!(fixture.in_main(STATE), before);
+}
+
+#[test]
+fn an_undo_spares_what_is_not_its_own() {
+    for theirs in
+        ["git branch new", "mkdir ../new; echo x > ../new/x", "git worktree add -q ../new"]
+    {
+        let fixture = Fixture::new();
+        let (before, job) = (fixture.in_main(&format!("{theirs}; {STATE}")), job(&fixture));
+        create(&job).unwrap_err();
+        take_back(job, SystemTime::now()).unwrap();
+        assert_eq!(fixture.in_main(STATE), before, "{theirs}");
+    }
+}
+
+#[test]
+fn an_undo_spares_a_finished_create_and_later_work() {
+    let fixture = Fixture::new();
+    create(&job(&fixture)).unwrap();
+    assert_eq!(take_back(job(&fixture), SystemTime::now()), Ok(false));
+    assert_eq!(fixture.in_main("cd ../new; git status --porcelain; cat a"), "one\n");
+
+    let fixture = Fixture::new();
+    let job = job(&fixture);
+    fixture.in_main(FAILING_FILTER);
+    create(&job).unwrap_err();
+    let ended = SystemTime::now();
+    fixture.in_main("git log; echo work > ../new/mine");
+    take_back(job, ended).unwrap_err();
+    assert_eq!(fixture.in_main("cat ../new/mine"), "work\n");
+}
+
+#[test]
+fn copies_never_replace_a_tracked_file_or_pass_through_a_link() {
+    let fixture = Fixture::after("mkdir ../outside; ln -s ../outside config");
+    fixture.in_main(
+        "echo local > a; mkdir -p config x/y certs; chmod 700 certs
+        echo s | tee .env .env.test config/.env x/y/.env > certs/key; chmod 600 .env",
+    );
+    let copy = ["a", ".env*", "**/.env", "certs", "absent"].map(String::from);
+    let copies = crate::disk::repo::seed::seed(&fixture.site, &copy, &[]).unwrap();
+    assert_eq!(copies.keys().collect::<Vec<_>>(), [".env", ".env.test", "certs/key", "x/y/.env"]);
+    assert_eq!(fixture.sh("cat a; ls -A ../outside; stat -c %a .env"), "one\n600\n");
+}

@@ -1,0 +1,66 @@
+use berth_shared::Code;
+use berth_shared::ipc::repo::DropBranch;
+
+use super::*;
+
+#[test]
+fn links_are_not_followed_and_other_registrations_stay() {
+    let fixture = Fixture::after(
+        "mkdir ../shared; echo x > ../shared/x; ln -s ../shared node_modules
+        mkdir -p vendor/read-only; ln -s ../../../shared vendor/read-only/link; chmod 500 vendor/read-only
+        git worktree add -q ../away; mv ../away ../elsewhere",
+    );
+    fixture.delete(&fixture.inspect()).unwrap();
+    assert_eq!(
+        fixture.in_main("cat ../shared/x; ls .git/worktrees; ls .."),
+        "x\naway\nelsewhere\nlibrary\nmain\nshared\n"
+    );
+}
+
+#[test]
+fn a_link_in_the_folders_place_is_only_unlinked() {
+    let fixture = Fixture::after("cd ..; rm -r tree; ln -s main tree");
+    fixture.delete(&fixture.inspect()).unwrap();
+    assert_eq!(fixture.in_main("cat a; ls .."), "one\nlibrary\nmain\n");
+}
+
+#[test]
+fn the_main_checkout_and_what_holds_it_are_refused() {
+    let fixture = Fixture::after("ln -s . ../here");
+    let (inspected, root) = (fixture.inspect(), fixture.root.path());
+    for path in [root.join("main"), root.join("here/main"), root.join("main/.git"), root.to_owned()]
+    {
+        let job = Delete {
+            site: Site { path, ..fixture.site.clone() },
+            cleared: inspected.cleared.clone(),
+        };
+        assert_eq!(removal::delete::delete(&job).unwrap_err().code, Code::ProtectedCheckout);
+    }
+}
+
+#[test]
+fn a_file_written_after_the_check_is_spared_and_listed_by_the_retry() {
+    let fixture = Fixture::after("mkdir node_modules; touch -d 2999-01-01 a");
+    let inspected = fixture.inspect();
+    fixture.sh("echo cache > node_modules/x; chmod 600 b; echo late > src/late");
+    assert_eq!(fixture.delete(&inspected).unwrap_err().code, Code::RemovalFailed);
+    let retry = Inspect { cleared: Some(inspected.cleared), ..fixture.job() };
+    assert_eq!(named(&removal::inspect(&retry).unwrap()), ["unverified src/late"]);
+    let saved = removal::inspect(&Inspect { save_as: Some("x".into()), ..retry }).unwrap();
+    fixture.delete(&saved).unwrap();
+    fixture.in_main(&saved.rescue.unwrap().restore);
+    assert_eq!(fixture.sh("cat src/late"), "late\n");
+}
+
+#[test]
+fn only_a_merged_branch_is_deleted() {
+    let fixture = Fixture::after("git commit -q --allow-empty -m work");
+    fixture.delete(&fixture.inspect()).unwrap();
+    let repo = fixture.site.repo.clone();
+    let base = Some("refs/heads/tree".to_owned());
+    let job = DropBranch { repo, branch: "tree".into(), base, dry_run: false };
+    assert!(removal::branch::drop_branch(&job).unwrap().unwrap().contains("not merged into main"));
+    fixture.in_main("git merge -q tree");
+    assert_eq!(removal::branch::drop_branch(&job), Ok(None));
+    assert_eq!(fixture.in_main("git branch"), "* main\n");
+}

@@ -1,0 +1,95 @@
+//! The jobs, on real repositories.
+
+mod create;
+mod delete;
+mod hooks;
+mod loss;
+mod read;
+mod rescue;
+
+use std::path::Path;
+use std::process::Command;
+
+use berth_shared::ipc::repo::{Copies, Delete, Forget, Inspect, Inspected, Locate, Site};
+use berth_shared::{Result, rpc};
+use tempfile::TempDir;
+
+use super::{removal, survey};
+
+/// A repository `main` with a worktree `tree`, in a folder whose name needs quoting.
+struct Fixture {
+    root: TempDir,
+    site: Site,
+    copies: Copies,
+}
+
+const SETUP: &str = r#"
+    git init -q -b main main; cd main
+    printf '.env\n*.log\nnode_modules/\nvendor/\n' > .gitignore
+    mkdir src; echo one > a; echo two > b; echo three > src/c
+    git add -A; git commit -qm first; git worktree add -q ../tree
+    git init -q -b main ../library; cd ../library; echo code > lib; git add -A; git commit -qm code
+"#;
+
+impl Fixture {
+    fn new() -> Self {
+        let root = tempfile::Builder::new().prefix("it's a\n-").tempdir().unwrap();
+        sh(root.path(), SETUP);
+        let repo = survey::locate(&Locate { path: root.path().join("main") }).unwrap();
+        let site = Site { path: repo.main.with_file_name("tree"), repo };
+        Self { root, site, copies: Copies::new() }
+    }
+
+    /// Runs a script in the worktree.
+    fn after(script: &str) -> Self {
+        let fixture = Self::new();
+        fixture.sh(script);
+        fixture
+    }
+
+    fn sh(&self, script: &str) -> String {
+        sh(&self.site.path, script)
+    }
+
+    fn in_main(&self, script: &str) -> String {
+        sh(&self.site.repo.main, script)
+    }
+
+    fn job(&self) -> Inspect {
+        let (site, copies) = (self.site.clone(), self.copies.clone());
+        Inspect { site, copies, cleared: None, save_as: None, workers: Vec::new() }
+    }
+
+    fn inspect(&self) -> Inspected {
+        removal::inspect(&self.job()).unwrap()
+    }
+
+    fn losses(&self) -> Vec<String> {
+        named(&self.inspect())
+    }
+
+    fn delete(&self, inspected: &Inspected) -> Result<()> {
+        let job = Delete { site: self.site.clone(), cleared: inspected.cleared.clone() };
+        while !removal::delete::delete(&job)?.done {}
+        removal::delete::forget(&Forget { site: self.site.clone() })
+    }
+}
+
+/// Each loss as "kind path".
+fn named(inspected: &Inspected) -> Vec<String> {
+    let kind = |kind| rpc::to_json(&kind).replace('"', "");
+    inspected.losses.iter().map(|loss| format!("{} {}", kind(loss.kind), loss.path)).collect()
+}
+
+fn sh(dir: &Path, script: &str) -> String {
+    const GIT: &str = "git() { command git -c user.name=T -c user.email=t@t \
+                       -c protocol.file.allow=always \"$@\"; }";
+    let mut command = Command::new("sh");
+    command.args(["-ec", &format!("{GIT}\n{script}")]).current_dir(dir).env_clear();
+    let output = command.env("PATH", std::env::var_os("PATH").unwrap()).output().unwrap();
+    assert!(output.status.success(), "{script}\n{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).into_owned()
+}
+
+/// A submodule that is committed, and so no loss by itself.
+const SUBMODULE: &str = "git submodule -q add ../library sub; git commit -qm sub;";
