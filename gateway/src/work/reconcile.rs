@@ -79,17 +79,14 @@ impl Server {
     /// Returns the terminals that have a checkpoint in the runtime directory.
     pub async fn adopt_strays(self: &Arc<Self>) -> Vec<TerminalId> {
         let dir = self.config.runtime_dir.clone();
-        let (mut reports, checkpoints) = blocking(move || runtime_dir::list_workers(&dir)).await;
-        // Asked between the listing and the reading. A supervisor removes the report before it
-        // leaves, so one that passes both is no leftover of a create that has failed meanwhile.
-        self.fleet.read(|registry| reports.retain(|id| !registry.attended().contains(id)));
-        let dir = self.config.runtime_dir.clone();
-        let strays = blocking(move || {
-            let strays = reports.iter().filter_map(|id| {
+        let attended = self.apply(|registry| registry.begin_search());
+        let (strays, checkpoints) = blocking(move || {
+            let (reports, checkpoints) = runtime_dir::list_workers(&dir);
+            let strays = reports.iter().filter(|id| !attended.contains(id)).filter_map(|id| {
                 let (badge, _) = runtime_dir::read_report(&dir, id)?;
                 Some(gather(&dir, id, &badge.worker))
             });
-            strays.collect::<Vec<_>>()
+            (strays.collect::<Vec<_>>(), checkpoints)
         })
         .await;
         self.apply(|registry| {

@@ -43,11 +43,7 @@ impl Entry {
         match report {
             Some(report) => report.failure.is_some(),
             // A worker files its report before it starts anything.
-            None => {
-                self.record.child.is_none()
-                    && self.badge.is_none()
-                    && self.record.closed_at.is_none()
-            }
+            None => self.record.child.is_none() && self.badge.is_none(),
         }
     }
 }
@@ -83,7 +79,10 @@ impl Registry {
     pub fn handle_death(&mut self, run: &TerminalRecord) {
         self.update_run(run, |entry| {
             entry.worker_is_dead = true;
-            entry.record.state = State::Closing;
+            // A create that is repeated takes any later state for proof that the program started.
+            if !entry.never_started(None) {
+                entry.record.state = State::Closing;
+            }
             if entry.record.closed_at.is_none() {
                 entry.record.exit.get_or_insert(Exit::unseen(Cause::Lost));
             }
@@ -120,6 +119,10 @@ impl Registry {
 
     pub fn handle_unattended(&mut self, id: &TerminalId) {
         self.attended.remove(id);
+        self.left.insert(id.clone());
+        if let Some(run) = self.next_charges.remove(id) {
+            self.charge(run);
+        }
         self.effects.touched.insert(id.clone());
     }
 
@@ -131,7 +134,7 @@ impl Registry {
         // report until the store has committed.
         self.update(&run.id, |entry| entry.record.child = None);
         if is_first {
-            return self.remove(&run.id);
+            return self.remove(&run.id, now);
         }
         self.update(&run.id, |entry| {
             let (exit, ended_at) =

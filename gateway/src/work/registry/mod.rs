@@ -6,9 +6,11 @@
 mod entry;
 mod facts;
 mod layout;
+#[cfg(test)]
+mod model;
 mod recovery;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use berth_shared::ids::{Epoch, TerminalId};
 use berth_shared::ipc::record::{CloseIntent, Key, Record, TerminalRecord};
@@ -27,13 +29,16 @@ use crate::config::Retention;
 #[derive(Default)]
 pub struct Registry {
     entries: BTreeMap<TerminalId, Entry>,
-    keys: HashMap<String, TerminalId>,
     pub layout: Layout,
     /// Closes of terminals that only the store may know, until it has been read.
     close_intents: BTreeMap<TerminalId, Timestamp>,
     /// Terminals whose worker, or what it left, a supervisor is seeing to. A start that failed is
     /// here too, with no entry.
     attended: BTreeSet<TerminalId>,
+    /// Runs that wait for the supervisor of an earlier run of their terminal to leave.
+    next_charges: BTreeMap<TerminalId, TerminalRecord>,
+    /// Terminals that a supervisor has left since the last search for strays began.
+    left: BTreeSet<TerminalId>,
     loaded: bool,
     /// Calls that are closing every terminal, during which none may start.
     pub draining: usize,
@@ -91,8 +96,13 @@ impl Registry {
             .filter(|now| now.worker == record.worker)
     }
 
+    /// A create does not wait for the store, so a key can come to have two terminals. A create that
+    /// is repeated means the later one.
     pub fn with_key(&self, key: Option<&str>) -> Option<&TerminalId> {
-        self.keys.get(key?)
+        let key = key?;
+        let records = self.entries().map(|entry| &entry.record);
+        let holders = records.filter(|record| record.spec.key.as_deref() == Some(key));
+        holders.max_by_key(|record| record.created_at).map(|record| &record.id)
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
@@ -247,9 +257,7 @@ impl Registry {
         let surplus = ended.len().saturating_sub(retention.count);
         for (index, (has_pane, last, id)) in ended.into_iter().enumerate() {
             if index < surplus || (!has_pane && now.since(last) > retention.age) {
-                // Until the store has deleted it, the mirror says that it is closed.
-                self.update(&id, |entry| entry.close(now));
-                self.remove(&id);
+                self.remove(&id, now);
             }
         }
     }
@@ -263,9 +271,6 @@ impl Registry {
 
     fn insert(&mut self, entry: Entry, write: bool) {
         let id = entry.record.id.clone();
-        if let Some(key) = &entry.record.spec.key {
-            self.keys.entry(key.clone()).or_insert_with(|| id.clone());
-        }
         self.effects.writes.extend(write.then(|| entry.put()));
         self.effects.changes.push(Change::Terminal { terminal: Box::new(entry.view()) });
         self.effects.touched.insert(id.clone());
@@ -293,13 +298,14 @@ impl Registry {
         }
     }
 
-    fn remove(&mut self, id: &TerminalId) {
-        let Some(Entry { record, .. }) = self.entries.remove(id) else { return };
-        if let Some(key) = record.spec.key.as_ref().filter(|key| self.keys.get(*key) == Some(id)) {
-            self.keys.remove(key);
-        }
-        self.layout.fit(&record, false);
+    fn remove(&mut self, id: &TerminalId, now: Timestamp) {
+        let Some(mut entry) = self.entries.remove(id) else { return };
+        self.layout.fit(&entry.record, false);
         self.effects.touched.insert(id.clone());
+        // Until the store has deleted it, the mirror says that it is closed and its key is free.
+        entry.close(now);
+        entry.record.spec.key = None;
+        self.effects.writes.push(entry.put());
         self.effects.writes.push(Write::Delete(Key::Terminal(id.clone())));
         self.effects.changes.push(Change::TerminalRemoved { id: id.clone() });
     }

@@ -62,11 +62,17 @@ impl Registry {
         }
     }
 
+    /// Comes before reports are read for [`Registry::adopt`]. Returns those that need no reading.
+    pub fn begin_search(&mut self) -> BTreeSet<TerminalId> {
+        self.left.clear();
+        self.attended.clone()
+    }
+
     /// Takes in a worker by its report alone.
     pub fn adopt(&mut self, evidence: Evidence, now: Timestamp) {
-        let Some(badge) =
-            evidence.badge.as_ref().filter(|badge| !self.attended.contains(&badge.id))
-        else {
+        // A report that a supervisor has seen to since the search began is out of date.
+        let is_stray = |id| !self.attended.contains(id) && !self.left.contains(id);
+        let Some(badge) = evidence.badge.as_ref().filter(|badge| is_stray(&badge.id)) else {
             return;
         };
         let mut record = evidence
@@ -144,7 +150,13 @@ impl Registry {
             record.title = known.record.title.clone();
         }
         let progress = |record: &TerminalRecord| (record.incarnation, record.state == State::Ended);
-        if known.is_some_and(|known| progress(&known.record) >= progress(&record)) {
+        // A run is launched only once the mirror has it. One that only the store has never was, and
+        // must not take the place of one that goes on.
+        let prevails = |known: &TerminalRecord| {
+            progress(known) >= progress(&record)
+                || (known.state != State::Ended && known.worker != record.worker)
+        };
+        if known.is_some_and(|known| prevails(&known.record)) {
             return self.update(&id, |entry| {
                 (entry.record.title, entry.title_is_guessed) = (record.title, false);
                 record.closed_at.into_iter().for_each(|closed_at| entry.close(closed_at));
@@ -176,9 +188,11 @@ impl Registry {
         }
     }
 
-    fn charge(&mut self, run: TerminalRecord) {
+    pub(super) fn charge(&mut self, run: TerminalRecord) {
         if self.attended.insert(run.id.clone()) {
             self.effects.charges.push(run);
+        } else {
+            self.next_charges.insert(run.id.clone(), run);
         }
     }
 }

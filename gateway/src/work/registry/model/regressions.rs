@@ -1,0 +1,58 @@
+//! Histories that once broke a promise.
+
+use super::Step::{self, *};
+use super::play;
+use super::world::World;
+
+const CREATE: Step = Create { key: Some(0), shell: false };
+const RUN: Step = Run { mirror: true, store: true };
+const RUN_WITHOUT_STORE: Step = Run { mirror: true, store: false };
+const RUN_WITHOUT_MIRROR: Step = Run { mirror: false, store: true };
+
+/// A refused call is no fault in the model, so this shows that its calls are not all refused.
+#[test]
+fn the_simulated_calls_take_effect() {
+    let mut world = World::default();
+    let steps = [CREATE, CREATE, Split(0), RUN, Exit(0, 1), RUN, Restart(0), Rename(0), RUN, Crash];
+    steps.into_iter().for_each(|step| world.take(step));
+    let registry = &world.gateway.registry;
+    let runs: Vec<_> =
+        registry.live().iter().map(|run| (run.incarnation, run.title.is_some())).collect();
+    assert_eq!(runs, [(2, true), (1, false)]);
+    assert_eq!(registry.layout.tabs().len(), 1);
+}
+
+#[test]
+fn a_worker_that_was_never_launched_does_not_pass_for_started() {
+    play(&[CREATE, Mirror, Crash]);
+}
+
+#[test]
+fn a_failed_start_does_not_return_after_a_crash() {
+    let fail = [CREATE, Mirror, Supervisor(0), Worker(0), Worker(0), Exit(0, 1)];
+    play(&[&fail[..], &[RUN_WITHOUT_STORE, Crash]].concat());
+}
+
+#[test]
+fn a_key_that_has_two_terminals_means_the_later() {
+    play(&[CREATE, RUN, Reboot, CREATE, RUN, Crash, CREATE]);
+}
+
+#[test]
+fn a_slow_search_for_strays_brings_back_nothing() {
+    play(&[Scan, CREATE, RUN, Scan, Close(0), RUN, Expire(0), Scan]);
+}
+
+#[test]
+fn a_restart_that_only_the_store_knows_is_attended_to() {
+    // The mirror does not learn that the first run was cleared, so that has a supervisor again.
+    let ended = [CREATE, RUN, Exit(0, 1), RUN_WITHOUT_MIRROR, Mirror, RUN_WITHOUT_MIRROR];
+    play(&[&ended[..], &[Restart(0), RUN_WITHOUT_MIRROR, Crash, Store, Store]].concat());
+}
+
+#[test]
+fn a_stored_run_does_not_displace_one_that_is_alive() {
+    let ended = [CREATE, RUN, Exit(0, 1), RUN];
+    let only_stored = [Restart(0), RUN_WITHOUT_MIRROR, Crash, RUN_WITHOUT_MIRROR, Crash];
+    play(&[&ended[..], &only_stored, &[Restart(0), RUN_WITHOUT_STORE, RUN]].concat());
+}
