@@ -1,5 +1,5 @@
 // From the server's list and this client's closes to what is shown, and to where the focus goes.
-import type { Tab, Terminal } from "../generated/protocol";
+import type { Tab, Terminal, Worktree } from "../generated/protocol";
 import { prune, terminalsOf } from "./layout";
 import type { Contents } from "./replica";
 
@@ -10,8 +10,7 @@ export interface ShownTab extends Tab {
 }
 
 /** Every terminal is in exactly one tab, and every pane has its terminal. */
-export interface Scene {
-  terminals: ReadonlyMap<string, Terminal>;
+export interface Scene extends Omit<Contents, "tabs"> {
   tabs: readonly ShownTab[];
   tabOf: ReadonlyMap<string, ShownTab>;
 }
@@ -26,9 +25,20 @@ export function reconcile(contents: Contents, hidden: (terminal: Terminal) => bo
   const terminals = new Map([...contents.terminals].filter(([, terminal]) => !hidden(terminal)));
   const unplaced = new Set(terminals.keys());
   const tabs: ShownTab[] = [];
+  const { repos, worktrees } = contents;
+  // A tab whose worktree is not listed could not be reached there.
+  const placeOf = (id: string | null): string | null =>
+    repos.has(worktrees.get(id ?? "")?.repo ?? "") ? id : null;
   for (const tab of contents.tabs.values()) {
     const root = prune(tab.root, (id) => unplaced.delete(id));
-    if (root) tabs.push({ ...tab, root, terminals: terminalsOf(root), improvised: false });
+    if (root)
+      tabs.push({
+        ...tab,
+        worktree: placeOf(tab.worktree),
+        root,
+        terminals: terminalsOf(root),
+        improvised: false,
+      });
   }
   tabs.sort((a, b) => a.position - b.position || (a.id < b.id ? -1 : 1));
   for (const { id, worktree, createdAt } of terminals.values()) {
@@ -36,7 +46,7 @@ export function reconcile(contents: Contents, hidden: (terminal: Terminal) => bo
     const root = { type: "terminal", id } as const;
     tabs.push({
       id,
-      worktree,
+      worktree: placeOf(worktree),
       createdAt,
       root,
       position: Infinity,
@@ -46,18 +56,31 @@ export function reconcile(contents: Contents, hidden: (terminal: Terminal) => bo
     });
   }
   const tabOf = new Map(tabs.flatMap((tab) => tab.terminals.map((id) => [id, tab] as const)));
-  return { terminals, tabs, tabOf };
+  return { terminals, tabs, tabOf, repos, worktrees };
 }
 
 export function tabsIn(scene: Scene, place: string | null): ShownTab[] {
   return scene.tabs.filter((tab) => tab.worktree === place);
 }
 
+/** The main checkout first, then the oldest. */
+export function worktreesIn(scene: Scene, repo: string): Worktree[] {
+  const own = [...scene.worktrees.values()].filter((worktree) => worktree.repo === repo);
+  return own.sort(
+    (a, b) =>
+      Number(b.main) - Number(a.main) ||
+      a.createdAt.localeCompare(b.createdAt) ||
+      a.name.localeCompare(b.name),
+  );
+}
+
 /** Focus moves only when its terminal has gone: to a pane beside it, else to a tab beside its own. */
 export function refocus(before: Scene, after: Scene, focus: Focus): Focus {
   const lives = (id: string): boolean => after.terminals.has(id);
-  const { place, terminal } = focus;
-  if (terminal !== null && lives(terminal)) return focus;
+  const { terminal } = focus;
+  const home = after.tabOf.get(terminal ?? "");
+  if (home) return { place: home.worktree, terminal };
+  const place = after.worktrees.has(focus.place ?? "") ? focus.place : null;
   const tab = terminal === null ? undefined : before.tabOf.get(terminal);
   const candidates = [
     ...(tab && terminal ? outwards(tab.terminals, terminal) : []),
@@ -65,7 +88,10 @@ export function refocus(before: Scene, after: Scene, focus: Focus): Focus {
     ...tabsIn(after, place).flatMap((other) => other.terminals),
   ];
   const next = candidates.find(lives) ?? null;
-  return next === terminal ? focus : { place, terminal: next };
+  return {
+    place: next === null ? place : (after.tabOf.get(next)?.worktree ?? null),
+    terminal: next,
+  };
 }
 
 /** The other items, nearest first, and of two as near the earlier. */

@@ -1,9 +1,11 @@
 // The page's copy of the server's workspace. Only events change it, and nothing in it goes back.
-import type { Change, Tab, Terminal, WorkspaceEvent } from "../generated/protocol";
+import type { Change, Repo, Tab, Terminal, WorkspaceEvent, Worktree } from "../generated/protocol";
 
 export interface Contents {
   terminals: ReadonlyMap<string, Terminal>;
   tabs: ReadonlyMap<string, Tab>;
+  repos: ReadonlyMap<string, Repo>;
+  worktrees: ReadonlyMap<string, Worktree>;
 }
 
 export interface Replica extends Contents {
@@ -14,7 +16,12 @@ export interface Replica extends Contents {
   carried: Contents;
 }
 
-const NOTHING: Contents = { terminals: new Map(), tabs: new Map() };
+const NOTHING: Contents = {
+  terminals: new Map(),
+  tabs: new Map(),
+  repos: new Map(),
+  worktrees: new Map(),
+};
 
 export const EMPTY: Replica = {
   ...NOTHING,
@@ -36,6 +43,8 @@ export function apply(replica: Replica, event: WorkspaceEvent): Replica {
       carried,
       terminals: byId(event.terminals),
       tabs: byId(event.tabs),
+      repos: byId(event.repos),
+      worktrees: byId(event.worktrees),
     };
   }
   if (event.type !== "changes" || epoch !== replica.epoch || revision <= replica.revision)
@@ -44,13 +53,15 @@ export function apply(replica: Replica, event: WorkspaceEvent): Replica {
 }
 
 /** All that is to be shown: the server's list, over whatever is carried. */
-export function known({ terminals, tabs, carried }: Replica): Contents {
-  if (carried === NOTHING) return { terminals, tabs };
+export function known({ terminals, tabs, repos, worktrees, carried }: Replica): Contents {
+  if (carried === NOTHING) return { terminals, tabs, repos, worktrees };
   const older = [...carried.tabs].filter(([id]) => !tabs.has(id));
   // The server's own tabs come first, since a terminal belongs to the first tab that names it.
   return {
     terminals: new Map([...carried.terminals, ...terminals]),
     tabs: new Map([...tabs, ...older]),
+    repos: new Map([...carried.repos, ...repos]),
+    worktrees: new Map([...carried.worktrees, ...worktrees]),
   };
 }
 
@@ -68,6 +79,17 @@ function change(replica: Replica, what: Change): Replica {
       return { ...replica, tabs: new Map(replica.tabs).set(what.tab.id, what.tab) };
     case "tabRemoved":
       return remove(replica, "tabs", what.id);
+    case "repo":
+      return { ...replica, repos: new Map(replica.repos).set(what.repo.id, what.repo) };
+    case "repoRemoved":
+      return remove(replica, "repos", what.id);
+    case "worktree":
+      return {
+        ...replica,
+        worktrees: new Map(replica.worktrees).set(what.worktree.id, what.worktree),
+      };
+    case "worktreeRemoved":
+      return remove(replica, "worktrees", what.id);
     case "loaded":
       return { ...replica, loading: false, carried: NOTHING };
     default:

@@ -11,6 +11,8 @@ export interface Preferences {
   renderer: (typeof RENDERERS)[number];
   fontSize: number;
   sidebar: boolean;
+  /** Repositories whose worktrees are hidden. */
+  folded: string[];
   screenReader: boolean;
   /** Whether a program may set the clipboard (OSC 52) without a tap. */
   programsCopy: boolean;
@@ -40,6 +42,7 @@ export class Settings {
       renderer: RENDERERS.find((renderer) => renderer === stored.renderer) ?? "auto",
       fontSize: Math.min(FONT_SIZES.most, Math.max(FONT_SIZES.least, size)),
       sidebar: stored.sidebar !== false,
+      folded: Array.isArray(stored.folded) ? stored.folded.map(String) : [],
       screenReader: stored.screenReader === true,
       programsCopy: stored.programsCopy !== false,
     };

@@ -44,6 +44,7 @@ export class Store {
   readonly terminal = computed(() =>
     this.scene.value.terminals.get(this.focus.value.terminal ?? ""),
   );
+  readonly worktree = computed(() => this.scene.value.worktrees.get(this.focus.value.place ?? ""));
   /** May type into the terminals that it sees, and close them. */
   readonly writable = computed(() => this.link.access.value?.readOnly === false);
   /** May do everything. */

@@ -1,5 +1,6 @@
 // States and figures as people read them.
-import type { Planes, ServerStatus, Terminal } from "../generated/protocol";
+import type { Planes, RemovalStep, ServerStatus, Terminal, Worktree } from "../generated/protocol";
+import { sentence } from "../link/error";
 import type { LinkState } from "../link/link";
 import type { Scene, ShownTab } from "./reconcile";
 
@@ -17,6 +18,16 @@ export function visible(text: string): string {
     const code = character.charCodeAt(0);
     return code < 0x20 ? String.fromCharCode(0x2400 + code) : "\ufffd";
   });
+}
+
+/** For text whose lines and tabs are its own. */
+export function visibleLines(text: string): string {
+  return text.replace(/[^\n\t]+/g, visible);
+}
+
+export function placeName(worktree: Worktree, scene: Scene): string {
+  const name = worktree.main ? (worktree.branch ?? worktree.name) : worktree.name;
+  return visible(`${scene.repos.get(worktree.repo)?.name ?? "?"} / ${name}`);
 }
 
 export function tabTitle(tab: ShownTab, scene: Scene): string {
@@ -57,6 +68,37 @@ export function terminalVerdict({ state, liveness, problem, exit }: Terminal): V
     default:
       return { tone: "idle", label: "Ended" };
   }
+}
+
+export const REMOVAL_STEPS: Record<RemovalStep, string> = {
+  hook: "Running the archive hook",
+  stopping: "Stopping terminals",
+  checking: "Checking for work",
+  deleting: "Deleting files",
+  forgetting: "Telling git",
+};
+
+/** Null while there is nothing to say. */
+export function worktreeVerdict({
+  state,
+  removal,
+  problem,
+  setup,
+  stale,
+}: Worktree): Verdict | null {
+  const detail = problem ? sentence(problem) : undefined;
+  if (state === "creating") return { tone: "busy", label: "Creating" };
+  if (state === "removing")
+    return {
+      tone: "busy",
+      label: "Removing",
+      detail: removal ? REMOVAL_STEPS[removal.step] : undefined,
+    };
+  if (state === "removal_failed") return { tone: "bad", label: "Removal failed", detail };
+  if (state === "missing") return { tone: "warn", label: "Missing", detail: "Its folder is gone." };
+  if (setup?.state === "running") return { tone: "busy", label: "Setting up" };
+  if (setup && setup.state !== "succeeded") return { tone: "bad", label: "Setup failed" };
+  return stale ? { tone: "warn", label: "Stale", detail } : null;
 }
 
 export function linkVerdict(

@@ -23,7 +23,7 @@ import { Views } from "../terminal/views";
 /** What styles/panes.css puts around a terminal. A wrong guess costs one resize. */
 const PANE_CHROME = { width: 10, height: 8, header: 28 };
 
-export type Page = "terminals" | "health" | "devices";
+export type Page = "terminals" | "changes" | "health" | "devices";
 
 function media(query: string): ReadonlySignal<boolean> {
   const list = matchMedia(query);

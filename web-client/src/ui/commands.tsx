@@ -12,6 +12,7 @@ import { Palette } from "./dialogs/palette";
 import { Preferences } from "./dialogs/preferences";
 import { Share } from "./dialogs/share";
 import type { Shortcut } from "./shortcuts";
+import { addRepo, newWorktree, worktreeCommands } from "./worktrees/commands";
 
 export interface Command {
   label: string;
@@ -26,8 +27,8 @@ export function available(...commands: (Command | false | null | undefined)[]): 
   return commands.filter((command) => !!command);
 }
 
-export function newTerminal(app: App): void {
-  app.attempt("The terminal did not start.", app.create());
+export function newTerminal(app: App, place = app.store.focus.peek().place): void {
+  app.attempt("The terminal did not start.", app.create({ worktree: place ?? undefined }));
 }
 
 export function closeTab(app: App, tab: ShownTab): void {
@@ -289,7 +290,8 @@ export function openPalette(app: App): void {
 }
 
 export function allCommands(app: App): Command[] {
-  const owner = app.store.owner.value;
+  const [owner, worktree] = [app.store.owner.value, app.store.worktree.value];
+  const repos = [...app.store.scene.value.repos.values()];
   return [
     ...available(
       owner && {
@@ -305,7 +307,9 @@ export function allCommands(app: App): Command[] {
       },
     ),
     ...terminalCommands(app),
+    ...(owner && worktree ? worktreeCommands(app, worktree) : []),
     ...tabCommands(app),
+    ...(owner ? [...repos.map((repo) => newWorktree(app, repo)), addRepo(app)] : []),
     ...pageCommands(app),
   ];
 }

@@ -12,6 +12,7 @@ export const SHORTCUTS = {
   previousPane: { code: "Comma", key: ",", about: "Previous pane" },
   nextPane: { code: "Period", key: ".", about: "Next pane" },
   find: { code: "KeyF", key: "F", about: "Find" },
+  changes: { code: "KeyG", key: "G", about: "Show the worktree's changes" },
   copy: { code: "KeyC", key: "C", about: "Copy the selection" },
   sidebar: { code: "KeyB", key: "B", about: "Show or hide the sidebar" },
   leave: { code: "KeyL", key: "L", about: "Leave the terminal for the sidebar" },

@@ -133,6 +133,8 @@ export function snapshot(more) {
     loading: false,
     terminals: [],
     tabs: [],
+    repos: [],
+    worktrees: [],
     ...more,
   };
 }

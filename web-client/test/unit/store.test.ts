@@ -48,7 +48,12 @@ test("every terminal is in one pane and the panes tile the tab, whatever the ser
       ]),
     );
     const scene = reconcile(
-      { terminals: new Map(ids.map((id) => [id, terminal(id)])), tabs },
+      {
+        terminals: new Map(ids.map((id) => [id, terminal(id)])),
+        tabs,
+        repos: new Map(),
+        worktrees: new Map(),
+      },
       ({ id }) => closed.includes(id),
     );
     assert.deepEqual(

@@ -49,10 +49,13 @@ export function RunCommand(): JSX.Element {
   const app = useApp();
   const submit = (field: (name: string) => string): Promise<void> => {
     const title = [...field("command")].slice(0, 60).join("");
+    const where = field("folder")
+      ? { cwd: field("folder") }
+      : { worktree: app.store.focus.peek().place ?? undefined };
     return app.create({
       command: ["sh", "-c", field("command")],
       title,
-      cwd: field("folder") || undefined,
+      ...where,
     });
   };
   return (

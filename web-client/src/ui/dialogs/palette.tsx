@@ -1,9 +1,9 @@
 // One box that finds any terminal or command.
-import { Search, SquareTerminal } from "lucide-preact";
+import { GitBranch, Search, SquareTerminal } from "lucide-preact";
 import type { JSX } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
 import { rank } from "../../model/fuzzy";
-import { subtitle, visible } from "../../model/wording";
+import { placeName, subtitle, visible } from "../../model/wording";
 import { useApp } from "../app";
 import type { Command } from "../commands";
 import { Keys, VERBATIM } from "../parts/controls";
@@ -21,13 +21,28 @@ export function Palette({ commands }: { commands: Command[] }): JSX.Element {
   const app = useApp();
   const [query, setQuery] = useState("");
   const [chosen, setChosen] = useState(0);
-  const terminals = [...app.store.scene.value.terminals.values()].map((terminal): Entry => ({
+  const scene = app.store.scene.value;
+  const placeOf = (id: string | null): string => {
+    const worktree = scene.worktrees.get(id ?? "");
+    return worktree ? `${placeName(worktree, scene)} · ` : "";
+  };
+  const places = [...scene.worktrees.values()].map((worktree): Entry => ({
+    label: placeName(worktree, scene),
+    icon: GitBranch,
+    run: () => {
+      app.store.selectPlace(worktree.id);
+      app.go("terminals");
+    },
+  }));
+  const terminals = [...scene.terminals.values()].map((terminal): Entry => ({
     label: visible(terminal.title),
-    detail: subtitle(terminal),
+    detail: placeOf(terminal.worktree) + subtitle(terminal),
     icon: SquareTerminal,
     run: () => app.show(terminal.id),
   }));
-  const all: Entry[] = query ? [...terminals, ...commands] : [...commands, ...terminals];
+  const all: Entry[] = query
+    ? [...terminals, ...places, ...commands]
+    : [...commands, ...terminals, ...places];
   const entries = rank(query, all, ({ label, detail }) => `${label} ${detail ?? ""}`).slice(
     0,
     SHOWN,

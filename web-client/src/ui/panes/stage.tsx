@@ -7,6 +7,7 @@ import type { ShownTab } from "../../model/reconcile";
 import { useApp } from "../app";
 import { newTerminal } from "../commands";
 import { Empty, Keys, Spinner } from "../parts/controls";
+import { VacantWorktree } from "../worktrees/vacant";
 import { Pane } from "./pane";
 
 /** How far an arrow key moves a divider. */
@@ -28,6 +29,7 @@ export function Stage(): JSX.Element {
       </div>
     );
   }
+  if (app.store.worktree.value) return <VacantWorktree worktree={app.store.worktree.value} />;
   if (!app.store.owner.value) {
     return (
       <Empty icon={SquareTerminal} title="Nothing to show">

@@ -11,6 +11,7 @@ import { HealthPage } from "../pages/health";
 import { Login } from "../pages/login";
 import { Stage } from "../panes/stage";
 import { shortcutOf } from "../shortcuts";
+import { Changes } from "../worktrees/changes";
 import { Composer } from "./composer";
 import { Banner, NoticeList } from "./messages";
 import { Sidebar } from "./sidebar";
@@ -44,6 +45,8 @@ function Workbench(): JSX.Element {
     ? app.drawer.value
     : app.settings.current.value.sidebar && app.link.access.value?.terminal === null;
   const watching = (): boolean => app.link.connection !== null && app.inSight.value;
+  const worktree = app.store.worktree.value;
+  useEffect(() => void (page === "changes" && !worktree && app.go("terminals")), [page, worktree]);
   useEffect(() => listenForShortcuts(app), []);
   useSignalEffect(() => {
     // A change of status asks at once, since the figures say what is wrong.
@@ -62,6 +65,7 @@ function Workbench(): JSX.Element {
         <TopBar sidebar={sidebar} />
         <div class="content" ref={(element) => void (app.stage = element)}>
           {page === "terminals" && <Stage />}
+          {page === "changes" && worktree && <Changes key={worktree.id} worktree={worktree} />}
           {page === "health" && <HealthPage />}
           {page === "devices" && <Devices />}
           <Banner />

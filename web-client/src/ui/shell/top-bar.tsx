@@ -1,18 +1,30 @@
 // The bar over the terminals: tabs and tools on a desktop, one title on a phone.
-import { ArrowLeft, Columns2, Eye, Menu, PanelLeft, Plus, Rows2, X } from "lucide-preact";
+import {
+  ArrowLeft,
+  Columns2,
+  Eye,
+  GitBranch,
+  Menu,
+  PanelLeft,
+  Plus,
+  Rows2,
+  X,
+} from "lucide-preact";
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { ShownTab } from "../../model/reconcile";
-import { subtitle, tabTitle, terminalVerdict, visible } from "../../model/wording";
+import { placeName, subtitle, tabTitle, terminalVerdict, visible } from "../../model/wording";
 import { useApp } from "../app";
 import { closeTab, moveTab, newTerminal, renameTab, terminalCommands } from "../commands";
 import { Dot, IconButton, Spinner, Unread } from "../parts/controls";
 import { MenuButton } from "../parts/menu";
+import { showChanges } from "../worktrees/commands";
 import { verdictOf } from "./messages";
 
 const TAB_DRAG = "application/x-berth-tab";
 const TITLES = {
   terminals: "Terminals",
+  changes: "Changes",
   health: "Health",
   devices: "Devices and sharing",
 } as const;
@@ -27,6 +39,10 @@ export function TopBar({ sidebar }: { sidebar: boolean }): JSX.Element {
     store.owner.value,
   ];
   const terminals = page === "terminals";
+  const worktree = terminals || page === "changes" ? store.worktree.value : undefined;
+  const place = worktree && placeName(worktree, store.scene.value);
+  const changes = worktree?.state === "ready" && owner ? showChanges(app, worktree) : null;
+  const under = place ?? (terminals && terminal && subtitle(terminal));
   const alone = app.link.access.value?.terminal !== null;
   const split = (direction: "right" | "down") => (): void =>
     void (terminal && app.attempt("The pane was not split.", app.split(terminal.id, direction)));
@@ -56,7 +72,7 @@ export function TopBar({ sidebar }: { sidebar: boolean }): JSX.Element {
       )}
       <h1 class={terminals && !narrow ? "unseen" : "heading"}>
         <span class="clip">{terminals && terminal ? visible(terminal.title) : TITLES[page]}</span>
-        {terminals && terminal && <small class="clip">{subtitle(terminal)}</small>}
+        {under && <small class="clip">{under}</small>}
       </h1>
       {terminals && !narrow && <Tabs />}
       {terminals && app.starting.value > 0 && <Spinner />}
@@ -69,6 +85,18 @@ export function TopBar({ sidebar }: { sidebar: boolean }): JSX.Element {
         />
       )}
       {!narrow && <span class="grow" />}
+      {terminals && changes && !narrow && (
+        <button class="place" title="Show changes" onClick={changes.run}>
+          <GitBranch />
+          <span class="clip">{place}</span>
+          {!!worktree?.scan?.changedFiles && (
+            <span class="is-modified">±{worktree.scan.changedFiles}</span>
+          )}
+        </button>
+      )}
+      {terminals && changes && narrow && (
+        <IconButton icon={changes.icon} label={changes.label} onClick={changes.run} />
+      )}
       {!store.writable.value && (
         <span class="badge">
           <Eye /> Read-only

@@ -1,30 +1,167 @@
-// The sidebar's list of terminals.
-import { Plus } from "lucide-preact";
+// The sidebar's tree: repositories, their worktrees and their terminals, then the terminals in none.
+import { ChevronDown, ChevronRight, FolderPlus, GitBranch, House, Lock, Plus } from "lucide-preact";
 import type { JSX } from "preact";
-import { tabsIn } from "../../model/reconcile";
+import type { Repo, Worktree } from "../../generated/protocol";
+import { sentence } from "../../link/error";
+import { tabsIn, worktreesIn } from "../../model/reconcile";
+import { count, visible, worktreeVerdict } from "../../model/wording";
 import { useApp } from "../app";
 import { newTerminal } from "../commands";
-import { IconButton } from "../parts/controls";
+import { IconButton, Unread } from "../parts/controls";
+import { MenuButton } from "../parts/menu";
+import { addRepo, newWorktree, repoCommands, worktreeCommands } from "../worktrees/commands";
 import { TerminalRows } from "./terminal-rows";
 
 export function Tree(): JSX.Element {
   const app = useApp();
   const { store } = app;
-  const loose = tabsIn(store.scene.value, null);
+  const [scene, owner, loading] = [store.scene.value, store.owner.value, store.loading.value];
+  const repos = [...scene.repos.values()].sort((a, b) => a.name.localeCompare(b.name));
+  const loose = tabsIn(scene, null);
   return (
-    <nav class="tree" aria-label="Terminals">
+    <nav class="tree" aria-label="Repositories and terminals">
+      {(owner || repos.length > 0) && (
+        <div class="group">
+          <h2 class="grow">Repositories</h2>
+          {owner && (
+            <IconButton icon={FolderPlus} label="Add a repository" onClick={addRepo(app).run} />
+          )}
+        </div>
+      )}
+      <ul>
+        {repos.map((repo) => (
+          <RepoItem key={repo.id} repo={repo} />
+        ))}
+      </ul>
+      {owner && !loading && repos.length === 0 && (
+        <p class="hint">Add one to give each task a worktree of its own.</p>
+      )}
       <div class="group">
-        <h2 class="grow">Terminals</h2>
-        {store.owner.value && (
-          <IconButton icon={Plus} label="Add a terminal" onClick={() => newTerminal(app)} />
+        <h2 class="grow">{repos.length > 0 ? "Other terminals" : "Terminals"}</h2>
+        {owner && (
+          <IconButton icon={Plus} label="Add a terminal" onClick={() => newTerminal(app, null)} />
         )}
       </div>
       <TerminalRows tabs={loose} />
-      {store.loading.value ? (
+      {loading ? (
         <p class="hint">Loading the list…</p>
       ) : (
-        loose.length === 0 && <p class="hint">None yet.</p>
+        loose.length === 0 && <p class="hint">None.</p>
       )}
     </nav>
+  );
+}
+
+function RepoItem({ repo }: { repo: Repo }): JSX.Element {
+  const app = useApp();
+  const scene = app.store.scene.value;
+  const { folded } = app.settings.current.value;
+  const open = !folded.includes(repo.id);
+  const worktrees = worktreesIn(scene, repo.id);
+  const terminals = worktrees
+    .flatMap(({ id }) => tabsIn(scene, id))
+    .flatMap((tab) => tab.terminals);
+  const name = visible(repo.name);
+  const toggle = (): void => {
+    const others = folded.filter((id) => id !== repo.id && scene.repos.has(id));
+    app.settings.change({ folded: open ? [...others, repo.id] : others });
+  };
+  return (
+    <li class="repo">
+      <div class="branch-line">
+        <button class="row" aria-expanded={open} title={visible(repo.path)} onClick={toggle}>
+          {open ? <ChevronDown /> : <ChevronRight />}
+          <strong class="grow clip">{name}</strong>
+          {!open && terminals.some((id) => app.activity.unread.value.has(id)) && <Unread />}
+          {!open && terminals.length > 0 && (
+            <span class="figures">{count(terminals.length, "terminal")}</span>
+          )}
+        </button>
+        {app.store.owner.value && (
+          <span class="tools">
+            <IconButton
+              icon={Plus}
+              label={`New worktree in ${name}`}
+              onClick={newWorktree(app, repo).run}
+            />
+            <MenuButton label={`Actions for ${name}`} commands={() => repoCommands(app, repo)} />
+          </span>
+        )}
+      </div>
+      {repo.state !== "ready" && (
+        <p class="hint is-modified">{sentence(visible(repo.problem ?? `it is ${repo.state}`))}</p>
+      )}
+      {open && (
+        <ul>
+          {worktrees.map((worktree) => (
+            <WorktreeItem key={worktree.id} worktree={worktree} />
+          ))}
+        </ul>
+      )}
+    </li>
+  );
+}
+
+function WorktreeItem({ worktree }: { worktree: Worktree }): JSX.Element {
+  const app = useApp();
+  const { store } = app;
+  const { id, scan, main } = worktree;
+  const { place, terminal } = store.focus.value;
+  const page = app.page.value;
+  const current =
+    place === id && (page === "changes" || (page === "terminals" && terminal === null));
+  const verdict = worktreeVerdict(worktree);
+  const name = visible(main ? (worktree.branch ?? worktree.name) : worktree.name);
+  const enter = (): void => {
+    store.selectPlace(id);
+    app.go("terminals");
+  };
+  return (
+    <li class="worktree">
+      <div class="branch-line">
+        <button
+          class="row"
+          aria-current={current || undefined}
+          title={visible(worktree.path)}
+          onClick={enter}
+        >
+          {worktree.locked !== null ? <Lock /> : main ? <House /> : <GitBranch />}
+          <span class="name grow">{name}</span>
+          {verdict ? (
+            <span class={`figures is-${verdict.tone}`}>{verdict.label}</span>
+          ) : (
+            <span class="figures">
+              {!!scan?.ahead && (
+                <span title={`${count(scan.ahead, "commit")} ahead`}>↑{scan.ahead}</span>
+              )}
+              {!!scan?.behind && (
+                <span title={`${count(scan.behind, "commit")} behind`}>↓{scan.behind}</span>
+              )}
+              {!!scan?.changedFiles && (
+                <span class="is-modified" title={count(scan.changedFiles, "changed file")}>
+                  ±{scan.changedFiles}
+                </span>
+              )}
+            </span>
+          )}
+        </button>
+        {store.owner.value && (
+          <span class="tools">
+            {worktree.state === "ready" && (
+              <IconButton
+                icon={Plus}
+                label={`New terminal in ${name}`}
+                onClick={() => newTerminal(app, id)}
+              />
+            )}
+            <MenuButton
+              label={`Actions for ${name}`}
+              commands={() => worktreeCommands(app, worktree)}
+            />
+          </span>
+        )}
+      </div>
+      <TerminalRows tabs={tabsIn(store.scene.value, id)} />
+    </li>
   );
 }

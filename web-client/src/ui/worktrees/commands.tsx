@@ -1,0 +1,83 @@
+// What can be done with a repository and with a worktree.
+import {
+  Copy,
+  FileDiff,
+  FolderMinus,
+  FolderPlus,
+  GitBranchPlus,
+  Plus,
+  Trash2,
+} from "lucide-preact";
+import type { Repo, Worktree } from "../../generated/protocol";
+import { visible } from "../../model/wording";
+import { copy } from "../../terminal/clipboard";
+import type { App } from "../app";
+import { available, type Command, newTerminal } from "../commands";
+import { Confirm } from "../dialogs/forms";
+import { AddRepo, NewWorktree } from "./create";
+import { RemoveWorktree } from "./remove";
+
+export function addRepo(app: App): Command {
+  return {
+    label: "Add a repository…",
+    icon: FolderPlus,
+    run: () => (app.dialog.value = <AddRepo />),
+  };
+}
+
+export function newWorktree(app: App, repo: Repo): Command {
+  const label = `New worktree in ${visible(repo.name)}…`;
+  return {
+    label,
+    icon: GitBranchPlus,
+    run: () => (app.dialog.value = <NewWorktree repo={repo} />),
+  };
+}
+
+export function showChanges(app: App, worktree: Worktree): Command {
+  const run = (): void => {
+    app.store.selectPlace(worktree.id);
+    app.go("changes");
+  };
+  return { label: "Show changes", icon: FileDiff, shortcut: "changes", run };
+}
+
+export function removeWorktree(app: App, worktree: Worktree): Command {
+  const run = (): void => void (app.dialog.value = <RemoveWorktree worktree={worktree} />);
+  return { label: "Remove worktree…", icon: Trash2, danger: true, run };
+}
+
+export function repoCommands(app: App, repo: Repo): Command[] {
+  const forget = (
+    <Confirm
+      title={`Forget “${visible(repo.name)}”?`}
+      action="Forget"
+      run={() => app.link.insist("repo.rm", { id: repo.id })}
+    >
+      Berth stops listing it and its worktrees. No file is deleted.
+    </Confirm>
+  );
+  return [
+    newWorktree(app, repo),
+    {
+      label: "Forget repository…",
+      icon: FolderMinus,
+      danger: true,
+      run: () => (app.dialog.value = forget),
+    },
+  ];
+}
+
+export function worktreeCommands(app: App, worktree: Worktree): Command[] {
+  const ready = worktree.state === "ready";
+  return available(
+    ready && { label: "New terminal here", icon: Plus, run: () => newTerminal(app, worktree.id) },
+    ready && showChanges(app, worktree),
+    {
+      label: "Copy worktree path",
+      icon: Copy,
+      run: () => void copy(worktree.path, app.store.notices),
+    },
+    !worktree.main && worktree.state !== "creating" && removeWorktree(app, worktree),
+  );
+}

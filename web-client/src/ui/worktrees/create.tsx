@@ -1,0 +1,91 @@
+// The dialogs that add a repository and make a worktree.
+import type { JSX } from "preact";
+import { useState } from "preact/hooks";
+import type { Hooks, Repo } from "../../generated/protocol";
+import { randomName } from "../../model/random";
+import { visible, visibleLines } from "../../model/wording";
+import { useApp } from "../app";
+import { newTerminal } from "../commands";
+import { Check, Problem } from "../parts/controls";
+import { Dialog, Field, Form } from "../parts/dialog";
+import { useCall } from "../parts/use-call";
+
+export function AddRepo(): JSX.Element {
+  const { link } = useApp();
+  return (
+    <Dialog title="Add a repository">
+      <Form action="Add" submit={(field) => link.insist("repo.add", { path: field("path") })}>
+        <Field
+          label="Its path on the server"
+          name="path"
+          placeholder="/home/you/code/project"
+          required
+          first
+        />
+      </Form>
+    </Dialog>
+  );
+}
+
+/** All that the trust covers, so that nothing runs unread. */
+function hookText({ setup, archive, copy, link }: Hooks): string {
+  const parts = { setup, archive, copy: copy.join("\n"), link: link.join("\n") };
+  return Object.entries(parts)
+    .flatMap(([name, text]) => (text ? `# ${name}\n${text.trimEnd()}` : []))
+    .join("\n\n");
+}
+
+export function NewWorktree({ repo }: { repo: Repo }): JSX.Element {
+  const app = useApp();
+  const review = useCall("repo.hooks", { id: repo.id });
+  const [existing, setExisting] = useState(false);
+  const [trust, setTrust] = useState(false);
+  const untrusted = review.value && !review.value.trusted ? review.value.hooks : null;
+
+  const submit = async (field: (name: string) => string): Promise<void> => {
+    if (untrusted && trust)
+      await app.link.insist("repo.trust", { id: repo.id, hash: untrusted.hash });
+    const noHooks = (untrusted !== null && !trust) || review.problem !== null;
+    const [name, base] = [field("name"), field("base") || undefined];
+    const params = {
+      repo: repo.id,
+      name,
+      base,
+      existing,
+      noHooks,
+      noWait: true,
+      key: randomName("web-"),
+    };
+    const worktree = await app.link.insist("worktree.create", params).finally(review.refresh);
+    if (worktree.setup?.terminal) app.show(worktree.setup.terminal);
+    else newTerminal(app, worktree.id);
+  };
+  return (
+    <Dialog title={`New worktree in ${visible(repo.name)}`}>
+      <Form action="Create" submit={submit}>
+        <Field label="Name, and its branch" name="name" placeholder="fix-login" required first />
+        {!existing && (
+          <Field label="Start from" name="base" placeholder="The main checkout's HEAD" />
+        )}
+        <Check
+          label="Check out a branch that already exists"
+          value={existing}
+          onChange={setExisting}
+        />
+        {untrusted && (
+          <>
+            <p class="caution">
+              The hooks in {visible(untrusted.source)} are new or have changed. They run as you, so
+              read them first.
+            </p>
+            <pre class="text" tabIndex={0}>
+              {visibleLines(hookText(untrusted))}
+            </pre>
+            <Check label="Trust these hooks and run them" value={trust} onChange={setTrust} />
+          </>
+        )}
+        <Problem>{review.problem && `No hook will run. ${review.problem}`}</Problem>
+      </Form>
+    </Dialog>
+  );
+}

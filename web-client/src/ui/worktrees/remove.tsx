@@ -1,0 +1,192 @@
+// Removing a worktree: what would be lost, how far it has come, and where the work was saved.
+import type { JSX } from "preact";
+import { useState } from "preact/hooks";
+import type { LossKind, Removal, RemovalProgress, Worktree } from "../../generated/protocol";
+import { sentence } from "../../link/error";
+import { count, REMOVAL_STEPS, visible, visibleLines } from "../../model/wording";
+import { copy } from "../../terminal/clipboard";
+import { useApp } from "../app";
+import { Check, Problem, Spinner } from "../parts/controls";
+import { Dialog, Form } from "../parts/dialog";
+import { useCall } from "../parts/use-call";
+
+const LOSSES: Record<LossKind, string> = {
+  commits: "Commits",
+  changed: "Changed",
+  ignored: "Ignored",
+  untracked: "Untracked",
+  unverified: "Unverified",
+};
+
+export function RemoveWorktree({ worktree: asked }: { worktree: Worktree }): JSX.Element {
+  const app = useApp();
+  const { id } = asked;
+  const worktree = app.store.scene.value.worktrees.get(id) ?? asked;
+  const [deleteBranch, setDeleteBranch] = useState(false);
+  const [noHooks, setNoHooks] = useState(false);
+  const preview = useCall("worktree.rm", { id, dryRun: true });
+  const plan = preview.value;
+  const [failed, removing] = [worktree.state === "removal_failed", worktree.state === "removing"];
+  // Only what the dialog has shown is overridden: work that appears later stops a plain removal.
+  const force = !!plan && (plan.lossCount > 0 || worktree.locked !== null);
+  const name = visible(worktree.name);
+
+  const submit = async (): Promise<void> => {
+    const dialog = app.dialog.peek();
+    const done = await app.link
+      .insist("worktree.rm", { id, force, deleteBranch, noHooks })
+      .catch((error: unknown) => {
+        preview.refresh();
+        throw error;
+      });
+    const details = (): void => void (app.dialog.value = <Removed name={name} removal={done} />);
+    const text = `Removed “${name}”.`;
+    if (done.rescues.length === 0 && done.warnings.length === 0) app.store.notices.info(text);
+    else if (app.dialog.peek() === dialog) details();
+    else app.store.notices.show({ tone: "info", text, action: { label: "Details", run: details } });
+  };
+  const verb = failed ? "Retry" : "Remove";
+  return (
+    <Dialog title={`Remove “${name}”?`}>
+      {plan || preview.problem || removing ? (
+        <Form
+          action={force && plan.lossCount > 0 ? `Save the work and ${verb.toLowerCase()}` : verb}
+          danger
+          submit={submit}
+        >
+          <p>
+            This deletes <code>{visible(worktree.path)}</code>
+            {plan &&
+              plan.terminals.length > 0 &&
+              ` and closes its ${count(plan.terminals.length, "terminal")}`}
+            .
+          </p>
+          {removing && worktree.removal ? (
+            <Steps progress={worktree.removal} />
+          ) : (
+            <>
+              {failed && (
+                <p class="caution">
+                  The last attempt stopped.{" "}
+                  {sentence(visible(worktree.problem ?? "it gave no reason"))}
+                </p>
+              )}
+              {worktree.locked !== null && (
+                <p class="caution">
+                  It is locked{worktree.locked && `: ${visible(worktree.locked)}`}. Removing it
+                  overrides the lock.
+                </p>
+              )}
+              {plan && <Preview plan={plan} />}
+              <Problem>{preview.problem}</Problem>
+              {plan?.hook && (
+                <Check label="Skip its archive hook" value={noHooks} onChange={setNoHooks} />
+              )}
+              {worktree.branch && (
+                <Check
+                  label={`Delete the branch ${visible(worktree.branch)} if it is merged`}
+                  value={deleteBranch}
+                  onChange={setDeleteBranch}
+                />
+              )}
+            </>
+          )}
+        </Form>
+      ) : (
+        <p class="muted" role="status">
+          <Spinner /> Looking for work that exists only here…
+        </p>
+      )}
+    </Dialog>
+  );
+}
+
+function Preview({ plan }: { plan: Removal }): JSX.Element {
+  const others = plan.blockers.filter(
+    ({ code }) => code !== "would_lose_work" && code !== "worktree_locked",
+  );
+  const unlisted = plan.lossCount - plan.losses.length;
+  return (
+    <>
+      {plan.lossCount === 0 ? (
+        others.length === 0 && <p class="reassurance">No work would be lost.</p>
+      ) : (
+        <>
+          <p class="caution">
+            This work exists nowhere else. Berth saves a copy of it before deleting.
+          </p>
+          <ul class="losses" tabIndex={0} aria-label="What would be lost">
+            {plan.losses.map(({ kind, path, detail }) => (
+              <li>
+                <span class="muted">{LOSSES[kind]}</span>
+                <span>
+                  {path !== "." && <code>{visible(path)}</code>} {visible(detail ?? "")}
+                </span>
+              </li>
+            ))}
+            {unlisted > 0 && <li class="muted">and {unlisted} more</li>}
+          </ul>
+        </>
+      )}
+      {plan.processes.length > 0 && (
+        <p class="muted">
+          Left running inside it:{" "}
+          {plan.processes.map(({ name, pid }) => `${visible(name)} (${pid})`).join(", ")}.
+        </p>
+      )}
+      {[...others.map(({ message }) => message), ...plan.warnings].map((text) => (
+        <p class="caution">{sentence(visible(text))}</p>
+      ))}
+    </>
+  );
+}
+
+function Steps({ progress: { step, deletedFiles } }: { progress: RemovalProgress }): JSX.Element {
+  const steps = Object.entries(REMOVAL_STEPS);
+  const at = steps.findIndex(([name]) => name === step);
+  return (
+    <ol class="steps" aria-label="Progress">
+      {steps.map(([name, label], index) => (
+        <li
+          key={name}
+          class={index === at ? "" : "muted"}
+          aria-current={index === at ? "step" : undefined}
+        >
+          {index === at ? <Spinner /> : <span class={index < at ? "dot" : "dot idle"} />}
+          {label}
+          {name === "deleting" && deletedFiles > 0 && `: ${deletedFiles.toLocaleString()}`}
+        </li>
+      ))}
+    </ol>
+  );
+}
+
+function Removed({ name, removal }: { name: string; removal: Removal }): JSX.Element {
+  const app = useApp();
+  const restore = removal.rescues.map((rescue) => rescue.restore).join("\n");
+  return (
+    <Dialog title={`Removed “${name}”`}>
+      {restore && (
+        <>
+          <p>Its work is saved. This command puts it back:</p>
+          <pre class="text" tabIndex={0}>
+            {visibleLines(restore)}
+          </pre>
+        </>
+      )}
+      {removal.warnings.map((text) => (
+        <p class="caution">{sentence(visible(text))}</p>
+      ))}
+      <div class="buttons">
+        {restore && (
+          <button class="button" onClick={() => void copy(restore, app.store.notices)}>
+            Copy command
+          </button>
+        )}
+        <button class="button primary" data-first onClick={() => app.closeDialog()}>
+          Done
+        </button>
+      </div>
+    </Dialog>
+  );
+}

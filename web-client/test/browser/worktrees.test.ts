@@ -1,0 +1,119 @@
+// Repositories and worktrees: making one, reading its changes, and removing it.
+import assert from "node:assert/strict";
+import { execSync } from "node:child_process";
+import fs from "node:fs";
+import { accessible } from "../support/axe";
+import { commit, git, makeRepo, write } from "../support/repo";
+import { becomes } from "../support/wait";
+import { button, enter, scenarios, shows, tabs } from "../support/world";
+
+const scenario = scenarios();
+
+async function act(page, name: string, action: string) {
+  await button(page, `Actions for ${name}`).click();
+  await page.getByRole("menuitem", { name: action }).click();
+}
+
+scenario(
+  "a worktree is made, shows its changes, and is removed with its work saved",
+  async (world) => {
+    const { server } = world;
+    const folder = makeRepo(server, "shop", { "src/cart.js": "one\ntwo\n" });
+    await server.run("elsewhere", "");
+    const page = await world.open();
+    await button(page, "Add a repository").click();
+    await enter(page, server.home);
+    await page.getByRole("alert").waitFor();
+    await page.getByLabel("Its path on the server").fill(folder);
+    await button(page, "Add").click();
+    await button(page, "New worktree in shop").click();
+    await enter(page, "fix-cart");
+    await shows(page, /^\$/);
+    assert.equal((await tabs(page)).length, 1, "a worktree has tabs of its own");
+    await enter(page, "git branch --show-current");
+    await shows(page, /^fix-cart$/m);
+
+    const { path } = await server.call("worktree.show", { id: "fix-cart" });
+    commit(server, path, { "committed.txt": "kept on the branch\n" });
+    const odd = "-<img src=x>\n.txt";
+    write(path, { "src/cart.js": "one\n<b>2</b>\n", [odd]: "new\n" });
+    await page.keyboard.press("Control+Shift+G");
+    const lines = (kind) =>
+      page
+        .locator(`.diff-line.${kind} code`)
+        .allTextContents()
+        .then((texts) => texts.sort());
+    await becomes(
+      async () => [await lines("added"), await lines("removed")],
+      [["<b>2</b>", "new"], ["two"]],
+    );
+    await accessible(page, "changes");
+    await page.getByLabel("Whole branch").check();
+    await becomes(() => lines("added"), ["<b>2</b>", "kept on the branch", "new"]);
+    await button(page, /-<img src=x>␊\.txt/).click();
+    await becomes(() => lines("added"), ["new"]);
+
+    await act(page, "fix-cart", "Remove worktree");
+    await page.getByRole("list", { name: "What would be lost" }).getByText("src/cart.js").waitFor();
+    await page.getByText("closes its 1 terminal").waitFor();
+    await accessible(page, "removal");
+    assert.equal(await page.locator("body :is(b, img[src=x])").count(), 0);
+    await button(page, "Save the work and remove").click();
+    const restore = await page
+      .getByRole("dialog", { name: "Removed" })
+      .locator("pre")
+      .textContent();
+    assert.equal(fs.existsSync(path), false);
+    await button(page, "Done").click();
+    await becomes(() => tabs(page), ["elsewhere"]);
+    assert.equal(await page.locator(".worktree").count(), 1);
+    execSync(restore, { env: server.env, stdio: "ignore" });
+    assert.equal(fs.readFileSync(`${path}/${odd}`, "utf8"), "new\n");
+  },
+);
+
+scenario(
+  "hooks run only once they are read, and a removal shows its progress and can be retried",
+  async (world) => {
+    const { server } = world;
+    const archive = "until [ -e ~/verdict ]; do sleep 0.05; done; exit $(cat ~/verdict)";
+    const folder = makeRepo(server, "shop", {
+      "berth.toml": `[hooks]\nsetup = 'touch ~/set-up'\narchive = '${archive}'\n`,
+    });
+    git(server, folder, "branch", "a<b>c");
+    await server.call("repo.add", { path: folder });
+    const page = await world.open();
+    await button(page, "New worktree in shop").click();
+    await page.getByText("touch ~/set-up").waitFor();
+    await page.getByLabel("Name, and its branch").fill("a<b>c");
+    await page.getByLabel("Check out a branch that already exists").check();
+    await button(page, "Create").click();
+    await shows(page, /^\$/);
+    assert.equal(fs.existsSync(`${server.home}/set-up`), false);
+
+    await button(page, "New worktree in shop").click();
+    await page.getByLabel("Name, and its branch").fill("task");
+    await page.getByLabel("Trust these hooks").check();
+    await accessible(page, "new worktree");
+    await button(page, "Create").click();
+    await becomes(() => fs.existsSync(`${server.home}/set-up`), true);
+
+    await act(page, "task", "Remove worktree");
+    await page.getByText("No work would be lost.").waitFor();
+    await button(page, "Remove").click();
+    await page.locator("[aria-current=step]").getByText("Running the archive hook").waitFor();
+    const verdict = (code) => {
+      write(server.home, { next: code });
+      fs.renameSync(`${server.home}/next`, `${server.home}/verdict`);
+    };
+    verdict("1");
+    await page.getByRole("alert").getByText(/hook/).waitFor();
+    verdict("0");
+    await button(page, /^(Retry|Remove)$/).click();
+    await page.getByText("Removed “task”.").waitFor();
+    await becomes(
+      () => page.locator(".worktree > .branch-line .name").allTextContents(),
+      ["main", "a<b>c"],
+    );
+  },
+);
