@@ -25,6 +25,7 @@ fn need(call: &Call) -> Need<'_> {
         | Call::ServerStats(_)
         | Call::TerminalList(_)
         | Call::TerminalActivity(_)
+        | Call::TerminalUsage(_)
         | Call::WorkspaceGet(_)
         | Call::EventsSubscribe(_) => Need::Overview,
         Call::RepoList(_) | Call::WorktreeList(_) | Call::WorktreeShow(_) => Need::Lists,

@@ -60,6 +60,7 @@ pub struct Server {
     tokens: Tokens,
     store: Store,
     disk: DiskPool,
+    usage: methods::LastUsage,
     repos: Arc<Repos>,
 }
 
@@ -99,6 +100,7 @@ impl Server {
             fleet: Fleet::new(journal.clone()),
             store: Store::default(),
             disk: DiskPool::default(),
+            usage: methods::LastUsage::default(),
             config,
             health,
             public_url,

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::repo::*;
 use crate::ids::TerminalId;
-use crate::methods::{Changes, Diff, FileContent, Listing, TerminalUpload, Uploaded};
+use crate::methods::{Changes, Diff, FileContent, Listing, TerminalUpload, Uploaded, Usage};
 use crate::process::Identity;
 
 pub trait Job: Into<AnyJob> {
@@ -39,6 +39,7 @@ macro_rules! jobs {
 
 jobs! {
     RemoveTmpDir -> (),
+    SampleUsage -> Usage,
     SaveUpload -> Uploaded,
     Sweep -> Vec<u32>,
     Resolve -> PathBuf,
@@ -64,6 +65,12 @@ jobs! {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct RemoveTmpDir {
     pub path: PathBuf,
+}
+
+/// Measures the descendants of each of these workers.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct SampleUsage {
+    pub workers: Vec<(TerminalId, Identity)>,
 }
 
 /// Writes one piece of an upload under a terminal's private TMPDIR. It follows no link.

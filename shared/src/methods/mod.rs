@@ -94,6 +94,7 @@ methods! {
     "terminal.wait" TerminalWait -> Terminal,
     "terminal.attach" TerminalAttach -> Attached,
     "terminal.activity" TerminalActivity -> Activity,
+    "terminal.usage" TerminalUsage -> Usage,
     "terminal.upload" TerminalUpload -> Uploaded,
     "workspace.get" WorkspaceGet -> Workspace,
     "events.subscribe" EventsSubscribe -> Done,

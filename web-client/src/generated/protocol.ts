@@ -26,6 +26,7 @@ export interface Methods {
   "terminal.wait": { params: TerminalWait; result: Terminal };
   "terminal.attach": { params: TerminalAttach; result: Attached };
   "terminal.activity": { params: TerminalActivity; result: Activity };
+  "terminal.usage": { params: TerminalUsage; result: Usage };
   "terminal.upload": { params: TerminalUpload; result: Uploaded };
   "workspace.get": { params: WorkspaceGet; result: Workspace };
   "events.subscribe": { params: EventsSubscribe; result: Done };
@@ -98,6 +99,16 @@ total: number, truncated: boolean, };
  * Chosen by a client, and kept across its reconnects so that its input arrives once.
  */
 export type ClientId = string;
+
+export type Consumption = { id: TerminalId, 
+/**
+ * The resident anonymous memory of its processes. Pages shared after a fork count twice.
+ */
+memoryBytes: number, processes: number, 
+/**
+ * The lowest TCP ports on which they listen.
+ */
+ports: Array<number>, };
 
 export type Containment = { level: ContainmentLevel, 
 /**
@@ -795,6 +806,11 @@ offset: number,
  */
 data: string, };
 
+/**
+ * Samples the processes of running terminals, at most every two seconds.
+ */
+export type TerminalUsage = Record<string, never>;
+
 export type TerminalWait = { id: TerminalId, for: string, timeout?: Span, 
 /**
  * The quiet that counts as idle.
@@ -847,6 +863,8 @@ export type Uploaded = {
  * Null until the file is whole.
  */
 path: string | null, };
+
+export type Usage = { terminals: Array<Consumption>, };
 
 /**
  * A viewer's size and colours. They take effect when it types, or at once with `claim`.

@@ -23,6 +23,7 @@ const READS = [
   "server.stats",
   "terminal.attach",
   "terminal.activity",
+  "terminal.usage",
 ];
 
 scenario("a tab closed offline stays closed through a reload and a stale list", async (world) => {

@@ -8,6 +8,7 @@ mod repo;
 mod sweep;
 mod tmp;
 mod upload;
+mod usage;
 
 use std::io;
 use std::net::Shutdown;
@@ -65,6 +66,7 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
 fn perform(mut link: &UnixStream, job: AnyJob) -> io::Result<()> {
     match job {
         AnyJob::RemoveTmpDir(job) => answer(link, job, tmp::remove),
+        AnyJob::SampleUsage(job) => answer(link, job, usage::sample),
         AnyJob::SaveUpload(job) => answer(link, job, upload::save),
         AnyJob::Sweep(job) => answer(link, job, sweep::run),
         AnyJob::Resolve(job) => answer(link, job, |job| survey::resolve(&job)),

@@ -7,6 +7,7 @@ mod screen;
 mod server;
 mod stats;
 mod upload;
+mod usage;
 
 use std::sync::Arc;
 
@@ -14,6 +15,7 @@ use berth_shared::methods::{Activity, Call, TabMove, TabRename, TabResize, Termi
 use berth_shared::workspace::Tab;
 use berth_shared::{Error, Result, limits};
 
+pub use self::usage::LastUsage;
 use super::Server;
 use super::registry::Layout;
 use crate::bridge::{Deadline, Outcome, Session};
@@ -60,6 +62,9 @@ impl Context {
             Call::TerminalAttach(params) => self.attach(params).await,
             Call::TerminalActivity(_) => {
                 self.bulky(async { Ok(Outcome::of(&self.activity())) }).await
+            }
+            Call::TerminalUsage(_) => {
+                self.bulky(async { Ok(Outcome::of(&self.usage().await?)) }).await
             }
             Call::TerminalUpload(params) => Ok(Outcome::of(&self.upload(params).await?)),
             Call::WorkspaceGet(_) => self.bulky(async { Ok(Outcome::of(&self.workspace())) }).await,

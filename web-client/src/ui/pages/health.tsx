@@ -8,6 +8,7 @@ import { useApp } from "../app";
 import { Chart } from "../parts/chart";
 import { Spinner } from "../parts/controls";
 import { verdictOf } from "../shell/messages";
+import { MemoryByTerminal } from "./memory";
 
 const INTERVAL_MS = 1000;
 
@@ -109,6 +110,7 @@ export function HealthPage(): JSX.Element {
           </section>
         ))}
       </div>
+      <MemoryByTerminal />
     </div>
   );
 }

@@ -56,6 +56,9 @@ function Workbench(): JSX.Element {
   useSignalEffect(() =>
     watching() ? poll(() => app.activity.ask(), ACTIVITY_INTERVAL_MS) : undefined,
   );
+  useSignalEffect(() =>
+    watching() ? poll(() => app.health.askUsage(), STATS_INTERVAL_MS) : undefined,
+  );
   useEffect(() => () => app.closeDialog(), []);
   return (
     <div class={narrow ? "workbench narrow" : "workbench"}>

@@ -2,7 +2,7 @@
 import type { JSX } from "preact";
 import type { Terminal } from "../../generated/protocol";
 import type { ShownTab } from "../../model/reconcile";
-import { subtitle, terminalVerdict, visible } from "../../model/wording";
+import { bytes, subtitle, terminalVerdict, visible } from "../../model/wording";
 import { useApp } from "../app";
 import { Dot, Unread } from "../parts/controls";
 
@@ -50,7 +50,29 @@ function Row({ terminal, current, unread, printing }: RowProps): JSX.Element {
           {verdict.tone === "good" ? subtitle(terminal) : verdict.label}
         </span>
         {unread && <Unread />}
+        {terminal.state === "running" && <Figures id={terminal.id} />}
       </button>
     </li>
+  );
+}
+
+function Figures({ id }: { id: string }): JSX.Element | null {
+  const usage = useApp().health.usage.value.get(id);
+  if (!usage) return null;
+  const [port, ...others] = usage.ports;
+  return (
+    <span class="figures">
+      {port !== undefined && (
+        <span class="port" title={`Listens on ${usage.ports.join(", ")}`}>
+          :{port}
+          {others.length > 0 && ` +${others.length}`}
+        </span>
+      )}
+      <span
+        title={`Memory of ${usage.processes === 1 ? "its process" : `its ${usage.processes} processes`}`}
+      >
+        {bytes(usage.memoryBytes)}
+      </span>
+    </span>
   );
 }

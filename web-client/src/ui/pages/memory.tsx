@@ -1,0 +1,61 @@
+// The memory of each terminal's processes, the largest first.
+import type { JSX } from "preact";
+import { bytes, count, placeName, visible } from "../../model/wording";
+import { useApp } from "../app";
+import { Chart } from "../parts/chart";
+
+/** Whoever looks here looks for the hogs. */
+const SHOWN = 20;
+
+export function MemoryByTerminal(): JSX.Element {
+  const app = useApp();
+  const [samples, scene] = [app.health.samples.value, app.store.scene.value];
+  const all = [...app.health.usage.value.values()].filter(({ id }) => scene.terminals.has(id));
+  const largest = all.sort((a, b) => b.memoryBytes - a.memoryBytes).slice(0, SHOWN);
+  const total = all.reduce((sum, { memoryBytes }) => sum + memoryBytes, 0);
+  return (
+    <section class="card">
+      <div class="card-head">
+        <div class="grow">
+          <h2>Memory per terminal</h2>
+          <p class="muted">
+            {all.length === 0
+              ? "No running terminal has been measured."
+              : `${bytes(total)} in ${count(all.length, "terminal")}.`}
+            {all.length > SHOWN && ` These are the largest ${SHOWN}.`}
+          </p>
+        </div>
+      </div>
+      <ul class="hogs">
+        {largest.map(({ id, memoryBytes }) => {
+          const terminal = scene.terminals.get(id);
+          const [title, worktree] = [
+            visible(terminal?.title ?? id),
+            scene.worktrees.get(terminal?.worktree ?? ""),
+          ];
+          const width = `${(100 * memoryBytes) / (largest[0]?.memoryBytes || 1)}%`;
+          return (
+            <li key={id}>
+              <button class="clip" onClick={() => app.show(id)}>
+                <strong>{title}</strong>{" "}
+                <span class="muted">{worktree && placeName(worktree, scene)}</span>
+              </button>
+              <span class="bar">
+                <span style={{ width }} />
+              </span>
+              <Chart
+                small
+                label={`Memory of ${title}`}
+                samples={samples}
+                value={({ usage }) => usage.get(id)?.memoryBytes}
+                format={bytes}
+                floor={1 << 24}
+              />
+              <span>{bytes(memoryBytes)}</span>
+            </li>
+          );
+        })}
+      </ul>
+    </section>
+  );
+}
