@@ -112,7 +112,7 @@ export function linkVerdict(
     return {
       tone: "warn",
       label: "Reconnecting",
-      detail: link.reason ?? "The server cannot be reached. Losing the link ends no terminal.",
+      detail: link.reason ?? "The server cannot be reached. That ends no terminal.",
     };
   }
   switch (status) {

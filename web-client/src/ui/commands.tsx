@@ -180,7 +180,7 @@ function tabCommands(app: App): Command[] {
     );
   const split = tab.terminals.length > 1;
   const grow = (label: string, icon: icons.LucideIcon, direction: Direction): Command | null => {
-    const change = movable ? growth(tab.root, terminal.id, direction) : null;
+    const change = movable && !app.narrow.value ? growth(tab.root, terminal.id, direction) : null;
     const resize = (params: TabResize): void =>
       app.attempt("The pane was not resized.", app.link.call("tab.resize", params));
     return change && { label, icon, run: () => resize({ id: tab.id, ...change }) };

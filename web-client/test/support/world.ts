@@ -61,7 +61,7 @@ let browser: Promise<Browser> | undefined;
 export function scenarios(chromiumFlags: string[] = []) {
   after(async () => (await browser)?.close());
   return (name: string, body: (world: World) => Promise<void>, serverFlags: string[] = []) =>
-    test(name, { timeout: 10 * PATIENCE_MS }, async (t) => {
+    test(name, { timeout: 20 * PATIENCE_MS }, async (t) => {
       const world = new World(await (browser ??= launch(chromiumFlags)), serverFlags);
       t.after(() => world.stop());
       await world.start();

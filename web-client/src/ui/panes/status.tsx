@@ -30,8 +30,11 @@ export function PaneStatus({ view, terminal }: { view: View; terminal: Terminal 
   const verdict = verdictOf(state, terminal);
   const writable = store.writable.value;
   const actual = view.sizing.actual.value;
-  const ways = waysOut(state).filter(
-    (way) => way === "retry" || (writable && (way === "close" || terminal.state === "ended")),
+  const ended = terminal.state === "ended" && state.name !== "gone";
+  // An ended terminal can be restarted or closed even while its last screen cannot be fetched.
+  const offered = new Set([...waysOut(state), ...(ended ? waysOut({ name: "ended" }) : [])]);
+  const ways = [...offered].filter(
+    (way) => way === "retry" || (writable && (way === "close" || ended)),
   );
   const take = (way: WayOut): void => {
     if (way === "retry") view.stream.retry();

@@ -1,6 +1,7 @@
 // What lies over the terminals without resizing them: the truth about the link, and notices.
 import { CircleAlert, Info, TriangleAlert, X } from "lucide-preact";
 import type { JSX } from "preact";
+import { useEffect, useState } from "preact/hooks";
 import { count, linkVerdict, type Verdict } from "../../model/wording";
 import { type App, useApp } from "../app";
 import { IconButton, Spinner } from "../parts/controls";
@@ -13,10 +14,13 @@ export function Banner(): JSX.Element {
   const app = useApp();
   const { tone, label, detail } = verdictOf(app);
   const offline = !app.link.connection;
+  // Trouble with a disk can last, and the sidebar goes on saying so.
+  const [dismissed, setDismissed] = useState<string>();
+  useEffect(() => setDismissed(undefined), [detail]);
   const closes = app.store.closes.pending.value.length;
   return (
     <div class="banner-place" role="status">
-      {detail && (
+      {detail && detail !== dismissed && (
         <div class={`banner ${tone}`}>
           {offline ? <Spinner /> : <TriangleAlert />}
           <span>
@@ -26,10 +30,12 @@ export function Banner(): JSX.Element {
               closes > 0 &&
               ` ${count(closes, "terminal")} will be closed once it is back.`}
           </span>
-          {offline && (
+          {offline ? (
             <button class="button" onClick={() => app.link.wake()}>
               Retry now
             </button>
+          ) : (
+            <IconButton icon={X} label="Hide this warning" onClick={() => setDismissed(detail)} />
           )}
         </div>
       )}

@@ -120,7 +120,8 @@ function Preview({ plan }: { plan: Removal }): JSX.Element {
               <li>
                 <span class="muted">{LOSSES[kind]}</span>
                 <span>
-                  {path !== "." && <code>{visible(path)}</code>} {visible(detail ?? "")}
+                  {path !== "." && <code>{visible(path)}</code>}{" "}
+                  <span class="muted">{visible(detail ?? "")}</span>
                 </span>
               </li>
             ))}
