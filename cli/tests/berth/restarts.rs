@@ -92,6 +92,14 @@ async fn a_gateway_whose_binary_was_replaced_still_creates_and_hands_over() {
 }
 
 #[tokio::test]
+async fn a_gateway_that_would_end_with_a_terminal_says_so() {
+    let (server, _client) = start_with(builder().env("BERTH_TERMINAL_ID", "t_outer")).await;
+    let warns = |line: &str| line.contains("will end with it") && line.contains("t_outer");
+    eventually("the warning", async || server.log().lines().any(warns)).await;
+    finish(server).await;
+}
+
+#[tokio::test]
 async fn what_has_exited_is_not_started_again_by_looking_or_by_a_new_gateway() {
     let (mut server, client) = start_with(hasty().env("SHELL", "/bin/sh")).await;
     std::fs::write(server.home().join(".profile"), counted("")).unwrap();

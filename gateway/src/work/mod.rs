@@ -85,6 +85,13 @@ impl Server {
         let tokens = Tokens::new(keyring, journal.clone());
         let mirrored = runtime_dir::read_mirror(&config.runtime_dir);
         tokens.restore(&mirrored);
+        if let Some(terminal) = berth_shared::paths::variable("BERTH_TERMINAL_ID") {
+            tracing::warn!(
+                ?terminal,
+                "this server runs inside a terminal, and will end with it, as will every terminal \
+                 that it starts; start it from a service or a login of its own"
+            );
+        }
         if !runtime_dir::is_in_memory(&config.runtime_dir) {
             let path = &config.runtime_dir.0;
             tracing::warn!(
