@@ -54,12 +54,13 @@ impl Grant {
 
     /// Fails once the token is revoked or has expired.
     pub fn check(&self) -> Result<()> {
-        if self.revoked.is_cancelled() {
-            return Err(Error::new(Code::Unauthorized, "the token has been revoked"));
-        }
+        // Expiry comes first, since an expired token is taken off the keyring by revoking it.
         match self.token.expires_at {
             Some(at) if at <= Timestamp::now() => {
                 Err(Error::new(Code::Unauthorized, format!("the token expired at {at}")))
+            }
+            _ if self.revoked.is_cancelled() => {
+                Err(Error::new(Code::Unauthorized, "the token has been revoked"))
             }
             _ => Ok(()),
         }
