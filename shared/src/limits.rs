@@ -18,6 +18,8 @@ pub const JSON_DEPTH: usize = 32;
 pub const HANDSHAKE_DEADLINE: Duration = Duration::from_secs(10);
 /// Wrong tokens on one socket before it closes. Counted by socket, so a good token never waits.
 pub const LOGIN_ATTEMPTS: u32 = 5;
+/// Messages of any kind before a login. Each gets a reply, which a stranger could leave unread.
+pub const MESSAGES_BEFORE_LOGIN: u32 = 32;
 /// How long the code in a login link works.
 pub const LOGIN_CODE_LIFETIME: Duration = Duration::from_secs(600);
 /// Tokens that are neither revoked nor expired.

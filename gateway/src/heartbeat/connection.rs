@@ -24,6 +24,7 @@ pub struct Connection {
     outbox: Arc<Outbox>,
     session: SetOnce<Arc<Session>>,
     logins: AtomicU32,
+    messages_before_login: AtomicU32,
     calls: Arc<Semaphore>,
     streams: Arc<Streams>,
     pub closed: CancellationToken,
@@ -39,6 +40,7 @@ impl Connection {
             outbox,
             session: SetOnce::new_with(session),
             logins: AtomicU32::new(0),
+            messages_before_login: AtomicU32::new(0),
             calls: Arc::new(Semaphore::new(limits::CALLS_PER_SOCKET)),
             closed,
         })
@@ -54,8 +56,14 @@ impl Connection {
 
     pub fn handle_text(self: &Arc<Self>, text: &str) -> Result<(), Farewell> {
         let session = self.session.get();
-        if session.is_none() && text.len() > limits::LOGIN_MESSAGE_BYTES {
-            return Err(Farewell::too_long(limits::LOGIN_MESSAGE_BYTES));
+        if session.is_none() {
+            if text.len() > limits::LOGIN_MESSAGE_BYTES {
+                return Err(Farewell::too_long(limits::LOGIN_MESSAGE_BYTES));
+            }
+            let earlier = self.messages_before_login.fetch_add(1, Ordering::Relaxed);
+            if earlier >= limits::MESSAGES_BEFORE_LOGIN {
+                return Err(Farewell::unauthorized(not_logged_in()));
+            }
         }
         let Request { id, method, params } = match Request::parse(text) {
             Ok(request) => request,
