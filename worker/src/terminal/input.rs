@@ -22,6 +22,7 @@ const DRAWN_QUIET: Duration = Duration::from_millis(250);
 const DRAW_PATIENCE: Duration = Duration::from_secs(3);
 /// Nothing wakes the worker when a program reads, so it looks.
 const READ_POLL: Duration = Duration::from_millis(20);
+const CTRL_C: u8 = 3;
 
 /// The program's end of the PTY.
 pub trait Tty {
@@ -92,6 +93,7 @@ impl Input {
         }
         data.advance((client.accepted - seq) as usize);
         client.accepted = end;
+        self.make_way_for_interrupt(&data);
         self.queue.push_back(Piece::Typed(id.clone(), data));
         Ok(true)
     }
@@ -117,6 +119,7 @@ impl Input {
             self.client(id).last_send = Some(seq);
         }
         self.sent_bytes += cost;
+        self.make_way_for_interrupt(&before);
         self.queue.push_back(Piece::Sent(before.into()));
         let Some(after) = after else { return Ok(0) };
         self.queue.push_back(Piece::Settle { read_at: None, drawn_at: None });
@@ -193,6 +196,14 @@ impl Input {
             }
             *held -= PIECE_OVERHEAD;
             self.queue.pop_front();
+        }
+    }
+
+    /// A program that hangs never reads its paste, and Ctrl-C must not wait behind that.
+    fn make_way_for_interrupt(&mut self, input: &[u8]) {
+        if !self.has_settled(self.settles.0) && input.contains(&CTRL_C) {
+            self.queue.retain(|piece| !matches!(piece, Piece::Settle { .. }));
+            self.settles.1 = self.settles.0;
         }
     }
 

@@ -8,6 +8,7 @@ use berth_shared::ipc::terminal::Launch;
 use berth_shared::process::Identity;
 use berth_shared::terminal::Size;
 use berth_shared::{Code, Error, Result, ipc};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::process::{Signal, WaitOptions};
 use rustix::pty::{self, OpenptFlags};
@@ -148,7 +149,11 @@ impl Program {
 
     /// Whether the program has read all that was written to it.
     pub fn has_read_input(&self) -> bool {
-        self.pty.as_ref().is_none_or(|pty| rustix::io::ioctl_fionread(&pty.slave).unwrap_or(0) == 0)
+        let Some(Pty { slave, .. }) = &self.pty else { return true };
+        // The kernel hands written bytes to the line discipline a moment later, and counts only
+        // those that it has. A poll completes the handover.
+        let _ = poll(&mut [PollFd::new(slave, PollFlags::IN)], Some(&Timespec::default()));
+        rustix::io::ioctl_fionread(slave).unwrap_or(0) == 0
     }
 
     /// Whether the kernel edits lines for the program, which then sees nothing before Enter.
