@@ -82,11 +82,13 @@ impl Input {
             let next = client.accepted;
             return Err(Error::invalid(format!("input skips from byte {next} to byte {seq}")));
         }
-        if data.len() > FRAME_DATA_BYTES || end > client.written + INPUT_WINDOW as u64 {
-            return Err(Error::new(
-                Code::LimitReached,
-                "more input was sent than the window allows",
-            ));
+        if data.len() > FRAME_DATA_BYTES {
+            let message = format!("a frame holds more than {FRAME_DATA_BYTES} bytes of input");
+            return Err(Error::new(Code::LimitReached, message));
+        }
+        if end > client.written + INPUT_WINDOW as u64 {
+            let message = format!("more than {INPUT_WINDOW} bytes of input are unacknowledged");
+            return Err(Error::new(Code::LimitReached, message));
         }
         if end <= client.accepted {
             return Ok(false);
