@@ -92,8 +92,9 @@ impl Viewer {
     }
 
     pub fn handle_credit(&mut self, consumed: u64) {
+        let consumed = consumed.min(self.sent);
         if consumed > self.consumed {
-            self.consumed = consumed.min(self.sent);
+            self.consumed = consumed;
             self.stalled_since = None;
         }
     }
