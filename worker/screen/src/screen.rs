@@ -152,6 +152,11 @@ impl Screen {
         self.terminal.top_line()
     }
 
+    /// The number of the line that holds the cursor.
+    pub fn cursor_line(&self) -> u64 {
+        self.terminal.cursor_line()
+    }
+
     pub fn title(&self) -> &str {
         self.terminal.title()
     }

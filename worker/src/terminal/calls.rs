@@ -9,31 +9,17 @@ use berth_shared::terminal::{Cause, Condition, State};
 use berth_shared::{Code, Error, Result, limits};
 
 use super::peer::Role;
+use super::search::Search;
 use super::{Worker, keys};
 
 /// How long a read that follows, or a submit, holds its reply: half of a call's deadline.
 const HOLD: Duration = Duration::from_secs(5);
-/// A wait looks this many lines above the screen again, for a pattern that spans lines.
-const SPANNED_LINES: u64 = 16;
 
 pub enum Waiting {
-    /// The lines before `from` have been searched.
-    Text {
-        pattern: regex::Regex,
-        from: u64,
-    },
-    Idle {
-        quiet: Duration,
-    },
-    Line {
-        request: TerminalRead,
-        until: Instant,
-    },
-    Submit {
-        sent: Sent,
-        number: u64,
-        until: Instant,
-    },
+    Text(Search),
+    Idle { quiet: Duration },
+    Line { request: TerminalRead, until: Instant },
+    Submit { sent: Sent, number: u64, until: Instant },
 }
 
 impl Worker {
@@ -100,9 +86,8 @@ impl Worker {
                 self.peers[index].role = Role::Waiting(Waiting::Line { request, until });
             }
             Call::WaitText { pattern, cursor } => {
-                let (pattern, from) = (Condition::compile(&pattern)?, cursor.unwrap_or(0));
-                self.peers[index].role = Role::Waiting(Waiting::Text { pattern, from });
-                self.look_for_text();
+                let search = Search::new(Condition::compile(&pattern)?, cursor.unwrap_or(0), now);
+                self.peers[index].role = Role::Waiting(Waiting::Text(search));
             }
             Call::WaitIdle { quiet } => {
                 self.peers[index].role = Role::Waiting(Waiting::Idle { quiet: quiet.0 });
@@ -155,14 +140,12 @@ impl Worker {
         self.output.text(from).read(request, ended)
     }
 
-    pub(super) fn look_for_text(&mut self) {
+    pub(super) fn look_for_text(&mut self, new_bytes: usize, now: Instant) {
         for peer in &mut self.peers {
-            let Role::Waiting(Waiting::Text { pattern, from }) = &mut peer.role else { continue };
-            let top = self.output.top_line();
-            if self.output.text(top.min(*from)).contains(pattern, *from) {
+            if let Role::Waiting(Waiting::Text(search)) = &mut peer.role
+                && search.handle_output(&self.output, new_bytes, now)
+            {
                 peer.answer(Ok(()));
-            } else {
-                *from = top.saturating_sub(SPANNED_LINES).max(*from);
             }
         }
     }
@@ -173,9 +156,15 @@ impl Worker {
         let ended = self.lifecycle.state() == State::Ended;
         let mut timers = Vec::new();
         for index in 0..self.peers.len() {
+            if let Role::Waiting(Waiting::Text(search)) = &mut self.peers[index].role
+                && search.due().is_some_and(|due| ended || now >= due)
+                && search.look(&self.output)
+            {
+                self.peers[index].answer(Ok(()));
+            }
             let Role::Waiting(waiting) = &self.peers[index].role else { continue };
             match waiting {
-                Waiting::Text { .. } => {}
+                Waiting::Text(search) => timers.extend(search.due()),
                 Waiting::Idle { quiet } if ended || now >= self.active_at + *quiet => {
                     self.peers[index].answer(Ok(()));
                 }

@@ -165,7 +165,7 @@ impl Worker {
             self.schedule.handle_change(now);
             self.input.handle_output(&self.program, now);
             // After each read, since the next may erase the text or push it out of the history.
-            self.look_for_text();
+            self.look_for_text(length, now);
             if length < READ_BYTES / 16 && !to_the_end {
                 break;
             }

@@ -14,6 +14,7 @@ mod peer;
 mod program;
 mod ring;
 mod schedule;
+mod search;
 mod streams;
 mod viewer;
 

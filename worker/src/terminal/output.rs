@@ -75,7 +75,7 @@ impl Output {
     }
 
     pub fn cursor_line(&self) -> u64 {
-        self.screen.text(self.top_line()).cursor_line
+        self.screen.cursor_line()
     }
 
     pub fn rows(&self) -> Vec<String> {

@@ -25,6 +25,10 @@ impl Terminal {
         self.history.end_line() - u64::from(self.straddles())
     }
 
+    pub fn cursor_line(&self) -> u64 {
+        self.top_line() + (1..=self.y).filter(|&y| !self.buffer.wrapped[y]).count() as u64
+    }
+
     pub fn first_line(&self) -> u64 {
         self.history.first_line().min(self.top_line())
     }
@@ -58,7 +62,7 @@ impl Terminal {
                 }
             }
         }
-        let cursor_line = top + (1..=self.y).filter(|&y| !self.buffer.wrapped[y]).count() as u64;
+        let cursor_line = self.cursor_line();
         let through_cursor = (cursor_line - first) as usize + 1;
         while lines.len() > through_cursor && lines.pop_if(|line| line.is_empty()).is_some() {}
         let skipped = from.saturating_sub(first).min(lines.len() as u64);
