@@ -1,5 +1,7 @@
 //! Tests of the real binary, one module per topic.
 
+mod access;
+mod bad_input;
 mod command_line;
 mod connections;
 mod heartbeat;
@@ -10,6 +12,7 @@ mod restarts;
 mod samples;
 mod storage_faults;
 mod store;
+mod streams;
 mod support;
 mod workspace;
 mod worktrees;

@@ -1,0 +1,117 @@
+//! Files are the owner's alone, and secrets are nowhere to be read.
+
+use std::fs::{self, DirBuilder, Permissions};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use berth_shared::Code;
+use berth_shared::methods::AuthLogin;
+use berth_shared::paths::RUNTIME_DIR_VAR;
+use serde_json::json;
+
+use super::*;
+use crate::support::*;
+
+/// A directory, and everything below it.
+fn walk(path: &Path) -> Vec<PathBuf> {
+    let below = fs::read_dir(path).into_iter().flatten().flatten();
+    below.flat_map(|entry| walk(&entry.path())).chain([path.to_owned()]).collect()
+}
+
+fn files_of(server: &Server) -> Vec<PathBuf> {
+    [walk(server.state_dir()), walk(&server.runtime_dir().0)].concat()
+}
+
+#[tokio::test]
+async fn files_and_sockets_are_private_whatever_the_umask_and_programs_get_the_usual_one() {
+    let mut server = builder().prepare().unwrap();
+    let serve = server.serve_command();
+    let mut command = Command::new("sh");
+    command.args(["-c", r#"umask 0; exec "$@""#, "sh"]).arg(serve.get_program());
+    command.args(serve.get_args()).env_clear();
+    command.envs(serve.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    server.start_with(command).await.unwrap();
+    let client = loaded(&server).await;
+    let id = sh(&client, "umask; exec cat").await.id;
+    wait_for_text(&client, &id, "^0022$").await;
+    server.token().await.unwrap();
+
+    let files = files_of(&server);
+    let runtime = server.runtime_dir();
+    assert!(files.contains(&runtime.socket()) && files.contains(&runtime.worker_socket(&id)));
+    assert!(walk(server.state_dir()).len() > 2);
+    for path in files {
+        // A file on its way to the store may have gone since it was listed.
+        let mode = path.metadata().map_or(0, |found| found.mode());
+        assert_eq!(mode & 0o077, 0, "{path:?} has mode {mode:o}");
+    }
+    finish(server).await;
+}
+
+#[tokio::test]
+async fn no_secret_is_on_disk_in_the_log_or_in_a_programs_environment() {
+    let inherited = "a-secret-of-the-servers-session";
+    let builder = builder().args(["--log-level", "trace"]);
+    let (server, owner) = start_with(builder.env("CLOUD_API_KEY", inherited)).await;
+    let issued = issue(&owner, false, None).await;
+    let login = AuthLogin { code: Some(server.login_code().to_owned()), token: None };
+    let remote = server.remote("").await.unwrap();
+    let redeemed = remote.call(login).await.unwrap().token.unwrap();
+    let mistyped = format!("{}x", issued.token);
+    assert!(server.remote(&mistyped).await.is_err());
+    let login = server.remote("").await.unwrap();
+    login.call_json("auth.login", json!({ "token": issued.token })).await.unwrap();
+    let id = sh(&server.remote(&issued.token).await.unwrap(), "env; echo over; exec cat").await.id;
+    wait_for_text(&owner, &id, "^over$").await;
+
+    let on_disk = || {
+        let files = files_of(&server).into_iter().filter_map(|path| fs::read(path).ok());
+        String::from_utf8_lossy(&files.flatten().collect::<Vec<_>>()).into_owned()
+    };
+    eventually("the log", async || server.log().contains("terminal.wait")).await;
+    let places = [
+        ("on disk", on_disk(), issued.access.id.as_str()),
+        ("in the log", server.log(), "terminal.create"),
+        ("in the environment", read(&owner, &id).await.concat(), "BERTH_TERMINAL_ID"),
+    ];
+    let codes = [server.login_code(), code_in(&issued.login_url)];
+    for (place, text, expected) in places {
+        assert!(text.contains(expected), "{expected} is not {place}");
+        for secret in [&issued.token, &redeemed, inherited].into_iter().chain(codes) {
+            assert!(!text.contains(secret), "{secret} is {place}");
+        }
+    }
+    finish(server).await;
+}
+
+#[tokio::test]
+async fn an_unsafe_runtime_directory_is_refused_and_left_untouched() {
+    let mut server = builder().prepare().unwrap();
+    let root = server.root().to_owned();
+    let private = |name: &str| {
+        DirBuilder::new().mode(0o700).create(root.join(name)).unwrap();
+        root.join(name)
+    };
+    fs::set_permissions(private("open"), Permissions::from_mode(0o755)).unwrap();
+    std::os::unix::fs::symlink(private("target"), root.join("link")).unwrap();
+    fs::write(root.join("file"), "").unwrap();
+    let long = "x".repeat(100);
+    let mut cases = vec![
+        ("open", "its mode is 755"),
+        ("link", "symbolic link"),
+        ("file", "not a directory"),
+        (&long, "too long"),
+    ];
+    match std::os::unix::fs::chown(private("foreign"), Some(54321), None) {
+        Ok(()) => cases.push(("foreign", "belongs to uid 54321")),
+        Err(_) => eprintln!("skipped a directory of another owner: that needs root"),
+    }
+    for (name, cause) in cases {
+        server.set_env(RUNTIME_DIR_VAR, root.join(name));
+        let error = cli_error(&server, &["serve", "--listen", "127.0.0.1:0"]).await;
+        assert_eq!(error.code, Code::UnsafeDirectory, "{error}");
+        assert!(error.message.contains(name) && error.message.contains(cause), "{error}");
+        assert_eq!(walk(&root.join(name)).len(), 1, "{name}");
+    }
+}
