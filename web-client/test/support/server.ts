@@ -1,6 +1,6 @@
 // A real server with private directories, and an owner's connection to it.
 import assert from "node:assert/strict";
-import { type ChildProcess, spawn } from "node:child_process";
+import { type ChildProcess, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
 import os from "node:os";
@@ -13,6 +13,16 @@ import { becomes, eventually } from "./wait";
 
 const BINARY =
   process.env.BERTH_BIN ?? fileURLToPath(new URL("../../../target/debug/berth", import.meta.url));
+
+/** Terminals outlive their gateway, so a run that is interrupted has to close them itself. */
+const running = new Set<Server>();
+process.once("exit", () => {
+  for (const { env, root } of running) {
+    spawnSync(BINARY, ["stop", "--all"], { env });
+    fs.rmSync(root, { recursive: true, force: true });
+  }
+});
+for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, () => process.exit(1));
 
 export function isAlive(pid: number) {
   try {
@@ -70,7 +80,9 @@ export class Server {
   async start() {
     const gateway = spawn(BINARY, ["serve", "--listen", "127.0.0.1:0", "--json", ...this.flags], {
       env: this.env,
+      detached: true,
     });
+    running.add(this);
     this.gateway = gateway;
     gateway.stderr.on("data", (text) => (this.log = (this.log + text).slice(-8000)));
     const [line] = await Promise.race([
@@ -149,6 +161,7 @@ export class Server {
       );
     } finally {
       this.connection.end();
+      running.delete(this);
       this.gateway.kill("SIGKILL");
       fs.rmSync(this.root, { recursive: true, force: true });
     }
