@@ -24,7 +24,7 @@ fn describe(stats: &Stats) -> String {
     let size = |figure: Option<u64>| figure.map_or_else(|| "unknown".to_owned(), bytes);
     let plane = |plane: &Plane| format!("{}, lag {:.1} ms", name(&plane.state), plane.lag_ms);
     let (available, total) = (size(memory.host_available_bytes), size(memory.host_total_bytes));
-    let dropped = stats.dropped_log_lines;
+    let (dropped, stuck) = (stats.dropped_log_lines, stats.stuck_disk_workers);
     fields([
         ("server", format!("release {release}, pid {pid}, up {uptime}")),
         ("containment", format!("{}; terminals {survival} a restart", name(&containment.level))),
@@ -40,6 +40,7 @@ fn describe(stats: &Stats) -> String {
         ("heartbeat plane", plane(&planes.heartbeat)),
         ("work plane", plane(&planes.work)),
         ("store", plane(&planes.store)),
+        ("disk workers", if stuck > 0 { format!("{stuck} stuck") } else { String::new() }),
         ("log", if dropped > 0 { format!("{dropped} lines dropped") } else { String::new() }),
     ])
 }

@@ -97,8 +97,9 @@ async fn markup_escapes_line_breaks_and_dashes_stay_text() {
         &["worktree", "rm", id, "--force"],
     ] {
         let printed = project.server.run(args, b"").await.unwrap();
-        last = printed.stdout + &printed.stderr;
-        assert!(last.contains("[2J") && !last.contains(['\x1b', '\u{9b}']), "{args:?}: {last:?}");
+        let all = printed.stdout.clone() + &printed.stderr;
+        assert!(all.contains("[2J") && !all.contains(['\x1b', '\u{9b}']), "{args:?}: {all:?}");
+        last = printed.stdout;
     }
     assert!(!exists(&made.path) && !project.server.log().contains(['\x1b', '\u{9b}']));
     assert_eq!(last.lines().count(), 4, "{last}");

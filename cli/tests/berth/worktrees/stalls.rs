@@ -63,6 +63,8 @@ async fn a_stalled_repository_fails_its_own_calls_by_name_and_no_others() {
         assert_eq!((listed.stale, listed.scan.unwrap().changed_files), (true, good.changed_files));
         assert!(disk_workers(&project) < 12, "stuck workers pile up");
         project.create("still-healthy").await;
+        let stuck = async || project.client.call(ServerStats {}).await.unwrap().stuck_disk_workers;
+        eventually("a stuck worker to be counted", async || stuck().await > 0).await;
 
         drop(stall);
         project
@@ -71,6 +73,7 @@ async fn a_stalled_repository_fails_its_own_calls_by_name_and_no_others() {
             })
             .await;
         assert_eq!(status().await.unwrap().total, 1);
+        eventually("the stuck workers to end", async || stuck().await == 0).await;
         assert_eq!(project.select("y").await.unwrap_err().code, Code::NotFound);
         project.finish().await;
     })

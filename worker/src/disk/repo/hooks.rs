@@ -105,6 +105,12 @@ fn parse(source: &str, text: &str) -> Result<Option<Hooks>, String> {
             format!("line {}: {}", before.split('\n').count(), cause.message())
         })?
     } else {
+        // To YAML that is part of a key's name, and an unknown key is ignored, hook and all.
+        if let Some(index) =
+            text.lines().position(|line| line.trim_start_matches(' ').starts_with('\u{a0}'))
+        {
+            return Err(format!("line {} is indented with a no-break space", index + 1));
+        }
         let file: Option<OrcaFile> = serde_norway::from_str(text).map_err(|e| e.to_string())?;
         let OrcaFile { scripts, worktree } = file.unwrap_or_default();
         let OrcaScripts { setup, archive } = scripts.unwrap_or_default();

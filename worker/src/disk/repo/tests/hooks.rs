@@ -36,6 +36,7 @@ fn a_bad_file_is_refused_with_the_reason() {
         ("berth.toml", "[files]\ncopy = ['.git/config']", "not a path inside"),
         ("berth.toml", "[hooks]\ntimeout = 'soon'", "not a duration"),
         ("berth.toml", &"#".repeat(300_000), "longer than"),
+        ("orca.yaml", "scripts:\n\u{a0} archive: x", "line 2 is indented with a no-break space"),
         ("orca.yaml", "scripts:\n  setup: [a", "line"),
     ] {
         let error = read(name, text).unwrap_err();
