@@ -11,9 +11,10 @@ use rustix::process::{Pid, kill_process_group};
 use crate::remains::*;
 use crate::support::*;
 
-/// Counts, and notes in a file how far it has come. A line of input ends the count.
+/// Counts, and notes in a file how far it has come. A file ends the count, and not input:
+/// `read -t` can drop a line that comes just as it times out.
 const COUNTER: &str = r#"n=0
-    until read -t 0.02; do echo $((++n)); echo >> "$HOME/count"; done
+    until test -e "$HOME/stop"; do echo $((++n)); echo >> "$HOME/count"; sleep 0.02; done
     stty size; exec cat"#;
 
 async fn run_again(client: &Client, terminal: &Terminal) -> berth_shared::Result<Terminal> {
@@ -57,8 +58,10 @@ async fn terminals_count_and_exit_through_every_end_of_the_gateway() {
         assert_eq!(read(&client, &leaver.id).await, ["armed", "bye"]);
     }
 
-    send(&client, &counter.id, "\r").await;
+    std::fs::write(server.home().join("stop"), "").unwrap();
     wait_for_text(&client, &counter.id, "^17 91$").await;
+    send(&client, &counter.id, "typed\r").await;
+    wait_for_text(&client, &counter.id, "typed\ntyped").await;
     let lines = read(&client, &counter.id).await;
     let numbers: Vec<usize> = lines.iter().filter_map(|line| line.parse().ok()).collect();
     assert_eq!(numbers, Vec::from_iter(1..=count()));
