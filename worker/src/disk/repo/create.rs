@@ -3,6 +3,7 @@
 //! Until a create is complete, its branch's reflog and its registration's lock carry its id. That
 //! is how an undo, also one after a crash, tells its own leavings from other people's work.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs;
 use std::io::ErrorKind;
@@ -15,6 +16,7 @@ use berth_shared::{Code, Error, Result};
 
 use super::git::{self, Git};
 use super::removal::delete;
+use super::walk::Walker;
 use super::{cannot, hooks, layout, seed, survey};
 
 fn mark(id: &WorktreeId) -> String {
@@ -112,6 +114,7 @@ pub fn undo(job: &Undo) -> Result<bool> {
         if !lock.is_some_and(|reason| reason == mark.as_bytes() || bare()) {
             return Ok(false);
         }
+        refuse_additions(site, &admin)?;
         delete::all(site, &Cleared { at: job.ended_by, disposable: Vec::new() })?;
         delete::registration(site)?;
     } else if let Err(cause) = fs::remove_dir(&site.path) {
@@ -133,4 +136,26 @@ pub fn undo(job: &Undo) -> Result<bool> {
         }
     }
     Ok(true)
+}
+
+/// A create makes only files of the branch or of the main checkout. Any other was put there by
+/// someone who found the folder, as after a crash.
+fn refuse_additions(site: &Site, admin: &Path) -> Result<()> {
+    // A tree that cannot be read was not checked out either.
+    let listed =
+        Git::refs(admin).run(["ls-tree", "-r", "-z", "--full-tree", "--name-only", "HEAD"]);
+    let listed = listed.unwrap_or_default();
+    let tracked: HashSet<_> = git::fields(&listed).map(git::path).collect();
+    let mut added = None;
+    Walker::new(&site.path).visit(Path::new(""), |entry| {
+        let seeded = || site.repo.main.join(&entry.path).symlink_metadata().is_ok();
+        let made = entry.path == Path::new(".git") || tracked.contains(&*entry.path);
+        if entry.has_content() && !made && !seeded() {
+            added = Some(site.path.join(&entry.path));
+        }
+        added.is_none()
+    });
+    added.map_or(Ok(()), |path| {
+        Err(Error::new(Code::WouldLoseWork, format!("someone has added {path:?}")))
+    })
 }

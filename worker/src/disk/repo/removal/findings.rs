@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use berth_shared::ipc::repo::Cleared;
 use berth_shared::worktree::{Loss, LossKind};
 use berth_shared::{Result, filename};
 
 use super::commits::Commits;
-use super::written_after;
+use super::{moved_after, written_after};
 use crate::disk::repo::layout;
 use crate::disk::repo::walk::Walker;
 
@@ -51,6 +52,21 @@ impl Findings {
             !found.disposable.contains(&entry.path)
         });
         Ok(found)
+    }
+
+    /// Takes from a whole search the new work that is no newly written file: commits, and what
+    /// was moved in after `moment`. The rest of it is saved already, or is the deletion's doing.
+    pub fn add_arrivals(&mut self, all: Self, top: &Path, moment: SystemTime) {
+        let meta = |path: &Path| top.join(path).symlink_metadata();
+        let arrived = |path: &Path| {
+            let mut steps = path.ancestors().filter(|step| *step != Path::new(""));
+            meta(path).is_ok()
+                && !path.ancestors().any(|dir| self.disposable.contains(dir))
+                && steps.any(|step| meta(step).is_ok_and(|meta| moved_after(&meta, moment)))
+        };
+        self.commits = all.commits;
+        self.nested.extend(all.nested.into_iter().filter(|nested| arrived(&nested.path)));
+        self.files.extend(all.files.into_iter().filter(|(path, _)| arrived(path)));
     }
 
     /// The gravest first.

@@ -10,7 +10,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use berth_shared::ipc::repo::{Copies, Site};
+use berth_shared::ipc::repo::{Copies, Location, Site};
 use berth_shared::methods::FileChange;
 use berth_shared::worktree::LossKind;
 use berth_shared::{Result, filename};
@@ -235,8 +235,20 @@ impl Search<'_> {
         };
         let (path, git_dir) = (path.to_owned(), git_dir.to_owned());
         let commits = read.clone().unwrap_or_default();
-        self.found.nested.push(Nested { path, git_dir, doomed, commits });
-        read.map(drop)
+        self.found.nested.push(Nested { path: path.clone(), git_dir, doomed, commits });
+        read?;
+        if doomed { self.dependants(&path, common) } else { Ok(()) }
+    }
+
+    /// A checkout elsewhere keeps its HEAD, index and history in the repository at `path`.
+    fn dependants(&mut self, path: &Path, common: PathBuf) -> Result<()> {
+        let linked = layout::linked(&Location { main: self.site.path.join(path), common })?;
+        let mut folders = linked.iter().map(|one| &one.path);
+        if let Some(outside) = folders.find(|dir| !dir.starts_with(&self.site.path) && dir.exists())
+        {
+            self.found.unverified(path, format!("holds the history of the checkout {outside:?}"));
+        }
+        Ok(())
     }
 
     /// Git keeps a submodule's history in the worktree's git directory, even with its folder gone.

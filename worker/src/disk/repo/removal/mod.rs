@@ -29,7 +29,14 @@ pub fn inspect(job: &Inspect) -> Result<Inspected> {
     let at = SystemTime::now();
     let walker = Walker::new(&job.site.path);
     let findings = match &job.cleared {
-        Some(cleared) => Findings::since(&walker, cleared)?,
+        Some(cleared) => {
+            let mut found = Findings::since(&walker, cleared)?;
+            // A retry has to finish even if git can no longer help.
+            if let Ok(all) = loss::search(&job.site, &walker, &job.copies) {
+                found.add_arrivals(all, &walker.top, cleared.at);
+            }
+            found
+        }
         None => loss::search(&job.site, &walker, &job.copies)?,
     };
     let mut losses = findings.losses();
@@ -71,7 +78,15 @@ fn protect(Site { repo, path }: &Site) -> Result<()> {
 /// Neither time is enough alone: `chmod`, as when someone clears the way for a retry, moves the
 /// change time, and an unpacked file can have a modification time in the future.
 fn written_after(meta: &Metadata, moment: SystemTime) -> bool {
-    let changed = UNIX_EPOCH + Duration::new(meta.ctime().max(0) as u64, meta.ctime_nsec() as u32);
     let later = |time: std::io::Result<SystemTime>| time.is_ok_and(|time| time > moment);
-    changed > moment && (later(meta.modified()) || later(meta.created()))
+    changed(meta) > moment && (later(meta.modified()) || later(meta.created()))
+}
+
+/// Whether a file or folder may have been renamed after `moment`, which moves only its change time.
+fn moved_after(meta: &Metadata, moment: SystemTime) -> bool {
+    changed(meta) > moment && !written_after(meta, moment)
+}
+
+fn changed(meta: &Metadata) -> SystemTime {
+    UNIX_EPOCH + Duration::new(meta.ctime().max(0) as u64, meta.ctime_nsec() as u32)
 }

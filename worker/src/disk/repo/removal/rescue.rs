@@ -62,7 +62,15 @@ fn fill(
         }
     }
     let reference = findings.admin.as_ref().map(|_| format!("refs/berth/rescue/{name}"));
-    let script = script(site, reference.as_deref(), &repositories);
+    // Without a snapshot to hold them, git would in time prune the lost commits.
+    let tips = findings.commits.iter().filter(|_| reference.is_none()).flat_map(|lost| &lost.tips);
+    let pins: Vec<_> = tips.map(|tip| (format!("refs/berth/rescue/{name}-{tip}"), tip)).collect();
+    let mut script = script(site, reference.as_deref(), &repositories);
+    for (pin, tip) in &pins {
+        let git = Git::refs(&site.repo.common).setting("core.fsync", "reference");
+        git.run(["update-ref", pin, tip])?;
+        script.extend([b"echo Commits are kept in ", &quoted(pin.as_ref())[..], b"\n"].concat());
+    }
     let path = draft.join(SCRIPT);
     let written =
         File::create(&path).and_then(|mut file| file.write_all(&script).and(file.sync_all()));

@@ -63,8 +63,19 @@ fn an_undo_spares_a_finished_create_and_later_work() {
     fixture.in_main(FAILING_FILTER);
     create(&job).unwrap_err();
     let ended = SystemTime::now();
-    fixture.in_main("git log; echo work > ../new/mine");
+    fixture.in_main("git log; echo work > ../new/a");
     take_back(job, ended).unwrap_err();
+    assert_eq!(fixture.in_main("cat ../new/a"), "work\n");
+}
+
+#[test]
+fn an_undo_spares_a_file_that_was_added_while_the_create_could_still_run() {
+    let fixture = Fixture::new();
+    let job = job(&fixture);
+    fixture.in_main(FAILING_FILTER);
+    create(&job).unwrap_err();
+    fixture.in_main("echo work > ../new/mine");
+    take_back(job, SystemTime::now() + std::time::Duration::from_secs(600)).unwrap_err();
     assert_eq!(fixture.in_main("cat ../new/mine"), "work\n");
 }
 

@@ -53,6 +53,27 @@ fn a_file_written_after_the_check_is_spared_and_listed_by_the_retry() {
 }
 
 #[test]
+fn a_retry_saves_what_was_moved_in_or_committed_after_the_check() {
+    let fixture = Fixture::after(
+        "git checkout -q --detach; mkdir ../folder; echo x > ../folder/x; echo y > ../notes",
+    );
+    let retry = Inspect { cleared: Some(fixture.inspect().cleared), ..fixture.job() };
+    let commit = fixture.sh("rm a; mv ../folder ../notes ../library .
+        git commit -q --allow-empty -m late; git rev-parse HEAD");
+    let saved = removal::inspect(&Inspect { save_as: Some("x".into()), ..retry }).unwrap();
+    assert_eq!(
+        named(&saved),
+        ["commits .", "commits library", "untracked folder/x", "untracked notes"]
+    );
+    fixture.delete(&saved).unwrap();
+    let said = fixture.in_main(&saved.rescue.unwrap().restore);
+    assert_eq!(fixture.sh("cat folder/x notes; git -C library log --format=%s"), "x\ny\ncode\n");
+    let pin = format!("refs/berth/rescue/x-{}", commit.trim());
+    assert!(said.contains(&pin), "{said}");
+    assert_eq!(fixture.in_main(&format!("git rev-parse {pin}")), commit);
+}
+
+#[test]
 fn only_a_merged_branch_is_deleted() {
     let fixture = Fixture::after("git commit -q --allow-empty -m work");
     fixture.delete(&fixture.inspect()).unwrap();

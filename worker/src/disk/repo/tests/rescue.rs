@@ -118,3 +118,29 @@ fn a_rescue_that_fails_says_so_and_leaves_no_half() {
     assert_eq!(error.code, Code::RescueFailed);
     assert_eq!(fixture.in_main("ls -A .git/berth/rescue"), "");
 }
+
+#[test]
+fn commits_outlive_a_worktree_whose_index_git_cannot_read() {
+    let fixture = Fixture::after(
+        "git checkout -q --detach; git commit -q --allow-empty -m alone
+        echo junk > ../main/.git/worktrees/tree/index",
+    );
+    let saved = removal::inspect(&Inspect { save_as: Some("x".into()), ..fixture.job() }).unwrap();
+    fixture.delete(&saved).unwrap();
+    let held = fixture.in_main("git gc -q --prune=now; git log --all --format=%s --grep=alone");
+    assert_eq!(held, "alone\n");
+}
+
+#[test]
+fn a_nested_repository_that_a_checkout_outside_depends_on_comes_back() {
+    let fixture = Fixture::after(
+        r#"git clone -q ../library vendor/lib
+        git -C vendor/lib worktree add -q --detach ../../../outside
+        git -C ../outside commit -q --allow-empty -m elsewhere"#,
+    );
+    let saved = removal::inspect(&Inspect { save_as: Some("x".into()), ..fixture.job() }).unwrap();
+    assert_eq!(named(&saved), ["unverified vendor/lib"]);
+    fixture.delete(&saved).unwrap();
+    fixture.in_main(&saved.rescue.unwrap().restore);
+    assert_eq!(fixture.in_main("git -C ../outside log -1 --format=%s"), "elsewhere\n");
+}
