@@ -16,6 +16,7 @@ const OVERVIEW: &[&str] = &[
     "server.stats",
     "terminal.list",
     "terminal.activity",
+    "terminal.usage",
     "workspace.get",
     "events.subscribe",
 ];
