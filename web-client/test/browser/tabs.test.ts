@@ -3,17 +3,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import { isAlive } from "../support/server";
 import { becomes, eventually } from "../support/wait";
-import {
-  button,
-  choose,
-  enter,
-  focused,
-  newShell,
-  pane,
-  scenarios,
-  shows,
-  tabs,
-} from "../support/world";
+import { button, enter, focused, newShell, pane, scenarios, shows, tabs } from "../support/world";
 
 const scenario = scenarios();
 const READS = [
@@ -136,12 +126,17 @@ scenario(
           : message.raw;
       return true;
     };
-    await choose(page, "Show as text");
-    await button(page, "Copy all").click();
+
     await page.locator(".tab-name").first().click();
     const close = pane(page, right).getByRole("button", { name: "Close pane", exact: true });
     await pane(page, right).getByText("This terminal is gone").waitFor();
 
+    await becomes(() => pane(page, left).getAttribute("data-state"), "live");
+    await server.call("terminal.send", {
+      id: left,
+      text: "printf '\\e]52;c;aGk=\\a'",
+      enter: true,
+    });
     await button(page, "Dismiss").click();
     assert.equal(await page.locator(".pane").count(), 2);
     await close.click();

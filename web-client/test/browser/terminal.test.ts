@@ -115,17 +115,15 @@ scenario(
     const { server } = world;
     const page = await world.open({ ...DESKTOP, colorScheme: "dark" });
     const id = await newShell(page);
-    const ask = "clear; printf '\\e]11;?\\a'; read -rs -n 23 reply; echo \"${reply#*:}\"";
+    const ask = "clear; read -rs -p $'\\e]11;?\\a' -d $'\\a' reply; echo ${reply#*:}";
     await enter(page, ask);
     await shows(page, /^0e0e\/1111\/1616/);
     await page.keyboard.press("Control+Shift+K");
     await enter(page, "light theme");
     await becomes(() => focused(page), id);
-    await page.keyboard.press("Control+u");
     await enter(page, ask);
     await shows(page, /^ffff\/ffff\/ffff/);
 
-    await server.call("terminal.send", { id, keys: ["ctrl-u"] });
     await server.call("terminal.send", {
       id,
       text: "clear; printf '\\e[38;2;1;2;103mtrue\\e[31mred\\e[m\\n'",
