@@ -50,7 +50,12 @@ addEventListener("online", () => link.wake());
 addEventListener("offline", () => link.wake());
 addEventListener("storage", () => {
   app.store.closes.sync();
-  if (link.state.peek().phase === "signedOut" && link.credentials.best()) link.start();
+  const signedOut = link.state.peek().phase === "signedOut";
+  if (signedOut && link.credentials.held) link.start();
+  else if (!signedOut && !link.credentials.held) {
+    app.closeDialog();
+    link.signOut();
+  }
 });
 document.addEventListener("visibilitychange", () => document.hidden || link.wake());
 routeStylesThroughCssom();

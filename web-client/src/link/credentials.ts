@@ -27,6 +27,11 @@ export class Credentials {
     private readonly visit: Shelf,
   ) {}
 
+  /** False once another tab has signed out. */
+  get held(): boolean {
+    return (this.offered ?? this.visit.get(TOKEN) ?? this.device.get(TOKEN)) !== null;
+  }
+
   best(): AuthLogin | null {
     if (this.offered) return this.offered;
     this.tried = this.visit.get(TOKEN) ?? this.device.get(TOKEN) ?? undefined;

@@ -45,6 +45,8 @@ export class Stream {
   readonly state = signal<PaneState>({ name: "parked" });
   /** Bytes that were typed and that the terminal has yet to take. */
   readonly unsent = signal(0);
+  /** Rises whenever waiting input is given up. */
+  drops = 0;
   /** How far the output has been shown. */
   reached: Resume | null = null;
   private circumstances: Circumstances = {
@@ -135,7 +137,7 @@ export class Stream {
       this.dropInput("The terminal was restarted before it took all that you typed.");
     } else if (this.outbox.length > 0 && Date.now() - this.movedAt > HELD_INPUT_MS) {
       this.dropInput(
-        "What you typed while disconnected was not sent: it had waited for over a minute.",
+        "What you typed waited for over a minute and may not have arrived; check the screen.",
       );
     }
     this.numbered = incarnation;
@@ -173,6 +175,7 @@ export class Stream {
       // The list of terminals is about to say so too, which starts the attach over.
       this.dropInput("The terminal was restarted before it took all that you typed.");
     } else if (!this.outbox.rewind(attachment.inputSeq)) {
+      this.drops++;
       this.warn("The terminal ended or lost count, so some of what you typed was not sent again.");
     }
     if (attachment.resumed) this.handle({ type: "caughtUp" });
@@ -259,6 +262,7 @@ export class Stream {
   /** A new client id goes with the new numbers, so that bytes still in transit cannot be mistaken. */
   private dropInput(warning: string | null): void {
     if (warning && this.outbox.length > 0) this.warn(warning);
+    this.drops++;
     this.outbox = new Outbox();
     this.clientId = randomName("c_");
     this.unsent.value = 0;

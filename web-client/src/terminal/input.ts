@@ -1,6 +1,7 @@
 // What a viewer sends: keys, pastes, mouse reports and composed text, and which of them take the size.
 import type { Terminal } from "@xterm/xterm";
-import { keyBytes, type NamedKey, trackShiftEnter } from "./keyboard";
+import type { Stream } from "../model/stream";
+import { keyBytes, type NamedKey, trackShiftEnter, withControl } from "./keyboard";
 
 /** Programs that tell a paste by its speed take an Enter that follows too soon for a part of it. */
 const ENTER_DELAY_MS = 150;
@@ -16,10 +17,11 @@ export type Intent = "typed" | "pointed" | "ambient";
 
 export class Input {
   private intent: Intent | null = null;
-  private pendingEnter: ReturnType<typeof setTimeout> | null = null;
+  private pendingEnter: { drops: number; stop(): void } | null = null;
 
   constructor(
     private readonly term: Terminal,
+    private readonly stream: Pick<Stream, "unsent" | "drops">,
     private readonly send: (data: Uint8Array, intent: Intent) => void,
   ) {
     // The server answers queries. Only this private event tells a key from an answer of xterm.js.
@@ -53,16 +55,19 @@ export class Input {
     this.term.input(keyBytes(key, control, this.term.modes.applicationCursorKeysMode));
   }
 
-  /** An escape in the text could end a bracketed paste early and run what follows. */
+  pressWithControl(letter: string): void {
+    this.term.input(withControl(letter));
+  }
+
   paste(text: string): void {
-    this.term.paste(text.replaceAll("\x1b", "\u241b"));
+    this.term.paste(withoutControls(text));
   }
 
   /** One line goes as keys, so that `:wq` works in an editor; several go as a paste. */
   compose(text: string, enter: boolean): void {
     if (text.includes("\n")) this.paste(text);
-    else if (text) this.term.input(text);
-    if (enter && text) this.pendingEnter = setTimeout(() => this.finishComposing(), ENTER_DELAY_MS);
+    else if (text) this.term.input(withoutControls(text));
+    if (enter && text) this.enterAfterGap();
     else if (enter) this.press("enter");
   }
 
@@ -75,9 +80,24 @@ export class Input {
 
   finishComposing(): void {
     if (this.pendingEnter === null) return;
-    clearTimeout(this.pendingEnter);
+    const { drops, stop } = this.pendingEnter;
+    stop();
     this.pendingEnter = null;
-    this.send(Uint8Array.of(13), "typed");
+    // Without its text, an Enter would confirm whatever the screen now asks.
+    if (drops === this.stream.drops) this.send(Uint8Array.of(13), "typed");
+  }
+
+  /** The gap begins when the terminal has the text, which after a lost link is much later. */
+  private enterAfterGap(): void {
+    let timer: ReturnType<typeof setTimeout> | undefined;
+    const unsubscribe = this.stream.unsent.subscribe((bytes) => {
+      if (bytes === 0) timer ??= setTimeout(() => this.finishComposing(), ENTER_DELAY_MS);
+    });
+    const stop = (): void => {
+      unsubscribe();
+      clearTimeout(timer);
+    };
+    this.pendingEnter = { drops: this.stream.drops, stop };
   }
 
   private emit(text: string, data: Uint8Array): void {
@@ -85,6 +105,14 @@ export class Input {
     if (intent === "typed") this.finishComposing();
     this.send(data, intent);
   }
+}
+
+/** An escape or a Ctrl+C in the text could end a bracketed paste early and run what follows. */
+function withoutControls(text: string): string {
+  return text.replace(/(?![\t\n\r])\p{Cc}/gu, (control) => {
+    const code = control.charCodeAt(0);
+    return code < 0x20 ? String.fromCharCode(0x2400 + code) : "\ufffd";
+  });
 }
 
 function classify(text: string): Intent {

@@ -7,6 +7,7 @@ import type { Settings } from "../model/settings";
 import { Sizing } from "../model/sizing";
 import type { Store } from "../model/store";
 import { type Look, Stream } from "../model/stream";
+import type { Uploads } from "../model/uploads";
 import { copy, decodeOsc52, offerCopy } from "./clipboard";
 import { emulationOptions, installEmulation } from "./emulation";
 import { Input, type Intent } from "./input";
@@ -25,6 +26,7 @@ const COPY_AFTER_INPUT_MS = 10_000;
 export interface Surroundings {
   store: Store;
   settings: Settings;
+  uploads: Uploads;
   scheme: ReadonlySignal<Scheme>;
   /** Text is composed in a box, so a tap on the terminal raises no keyboard. */
   touch: ReadonlySignal<boolean>;
@@ -73,9 +75,9 @@ export class View {
     });
     installEmulation(this.term);
     this.term.loadAddon(this.search);
-    this.input = new Input(this.term, (data, intent) => this.send(data, intent));
     const screen = { write: this.term.write.bind(this.term), restore: this.restore.bind(this) };
     this.stream = new Stream(id, screen, (text) => store.notices.problem(text));
+    this.input = new Input(this.term, this.stream, (data, intent) => this.send(data, intent));
     this.listen();
 
     this.stops = [

@@ -49,7 +49,13 @@ export class Views {
   private sweep(): void {
     const { terminals } = this.around.store.scene.peek();
     const hidden = [...this.views.values()].filter((view) => !view.shown.peek());
-    const idle = hidden.filter((view) => terminals.has(view.id) && view.stream.unsent.peek() === 0);
+    // An upload ends by typing its path, which takes the view's size and paste mode.
+    const uploading = new Set(
+      [...this.around.uploads.active.peek().values()].map(({ terminal }) => terminal),
+    );
+    const idle = hidden.filter(
+      ({ id, stream }) => terminals.has(id) && stream.unsent.peek() === 0 && !uploading.has(id),
+    );
     for (const view of [
       ...hidden.filter(({ id }) => !terminals.has(id)),
       ...idle.slice(0, -PARKED),

@@ -60,6 +60,8 @@ export class App {
   readonly focusRequests = signal(0);
   /** Terminals that were asked for and have yet to start. */
   readonly starting = signal(0);
+  /** The composer's text for each terminal: sent to another, a draft could be a command. */
+  readonly drafts = signal<Readonly<Record<string, string>>>({});
   /** The element that the panes fill. */
   stage: HTMLElement | null = null;
 
@@ -75,6 +77,9 @@ export class App {
     this.activity = new Activity(this.store, device);
     this.uploads = new Uploads(link);
     this.views = new Views(this);
+    link.access.subscribe((access) => {
+      if (!access) this.drafts.value = {};
+    });
     document.addEventListener("visibilitychange", () => (this.inSight.value = !document.hidden));
   }
 
@@ -103,16 +108,24 @@ export class App {
     this.dialog.value = null;
   }
 
+  /** A way to ask later whether the dialog that is open now still is. */
+  watchDialog(): () => boolean {
+    const dialog = this.dialog.peek();
+    return () => this.dialog.peek() === dialog;
+  }
+
   /** Runs a call, and turns its failure into a notice that begins with `failure`. */
   attempt(failure: string, work: Promise<unknown>): void {
     work.catch((error: unknown) => this.store.notices.problem(failure, error));
   }
 
-  create(params: TerminalCreate = {}): Promise<void> {
+  /** The new terminal takes the focus only if someone is still `waiting` for it. */
+  create(params: TerminalCreate = {}, waiting?: () => boolean): Promise<void> {
     const size = this.sizeFor(WHOLE, false);
     return this.start(
       size,
       this.link.insist("terminal.create", { ...params, ...size, key: randomName("web-") }),
+      waiting,
     );
   }
 
@@ -146,17 +159,27 @@ export class App {
     }
   }
 
-  private async start(size: Size, call: Promise<Terminal>): Promise<void> {
+  private async start(
+    size: Size,
+    call: Promise<Terminal>,
+    waiting = (): boolean => true,
+  ): Promise<void> {
     // Keys that are meant for the new terminal must not reach the old one.
-    if (document.activeElement?.closest(".terminal-host")) this.view?.term.blur();
+    if (waiting() && document.activeElement?.closest(".terminal-host")) this.view?.term.blur();
+    const warn = ({ target, key, ctrlKey, metaKey }: KeyboardEvent): void => {
+      if (target === document.body && key.length === 1 && !ctrlKey && !metaKey)
+        this.store.notices.problem("What you typed before the terminal opened was not sent.");
+    };
+    addEventListener("keydown", warn);
     this.starting.value++;
     try {
       const { id } = await call;
       this.views.started(id, size);
-      this.show(id);
+      if (waiting()) this.show(id);
     } finally {
+      removeEventListener("keydown", warn);
       this.starting.value--;
-      this.focusRequests.value++;
+      if (waiting()) this.focusRequests.value++;
     }
   }
 

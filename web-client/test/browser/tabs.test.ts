@@ -175,6 +175,7 @@ scenario("a pane whose terminal never starts is pruned, with the reason", async 
   await pane(page).getByText("Starting").waitFor();
   await page.clock.fastForward(29_000);
   await page.getByText("“stuck” did not start within 20 seconds").waitFor();
+  await becomes(() => page.locator(".pane").count(), 0);
 });
 
 scenario(

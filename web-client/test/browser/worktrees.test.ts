@@ -4,8 +4,8 @@ import { execSync } from "node:child_process";
 import fs from "node:fs";
 import { accessible } from "../support/axe";
 import { commit, git, makeRepo, write } from "../support/repo";
-import { becomes } from "../support/wait";
-import { button, enter, scenarios, shows, tabs } from "../support/world";
+import { becomes, eventually } from "../support/wait";
+import { button, enter, focused, newShell, scenarios, shows, tabs } from "../support/world";
 
 const scenario = scenarios();
 
@@ -99,7 +99,8 @@ scenario(
     await becomes(() => fs.existsSync(`${server.home}/set-up`), true);
 
     await act(page, "task", "Remove worktree");
-    await page.getByText("No work would be lost.").waitFor();
+    await page.getByText("No unsaved work was found.").waitFor();
+    await page.getByText("are deleted and not saved").waitFor();
     await button(page, "Remove").click();
     await page.locator("[aria-current=step]").getByText("Running the archive hook").waitFor();
     const verdict = (code) => {
@@ -115,5 +116,36 @@ scenario(
       () => page.locator(".worktree > .branch-line .name").allTextContents(),
       ["main", "a<b>c"],
     );
+  },
+);
+
+scenario(
+  "a dismissed create leaves the focus alone, and a removal does not wait for the link",
+  async (world) => {
+    const { server, relay } = world;
+    await server.call("repo.add", { path: makeRepo(server, "shop", { a: "" }) });
+    const page = await world.open();
+    const id = await newShell(page);
+    relay.toServer = ({ method }) => method !== "worktree.create";
+    await button(page, "New worktree in shop").click();
+    await enter(page, "slow");
+    await eventually(() => assert.equal(relay.calls("worktree.create").length, 1));
+    await page.getByRole("dialog").getByRole("button", { name: "Close", exact: true }).click();
+    // The call goes again on the next connection.
+    relay.cut();
+    relay.mend();
+    await becomes(async () => (await server.ids()).length, 2);
+    await becomes(() => page.locator(".terminal-row").count(), 2);
+    await enter(page, "echo still here");
+    await shows(page, /^still here$/m, id);
+    assert.equal(await focused(page), id);
+
+    await act(page, "slow", "Remove worktree");
+    await page.getByText("No unsaved work was found.").waitFor();
+    relay.cut();
+    await page.getByText("Reconnecting.").waitFor();
+    await button(page, "Remove").click();
+    // Sooner than a call that waits for the link gives up.
+    await page.getByRole("dialog").getByText("There is no connection").waitFor({ timeout: 15_000 });
   },
 );

@@ -145,7 +145,7 @@ test("input is dropped, and the user told, after a restart, a long wait or a for
           attach((socket.next = connect(2)), { incarnation: 2 }),
     ],
     [
-      /over a minute/,
+      /over a minute and may not have arrived/,
       ({ connect, attach }) =>
         (socket) => (t.mock.timers.tick(61_000), attach((socket.next = connect()))),
     ],

@@ -52,11 +52,14 @@ export function RunCommand(): JSX.Element {
     const where = field("folder")
       ? { cwd: field("folder") }
       : { worktree: app.store.focus.peek().place ?? undefined };
-    return app.create({
-      command: ["sh", "-c", field("command")],
-      title,
-      ...where,
-    });
+    return app.create(
+      {
+        command: ["sh", "-c", field("command")],
+        title,
+        ...where,
+      },
+      app.watchDialog(),
+    );
   };
   return (
     <Dialog title="Run a command">

@@ -110,7 +110,7 @@ export function Form({ action, danger, submit, stay, children }: FormProps): JSX
       <Problem>{problem}</Problem>
       <div class="buttons">
         <button type="button" class="button" onClick={() => app.closeDialog()}>
-          Cancel
+          {busy ? "Close" : "Cancel"}
         </button>
         <button type="submit" class={danger ? "button danger" : "button primary"} aria-busy={busy}>
           {busy && <Spinner />}

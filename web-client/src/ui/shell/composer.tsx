@@ -12,7 +12,7 @@ import {
 } from "lucide-preact";
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { type NamedKey, withControl } from "../../terminal/keyboard";
+import type { NamedKey } from "../../terminal/keyboard";
 import { useApp } from "../app";
 import { chooseFiles } from "../commands";
 import { IconButton, VERBATIM } from "../parts/controls";
@@ -35,9 +35,7 @@ export function Composer(): JSX.Element | null {
   const terminal = app.store.terminal.value;
   const box = useRef<HTMLTextAreaElement>(null);
   const [control, setControl] = useState(false);
-  // A draft belongs to its terminal: sent to another, it could be a command.
-  const [drafts, setDrafts] = useState<Record<string, string>>({});
-  const draft = (terminal && drafts[terminal.id]) ?? "";
+  const draft = (terminal && app.drafts.value[terminal.id]) ?? "";
   useLayoutEffect(() => {
     box.current?.style.removeProperty("height");
     if (draft) box.current?.style.setProperty("height", `${box.current.scrollHeight + 2}px`);
@@ -48,7 +46,7 @@ export function Composer(): JSX.Element | null {
   const running = terminal.state === "running";
   const { input } = app.views.of(terminal.id);
   const setDraft = (text: string): void =>
-    setDrafts((before) => ({ ...before, [terminal.id]: text }));
+    void (app.drafts.value = { ...app.drafts.peek(), [terminal.id]: text });
   const send = (enter: boolean): void => {
     input.compose(draft, enter);
     setDraft("");
@@ -60,7 +58,7 @@ export function Composer(): JSX.Element | null {
   };
   const onInput = (element: HTMLTextAreaElement): void => {
     if (!control || element.value.length !== draft.length + 1) return setDraft(element.value);
-    input.compose(withControl(element.value.charAt(element.selectionStart - 1)), false);
+    input.pressWithControl(element.value.charAt(element.selectionStart - 1));
     element.value = draft;
     setControl(false);
   };

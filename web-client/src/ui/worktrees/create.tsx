@@ -5,7 +5,6 @@ import type { Hooks, Repo } from "../../generated/protocol";
 import { randomName } from "../../model/random";
 import { visible, visibleLines } from "../../model/wording";
 import { useApp } from "../app";
-import { newTerminal } from "../commands";
 import { Check, Problem } from "../parts/controls";
 import { Dialog, Field, Form } from "../parts/dialog";
 import { useCall } from "../parts/use-call";
@@ -43,6 +42,7 @@ export function NewWorktree({ repo }: { repo: Repo }): JSX.Element {
   const untrusted = review.value && !review.value.trusted ? review.value.hooks : null;
 
   const submit = async (field: (name: string) => string): Promise<void> => {
+    const open = app.watchDialog();
     if (untrusted && trust)
       await app.link.insist("repo.trust", { id: repo.id, hash: untrusted.hash });
     const noHooks = (untrusted !== null && !trust) || review.problem !== null;
@@ -57,8 +57,11 @@ export function NewWorktree({ repo }: { repo: Repo }): JSX.Element {
       key: randomName("web-"),
     };
     const worktree = await app.link.insist("worktree.create", params).finally(review.refresh);
-    if (worktree.setup?.terminal) app.show(worktree.setup.terminal);
-    else newTerminal(app, worktree.id);
+    if (!worktree.setup?.terminal) {
+      await app
+        .create({ worktree: worktree.id }, open)
+        .catch((error: unknown) => app.store.notices.problem("The terminal did not start.", error));
+    } else if (open()) app.show(worktree.setup.terminal);
   };
   return (
     <Dialog title={`New worktree in ${visible(repo.name)}`}>

@@ -2,7 +2,7 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { LossKind, Removal, RemovalProgress, Worktree } from "../../generated/protocol";
-import { sentence } from "../../link/error";
+import { CallError, sentence } from "../../link/error";
 import { count, REMOVAL_STEPS, visible, visibleLines } from "../../model/wording";
 import { copy } from "../../terminal/clipboard";
 import { useApp } from "../app";
@@ -32,6 +32,8 @@ export function RemoveWorktree({ worktree: asked }: { worktree: Worktree }): JSX
   const name = visible(worktree.name);
 
   const submit = async (): Promise<void> => {
+    // A removal that waited for the link would start after its dialog had been dismissed.
+    if (!app.link.connection) throw CallError.disconnected();
     const dialog = app.dialog.peek();
     const done = await app.link
       .insist("worktree.rm", { id, force, deleteBranch, noHooks })
@@ -78,6 +80,10 @@ export function RemoveWorktree({ worktree: asked }: { worktree: Worktree }): JSX
                 </p>
               )}
               {plan && <Preview plan={plan} />}
+              <p class="muted">
+                Ignored folders, such as <code>node_modules/</code> or <code>data/</code>, are
+                deleted and not saved.
+              </p>
               <Problem>{preview.problem}</Problem>
               {plan?.hook && (
                 <Check label="Skip its archive hook" value={noHooks} onChange={setNoHooks} />
@@ -109,7 +115,7 @@ function Preview({ plan }: { plan: Removal }): JSX.Element {
   return (
     <>
       {plan.lossCount === 0 ? (
-        others.length === 0 && <p class="reassurance">No work would be lost.</p>
+        others.length === 0 && <p class="reassurance">No unsaved work was found.</p>
       ) : (
         <>
           <p class="caution">
