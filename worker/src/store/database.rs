@@ -108,6 +108,11 @@ impl Database {
         transaction.commit().map_err(failed)
     }
 
+    /// Empties the page cache. The gateway holds the records, so little is ever read twice.
+    pub fn release_memory(&self) {
+        let _ = self.connection.execute_batch("PRAGMA shrink_memory");
+    }
+
     /// A terminal's saved screen; empty if it has none.
     pub fn screen(&self, id: &TerminalId) -> Result<Vec<u8>> {
         let sql = "SELECT body FROM screens WHERE terminal = ?";

@@ -32,7 +32,6 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
         }
         Err(error) => return ipc::write_json(&mut link, &Result::<()>::Err(error)),
     };
-    crate::sys::release_memory();
     loop {
         match ipc::read_json(&mut link)? {
             Request::Commit(batch) => ipc::write_json(&mut link, &store.commit(&batch))?,
@@ -57,6 +56,9 @@ impl Store {
 
     fn commit(&mut self, batch: &Batch) -> Result<()> {
         if batch.puts.is_empty() && batch.deletes.is_empty() && batch.screens.is_empty() {
+            // Nothing is being saved, so what a burst of screens took can go back.
+            self.database.release_memory();
+            crate::sys::release_memory();
             return self.directory.probe();
         }
         let dir = &self.runtime_dir;
