@@ -72,11 +72,15 @@ fn plane(state: PlaneState, lag_micros: u64) -> Plane {
 
 impl Health {
     pub fn readiness(&self) -> Readiness {
-        let planes = Planes {
+        let mut planes = Planes {
             heartbeat: self.heartbeat.plane(),
             work: self.work.plane(),
             store: self.store(),
         };
+        // The server has given up waiting for it, which is sooner than a request counts as stalled.
+        if self.is_started() && planes.store.state == PlaneState::Starting {
+            planes.store.state = PlaneState::Stalled;
+        }
         let status = match (planes.work.state, planes.store.state) {
             _ if self.stopping.is_cancelled() => Status::Stopping,
             _ if !self.is_started() => Status::Starting,
