@@ -24,6 +24,7 @@ const { outputFiles, metafile } = await build({
   chunkNames: "[name]-[hash]",
   assetNames: "[name]-[hash]",
   bundle: true,
+  splitting: true,
   minify: true,
   format: "esm",
   target: ["chrome111", "firefox121", "safari16.4"],
@@ -38,7 +39,8 @@ const files = new Map(outputFiles.map((file) => [path.relative(out, file.path), 
 for (const name of fs.readdirSync(path.join(root, "static"))) {
   files.set(name, fs.readFileSync(path.join(root, "static", name)));
 }
-const bundled = (ending) => [...files.keys()].find((name) => name.endsWith(ending));
+const bundled = (ending) =>
+  [...files.keys()].find((name) => name.startsWith("assets/main-") && name.endsWith(ending));
 const page = String(files.get("index.html"))
   .replace("{script}", bundled(".js"))
   .replace("{style}", bundled(".css"));

@@ -14,8 +14,12 @@ const TARGET_BYTES = 300_000;
 const TARGET_RATIO = 3;
 
 /** Every byte that a first visit receives over HTTP, headers included, up to a terminal's prompt. */
-async function firstLoad(world: World) {
+async function firstLoad(world: World, renderer: "dom" | "webgl") {
   const page = await world.blank();
+  await page.addInitScript(
+    (settings) => localStorage.setItem("berth:/:settings", settings),
+    JSON.stringify({ renderer }),
+  );
   const answers = [];
   page.on("requestfinished", (request) => answers.push(request));
   await page.goto(new URL(`#token=${world.server.token}`, world.server.url).href);
@@ -35,7 +39,11 @@ async function firstLoad(world: World) {
     (sum, answer) => sum + Number(answer.headers.get("content-length")),
     headers,
   );
-  return { page, brotli, gzip, requests: answers.length };
+  console.log(
+    `first load, ${renderer} renderer: ${brotli} bytes with brotli, ${gzip} with gzip, ${answers.length} requests (target ${TARGET_BYTES})`,
+  );
+  if (gzip > TARGET_BYTES) process.exitCode = 1;
+  return page;
 }
 
 /** Eight panes in two rows. */
@@ -91,8 +99,10 @@ try {
   const { server } = world;
   const visible = await grid(world);
   const [typing, flooding] = [visible[0], visible.at(-1)];
+  // Where there is a GPU, the first view fetches its renderer too.
+  await (await firstLoad(world, "webgl")).context().close();
   for (let count = visible.length; count < LISTED; count++) await server.run(`agent ${count}`, "");
-  const { page, ...size } = await firstLoad(world);
+  const page = await firstLoad(world, "dom");
   await becomes(() => page.locator(".terminal-row").count(), LISTED);
   await becomes(() => page.locator(".pane[data-state=live]").count(), visible.length);
   for (const chip of visible.map((id) => pane(page, id).getByRole("button", { name: /Fit here/ })))
@@ -123,12 +133,9 @@ try {
   console.log(
     `${os.availableParallelism()} cores, load ${load.toFixed(1)} before and ${os.loadavg()[0].toFixed(1)} after`,
   );
-  console.log(
-    `first load: ${size.brotli} bytes with brotli, ${size.gzip} with gzip, ${size.requests} requests (target ${TARGET_BYTES})`,
-  );
   console.log(`key to paint, idle: ${line(idle)}\nkey to paint, beside a flood: ${line(flooded)}`);
   console.log(`ratio of p95: ${ratio.toFixed(2)} (target ${TARGET_RATIO})`);
-  if (size.gzip > TARGET_BYTES || ratio > TARGET_RATIO) process.exitCode = 1;
+  if (ratio > TARGET_RATIO) process.exitCode = 1;
 } finally {
   await world.stop();
   await world.browser.close();

@@ -4,7 +4,9 @@ import { render } from "preact";
 import type { Dial } from "./link/connection";
 import { Credentials, parseLogin } from "./link/credentials";
 import { Link } from "./link/link";
+import { Lazy } from "./model/lazy";
 import { openShelf } from "./model/shelf";
+import { wantsWebgl, webglAddon } from "./terminal/renderer";
 import { routeStylesThroughCssom } from "./terminal/styles";
 import { App, AppContext } from "./ui/app";
 import { Root } from "./ui/shell/root";
@@ -59,12 +61,21 @@ addEventListener("storage", () => {
 });
 document.addEventListener("visibilitychange", () => document.hidden || link.wake());
 routeStylesThroughCssom();
+Lazy.failed.subscribe((failures) => {
+  if (failures === 0) return;
+  app.store.notices.show({
+    tone: "problem",
+    text: "A part of the page did not load: the server is out of reach, or was upgraded.",
+    action: { label: "Reload", run: () => location.reload() },
+  });
+});
 
-// xterm.js measures its font once, so the font has to be there first.
-const fonts = Promise.allSettled(
-  ["400", "700"].map((weight) => document.fonts.load(`${weight} 1em "JetBrains Mono"`)),
-);
-await Promise.race([fonts, new Promise((resolve) => setTimeout(resolve, FONT_PATIENCE_MS))]);
+// The font and the renderer decide the size of a cell, so both have to be there first.
+const ready = Promise.allSettled([
+  ...["400", "700"].map((weight) => document.fonts.load(`${weight} 1em "JetBrains Mono"`)),
+  wantsWebgl(app.settings.current.peek().renderer) && webglAddon.load(),
+]);
+await Promise.race([ready, new Promise((resolve) => setTimeout(resolve, FONT_PATIENCE_MS))]);
 render(
   <AppContext.Provider value={app}>
     <Root />

@@ -26,7 +26,7 @@ export class Sizing {
   observe(size: Size): void {
     const changed = !sameSize(size, this.actual.peek());
     const matches = sameSize(size, this.room.peek());
-    this.actual.value = size;
+    if (changed) this.actual.value = size;
     if (matches || changed)
       this.leads.value = matches || this.asked.some((asked) => sameSize(asked, size));
     if (matches) this.asked = [];

@@ -77,6 +77,21 @@ export class Store {
     if (tab) this.moveFocus({ place: tab.worktree, terminal: id });
   }
 
+  /** Resolves once the terminal is listed, or to false if that takes too long. */
+  listed(id: string): Promise<boolean> {
+    return new Promise((resolve) => {
+      const finish = (listed: boolean): void => {
+        clearTimeout(deadline);
+        queueMicrotask(() => unsubscribe());
+        resolve(listed);
+      };
+      const deadline = setTimeout(finish, START_PATIENCE_MS, false);
+      const unsubscribe = this.replica.subscribe(({ terminals }) => {
+        if (terminals.has(id)) finish(true);
+      });
+    });
+  }
+
   selectTab(tab: ShownTab): void {
     this.select(this.latestOf(tab.terminals) ?? "");
   }

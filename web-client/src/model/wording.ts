@@ -34,9 +34,10 @@ export function tabTitle(tab: ShownTab, scene: Scene): string {
   return visible(tab.title ?? scene.terminals.get(tab.terminals[0] ?? "")?.title ?? "");
 }
 
-/** What a terminal is doing, as far as it says: the title that its program set, else its command. */
+/** What a terminal is doing, as far as it says: the title that its program set, its command, or its folder. */
 export function subtitle({ programTitle, command, cwd, title }: Terminal): string {
-  return visible([programTitle, command.join(" ")].find((text) => text && text !== title) ?? cwd);
+  const said = [programTitle, command.join(" ")].find((text) => text && text !== title);
+  return visible(said ?? `${cwd.slice(cwd.lastIndexOf("/") + 1)}/`);
 }
 
 export function terminalVerdict({ state, liveness, problem, exit }: Terminal): Verdict {

@@ -1,10 +1,13 @@
 // The WebGL renderer, for as long as a pane is shown and the browser keeps its context alive.
-import { WebglAddon } from "@xterm/addon-webgl";
+import type { WebglAddon } from "@xterm/addon-webgl";
 import type { Terminal } from "@xterm/xterm";
+import { Lazy } from "../model/lazy";
 import type { Preferences } from "../model/settings";
 
 /** Browsers allow 16 contexts, and take the oldest away from a page that asks for more. */
 const CONTEXTS = 12;
+
+export const webglAddon = new Lazy(() => import("@xterm/addon-webgl"));
 
 let inUse = 0;
 let accelerated: boolean | undefined;
@@ -26,10 +29,11 @@ export function wantsWebgl(choice: Preferences["renderer"]): boolean {
 
 /** Returns what releases it, or null if the terminal stays on the DOM renderer. */
 export function startWebgl(term: Terminal, lost: () => void): (() => void) | null {
-  if (inUse >= CONTEXTS) return null;
+  const module = webglAddon.value;
+  if (!module || inUse >= CONTEXTS) return null;
   let addon: WebglAddon | undefined;
   try {
-    addon = new WebglAddon();
+    addon = new module.WebglAddon();
     term.loadAddon(addon);
   } catch {
     addon?.dispose();

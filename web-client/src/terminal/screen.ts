@@ -1,4 +1,5 @@
 // Puts a snapshot on an xterm.js terminal, in order with the output around it.
+import type { IParser } from "@xterm/xterm";
 import { concat, type Size } from "../link/frame";
 
 /** CAN ends whatever sequence or character was cut off. A full reset leaves the colours, so they follow. */
@@ -7,6 +8,24 @@ const RESET = new TextEncoder().encode("\x18\x1bc\x1b]104\x07\x1b]110\x07\x1b]11
 interface Writable {
   write(data: string | Uint8Array, done?: () => void): void;
   resize(cols: number, rows: number): void;
+}
+
+/**
+ * For each reset of a colour, changed or not, xterm.js rewrites its style sheets, and the browser
+ * restyles the whole page. A flood brings 30 snapshots a second, each with four such resets.
+ */
+export function skipIdleColourResets(parser: IParser): void {
+  const [PALETTE, FOREGROUND, BACKGROUND, CURSOR, TO_RESET] = [4, 10, 11, 12, 100];
+  const changed = new Set<number>();
+  for (const code of [PALETTE, FOREGROUND, BACKGROUND, CURSOR]) {
+    parser.registerOscHandler(code, () => {
+      // One sequence can go on to set the colours that follow its own.
+      for (const slot of code === PALETTE ? [code] : [FOREGROUND, BACKGROUND, CURSOR])
+        changed.add(slot);
+      return false;
+    });
+    parser.registerOscHandler(code + TO_RESET, (some) => !some && !changed.delete(code));
+  }
 }
 
 export function restoreSnapshot(

@@ -1,8 +1,10 @@
 // One terminal on the page: its xterm.js, its stream, and its renderer while it is shown.
 import { effect, type ReadonlySignal, signal, untracked } from "@preact/signals-core";
-import { SearchAddon } from "@xterm/addon-search";
+import type { SearchAddon } from "@xterm/addon-search";
 import { Terminal } from "@xterm/xterm";
-import type { Size } from "../link/frame";
+import { sameSize, type Size } from "../link/frame";
+import { Lazy } from "../model/lazy";
+import { type LastKey, PacedScreen } from "../model/pacing";
 import type { Settings } from "../model/settings";
 import { Sizing } from "../model/sizing";
 import type { Store } from "../model/store";
@@ -13,8 +15,8 @@ import { emulationOptions, installEmulation } from "./emulation";
 import { Input, type Intent } from "./input";
 import { findLinks } from "./links";
 import { cellsIn, FONT_FAMILY, fontFor, GUTTER } from "./metrics";
-import { startWebgl, wantsWebgl } from "./renderer";
-import { restoreSnapshot } from "./screen";
+import { startWebgl, wantsWebgl, webglAddon } from "./renderer";
+import { restoreSnapshot, skipIdleColourResets } from "./screen";
 import { type Scheme, wireTheme, xtermTheme } from "./themes";
 import { scrollByTouch } from "./touch";
 
@@ -23,10 +25,13 @@ const RESIZE_PAUSE_MS = 80;
 /** A program's copy goes straight to the clipboard only this soon after a key or a click. */
 const COPY_AFTER_INPUT_MS = 10_000;
 
+const searchAddon = new Lazy(() => import("@xterm/addon-search"));
+
 export interface Surroundings {
   store: Store;
   settings: Settings;
   uploads: Uploads;
+  lastKey: LastKey;
   scheme: ReadonlySignal<Scheme>;
   /** Text is composed in a box, so a tap on the terminal raises no keyboard. */
   touch: ReadonlySignal<boolean>;
@@ -37,12 +42,13 @@ export class View {
   readonly stream: Stream;
   readonly input: Input;
   readonly sizing: Sizing;
-  readonly search = new SearchAddon();
   readonly shown = signal(false);
   readonly scrolledBack = signal(false);
   private readonly host = document.createElement("div");
   private readonly observer = new ResizeObserver(() => this.layOut());
   private readonly stops: (() => void)[];
+  private readonly screen: PacedScreen;
+  private finder: SearchAddon | null = null;
   private stopWebgl: (() => void) | null = null;
   private resizeTimer: ReturnType<typeof setTimeout> | undefined;
   private restoring = 0;
@@ -74,9 +80,10 @@ export class View {
       },
     });
     installEmulation(this.term);
-    this.term.loadAddon(this.search);
+    skipIdleColourResets(this.term.parser);
     const screen = { write: this.term.write.bind(this.term), restore: this.restore.bind(this) };
-    this.stream = new Stream(id, screen, (text) => store.notices.problem(text));
+    this.screen = new PacedScreen(screen, around.lastKey);
+    this.stream = new Stream(id, this.screen, (text) => store.notices.problem(text));
     this.input = new Input(this.term, this.stream, (data, intent) => this.send(data, intent));
     this.listen();
 
@@ -95,6 +102,13 @@ export class View {
       }),
       this.stream.state.subscribe(() => this.followPane()),
     ];
+  }
+
+  /** Null until its code has come. */
+  get search(): SearchAddon | null {
+    const module = searchAddon.value;
+    if (module && !this.finder) this.term.loadAddon((this.finder = new module.SearchAddon()));
+    return this.finder;
   }
 
   show(parent: HTMLElement): void {
@@ -117,6 +131,8 @@ export class View {
     for (const stop of this.stops) stop();
     this.stream.adapt({ shown: false, connection: null, incarnation: null, writable: false });
     clearTimeout(this.resizeTimer);
+    this.screen.flush();
+    if (this.around.lastKey.screen === this.screen) this.around.lastKey.screen = null;
     // Writes that are still queued would otherwise run against a disposed terminal.
     this.term.write("", () => setTimeout(() => this.term.dispose()));
   }
@@ -126,6 +142,12 @@ export class View {
     const look = this.look(this.sizing.take());
     if (look) this.stream.claim(look);
     this.layOut();
+  }
+
+  /** Sends what was typed before the terminal, which was given `size`, had opened. */
+  typeAhead(data: Uint8Array, size: Size): void {
+    const look = this.look(this.sizing.room.peek() ?? size);
+    if (look) this.stream.type(data, look);
   }
 
   /** The history and the screen as text, with wrapped lines joined. */
@@ -174,7 +196,7 @@ export class View {
     const { settings, scheme, touch, store } = this.around;
     const { renderer, screenReader } = settings.current.value;
     const { options, textarea } = this.term;
-    const webgl = this.shown.value && wantsWebgl(renderer);
+    const webgl = this.shown.value && wantsWebgl(renderer) && !!webglAddon.value;
     const theme = xtermTheme(scheme.value);
     // Setting a theme drops the colours that the program chose.
     if (options.theme?.background !== theme.background) options.theme = theme;
@@ -231,11 +253,15 @@ export class View {
   private restore(size: Size, data: Uint8Array, done: () => void): void {
     const { viewportY, baseY } = this.term.buffer.active;
     if (this.restoring++ === 0 && baseY > 0) this.readingAt = baseY - viewportY;
+    const { actual, foreign } = this.sizing;
+    const [resized, wasForeign] = [!sameSize(size, actual.peek()), foreign.peek()];
     if (this.around.store.writable.peek()) this.sizing.observe(size);
-    else this.sizing.actual.value = size;
+    else if (resized) actual.value = size;
     restoreSnapshot(this.term, size, data, () => {
       this.restoring--;
-      this.layOut();
+      // Measuring forces a layout, which the snapshots of a flood must not.
+      if (resized || foreign.peek() !== wasForeign || this.overflows) this.layOut();
+      else this.followPane();
       if (this.readingAt > 0)
         this.term.scrollToLine(Math.max(0, this.term.buffer.active.baseY - this.readingAt));
       this.scrolledBack.value = this.term.buffer.active.viewportY < this.term.buffer.active.baseY;
@@ -248,6 +274,7 @@ export class View {
     const live = this.stream.state.peek().name === "live";
     if (intent === "ambient" && (!leads || !live || this.restoring > 0)) return;
     if (intent !== "ambient") [this.inputAt, this.readingAt] = [performance.now(), 0];
+    if (intent === "typed") this.screen.typed();
     const look = this.look(
       leads || intent === "typed" ? this.sizing.take() : this.sizing.actual.peek(),
     );

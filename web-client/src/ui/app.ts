@@ -3,11 +3,12 @@ import { batch, computed, type ReadonlySignal, signal } from "@preact/signals";
 import { type ComponentChild, createContext } from "preact";
 import { useContext } from "preact/hooks";
 import type { Direction, Terminal, TerminalCreate } from "../generated/protocol";
-import type { Size } from "../link/frame";
+import { concat, type Size } from "../link/frame";
 import type { Link } from "../link/link";
 import { Activity } from "../model/activity";
 import { Health } from "../model/health";
 import { measure, type Rect, WHOLE } from "../model/layout";
+import type { LastKey } from "../model/pacing";
 import { randomName } from "../model/random";
 import { Settings } from "../model/settings";
 import type { Shelf } from "../model/shelf";
@@ -17,6 +18,7 @@ import { visible } from "../model/wording";
 import { cellsIn } from "../terminal/metrics";
 import { wantsWebgl } from "../terminal/renderer";
 import type { Scheme } from "../terminal/themes";
+import { TypeAhead } from "../terminal/type-ahead";
 import type { View } from "../terminal/view";
 import { Views } from "../terminal/views";
 
@@ -39,6 +41,7 @@ export class App {
   readonly activity: Activity;
   readonly uploads: Uploads;
   readonly views: Views;
+  readonly lastKey: LastKey = { screen: null, at: -Infinity };
   /** False while the browser shows another tab. */
   readonly inSight = signal(!document.hidden);
   /** One pane at a time, with the sidebar as a drawer. */
@@ -60,6 +63,8 @@ export class App {
   readonly focusRequests = signal(0);
   /** Terminals that were asked for and have yet to start. */
   readonly starting = signal(0);
+  /** Takes the keys until the terminal that was asked for last has opened, or one goes elsewhere. */
+  readonly opening = signal<TypeAhead | null>(null);
   /** The composer's text for each terminal: sent to another, a draft could be a command. */
   readonly drafts = signal<Readonly<Record<string, string>>>({});
   /** The element that the panes fill. */
@@ -93,6 +98,7 @@ export class App {
     batch(() => {
       this.page.value = page;
       this.drawer.value = false;
+      this.opening.value = null;
       this.focusRequests.value++;
     });
   }
@@ -159,27 +165,25 @@ export class App {
     }
   }
 
-  private async start(
-    size: Size,
-    call: Promise<Terminal>,
-    waiting = (): boolean => true,
-  ): Promise<void> {
-    // Keys that are meant for the new terminal must not reach the old one.
-    if (waiting() && document.activeElement?.closest(".terminal-host")) this.view?.term.blur();
-    const warn = ({ target, key, ctrlKey, metaKey }: KeyboardEvent): void => {
-      if (target === document.body && key.length === 1 && !ctrlKey && !metaKey)
-        this.store.notices.problem("What you typed before the terminal opened was not sent.");
-    };
-    addEventListener("keydown", warn);
+  /** Without a dialog to wait in, the keys typed meanwhile are kept for the new terminal. */
+  private async start(size: Size, call: Promise<Terminal>, waiting?: () => boolean): Promise<void> {
+    const ahead = new TypeAhead();
+    if (!waiting) this.opening.value = ahead;
+    const wanted = waiting ?? ((): boolean => this.opening.peek() === ahead);
     this.starting.value++;
     try {
       const { id } = await call;
+      const listed = !waiting && (await this.store.listed(id));
       this.views.started(id, size);
-      if (waiting()) this.show(id);
+      if (listed && ahead.typed.length > 0)
+        this.views.of(id).typeAhead(concat(ahead.typed.splice(0)), size);
+      if (wanted()) this.show(id);
     } finally {
-      removeEventListener("keydown", warn);
       this.starting.value--;
-      if (waiting()) this.focusRequests.value++;
+      if (wanted()) this.focusRequests.value++;
+      if (this.opening.peek() === ahead) this.opening.value = null;
+      if (ahead.typed.length > 0)
+        this.store.notices.problem("What you typed for the new terminal was not sent.");
     }
   }
 

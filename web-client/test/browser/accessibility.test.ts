@@ -11,6 +11,7 @@ for (const [device, options, colorScheme] of [
   ["desktop", DESKTOP, "dark"],
   ["desktop", DESKTOP, "light"],
   ["phone", PHONE, "dark"],
+  ["phone", PHONE, "light"],
 ]) {
   scenario(
     `axe finds nothing serious on a ${device} in the ${colorScheme} theme`,

@@ -47,11 +47,3 @@ scenario("signing out reaches the browser's other tabs", async (world) => {
   await button(page, /Sign out/).click();
   await other.getByLabel("Login link or token").waitFor();
 });
-
-scenario("keys typed before a new terminal opens bring a notice", async (world) => {
-  const page = await world.open();
-  world.relay.toServer = ({ method }) => method !== "terminal.create";
-  await page.keyboard.press("Control+Shift+Enter");
-  await page.keyboard.type("ls");
-  await page.getByText("before the terminal opened was not sent").waitFor();
-});

@@ -72,16 +72,40 @@ scenario("each key arrives once, whether the link drops before or after it does"
   await page.getByText(/^The terminal ended .* you typed/).waitFor();
 });
 
-scenario("a link that died silently is noticed when the page is shown again", async (world) => {
-  const { relay } = world;
+scenario("discarded keys never arrive, and later ones do", async (world) => {
+  const { server, relay } = world;
+  await server.run("keys", "stty raw -echo; printf ready; exec cat > keys");
   const page = await world.open();
+  await shows(page, /ready/);
+  relay.cut();
+  await page.getByText("Reconnecting.").waitFor();
+  await page.keyboard.type("regret");
+  await button(page, "Discard").click();
+  await becomes(() => page.getByText(/of input is waiting/).count(), 0);
+  await page.keyboard.type("meant");
+  relay.mend();
+  await becomes(() => fs.readFileSync(`${server.home}/keys`, "utf8"), "meant");
+});
+
+scenario("a link that died silently is noticed when the page is shown again", async (world) => {
+  const { server, relay } = world;
+  const page = await world.blank();
+  await page.clock.install();
+  await page.goto(`${relay.url}/#token=${server.token}`);
+  await page.locator(".workbench").waitFor();
   await newShell(page);
+  // From here the page's time moves only when it is told to, and too little for its own heartbeat.
+  await eventually(async () => page.clock.pauseAt((await page.evaluate(() => Date.now())) + 500));
   const dials = relay.dials;
   relay.silence();
   relay.toServer = () => false;
   await page.evaluate(() => document.dispatchEvent(new Event("visibilitychange")));
+  // A message that was already on its way earns the link a second wait of 2.5 s.
+  await page.clock.runFor(5500);
   await page.getByText("Reconnecting.").waitFor();
+  await page.clock.resume();
   await eventually(() => assert.ok(relay.dials > dials));
+  relay.cut();
   relay.mend();
 
   await page.getByText("Connected", { exact: true }).waitFor();

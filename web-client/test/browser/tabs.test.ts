@@ -276,3 +276,14 @@ scenario(
     await becomes(unread, ["late"]);
   },
 );
+
+scenario("a tab is dragged to another place, for every viewer", async (world) => {
+  for (const name of ["one", "two", "three"]) await world.server.run(name, "");
+  const [page, other] = [await world.open(), await world.open()];
+  const drag = async (from: string, to: string, order: string[]) => {
+    await page.locator(".tab", { hasText: from }).dragTo(page.locator(".tab", { hasText: to }));
+    for (const viewer of [page, other]) await becomes(() => tabs(viewer), order);
+  };
+  await drag("one", "three", ["two", "three", "one"]);
+  await drag("three", "two", ["three", "two", "one"]);
+});

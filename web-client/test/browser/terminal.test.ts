@@ -182,3 +182,53 @@ scenario(
     await shows(page, /^drawn$/m);
   },
 );
+
+scenario("a snapshot restyles the page only if the program had set colours", async (world) => {
+  const { server } = world;
+  const page = await world.open();
+  const id = await newShell(page);
+  const background = () =>
+    page.locator(".xterm-scrollable-element").evaluate(({ style }) => style.backgroundColor);
+  const usual = await background();
+  const restyles = await page.evaluateHandle(() => {
+    const seen = { count: 0 };
+    const { replaceSync } = CSSStyleSheet.prototype;
+    CSSStyleSheet.prototype.replaceSync = function (rules) {
+      seen.count += Number(rules.includes("xterm-fg-"));
+      replaceSync.call(this, rules);
+    };
+    return seen;
+  });
+  // More than the server keeps for a resume, so that a snapshot has to come.
+  const missOutput = async (first: string, last: string) => {
+    world.relay.cut();
+    await page.getByText("Reconnecting.").waitFor();
+    const text = `${first}; head -c 5M /dev/zero; echo ${last}-$?`;
+    await server.call("terminal.send", { id, text, enter: true });
+    await server.call("terminal.wait", { id, for: `text:${last}-0` });
+    world.relay.mend();
+    await shows(page, new RegExp(`${last}-0`));
+  };
+  await missOutput("true", "plain");
+  assert.equal(await restyles.evaluate(({ count }) => count), 0);
+  await enter(page, "printf '\\e]11;#102030\\a'");
+  await becomes(background, "rgb(16, 32, 48)");
+  await missOutput("printf '\\e]111\\a'", "reset");
+  await becomes(background, usual);
+});
+
+scenario("a part of the page that does not load says so, and a reload mends it", async (world) => {
+  await world.server.run("agent", "echo needle");
+  const page = await world.open();
+  await shows(page, /needle/);
+  await page.route(/addon-search/, (route) => route.abort(), { times: 1 });
+  await page.keyboard.press("Control+Shift+F");
+  await page.getByText("A part of the page did not load").waitFor();
+  await becomes(() => world.faults.length, 1);
+  assert.match(world.faults.pop(), /Failed to load resource/);
+  await Promise.all([page.waitForEvent("load"), button(page, "Reload").click()]);
+  await shows(page, /needle/);
+  await page.keyboard.press("Control+Shift+F");
+  await page.keyboard.type("needle");
+  await page.getByText("1 of 1").waitFor();
+});

@@ -149,3 +149,64 @@ scenario(
     await page.getByRole("dialog").getByText("There is no connection").waitFor({ timeout: 15_000 });
   },
 );
+
+scenario(
+  "a removal that failed stays listed with its cause, and a retry ends it",
+  async (world) => {
+    const { server } = world;
+    // No permission stops root, but nobody deletes a file that stands where the folder was.
+    const archive = 'test -e ~/aside || { mv "$PWD" ~/aside; touch "$PWD"; }';
+    const path = makeRepo(server, "shop", { "berth.toml": `[hooks]\narchive = '${archive}'\n` });
+    const { id: repo } = await server.call("repo.add", { path });
+    const { hooks } = await server.call("repo.hooks", { id: repo });
+    await server.call("repo.trust", { id: repo, hash: hooks.hash });
+    const task = await server.call("worktree.create", { repo, name: "task" });
+    await assert.rejects(server.call("worktree.rm", { id: task.id, force: true }), {
+      code: "removal_failed",
+    });
+
+    const page = await world.open();
+    await button(page, /^task Removal failed/).click();
+    await page.getByRole("status").getByText("a file has taken the folder's place").waitFor();
+    await button(page, "Retry the removal…").click();
+    await page.getByText("The last attempt stopped.").waitFor();
+    await button(page, /retry$/i).click();
+    await page.getByRole("alert").getByText("a file has taken the folder's place").waitFor();
+    fs.rmSync(task.path);
+    await button(page, /retry$/i).click();
+    await becomes(() => page.locator(".worktree .name").allTextContents(), ["main"]);
+    await assert.rejects(server.call("worktree.show", { id: task.id }), { code: "not_found" });
+  },
+);
+
+scenario("branches and paths that hold markup, escapes and newlines stay text", async (world) => {
+  const { server } = world;
+  const folder = makeRepo(server, "-<b>shop\n\u001b[31m", { a: "" });
+  const [branch, path] = ["<img/src=x>\u202egpj", `${server.home}/-<i>tree\n\u001b]2;x\u0007`];
+  git(server, folder, "worktree", "add", "-q", "-b", branch, path);
+  git(server, folder, "update-ref", "refs/heads/-<u>main", "HEAD");
+  git(server, folder, "symbolic-ref", "HEAD", "refs/heads/-<u>main");
+  write(path, { "-<s>file\n\u001b[2J": "<script>\u001b[2J\n" });
+  await server.call("repo.add", { path: folder });
+  const page = await world.open();
+  const stayedText = async (...texts: string[]) => {
+    for (const text of texts) await page.getByText(text).first().waitFor();
+    assert.equal(await page.locator("body :is(b, i, u, s, script, img[src=x])").count(), 0);
+    const markup = await page.locator("#app").innerHTML();
+    assert.equal(/.{0,60}[\0-\x1f\u202e]/.exec(markup)?.[0], undefined);
+  };
+  await stayedText("-<b>shop␊␛[31m", "-<u>main");
+  const row = page.locator(".worktree").last();
+  await row.locator(".row").click();
+  await stayedText("-<i>tree␊␛]2;x␇");
+  await button(page, "Changes").click();
+  await stayedText("-<s>file␊␛[2J", "<script>␛[2J");
+  await page.keyboard.press("Control+Shift+K");
+  await page.keyboard.type("<");
+  await stayedText("-<b>shop␊␛[31m / -<u>main");
+  await page.keyboard.press("Escape");
+  await row.getByRole("button", { name: /^Actions/ }).click();
+  await page.getByRole("menuitem", { name: "Remove worktree" }).click();
+  await page.getByRole("list", { name: "What would be lost" }).waitFor();
+  await stayedText("Delete the branch <img/src=x>\ufffdgpj");
+});

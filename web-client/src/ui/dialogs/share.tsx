@@ -1,9 +1,9 @@
 // Links for other people and other devices, each shown once, as text and as a QR code.
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { encode } from "uqr";
 import type { Terminal } from "../../generated/protocol";
 import { isLocal, reachableLink } from "../../model/addresses";
+import { Lazy } from "../../model/lazy";
 import { visible } from "../../model/wording";
 import { copy } from "../../terminal/clipboard";
 import { useApp } from "../app";
@@ -17,7 +17,11 @@ const LIFETIMES = [
   ["7d", "1 week"],
 ] as const;
 
+const encoder = new Lazy(() => import("uqr").then(({ encode }) => encode));
+
 function QrCode({ text }: { text: string }): JSX.Element {
+  const encode = encoder.value;
+  if (!encode) return <div class="qr" />;
   const { data, size } = encode(text, { border: 3, ecc: "M" });
   const path = data
     .flatMap((row, y) => row.map((dark, x) => (dark ? `M${x} ${y}h1v1h-1z` : "")))

@@ -17,6 +17,7 @@ function compiles(pattern: string): boolean {
 
 export function Find({ view }: { view: View }): JSX.Element {
   const app = useApp();
+  const { search } = view;
   const box = useRef<HTMLInputElement>(null);
   const [query, setQuery] = useState("");
   const [caseSensitive, setCaseSensitive] = useState(false);
@@ -30,26 +31,30 @@ export function Find({ view }: { view: View }): JSX.Element {
   };
   const options = { caseSensitive, regex, decorations: { ...colours, ...ruler } };
   // From the end, since what one looks for in a terminal is most often recent.
-  const older = (): void => void (valid && view.search.findPrevious(query, options));
-  const newer = (): void => void (valid && view.search.findNext(query, options));
+  const older = (): void => void (valid && search?.findPrevious(query, options));
+  const newer = (): void => void (valid && search?.findNext(query, options));
   const clear = (): void => {
-    view.search.clearDecorations();
+    search?.clearDecorations();
     view.term.clearSelection();
   };
 
   useLayoutEffect(() => {
     queueMicrotask(() => box.current?.focus());
-    const listener = view.search.onDidChangeResults(setFound);
     return () => {
-      listener.dispose();
-      view.search.clearDecorations();
       if (app.finding.peek() === view.id) app.finding.value = null;
     };
   }, [view]);
   useLayoutEffect(() => {
+    const listener = search?.onDidChangeResults(setFound);
+    return () => {
+      listener?.dispose();
+      search?.clearDecorations();
+    };
+  }, [search]);
+  useLayoutEffect(() => {
     clear();
     if (query) older();
-  }, [query, caseSensitive, regex]);
+  }, [search, query, caseSensitive, regex]);
 
   const onKeyDown = (event: KeyboardEvent): void => {
     if (event.key === "Escape") app.finding.value = null;
@@ -72,7 +77,7 @@ export function Find({ view }: { view: View }): JSX.Element {
         placeholder="Find"
         onInput={(event) => setQuery(event.currentTarget.value)}
       />
-      <output>{query && (valid ? tally : "Bad pattern")}</output>
+      <output>{search && query && (valid ? tally : "Bad pattern")}</output>
       <IconButton
         icon={CaseSensitive}
         label="Match case"

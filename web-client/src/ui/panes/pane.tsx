@@ -24,7 +24,8 @@ export function Pane({ id, rect, focused, headed }: PaneProps): JSX.Element | nu
   const [dropping, setDropping] = useState(false);
   const terminal = store.scene.value.terminals.get(id);
   const finding = app.finding.value === id;
-  const takesKeys = focused && !finding && !app.dialog.value && !app.touch.value;
+  const takesKeys =
+    focused && !finding && !app.dialog.value && !app.opening.value && !app.touch.value;
 
   useLayoutEffect(() => {
     if (body.current) view.show(body.current);
@@ -69,7 +70,10 @@ export function Pane({ id, rect, focused, headed }: PaneProps): JSX.Element | nu
       aria-label={title}
       data-terminal={id}
       data-state={view.stream.state.value.name}
-      onPointerDown={() => store.select(id)}
+      onPointerDown={() => {
+        store.select(id);
+        app.opening.value = null;
+      }}
       onFocusIn={() => store.select(id)}
       onDragOver={hover}
       onDragLeave={() => setDropping(false)}

@@ -1,6 +1,7 @@
 // What a pane says about itself, and the ways out that it offers.
 import { ArrowDown, Scaling } from "lucide-preact";
 import type { JSX } from "preact";
+import { useEffect, useState } from "preact/hooks";
 import type { Terminal } from "../../generated/protocol";
 import { sentence } from "../../link/error";
 import { type PaneState, type WayOut, waysOut } from "../../model/pane";
@@ -9,6 +10,9 @@ import type { View } from "../../terminal/view";
 import { useApp } from "../app";
 import { restart } from "../commands";
 import { Spinner } from "../parts/controls";
+
+/** Every key is unsent for one round trip, which is not worth a note or a frame. */
+const UNSENT_PATIENCE_MS = 600;
 
 const LABELS: Record<WayOut, string> = { retry: "Retry", restart: "Restart", close: "Close pane" };
 
@@ -99,18 +103,28 @@ export function PaneStatus({ view, terminal }: { view: View; terminal: Terminal 
   );
 }
 
-/** Every key is unsent for one round trip, so the style sheet shows this only after a while. */
 function Unsent({ view }: { view: View }): JSX.Element | null {
+  const app = useApp();
   const unsent = view.stream.unsent.value;
-  if (unsent === 0) return null;
+  const [late, setLate] = useState(false);
+  useEffect(() => {
+    if (unsent === 0) return setLate(false);
+    const timer = setTimeout(setLate, UNSENT_PATIENCE_MS, true);
+    return () => clearTimeout(timer);
+  }, [unsent === 0]);
+  if (unsent === 0 || !late) return null;
+  const discard = (): void => {
+    view.stream.discardInput();
+    app.focusRequests.value++;
+  };
   const cause = view.stream.state.value.name === "live" ? "the terminal" : "the connection";
   return (
-    <div class="strip late">
+    <div class="strip">
       <Spinner />
       <p>
         {bytes(unsent)} of input is waiting for {cause}.
       </p>
-      <button class="button" onClick={() => view.stream.discardInput()}>
+      <button class="button" onClick={discard}>
         Discard
       </button>
     </div>

@@ -43,7 +43,9 @@ export function Composer(): JSX.Element | null {
   // An ended terminal's buttons take the room, and so cover none of its last lines.
   if (!terminal || terminal.state === "ended") return null;
 
-  const running = terminal.state === "running";
+  // What is meant for a terminal that is opening must not be sent to this one.
+  const running = terminal.state === "running" && !app.opening.value;
+  const stopped = terminal.state === "closing" ? "Ending" : "Starting";
   const { input } = app.views.of(terminal.id);
   const setDraft = (text: string): void =>
     void (app.drafts.value = { ...app.drafts.peek(), [terminal.id]: text });
@@ -101,7 +103,7 @@ export function Composer(): JSX.Element | null {
           rows={1}
           aria-label="Compose"
           enterkeyhint="send"
-          placeholder={control ? "Ctrl + a letter" : running ? "Type, then send" : "Not running"}
+          placeholder={control ? "Ctrl + a letter" : running ? "Type, then send" : stopped}
           value={draft}
           onInput={(event) => onInput(event.currentTarget)}
           onKeyDown={onKeyDown}

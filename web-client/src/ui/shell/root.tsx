@@ -1,9 +1,10 @@
 // The whole page: the login form, or the sidebar beside the terminals, with dialogs and notices on top.
 import { useSignalEffect } from "@preact/signals";
 import { Fragment, type JSX } from "preact";
-import { useEffect, useLayoutEffect, useMemo } from "preact/hooks";
+import { useEffect, useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { poll } from "../../model/poll";
 import { visible } from "../../model/wording";
+import type { TypeAhead } from "../../terminal/type-ahead";
 import { type App, useApp } from "../app";
 import { allCommands, openPalette } from "../commands";
 import { Devices } from "../pages/devices";
@@ -40,7 +41,7 @@ export function Root(): JSX.Element {
 
 function Workbench(): JSX.Element {
   const app = useApp();
-  const [page, narrow] = [app.page.value, app.narrow.value];
+  const [page, narrow, opening] = [app.page.value, app.narrow.value, app.opening.value];
   const sidebar = narrow
     ? app.drawer.value
     : app.settings.current.value.sidebar && app.link.access.value?.terminal === null;
@@ -76,9 +77,18 @@ function Workbench(): JSX.Element {
         </div>
         {page === "terminals" && app.touch.value && app.store.writable.value && <Composer />}
       </main>
+      {opening && !app.dialog.value && !app.touch.value && (
+        <EarlyKeys key={opening} ahead={opening} />
+      )}
       <OpenDialog />
     </div>
   );
+}
+
+function EarlyKeys({ ahead }: { ahead: TypeAhead }): JSX.Element {
+  const host = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => (host.current ? ahead.listenIn(host.current) : undefined), []);
+  return <div class="unseen" ref={host} />;
 }
 
 function OpenDialog(): JSX.Element {
@@ -97,6 +107,8 @@ function listenForShortcuts(app: App): () => void {
     event.stopPropagation();
     // A key that is held down must not close one terminal after another.
     if (event.repeat && !/^(next|previous)/.test(shortcut)) return;
+    // It is meant for the terminal that is opening, and would close the one before.
+    if (shortcut === "close" && app.opening.peek()) return;
     if (shortcut === "palette") openPalette(app);
     else
       allCommands(app)
