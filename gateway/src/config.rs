@@ -19,6 +19,8 @@ pub struct Config {
     pub public_url: Option<String>,
     /// Origins, besides the server's own and that of `public_url`, whose pages may connect.
     pub allow_origins: Vec<String>,
+    /// Peers whose `X-Forwarded-*` headers are believed.
+    pub trusted_proxies: Vec<ipnet::IpNet>,
     /// How often the server pings. A peer that is silent for three intervals is dropped.
     pub ping_interval: Duration,
     pub log: LogConfig,
@@ -81,6 +83,7 @@ impl Config {
             base_path: String::new(),
             public_url: None,
             allow_origins: Vec::new(),
+            trusted_proxies: Vec::new(),
             // Well under the 60 s after which nginx drops a quiet socket.
             ping_interval: Duration::from_secs(15),
             log: LogConfig { json: false, level: tracing::Level::INFO },

@@ -1,7 +1,7 @@
 //! The gateway: a heartbeat plane that owns the sockets, and a work plane that drives the workers.
 //!
-//! The planes share only `auth`, `health` and `bridge`, none of which the heartbeat plane can be
-//! kept waiting by.
+//! The planes share only `auth`, `health`, `setup` and `bridge`, none of which the heartbeat plane
+//! can be kept waiting by.
 
 mod auth;
 mod bridge;
@@ -10,6 +10,8 @@ mod health;
 mod heartbeat;
 mod log;
 mod runtime_dir;
+mod service;
+mod setup;
 mod sys;
 mod work;
 
@@ -27,6 +29,8 @@ use crate::auth::Keyring;
 use crate::config::Config;
 use crate::health::Health;
 use crate::runtime_dir::Claim;
+use crate::service::Handover;
+use crate::setup::Observed;
 
 /// One can be busy with a flood, or be preempted, and the other still answers.
 const THREADS_PER_PLANE: usize = 2;
@@ -43,19 +47,30 @@ pub struct Ready {
     pub pid: u32,
 }
 
-/// Serves until a signal or `server.stop`. Call it on the main thread, outside any runtime.
+/// Serves until a signal or `server.stop`. Call it on the process's only thread.
 pub fn serve(config: Config, on_ready: impl FnOnce(Ready) + Send + 'static) -> Result<()> {
+    let handover = Handover::take(&config.runtime_dir)?;
     let log = log::start(config.log).map_err(Error::internal)?;
-    let outcome = run(Arc::new(config), on_ready);
+    let outcome = run(Arc::new(config), handover, on_ready);
     log.flush();
     outcome
 }
 
-fn run(config: Arc<Config>, on_ready: impl FnOnce(Ready) + Send + 'static) -> Result<()> {
+fn run(
+    config: Arc<Config>,
+    Handover { mut tcp, unix, notifier }: Handover,
+    on_ready: impl FnOnce(Ready) + Send + 'static,
+) -> Result<()> {
     let open_files = sys::prepare_process().map_err(Error::internal)?;
-    let (claim, unix) = Claim::take(&config.runtime_dir, &config.state_dir)?;
-    let tcp = heartbeat::bind(config.listen)?;
-    let url = url(tcp.local_addr().map_err(Error::internal)?, &config.base_path);
+    let (claim, unix) = Claim::take(&config.runtime_dir, &config.state_dir, unix)?;
+    let activated = !tcp.is_empty();
+    if !activated {
+        tcp.push(heartbeat::bind(config.listen)?);
+    }
+    let addresses = tcp.iter().map(|listener| listener.local_addr().map_err(Error::internal));
+    let addresses = addresses.collect::<Result<Vec<_>>>()?;
+    let url = url(addresses[0], &config.base_path);
+    let setup = Arc::new(Observed::new(&config, &addresses, activated, notifier.is_watched()));
 
     let (heartbeat, work) = (plane("heartbeat")?, plane("work")?);
     let (health, keyring) = (Arc::new(Health::default()), Arc::new(Keyring::default()));
@@ -66,16 +81,24 @@ fn run(config: Arc<Config>, on_ready: impl FnOnce(Ready) + Send + 'static) -> Re
         stop_signal().map_err(Error::internal)?
     };
     let public_url = config.public_url.clone().unwrap_or_else(|| url.clone());
-    let (server, mirrored) =
-        work::Server::new(config.clone(), health.clone(), keyring.clone(), public_url)?;
-    let front = heartbeat::Front { config, health: health.clone(), keyring, calls };
-    heartbeat.block_on(front.start(tcp, unix, listeners, open_files)).map_err(Error::internal)?;
+    let (server, mirrored) = work::Server::new(
+        config.clone(),
+        health.clone(),
+        keyring.clone(),
+        setup.clone(),
+        public_url,
+    )?;
+    let front = heartbeat::Front { config, health: health.clone(), keyring, setup, calls };
+    let answered = heartbeat.block_on(front.start(tcp, unix, listeners, open_files));
+    let answered = answered.map_err(Error::internal)?;
+    heartbeat.spawn(notifier.clone().feed_watchdog());
 
     let (ready, login_url) = oneshot::channel();
     work.spawn(server.clone().run(mirrored, claim, relisten, jobs, ready));
     let announce = async {
         if let Ok(login_url) = login_url.await {
             tracing::info!(%url, release = berth_shared::RELEASE, "serving");
+            tokio::spawn(notifier.clone().ready(url.clone()));
             let ready = Ready { url, login_url, pid: std::process::id() };
             // Standard output may block.
             std::thread::spawn(move || on_ready(ready));
@@ -89,7 +112,9 @@ fn run(config: Arc<Config>, on_ready: impl FnOnce(Ready) + Send + 'static) -> Re
             outcome = health.stop_requested() => outcome,
         };
         health.stop(outcome.clone());
-        let _ = tokio::time::timeout(STOP_DEADLINE, work.spawn(server.wind_down())).await;
+        notifier.stopping();
+        let wound_down = tokio::time::timeout(STOP_DEADLINE, work.spawn(server.wind_down()));
+        let _ = tokio::join!(wound_down, answered);
         outcome
     });
     tracing::info!("stopped");

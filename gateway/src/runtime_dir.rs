@@ -18,6 +18,7 @@ use berth_shared::paths::{RUNTIME_DIR_VAR, RuntimeDir};
 use berth_shared::process::{Identity, Verdict};
 use berth_shared::{Code, Error, Result, ipc, rpc};
 use serde::{Deserialize, Serialize};
+use socket2::{Domain, SockAddr, Socket, Type};
 
 /// What the lock file says.
 #[derive(Serialize, Deserialize)]
@@ -35,8 +36,13 @@ pub struct Claim {
 }
 
 impl Claim {
-    /// Takes the lock and, with it, the unix socket.
-    pub fn take(dir: &RuntimeDir, state_dir: &Path) -> Result<(Self, UnixListener)> {
+    /// Takes the lock and, with it, the unix socket: the one that systemd `passed`, unless its file
+    /// has been removed or replaced since.
+    pub fn take(
+        dir: &RuntimeDir,
+        state_dir: &Path,
+        passed: Option<UnixListener>,
+    ) -> Result<(Self, UnixListener)> {
         dir.prepare()?;
         let failed =
             |cause| Error::storage(format_args!("use the runtime directory {:?}", dir.0), &cause);
@@ -52,7 +58,8 @@ impl Claim {
         let named = rpc::to_json(&Holder { gateway, state_dir: state_dir.to_owned() });
         lock.write_all_at(named.as_bytes(), 0).map_err(failed)?;
         lock.set_len(named.len() as u64).map_err(failed)?;
-        let listener = listen(dir).map_err(failed)?;
+        let passed = passed.filter(|_| is_listened_on(dir));
+        let listener = passed.map_or_else(|| listen(dir), Ok).map_err(failed)?;
         Ok((Self { dir: dir.clone(), state_dir: state_dir.to_owned(), lock }, listener))
     }
 
@@ -62,7 +69,7 @@ impl Claim {
             let missing = !self.dir.socket().exists();
             return missing.then(|| listen(&self.dir)).transpose().map_err(Error::internal);
         }
-        let (claim, listener) = Self::take(&self.dir, &self.state_dir)?;
+        let (claim, listener) = Self::take(&self.dir, &self.state_dir, None)?;
         *self = claim;
         Ok(Some(listener))
     }
@@ -106,6 +113,14 @@ fn listen(dir: &RuntimeDir) -> io::Result<UnixListener> {
     listener.set_nonblocking(true)?;
     fs::set_permissions(dir.socket(), std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
     Ok(listener)
+}
+
+fn is_listened_on(dir: &RuntimeDir) -> bool {
+    let connect = || {
+        let socket = Socket::new(Domain::UNIX, Type::STREAM.nonblocking(), None)?;
+        socket.connect(&SockAddr::unix(dir.socket())?)
+    };
+    connect().err().is_none_or(|cause: io::Error| cause.kind() == ErrorKind::WouldBlock)
 }
 
 fn remove(path: &Path) -> io::Result<()> {

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, c_char, c_void};
+use std::os::fd::{FromRawFd, OwnedFd};
 
 use berth_shared::process::Handle;
 use procfs::process::{MMapPath, Process};
@@ -35,6 +36,27 @@ fn lock_executable() -> bool {
         unsafe { rustix::mm::mlock(start as *mut c_void, (end - start) as usize) }.is_err()
     });
     failures.count() == 0
+}
+
+/// Call it while this process has one thread.
+pub fn remove_variables(names: &[&str]) {
+    for name in names {
+        // SAFETY: there is no other thread to be reading the environment.
+        unsafe { std::env::remove_var(name) };
+    }
+}
+
+/// The descriptors after standard error that a service manager passed, closed on exec from now
+/// on. Call it once, before this process opens any.
+pub fn take_passed(count: u64) -> std::io::Result<Vec<OwnedFd>> {
+    // SAFETY: `fcntl` shows that the descriptor is open, and nothing in this process owns it yet.
+    let take = |fd| unsafe {
+        match libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) {
+            -1 => Err(std::io::Error::last_os_error()),
+            _ => Ok(OwnedFd::from_raw_fd(fd)),
+        }
+    };
+    (3..).take(count as usize).map(take).collect()
 }
 
 /// Has the runtime tell when a process exits.

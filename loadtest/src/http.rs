@@ -30,7 +30,7 @@ impl Response {
         serde_json::from_slice(&self.body).with_context(|| format!("cannot read {:?}", self.text()))
     }
 
-    fn parse(bytes: &[u8]) -> Option<Self> {
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
         let end = bytes.windows(4).position(|window| window == b"\r\n\r\n")?;
         let mut lines = std::str::from_utf8(&bytes[..end]).ok()?.lines();
         let status = lines.next()?.split(' ').nth(1)?.parse().ok()?;

@@ -6,7 +6,9 @@ use anyhow::{Result, bail};
 use berth_shared::rpc;
 use futures_util::{SinkExt, StreamExt};
 use serde_json::Value;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
+use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 use tokio_tungstenite::tungstenite::http::HeaderName;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
@@ -14,7 +16,12 @@ use tokio_tungstenite::tungstenite::{Error, Message};
 
 use crate::wait::patiently;
 
-pub type WebSocket = tokio_tungstenite::WebSocketStream<TcpStream>;
+pub type WebSocket = WebSocketStream<TcpStream>;
+
+/// A connection of any kind: TCP, TLS or a unix socket.
+pub trait Link: AsyncRead + AsyncWrite + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Unpin> Link for T {}
 
 /// `headers` replace those of the same name, `Host` too. A refusal is [`Error::Http`].
 pub async fn open(
@@ -35,7 +42,7 @@ pub async fn open(
 }
 
 /// The next text message; `None` once the socket has closed.
-pub async fn next_json(socket: &mut WebSocket) -> Result<Option<Value>> {
+pub async fn next_json(socket: &mut WebSocketStream<impl Link>) -> Result<Option<Value>> {
     patiently("a text message", async {
         while let Some(Ok(message)) = socket.next().await {
             if let Message::Text(text) = message {
@@ -48,7 +55,11 @@ pub async fn next_json(socket: &mut WebSocket) -> Result<Option<Value>> {
 }
 
 /// Sends a request and returns the next text message, which is a whole JSON-RPC reply.
-pub async fn call(socket: &mut WebSocket, method: &str, params: Value) -> Result<Value> {
+pub async fn call(
+    socket: &mut WebSocketStream<impl Link>,
+    method: &str,
+    params: Value,
+) -> Result<Value> {
     socket.send(Message::text(rpc::request(1, method, &params))).await?;
     match next_json(socket).await? {
         Some(reply) => Ok(reply),

@@ -52,6 +52,10 @@ pub enum Code {
     RescueFailed,
     RemovalFailed,
     OutsideWorktree,
+    /// systemd is not there, or refused.
+    ServiceFailed,
+    /// `berth doctor` found a problem.
+    CheckFailed,
     /// A client could not reach the server.
     Unreachable,
     /// The connection ended before the reply: the call may or may not have taken effect.

@@ -1,9 +1,12 @@
 //! The commands, one module to a group. A new group adds a variant and an arm here.
 
+mod doctor;
 mod events;
 mod host;
+mod reference;
 mod repo;
 mod serve;
+mod service;
 mod stats;
 mod stop;
 mod tab;
@@ -48,6 +51,16 @@ pub enum Command {
     Stats,
     /// Stop the server; its terminals go on unless --all is given
     Stop(stop::Stop),
+    /// Run the server as a systemd user service
+    #[command(subcommand)]
+    Service(service::Command),
+    /// Check this host and the server's settings, and say how to mend what is wrong
+    Doctor,
+    /// Print a shell's completion script
+    Completions(reference::Completions),
+    /// Write the manual pages
+    #[command(hide = true)]
+    Manual(reference::Manual),
 }
 
 impl Command {
@@ -65,6 +78,10 @@ impl Command {
             Self::Host(command) => client(command.run(context)),
             Self::Stats => client(stats::run(context)),
             Self::Stop(stop) => client(stop.run(context)),
+            Self::Service(command) => client(command.run(context)),
+            Self::Doctor => return client(doctor::run(context)),
+            Self::Completions(completions) => completions.run(context),
+            Self::Manual(manual) => manual.run(context),
         }
         .map(|()| ExitCode::SUCCESS)
     }

@@ -13,6 +13,15 @@ use crate::output;
 #[command(after_help = "Every setting also has a BERTH_* variable and a key in the configuration \
                         file, by default ~/.config/berth/config.toml.")]
 pub struct Serve {
+    #[command(flatten)]
+    flags: Flags,
+    #[command(subcommand)]
+    instead: Option<Instead>,
+}
+
+// The settings that have a flag, here and in `service install`.
+#[derive(clap::Args)]
+pub struct Flags {
     /// The address to listen on; port 0 picks a free one [default: 127.0.0.1:6770]
     #[arg(long, value_name = "ADDRESS")]
     listen: Option<String>,
@@ -25,14 +34,15 @@ pub struct Serve {
     /// Let pages of these origins connect too
     #[arg(long, value_name = "ORIGIN", num_args = 1..)]
     allow_origin: Vec<String>,
+    /// Believe the X-Forwarded-* headers of these addresses or networks
+    #[arg(long, value_name = "ADDRESS", num_args = 1..)]
+    trusted_proxy: Vec<String>,
     /// text or json [default: text]
     #[arg(long, value_name = "FORMAT")]
     log_format: Option<String>,
     /// error, warn, info, debug or trace [default: info]
     #[arg(long, value_name = "LEVEL")]
     log_level: Option<String>,
-    #[command(subcommand)]
-    instead: Option<Instead>,
 }
 
 #[derive(clap::Subcommand)]
@@ -51,19 +61,27 @@ impl Serve {
             return Err(Error::invalid("--host cannot start a server on another machine")
                 .hint("to choose the address to listen on, use --listen ADDRESS:PORT"));
         }
+        let config = config::load(&context.global, self.flags.entries())?;
+        let json = context.output.json;
+        // A server goes on whether or not anyone reads its greeting.
+        berth_gateway::serve(config, move |ready| drop(output::write(&greeting(&ready, json))))
+    }
+}
+
+impl Flags {
+    pub fn entries(self) -> Vec<Entry> {
         let origins = (!self.allow_origin.is_empty()).then(|| self.allow_origin.join(","));
+        let proxies = (!self.trusted_proxy.is_empty()).then(|| self.trusted_proxy.join(","));
         let flags = [
             Entry::flag("--listen", "listen", self.listen),
             Entry::flag("--base-path", "basePath", self.base_path),
             Entry::flag("--public-url", "publicUrl", self.public_url),
             Entry::flag("--allow-origin", "allowOrigins", origins),
+            Entry::flag("--trusted-proxy", "trustedProxies", proxies),
             Entry::flag("--log-format", "log.format", self.log_format),
             Entry::flag("--log-level", "log.level", self.log_level),
         ];
-        let config = config::load(&context.global, flags.into_iter().flatten().collect())?;
-        let json = context.output.json;
-        // A server goes on whether or not anyone reads its greeting.
-        berth_gateway::serve(config, move |ready| drop(output::write(&greeting(&ready, json))))
+        flags.into_iter().flatten().collect()
     }
 }
 

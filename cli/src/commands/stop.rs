@@ -8,10 +8,11 @@ use berth_shared::paths::RuntimeDir;
 use berth_shared::process::{self, Handle};
 use berth_shared::{Code, Error, Result};
 use serde_json::json;
+use tokio::net::UnixStream;
 
 use crate::config;
 use crate::context::Context;
-use crate::output::count;
+use crate::output::{count, note};
 
 /// From the server's reply to its exit, which takes a moment unless something is wrong.
 const EXIT_DEADLINE: Duration = Duration::from_secs(30);
@@ -25,23 +26,20 @@ pub struct Stop {
 
 impl Stop {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let mut process = None;
-        if context.host.is_none() {
-            let runtime_dir = config::runtime_dir(&context.global)?;
-            match tokio::net::UnixStream::connect(runtime_dir.socket()).await {
-                Ok(socket) => process = listener(&socket),
-                Err(cause)
-                    if matches!(
-                        cause.kind(),
-                        ErrorKind::NotFound | ErrorKind::ConnectionRefused
-                    ) =>
-                {
-                    return self.without_server(context, &runtime_dir);
-                }
-                Err(_) => {}
-            }
+        let local = context.host.is_none().then(|| config::runtime_dir(&context.global));
+        let local = local.transpose()?;
+        if let Some(runtime_dir) = &local
+            && let Err(cause) = UnixStream::connect(runtime_dir.socket()).await
+            && matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused)
+        {
+            return self.without_server(context, runtime_dir);
         }
         let link = context.connect().await?;
+        // Only now: until a gateway has taken it, a socket may be systemd's.
+        let process = match &local {
+            Some(runtime_dir) => listener(runtime_dir).await,
+            None => None,
+        };
         let reply = link.call_once(&ServerStop { all: Some(self.all) }).await?;
         let pid = reply.value.pid;
         let gone = async {
@@ -59,6 +57,12 @@ impl Stop {
             }
             false => "Stopped the server. Its terminals go on running.".to_owned(),
         });
+        // A gateway removes a socket of its own, and leaves one that systemd holds.
+        if local.is_some_and(|runtime_dir| runtime_dir.socket().exists()) {
+            note(
+                "note: the next connection starts it again, until systemctl stops its socket unit",
+            );
+        }
         Ok(())
     }
 
@@ -82,7 +86,8 @@ impl Stop {
 
 /// The process behind a socket. The kernel's word for its pid holds across pid namespaces, where
 /// the server's own does not.
-fn listener(socket: &tokio::net::UnixStream) -> Option<Handle> {
+async fn listener(runtime_dir: &RuntimeDir) -> Option<Handle> {
+    let socket = UnixStream::connect(runtime_dir.socket()).await.ok()?;
     let pid = u32::try_from(socket.peer_cred().ok()?.pid()?).ok()?;
     Handle::open(pid, process::stat(pid).ok()?.starttime).ok()?
 }

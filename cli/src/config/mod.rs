@@ -5,6 +5,7 @@ mod settings;
 mod sources;
 mod value;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use berth_gateway::config::Config;
@@ -52,6 +53,25 @@ pub fn load(global: &Global, flags: Vec<Entry>) -> Result<Config> {
         }
     }
     Ok(config)
+}
+
+/// The variables that give another process the settings which this one has outside the file.
+pub fn as_variables(global: &Global, flags: &[Entry]) -> Result<BTreeMap<String, String>> {
+    let inherited = sources::from_environment(SETTINGS.iter().map(|setting| setting.key))?;
+    let mut variables = BTreeMap::new();
+    for entry in inherited.iter().chain(flags) {
+        // The other process has another current directory.
+        let text = match entry.key.to_ascii_lowercase().ends_with("dir") {
+            true => entry.value.path().map(|path| path.display().to_string()),
+            false => entry.value.text().map(str::to_owned),
+        };
+        let text = text.map_err(|why| entry.refuse(&why))?;
+        variables.insert(sources::variable_name(entry.key), text);
+    }
+    if let Some((path, true)) = file(global)? {
+        variables.insert(CONFIG_VAR.to_owned(), path.display().to_string());
+    }
+    Ok(variables)
 }
 
 /// Where a client finds the server that `serve` would start with the same settings.

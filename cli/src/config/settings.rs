@@ -55,6 +55,7 @@ pub const SETTINGS: &[Setting] = &[
     setting!("basePath", base_path = |value| base_path(value.text()?)?),
     setting!("publicUrl", public_url = |value| public_url(value.text()?)?),
     setting!("allowOrigins", allow_origins = |value| each(value, origin)?),
+    setting!("trustedProxies", trusted_proxies = |value| each(value, network)?),
     setting!("pingInterval", ping_interval = |value| value.duration(PING_INTERVALS)?),
     setting!("log.format", log.json = |value| value.choice(&["text", "json"])? == "json"),
     setting!("log.level", log.level = |value| level(value)?),
@@ -92,7 +93,7 @@ pub const SETTINGS: &[Setting] = &[
     setting!("worktrees.watches", worktrees.watches = |value| value.count(0..=MOST_WATCHES)?),
 ];
 
-fn each(value: &Value, read: fn(&str) -> Read<String>) -> Read<Vec<String>> {
+fn each<T>(value: &Value, read: fn(&str) -> Read<T>) -> Read<Vec<T>> {
     value.list()?.into_iter().map(read).collect()
 }
 
@@ -156,6 +157,16 @@ fn origin(text: &str) -> Read<String> {
         return Err(format!("an origin has no path: write {scheme}://{authority}"));
     }
     Ok(address.to_string())
+}
+
+fn network(text: &str) -> Read<ipnet::IpNet> {
+    let one = |_| text.parse::<IpAddr>().map(|address| address.to_canonical().into());
+    text.parse().or_else(one).map_err(|_| {
+        format!(
+            "{} is not an IP address or a network, such as 127.0.0.1 or 10.0.0.0/24",
+            quote(text)
+        )
+    })
 }
 
 /// A bare name is left for the terminal to find on its PATH.

@@ -26,7 +26,7 @@ impl Entry {
 }
 
 /// `terminal.tmpDir` is `BERTH_TERMINAL_TMP_DIR`.
-fn variable_name(key: &str) -> String {
+pub(super) fn variable_name(key: &str) -> String {
     let mut name = String::from("BERTH_");
     for c in key.chars() {
         name.extend((c == '.' || c.is_ascii_uppercase()).then_some('_'));

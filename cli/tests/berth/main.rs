@@ -4,6 +4,7 @@ mod access;
 mod bad_input;
 mod command_line;
 mod connections;
+mod deployment;
 mod heartbeat;
 mod lifecycle;
 mod recovery;

@@ -1,7 +1,7 @@
 //! Listens, and serves HTTP on each connection.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ use tower::ServiceBuilder;
 
 const CONNECTIONS: u64 = 16_384;
 /// Room for a whole fleet of clients to reconnect at once. The kernel caps it at `somaxconn`.
-const BACKLOG: i32 = 4096;
+pub const BACKLOG: i32 = 4096;
 const REQUEST_HEAD_BYTES: usize = 16 * 1024;
 /// What may wait unsent in the kernel. A pong can overtake our own queues, but not that one.
 const UNSENT_BYTES: u32 = 32 * 1024;
@@ -33,6 +33,7 @@ pub enum Door {
     /// The unix socket, from this user.
     Owner,
     Network {
+        peer: IpAddr,
         _place: Arc<OwnedSemaphorePermit>,
     },
 }
@@ -53,11 +54,15 @@ pub fn bind(address: SocketAddr) -> Result<std::net::TcpListener> {
     })
 }
 
-pub async fn network(listener: TcpListener, router: Router, open_files: u64) {
+/// How many connections all listeners together may hold.
+pub fn places(open_files: u64) -> Arc<Semaphore> {
     // The rest of the descriptors are for workers, and for the owner on the unix socket.
-    let places = Arc::new(Semaphore::new(CONNECTIONS.min(open_files / 4 * 3) as usize));
+    Arc::new(Semaphore::new(CONNECTIONS.min(open_files / 4 * 3) as usize))
+}
+
+pub async fn network(listener: TcpListener, router: Router, places: Arc<Semaphore>) {
     loop {
-        let Some((stream, _)) = accepted(listener.accept().await).await else { continue };
+        let Some((stream, peer)) = accepted(listener.accept().await).await else { continue };
         let Ok(place) = places.clone().try_acquire_owned() else {
             tracing::warn!("refused a connection: there are too many");
             continue;
@@ -66,7 +71,8 @@ pub async fn network(listener: TcpListener, router: Router, open_files: u64) {
         let _ = options.set_tcp_nodelay(true);
         let _ = options.set_tcp_notsent_lowat(UNSENT_BYTES);
         let _ = options.set_tcp_user_timeout(Some(WRITE_DEADLINE));
-        tokio::spawn(serve(stream, Door::Network { _place: Arc::new(place) }, router.clone()));
+        let door = Door::Network { peer: peer.ip(), _place: Arc::new(place) };
+        tokio::spawn(serve(stream, door, router.clone()));
     }
 }
 

@@ -1,5 +1,6 @@
 //! The HTTP routes, and the upgrade to a WebSocket.
 
+use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
@@ -13,6 +14,7 @@ use serde_json::json;
 use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
 
 use super::accept::Door;
+use super::forwarded::Caller;
 use super::{Front, origin, page, socket};
 use crate::auth::Grant;
 
@@ -74,9 +76,16 @@ async fn upgrade(
 fn admit(front: &Front, door: &Door, request: &Request) -> Result<Option<Arc<Grant>>> {
     let text =
         |name| request.headers().get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));
+    let caller = caller(front, door, request);
+    let client = caller.address;
     if let Some(origin) = text(header::ORIGIN) {
-        origin::check(&origin, &text(header::HOST).unwrap_or_default(), &front.config)
-            .inspect_err(|error| tracing::warn!("{error}"))?;
+        origin::check(&origin, &caller, &front.config).inspect_err(|error| {
+            tracing::warn!(%client, "{error}");
+            front.setup.refused_origin(&origin);
+        })?;
+    }
+    if matches!(door, Door::Network { .. }) {
+        tracing::info!(%client, "a client connected");
     }
     // Other schemes are a proxy's business: a browser sends its Basic credentials here too.
     let authorization = text(header::AUTHORIZATION).unwrap_or_default();
@@ -87,6 +96,17 @@ fn admit(front: &Front, door: &Door, request: &Request) -> Result<Option<Arc<Gra
         (_, Door::Owner) => Ok(Some(Grant::owner())),
         _ => Ok(None),
     }
+}
+
+fn caller(front: &Front, door: &Door, request: &Request) -> Caller {
+    let Door::Network { peer, .. } = door else {
+        return Caller::of(Ipv4Addr::LOCALHOST.into(), request.headers(), &[]);
+    };
+    let caller = Caller::of(*peer, request.headers(), &front.config.trusted_proxies);
+    if caller.disbelieved {
+        front.setup.saw_untrusted_proxy(caller.address);
+    }
+    caller
 }
 
 fn refusal(error: Error) -> Response {

@@ -3,6 +3,7 @@
 
 mod accept;
 mod connection;
+mod forwarded;
 mod http;
 mod origin;
 mod outbox;
@@ -13,37 +14,60 @@ mod stream;
 use std::net::TcpListener;
 use std::os::unix::net::UnixListener;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
-pub use self::accept::bind;
+pub use self::accept::{BACKLOG, bind};
 pub use self::outbox::Outbox;
 use crate::auth::Keyring;
 use crate::bridge::Calls;
 use crate::config::Config;
 use crate::health::Health;
+use crate::setup::Observed;
+
+/// How long a restart waits for open connections, some of which a browser or a proxy keeps idle.
+const LAST_ANSWERS: Duration = Duration::from_secs(1);
 
 pub struct Front {
     pub config: Arc<Config>,
     pub health: Arc<Health>,
     pub keyring: Arc<Keyring>,
+    pub setup: Arc<Observed>,
     pub calls: Calls,
 }
 
 impl Front {
     /// Starts accepting. `replacements` brings a new unix socket when the old one's file has gone.
+    /// A stopping server awaits the result, so that requests which it has accepted are answered.
     pub async fn start(
         self,
-        tcp: TcpListener,
+        tcp: Vec<TcpListener>,
         unix: UnixListener,
         replacements: mpsc::Receiver<UnixListener>,
         open_files: u64,
-    ) -> std::io::Result<()> {
+    ) -> std::io::Result<impl Future<Output = ()> + use<>> {
         let health = self.health.clone();
         tokio::spawn(async move { health.heartbeat.beat().await });
+        // Under systemd a stopping gateway leaves new clients in the kernel's queue, for the next.
+        let stopping = match self.setup.get().socket_activated {
+            true => self.health.stopping.clone(),
+            false => CancellationToken::new(),
+        };
+        let places = accept::places(open_files);
+        let (all, count) = (places.clone(), places.available_permits());
         let router = http::router(Arc::new(self));
-        tokio::spawn(accept::network(tcp.try_into()?, router.clone(), open_files));
-        tokio::spawn(accept::local(unix.try_into()?, replacements, router));
-        Ok(())
+        for listener in tcp {
+            let network = accept::network(listener.try_into()?, router.clone(), places.clone());
+            tokio::spawn(stopping.clone().run_until_cancelled_owned(network));
+        }
+        let local = accept::local(unix.try_into()?, replacements, router);
+        tokio::spawn(stopping.clone().run_until_cancelled_owned(local));
+        Ok(async move {
+            if stopping.is_cancelled() {
+                let _ = tokio::time::timeout(LAST_ANSWERS, all.acquire_many(count as u32)).await;
+            }
+        })
     }
 }

@@ -5,6 +5,7 @@ use axum::http::uri::Authority;
 use berth_shared::error::quote;
 use berth_shared::{Code, Error, Result};
 
+use super::forwarded::Caller;
 use crate::config::Config;
 
 #[derive(PartialEq)]
@@ -22,27 +23,29 @@ impl Origin {
         Some(Self { scheme, host: url.host()?.to_ascii_lowercase(), port })
     }
 
-    /// Behind a proxy the scheme is unknown, so a `Host` without a port takes the origin's default.
-    fn is_at(&self, host: &str) -> bool {
+    /// Unless a trusted proxy names the scheme, a `Host` without a port takes the origin's default.
+    fn is_at(&self, Caller { host, scheme, .. }: &Caller) -> bool {
         matches!(self.scheme.as_str(), "http" | "https")
+            && scheme.is_none_or(|scheme| scheme == self.scheme)
             && host.parse::<Authority>().is_ok()
             && Self::parse(&format!("{}://{host}", self.scheme)).as_ref() == Some(self)
     }
 }
 
-pub fn check(origin: &str, host: &str, config: &Config) -> Result<()> {
+pub fn check(origin: &str, caller: &Caller, config: &Config) -> Result<()> {
     let parsed = Origin::parse(origin);
     let mut allowed = config.allow_origins.iter().chain(&config.public_url);
-    if parsed.as_ref().is_some_and(|parsed| parsed.is_at(host))
+    if parsed.as_ref().is_some_and(|parsed| parsed.is_at(caller))
         || allowed
             .any(|other| other == origin || (parsed.is_some() && Origin::parse(other) == parsed))
     {
         return Ok(());
     }
-    let (origin, host) = (quote(origin), quote(host));
+    let (origin, host) = (quote(origin), quote(&caller.host));
+    let over = caller.scheme.map(|scheme| format!(" over {scheme}")).unwrap_or_default();
     let message = format!(
-        "Origin {origin} does not match Host {host}; to allow it, serve with --allow-origin {origin} \
-         (allowOrigins in the configuration file) or set --public-url"
+        "Origin {origin} does not match Host {host}{over}; to allow it, serve with --allow-origin \
+         {origin} (allowOrigins in the configuration file) or set --public-url"
     );
     Err(Error::new(Code::OriginRefused, message))
 }

@@ -38,6 +38,7 @@ use crate::bridge::Job;
 use crate::config::Config;
 use crate::health::Health;
 use crate::runtime_dir::{self, Claim};
+use crate::setup::Observed;
 
 /// Threads for starting workers and for the runtime directory. Both take microseconds, or hang.
 pub const BLOCKING_THREADS: usize = 16;
@@ -52,6 +53,7 @@ const STOP_STEP: Duration = Duration::from_millis(900);
 pub struct Server {
     config: Arc<Config>,
     health: Arc<Health>,
+    setup: Arc<Observed>,
     identity: Identity,
     public_url: String,
     environment: Environment,
@@ -78,6 +80,7 @@ impl Server {
         config: Arc<Config>,
         health: Arc<Health>,
         keyring: Arc<Keyring>,
+        setup: Arc<Observed>,
         public_url: String,
     ) -> Result<(Arc<Self>, Vec<Record>)> {
         let journal =
@@ -110,6 +113,7 @@ impl Server {
             usage: methods::LastUsage::default(),
             config,
             health,
+            setup,
             public_url,
             journal,
             tokens,
@@ -144,8 +148,11 @@ impl Server {
 
     /// Saves what a reboot would take. Terminals run on.
     pub async fn wind_down(self: Arc<Self>) {
-        let dir = self.config.runtime_dir.clone();
-        blocking(move || runtime_dir::remove_socket(&dir)).await;
+        // Under systemd, clients wait on the socket for the next gateway.
+        if !self.setup.get().socket_activated {
+            let dir = self.config.runtime_dir.clone();
+            blocking(move || runtime_dir::remove_socket(&dir)).await;
+        }
         let checkpoints =
             self.fleet.read(|registry| registry.live()).into_iter().map(async |record| {
                 if let Ok((true, _)) = self.ask_once::<bool>(&record, &Call::Checkpoint).await {

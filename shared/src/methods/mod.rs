@@ -3,6 +3,7 @@
 mod activity;
 mod files;
 mod server;
+mod setup;
 mod terminal;
 mod upload;
 mod workspace;
@@ -15,6 +16,7 @@ use ts_rs::TS;
 pub use self::activity::*;
 pub use self::files::*;
 pub use self::server::*;
+pub use self::setup::*;
 pub use self::terminal::*;
 pub use self::upload::*;
 pub use self::workspace::*;
@@ -77,6 +79,7 @@ methods! {
     "auth.login" AuthLogin -> Session,
     "server.ping" ServerPing -> Pong,
     "server.stats" ServerStats -> Stats,
+    "server.setup" ServerSetup -> Setup,
     "server.stop" ServerStop -> Stopped,
     "token.create" TokenCreate -> NewToken,
     "token.list" TokenList -> Tokens,

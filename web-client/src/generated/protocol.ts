@@ -9,6 +9,7 @@ export interface Methods {
   "auth.login": { params: AuthLogin; result: Session };
   "server.ping": { params: ServerPing; result: Pong };
   "server.stats": { params: ServerStats; result: Stats };
+  "server.setup": { params: ServerSetup; result: Setup };
   "server.stop": { params: ServerStop; result: Stopped };
   "token.create": { params: TokenCreate; result: NewToken };
   "token.list": { params: TokenList; result: Tokens };
@@ -139,7 +140,7 @@ export type Epoch = string;
 /**
  * The name of an error. Programs match on it, so a name never changes.
  */
-export type ErrorCode = "parse_error" | "invalid_request" | "method_not_found" | "invalid_params" | "invalid_config" | "unauthorized" | "forbidden" | "origin_refused" | "not_found" | "busy" | "timeout" | "limit_reached" | "failed_to_start" | "terminal_ended" | "terminal_closed" | "still_running" | "close_pending" | "worker_unreachable" | "wrong_host" | "storage_stalled" | "storage_full" | "storage_failed" | "store_too_new" | "already_running" | "address_in_use" | "unsafe_directory" | "not_a_repository" | "ambiguous" | "already_exists" | "git_failed" | "hooks_untrusted" | "hook_failed" | "worktree_unavailable" | "worktree_locked" | "protected_checkout" | "would_lose_work" | "rescue_failed" | "removal_failed" | "outside_worktree" | "unreachable" | "disconnected" | "internal";
+export type ErrorCode = "parse_error" | "invalid_request" | "method_not_found" | "invalid_params" | "invalid_config" | "unauthorized" | "forbidden" | "origin_refused" | "not_found" | "busy" | "timeout" | "limit_reached" | "failed_to_start" | "terminal_ended" | "terminal_closed" | "still_running" | "close_pending" | "worker_unreachable" | "wrong_host" | "storage_stalled" | "storage_full" | "storage_failed" | "store_too_new" | "already_running" | "address_in_use" | "unsafe_directory" | "not_a_repository" | "ambiguous" | "already_exists" | "git_failed" | "hooks_untrusted" | "hook_failed" | "worktree_unavailable" | "worktree_locked" | "protected_checkout" | "would_lose_work" | "rescue_failed" | "removal_failed" | "outside_worktree" | "service_failed" | "check_failed" | "unreachable" | "disconnected" | "internal";
 
 /**
  * Starts `event` notifications on this socket, the first of them a snapshot.
@@ -533,6 +534,8 @@ cursor: number, };
 
 export type ServerPing = Record<string, never>;
 
+export type ServerSetup = Record<string, never>;
+
 export type ServerStats = Record<string, never>;
 
 export type ServerStatus = "ok" | "degraded" | "starting" | "stopping" | "stuck";
@@ -552,6 +555,36 @@ access: Token,
  * The secret to keep for the next login, when a code was redeemed.
  */
 token: string | null, };
+
+export type Setup = { 
+/**
+ * The addresses that it listens on.
+ */
+listen: Array<string>, 
+/**
+ * The `listen` setting, which a socket unit overrides.
+ */
+configuredListen: string, socketActivated: boolean, 
+/**
+ * Whether a service manager restarts it when the heartbeat plane falls silent.
+ */
+watchdog: boolean, basePath: string, publicUrl: string | null, trustedProxies: Array<string>, pingIntervalMs: number, 
+/**
+ * The latest peer that sent `X-Forwarded-*` headers without being a trusted proxy.
+ */
+untrustedProxy: string | null, 
+/**
+ * The origin of the latest page that was refused.
+ */
+refusedOrigin: string | null, 
+/**
+ * The `PATH` on which it finds git.
+ */
+path: string | null, 
+/**
+ * Its limit on descriptors.
+ */
+openFiles: number, };
 
 /**
  * A duration as people write it: `"500ms"`, `"30s"`, `"1h"`, or a bare number of seconds.

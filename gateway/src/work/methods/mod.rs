@@ -35,6 +35,7 @@ impl Context {
                 Err(Error::internal("the heartbeat plane answers this"))
             }
             Call::ServerStats(_) => Ok(Outcome::of(&self.stats().await)),
+            Call::ServerSetup(_) => Ok(Outcome::of(&server.setup.get())),
             Call::ServerStop(params) => self.stop(params).await,
             Call::TokenCreate(params) => Ok(Outcome::of(&self.create_token(params).await?)),
             Call::TokenList(_) => self.bulky(async { Ok(Outcome::of(&self.list_tokens())) }).await,

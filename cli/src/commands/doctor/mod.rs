@@ -1,0 +1,95 @@
+//! `berth doctor`: what stands between this host and Berth's promises, and how to mend it.
+//!
+//! It judges the running server if there is one, and else the one that `berth serve` would start.
+
+mod finding;
+mod host;
+mod network;
+mod server;
+
+use std::process::ExitCode;
+
+use berth_shared::methods::{ServerSetup, ServerStats, Setup};
+use berth_shared::stats::Stats;
+use berth_shared::{Code, Error, Result};
+use serde_json::json;
+
+use self::finding::{Check, Finding, Status};
+use crate::config;
+use crate::context::Context;
+use crate::output::count;
+
+pub async fn run(context: &Context) -> Result<ExitCode> {
+    let findings = match context.host {
+        Some(_) => remote(context).await?,
+        None => local(context).await,
+    };
+    let problems = findings.iter().filter(|finding| finding.status == Status::Problem).count();
+    let mut result = json!({ "ok": problems == 0, "findings": findings });
+    if problems > 0 {
+        let message = format!("found {}", count(problems, "problem"));
+        result["error"] = json!(Error::new(Code::CheckFailed, message));
+    }
+    context.output.result(&result, || finding::describe(&findings));
+    Ok(if problems == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// A server of an earlier release does not say how it was set up.
+async fn ask(context: &Context) -> Result<(Stats, Option<Setup>)> {
+    let mut link = context.connect().await?;
+    let stats = link.call(&ServerStats {}).await?.value;
+    match link.call(&ServerSetup {}).await {
+        Err(error) if error.code == Code::MethodNotFound => Ok((stats, None)),
+        setup => Ok((stats, Some(setup?.value))),
+    }
+}
+
+/// Only what the server tells: the host's own checks need `berth doctor` to run there.
+async fn remote(context: &Context) -> Result<Vec<Finding>> {
+    let (stats, setup) = ask(context).await?;
+    let mut findings = server::health(&stats);
+    findings.push(server::containment(&stats.containment));
+    findings.extend(setup.iter().map(host::open_files));
+    findings.extend(setup.iter().flat_map(network::check));
+    Ok(findings)
+}
+
+async fn local(context: &Context) -> Vec<Finding> {
+    let check = Check("configuration");
+    let config = config::load(&context.global, Vec::new());
+    let mut findings = vec![match (&config, config::file(&context.global)) {
+        (Err(error), _) => check.failure(error.clone(), "correct it; no server starts until then"),
+        (_, Ok(Some((path, _)))) if path.exists() => check.ok(format!("{path:?} is valid")),
+        _ => check.ok("there is no file, and none is needed"),
+    }];
+    let runtime_dir = config::runtime_dir(&context.global).ok();
+    let listens = |dir: &berth_shared::paths::RuntimeDir| {
+        std::os::unix::net::UnixStream::connect(dir.socket()).is_ok()
+    };
+    let asked = match runtime_dir.as_ref().is_some_and(listens) {
+        true => Some(ask(context).await),
+        false => None,
+    };
+    let mut setup = config.as_ref().ok().map(|config| config.setup());
+    match asked {
+        Some(Ok((stats, running))) => {
+            findings.extend(server::health(&stats));
+            findings.extend(server::binary(&stats));
+            findings.push(server::containment(&stats.containment));
+            findings.extend(running.iter().map(server::supervision));
+            setup = running.or(setup);
+        }
+        Some(Err(error)) => findings.push(server::silent(&error)),
+        None => {
+            findings.push(server::absent());
+            findings.extend(config.iter().flat_map(|config| network::port(config.listen)));
+        }
+    }
+    findings.push(host::linger().await);
+    findings.extend(runtime_dir.iter().map(host::runtime_dir));
+    findings.extend(setup.iter().map(host::open_files));
+    findings.extend(host::limits());
+    findings.push(host::git(setup.as_ref().and_then(|setup| setup.path.as_deref())).await);
+    findings.extend(setup.iter().flat_map(network::check));
+    findings
+}

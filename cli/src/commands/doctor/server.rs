@@ -1,0 +1,72 @@
+//! Findings about the server's own state.
+
+use berth_shared::methods::Setup;
+use berth_shared::stats::{Containment, PlaneState, Stats};
+use berth_shared::{Error, RELEASE};
+
+use super::finding::{Check, Finding};
+use crate::output::{count, name};
+
+const SERVER: Check = Check("server");
+const RESTART: &str = "restart the server, as with `systemctl --user restart berth`";
+
+pub fn absent() -> Finding {
+    SERVER.warning("none is running", "run `berth service install`, or `berth serve`")
+}
+
+pub fn silent(error: &Error) -> Finding {
+    let fix = format!("read its log (`journalctl --user -u berth`), then {RESTART}");
+    SERVER.problem(format!("it listens, but: {}", error.message), fix)
+}
+
+pub fn health(stats: &Stats) -> Vec<Finding> {
+    let Stats { release, pid, .. } = stats;
+    let running = count(stats.terminals.running, "terminal");
+    let mut findings = vec![SERVER.ok(format!("release {release}, pid {pid}, {running} running"))];
+    let (store, state) = (Check("store"), stats.planes.store.state);
+    let unwell = format!("it is {}; new tokens and ended terminals wait for it", name(&state));
+    findings.push(match state {
+        PlaneState::Ok | PlaneState::Starting => store.ok("it answers"),
+        PlaneState::Full => store.problem(unwell, "free space on the state directory's disk"),
+        _ => store.problem(unwell, "check the state directory's disk; the log names the cause"),
+    });
+    if stats.stuck_disk_workers > 0 {
+        let message = format!("{} stuck", count(stats.stuck_disk_workers, "disk worker"));
+        let fix = "bring back the disk of the repository that `berth repo list` shows as stalled";
+        findings.push(Check("disks").warning(message, fix));
+    }
+    findings
+}
+
+/// Whether an upgrade still waits for its restart.
+pub fn binary(stats: &Stats) -> Option<Finding> {
+    let exe = std::fs::read_link(format!("/proc/{}/exe", stats.pid)).unwrap_or_default();
+    let message = if stats.release != RELEASE {
+        format!("the server is of release {}, and this program of {RELEASE}", stats.release)
+    } else if exe.to_string_lossy().ends_with(" (deleted)") {
+        "the server's binary has been replaced since it started".to_owned()
+    } else {
+        return None;
+    };
+    Some(Check("upgrade").warning(message, RESTART))
+}
+
+pub fn containment(containment: &Containment) -> Finding {
+    let (check, level) = (Check("containment"), name(&containment.level));
+    let fix = "run `berth service install`";
+    match containment.survives_restart {
+        true => check.ok(level),
+        false => check.warning(format!("{level}; a restart of the service ends terminals"), fix),
+    }
+}
+
+pub fn supervision(setup: &Setup) -> Finding {
+    let check = Check("service");
+    let lacking = match (setup.watchdog, setup.socket_activated) {
+        (true, true) => return check.ok("systemd watches the server, and holds its socket"),
+        (true, false) => "connections are refused while the server restarts",
+        (false, true) => "nothing restarts the server if it hangs",
+        (false, false) => "no systemd service watches the server, or restarts it after a crash",
+    };
+    check.warning(lacking, "run `berth stop`, which ends no terminal, then `berth service install`")
+}

@@ -1,0 +1,165 @@
+//! Real nginx and real Caddy, on the shipped files with only addresses and a certificate put in.
+
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::path::Path;
+use std::process::Stdio;
+use std::sync::Arc;
+
+use berth_loadtest::http::Response;
+use berth_shared::ids::random;
+use tempfile::TempDir;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpSocket, TcpStream};
+use tokio::process::{Child, Command};
+use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
+use tokio_rustls::rustls::{ClientConfig, RootCertStore};
+use tokio_tungstenite::tungstenite::client::IntoClientRequest;
+use tokio_tungstenite::{WebSocketStream, tungstenite};
+
+use super::*;
+
+const NAME: &str = "box.example";
+/// Where the tests' connections come from, so that a log can tell them from the proxy's.
+pub const CLIENT: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 7);
+
+pub type Socket = WebSocketStream<TlsStream<TcpStream>>;
+
+#[derive(Debug, Clone, Copy)]
+pub enum Kind {
+    Nginx,
+    Caddy,
+}
+
+pub struct Proxy {
+    address: SocketAddr,
+    tls: TlsConnector,
+    _child: Child,
+    _folder: TempDir,
+}
+
+/// A shipped file, in which each text to replace must occur.
+fn adapted(name: &str, replacements: &[(&str, &str)]) -> String {
+    let text = std::fs::read_to_string(shipped(name)).unwrap();
+    replacements.iter().fold(text, |text, (old, new)| {
+        assert!(text.contains(old), "{name} has no {old:?}");
+        text.replace(old, new)
+    })
+}
+
+impl Kind {
+    fn file(self, site: &str) -> String {
+        match self {
+            Self::Nginx => format!("nginx/{site}.conf"),
+            Self::Caddy => format!("caddy/{site}.Caddyfile"),
+        }
+    }
+
+    /// The flags that the file's own comment tells people to give Berth.
+    pub fn flags(self, site: &str) -> Vec<String> {
+        let text = adapted(&self.file(site), &[]);
+        let line = text.lines().find_map(|line| line.split_once("berth service install")).unwrap();
+        line.1.split_whitespace().map(str::to_owned).collect()
+    }
+}
+
+impl Proxy {
+    /// The proxy gives up on what is idle after `timeout` seconds.
+    pub async fn start(kind: Kind, site: &str, upstream: SocketAddr, timeout: u32) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let made = rcgen::generate_simple_self_signed([NAME.to_owned()]).unwrap();
+        std::fs::write(folder.path().join("fullchain.pem"), made.cert.pem()).unwrap();
+        std::fs::write(folder.path().join("privkey.pem"), made.signing_key.serialize_pem())
+            .unwrap();
+        let mut roots = RootCertStore::empty();
+        roots.add(made.cert.der().clone()).unwrap();
+        #[allow(deprecated, reason = "it picks the provider that the workspace builds")]
+        let tls = ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
+
+        // On a loopback address of its own, no other test can take the port before the proxy does.
+        let [a, b] = random();
+        let address = TcpListener::bind((Ipv4Addr::new(127, a | 1, b, 1), 0)).unwrap().local_addr();
+        let address = address.unwrap();
+        let text = adapted(&kind.file(site), &[("127.0.0.1:6770", &upstream.to_string())]);
+        let mut command = match kind {
+            Kind::Nginx => nginx(&text, folder.path(), address, timeout),
+            Kind::Caddy => caddy(&text, folder.path(), address, timeout),
+        };
+        let log = folder.path().join("log");
+        command.stdin(Stdio::null()).stderr(std::fs::File::create(&log).unwrap());
+        let mut child = command.kill_on_drop(true).spawn().expect("see .ci/install");
+        eventually("the proxy to listen", async || {
+            let exited = child.try_wait().unwrap();
+            assert!(exited.is_none(), "{}", std::fs::read_to_string(&log).unwrap());
+            TcpStream::connect(address).await.is_ok()
+        })
+        .await;
+        Self { address, tls: Arc::new(tls).into(), _child: child, _folder: folder }
+    }
+
+    pub fn host(&self) -> String {
+        format!("{NAME}:{}", self.address.port())
+    }
+
+    pub async fn connect(&self) -> TlsStream<TcpStream> {
+        let socket = TcpSocket::new_v4().unwrap();
+        socket.bind((CLIENT, 0).into()).unwrap();
+        let stream = socket.connect(self.address).await.unwrap();
+        patiently("TLS", self.tls.connect(NAME.try_into().unwrap(), stream)).await.unwrap()
+    }
+
+    pub async fn get(&self, path: &str) -> Response {
+        let mut stream = self.connect().await;
+        let request = format!("GET {path} HTTP/1.0\r\nHost: {}\r\n\r\n", self.host());
+        stream.write_all(request.as_bytes()).await.unwrap();
+        let mut reply = Vec::new();
+        // A close without TLS's own goodbye is an error, after all has been read.
+        let _ = patiently(path, stream.read_to_end(&mut reply)).await;
+        Response::parse(&reply).unwrap()
+    }
+
+    /// Opens a WebSocket as a page of `origin` does.
+    pub async fn open(&self, path: &str, origin: &str) -> Result<Socket, tungstenite::Error> {
+        let mut request = format!("wss://{}{path}", self.host()).into_client_request().unwrap();
+        request.headers_mut().insert("origin", origin.parse().unwrap());
+        let opening = tokio_tungstenite::client_async(request, self.connect().await);
+        Ok(patiently("an upgrade", opening).await?.0)
+    }
+}
+
+fn nginx(site: &str, folder: &Path, address: SocketAddr, timeout: u32) -> Command {
+    let site = site.replace("listen 443", &format!("listen {address}"));
+    let site = site.replace("/etc/ssl/box.example", folder.to_str().unwrap());
+    let shorter = format!("proxy_read_timeout {timeout}s");
+    let snippet = adapted("nginx/berth-proxy.conf", &[("proxy_read_timeout 60s", &shorter)]);
+    std::fs::create_dir(folder.join("snippets")).unwrap();
+    std::fs::write(folder.join("snippets/berth-proxy.conf"), snippet).unwrap();
+    let temporary = ["client_body", "fastcgi", "proxy", "scgi", "uwsgi"];
+    let temporary = temporary.map(|kind| format!("{kind}_temp_path {kind};")).concat();
+    let whole = format!(
+        "daemon off; master_process off; pid nginx.pid; error_log stderr; events {{}}\n\
+         http {{ access_log off; {temporary}\n{site}}}"
+    );
+    std::fs::write(folder.join("nginx.conf"), whole).unwrap();
+    let mut command = Command::new("nginx");
+    command.env("PATH", format!("{}:/usr/sbin", std::env::var("PATH").unwrap()));
+    command.arg("-p").arg(folder).args(["-e", "stderr", "-c", "nginx.conf"]);
+    command
+}
+
+fn caddy(site: &str, folder: &Path, address: SocketAddr, timeout: u32) -> Command {
+    let (ip, port) = (address.ip(), address.port());
+    let own = format!("\nhttps://{NAME}:{port} {{\nbind {ip}\ntls fullchain.pem privkey.pem");
+    let site = site.replace(&format!("\n{NAME} {{"), &own);
+    assert!(site.contains("privkey.pem"));
+    // With these it asks no authority for a certificate, and opens no other port.
+    let whole = format!(
+        "{{\nadmin off\nauto_https off\nocsp_stapling off\n\
+         servers {{\nprotocols h1\ntimeouts {{\nidle {timeout}s\n}}\n}}\n}}\n{site}"
+    );
+    std::fs::write(folder.join("Caddyfile"), whole).unwrap();
+    let mut command = Command::new("caddy");
+    command.envs(["HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"].map(|name| (name, folder)));
+    command.current_dir(folder).args(["run", "--config", "Caddyfile"]);
+    command
+}
