@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use berth_shared::client::{Client, Endpoint};
 use berth_shared::methods::Method;
+use berth_shared::time::Span;
 use berth_shared::{Code, Error, Result, ids};
 use serde::Deserialize;
 use serde_json::Value;
@@ -52,6 +53,28 @@ impl Link {
                 }
                 result => return result,
             }
+        }
+    }
+
+    /// Makes a call that waits on `subject`, and after a restart of the gateway makes it again for
+    /// the time that is left.
+    pub async fn wait<M: Method>(
+        &mut self,
+        subject: &str,
+        timeout: Span,
+        within: impl Fn(Span) -> M,
+    ) -> Result<Reply<M::Output>> {
+        let (deadline, mut left) = (Instant::now() + timeout.0, timeout);
+        loop {
+            let error = match self.call_once(&within(left)).await {
+                Err(error) if is_passing(&error) && error.code != Code::Timeout => error,
+                result => return result,
+            };
+            tokio::time::timeout_at(deadline, self.reopen()).await.map_err(|_| {
+                Error::new(Code::Timeout, format!("gave up on {subject} after {timeout}: {error}"))
+            })??;
+            let millis = deadline.saturating_duration_since(Instant::now()).as_millis();
+            left = Span(Duration::from_millis(millis as u64 + 1));
         }
     }
 

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use berth_shared::paths::RuntimeDir;
+use berth_shared::status::Doing;
 
 #[derive(Debug, Clone)]
 pub struct Config {
@@ -27,6 +28,9 @@ pub struct Config {
     pub terminal: TerminalConfig,
     pub retention: Retention,
     pub worktrees: WorktreeConfig,
+    /// Agents that have been idle or ended for this long are released.
+    pub release_agents_after: Option<Duration>,
+    pub webhook: WebhookConfig,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -73,6 +77,18 @@ pub struct WorktreeConfig {
     pub watches: usize,
 }
 
+#[derive(Debug, Clone)]
+pub struct WebhookConfig {
+    pub url: Option<String>,
+    /// Sent as a bearer token.
+    pub token: Option<String>,
+    /// The body is an object, and not the line of text that ntfy takes.
+    pub json: bool,
+    pub on: Vec<Doing>,
+    /// How long a status must last, so that someone at the keyboard can answer first.
+    pub delay: Duration,
+}
+
 impl Config {
     /// The defaults.
     pub fn new(state_dir: PathBuf, runtime_dir: RuntimeDir) -> Self {
@@ -107,6 +123,14 @@ impl Config {
                 // Above what dev servers take by default, below the kernel's ephemeral ports.
                 ports: 10_000..=29_999,
                 watches: 8192,
+            },
+            release_agents_after: None,
+            webhook: WebhookConfig {
+                url: None,
+                token: None,
+                json: false,
+                on: vec![Doing::NeedsInput, Doing::Idle, Doing::Ended],
+                delay: Duration::from_secs(3),
             },
         }
     }

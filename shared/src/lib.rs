@@ -12,6 +12,7 @@ pub mod paths;
 pub mod process;
 pub mod rpc;
 pub mod stats;
+pub mod status;
 pub mod terminal;
 pub mod time;
 pub mod token;

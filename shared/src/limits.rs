@@ -60,6 +60,10 @@ pub const ROWS: std::ops::RangeInclusive<u16> = 1..=500;
 pub const LABEL_BYTES: usize = 256;
 /// A command with its environment and directory; the kernel's own limit for one argument.
 pub const COMMAND_BYTES: usize = 128 * KIB;
+/// An agent's prompt, which its record keeps. A longer brief belongs in a file.
+pub const PROMPT_BYTES: usize = 64 * KIB;
+/// The message of a status: what a phone's notification shows. A longer one is cut.
+pub const STATUS_MESSAGE_BYTES: usize = 512;
 /// The pattern of `terminal.wait`.
 pub const PATTERN_BYTES: usize = 4 * KIB;
 /// The most history that a terminal can be configured to keep.

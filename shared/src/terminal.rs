@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use crate::error::{Error, Result, quote};
-use crate::ids::{TerminalId, WorktreeId};
+use crate::ids::{RepoId, TerminalId, WorktreeId};
 use crate::limits;
+use crate::status::Status;
 use crate::time::Timestamp;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, TS)]
@@ -37,6 +38,23 @@ pub struct Terminal {
     pub exit: Option<Exit>,
     /// Why `liveness` is `unverifiable`.
     pub problem: Option<String>,
+    #[serde(default)]
+    pub status: Status,
+    /// Null unless `agent.start` made it.
+    #[serde(default)]
+    pub agent: Option<Agent>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "camelCase")]
+pub struct Agent {
+    /// Also the name of its worktree and its branch.
+    pub name: String,
+    pub repo: RepoId,
+    /// The terminal on whose behalf it was started.
+    pub parent: Option<TerminalId>,
+    /// When its release ended.
+    pub released_at: Option<Timestamp>,
 }
 
 /// Within one incarnation the state only moves forward, in this order.

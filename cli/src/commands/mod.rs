@@ -1,5 +1,6 @@
 //! The commands, one module to a group. A new group adds a variant and an arm here.
 
+mod agent;
 mod doctor;
 mod events;
 mod host;
@@ -39,6 +40,9 @@ pub enum Command {
     /// Create, list, look into and remove worktrees
     #[command(subcommand)]
     Worktree(worktree::Command),
+    /// Start agents in worktrees of their own, see who needs you, and release them
+    #[command(subcommand)]
+    Agent(agent::Command),
     /// Print changes to terminals, tabs and worktrees as they happen
     Events,
     /// Give and take back access to the server
@@ -73,6 +77,7 @@ impl Command {
             Self::Tab(command) => client(command.run(context)),
             Self::Repo(command) => client(command.run(context)),
             Self::Worktree(command) => client(command.run(context)),
+            Self::Agent(command) => client(command.run(context)),
             Self::Events => client(events::run(context)),
             Self::Token(command) => client(command.run(context)),
             Self::Host(command) => client(command.run(context)),

@@ -1,5 +1,6 @@
 //! Settings from the file, the environment and flags, each of which beats the one before.
 
+mod agents;
 pub mod document;
 mod settings;
 mod sources;

@@ -7,6 +7,7 @@ use berth_gateway::config::Config;
 use berth_shared::error::quote;
 use berth_shared::limits;
 
+use super::agents;
 use super::value::{Read, Value};
 use crate::address::Address;
 
@@ -91,6 +92,12 @@ pub const SETTINGS: &[Setting] = &[
         worktrees.ports = |value| ports(value.scalar("a range of ports")?)?
     ),
     setting!("worktrees.watches", worktrees.watches = |value| value.count(0..=MOST_WATCHES)?),
+    setting!("agents.releaseAfter", release_agents_after = |value| agents::release_after(value)?),
+    setting!("webhook.url", webhook.url = |value| agents::webhook_url(value.text()?)?),
+    setting!("webhook.token", webhook.token = |value| agents::webhook_token(value.text()?)?),
+    setting!("webhook.format", webhook.json = |value| value.choice(&["text", "json"])? == "json"),
+    setting!("webhook.on", webhook.on = |value| agents::webhook_events(value)?),
+    setting!("webhook.delay", webhook.delay = |value| value.duration(agents::WEBHOOK_DELAYS)?),
 ];
 
 fn each<T>(value: &Value, read: fn(&str) -> Read<T>) -> Read<Vec<T>> {

@@ -142,10 +142,13 @@ async fn a_create_whose_reply_was_lost_starts_one_terminal() {
 
     let retries = join_all((0..8).map(|_| client.call(create.clone()))).await;
     let first = retries[0].clone().unwrap();
-    assert!(retries.iter().all(|retry| retry.as_ref() == Ok(&first)), "{retries:?}");
+    assert!(
+        retries.iter().all(|retry| retry.as_ref().map(lasting) == Ok(lasting(&first))),
+        "{retries:?}"
+    );
     wait_for_text(&client, &first.id, "up").await;
     let client = restart(&mut server, Signal::KILL).await;
-    assert_eq!(client.call(create.clone()).await.unwrap(), first);
+    assert_eq!(lasting(&client.call(create.clone()).await.unwrap()), lasting(&first));
     let closed = close(&client, &first.id).await;
     assert_eq!(client.call(create).await.unwrap(), closed);
     assert_eq!((list_all(&client).await.len(), starts(&server)), (1, 1));

@@ -54,7 +54,7 @@ async fn a_silent_worker_is_unverifiable_until_it_answers_or_is_closed() {
     assert_responds(&client, &neighbour.id).await;
     signal(&worker_of(&sleeper), Signal::CONT);
     assert_responds(&client, &sleeper.id).await;
-    assert_eq!(show(&client, &sleeper.id).await, sleeper);
+    assert_eq!(lasting(&show(&client, &sleeper.id).await), lasting(&sleeper));
 
     assert_eq!(close(&client, &doomed.id).await.exit.unwrap().cause, Cause::Closed);
     assert_gone(&processes);
@@ -160,14 +160,14 @@ async fn a_runtime_directory_deleted_under_a_gateway_comes_back_whole() {
     close(&client, &doomed.id).await;
     assert_gone(&processes);
     let client = until("the socket to come back", async || server.client().await.ok()).await;
-    assert_eq!(list(&client).await, std::slice::from_ref(&kept));
+    assert_eq!(Vec::from_iter(list(&client).await.iter().map(lasting)), [lasting(&kept)]);
     let second = cli_error(&server, &["serve", "--listen", "127.0.0.1:0"]).await;
     assert_eq!(second.code, Code::AlreadyRunning);
     let mirrored = runtime.mirror().join(format!("{}.terminal", kept.id));
     eventually("the mirror to come back", async || mirrored.exists()).await;
 
     let client = restart(&mut server, Signal::KILL).await;
-    assert_eq!(list(&client).await, std::slice::from_ref(&kept));
+    assert_eq!(Vec::from_iter(list(&client).await.iter().map(lasting)), [lasting(&kept)]);
     assert_responds(&client, &kept.id).await;
     finish(server).await;
 }
@@ -187,7 +187,7 @@ async fn a_runtime_directory_deleted_with_no_gateway_loses_no_terminal_or_exit()
 
     let client = start_gateway(&mut server).await;
     assert_responds(&client, &kept.id).await;
-    assert_eq!(show(&client, &kept.id).await, kept);
+    assert_eq!(lasting(&show(&client, &kept.id).await), lasting(&kept));
     assert_eq!(show(&client, &leaver.id).await.exit.unwrap().code, Some(9));
     assert_eq!(read(&client, &leaver.id).await, ["armed", "bye"]);
     assert_eq!(tabs(&client).await, layout);

@@ -52,7 +52,7 @@ async fn terminals_count_and_exit_through_every_end_of_the_gateway() {
         wait_until_gone(&[worker]).await;
         eventually("the count to go on", async || count() > before + 2).await;
         client = start_as_a_job(&mut server).await;
-        assert_eq!(show(&client, &counter.id).await, counter, "{ending:?}");
+        assert_eq!(lasting(&show(&client, &counter.id).await), lasting(&counter), "{ending:?}");
         let exit = show(&client, &leaver.id).await.exit;
         assert_eq!(exit, Some(Exit { cause: Cause::Exited, code: Some(9), signal: None }));
         assert_eq!(read(&client, &leaver.id).await, ["armed", "bye"]);
@@ -88,7 +88,7 @@ async fn a_gateway_whose_binary_was_replaced_still_creates_and_hands_over() {
     std::fs::hard_link(BINARY, &installed).unwrap();
     let client = restart(&mut server, Signal::TERM).await;
     for terminal in [before, between] {
-        assert_eq!(show(&client, &terminal.id).await, terminal);
+        assert_eq!(lasting(&show(&client, &terminal.id).await), lasting(&terminal));
         assert_responds(&client, &terminal.id).await;
     }
     finish(server).await;
@@ -161,10 +161,10 @@ async fn a_repeated_restart_starts_one_process_below_the_old_history() {
     let (second, twin) = tokio::join!(run_again(&client, &first), run_again(&client, &first));
     let second = second.unwrap();
     assert_eq!((second.incarnation, &second.exit, second.ended_at), (2, &None, None));
-    assert_eq!(twin.unwrap(), second);
+    assert_eq!(lasting(&twin.unwrap()), lasting(&second));
     wait_for_text(&client, &first.id, "2:100").await;
     let client = restart(&mut server, Signal::KILL).await;
-    assert_eq!(run_again(&client, &first).await.unwrap(), second);
+    assert_eq!(lasting(&run_again(&client, &first).await.unwrap()), lasting(&second));
 
     let mut lines = read(&client, &first.id).await;
     lines.retain(|line| line.contains(':'));

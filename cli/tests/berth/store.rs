@@ -161,7 +161,7 @@ async fn a_corrupt_database_is_set_aside_and_running_terminals_are_adopted() {
         std::fs::remove_dir_all(server.runtime_dir().mirror()).unwrap();
 
         let client = start_gateway(&mut server).await;
-        assert_eq!(list(&client).await, std::slice::from_ref(&terminal));
+        assert_eq!(Vec::from_iter(list(&client).await.iter().map(lasting)), [lasting(&terminal)]);
         assert_responds(&client, &terminal.id).await;
         let mut names = names_in(server.state_dir());
         names.sort();

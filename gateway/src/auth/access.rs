@@ -29,6 +29,8 @@ fn need(call: &Call) -> Need<'_> {
         | Call::WorkspaceGet(_)
         | Call::EventsSubscribe(_) => Need::Overview,
         Call::RepoList(_) | Call::WorktreeList(_) | Call::WorktreeShow(_) => Need::Lists,
+        Call::AgentList(_) | Call::AgentWait(_) => Need::Lists,
+        Call::AgentReport(call) => Need::Control(&call.id),
         Call::TerminalShow(call) => Need::View(&call.id),
         Call::TerminalRead(call) => Need::View(&call.id),
         Call::TerminalWait(call) => Need::View(&call.id),

@@ -96,6 +96,8 @@ fn looks_only(call: &Call) -> bool {
             | Call::TerminalRead(_)
             | Call::TerminalWait(_)
             | Call::TerminalAttach(_)
+            | Call::AgentList(_)
+            | Call::AgentWait(_)
             | Call::WorkspaceGet(_)
             | Call::WorktreeList(_)
             | Call::GitStatus(_)

@@ -106,6 +106,7 @@ pub fn is_needed_without_store(record: &Record) -> bool {
             terminal.closed_at.is_none()
                 || terminal.state != State::Ended
                 || terminal.tmp_dir.is_some()
+                || terminal.is_being_released()
         }
         _ => true,
     }

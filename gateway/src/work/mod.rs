@@ -1,5 +1,6 @@
 //! The work plane: the registry, the methods, and the workers behind them.
 
+mod agents;
 mod disk;
 mod dispatch;
 mod environment;
@@ -13,6 +14,7 @@ mod repos;
 mod store;
 mod supervisor;
 mod tokens;
+mod webhook;
 
 use std::os::unix::net::UnixListener;
 use std::sync::Arc;
@@ -64,6 +66,7 @@ pub struct Server {
     disk: DiskPool,
     usage: methods::LastUsage,
     repos: Arc<Repos>,
+    agents: agents::Turns,
 }
 
 /// Runs something that may block, on a thread that nothing else waits for.
@@ -109,6 +112,7 @@ impl Server {
             environment: Environment::new(&config),
             fleet: Fleet::new(journal.clone()),
             store: Store::default(),
+            agents: agents::Turns::default(),
             disk: DiskPool::default(),
             usage: methods::LastUsage::default(),
             config,
@@ -141,6 +145,8 @@ impl Server {
             return;
         }
         tokio::spawn(self.clone().make_rounds(claim, relisten));
+        tokio::spawn(self.clone().tend_agents());
+        tokio::spawn(self.clone().announce());
         self.health.set_started();
         let _ = ready.send(self.login_url(&self.tokens.issue_code(None)));
         self.dispatch(jobs).await;

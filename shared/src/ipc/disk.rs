@@ -59,6 +59,7 @@ jobs! {
     Forget -> (),
     DropBranch -> Option<String>,
     Watch -> Hints,
+    Post -> Posted,
 }
 
 /// Removes a terminal's private TMPDIR. It follows no link and enters no other filesystem.
@@ -89,4 +90,22 @@ pub struct Sweep {
     pub child: Option<Identity>,
     /// The worker was seen alive a moment ago, so the child's session id cannot have been reused.
     pub recent: bool,
+}
+
+/// Sends one HTTP request. It resolves a name and reads certificates, and either may block.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Post {
+    pub url: String,
+    pub headers: Vec<(String, String)>,
+    pub body: String,
+    /// A file of certificates to trust in place of the system's.
+    pub roots: Option<PathBuf>,
+}
+
+/// An error in its place means that the request was not sent.
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Posted {
+    Answered(u16),
+    /// It may or may not have been taken.
+    Unanswered,
 }

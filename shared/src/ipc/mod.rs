@@ -4,6 +4,7 @@
 //! binary frame on a stream.
 
 pub mod disk;
+pub mod mark;
 pub mod record;
 pub mod repo;
 pub mod screen;

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::repo::{Cleared, Copies, Location};
 use crate::ids::{RepoId, TabId, TerminalId, TokenId, WorktreeId};
 use crate::process::Identity;
-use crate::terminal::{Exit, Size, State};
-use crate::time::Timestamp;
+use crate::terminal::{Agent, Exit, Size, State};
+use crate::time::{Span, Timestamp};
 use crate::token::Token;
 use crate::workspace::Tab;
 use crate::worktree::{HookRun, Ports, Rescue, Step};
@@ -84,6 +84,16 @@ pub struct TerminalRecord {
     pub ended_at: Option<Timestamp>,
     pub closed_at: Option<Timestamp>,
     pub exit: Option<Exit>,
+    /// The `since` of the last status that the webhook may have been told of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub announced: Option<Timestamp>,
+}
+
+impl TerminalRecord {
+    /// Whether its release has begun and not ended.
+    pub fn is_being_released(&self) -> bool {
+        self.spec.agent.as_ref().is_some_and(|agent| agent.release.is_some())
+    }
 }
 
 /// What was asked for at the create, and is run again by a restart.
@@ -96,6 +106,32 @@ pub struct Spec {
     pub env: BTreeMap<String, String>,
     pub key: Option<String>,
     pub worktree: Option<WorktreeId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<Box<AgentRecord>>,
+}
+
+/// What makes a terminal an agent.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AgentRecord {
+    #[serde(flatten)]
+    pub shown: Agent,
+    /// Typed by the worker of each incarnation.
+    pub prompt: Option<String>,
+    /// Its start made the branch, so its release may delete it.
+    pub owns_branch: bool,
+    pub release_after: Option<Span>,
+    /// A release that is under way: enough for another gateway to go on with it.
+    pub release: Option<Release>,
+    /// Its children were released with it, so one that was still starting follows them.
+    pub takes_children: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Release {
+    pub force: bool,
+    pub keep_worktree: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::mark::Mark;
 use crate::error::{Error, Result};
 use crate::methods::{Lines, TerminalRead};
 use crate::terminal::Size;
@@ -70,6 +71,8 @@ pub struct SavedScreen {
     pub text: Text,
     /// The visible rows.
     pub rows: Vec<String>,
+    /// Of the last few sends.
+    pub marks: Vec<Mark>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -81,19 +84,29 @@ struct Header {
     first_line: u64,
     cursor_line: u64,
     rows: Vec<String>,
+    #[serde(default)]
+    marks: Vec<Mark>,
 }
 
 impl SavedScreen {
     /// What a terminal that left no screen shows.
     pub fn blank(size: Size) -> Self {
         let rows = vec![String::new(); size.rows.into()];
-        Self { size, offset: 0, snapshot: Vec::new(), text: Text::default(), rows }
+        Self { size, offset: 0, snapshot: Vec::new(), text: Text::default(), rows, marks: vec![] }
+    }
+
+    /// The answer to a wait for text.
+    pub fn contains(&self, pattern: &regex::Regex, cursor: Option<u64>) -> bool {
+        match self.marks.iter().find(|mark| Some(mark.cursor) == cursor) {
+            Some(mark) => mark.is_followed_by(pattern, &self.text),
+            None => self.text.contains(pattern, cursor.unwrap_or(0)),
+        }
     }
 
     pub fn encode(self) -> Vec<u8> {
-        let Self { size, offset, snapshot, text, rows } = self;
+        let Self { size, offset, snapshot, text, rows, marks } = self;
         let (first_line, cursor_line) = (text.first, text.cursor_line);
-        let header = Header { format: FORMAT, size, offset, first_line, cursor_line, rows };
+        let header = Header { format: FORMAT, size, offset, first_line, cursor_line, rows, marks };
         let mut out = Vec::with_capacity(2 * snapshot.len());
         super::append_json(&mut out, &header);
         super::append(&mut out, |out| out.extend(snapshot));
@@ -112,14 +125,21 @@ impl SavedScreen {
             let (snapshot, rest) = super::split(rest)?;
             let (lines, _) = super::split(rest)?;
             let header: Header = serde_json::from_slice(header).ok()?;
-            let Header { format: FORMAT, size, offset, first_line: first, cursor_line, rows } =
-                header
+            let Header {
+                format: FORMAT,
+                size,
+                offset,
+                first_line: first,
+                cursor_line,
+                rows,
+                marks,
+            } = header
             else {
                 return None;
             };
             let lines = str::from_utf8(lines).ok()?.lines().map(str::to_owned).collect();
             let text = Text { first, lines, cursor_line, cursor_padding: 0 };
-            Some(Self { size, offset, snapshot: snapshot.to_vec(), text, rows })
+            Some(Self { size, offset, snapshot: snapshot.to_vec(), text, rows, marks })
         };
         decoded()
             .ok_or_else(|| Error::internal("the saved screen is damaged or from a later release"))

@@ -11,9 +11,10 @@ use serde::{Deserialize, Serialize};
 use super::record::TerminalRecord;
 use crate::error::Error;
 use crate::ids::{ClientId, TerminalId};
-use crate::methods::{Resume, TerminalRead, TerminalSend};
+use crate::methods::{AgentReport, Resume, TerminalRead, TerminalSend};
 use crate::paths::RuntimeDir;
 use crate::process::Identity;
+use crate::status::Status;
 use crate::terminal::Size;
 use crate::time::{Span, Timestamp};
 
@@ -72,6 +73,8 @@ pub enum Call {
         quiet: Span,
     },
     Attach(Attach),
+    /// Answered with a [`Report`]. A worker that tells no status refuses it.
+    Claim(AgentReport),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -111,6 +114,9 @@ pub struct Report {
     pub failure: Option<Error>,
     /// Processes that SIGKILL has not ended yet.
     pub survivors: Vec<u32>,
+    /// With a number that each change raises. The file has none, since it would be out of date.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub status: Option<(u64, Status)>,
 }
 
 /// The part of a report that no version changes, so that any worker can be named and closed.

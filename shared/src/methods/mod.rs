@@ -1,6 +1,7 @@
 //! Every method, defined once: its name, its parameters and its result.
 
 mod activity;
+mod agent;
 mod files;
 mod server;
 mod setup;
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 pub use self::activity::*;
+pub use self::agent::*;
 pub use self::files::*;
 pub use self::server::*;
 pub use self::setup::*;
@@ -113,6 +115,11 @@ methods! {
     "worktree.list" WorktreeList -> Worktrees,
     "worktree.show" WorktreeShow -> Worktree,
     "worktree.rm" WorktreeRm -> Removal,
+    "agent.start" AgentStart -> Terminal,
+    "agent.list" AgentList -> Agents,
+    "agent.wait" AgentWait -> Terminal,
+    "agent.release" AgentRelease -> Released,
+    "agent.report" AgentReport -> Terminal,
     "git.status" GitStatus -> Changes,
     "git.diff" GitDiff -> Diff,
     "files.list" FilesList -> Listing,

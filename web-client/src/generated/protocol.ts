@@ -43,6 +43,11 @@ export interface Methods {
   "worktree.list": { params: WorktreeList; result: Worktrees };
   "worktree.show": { params: WorktreeShow; result: Worktree };
   "worktree.rm": { params: WorktreeRm; result: Removal };
+  "agent.start": { params: AgentStart; result: Terminal };
+  "agent.list": { params: AgentList; result: Agents };
+  "agent.wait": { params: AgentWait; result: Terminal };
+  "agent.release": { params: AgentRelease; result: Released };
+  "agent.report": { params: AgentReport; result: Terminal };
   "git.status": { params: GitStatus; result: Changes };
   "git.diff": { params: GitDiff; result: Diff };
   "files.list": { params: FilesList; result: Listing };
@@ -54,6 +59,117 @@ export type Activity = {
  * Those whose workers have been heard from.
  */
 terminals: Array<Printed>, };
+
+export type Agent = { 
+/**
+ * Also the name of its worktree and its branch.
+ */
+name: string, repo: RepoId, 
+/**
+ * The terminal on whose behalf it was started.
+ */
+parent: TerminalId | null, 
+/**
+ * When its release ended.
+ */
+releasedAt: Timestamp | null, };
+
+export type AgentList = { 
+/**
+ * Add the released ones that are still on record.
+ */
+all?: boolean, 
+/**
+ * Only the children of this terminal.
+ */
+parent?: TerminalId, };
+
+/**
+ * Closes an agent, and removes its worktree and branch where nothing would be lost.
+ */
+export type AgentRelease = { id: string, 
+/**
+ * Release its children too, and theirs.
+ */
+children?: boolean, 
+/**
+ * Save what would be lost, and remove the worktree all the same.
+ */
+force?: boolean, keepWorktree?: boolean, };
+
+/**
+ * Says what the program of any terminal is doing: `working`, `needs_input` or `idle`.
+ */
+export type AgentReport = { id: TerminalId, state: StatusState, message?: string, 
+/**
+ * The report lapses after this long, and not by the terminal's output or silence.
+ */
+ttl?: Span, };
+
+/**
+ * Makes a worktree, runs its setup hook, starts `command` there and types `prompt`; a failure
+ * takes all of it back. Until the agent is released, the same start returns it.
+ */
+export type AgentStart = { 
+/**
+ * A selector.
+ */
+repo: string, 
+/**
+ * Of the agent, its worktree and its branch.
+ */
+name: string, command: Array<string>, 
+/**
+ * Typed and submitted once the program reads its terminal.
+ */
+prompt?: string, 
+/**
+ * The terminal on whose behalf it is started.
+ */
+parent?: TerminalId, 
+/**
+ * Where the branch starts; the HEAD of the main checkout if absent.
+ */
+base?: string, 
+/**
+ * Check out the branch that already has this name. A release keeps it.
+ */
+existing?: boolean, 
+/**
+ * Copy nothing and run no setup hook.
+ */
+noHooks?: boolean, env?: { [key in string]?: string }, 
+/**
+ * A start that repeats a key returns the agent of the first, even after its release.
+ */
+key?: string, cols?: number, rows?: number, 
+/**
+ * Release it once it has been idle or ended for this long, whatever the server's policy.
+ */
+releaseAfter?: Span, };
+
+/**
+ * Waits for a status. It takes the id of any terminal.
+ */
+export type AgentWait = { id: string, 
+/**
+ * If absent: `needs_input`, `idle` or `ended`.
+ */
+for?: Array<StatusState>, timeout?: Span, 
+/**
+ * How long an `idle` that rests on silence alone must have lasted.
+ */
+idle?: Span, };
+
+export type Agents = { 
+/**
+ * Oldest first.
+ */
+agents: Array<Terminal>, 
+/**
+ * True until the store has been read: more may come, so an empty list proves nothing.
+ */
+loading: boolean, };
 
 export type Attached = { stream: number, incarnation: number, 
 /**
@@ -373,6 +489,64 @@ export type Printed = { id: TerminalId, incarnation: number,
  */
 offset: number, };
 
+export type Released = { 
+/**
+ * Whether the worktree is gone.
+ */
+removed: boolean, 
+/**
+ * Why it is not, as `would_lose_work`; null if it is gone or was to be kept.
+ */
+kept: Failure | null, 
+/**
+ * Where a forced release saved the work.
+ */
+rescues: Array<Rescue>, 
+/**
+ * Such as that the branch is kept, because it is not merged.
+ */
+warnings: Array<string>, 
+/**
+ * The descendants that were released with it.
+ */
+children: Array<Released>, id: TerminalId, state: TerminalState, liveness: Liveness, 
+/**
+ * 1 at first; each restart raises it.
+ */
+incarnation: number, 
+/**
+ * The title that someone gave it, else the name of its command.
+ */
+title: string, 
+/**
+ * The title that its program last set.
+ */
+programTitle: string | null, 
+/**
+ * Empty for the user's login shell.
+ */
+command: Array<string>, cwd: string, worktree: WorktreeId | null, cols: number, rows: number, 
+/**
+ * Null once it has ended, as is `workerPid`: the number may be another process's by then.
+ */
+pid: number | null, workerPid: number | null, createdAt: Timestamp, endedAt: Timestamp | null, 
+/**
+ * When someone dismissed it. Never cleared.
+ */
+closedAt: Timestamp | null, 
+/**
+ * How it ended. Null until it has.
+ */
+exit: Exit | null, 
+/**
+ * Why `liveness` is `unverifiable`.
+ */
+problem: string | null, status: TerminalStatus, 
+/**
+ * Null unless `agent.start` made it.
+ */
+agent: Agent | null, };
+
 /**
  * What a removal did, or in a dry run would do.
  */
@@ -611,6 +785,13 @@ stuckDiskWorkers: number,
  */
 droppedLogLines: number, };
 
+/**
+ * What a status rests on.
+ */
+export type StatusSource = "report" | "notification" | "bell" | "title" | "progress" | "shell" | "output" | "input" | "prompt" | "process";
+
+export type StatusState = "working" | "needs_input" | "idle" | "ended" | "unknown";
+
 export type Stopped = { pid: number, 
 /**
  * How many terminals were closed.
@@ -681,7 +862,11 @@ exit: Exit | null,
 /**
  * Why `liveness` is `unverifiable`.
  */
-problem: string | null, };
+problem: string | null, status: TerminalStatus, 
+/**
+ * Null unless `agent.start` made it.
+ */
+agent: Agent | null, };
 
 /**
  * Answers from memory, at most a second behind.
@@ -817,6 +1002,16 @@ ratio?: number, command?: Array<string>, cwd?: string, env?: { [key in string]?:
  * Within one incarnation the state only moves forward, in this order.
  */
 export type TerminalState = "starting" | "running" | "closing" | "ended";
+
+export type TerminalStatus = { state: StatusState, source: StatusSource, 
+/**
+ * When `state` began. It gives the age, and tells one call for input from the next.
+ */
+since: Timestamp, 
+/**
+ * The text of a notification or a report, on one line.
+ */
+message: string | null, };
 
 /**
  * Saves one piece of a file in a running terminal's private TMPDIR. Pieces go in order.

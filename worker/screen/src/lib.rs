@@ -8,6 +8,7 @@ mod buffer;
 mod cell;
 mod charset;
 mod csi;
+mod cue;
 mod history;
 mod interned;
 mod modes;
@@ -19,6 +20,7 @@ mod style;
 mod terminal;
 mod width;
 
+pub use cue::Cue;
 pub use history::HistoryLimit;
 pub use modes::InputModes;
 pub use palette::Theme;

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::scanner::Scanner;
 use crate::terminal::{Output, Terminal};
-use crate::{HistoryLimit, InputModes, Theme};
+use crate::{Cue, HistoryLimit, InputModes, Theme};
 
 /// The size of a screen in cells, from 2x1 to 1000x500.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,6 +95,11 @@ impl Screen {
     /// True once after the model was rebuilt from a panic. Viewers then need a new snapshot.
     pub fn take_fault(&mut self) -> bool {
         mem::take(&mut self.fault)
+    }
+
+    /// The latest cues since the last call, oldest first.
+    pub fn take_cues(&mut self) -> Vec<Cue> {
+        self.terminal.cues.take()
     }
 
     /// Rewraps the screen. Viewers then need a new snapshot.

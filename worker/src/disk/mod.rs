@@ -4,6 +4,7 @@
 //! hang up, or to die, and then kills all that the job has started. So this process ends only when
 //! nothing of the job is left, which is how the gateway tells that something is stuck.
 
+mod post;
 mod repo;
 mod sweep;
 mod tmp;
@@ -68,6 +69,7 @@ fn perform(mut link: &UnixStream, job: AnyJob) -> io::Result<()> {
         AnyJob::RemoveTmpDir(job) => answer(link, job, tmp::remove),
         AnyJob::SampleUsage(job) => answer(link, job, usage::sample),
         AnyJob::SaveUpload(job) => answer(link, job, upload::save),
+        AnyJob::Post(job) => answer(link, job, post::send),
         AnyJob::Sweep(job) => answer(link, job, sweep::run),
         AnyJob::Resolve(job) => answer(link, job, |job| survey::resolve(&job)),
         AnyJob::Touch(job) => answer(link, job, |job| survey::touch(&job)),

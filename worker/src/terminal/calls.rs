@@ -10,7 +10,7 @@ use berth_shared::{Code, Error, Result, limits};
 
 use super::peer::Role;
 use super::search::Search;
-use super::{Worker, keys};
+use super::{Worker, keys, status};
 
 /// How long a read that follows, or a submit, holds its reply: half of a call's deadline.
 const HOLD: Duration = Duration::from_secs(5);
@@ -74,19 +74,30 @@ impl Worker {
                 }
                 self.peers[index].answer(Ok(changed));
             }
-            Call::Probe => self.peers[index].answer(Ok(&self.report)),
+            Call::Probe => {
+                self.tell_status(now);
+                self.peers[index].answer(Ok(&self.report));
+            }
+            Call::Claim(report) => {
+                self.status.handle_report(report, now);
+                self.tell_status(now);
+                self.peers[index].answer(Ok(&self.report));
+            }
             Call::Resize(size) => {
                 self.typist = None;
                 self.resize(size, now);
                 self.peers[index].answer(Ok(&self.report));
             }
-            Call::Send(request) => self.peers[index].role = Role::Waiting(self.send(request, now)?),
+            Call::Send(request) => {
+                self.type_prompt(now);
+                self.peers[index].role = Role::Waiting(self.send(request, now)?);
+            }
             Call::Read(request) => {
                 let until = if request.follow == Some(true) { now + HOLD } else { now };
                 self.peers[index].role = Role::Waiting(Waiting::Line { request, until });
             }
             Call::WaitText { pattern, cursor } => {
-                let search = Search::new(Condition::compile(&pattern)?, cursor.unwrap_or(0), now);
+                let search = Search::new(Condition::compile(&pattern)?, cursor, &self.output, now);
                 self.peers[index].role = Role::Waiting(Waiting::Text(search));
             }
             Call::WaitIdle { quiet } => {
@@ -97,7 +108,7 @@ impl Worker {
         Ok(())
     }
 
-    fn send(&mut self, request: TerminalSend, now: Instant) -> Result<Waiting> {
+    pub(super) fn send(&mut self, request: TerminalSend, now: Instant) -> Result<Waiting> {
         if self.lifecycle.state() > State::Running {
             return Err(self.ended_error());
         }
@@ -122,8 +133,14 @@ impl Worker {
             true => (text, Some(keys)),
             false => ([text, keys].concat(), None),
         };
-        let number =
-            self.input.handle_send(request.client_id.as_ref().zip(request.seq), before, after)?;
+        let numbered = request.client_id.as_ref().zip(request.seq);
+        let is_new = sent.bytes > 0 && !self.input.has_taken(numbered);
+        let enters = submit || status::enters(&before);
+        let number = self.input.handle_send(numbered, before, after)?;
+        if is_new {
+            self.output.set_mark();
+            self.status.handle_input(enters, now);
+        }
         self.active_at = now;
         Ok(Waiting::Submit { sent, number, until: now + HOLD })
     }

@@ -47,7 +47,9 @@ impl Worker {
             let now = Instant::now();
             let timers = [
                 self.advance_lifecycle(now),
-                self.input.flush(&mut self.program, now),
+                self.advance_prompt(now),
+                self.flush_input(now),
+                self.advance_status(now),
                 self.answer_waiting(now),
                 self.send_frames(now),
                 Some(self.do_chores(now)),
@@ -162,6 +164,7 @@ impl Worker {
                 self.streams().for_each(|stream| stream.viewer.invalidate(now));
             }
             self.active_at = now;
+            self.note_output(now);
             self.schedule.handle_change(now);
             self.input.handle_output(&self.program, now);
             // After each read, since the next may erase the text or push it out of the history.
@@ -261,7 +264,7 @@ impl Worker {
         self.notify(&Notice::Report(Box::new(self.report.clone())));
     }
 
-    fn notify(&mut self, notice: &Notice) {
+    pub(super) fn notify(&mut self, notice: &Notice) {
         for peer in self.peers.iter_mut().filter(|peer| matches!(peer.role, Role::Watch)) {
             peer.outbox.push_json(notice);
             peer.hung_up |= peer.outbox.len() > WATCH_BACKLOG;

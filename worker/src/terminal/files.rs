@@ -29,7 +29,8 @@ impl Files {
 
     pub fn write_report(&mut self, report: &Report) -> io::Result<()> {
         let path = self.dir.worker_report(&self.id);
-        let written = ipc::replace_file(&path, rpc::to_json(report).as_bytes());
+        let report = Report { status: None, ..report.clone() };
+        let written = ipc::replace_file(&path, rpc::to_json(&report).as_bytes());
         self.report_is_current = written.is_ok();
         written
     }

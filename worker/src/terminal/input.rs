@@ -130,6 +130,17 @@ impl Input {
         Ok(self.settles.0)
     }
 
+    /// Whether a send with this number would be skipped.
+    pub fn has_taken(&self, numbered: Option<(&ClientId, u64)>) -> bool {
+        let last = |id| self.clients.get(id).and_then(|client: &Client| client.last_send);
+        numbered.is_some_and(|(id, seq)| last(id) >= Some(seq))
+    }
+
+    /// Whether an Enter waits for a paste to be drawn.
+    pub fn is_settling(&self) -> bool {
+        self.settles.0 > self.settles.1
+    }
+
     pub fn has_settled(&self, number: u64) -> bool {
         self.settles.1 >= number
     }

@@ -12,9 +12,11 @@ mod lifecycle;
 mod output;
 mod peer;
 mod program;
+mod prompt;
 mod ring;
 mod schedule;
 mod search;
+mod status;
 mod streams;
 mod viewer;
 
@@ -36,7 +38,9 @@ use self::lifecycle::Lifecycle;
 use self::output::Output;
 use self::peer::{Peer, Role};
 use self::program::Program;
+use self::prompt::Prompt;
 use self::schedule::Schedule;
+use self::status::Tracker;
 use crate::sys::{self, Signals};
 
 struct Worker {
@@ -48,6 +52,10 @@ struct Worker {
     schedule: Schedule,
     output: Output,
     input: Input,
+    status: Tracker,
+    told_status: status::Told,
+    /// Until it has been typed.
+    prompt: Option<Prompt>,
     peers: Vec<Peer>,
     /// The client whose size and colours the terminal follows.
     typist: Option<ClientId>,
@@ -68,7 +76,9 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
     let limit = HistoryLimit { lines: launch.history_lines, bytes: launch.history_bytes };
     let output = Output::new(launch.record.size, limit, earlier);
 
-    let record = launch.record.clone();
+    let mut record = launch.record.clone();
+    // Reports are sent often, and need not carry it.
+    let prompt = record.spec.agent.as_mut().and_then(|agent| agent.prompt.take());
     let badge = Badge {
         protocol: PROTOCOL,
         release: RELEASE.to_owned(),
@@ -76,8 +86,14 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
         incarnation: record.incarnation,
         worker: record.worker.clone(),
     };
-    let mut report =
-        Report { badge, record, program_title: None, failure: None, survivors: Vec::new() };
+    let mut report = Report {
+        badge,
+        record,
+        program_title: None,
+        failure: None,
+        survivors: Vec::new(),
+        status: None,
+    };
     // The files come before the program, so that no program ever runs that a gateway cannot find.
     let started = Files::create(&launch.runtime_dir, &report)
         .and_then(|files| Ok((files, Program::start(&launch)?)));
@@ -101,12 +117,16 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
         schedule: Schedule::new(now),
         output,
         input: Input::default(),
+        status: Tracker::new(prompt.is_some(), now),
+        told_status: None,
+        prompt: prompt.map(|text| Prompt::new(text, now)),
         peers: vec![Peer::new(link, Role::Watch)?],
         typist: None,
         active_at: now,
     };
     drop(launch);
     sys::release_memory();
+    worker.refresh_status(now);
     worker.publish();
     worker.serve()
 }

@@ -1,12 +1,16 @@
 //! What the program has printed: the screen that it makes, and the stream that viewers get.
 
-use berth_screen::{HistoryLimit, InputModes, Screen};
+use berth_screen::{Cue, HistoryLimit, InputModes, Screen};
 use berth_shared::frame::Theme;
+use berth_shared::ipc::mark::Mark;
 use berth_shared::ipc::screen::{SavedScreen, Text};
 use berth_shared::terminal::Size;
 
 use super::ring::Ring;
 use super::viewer::Source;
+
+/// Sends whose screens are remembered. A script waits on its last one.
+const MARKS: usize = 8;
 
 pub struct Output {
     screen: Screen,
@@ -15,6 +19,8 @@ pub struct Output {
     broken_at: Option<u64>,
     /// Scratch space for one read's bytes on their way to the ring.
     filtered: Vec<u8>,
+    /// Oldest first, and one for each cursor.
+    marks: Vec<Mark>,
 }
 
 fn model_size(Size { cols, rows }: Size) -> berth_screen::Size {
@@ -32,7 +38,7 @@ impl Output {
         };
         // Even offset 0 has the earlier screen before it.
         let broken_at = (screen.text(0).cursor_line > 0).then_some(0);
-        Self { screen, ring: Ring::default(), broken_at, filtered: Vec::new() }
+        Self { screen, ring: Ring::default(), broken_at, filtered: Vec::new(), marks: Vec::new() }
     }
 
     /// Takes bytes from the PTY, and adds the answers to its queries to `replies`. Returns true if
@@ -78,6 +84,22 @@ impl Output {
         self.screen.cursor_line()
     }
 
+    /// Remembers the screen as it is before a send.
+    pub fn set_mark(&mut self) {
+        let mark = Mark::of(&self.text(self.top_line()));
+        self.marks.retain(|earlier| earlier.cursor != mark.cursor);
+        self.marks.drain(..self.marks.len().saturating_sub(MARKS - 1));
+        self.marks.push(mark);
+    }
+
+    pub fn mark(&self, cursor: u64) -> Option<&Mark> {
+        self.marks.iter().find(|mark| mark.cursor == cursor)
+    }
+
+    pub fn take_cues(&mut self) -> Vec<Cue> {
+        self.screen.take_cues()
+    }
+
     pub fn rows(&self) -> Vec<String> {
         self.screen.screen_lines()
     }
@@ -92,7 +114,8 @@ impl Output {
 
     pub fn save(&mut self) -> Vec<u8> {
         let (size, offset, snapshot) = (self.size(), self.ring.end(), self.screen.snapshot(true));
-        SavedScreen { size, offset, snapshot, text: self.text(0), rows: self.rows() }.encode()
+        let (text, rows, marks) = (self.text(0), self.rows(), self.marks.clone());
+        SavedScreen { size, offset, snapshot, text, rows, marks }.encode()
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use berth_shared::ipc::mark::Mark;
 use regex::Regex;
 
 use super::output::Output;
@@ -20,6 +21,8 @@ pub struct Search {
     pattern: Regex,
     /// The lines before this one have been searched.
     from: u64,
+    /// Of the send that the wait counts from, until the screen of that send has scrolled away.
+    mark: Option<Mark>,
     /// The top line at the last look, and how much more output may come before the next.
     top: u64,
     allowance: usize,
@@ -27,8 +30,9 @@ pub struct Search {
 }
 
 impl Search {
-    pub fn new(pattern: Regex, from: u64, now: Instant) -> Self {
-        Self { pattern, from, top: 0, allowance: 0, due: Some(now) }
+    pub fn new(pattern: Regex, cursor: Option<u64>, output: &Output, now: Instant) -> Self {
+        let mark = cursor.and_then(|cursor| output.mark(cursor)).cloned();
+        Self { pattern, from: cursor.unwrap_or(0), mark, top: 0, allowance: 0, due: Some(now) }
     }
 
     /// Set while there is output that has not been searched.
@@ -48,10 +52,15 @@ impl Search {
 
     pub fn look(&mut self, output: &Output) -> bool {
         let top = output.top_line();
-        let text = output.text(top.min(self.from));
-        let found = text.contains(&self.pattern, self.from);
+        let text = output.text(top.min(self.mark.as_ref().map_or(self.from, |mark| mark.top)));
+        let found = match &self.mark {
+            Some(mark) => mark.is_followed_by(&self.pattern, &text),
+            None => text.contains(&self.pattern, self.from),
+        };
         let next = top.saturating_sub(SPANNED_LINES).max(self.from);
-        let again = text.lines.iter().skip(top.min(next).saturating_sub(text.first) as usize);
+        self.mark.take_if(|mark| next > mark.cursor);
+        let again = self.mark.as_ref().map_or(next, |mark| mark.top);
+        let again = text.lines.iter().skip(top.min(again).saturating_sub(text.first) as usize);
         let cost: usize = again.map(String::len).sum();
         self.allowance = if cost > CHEAP_BYTES { cost / GROWTH_DIVISOR } else { 0 };
         (self.from, self.top, self.due) = (next, top, None);

@@ -10,9 +10,9 @@ use berth_shared::terminal::{Size, State};
 use berth_shared::{Error, Result, limits};
 use bytes::Bytes;
 
-use super::Worker;
 use super::peer::{Outbox, Peer, Role};
 use super::viewer::{Source, Viewer};
+use super::{Worker, status};
 
 /// Frames queued for one viewer in one turn of the loop, so that all viewers move together.
 const TURN_BYTES: usize = 2 * limits::FRAME_DATA_BYTES;
@@ -111,10 +111,14 @@ impl Worker {
                 let id = id.ok_or_else(|| Error::invalid("attach with a clientId to type"))?;
                 // A terminal reports gaining and losing focus by itself; looking is not typing.
                 let by_hand = !data.chunks(3).all(|report| matches!(report, b"\x1b[I" | b"\x1b[O"));
+                let enters = status::enters(&data);
                 let typed = self.input.handle_typed(id, seq, data)? && by_hand;
                 if typed {
                     stream.viewer.handle_typing(now);
                     self.active_at = now;
+                    self.status.handle_input(enters, now);
+                } else {
+                    self.status.handle_nudge(now);
                 }
                 typed
             }
@@ -136,6 +140,7 @@ impl Worker {
         }
         self.output.resize(size);
         self.program.resize(size);
+        self.status.handle_nudge(now);
         let offset = self.output.ring().end();
         self.streams().for_each(|stream| stream.viewer.handle_resize(offset, size, now));
         self.schedule.handle_change(now);

@@ -1,8 +1,9 @@
 //! A terminal in words.
 
 use berth_shared::terminal::{Cause, Exit, Liveness, Terminal};
+use berth_shared::time::Timestamp;
 
-use crate::output::{fields, name};
+use crate::output::{fields, name, roughly};
 
 /// Its state or how it ended, in a word or two.
 pub fn status(terminal: &Terminal) -> String {
@@ -14,6 +15,13 @@ pub fn status(terminal: &Terminal) -> String {
         Some(exit) if terminal.liveness == Liveness::Exited => ending(exit),
         _ => name(&terminal.state),
     }
+}
+
+/// Its status in a line: what, for how long, by which sign, and what it said.
+pub fn doing(Terminal { status, .. }: &Terminal) -> String {
+    let age = roughly(Timestamp::now().since(status.since));
+    let message = status.message.as_ref().map(|text| format!(": {text}")).unwrap_or_default();
+    format!("{} for {age} ({}){message}", status.state, name(&status.source))
 }
 
 fn ending(exit: &Exit) -> String {
@@ -34,6 +42,8 @@ pub(super) fn in_full(terminal: &Terminal) -> String {
         ("program title", optional(terminal.program_title.as_ref())),
         ("state", name(&terminal.state)),
         ("liveness", name(&terminal.liveness)),
+        ("status", doing(terminal)),
+        ("agent", optional(terminal.agent.as_ref().map(|agent| &agent.name))),
         ("problem", optional(terminal.problem.as_ref())),
         ("exit", optional(terminal.exit.as_ref().map(ending))),
         ("command", command_line(&terminal.command)),

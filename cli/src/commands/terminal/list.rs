@@ -17,7 +17,7 @@ use crate::output::{note, roughly, table};
 
 /// Enough for a TLS handshake across the world, and short enough to wait for a sleeping laptop.
 const HOST_DEADLINE: Duration = Duration::from_secs(4);
-const HEADER: [&str; 6] = ["HOST", "ID", "STATE", "AGE", "TITLE", "DIRECTORY"];
+const HEADER: [&str; 7] = ["HOST", "ID", "STATE", "STATUS", "AGE", "TITLE", "DIRECTORY"];
 
 #[derive(clap::Args)]
 pub struct List {
@@ -61,6 +61,7 @@ fn row(terminal: &Terminal) -> Vec<String> {
     vec![
         terminal.id.to_string(),
         status(terminal),
+        terminal.status.state.to_string(),
         age,
         terminal.title.clone(),
         terminal.cwd.clone(),

@@ -20,7 +20,7 @@ const OVERVIEW: &[&str] = &[
     "workspace.get",
     "events.subscribe",
 ];
-const LISTS: &[&str] = &["repo.list", "worktree.list", "worktree.show"];
+const LISTS: &[&str] = &["repo.list", "worktree.list", "worktree.show", "agent.list", "agent.wait"];
 const CONTROL: &[&str] = &[
     "terminal.rename",
     "terminal.resize",
@@ -28,6 +28,7 @@ const CONTROL: &[&str] = &[
     "terminal.close",
     "terminal.send",
     "terminal.upload",
+    "agent.report",
 ];
 
 /// Well-formed parameters, so that a refusal is about the token. A new method has to be added.
@@ -46,6 +47,9 @@ fn params(method: &str, id: &TerminalId) -> Value {
         "terminal.upload" => {
             json!({ "id": id, "key": "u_one", "name": "note", "size": 1, "offset": 0, "data": "eA==" })
         }
+        "agent.start" => json!({ "repo": "none", "name": "none", "command": ["cat"] }),
+        "agent.wait" | "agent.release" => json!({ "id": "none" }),
+        "agent.report" => json!({ "id": id, "state": "idle" }),
         "repo.add" => json!({ "path": "/none" }),
         "repo.rm" | "repo.hooks" | "repo.trust" | "worktree.show" | "worktree.rm" => {
             json!({ "id": "none" })

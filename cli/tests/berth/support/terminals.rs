@@ -83,3 +83,8 @@ pub async fn close(client: &Client, id: &TerminalId) -> Terminal {
 pub async fn list(client: &Client) -> Vec<Terminal> {
     client.call(TerminalList::default()).await.unwrap().terminals
 }
+
+/// A terminal without its status, which changes by itself: for comparing two views of one that runs.
+pub fn lasting(terminal: &Terminal) -> Terminal {
+    Terminal { status: Default::default(), ..terminal.clone() }
+}

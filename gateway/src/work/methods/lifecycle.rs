@@ -7,9 +7,10 @@ use std::time::Duration;
 use berth_shared::error::quote;
 use berth_shared::ids::{TerminalId, WorktreeId};
 use berth_shared::ipc::Role;
-use berth_shared::ipc::record::{Spec, TerminalRecord};
+use berth_shared::ipc::record::{AgentRecord, Spec, TerminalRecord};
 use berth_shared::ipc::terminal::Launch;
 use berth_shared::methods::{TerminalCreate, TerminalRestart, TerminalSplit};
+use berth_shared::status::{Doing, Status};
 use berth_shared::terminal::{Liveness, Size, State, Terminal};
 use berth_shared::time::{Span, Timestamp};
 use berth_shared::{Code, Error, Result, limits};
@@ -26,17 +27,20 @@ const CLOSE_MARGIN: Duration = Duration::from_secs(8);
 impl Context {
     pub async fn create_in_tab(&self, mut params: TerminalCreate) -> Result<Terminal> {
         let repos = &self.server.repos;
-        let Some(selector) = &params.worktree else { return self.create(params, None, None).await };
+        let Some(selector) = &params.worktree else {
+            return self.create(params, None, None, None).await;
+        };
         let worktree = repos.select_tree(selector).await?;
         params.cwd.get_or_insert(repos.environment(&worktree)?.0);
-        self.create(params, Some(worktree), None).await
+        self.create(params, Some(worktree), None, None).await
     }
 
-    async fn create(
+    pub async fn create(
         &self,
         params: TerminalCreate,
         worktree: Option<WorktreeId>,
         placement: Option<Placement>,
+        agent: Option<Box<AgentRecord>>,
     ) -> Result<Terminal> {
         let TerminalCreate { command, cwd, env, title, key, cols, rows, .. } = params;
         let size = Size::new(
@@ -55,7 +59,7 @@ impl Context {
             worktree.as_ref().and_then(|id| repos.environment(id).ok()).unwrap_or_default();
         variables.extend(env.unwrap_or_default());
         let (command, env) = (command.unwrap_or_default(), variables);
-        let spec = Spec { command, cwd, env, key: label("key", key)?, worktree };
+        let spec = Spec { command, cwd, env, key: label("key", key)?, worktree, agent };
         check_spec(&spec)?;
         self.server.create(spec, label("title", title)?, size, placement).await
     }
@@ -72,6 +76,7 @@ impl Context {
             TerminalCreate { worktree: None, command, cwd, env, title, key, cols, rows },
             beside.spec.worktree,
             Some(placement),
+            None,
         )
         .await
     }
@@ -162,6 +167,7 @@ impl Server {
                 ended_at: None,
                 closed_at: None,
                 exit: None,
+                announced: None,
             };
             let holder = self.repos.admit(&spec, || {
                 self.apply(|registry| registry.create(record.clone(), placement.clone()))
@@ -316,5 +322,7 @@ fn not_on_record(id: &TerminalId, now: Timestamp) -> Terminal {
         closed_at: Some(now),
         exit: None,
         problem: None,
+        status: Status::of_process(Doing::Ended, now),
+        agent: None,
     }
 }

@@ -1,5 +1,6 @@
 //! The methods of the native protocol, as thin doors to the server's operations.
 
+mod agents;
 mod events;
 mod lifecycle;
 mod repos;
@@ -68,6 +69,13 @@ impl Context {
                 self.bulky(async { Ok(Outcome::of(&self.usage().await?)) }).await
             }
             Call::TerminalUpload(params) => Ok(Outcome::of(&self.upload(params).await?)),
+            Call::AgentStart(params) => Ok(Outcome::of(&self.start_agent(params).await?)),
+            Call::AgentList(params) => {
+                self.bulky(async { Ok(Outcome::of(&server.list_agents(&params))) }).await
+            }
+            Call::AgentWait(params) => Ok(Outcome::of(&self.wait_for_status(params).await?)),
+            Call::AgentRelease(params) => Ok(Outcome::of(&self.release_agent(params).await?)),
+            Call::AgentReport(params) => Ok(Outcome::of(&self.report_status(params).await?)),
             Call::WorkspaceGet(_) => self.bulky(async { Ok(Outcome::of(&self.workspace())) }).await,
             Call::EventsSubscribe(_) => Ok(self.subscribe()),
             Call::TabRename(TabRename { id, title }) => {

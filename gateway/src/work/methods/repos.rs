@@ -9,7 +9,7 @@ use super::Context;
 use crate::bridge::Outcome;
 
 /// Each step of a create or a removal has a deadline of its own, and a hook's is the user's.
-const OWN_DEADLINES: Duration = Duration::from_secs(7 * 86_400);
+pub const OWN_DEADLINES: Duration = Duration::from_secs(7 * 86_400);
 
 impl Context {
     pub async fn answer_about_repos(&self, call: Call) -> Result<Outcome> {

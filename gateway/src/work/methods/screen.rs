@@ -28,8 +28,10 @@ impl Context {
         let (server, record) = (&self.server, self.record(id)?);
         let probed = server.ask_within::<Report>(&record, &Call::Probe, ANSWER_DEADLINE).await;
         // A report that overtook those on the supervisor's link could be undone by them, so this
-        // one only proves that the worker answers.
-        drop(probed);
+        // one only proves that the worker answers, and gives the status, whose changes are numbered.
+        if let Ok(Asked::Answered(report, _)) = probed {
+            server.apply(|registry| registry.handle_status(&report));
+        }
         server.fleet.read(|registry| registry.terminal(id))
     }
 
@@ -105,11 +107,7 @@ impl Context {
                     let compiled = Condition::compile(pattern)?;
                     let call = Call::WaitText { pattern: pattern.clone(), cursor };
                     if let Asked::Ended(record) = server.ask::<()>(&record, &call).await?
-                        && !server
-                            .saved_screen(&record)
-                            .await?
-                            .text
-                            .contains(&compiled, cursor.unwrap_or(0))
+                        && !server.saved_screen(&record).await?.contains(&compiled, cursor)
                     {
                         let message =
                             format!("terminal {id} ended without printing {}", quote(pattern));
@@ -174,7 +172,7 @@ impl Context {
         self.server.fleet.read(|registry| registry.record(id).cloned())
     }
 
-    async fn ask_running<T: serde::de::DeserializeOwned>(
+    pub(super) async fn ask_running<T: serde::de::DeserializeOwned>(
         &self,
         id: &TerminalId,
         call: Call,

@@ -3,6 +3,7 @@
 use berth_shared::ipc::record::{Record, TerminalRecord};
 use berth_shared::ipc::terminal::{Badge, OLDEST_PROTOCOL, PROTOCOL};
 use berth_shared::methods::Printed;
+use berth_shared::status::{Doing, Status};
 use berth_shared::terminal::{Cause, Exit, Liveness, State, Terminal};
 use berth_shared::time::Timestamp;
 
@@ -17,6 +18,8 @@ pub struct Entry {
     pub printed: Option<Printed>,
     /// Processes that SIGKILL has not ended.
     pub survivors: Vec<u32>,
+    /// As the worker last told it, with the number of that change. It is on no record.
+    pub(super) told_status: Option<(u64, Status)>,
     /// Why the worker counts as silent.
     pub(super) silence: Option<String>,
     /// The worker's identity is dead, and its processes are being swept.
@@ -35,6 +38,7 @@ impl Entry {
             program_title: None,
             printed: None,
             survivors: Vec::new(),
+            told_status: None,
             silence: None,
             worker_is_dead: false,
             title_is_guessed: false,
@@ -69,6 +73,20 @@ impl Entry {
             closed_at: record.closed_at,
             exit: record.exit.clone().filter(|_| ended),
             problem,
+            status: self.status(),
+            agent: record.spec.agent.as_ref().map(|agent| agent.shown.clone()),
+        }
+    }
+
+    pub fn status(&self) -> Status {
+        let record = &self.record;
+        let since = self.told_status.as_ref().map_or(record.created_at, |(_, told)| told.since);
+        match &self.told_status {
+            _ if record.state == State::Ended => {
+                Status::of_process(Doing::Ended, record.ended_at.unwrap_or(since))
+            }
+            Some((_, told)) if !self.worker_is_dead && self.problem().is_none() => told.clone(),
+            _ => Status::of_process(Doing::Unknown, since),
         }
     }
 

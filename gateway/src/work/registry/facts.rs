@@ -25,6 +25,14 @@ impl Entry {
         self.program_title = report.program_title.clone();
         self.survivors = report.survivors.clone();
         self.silence = None;
+        self.take_status(report);
+    }
+
+    fn take_status(&mut self, report: &Report) {
+        let number = |told: &Option<(u64, _)>| told.as_ref().map(|(number, _)| *number);
+        if number(&report.status) > number(&self.told_status) {
+            self.told_status.clone_from(&report.status);
+        }
     }
 
     /// With no word from the worker of how, it was closed if that was asked for, and else lost.
@@ -54,6 +62,11 @@ impl Registry {
             Some(_) => self.abandon(&report.record, report.record.created_at),
             None => self.update_run(&report.record, |entry| entry.take_report(report)),
         }
+    }
+
+    /// For a report that answers a call, and so may have overtaken those that the supervisor gets.
+    pub fn handle_status(&mut self, report: &Report) {
+        self.update_run(&report.record, |entry| entry.take_status(report));
     }
 
     pub fn handle_contact(&mut self, run: &TerminalRecord) {

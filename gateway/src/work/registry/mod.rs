@@ -3,6 +3,7 @@
 //! Intents of clients are here, facts about workers in `facts`, and records that come back from
 //! the mirror or the store in `recovery`. Each leaves [`Effects`] for the caller to carry out.
 
+mod agents;
 mod entry;
 mod facts;
 mod layout;
@@ -245,6 +246,7 @@ impl Registry {
         let gone =
             self.entries().filter(|entry| self.loaded && !self.attended.contains(&entry.record.id));
         let mut ended: Vec<_> = gone
+            .filter(|entry| !entry.record.is_being_released())
             .filter_map(|entry| {
                 let last = entry
                     .record

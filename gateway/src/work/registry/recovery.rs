@@ -213,5 +213,6 @@ fn nameless(badge: &Badge, now: Timestamp) -> TerminalRecord {
         ended_at: None,
         closed_at: None,
         exit: None,
+        announced: None,
     }
 }

@@ -42,7 +42,7 @@ impl Repos {
         self.read(|catalog| catalog.holding(path).map(|tree| tree.record.repo.clone()))
     }
 
-    pub(super) async fn select_repo(&self, text: &str) -> Result<RepoId> {
+    pub async fn select_repo(&self, text: &str) -> Result<RepoId> {
         let selector = self.resolve(text).await?;
         self.read(|catalog| catalog.select_repo(&selector))
     }

@@ -95,8 +95,14 @@ impl Repos {
             env.extend(orca_variables(&env));
         }
         let command = vec!["/bin/sh".to_owned(), "-c".to_owned(), SHELL.to_owned(), script];
-        let spec =
-            Spec { command, cwd, env, key: Some(kind.key(id, &run)), worktree: Some(id.clone()) };
+        let spec = Spec {
+            command,
+            cwd,
+            env,
+            key: Some(kind.key(id, &run)),
+            worktree: Some(id.clone()),
+            agent: None,
+        };
         let title = Some(format!("{} hook", kind.name()));
         let started = self.server().create(spec, title, Size::DEFAULT, None).await;
         self.record(id, kind, |run| match &started {

@@ -7,6 +7,7 @@ mod hook;
 mod lane;
 mod place;
 mod ports;
+mod provisional;
 mod recovery;
 mod removal;
 mod scan;

@@ -7,7 +7,7 @@ use super::{Forward, Output, Terminal};
 use crate::cell::{self, Cell};
 use crate::csi::Csi;
 use crate::modes::{APPLICATION_KEYPAD, ORIGIN};
-use crate::{Size, put};
+use crate::{Cue, Size, put};
 
 const ENQ: u8 = 0x05;
 
@@ -21,6 +21,7 @@ impl Terminal {
         match byte {
             b'\r' => self.x = 0,
             b'\n' | 0x0b | 0x0c => self.line_feed(),
+            0x07 => self.cues.push(Cue::Bell),
             0x08 => self.backspace(),
             b'\t' => self.tab_forward(1),
             0x0e => self.charsets.active = 1,

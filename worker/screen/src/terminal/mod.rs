@@ -13,6 +13,7 @@ mod text;
 use crate::buffer::{Buffer, SavedCursor};
 use crate::cell::Cell;
 use crate::charset::Charsets;
+use crate::cue::Cues;
 use crate::history::History;
 use crate::modes::{KittyKeyboard, Modes};
 use crate::palette::Palette;
@@ -61,6 +62,7 @@ pub struct Terminal {
     history: History,
     titles: Titles,
     palette: Palette,
+    pub cues: Cues,
 }
 
 impl Terminal {
@@ -84,6 +86,7 @@ impl Terminal {
             history: History::new(limit, first_line),
             titles: Titles::default(),
             palette: Palette::default(),
+            cues: Cues::default(),
         }
     }
 

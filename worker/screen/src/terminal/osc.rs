@@ -2,7 +2,7 @@
 
 use super::{Forward, Output, Terminal};
 use crate::palette::{Slot, parse_color};
-use crate::put;
+use crate::{Cue, put};
 
 /// Longer than any tab or title bar shows.
 const MAX_TITLE_BYTES: usize = 1024;
@@ -55,6 +55,7 @@ impl Terminal {
         let body = str::from_utf8(body).unwrap_or("");
         let (number, text) = body.split_once(';').unwrap_or((body, ""));
         let Some(number) = parse_number(number) else { return Forward::Withhold };
+        Cue::of_osc(number, text).into_iter().for_each(|cue| self.cues.push(cue));
         match number {
             0 | 2 => {
                 let title = &text[..text.floor_char_boundary(MAX_TITLE_BYTES)];

@@ -31,6 +31,7 @@ impl World {
             ended_at: None,
             closed_at: None,
             exit: None,
+            announced: None,
         };
         let placement =
             beside.map(|beside| Placement { beside, direction: Direction::Right, ratio: 0.5 });

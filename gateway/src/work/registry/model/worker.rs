@@ -66,8 +66,14 @@ impl World {
             worker: record.worker.clone(),
         };
         let record = record.clone();
-        let report =
-            Report { badge, record, program_title: None, failure: None, survivors: vec![] };
+        let report = Report {
+            badge,
+            record,
+            program_title: None,
+            failure: None,
+            survivors: vec![],
+            status: None,
+        };
         let link = Some(VecDeque::new());
         self.workers.push(Worker {
             report,

@@ -1,0 +1,91 @@
+//! `agent start`.
+
+use berth_shared::ids::{self, TerminalId};
+use berth_shared::methods::{AgentStart, TerminalShow};
+use berth_shared::time::Span;
+use berth_shared::{Code, Result};
+
+use crate::commands::terminal::assignment;
+use crate::context::Context;
+use crate::selector::selector;
+
+#[derive(clap::Args)]
+pub struct Start {
+    /// An id, a name or a path [default: the repository that holds this directory]
+    #[arg(long, value_name = "R")]
+    repo: Option<String>,
+    /// Of the agent, its worktree and its branch
+    #[arg(long, value_name = "N", allow_hyphen_values = true)]
+    name: String,
+    /// Typed and submitted once the program reads its terminal
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    prompt: Option<String>,
+    /// Where the branch starts [default: the HEAD of the main checkout]
+    #[arg(long, value_name = "REF", allow_hyphen_values = true)]
+    base: Option<String>,
+    /// Check out the branch that already has this name
+    #[arg(long, conflicts_with = "base")]
+    existing: bool,
+    /// Copy nothing and run no setup hook
+    #[arg(long)]
+    no_hooks: bool,
+    /// The terminal on whose behalf it runs [default: the one that this command runs in]
+    #[arg(long, value_name = "ID")]
+    parent: Option<TerminalId>,
+    /// Record no parent
+    #[arg(long, conflicts_with = "parent")]
+    no_parent: bool,
+    /// Release it once it has been idle or ended for this long
+    #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
+    release_after: Option<Span>,
+    /// The same key gives the same agent, even after its release
+    #[arg(long, allow_hyphen_values = true)]
+    key: Option<String>,
+    /// Its width [default: 120]
+    #[arg(long, value_name = "N")]
+    cols: Option<u32>,
+    /// Its height [default: 40]
+    #[arg(long, value_name = "N")]
+    rows: Option<u32>,
+    /// Set a variable; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
+    env: Vec<(String, String)>,
+    /// A program and its arguments
+    #[arg(last = true, required = true)]
+    command: Vec<String>,
+}
+
+impl Start {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let repo = selector(context, self.repo)?;
+        let mut link = context.connect().await?;
+        let mut parent = self.parent;
+        if let Some(id) =
+            super::own_terminal(context).filter(|_| parent.is_none() && !self.no_parent)
+        {
+            // This terminal may be another server's.
+            let shown = link.call(&TerminalShow { id: id.clone() }).await;
+            parent = Some(id).filter(|_| !shown.is_err_and(|error| error.code == Code::NotFound));
+        }
+        // With a key, a repeat after a lost reply cannot start what has been released meanwhile.
+        let random = || format!("{:032x}", u128::from_ne_bytes(ids::random()));
+        let params = AgentStart {
+            repo,
+            name: self.name,
+            command: self.command,
+            prompt: self.prompt,
+            parent,
+            base: self.base,
+            existing: Some(self.existing),
+            no_hooks: Some(self.no_hooks),
+            env: (!self.env.is_empty()).then(|| self.env.into_iter().collect()),
+            key: Some(self.key.unwrap_or_else(random)),
+            cols: self.cols,
+            rows: self.rows,
+            release_after: self.release_after,
+        };
+        let reply = link.call(&params).await?;
+        context.output.result(&reply.json, || reply.value.id.to_string());
+        Ok(())
+    }
+}

@@ -1,0 +1,78 @@
+//! Releases an agent: the intent on its record first, then the close, then the removal.
+
+use std::sync::Arc;
+
+use berth_shared::ids::TerminalId;
+use berth_shared::ipc::record::{Release, TerminalRecord};
+use berth_shared::methods::{Released, Removal, WorktreeRm};
+use berth_shared::time::Timestamp;
+use berth_shared::{Code, Error, Result};
+use futures_util::future::join_all;
+
+use crate::work::Server;
+
+/// Whether an obstacle goes away by itself, so that the release stays under way.
+pub(super) fn is_passing(error: &Error) -> bool {
+    use Code::{Busy, ClosePending, StorageFull, StorageStalled, Timeout};
+    matches!(error.code, Busy | ClosePending | StorageFull | StorageStalled | Timeout)
+}
+
+impl Server {
+    pub async fn release(
+        self: &Arc<Self>,
+        id: &TerminalId,
+        how: Release,
+        with_children: bool,
+    ) -> Result<Released> {
+        let descendants = self.apply(|registry| {
+            let descendants = if with_children { registry.descendants(id) } else { Vec::new() };
+            for id in descendants.iter().chain([id]) {
+                registry.begin_release(id, how, with_children, Timestamp::now());
+            }
+            descendants
+        });
+        let children = join_all(descendants.iter().map(|id| self.finish_release(id)));
+        let (released, children) = tokio::join!(self.finish_release(id), children);
+        Ok(Released { children: children.into_iter().collect::<Result<_>>()?, ..released? })
+    }
+
+    /// Goes on with the release that is on record. Every step is safe to do again.
+    pub(super) async fn finish_release(self: &Arc<Self>, id: &TerminalId) -> Result<Released> {
+        let _turn = self.agents.take(id.as_str()).await;
+        let closed = self.close(id).await?;
+        let record = self.fleet.read(|registry| registry.record(id).ok().cloned());
+        let how = record.as_ref().and_then(|record| record.spec.agent.as_ref()?.release);
+        let (mut removal, mut kept) = (Removal::default(), None);
+        if let Some((record, how)) = record.zip(how) {
+            match self.remove_worktree_of(&record, how).await {
+                Ok(done) => removal = done,
+                Err(error) if is_passing(&error) => return Err(error),
+                Err(error) => kept = Some(error),
+            }
+            self.apply(|registry| registry.end_release(id, how, Timestamp::now()));
+            let why = kept.as_ref().map(|error| &error.message);
+            tracing::info!(terminal = %id, kept = ?why, "released an agent");
+        }
+        let terminal = self.fleet.read(|registry| registry.terminal(id)).unwrap_or(closed);
+        self.journal.durable().await?;
+        let removed = terminal.worktree.as_ref().is_none_or(|id| self.repos.view(id).is_none());
+        let Removal { rescues, warnings, .. } = removal;
+        let kept = kept.filter(|_| !removed);
+        Ok(Released { terminal, removed, kept, rescues, warnings, children: Vec::new() })
+    }
+
+    async fn remove_worktree_of(&self, record: &TerminalRecord, how: Release) -> Result<Removal> {
+        let worktree = record.spec.worktree.as_ref().and_then(|id| self.repos.view(id));
+        let found = worktree.zip(record.spec.agent.as_ref()).filter(|_| !how.keep_worktree);
+        let Some((worktree, agent)) = found else { return Ok(Removal::default()) };
+        // The agent may have checked out a branch that is someone else's.
+        let is_own = agent.owns_branch && worktree.branch.as_ref() == Some(&agent.shown.name);
+        let removal = WorktreeRm {
+            id: format!("id:{}", worktree.id),
+            force: Some(how.force),
+            delete_branch: Some(is_own),
+            ..WorktreeRm::default()
+        };
+        self.repos.clone().remove(removal).await
+    }
+}

@@ -1,0 +1,205 @@
+//! Starts an agent: a worktree and then a terminal, or neither.
+//!
+//! The worktree carries a key until its terminal runs. By that key a repeated start finds it, and
+//! one that nobody comes back for is taken back.
+
+use std::sync::Arc;
+
+use berth_shared::error::quote;
+use berth_shared::ids::{RepoId, WorktreeId};
+use berth_shared::ipc::record::{AgentRecord, Release, TerminalRecord};
+use berth_shared::methods::{AgentStart, WorktreeCreate, WorktreeRm};
+use berth_shared::terminal::{Agent, State, Terminal};
+use berth_shared::time::Timestamp;
+use berth_shared::worktree::{Worktree, WorktreeState};
+use berth_shared::{Code, Error, Result};
+
+use super::subject;
+use crate::work::Server;
+
+pub const KEY_PREFIX: &str = "starting agent ";
+/// Follows the prefix if the start makes the branch, which then goes with the worktree.
+const NEW_BRANCH: &str = "anew ";
+
+fn key(repo: &RepoId, asked: &AgentStart) -> String {
+    let branch = if asked.existing == Some(true) { "" } else { NEW_BRANCH };
+    format!("{KEY_PREFIX}{branch}{}", subject(repo, &asked.name))
+}
+
+impl Server {
+    /// `create` makes the terminal, in the way of any other.
+    pub async fn start_agent<F: Future<Output = Result<Terminal>>>(
+        self: &Arc<Self>,
+        asked: &AgentStart,
+        create: impl FnOnce(WorktreeId, Box<AgentRecord>) -> F,
+    ) -> Result<Terminal> {
+        let repo = self.repos.select_repo(&asked.repo).await?;
+        let _turn = self.agents.take(&subject(&repo, &asked.name)).await;
+        if let Some(first) = self.earlier_start(&repo, asked).await? {
+            return Ok(first);
+        }
+        self.check_parent(asked)?;
+        let record = Box::new(AgentRecord {
+            shown: Agent {
+                name: asked.name.clone(),
+                repo: repo.clone(),
+                parent: asked.parent.clone(),
+                released_at: None,
+            },
+            prompt: asked.prompt.clone(),
+            owns_branch: asked.existing != Some(true),
+            release_after: asked.release_after,
+            release: None,
+            takes_children: false,
+        });
+        let started = async {
+            let worktree = self.make_worktree(&repo, asked).await?;
+            self.check_parent(asked)?;
+            let terminal = create(worktree.id.clone(), record).await?;
+            if terminal.worktree.as_ref() != Some(&worktree.id) {
+                return Err(key_is_taken(&terminal));
+            }
+            self.repos.clear_key(&worktree.id);
+            Ok(terminal)
+        };
+        let terminal = match started.await {
+            Ok(terminal) => terminal,
+            Err(error) => return Err(self.fail_start(&repo, asked, error).await),
+        };
+        if let Err(error) = self.check_parent(asked)
+            && error.code == Code::TerminalClosed
+        {
+            self.release(&terminal.id, Release::default(), true).await?;
+            return Err(error);
+        }
+        tracing::info!(terminal = %terminal.id, name = quote(&asked.name), "started an agent");
+        self.journal.mirrored().await.map(|()| terminal)
+    }
+
+    /// The agent of the start that this one repeats.
+    async fn earlier_start(
+        self: &Arc<Self>,
+        repo: &RepoId,
+        asked: &AgentStart,
+    ) -> Result<Option<Terminal>> {
+        let keyed = self.fleet.read(|registry| registry.with_key(asked.key.as_deref()).cloned());
+        if let Some(id) = keyed
+            && let Ok(first) = self.started(&id).await
+        {
+            return if first.agent.is_some() { Ok(Some(first)) } else { Err(key_is_taken(&first)) };
+        }
+        let holder = self.fleet.read(|registry| registry.holder_of(repo, &asked.name).cloned());
+        let Some(holder) = holder else { return Ok(None) };
+        if holder.is_being_released() {
+            return self.finish_release(&holder.id).await.map(|_| None);
+        }
+        if self.has_left_nothing(&holder) {
+            return self.release(&holder.id, Release::default(), false).await.map(|_| None);
+        }
+        let Ok(first) = self.started(&holder.id).await else { return Ok(None) };
+        let prompt = holder.spec.agent.as_ref().and_then(|agent| agent.prompt.as_ref());
+        let why = match first.closed_at {
+            Some(_) => "has been closed, but not released",
+            None if first.command != asked.command => "runs another command",
+            None if prompt != asked.prompt.as_ref() => "was given another prompt",
+            None => return Ok(Some(first)),
+        };
+        let message = format!("the agent {}, {}, {why}", quote(&asked.name), first.id);
+        let hint = format!("choose another name, or run `berth agent release {}`", first.id);
+        Err(Error::new(Code::AlreadyExists, message).hint(hint))
+    }
+
+    /// Whether an agent has been closed and its worktree removed, by other means than a release.
+    pub(super) fn has_left_nothing(&self, record: &TerminalRecord) -> bool {
+        record.closed_at.is_some()
+            && record.state == State::Ended
+            && record.spec.worktree.as_ref().is_none_or(|id| self.repos.view(id).is_none())
+    }
+
+    fn check_parent(&self, asked: &AgentStart) -> Result<()> {
+        let Some(parent) = &asked.parent else { return Ok(()) };
+        self.fleet.read(|registry| match registry.takes_children(parent) {
+            true => {
+                let message = format!("the parent {parent} has been released with its children");
+                Err(Error::new(Code::TerminalClosed, message))
+            }
+            false => registry.record(parent).map(drop),
+        })
+    }
+
+    async fn make_worktree(
+        self: &Arc<Self>,
+        repo: &RepoId,
+        asked: &AgentStart,
+    ) -> Result<Worktree> {
+        let create = WorktreeCreate {
+            repo: format!("id:{repo}"),
+            name: asked.name.clone(),
+            base: asked.base.clone(),
+            existing: asked.existing,
+            no_hooks: asked.no_hooks,
+            key: Some(key(repo, asked)),
+            ..WorktreeCreate::default()
+        };
+        let began = Timestamp::now();
+        let made = self.repos.clone().create(create.clone()).await;
+        let is_whole =
+            |made: &Worktree| made.state == WorktreeState::Ready && made.problem.is_none();
+        match self.provisional(repo, asked) {
+            // A crash has left it, and cut its checkout or its hook short.
+            Some((left, key)) if left.created_at < began && !made.as_ref().is_ok_and(is_whole) => {
+                self.take_back(&left, &key).await?;
+                self.repos.clone().create(create).await
+            }
+            _ => made,
+        }
+    }
+
+    fn provisional(&self, repo: &RepoId, asked: &AgentStart) -> Option<(Worktree, String)> {
+        let wanted = key(repo, asked);
+        self.repos.with_keys(&wanted).into_iter().find(|(_, key)| *key == wanted)
+    }
+
+    async fn fail_start(
+        self: &Arc<Self>,
+        repo: &RepoId,
+        asked: &AgentStart,
+        mut error: Error,
+    ) -> Error {
+        let Some((worktree, key)) = self.provisional(repo, asked) else { return error };
+        if let Err(cause) = self.take_back(&worktree, &key).await {
+            error.message += &format!("; its worktree could not be removed yet: {cause}");
+        } else if error.code == Code::HookFailed {
+            error.details.remove("worktree");
+            error.hint =
+                Some("the worktree has been removed: mend the hook, and start again".into());
+        }
+        error
+    }
+
+    /// Removes a worktree in which no agent ran. It is forced, since what a setup hook has written
+    /// counts as work; that is saved like any other.
+    pub(super) async fn take_back(self: &Arc<Self>, worktree: &Worktree, key: &str) -> Result<()> {
+        let owns_branch = key[KEY_PREFIX.len()..].starts_with(NEW_BRANCH);
+        let removal = WorktreeRm {
+            id: format!("id:{}", worktree.id),
+            force: Some(true),
+            delete_branch: Some(owns_branch && worktree.branch.as_ref() == Some(&worktree.name)),
+            // The archive hook undoes what a setup hook did.
+            no_hooks: Some(worktree.setup.is_none()),
+            allow_failed_hook: Some(true),
+            ..WorktreeRm::default()
+        };
+        let removed = match self.repos.clone().remove(removal.clone()).await {
+            Err(error) if matches!(error.code, Code::HooksUntrusted | Code::InvalidConfig) => {
+                self.repos.clone().remove(WorktreeRm { no_hooks: Some(true), ..removal }).await
+            }
+            removed => removed,
+        };
+        removed.map(drop)
+    }
+}
+
+fn key_is_taken(holder: &Terminal) -> Error {
+    Error::new(Code::AlreadyExists, format!("the key belongs to the terminal {}", holder.id))
+}

@@ -1,0 +1,57 @@
+//! The request for one event: a line of text with ntfy's headers, or a JSON object.
+
+use berth_shared::ipc::disk::Post;
+use berth_shared::paths;
+use berth_shared::status::Doing;
+use berth_shared::terminal::{Cause, Exit, Terminal};
+use serde_json::json;
+
+use crate::config::WebhookConfig;
+
+pub fn request(url: &str, config: &WebhookConfig, public_url: &str, terminal: &Terminal) -> Post {
+    let Terminal { id, title, status, exit, agent, .. } = terminal;
+    let event = format!(
+        "{id}-{}",
+        status.since.since(berth_shared::time::Timestamp::from_millis(0)).as_millis()
+    );
+    let (text, link) = (describe(terminal), format!("{public_url}/"));
+    let mut headers = vec![("Idempotency-Key", event.clone())];
+    headers.extend(config.token.as_ref().map(|token| ("Authorization", format!("Bearer {token}"))));
+    let body = if config.json {
+        headers.push(("Content-Type", "application/json".to_owned()));
+        // Not the whole terminal: its command may hold a secret.
+        let terminal = json!({ "id": id, "title": title, "exit": exit, "agent": agent });
+        json!({ "id": event, "text": text, "status": status, "terminal": terminal, "url": link })
+            .to_string()
+    } else {
+        let priority = if status.state == Doing::NeedsInput { "high" } else { "default" };
+        headers.extend([
+            ("Content-Type", "text/plain; charset=utf-8".to_owned()),
+            ("X-Title", "Berth".to_owned()),
+            ("X-Priority", priority.to_owned()),
+            ("X-Click", link),
+        ]);
+        text
+    };
+    Post {
+        url: url.to_owned(),
+        headers: headers.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
+        body,
+        roots: paths::variable("SSL_CERT_FILE").map(Into::into),
+    }
+}
+
+fn describe(Terminal { title, status, exit, .. }: &Terminal) -> String {
+    let what = match (status.state, exit) {
+        (Doing::NeedsInput, _) => "needs input".to_owned(),
+        (_, Some(Exit { cause: Cause::OutOfMemory, .. })) => "ran out of memory".to_owned(),
+        (_, Some(Exit { code: Some(code), .. })) => format!("exited with code {code}"),
+        (_, Some(Exit { signal: Some(signal), .. })) => format!("was ended by {signal}"),
+        (_, Some(_)) => "was lost".to_owned(),
+        (state, None) => format!("is {state}"),
+    };
+    match &status.message {
+        Some(message) => format!("{title} {what}: {message}"),
+        None => format!("{title} {what}"),
+    }
+}

@@ -1,0 +1,110 @@
+//! Tells a webhook when a terminal needs input or an agent has finished.
+//!
+//! There is no queue: what is owed is read from the statuses, so an event that is over is never
+//! sent. It is noted on its terminal's record before each attempt, and the note is taken back only
+//! if the request cannot have been accepted. So no crash and no lost answer repeats it.
+
+mod message;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use berth_shared::ipc::disk::{Post, Posted};
+use berth_shared::status::Doing;
+use berth_shared::terminal::Terminal;
+use berth_shared::time::Timestamp;
+use tokio::time::{sleep, timeout};
+
+use super::Server;
+use super::disk::Stuck;
+use super::registry::{Entry, Registry};
+
+/// An older event is no news, as when the webhook has only just been set.
+const NEWS: Duration = Duration::from_secs(3600);
+/// The pause after a failure, which doubles.
+const RETRY_PAUSES: std::ops::RangeInclusive<Duration> =
+    Duration::from_secs(1)..=Duration::from_secs(60);
+/// How often events that have not lasted long enough yet are looked at.
+const POLL: Duration = Duration::from_millis(200);
+/// A lookup, a few addresses, a handshake and an answer.
+const POST_DEADLINE: Duration = Duration::from_secs(90);
+
+/// When the event that a terminal has not been announced for began.
+fn owed(entry: &Entry, on: &[Doing], now: Timestamp) -> Option<Timestamp> {
+    let (record, status) = (&entry.record, entry.status());
+    let is_event = match status.state {
+        Doing::NeedsInput => true,
+        _ => record.spec.agent.is_some() && !status.is_merely_quiet(),
+    };
+    let is_new = record.announced != Some(status.since) && now.since(status.since) < NEWS;
+    let is_wanted = on.contains(&status.state) && record.closed_at.is_none();
+    (is_event && is_new && is_wanted).then_some(status.since)
+}
+
+impl Server {
+    pub async fn announce(self: Arc<Self>) {
+        let Some(url) = &self.config.webhook.url else { return };
+        let (stuck, mut pause) = (Stuck::default(), *RETRY_PAUSES.start());
+        // Of the last failure. Others go first, in case that one event is what the receiver fails on.
+        let mut failed = None;
+        loop {
+            let terminal = self.next_event(failed.take()).await;
+            if self.health.stopping.is_cancelled() {
+                return;
+            }
+            let id = &terminal.id;
+            self.apply(|registry| registry.set_announced(id, Some(terminal.status.since)));
+            let _ = self.journal.mirrored().await;
+            let request = message::request(url, &self.config.webhook, &self.public_url, &terminal);
+            let cause = match self.post(request, &stuck).await {
+                Ok(Posted::Answered(status @ (408 | 429 | 500..))) => format!("status {status}"),
+                Err(cause) => cause.message,
+                Ok(outcome) => {
+                    if !matches!(outcome, Posted::Answered(200..300)) {
+                        tracing::warn!(terminal = %id, ?outcome, "the webhook may have missed an event");
+                    }
+                    pause = *RETRY_PAUSES.start();
+                    continue;
+                }
+            };
+            self.apply(|registry| registry.set_announced(id, None));
+            let _ = self.journal.mirrored().await;
+            tracing::warn!(terminal = %id, ?cause, "the webhook failed, and is tried again");
+            sleep(pause).await;
+            (pause, failed) = ((pause * 2).min(*RETRY_PAUSES.end()), Some(terminal));
+        }
+    }
+
+    /// Waits for an event that has lasted long enough, and takes the oldest.
+    async fn next_event(&self, failed: Option<Terminal>) -> Terminal {
+        let config = &self.config.webhook;
+        let owed = |entry: &Entry| owed(entry, &config.on, Timestamp::now());
+        let is_due = |entry: &&Entry| {
+            owed(entry).is_some_and(|since| Timestamp::now().since(since) >= config.delay)
+        };
+        let failed = failed.as_ref().map(|terminal| &terminal.id);
+        let first = |registry: &Registry| {
+            let due = registry.entries().filter(is_due);
+            due.min_by_key(|entry| (Some(&entry.record.id) == failed, owed(entry))).map(Entry::view)
+        };
+        loop {
+            self.fleet
+                .until_any(|registry| registry.entries().any(|one| owed(one).is_some()))
+                .await;
+            match self.fleet.read(first) {
+                Some(terminal) => return terminal,
+                None => sleep(POLL).await,
+            }
+        }
+    }
+
+    /// It takes no slot of the pool, which terminals need.
+    async fn post(&self, request: Post, stuck: &Stuck) -> berth_shared::Result<Posted> {
+        let mut worker = self.disk.start(request, stuck).await?;
+        match timeout(POST_DEADLINE, worker.answer()).await {
+            Ok(Err(error)) if error.code == berth_shared::Code::Unreachable => Err(error),
+            Ok(Ok(posted)) => Ok(posted),
+            _ => Ok(Posted::Unanswered),
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! What a terminal is doing, as far as can be told from outside its program.
+
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
+
+use crate::error::{Error, Result, quote};
+use crate::time::Timestamp;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[ts(rename = "TerminalStatus")]
+pub struct Status {
+    pub state: Doing,
+    pub source: Source,
+    /// When `state` began. It gives the age, and tells one call for input from the next.
+    pub since: Timestamp,
+    /// The text of a notification or a report, on one line.
+    pub message: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "snake_case")]
+#[ts(rename = "StatusState")]
+pub enum Doing {
+    Working,
+    NeedsInput,
+    Idle,
+    Ended,
+    Unknown,
+}
+
+/// What a status rests on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "snake_case")]
+#[ts(rename = "StatusSource")]
+pub enum Source {
+    /// `agent.report`.
+    Report,
+    /// OSC 9, 99 or 777.
+    Notification,
+    Bell,
+    Title,
+    /// OSC 9;4.
+    Progress,
+    /// The marks of OSC 133 around a shell's prompt.
+    Shell,
+    /// Output, or the lack of it.
+    Output,
+    Input,
+    /// An agent's prompt has yet to be typed.
+    Prompt,
+    /// The program has ended, has given no sign yet, or cannot be asked.
+    Process,
+}
+
+impl Status {
+    pub const fn of_process(state: Doing, since: Timestamp) -> Self {
+        Self { state, source: Source::Process, since, message: None }
+    }
+
+    /// Idle by nobody's word: it has only fallen quiet, and may be thinking.
+    pub fn is_merely_quiet(&self) -> bool {
+        self.state == Doing::Idle && matches!(self.source, Source::Output | Source::Input)
+    }
+}
+
+/// For a terminal from a server that tells no status.
+impl Default for Status {
+    fn default() -> Self {
+        Self::of_process(Doing::Unknown, Timestamp::from_millis(0))
+    }
+}
+
+impl std::fmt::Display for Doing {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl std::str::FromStr for Doing {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text {
+            "working" => Ok(Self::Working),
+            "needs_input" | "needs-input" => Ok(Self::NeedsInput),
+            "idle" => Ok(Self::Idle),
+            "ended" | "exit" => Ok(Self::Ended),
+            "unknown" => Ok(Self::Unknown),
+            _ => Err(Error::invalid(format!(
+                "{} is not a status: use working, needs_input, idle, ended or unknown",
+                quote(text)
+            ))),
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! The rules of the tracker, in virtual time.

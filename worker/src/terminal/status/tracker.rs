@@ -1,0 +1,237 @@
+//! Works out a terminal's status from what passes through it: a state machine that is given the time.
+//!
+//! What a program says of itself is a claim, which stands until something contradicts it. With no
+//! claim, recent output means `working` and silence `idle`.
+
+use std::time::{Duration, Instant};
+
+use berth_screen::Cue;
+use berth_shared::limits::STATUS_MESSAGE_BYTES;
+use berth_shared::methods::AgentReport;
+use berth_shared::status::{Doing, Source};
+
+/// The silence that counts as idle. A spinner or a clock draws at least once a second.
+pub const QUIET: Duration = Duration::from_secs(2);
+/// Output this soon after a key, a resize or a change of focus is only the answer to it.
+pub const ECHO: Duration = Duration::from_millis(300);
+/// A program that prints on for this long after it claimed to wait is not waiting.
+pub const OUTLASTED: Duration = Duration::from_secs(5);
+/// A program that is silent for this long after it claimed to work may not be.
+pub const STALE: Duration = Duration::from_secs(60);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Reading {
+    pub state: Doing,
+    pub source: Source,
+    pub message: Option<String>,
+    pub since: Instant,
+}
+
+#[derive(Debug)]
+struct Claim {
+    at: Instant,
+    /// Set by a report that says how long it holds.
+    until: Option<Instant>,
+}
+
+#[derive(Debug)]
+pub struct Tracker {
+    reading: Reading,
+    /// Set while `reading` is a claim.
+    claim: Option<Claim>,
+    /// The first and the last moment of the latest run of output.
+    run: Option<(Instant, Instant)>,
+    echo_until: Instant,
+    /// What the title last said.
+    title: Option<Doing>,
+    /// Between a shell's marks for a command and for its next prompt.
+    in_command: bool,
+}
+
+impl Tracker {
+    pub fn new(has_prompt: bool, now: Instant) -> Self {
+        let (state, source) = match has_prompt {
+            true => (Doing::Working, Source::Prompt),
+            false => (Doing::Unknown, Source::Process),
+        };
+        let reading = Reading { state, source, message: None, since: now };
+        Self { reading, claim: None, run: None, echo_until: now, title: None, in_command: false }
+    }
+
+    pub fn reading(&self) -> &Reading {
+        &self.reading
+    }
+
+    pub fn handle_output(&mut self, now: Instant) {
+        if now < self.echo_until {
+            return;
+        }
+        let first = self.prolong_run(now);
+        let gives_way = match &self.claim {
+            Some(Claim { until: Some(_), .. }) => false,
+            Some(claim) => {
+                self.reading.state != Doing::Working && now >= first.max(claim.at) + OUTLASTED
+            }
+            None => self.reading.source != Source::Prompt,
+        };
+        if gives_way {
+            self.guess(Doing::Working, Source::Output, now);
+        }
+    }
+
+    /// With `enters`, the input hands the program something to do.
+    pub fn handle_input(&mut self, enters: bool, now: Instant) {
+        if enters {
+            self.echo_until = now;
+            self.prolong_run(now);
+            return self.guess(Doing::Working, Source::Input, now);
+        }
+        self.handle_nudge(now);
+        match (self.reading.state, self.reading.source) {
+            // One key may be the whole answer, or may interrupt the work; the output will tell.
+            (Doing::NeedsInput, _) | (Doing::Working, Source::Report) => {
+                self.prolong_run(now);
+                self.guess(Doing::Working, Source::Input, now);
+            }
+            (Doing::Unknown, _) => self.guess(Doing::Idle, Source::Input, now),
+            _ => {}
+        }
+    }
+
+    /// Input is on its way to the program, which therefore cannot have finished with it.
+    pub fn handle_pending_input(&mut self, now: Instant) {
+        self.prolong_run(now);
+    }
+
+    /// Something that makes a program draw, and gives it no work.
+    pub fn handle_nudge(&mut self, now: Instant) {
+        self.echo_until = now + ECHO;
+    }
+
+    pub fn handle_cue(&mut self, cue: Cue, now: Instant) {
+        let Reading { state, source, .. } = self.reading;
+        // A hook knows better than a notification whether the turn is over or a question is open.
+        let is_reported =
+            source == Source::Report && self.claim.is_some() && state != Doing::Working;
+        let is_waiting = state == Doing::NeedsInput;
+        match cue {
+            Cue::Bell | Cue::Notification(_) if is_reported => {}
+            // A shell rings at a key that it cannot complete.
+            Cue::Bell if is_waiting || now < self.echo_until => {}
+            Cue::Bell => self.claim(Doing::NeedsInput, Source::Bell, None, now),
+            Cue::Notification(text) => {
+                self.claim(Doing::NeedsInput, Source::Notification, Some(&text), now);
+            }
+            Cue::Progress(true) if !is_waiting && !is_reported => {
+                self.claim(Doing::Working, Source::Progress, None, now);
+            }
+            Cue::Progress(false) if source == Source::Progress => {
+                self.claim(Doing::Idle, Source::Progress, None, now);
+            }
+            Cue::Progress(_) => {}
+            Cue::Command => {
+                self.in_command = true;
+                self.prolong_run(now);
+                self.guess(Doing::Working, Source::Shell, now);
+            }
+            Cue::Prompt => {
+                self.in_command = false;
+                // Whoever reported has gone, but the bell of `make; tput bel` is meant to be seen.
+                if !matches!(source, Source::Bell | Source::Notification) {
+                    self.claim(Doing::Idle, Source::Shell, None, now);
+                }
+            }
+        }
+    }
+
+    /// `says` is what the present title says. Only a change counts, since a spinner may turn once
+    /// more after a report.
+    pub fn handle_title(&mut self, says: Option<Doing>, now: Instant) {
+        let Reading { state, source, .. } = self.reading;
+        let is_own = source == Source::Title && self.claim.is_some();
+        let changed = std::mem::replace(&mut self.title, says) != says;
+        match says {
+            // A title that asks for attention blinks, which is no sign of work.
+            Some(Doing::NeedsInput) if state == Doing::NeedsInput => {
+                self.claim.iter_mut().for_each(|claim| claim.at = now);
+            }
+            // A spinner also stops for a question.
+            Some(Doing::Idle) if state == Doing::NeedsInput && !is_own => {}
+            Some(says) if changed && (says != state || self.claim.is_none()) => {
+                self.claim(says, Source::Title, None, now);
+            }
+            None if is_own => self.guess(Doing::Working, Source::Output, now),
+            _ => {}
+        }
+    }
+
+    pub fn handle_report(&mut self, report: AgentReport, now: Instant) {
+        self.claim(report.state, Source::Report, report.message.as_deref(), now);
+        self.claim.iter_mut().for_each(|claim| claim.until = report.ttl.map(|ttl| now + ttl.0));
+    }
+
+    /// Lets time pass, and says when to call again. A status that is at rest needs no timer.
+    pub fn poll(&mut self, now: Instant, reads_keys: impl FnOnce() -> bool) -> Option<Instant> {
+        if now < self.due()? {
+            return self.due();
+        }
+        let is_printing = self.run.is_some_and(|(_, last)| now < last + QUIET);
+        let (state, source) = match self.reading.state {
+            _ if is_printing => (Doing::Working, Source::Output),
+            Doing::Working if self.claim.is_some() => (Doing::Unknown, self.reading.source),
+            // A silent build works; a silent editor or agent waits.
+            _ if self.in_command && !reads_keys() => (Doing::Working, Source::Shell),
+            _ => (Doing::Idle, Source::Output),
+        };
+        self.run = self.run.filter(|_| is_printing);
+        self.claim = None;
+        self.set(state, source, None, now);
+        self.due()
+    }
+
+    fn due(&self) -> Option<Instant> {
+        let last = self.run.map(|(_, last)| last);
+        match (&self.claim, self.reading.state) {
+            (Some(Claim { until: Some(until), .. }), _) => Some(*until),
+            (Some(claim), Doing::Working) => Some(last.unwrap_or(claim.at).max(claim.at) + STALE),
+            (None, Doing::Working) if self.reading.source != Source::Prompt => Some(last? + QUIET),
+            _ => None,
+        }
+    }
+
+    /// Returns when the run began.
+    fn prolong_run(&mut self, now: Instant) -> Instant {
+        let going_on = self.run.filter(|(_, last)| now < *last + QUIET);
+        let first = going_on.map_or(now, |(first, _)| first);
+        self.run = Some((first, now));
+        first
+    }
+
+    fn guess(&mut self, state: Doing, source: Source, now: Instant) {
+        // The first sign of work stands for the whole run of it, which saves every client a change.
+        let is_known = self.reading.state == state && self.reading.source != Source::Prompt;
+        if self.claim.take().is_some() || !is_known || source == Source::Shell {
+            self.set(state, source, None, now);
+        }
+    }
+
+    /// An agent that is idle before it has its prompt has not finished.
+    fn claim(&mut self, state: Doing, source: Source, message: Option<&str>, now: Instant) {
+        if self.reading.source != Source::Prompt {
+            self.claim = Some(Claim { at: now, until: None });
+            self.set(state, source, message.and_then(one_line), now);
+        }
+    }
+
+    fn set(&mut self, state: Doing, source: Source, message: Option<String>, now: Instant) {
+        let since = if state == self.reading.state { self.reading.since } else { now };
+        self.reading = Reading { state, source, message, since };
+    }
+}
+
+fn one_line(text: &str) -> Option<String> {
+    let words = text.split(|c: char| c.is_control() || c.is_whitespace());
+    let mut line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+    line.truncate(line.floor_char_boundary(STATUS_MESSAGE_BYTES));
+    Some(line).filter(|line| !line.is_empty())
+}
