@@ -52,6 +52,7 @@ addEventListener("online", () => link.wake());
 addEventListener("offline", () => link.wake());
 addEventListener("storage", () => {
   app.store.closes.sync();
+  app.settings.sync();
   const signedOut = link.state.peek().phase === "signedOut";
   if (signedOut && link.credentials.held) link.start();
   else if (!signedOut && !link.credentials.held) {

@@ -1,5 +1,5 @@
-// Which terminals are printing, and which have printed since this browser last showed them.
-import { batch, signal } from "@preact/signals-core";
+// Which terminals have printed since this browser last showed them.
+import { signal } from "@preact/signals-core";
 import type { Resume } from "../generated/protocol";
 import { readObject, type Shelf } from "./shelf";
 import type { Store } from "./store";
@@ -13,8 +13,6 @@ function isAfter(a: Resume, b: Resume | undefined): boolean {
 
 export class Activity {
   readonly unread = signal<ReadonlySet<string>>(new Set());
-  /** Those that printed between the last two answers. */
-  readonly printing = signal<ReadonlySet<string>>(new Set());
   private latest: ReadonlyMap<string, Resume> = new Map();
   /** Null in a browser that has never asked: what was printed before then is not news to it. */
   private seen: Map<string, Resume> | null;
@@ -42,18 +40,11 @@ export class Activity {
 
   async ask(): Promise<void> {
     const { terminals } = await this.store.link.call("terminal.activity", {});
-    const before = this.latest;
     this.latest = new Map(
       terminals.map(({ id, incarnation, offset }) => [id, { incarnation, offset }]),
     );
     this.seen ??= new Map(this.latest);
-    const moved = [...this.latest].filter(
-      ([id, now]) => before.has(id) && isAfter(now, before.get(id)),
-    );
-    batch(() => {
-      this.printing.value = new Set(moved.map(([id]) => id));
-      this.update();
-    });
+    this.update();
   }
 
   private update(): void {

@@ -16,6 +16,7 @@ export interface Preferences {
   screenReader: boolean;
   /** Whether a program may set the clipboard (OSC 52) without a tap. */
   programsCopy: boolean;
+  notify: boolean;
 }
 
 export class Settings {
@@ -26,6 +27,13 @@ export class Settings {
     private readonly usualFontSize: number,
   ) {
     this.current = signal(this.check(readObject(shelf, "settings")));
+  }
+
+  /** Any tab may be the one to notify, so all follow that switch. */
+  sync(): void {
+    const { notify } = this.check(readObject(this.shelf, "settings"));
+    if (notify !== this.current.peek().notify)
+      this.current.value = { ...this.current.peek(), notify };
   }
 
   change(changes: Partial<Preferences>): void {
@@ -45,6 +53,7 @@ export class Settings {
       folded: Array.isArray(stored.folded) ? stored.folded.map(String) : [],
       screenReader: stored.screenReader === true,
       programsCopy: stored.programsCopy !== false,
+      notify: stored.notify === true,
     };
   }
 }

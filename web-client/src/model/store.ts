@@ -7,6 +7,7 @@ import { Notices } from "./notices";
 import { type Focus, reconcile, refocus, type Scene, type ShownTab, tabsIn } from "./reconcile";
 import { apply, EMPTY, known } from "./replica";
 import { readObject, type Shelf } from "./shelf";
+import { asking } from "./status";
 
 /** Twice the server's own deadline for a start, for the case that its verdict never comes. */
 const START_PATIENCE_MS = 20_000;
@@ -39,6 +40,7 @@ export class Store {
     );
   });
   readonly loading = computed(() => this.replica.value.loading);
+  readonly asking = computed(() => asking(this.scene.value));
   readonly tabs = computed(() => tabsIn(this.scene.value, this.focus.value.place));
   readonly tab = computed(() => this.scene.value.tabOf.get(this.focus.value.terminal ?? ""));
   readonly terminal = computed(() =>

@@ -4,7 +4,8 @@ import { sentence } from "../link/error";
 import type { LinkState } from "../link/link";
 import type { Scene, ShownTab } from "./reconcile";
 
-export type Tone = "good" | "busy" | "warn" | "bad" | "idle";
+/** The last three are kinds of `good`, for a terminal whose status is known. */
+export type Tone = "good" | "busy" | "warn" | "bad" | "idle" | "asks" | "works" | "rests";
 
 export interface Verdict {
   tone: Tone;

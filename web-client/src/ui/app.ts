@@ -6,6 +6,7 @@ import type { Direction, Terminal, TerminalCreate } from "../generated/protocol"
 import { concat, type Size } from "../link/frame";
 import type { Link } from "../link/link";
 import { Activity } from "../model/activity";
+import { Alerts } from "../model/alerts";
 import { Health } from "../model/health";
 import { measure, type Rect, WHOLE } from "../model/layout";
 import type { LastKey } from "../model/pacing";
@@ -21,6 +22,7 @@ import type { Scheme } from "../terminal/themes";
 import { TypeAhead } from "../terminal/type-ahead";
 import type { View } from "../terminal/view";
 import { Views } from "../terminal/views";
+import { announce } from "./notifications";
 
 /** What styles/panes.css puts around a terminal. A wrong guess costs one resize. */
 const PANE_CHROME = { width: 10, height: 8, header: 28 };
@@ -41,9 +43,12 @@ export class App {
   readonly activity: Activity;
   readonly uploads: Uploads;
   readonly views: Views;
+  readonly alerts: Alerts;
   readonly lastKey: LastKey = { screen: null, at: -Infinity };
   /** False while the browser shows another tab. */
   readonly inSight = signal(!document.hidden);
+  /** False while another window has the keyboard. */
+  private readonly inFront = signal(document.hasFocus());
   /** One pane at a time, with the sidebar as a drawer. */
   readonly narrow = media("(max-width: 720px), (max-height: 480px) and (pointer: coarse)");
   readonly touch = media("(pointer: coarse)");
@@ -82,6 +87,16 @@ export class App {
     this.activity = new Activity(this.store, device);
     this.uploads = new Uploads(link);
     this.views = new Views(this);
+    const watched = computed(() => {
+      const [tab, { terminal }] = [this.store.tab.value, this.store.focus.value];
+      if (!tab || !this.inSight.value || !this.inFront.value || this.page.value !== "terminals")
+        return [];
+      const single = this.narrow.value || this.zoomed.value;
+      return tab.terminals.filter((id) => !single || id === terminal);
+    });
+    this.alerts = new Alerts(this.store, device, watched, (...about) => announce(this, ...about));
+    addEventListener("focus", () => (this.inFront.value = true));
+    addEventListener("blur", () => (this.inFront.value = false));
     link.access.subscribe((access) => {
       if (!access) this.drafts.value = {};
     });
@@ -108,6 +123,15 @@ export class App {
       this.store.select(id);
       this.go("terminals");
     });
+  }
+
+  /** Goes round those that need input, from the one that has waited longest. */
+  showNextAsking(): void {
+    const ids = this.store.asking.peek().map(({ id }) => id);
+    const at =
+      this.page.peek() === "terminals" ? ids.indexOf(this.store.focus.peek().terminal ?? "") : -1;
+    const next = ids[(at + 1) % ids.length];
+    if (next) this.show(next);
   }
 
   closeDialog(): void {

@@ -4,13 +4,15 @@ import type { ComponentChild } from "preact";
 import type { Direction, TabResize } from "../generated/protocol";
 import { growth } from "../model/layout";
 import type { ShownTab } from "../model/reconcile";
-import { count, tabTitle } from "../model/wording";
+import { count, tabTitle, visible } from "../model/wording";
 import { copy } from "../terminal/clipboard";
 import type { App } from "./app";
 import { Confirm, Rename, RunCommand, TerminalText } from "./dialogs/forms";
 import { Palette } from "./dialogs/palette";
 import { Preferences } from "./dialogs/preferences";
+import { Release } from "./dialogs/release";
 import { Share } from "./dialogs/share";
+import { notificationsAreOn, turnOnNotifications } from "./notifications";
 import type { Shortcut } from "./shortcuts";
 import { addRepo, newWorktree, worktreeCommands } from "./worktrees/commands";
 
@@ -94,6 +96,7 @@ export function terminalCommands(app: App): Command[] {
     store.writable.value,
     terminal.state === "running",
   ];
+  const parent = store.scene.value.terminals.get(terminal.agent?.parent ?? "");
   const split = (direction: Direction) => (): void =>
     app.attempt("The pane was not split.", app.split(id, direction));
   const open = (dialog: ComponentChild) => (): void => void (app.dialog.value = dialog);
@@ -152,6 +155,18 @@ export function terminalCommands(app: App): Command[] {
         label: "Restart",
         icon: icons.RotateCw,
         run: () => restart(app, id),
+      },
+    parent && {
+      label: `Go to ${visible(parent.title)}, which started it`,
+      icon: icons.CornerLeftUp,
+      run: () => app.show(parent.id),
+    },
+    owner &&
+      terminal.agent && {
+        label: "Release agent…",
+        icon: icons.PackageOpen,
+        danger: true,
+        run: open(<Release terminal={terminal} />),
       },
     writable && {
       label: "Close terminal",
@@ -229,6 +244,7 @@ function tabCommands(app: App): Command[] {
 function pageCommands(app: App): Command[] {
   const { store, settings } = app;
   const { fontSize, sidebar } = settings.current.value;
+  const notifying = notificationsAreOn(app);
   const other = app.scheme.value === "dark" ? "light" : "dark";
   const ended = [...store.scene.value.terminals.values()]
     .filter(({ state }) => state === "ended")
@@ -249,6 +265,12 @@ function pageCommands(app: App): Command[] {
         icon: icons.ListX,
         run: () => store.closes.add(ended),
       },
+    store.asking.value.length > 0 && {
+      label: "Next terminal that needs input",
+      icon: icons.BellRing,
+      shortcut: "asking",
+      run: () => app.showNextAsking(),
+    },
     { label: "Go to the sidebar", icon: icons.List, shortcut: "leave", run: toList },
     !app.narrow.value && {
       label: sidebar ? "Hide the sidebar" : "Show the sidebar",
@@ -266,6 +288,14 @@ function pageCommands(app: App): Command[] {
       label: `Use the ${other} theme`,
       icon: other === "dark" ? icons.Moon : icons.Sun,
       run: () => settings.change({ theme: other }),
+    },
+    {
+      label: notifying ? "Turn notifications off" : "Turn notifications on",
+      icon: notifying ? icons.BellOff : icons.Bell,
+      run: () =>
+        notifying
+          ? settings.change({ notify: false })
+          : void turnOnNotifications(app).then((why) => why && store.notices.problem(why)),
     },
     {
       label: "Larger font",

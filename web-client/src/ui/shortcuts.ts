@@ -2,6 +2,7 @@
 
 export const SHORTCUTS = {
   palette: { code: "KeyK", key: "K", about: "Search terminals and commands" },
+  asking: { code: "KeyA", key: "A", about: "Next terminal that needs input" },
   create: { code: "Enter", key: "Enter", about: "New terminal" },
   splitRight: { code: "KeyD", key: "D", about: "Split right" },
   splitDown: { code: "KeyS", key: "S", about: "Split down" },

@@ -270,7 +270,7 @@ scenario(
     await becomes(unread, ["agent", "late"]);
     await page.reload();
     await becomes(unread, ["agent", "late"]);
-    await button(page, /Running agent Unread output/)
+    await button(page, / agent Unread output/)
       .last()
       .click();
     await becomes(unread, ["late"]);

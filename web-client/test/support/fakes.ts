@@ -121,6 +121,13 @@ export function terminal(id: string, more = {}) {
     closedAt: null,
     cwd: "/",
     command: [],
+    agent: null,
+    status: {
+      state: "unknown",
+      source: "process",
+      since: "2026-01-01T00:00:00.000Z",
+      message: null,
+    },
     ...more,
   };
 }

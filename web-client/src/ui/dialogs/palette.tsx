@@ -1,8 +1,10 @@
 // One box that finds any terminal or command.
-import { GitBranch, Search, SquareTerminal } from "lucide-preact";
+import { BellRing, GitBranch, Search, SquareTerminal } from "lucide-preact";
 import type { JSX } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
+import type { Terminal } from "../../generated/protocol";
 import { rank } from "../../model/fuzzy";
+import { needsInput, statusMessage, statusVerdict } from "../../model/status";
 import { placeName, subtitle, visible } from "../../model/wording";
 import { useApp } from "../app";
 import type { Command } from "../commands";
@@ -15,6 +17,7 @@ const SHOWN = 60;
 
 interface Entry extends Command {
   detail?: string;
+  status?: string;
 }
 
 export function Palette({ commands }: { commands: Command[] }): JSX.Element {
@@ -34,15 +37,20 @@ export function Palette({ commands }: { commands: Command[] }): JSX.Element {
       app.go("terminals");
     },
   }));
-  const terminals = [...scene.terminals.values()].map((terminal): Entry => ({
+  const entryOf = (terminal: Terminal): Entry => ({
     label: visible(terminal.title),
-    detail: placeOf(terminal.worktree) + subtitle(terminal),
-    icon: SquareTerminal,
+    detail: placeOf(terminal.worktree) + (statusMessage(terminal) ?? subtitle(terminal)),
+    status: statusVerdict(terminal).label,
+    icon: needsInput(terminal) ? BellRing : SquareTerminal,
     run: () => app.show(terminal.id),
-  }));
+  });
+  // As of when it opened: an entry that moved would make Enter run another than the one chosen.
+  const [first] = useState(() => new Set(app.store.asking.peek().map(({ id }) => id)));
+  const asking = [...first].flatMap((id) => scene.terminals.get(id) ?? []).map(entryOf);
+  const terminals = [...scene.terminals.values()].filter(({ id }) => !first.has(id)).map(entryOf);
   const all: Entry[] = query
-    ? [...terminals, ...places, ...commands]
-    : [...commands, ...terminals, ...places];
+    ? [...asking, ...terminals, ...places, ...commands]
+    : [...asking, ...commands, ...terminals, ...places];
   const entries = rank(query, all, ({ label, detail }) => `${label} ${detail ?? ""}`).slice(
     0,
     SHOWN,
@@ -100,6 +108,7 @@ export function Palette({ commands }: { commands: Command[] }): JSX.Element {
             <entry.icon />
             <span class="clip">{entry.label}</span>
             <span class="grow muted">{entry.detail}</span>
+            {entry.status && <span class="figures">{entry.status}</span>}
             {entry.shortcut && <Keys shortcut={entry.shortcut} />}
           </div>
         ))}

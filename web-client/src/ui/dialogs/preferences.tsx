@@ -1,8 +1,10 @@
 // This browser's settings, and the list of shortcuts.
 import { Minus, Plus } from "lucide-preact";
 import type { JSX } from "preact";
+import { useState } from "preact/hooks";
 import { useApp } from "../app";
-import { Check, Choice, IconButton, Keys } from "../parts/controls";
+import { notificationsAreOn, turnOnNotifications } from "../notifications";
+import { Check, Choice, IconButton, Keys, Problem } from "../parts/controls";
 import { Dialog } from "../parts/dialog";
 import { type Shortcut, SHORTCUTS } from "../shortcuts";
 
@@ -21,6 +23,12 @@ export function Preferences(): JSX.Element {
   const app = useApp();
   const { settings } = app;
   const now = settings.current.value;
+  const [refusal, setRefusal] = useState<{ why: string | null }>({ why: null });
+  const notify = async (on: boolean): Promise<void> => {
+    if (!on) settings.change({ notify: false });
+    // A new object, so that the box is cleared again after the same refusal.
+    setRefusal({ why: on ? await turnOnNotifications(app) : null });
+  };
   const signOut = (): void => {
     app.closeDialog();
     app.link.signOut();
@@ -55,6 +63,12 @@ export function Preferences(): JSX.Element {
         options={RENDERERS}
         onChange={(renderer) => settings.change({ renderer })}
       />
+      <Check
+        label="Notify me when a terminal needs input or an agent ends"
+        value={notificationsAreOn(app)}
+        onChange={(on) => void notify(on)}
+      />
+      <Problem>{refusal.why}</Problem>
       <Check
         label="Let a program copy right after I type"
         value={now.programsCopy}

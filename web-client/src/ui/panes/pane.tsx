@@ -3,7 +3,8 @@ import { Maximize2, Minimize2, X } from "lucide-preact";
 import type { JSX } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Rect } from "../../model/layout";
-import { subtitle, terminalVerdict, visible } from "../../model/wording";
+import { statusVerdict } from "../../model/status";
+import { subtitle, visible } from "../../model/wording";
 import { useApp } from "../app";
 import { Dot, IconButton } from "../parts/controls";
 import { Find } from "./find";
@@ -81,7 +82,7 @@ export function Pane({ id, rect, focused, headed }: PaneProps): JSX.Element | nu
     >
       {headed && (
         <div class="pane-head" onClick={() => app.focusRequests.value++}>
-          <Dot verdict={terminalVerdict(terminal)} />
+          <Dot verdict={statusVerdict(terminal)} />
           <span class="name clip">{title}</span>
           <span class="grow muted">{subtitle(terminal)}</span>
           <IconButton

@@ -49,7 +49,7 @@ export function Dot({ verdict }: { verdict: Verdict }): JSX.Element {
       class={`dot ${verdict.tone}`}
       role="img"
       aria-label={verdict.label}
-      title={verdict.label}
+      title={[verdict.label, verdict.detail].filter(Boolean).join(": ")}
     />
   );
 }

@@ -20,7 +20,7 @@ import { TopBar } from "./top-bar";
 
 /** The sidebar's figures need no more; the health page asks more often. */
 const STATS_INTERVAL_MS = 5000;
-/** Longer than workers take to report, so that one that keeps printing is always seen to. */
+/** Workers report their output once a second, so asking more often tells little. */
 const ACTIVITY_INTERVAL_MS = 2000;
 
 export function Root(): JSX.Element {
@@ -33,7 +33,9 @@ export function Root(): JSX.Element {
   }, [scheme]);
   useSignalEffect(() => {
     const title = app.store.terminal.value?.title;
-    document.title = title ? `${visible(title)} · Berth` : "Berth";
+    const { length } = app.store.asking.value;
+    const name = title ? `${visible(title)} · Berth` : "Berth";
+    document.title = length > 0 ? `(${length}) ${name}` : name;
   });
   useEffect(followKeyboard, []);
   return app.link.access.value ? <Workbench /> : <Login />;

@@ -6,6 +6,7 @@ import { openPalette } from "../commands";
 import { Preferences } from "../dialogs/preferences";
 import { IconButton, Keys } from "../parts/controls";
 import { moveFocus } from "../parts/menu";
+import { AskingList } from "./asking";
 import { verdictOf } from "./messages";
 import { Tree } from "./tree";
 
@@ -41,6 +42,7 @@ export function Sidebar(): JSX.Element {
         <span class="grow">Search</span>
         <Keys shortcut="palette" />
       </button>
+      <AskingList />
       <Tree />
       <div class="sidebar-foot">
         <LinkState />

@@ -1,16 +1,16 @@
 // One row of the sidebar for each terminal of some tabs.
+import { useComputed } from "@preact/signals";
+import { CornerDownRight } from "lucide-preact";
 import type { JSX } from "preact";
 import type { Terminal } from "../../generated/protocol";
 import type { ShownTab } from "../../model/reconcile";
+import { statusMessage, statusVerdict } from "../../model/status";
 import { bytes, subtitle, terminalVerdict, visible } from "../../model/wording";
 import { useApp } from "../app";
 import { Dot, Unread } from "../parts/controls";
 
 export function TerminalRows({ tabs }: { tabs: readonly ShownTab[] }): JSX.Element {
-  const app = useApp();
-  const { terminals } = app.store.scene.value;
-  const focused = app.page.value === "terminals" ? app.store.focus.value.terminal : null;
-  const [unread, printing] = [app.activity.unread.value, app.activity.printing.value];
+  const { terminals } = useApp().store.scene.value;
   const listed = tabs.flatMap((tab) => tab.terminals).flatMap((id) => terminals.get(id) ?? []);
   return (
     <ul class="terminals">
@@ -18,39 +18,48 @@ export function TerminalRows({ tabs }: { tabs: readonly ShownTab[] }): JSX.Eleme
         <Row
           key={terminal.id}
           terminal={terminal}
-          current={terminal.id === focused}
-          unread={unread.has(terminal.id)}
-          printing={printing.has(terminal.id)}
+          parent={terminals.get(terminal.agent?.parent ?? "")?.title}
         />
       ))}
     </ul>
   );
 }
 
-interface RowProps {
+/** It reads only signals of its own, so a change to one terminal draws one row of the hundreds. */
+function Row({
+  terminal,
+  parent,
+}: {
   terminal: Terminal;
-  current: boolean;
-  unread: boolean;
-  printing: boolean;
-}
-
-function Row({ terminal, current, unread, printing }: RowProps): JSX.Element {
+  parent: string | undefined;
+}): JSX.Element {
   const app = useApp();
-  const verdict = terminalVerdict(terminal);
+  const { id } = terminal;
+  const current = useComputed(
+    () => app.page.value === "terminals" && app.store.focus.value.terminal === id,
+  );
+  const unread = useComputed(() => app.activity.unread.value.has(id));
+  const state = terminalVerdict(terminal);
+  const startedBy = parent === undefined ? null : `Started by ${visible(parent)}`;
   return (
     <li>
       <button
-        class={printing ? "row terminal-row printing" : "row terminal-row"}
-        aria-current={current || undefined}
-        onClick={() => app.show(terminal.id)}
+        class="row terminal-row"
+        aria-current={current.value || undefined}
+        onClick={() => app.show(id)}
       >
-        <Dot verdict={verdict} />
+        <Dot verdict={statusVerdict(terminal)} />
+        {startedBy && (
+          <span class="child" role="img" aria-label={startedBy} title={startedBy}>
+            <CornerDownRight />
+          </span>
+        )}
         <span class="name clip">{visible(terminal.title)}</span>
         <span class="detail clip">
-          {verdict.tone === "good" ? subtitle(terminal) : verdict.label}
+          {state.tone === "good" ? (statusMessage(terminal) ?? subtitle(terminal)) : state.label}
         </span>
-        {unread && <Unread />}
-        {terminal.state === "running" && <Figures id={terminal.id} />}
+        {unread.value && <Unread />}
+        {terminal.state === "running" && <Figures id={id} />}
       </button>
     </li>
   );

@@ -1,27 +1,16 @@
 // The bar over the terminals: tabs and tools on a desktop, one title on a phone.
-import {
-  ArrowLeft,
-  Columns2,
-  Eye,
-  GitBranch,
-  Menu,
-  PanelLeft,
-  Plus,
-  Rows2,
-  X,
-} from "lucide-preact";
+import { ArrowLeft, Columns2, Eye, GitBranch, Menu, PanelLeft, Plus, Rows2 } from "lucide-preact";
 import type { JSX } from "preact";
-import { useLayoutEffect, useRef } from "preact/hooks";
-import type { ShownTab } from "../../model/reconcile";
-import { placeName, subtitle, tabTitle, terminalVerdict, visible } from "../../model/wording";
+import { placeName, subtitle, visible } from "../../model/wording";
 import { useApp } from "../app";
-import { closeTab, moveTab, newTerminal, renameTab, terminalCommands } from "../commands";
-import { Dot, IconButton, Spinner, Unread } from "../parts/controls";
+import { newTerminal, terminalCommands } from "../commands";
+import { Dot, IconButton, Spinner } from "../parts/controls";
 import { MenuButton } from "../parts/menu";
 import { showChanges } from "../worktrees/commands";
+import { AskingButton } from "./asking";
 import { verdictOf } from "./messages";
+import { Tabs } from "./tabs";
 
-const TAB_DRAG = "application/x-berth-tab";
 const TITLES = {
   terminals: "Terminals",
   changes: "Changes",
@@ -76,6 +65,7 @@ export function TopBar({ sidebar }: { sidebar: boolean }): JSX.Element {
       </h1>
       {terminals && !narrow && <Tabs />}
       {terminals && app.starting.value > 0 && <Spinner />}
+      {narrow && <AskingButton />}
       {terminals && owner && (
         <IconButton
           icon={Plus}
@@ -85,6 +75,7 @@ export function TopBar({ sidebar }: { sidebar: boolean }): JSX.Element {
         />
       )}
       {!narrow && <span class="grow" />}
+      {!narrow && !sidebar && <AskingButton />}
       {terminals && changes && !narrow && (
         <button class="place" title="Show changes" onClick={changes.run}>
           <GitBranch />
@@ -123,80 +114,5 @@ export function TopBar({ sidebar }: { sidebar: boolean }): JSX.Element {
         <MenuButton label="Terminal actions" commands={() => terminalCommands(app)} />
       )}
     </header>
-  );
-}
-
-function Tabs(): JSX.Element {
-  const { store } = useApp();
-  const list = useRef<HTMLUListElement>(null);
-  const active = store.tab.value?.id;
-  useLayoutEffect(
-    () =>
-      void list.current
-        ?.querySelector(".active")
-        ?.scrollIntoView({ inline: "nearest", block: "nearest" }),
-    [active],
-  );
-  return (
-    <nav class="tabs" aria-label="Tabs">
-      <ul ref={list} onWheel={(event) => (event.currentTarget.scrollLeft += event.deltaY)}>
-        {store.tabs.value.map((tab, index) => (
-          <TabItem key={tab.id} tab={tab} index={index} active={tab.id === active} />
-        ))}
-      </ul>
-    </nav>
-  );
-}
-
-function TabItem({
-  tab,
-  index,
-  active,
-}: {
-  tab: ShownTab;
-  index: number;
-  active: boolean;
-}): JSX.Element {
-  const app = useApp();
-  const { store } = app;
-  const scene = store.scene.value;
-  const title = tabTitle(tab, scene);
-  const verdicts = tab.terminals
-    .flatMap((id) => scene.terminals.get(id) ?? [])
-    .map(terminalVerdict);
-  const verdict = verdicts.find(({ tone }) => tone === "bad" || tone === "warn") ?? verdicts[0];
-  const writable = store.writable.value;
-  const movable = store.owner.value && !tab.improvised;
-  const drop = (event: DragEvent): void => {
-    const moved = store.tabs.peek().find(({ id }) => id === event.dataTransfer?.getData(TAB_DRAG));
-    if (moved && moved.id !== tab.id) moveTab(app, moved, index);
-  };
-  return (
-    <li
-      class={active ? "tab active" : "tab"}
-      draggable={movable}
-      onDragStart={(event) => event.dataTransfer?.setData(TAB_DRAG, tab.id)}
-      onDragOver={(event) => event.dataTransfer?.types.includes(TAB_DRAG) && event.preventDefault()}
-      onDrop={drop}
-      onAuxClick={(event) => event.button === 1 && writable && closeTab(app, tab)}
-    >
-      <button
-        class="tab-name"
-        aria-current={active || undefined}
-        onClick={() => {
-          store.selectTab(tab);
-          app.go("terminals");
-        }}
-        onDblClick={() => writable && renameTab(app, tab)}
-      >
-        {verdict && <Dot verdict={verdict} />}
-        <span class="clip">{title}</span>
-        {tab.terminals.some((id) => app.activity.unread.value.has(id)) && <Unread />}
-        {tab.terminals.length > 1 && <span class="tally">{tab.terminals.length}</span>}
-      </button>
-      {writable && (
-        <IconButton icon={X} label={`Close ${title}`} onClick={() => closeTab(app, tab)} />
-      )}
-    </li>
   );
 }

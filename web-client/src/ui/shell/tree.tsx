@@ -4,10 +4,11 @@ import type { JSX } from "preact";
 import type { Repo, Worktree } from "../../generated/protocol";
 import { sentence } from "../../link/error";
 import { tabsIn, worktreesIn } from "../../model/reconcile";
+import { statusVerdict } from "../../model/status";
 import { count, visible, worktreeVerdict } from "../../model/wording";
 import { useApp } from "../app";
 import { newTerminal } from "../commands";
-import { IconButton, Unread } from "../parts/controls";
+import { Dot, IconButton, Unread } from "../parts/controls";
 import { MenuButton } from "../parts/menu";
 import { addRepo, newWorktree, repoCommands, worktreeCommands } from "../worktrees/commands";
 import { TerminalRows } from "./terminal-rows";
@@ -61,6 +62,7 @@ function RepoItem({ repo }: { repo: Repo }): JSX.Element {
   const terminals = worktrees
     .flatMap(({ id }) => tabsIn(scene, id))
     .flatMap((tab) => tab.terminals);
+  const asks = app.store.asking.value.find(({ id }) => terminals.includes(id));
   const name = visible(repo.name);
   const toggle = (): void => {
     const others = folded.filter((id) => id !== repo.id && scene.repos.has(id));
@@ -72,6 +74,7 @@ function RepoItem({ repo }: { repo: Repo }): JSX.Element {
         <button class="row" aria-expanded={open} title={visible(repo.path)} onClick={toggle}>
           {open ? <ChevronDown /> : <ChevronRight />}
           <strong class="grow clip">{name}</strong>
+          {!open && asks && <Dot verdict={statusVerdict(asks)} />}
           {!open && terminals.some((id) => app.activity.unread.value.has(id)) && <Unread />}
           {!open && terminals.length > 0 && (
             <span class="figures">{count(terminals.length, "terminal")}</span>

@@ -1,0 +1,76 @@
+// Decides which events are worth a notification: each once, and none that was seen or is old.
+import { effect, type ReadonlySignal, untracked } from "@preact/signals-core";
+import type { Terminal } from "../generated/protocol";
+import { Marks } from "./marks";
+import type { Shelf } from "./shelf";
+import { needsInput } from "./status";
+import type { Store } from "./store";
+
+/** Time for a tab that shows the terminal to say so, and for a question that answers itself. */
+const SETTLE_MS = 1000;
+
+/** Shows a notification about `event`, and returns what takes it away. */
+export type Announce = (terminal: Terminal, event: string) => () => void;
+
+/** Names a call for input or an agent's end, the same in every tab and after every replay. */
+function eventOf(terminal: Terminal): string | null {
+  const { id, incarnation, agent, state, status } = terminal;
+  if (needsInput(terminal)) return `${id} asks ${status.since}`;
+  return agent && state === "ended" ? `${id} ended ${incarnation}` : null;
+}
+
+export class Alerts {
+  private readonly told: Marks;
+  /** The events that stand, each with what ends its wait or takes its notification away. */
+  private readonly standing = new Map<string, () => void>();
+  /** The events of the first list, which happened before this page was there. */
+  private readonly old = new Set<string>();
+  private caughtUp = false;
+
+  constructor(
+    private readonly store: Store,
+    shelf: Shelf,
+    /** The terminals that someone is looking at. */
+    watched: ReadonlySignal<readonly string[]>,
+    private readonly announce: Announce,
+  ) {
+    this.told = new Marks("told:", shelf, store);
+    effect(() => {
+      const [{ terminals }, seen] = [store.scene.value, watched.value];
+      const [loading, signedIn] = [store.loading.value, store.link.access.value !== null];
+      untracked(() => this.review(terminals.values(), seen));
+      this.caughtUp = signedIn && (this.caughtUp || !loading);
+    });
+  }
+
+  private review(terminals: Iterable<Terminal>, seen: readonly string[]): void {
+    const unseen = new Set<string>();
+    for (const terminal of terminals) {
+      const event = eventOf(terminal);
+      if (event === null) continue;
+      if (seen.includes(terminal.id)) {
+        this.told.set(terminal.id, event);
+        continue;
+      }
+      unseen.add(event);
+      if (this.standing.has(event)) continue;
+      // Another tab may be about to announce it, so an old event is only passed over.
+      if (!this.caughtUp) this.old.add(event);
+      if (this.old.has(event)) continue;
+      const timer = setTimeout(() => this.tell(terminal.id, event), SETTLE_MS);
+      this.standing.set(event, () => clearTimeout(timer));
+    }
+    for (const [event, withdraw] of this.standing) {
+      if (unseen.has(event)) continue;
+      withdraw();
+      this.standing.delete(event);
+    }
+  }
+
+  private tell(id: string, event: string): void {
+    const terminal = this.store.scene.peek().terminals.get(id);
+    if (!terminal || this.told.has(id, event)) return;
+    this.told.set(id, event);
+    this.standing.set(event, this.announce(terminal, event));
+  }
+}
