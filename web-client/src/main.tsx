@@ -45,9 +45,18 @@ function takeLogin(): boolean {
   return true;
 }
 
-takeLogin();
+/** `#terminal=ID` opens that terminal, as soon as it is listed. */
+function takeTerminal(): boolean {
+  const id = /^#terminal=(\w+)$/.exec(location.hash)?.[1];
+  if (!id) return false;
+  history.replaceState(null, "", location.pathname + location.search);
+  app.show(id);
+  return true;
+}
+
+if (!takeTerminal()) takeLogin();
 link.start();
-addEventListener("hashchange", () => takeLogin() && link.start());
+addEventListener("hashchange", () => takeTerminal() || (takeLogin() && link.start()));
 addEventListener("online", () => link.wake());
 addEventListener("offline", () => link.wake());
 addEventListener("storage", () => {

@@ -12,11 +12,15 @@ const SETTLE_MS = 1000;
 /** Shows a notification about `event`, and returns what takes it away. */
 export type Announce = (terminal: Terminal, event: string) => () => void;
 
-/** Names a call for input or an agent's end, the same in every tab and after every replay. */
+/** Names a call for input, or the end of an agent or its turn, the same in every tab and after every replay. */
 function eventOf(terminal: Terminal): string | null {
   const { id, incarnation, agent, state, status } = terminal;
   if (needsInput(terminal)) return `${id} asks ${status.since}`;
-  return agent && state === "ended" ? `${id} ended ${incarnation}` : null;
+  if (!agent) return null;
+  if (state === "ended") return `${id} ended ${incarnation}`;
+  // One that has only fallen quiet may be thinking.
+  const saysSo = status.source !== "output" && status.source !== "input";
+  return status.state === "idle" && saysSo ? `${id} idle ${status.since}` : null;
 }
 
 export class Alerts {

@@ -64,6 +64,12 @@ scenario("those that need input come first, the longest waiting on top", async (
   await accessible(phone, "needs input, on a phone");
   await button(phone, "Open the sidebar").tap();
   await becomes(() => onTop(phone), ["Which database?"]);
+
+  await phone.goto(`${world.relay.url}/#terminal=${busy.id}`);
+  await pane(phone, busy.id).waitFor();
+  await phone.goto("about:blank");
+  await phone.goto(`${world.relay.url}/#terminal=${late.id}`);
+  await shows(phone, /thanks/, late.id);
 });
 
 scenario(

@@ -47,6 +47,10 @@ test("an event is announced once, and not if it is old, replayed, brief or in vi
   then([asks("a", "4")], ["-a"]);
   watched.value = [];
   then([asks("a", "4")], []);
+  const idle = (id: string, source: string, agent: object | null) =>
+    terminal(id, { agent, status: { state: "idle", source, since: "5" } });
+  then([idle("a", "report", null), idle("b", "output", {}), idle("c", "report", {})], ["+c"]);
+  then([], ["-c"]);
   const ended = { state: "ended", exit: { cause: "exited", code: 1 } };
   then([terminal("a", ended), terminal("b", { ...ended, agent: {} })], ["+b"]);
 });

@@ -64,7 +64,7 @@ export function Preferences(): JSX.Element {
         onChange={(renderer) => settings.change({ renderer })}
       />
       <Check
-        label="Notify me when a terminal needs input or an agent ends"
+        label="Notify me when a terminal needs input or an agent is done"
         value={notificationsAreOn(app)}
         onChange={(on) => void notify(on)}
       />
