@@ -25,7 +25,7 @@ pub struct Arguments {
     pub global: Global,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Global {
     /// Print one JSON object, also on failure

@@ -31,19 +31,20 @@ impl Link {
 
     pub async fn call_once<M: Method>(&self, params: &M) -> Result<Reply<M::Output>> {
         let params = serde_json::to_value(params).map_err(Error::internal)?;
-        let json = self.client.call_json(M::NAME, params).await?;
-        let value = M::Output::deserialize(&json).map_err(|cause| {
-            Error::internal(format!("cannot read the reply to {}: {cause}", M::NAME))
-                .hint("the server may be of a later release than this program")
-        })?;
-        Ok(Reply { value, json })
+        read_reply::<M>(self.client.call_json(M::NAME, params).await?)
     }
 
     /// Makes a call that is safe to repeat, and repeats it if the connection drops first.
     pub async fn call<M: Method>(&mut self, params: &M) -> Result<Reply<M::Output>> {
+        let params = serde_json::to_value(params).map_err(Error::internal)?;
+        read_reply::<M>(self.call_json(M::NAME, params).await?)
+    }
+
+    /// As [`Link::call`], for a method that is known by its name.
+    pub async fn call_json(&mut self, method: &str, params: Value) -> Result<Value> {
         let mut deadline = None;
         loop {
-            match self.call_once(params).await {
+            match self.client.call_json(method, params.clone()).await {
                 Err(error) if error.code == Code::Disconnected => {
                     let deadline = *deadline.get_or_insert_with(|| Instant::now() + PATIENCE);
                     let reopened = tokio::time::timeout_at(deadline, self.reopen()).await;
@@ -89,6 +90,14 @@ impl Link {
             }
         }
     }
+}
+
+fn read_reply<M: Method>(json: Value) -> Result<Reply<M::Output>> {
+    let value = M::Output::deserialize(&json).map_err(|cause| {
+        Error::internal(format!("cannot read the reply to {}: {cause}", M::NAME))
+            .hint("the server may be of a later release than this program")
+    })?;
+    Ok(Reply { value, json })
 }
 
 /// Whether the same request may succeed later, with nothing changed on our side.

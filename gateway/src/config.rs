@@ -26,6 +26,7 @@ pub struct Config {
     pub ping_interval: Duration,
     pub log: LogConfig,
     pub terminal: TerminalConfig,
+    pub pages: PageConfig,
     pub retention: Retention,
     pub worktrees: WorktreeConfig,
     /// Agents that have been idle or ended for this long are released.
@@ -53,6 +54,16 @@ pub struct TerminalConfig {
     pub grace: Duration,
     pub history_lines: usize,
     pub history_bytes: usize,
+}
+
+#[derive(Debug, Clone)]
+pub struct PageConfig {
+    /// A path, or a name on the PATH. If absent, the usual names are tried.
+    pub chromium: Option<String>,
+    /// More flags for it.
+    pub args: Vec<String>,
+    /// How many may be open at once.
+    pub max: usize,
 }
 
 /// How much is kept of terminals that have ended.
@@ -112,6 +123,7 @@ impl Config {
                 history_lines: 10_000,
                 history_bytes: 4 << 20,
             },
+            pages: PageConfig { chromium: None, args: Vec::new(), max: 4 },
             retention: Retention {
                 count: 1000,
                 age: Duration::from_secs(7 * 86_400),

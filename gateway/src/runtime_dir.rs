@@ -191,7 +191,12 @@ pub fn read_report(dir: &RuntimeDir, id: &TerminalId) -> Option<(Badge, Option<R
     }
 }
 
+pub fn remove_page_socket(dir: &RuntimeDir, id: &TerminalId) {
+    let _ = remove(&dir.page_socket(id));
+}
+
 pub fn remove_worker(dir: &RuntimeDir, id: &TerminalId) {
+    remove_page_socket(dir, id);
     let unfinished = [dir.worker_report(id), dir.checkpoint(id)]
         .map(|path| format!("{}~", path.display()).into());
     // The report goes last, since it is what leads a later gateway to the others.

@@ -56,6 +56,11 @@ pub enum Code {
     ServiceFailed,
     /// `berth doctor` found a problem.
     CheckFailed,
+    BrowserMissing,
+    NavigationFailed,
+    ScriptFailed,
+    /// The reason is in `cause`.
+    PageEnded,
     /// A client could not reach the server.
     Unreachable,
     /// The connection ended before the reply: the call may or may not have taken effect.

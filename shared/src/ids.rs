@@ -40,6 +40,7 @@ macro_rules! id {
     ($(#[$doc:meta])* $name:ident, $prefix:literal, $what:literal) => {
         $(#[$doc])*
         #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, TS)]
+        #[derive(schemars::JsonSchema)]
         #[serde(try_from = "String")]
         pub struct $name(String);
 
@@ -78,6 +79,7 @@ macro_rules! id {
 }
 
 id!(TerminalId, "t_", "terminal");
+id!(PageId, "p_", "page");
 id!(TabId, "tab_", "tab");
 id!(SplitId, "s_", "split");
 id!(TokenId, "k_", "token");
@@ -95,3 +97,17 @@ id!(
     /// Chosen by a client, and the same for every piece of one file.
     UploadKey, "u_", "upload"
 );
+
+impl PageId {
+    /// The terminal in which the page's worker runs. It has the same id.
+    pub fn terminal(&self) -> TerminalId {
+        TerminalId(self.0.clone())
+    }
+}
+
+impl TerminalId {
+    /// The page that this terminal runs, if it is not an ordinary one.
+    pub fn page(&self) -> Option<PageId> {
+        self.0.starts_with("p_").then(|| PageId(self.0.clone()))
+    }
+}

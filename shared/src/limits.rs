@@ -79,6 +79,21 @@ pub const PANES_PER_TAB: usize = 16;
 /// The share of a split that its first pane may take.
 pub const RATIO: std::ops::RangeInclusive<f64> = 0.05..=0.95;
 
+/// Unanswered calls to one page.
+pub const CALLS_PER_PAGE: usize = 16;
+/// Chromium starts in about a second, and far later from a cold disk on a crowded host.
+pub const BROWSER_START: Duration = Duration::from_secs(45);
+/// The width and the height of a page's window: up to a 4K screen, either way up.
+pub const PAGE_PIXELS: std::ops::RangeInclusive<u32> = 100..=4096;
+/// The height of a picture of a whole document; the largest texture that Chromium draws.
+pub const SCREENSHOT_HEIGHT: u32 = 16_384;
+/// Room for a small document in a `data:` URL.
+pub const URL_BYTES: usize = 64 * KIB;
+/// One script for a page. With JSON's escaping it still fits a message.
+pub const SCRIPT_BYTES: usize = 128 * KIB;
+/// A script's value as JSON: the markup of any ordinary page.
+pub const EVALUATED_BYTES: usize = MIB;
+
 /// Each repository has a watcher process and an inotify instance, of which a user gets 128.
 pub const REPOS: usize = 100;
 /// Of all repositories together; about as many as there are port ranges.

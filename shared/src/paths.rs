@@ -99,6 +99,11 @@ impl RuntimeDir {
         self.workers().join(format!("{id}.sock"))
     }
 
+    /// Where a page worker finds the gateway. It is there only while the worker starts.
+    pub fn page_socket(&self, id: &TerminalId) -> PathBuf {
+        self.workers().join(format!("{id}.page"))
+    }
+
     pub fn worker_report(&self, id: &TerminalId) -> PathBuf {
         self.workers().join(format!("{id}.json"))
     }

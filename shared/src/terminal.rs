@@ -133,7 +133,7 @@ impl Size {
 }
 
 /// What `terminal.wait` waits for: `exit`, `idle` or `text:REGEX`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub enum Condition {
     Exit,

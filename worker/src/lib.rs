@@ -2,6 +2,7 @@
 
 mod disk;
 mod launch;
+mod page;
 mod store;
 mod sys;
 mod terminal;
@@ -24,6 +25,7 @@ pub fn run_if_worker() -> Option<ExitCode> {
     let name = arguments.next()?;
     let outcome = match Role::ALL.into_iter().find(|role| name == role.name())? {
         Role::Launch => launch::run(arguments),
+        Role::Page => page::run(arguments),
         Role::Terminal => detach(c"berth-terminal").and_then(terminal::run),
         Role::Store => detach(c"berth-store").and_then(store::run),
         Role::Disk => detach(c"berth-disk").and_then(disk::run),

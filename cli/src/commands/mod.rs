@@ -4,6 +4,8 @@ mod agent;
 mod doctor;
 mod events;
 mod host;
+mod mcp;
+mod page;
 mod reference;
 mod repo;
 mod serve;
@@ -43,6 +45,11 @@ pub enum Command {
     /// Start agents in worktrees of their own, see who needs you, and release them
     #[command(subcommand)]
     Agent(agent::Command),
+    /// Open, look at and script offscreen browser pages
+    #[command(subcommand)]
+    Page(page::Command),
+    /// Offer terminals, worktrees, agents and pages as MCP tools, on standard input and output
+    Mcp,
     /// Print changes to terminals, tabs and worktrees as they happen
     Events,
     /// Give and take back access to the server
@@ -78,6 +85,8 @@ impl Command {
             Self::Repo(command) => client(command.run(context)),
             Self::Worktree(command) => client(command.run(context)),
             Self::Agent(command) => client(command.run(context)),
+            Self::Page(command) => client(command.run(context)),
+            Self::Mcp => client(mcp::run(context)),
             Self::Events => client(events::run(context)),
             Self::Token(command) => client(command.run(context)),
             Self::Host(command) => client(command.run(context)),

@@ -27,6 +27,8 @@ const MOST_KEPT: usize = 1_000_000;
 const MOST_KEPT_BYTES: u64 = 1 << 40;
 const HOOK_TIMEOUTS: std::ops::RangeInclusive<Duration> =
     Duration::from_millis(100)..=Duration::from_secs(86_400);
+/// Each is a browser of its own.
+const MOST_PAGES: usize = 64;
 /// A watch pins about 1 KiB of the kernel's memory.
 const MOST_WATCHES: usize = 1 << 20;
 
@@ -60,7 +62,7 @@ pub const SETTINGS: &[Setting] = &[
     setting!("pingInterval", ping_interval = |value| value.duration(PING_INTERVALS)?),
     setting!("log.format", log.json = |value| value.choice(&["text", "json"])? == "json"),
     setting!("log.level", log.level = |value| level(value)?),
-    setting!("terminal.shell", terminal.shell = |value| shell(value)?),
+    setting!("terminal.shell", terminal.shell = |value| program(value)?),
     setting!(ENV, terminal.env = |value| environment(value)?),
     setting!("terminal.passEnv", terminal.pass_env = |value| each(value, variable)?),
     setting!("terminal.tmpDir", terminal.tmp_dir = |value| value.path()?),
@@ -76,6 +78,9 @@ pub const SETTINGS: &[Setting] = &[
         "terminal.historyBytes",
         terminal.history_bytes = |value| value.size(limits::HISTORY_BYTES as u64)? as usize
     ),
+    setting!("pages.chromium", pages.chromium = |value| program(value)?),
+    setting!("pages.args", pages.args = |value| each(value, flag)?),
+    setting!("pages.max", pages.max = |value| value.count(1..=MOST_PAGES)?),
     setting!("retention.count", retention.count = |value| value.count(0..=MOST_KEPT)?),
     setting!(
         "retention.age",
@@ -177,11 +182,18 @@ fn network(text: &str) -> Read<ipnet::IpNet> {
 }
 
 /// A bare name is left for the terminal to find on its PATH.
-fn shell(value: &Value) -> Read<Option<String>> {
+fn program(value: &Value) -> Read<Option<String>> {
     match value.text()? {
         "" => Ok(None),
         name if !name.contains('/') => Ok(Some(name.to_owned())),
         _ => Ok(Some(value.path()?.display().to_string())),
+    }
+}
+
+fn flag(text: &str) -> Read<String> {
+    match text.starts_with("--") && !text.contains('\0') {
+        true => Ok(text.to_owned()),
+        false => Err(format!("{} is not a flag such as --lang=de", quote(text))),
     }
 }
 

@@ -7,6 +7,7 @@ mod connections;
 mod deployment;
 mod heartbeat;
 mod lifecycle;
+mod pages;
 mod recovery;
 mod remains;
 mod restarts;

@@ -60,7 +60,7 @@ impl Grant {
             Some(only) if !in_scope => {
                 Err(Error::new(Code::Forbidden, format!("this token is for terminal {only} alone")))
             }
-            _ if writes => self.may_write(),
+            _ if writes || !in_scope => self.may_write(),
             _ => Ok(()),
         }
     }

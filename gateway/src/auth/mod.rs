@@ -49,7 +49,8 @@ impl Grant {
     }
 
     pub fn sees(&self, id: &TerminalId) -> bool {
-        self.token.terminal.as_ref().is_none_or(|only| only == id)
+        let is_hidden = self.token.read_only && id.page().is_some();
+        !is_hidden && self.token.terminal.as_ref().is_none_or(|only| only == id)
     }
 
     /// Fails once the token is revoked or has expired.

@@ -35,7 +35,7 @@ pub struct Link {
 }
 
 impl Link {
-    fn new(socket: std::os::unix::net::UnixStream) -> io::Result<Self> {
+    pub fn new(socket: std::os::unix::net::UnixStream) -> io::Result<Self> {
         socket.set_nonblocking(true)?;
         Ok(Self { socket: UnixStream::from_std(socket)?, partial: Vec::new() })
     }

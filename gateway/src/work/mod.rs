@@ -8,6 +8,7 @@ mod fleet;
 mod journal;
 mod link;
 mod methods;
+mod pages;
 mod reconcile;
 mod registry;
 mod repos;
@@ -32,6 +33,7 @@ use self::disk::DiskPool;
 use self::environment::Environment;
 use self::fleet::Fleet;
 use self::journal::Journal;
+use self::pages::Pages;
 use self::repos::Repos;
 use self::store::Store;
 use self::tokens::Tokens;
@@ -64,6 +66,7 @@ pub struct Server {
     tokens: Tokens,
     store: Store,
     disk: DiskPool,
+    pages: Pages,
     usage: methods::LastUsage,
     repos: Arc<Repos>,
     agents: agents::Turns,
@@ -114,6 +117,7 @@ impl Server {
             store: Store::default(),
             agents: agents::Turns::default(),
             disk: DiskPool::default(),
+            pages: Pages::new(config.pages.max),
             usage: methods::LastUsage::default(),
             config,
             health,
@@ -195,6 +199,7 @@ impl Server {
                 Err(error) => tracing::warn!(%error, "cannot restore the runtime directory"),
             }
             self.adopt_strays().await;
+            self.close_stray_pages();
             self.apply(|registry| registry.expire(&self.config.retention, Timestamp::now()));
             self.tokens.expire(Timestamp::now());
         }

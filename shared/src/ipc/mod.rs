@@ -5,6 +5,7 @@
 
 pub mod disk;
 pub mod mark;
+pub mod page;
 pub mod record;
 pub mod repo;
 pub mod screen;
@@ -30,17 +31,20 @@ pub enum Role {
     Terminal,
     /// Becomes a terminal's program, in its directory.
     Launch,
+    /// Drives a browser, as the program of a terminal.
+    Page,
     Store,
     Disk,
 }
 
 impl Role {
-    pub const ALL: [Self; 4] = [Self::Terminal, Self::Launch, Self::Store, Self::Disk];
+    pub const ALL: [Self; 5] = [Self::Terminal, Self::Launch, Self::Page, Self::Store, Self::Disk];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Terminal => "terminal",
             Self::Launch => "launch",
+            Self::Page => "page",
             Self::Store => "store",
             Self::Disk => "disk",
         }

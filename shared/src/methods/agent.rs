@@ -39,6 +39,7 @@ params! {
         pub release_after: Option<Span>,
     }
 
+    /// Lists the agents that are not released, each with its status.
     #[derive(Default)]
     pub struct AgentList {
         /// Add the released ones that are still on record.

@@ -3,6 +3,7 @@
 use super::{params, results};
 
 params! {
+    /// Lists the changed and untracked files of a worktree.
     #[derive(Default)]
     pub struct GitStatus {
         /// A selector.

@@ -3,6 +3,7 @@
 mod activity;
 mod agent;
 mod files;
+mod page;
 mod server;
 mod setup;
 mod terminal;
@@ -17,6 +18,7 @@ use ts_rs::TS;
 pub use self::activity::*;
 pub use self::agent::*;
 pub use self::files::*;
+pub use self::page::*;
 pub use self::server::*;
 pub use self::setup::*;
 pub use self::terminal::*;
@@ -106,6 +108,11 @@ methods! {
     "tab.rename" TabRename -> Tab,
     "tab.move" TabMove -> Tab,
     "tab.resize" TabResize -> Tab,
+    "page.open" PageOpen -> PageOpened,
+    "page.list" PageList -> Pages,
+    "page.screenshot" PageScreenshot -> Screenshot,
+    "page.eval" PageEval -> Evaluated,
+    "page.close" PageClose -> PageClosed,
     "repo.add" RepoAdd -> Repo,
     "repo.list" RepoList -> Repos,
     "repo.rm" RepoRm -> RepoRemoved,
@@ -127,9 +134,12 @@ methods! {
 }
 
 /// Defines parameters. Unknown names are refused, so that a misspelt one cannot pass unnoticed.
+///
+/// The comments on them are also what an MCP client is told about a tool and its arguments.
 macro_rules! params {
     ($($item:item)*) => {$(
         #[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize, ts_rs::TS)]
+        #[derive(schemars::JsonSchema)]
         #[serde(rename_all = "camelCase", deny_unknown_fields)]
         #[ts(optional_fields)]
         $item

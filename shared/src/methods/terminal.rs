@@ -9,6 +9,7 @@ use crate::time::Span;
 use crate::workspace::Direction;
 
 params! {
+    /// Starts a program in a new terminal, which stays until it is closed.
     #[derive(Default)]
     pub struct TerminalCreate {
         /// A program and its arguments; the user's login shell if absent or empty.
@@ -40,12 +41,14 @@ params! {
         pub rows: Option<u32>,
     }
 
+    /// Lists the terminals that are not closed, ended ones included.
     #[derive(Default)]
     pub struct TerminalList {
         /// Add the closed ones that are still on record.
         pub all: Option<bool>,
     }
 
+    /// Says whether a terminal runs, and how it ended.
     pub struct TerminalShow {
         pub id: TerminalId,
     }
@@ -62,12 +65,14 @@ params! {
         pub rows: u32,
     }
 
+    /// Runs the program of an ended terminal again.
     pub struct TerminalRestart {
         pub id: TerminalId,
         /// The incarnation that ended. With it, a repeated restart starts nothing more.
         pub incarnation: Option<u32>,
     }
 
+    /// Ends every process of a terminal, and answers once they are gone.
     pub struct TerminalClose {
         pub id: TerminalId,
     }
@@ -101,11 +106,14 @@ params! {
         pub follow: Option<bool>,
     }
 
+    /// Waits for a terminal's program to exit, to go quiet or to print some text.
     pub struct TerminalWait {
         pub id: TerminalId,
+        /// `exit`, `idle` or `text:REGEX`.
         #[serde(rename = "for")]
         #[ts(type = "string")]
         pub condition: Condition,
+        /// 30 s if absent.
         pub timeout: Option<Span>,
         /// The quiet that counts as idle.
         pub idle: Option<Span>,

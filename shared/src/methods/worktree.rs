@@ -8,12 +8,13 @@ use crate::ids::{RepoId, TerminalId, WorktreeId};
 use crate::worktree::{Hooks, Loss, Occupant, Repo, Rescue, Worktree};
 
 params! {
-    /// Adding a repository again returns it.
+    /// Makes a git repository known to the server. Adding it again returns it.
     pub struct RepoAdd {
         /// An absolute path, anywhere in the repository or in one of its worktrees.
         pub path: String,
     }
 
+    /// Lists the repositories that have been added.
     pub struct RepoList {}
 
     /// Forgets a repository and its worktrees. No file is deleted.
@@ -39,6 +40,7 @@ params! {
         pub revoke: Option<bool>,
     }
 
+    /// Makes a worktree on a branch of its own, and runs its setup hook.
     #[derive(Default)]
     pub struct WorktreeCreate {
         /// A selector.
@@ -59,20 +61,22 @@ params! {
         pub key: Option<String>,
     }
 
-    /// Answers from memory.
+    /// Lists worktrees, from memory.
     #[derive(Default)]
     pub struct WorktreeList {
         /// A selector: only the worktrees of this repository.
         pub repo: Option<String>,
     }
 
+    /// Gives a worktree's path, branch, ports and state.
     #[derive(Default)]
     pub struct WorktreeShow {
         /// A selector.
         pub id: String,
     }
 
-    /// Answers when the removal has ended, which it does even if the caller hangs up.
+    /// Closes a worktree's terminals and removes it, unless work would be lost. Answers when the
+    /// removal has ended, which it does even if the caller hangs up.
     #[derive(Default)]
     pub struct WorktreeRm {
         /// A selector. A path must be the worktree's own folder.

@@ -34,6 +34,11 @@ export interface Methods {
   "tab.rename": { params: TabRename; result: Tab };
   "tab.move": { params: TabMove; result: Tab };
   "tab.resize": { params: TabResize; result: Tab };
+  "page.open": { params: PageOpen; result: PageOpened };
+  "page.list": { params: PageList; result: Pages };
+  "page.screenshot": { params: PageScreenshot; result: Screenshot };
+  "page.eval": { params: PageEval; result: Evaluated };
+  "page.close": { params: PageClose; result: PageClosed };
   "repo.add": { params: RepoAdd; result: Repo };
   "repo.list": { params: RepoList; result: Repos };
   "repo.rm": { params: RepoRm; result: RepoRemoved };
@@ -74,6 +79,9 @@ parent: TerminalId | null,
  */
 releasedAt: Timestamp | null, };
 
+/**
+ * Lists the agents that are not released, each with its status.
+ */
 export type AgentList = { 
 /**
  * Add the released ones that are still on record.
@@ -256,7 +264,13 @@ export type Epoch = string;
 /**
  * The name of an error. Programs match on it, so a name never changes.
  */
-export type ErrorCode = "parse_error" | "invalid_request" | "method_not_found" | "invalid_params" | "invalid_config" | "unauthorized" | "forbidden" | "origin_refused" | "not_found" | "busy" | "timeout" | "limit_reached" | "failed_to_start" | "terminal_ended" | "terminal_closed" | "still_running" | "close_pending" | "worker_unreachable" | "wrong_host" | "storage_stalled" | "storage_full" | "storage_failed" | "store_too_new" | "already_running" | "address_in_use" | "unsafe_directory" | "not_a_repository" | "ambiguous" | "already_exists" | "git_failed" | "hooks_untrusted" | "hook_failed" | "worktree_unavailable" | "worktree_locked" | "protected_checkout" | "would_lose_work" | "rescue_failed" | "removal_failed" | "outside_worktree" | "service_failed" | "check_failed" | "unreachable" | "disconnected" | "internal";
+export type ErrorCode = "parse_error" | "invalid_request" | "method_not_found" | "invalid_params" | "invalid_config" | "unauthorized" | "forbidden" | "origin_refused" | "not_found" | "busy" | "timeout" | "limit_reached" | "failed_to_start" | "terminal_ended" | "terminal_closed" | "still_running" | "close_pending" | "worker_unreachable" | "wrong_host" | "storage_stalled" | "storage_full" | "storage_failed" | "store_too_new" | "already_running" | "address_in_use" | "unsafe_directory" | "not_a_repository" | "ambiguous" | "already_exists" | "git_failed" | "hooks_untrusted" | "hook_failed" | "worktree_unavailable" | "worktree_locked" | "protected_checkout" | "would_lose_work" | "rescue_failed" | "removal_failed" | "outside_worktree" | "service_failed" | "check_failed" | "browser_missing" | "navigation_failed" | "script_failed" | "page_ended" | "unreachable" | "disconnected" | "internal";
+
+export type Evaluated = { 
+/**
+ * Null for `undefined`.
+ */
+value: unknown, };
 
 /**
  * Starts `event` notifications on this socket, the first of them a snapshot.
@@ -341,6 +355,9 @@ staged?: boolean,
  */
 base?: string, };
 
+/**
+ * Lists the changed and untracked files of a worktree.
+ */
 export type GitStatus = { 
 /**
  * A selector.
@@ -455,6 +472,140 @@ terminal: TerminalId | null, createdAt: Timestamp, expiresAt: Timestamp | null, 
  * A process that is not Berth's to stop, with its directory or an open file in a worktree.
  */
 export type Occupant = { pid: number, name: string, };
+
+export type Page = { 
+/**
+ * Also the id of the terminal that holds its console.
+ */
+id: PageId, state: PageState, 
+/**
+ * Why it ended.
+ */
+cause: PageCause | null, worktree: WorktreeId | null, width: number, height: number, createdAt: Timestamp, 
+/**
+ * When the latest call to it began or ended.
+ */
+usedAt: Timestamp, url: string, title: string, 
+/**
+ * Of the HTTP response, if there was one.
+ */
+status: number | null, 
+/**
+ * Whether its load event has fired.
+ */
+loaded: boolean, };
+
+export type PageCause = "closed" | "reclaimed" | "hung" | "crashed" | "out_of_memory";
+
+/**
+ * Closes a page, and answers once its browser is gone.
+ */
+export type PageClose = { id: PageId, };
+
+export type PageClosed = { id: PageId, 
+/**
+ * False if it had ended already.
+ */
+closed: boolean, };
+
+/**
+ * Runs JavaScript in a page, as its console does, and answers with the value of the last
+ * expression as JSON. Promises are awaited. A script that blocks for seconds ends the page.
+ */
+export type PageEval = { id: PageId, expression: string, 
+/**
+ * How long to wait for a promise; 30 s if absent.
+ */
+timeout?: Span, };
+
+export type PageId = string;
+
+/**
+ * Lists the open pages.
+ */
+export type PageList = { 
+/**
+ * Add the latest ones that have ended, each with its cause.
+ */
+all?: boolean, };
+
+/**
+ * Loads a URL in an offscreen browser page, and answers once it has loaded. At the limit of
+ * pages, the idle one that was used least recently is closed to make room.
+ */
+export type PageOpen = { 
+/**
+ * An http, https, file or data URL. `localhost:3000` means http.
+ */
+url: string, 
+/**
+ * Load it in this page, which keeps its cookies and its size, and not in a new one.
+ */
+id?: PageId, 
+/**
+ * A selector: the page is closed when this worktree is removed. If absent, the page
+ * belongs to the worktree that holds `cwd`, if any.
+ */
+worktree?: string, 
+/**
+ * An absolute path.
+ */
+cwd?: string, 
+/**
+ * In pixels; 1280 if absent.
+ */
+width?: number, 
+/**
+ * In pixels; 800 if absent.
+ */
+height?: number, 
+/**
+ * How long to wait for the load; 30 s if absent.
+ */
+timeout?: Span, 
+/**
+ * An open that repeats the key of an open page loads the URL in that page.
+ */
+key?: string, };
+
+export type PageOpened = { 
+/**
+ * The page that was closed to make room.
+ */
+reclaimed: PageId | null, 
+/**
+ * Also the id of the terminal that holds its console.
+ */
+id: PageId, state: PageState, 
+/**
+ * Why it ended.
+ */
+cause: PageCause | null, worktree: WorktreeId | null, width: number, height: number, createdAt: Timestamp, 
+/**
+ * When the latest call to it began or ended.
+ */
+usedAt: Timestamp, url: string, title: string, 
+/**
+ * Of the HTTP response, if there was one.
+ */
+status: number | null, 
+/**
+ * Whether its load event has fired.
+ */
+loaded: boolean, };
+
+/**
+ * Takes a picture of a page.
+ */
+export type PageScreenshot = { id: PageId, 
+/**
+ * The whole document, and not only what its window shows.
+ */
+fullPage?: boolean, };
+
+export type PageState = "open" | "closing" | "ended";
+
+export type Pages = { pages: Array<Page>, };
 
 export type Pane = { "type": "terminal", id: TerminalId, } | { "type": "split", id: SplitId, 
 /**
@@ -602,7 +753,7 @@ path: string, state: RepoState,
 problem: string | null, hooks: HookTrust, addedAt: Timestamp, };
 
 /**
- * Adding a repository again returns it.
+ * Makes a git repository known to the server. Adding it again returns it.
  */
 export type RepoAdd = { 
 /**
@@ -621,6 +772,9 @@ id: string, };
 
 export type RepoId = string;
 
+/**
+ * Lists the repositories that have been added.
+ */
 export type RepoList = Record<string, never>;
 
 export type RepoRemoved = { 
@@ -699,6 +853,16 @@ export type Revoked = { id: TokenId,
  * False if no such token was in force.
  */
 revoked: boolean, };
+
+export type Screenshot = { 
+/**
+ * A PNG in base64.
+ */
+data: string, width: number, height: number, 
+/**
+ * True if the document is larger than a picture may be.
+ */
+cropped: boolean, };
 
 export type Sent = { bytes: number, 
 /**
@@ -898,6 +1062,9 @@ lossless?: boolean,
  */
 history?: boolean, };
 
+/**
+ * Ends every process of a terminal, and answers once they are gone.
+ */
 export type TerminalClose = { id: TerminalId, };
 
 /**
@@ -905,6 +1072,9 @@ export type TerminalClose = { id: TerminalId, };
  */
 export type TerminalCounts = { starting: number, running: number, closing: number, ended: number, };
 
+/**
+ * Starts a program in a new terminal, which stays until it is closed.
+ */
 export type TerminalCreate = { 
 /**
  * A program and its arguments; the user's login shell if absent or empty.
@@ -925,6 +1095,9 @@ key?: string, cols?: number, rows?: number, };
 
 export type TerminalId = string;
 
+/**
+ * Lists the terminals that are not closed, ended ones included.
+ */
 export type TerminalList = { 
 /**
  * Add the closed ones that are still on record.
@@ -960,6 +1133,9 @@ title: string, };
 
 export type TerminalResize = { id: TerminalId, cols: number, rows: number, };
 
+/**
+ * Runs the program of an ended terminal again.
+ */
 export type TerminalRestart = { id: TerminalId, 
 /**
  * The incarnation that ended. With it, a repeated restart starts nothing more.
@@ -987,6 +1163,9 @@ submit?: boolean,
  */
 clientId?: ClientId, seq?: number, };
 
+/**
+ * Says whether a terminal runs, and how it ended.
+ */
 export type TerminalShow = { id: TerminalId, };
 
 /**
@@ -1039,7 +1218,18 @@ data: string, };
  */
 export type TerminalUsage = Record<string, never>;
 
-export type TerminalWait = { id: TerminalId, for: string, timeout?: Span, 
+/**
+ * Waits for a terminal's program to exit, to go quiet or to print some text.
+ */
+export type TerminalWait = { id: TerminalId, 
+/**
+ * `exit`, `idle` or `text:REGEX`.
+ */
+for: string, 
+/**
+ * 30 s if absent.
+ */
+timeout?: Span, 
 /**
  * The quiet that counts as idle.
  */
@@ -1167,6 +1357,9 @@ removal: RemovalProgress | null,
  */
 problem: string | null, };
 
+/**
+ * Makes a worktree on a branch of its own, and runs its setup hook.
+ */
 export type WorktreeCreate = { 
 /**
  * A selector.
@@ -1204,7 +1397,7 @@ key?: string, };
 export type WorktreeId = string;
 
 /**
- * Answers from memory.
+ * Lists worktrees, from memory.
  */
 export type WorktreeList = { 
 /**
@@ -1213,7 +1406,8 @@ export type WorktreeList = {
 repo?: string, };
 
 /**
- * Answers when the removal has ended, which it does even if the caller hangs up.
+ * Closes a worktree's terminals and removes it, unless work would be lost. Answers when the
+ * removal has ended, which it does even if the caller hangs up.
  */
 export type WorktreeRm = { 
 /**
@@ -1252,6 +1446,9 @@ changedFiles: number,
  */
 diskBytes: number | null, scannedAt: Timestamp, };
 
+/**
+ * Gives a worktree's path, branch, ports and state.
+ */
 export type WorktreeShow = { 
 /**
  * A selector.

@@ -11,7 +11,7 @@ import { WebSocket } from "ws";
 import { Connection, type Method, type Params } from "../../src/link/connection";
 import { becomes, eventually } from "./wait";
 
-const BINARY =
+export const BINARY =
   process.env.BERTH_BIN ?? fileURLToPath(new URL("../../../target/debug/berth", import.meta.url));
 
 /** Terminals outlive their gateway, so a run that is interrupted has to close them itself. */

@@ -84,7 +84,7 @@ impl Command {
 }
 
 /// The terminal that this command runs in, unless the command goes to another host.
-fn own_terminal(context: &Context) -> Option<TerminalId> {
+pub(super) fn own_terminal(context: &Context) -> Option<TerminalId> {
     let id = berth_shared::paths::variable("BERTH_TERMINAL_ID").filter(|_| context.host.is_none());
     id?.to_str()?.parse().ok()
 }

@@ -50,6 +50,9 @@ fn params(method: &str, id: &TerminalId) -> Value {
         "agent.start" => json!({ "repo": "none", "name": "none", "command": ["cat"] }),
         "agent.wait" | "agent.release" => json!({ "id": "none" }),
         "agent.report" => json!({ "id": id, "state": "idle" }),
+        "page.open" => json!({ "url": "about:blank" }),
+        "page.screenshot" | "page.close" => json!({ "id": "p_none" }),
+        "page.eval" => json!({ "id": "p_none", "expression": "1" }),
         "repo.add" => json!({ "path": "/none" }),
         "repo.rm" | "repo.hooks" | "repo.trust" | "worktree.show" | "worktree.rm" => {
             json!({ "id": "none" })

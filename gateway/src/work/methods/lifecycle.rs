@@ -142,6 +142,18 @@ impl Server {
         size: Size,
         placement: Option<Placement>,
     ) -> Result<Terminal> {
+        self.create_as(TerminalId::generate(), spec, title, size, placement).await
+    }
+
+    /// As [`Server::create`], with an id that the caller has just generated.
+    pub async fn create_as(
+        self: &Arc<Self>,
+        id: TerminalId,
+        spec: Spec,
+        title: Option<String>,
+        size: Size,
+        placement: Option<Placement>,
+    ) -> Result<Terminal> {
         loop {
             if let Some(first) =
                 self.fleet.read(|registry| registry.with_key(spec.key.as_deref()).cloned())
@@ -152,7 +164,7 @@ impl Server {
                     Err(_) => continue,
                 }
             }
-            let (id, worker) = (TerminalId::generate(), spawn_worker().await?);
+            let (id, worker) = (id.clone(), spawn_worker().await?);
             let record = TerminalRecord {
                 tmp_dir: Some(self.tmp_dir(&id, 1)),
                 id,

@@ -3,6 +3,7 @@
 mod agents;
 mod events;
 mod lifecycle;
+mod pages;
 mod repos;
 mod screen;
 mod server;
@@ -76,6 +77,11 @@ impl Context {
             Call::AgentWait(params) => Ok(Outcome::of(&self.wait_for_status(params).await?)),
             Call::AgentRelease(params) => Ok(Outcome::of(&self.release_agent(params).await?)),
             Call::AgentReport(params) => Ok(Outcome::of(&self.report_status(params).await?)),
+            Call::PageOpen(params) => self.open_page(params).await,
+            Call::PageList(params) => self.list_pages(params).await,
+            Call::PageScreenshot(params) => self.screenshot(params).await,
+            Call::PageEval(params) => self.evaluate(params).await,
+            Call::PageClose(params) => self.close_page(params).await,
             Call::WorkspaceGet(_) => self.bulky(async { Ok(Outcome::of(&self.workspace())) }).await,
             Call::EventsSubscribe(_) => Ok(self.subscribe()),
             Call::TabRename(TabRename { id, title }) => {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
 
+use berth_shared::ids::TerminalId;
 use berth_shared::stats::{
     Containment, ContainmentLevel, Memory, Stats, TerminalCounts, WorkerCount,
 };
@@ -18,8 +19,9 @@ impl Context {
         let (server, grant) = (&self.server, &self.session.grant);
         let (mut terminals, mut versions, mut pids) =
             (TerminalCounts::default(), BTreeMap::new(), Vec::new());
+        let is_counted = |id: &TerminalId| grant.sees(id) && id.page().is_none();
         server.fleet.read(|registry| {
-            for entry in registry.entries().filter(|entry| grant.sees(&entry.record.id)) {
+            for entry in registry.entries().filter(|entry| is_counted(&entry.record.id)) {
                 let count = match entry.record.state {
                     State::Starting => &mut terminals.starting,
                     State::Running => &mut terminals.running,

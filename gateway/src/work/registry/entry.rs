@@ -118,7 +118,7 @@ impl Entry {
         let record = &self.record;
         let clean = matches!(record.exit, Some(Exit { cause: Cause::Exited, code: Some(0), .. }));
         let left = record.state == State::Ended && clean && record.spec.command.is_empty();
-        record.closed_at.is_none() && !left
+        record.closed_at.is_none() && !left && record.id.page().is_none()
     }
 
     pub(super) fn close(&mut self, now: Timestamp) {

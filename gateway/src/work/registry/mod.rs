@@ -67,6 +67,11 @@ impl Registry {
             self.effects.writes.push(write);
             self.effects.changes.push(change);
         }
+        self.effects.changes.retain(|change| match change {
+            Change::Terminal { terminal } => terminal.id.page().is_none(),
+            Change::TerminalRemoved { id } => id.page().is_none(),
+            _ => true,
+        });
         std::mem::take(&mut self.effects)
     }
 
@@ -110,9 +115,10 @@ impl Registry {
         self.entries.values()
     }
 
-    /// Oldest first.
+    /// Oldest first. The terminals of pages are in no list.
     pub fn terminals(&self, with_closed: bool) -> Vec<Terminal> {
         let listed = self.entries().filter(|entry| with_closed || entry.record.closed_at.is_none());
+        let listed = listed.filter(|entry| entry.record.id.page().is_none());
         let mut terminals: Vec<_> = listed.map(Entry::view).collect();
         terminals.sort_by_key(|terminal| terminal.created_at);
         terminals

@@ -1,0 +1,192 @@
+//! The one tab of the browser: opening it, loading, taking pictures, and its events.
+
+use std::cell::{Cell, RefCell};
+use std::time::Duration;
+
+use berth_shared::error::quote;
+use berth_shared::ipc::page::{Call, Launch};
+use berth_shared::methods::{PageCause, PageDocument, Screenshot};
+use berth_shared::time::Span;
+use berth_shared::{Code, Error, Result, limits, rpc};
+use chromiumoxide_cdp::cdp::browser_protocol::browser::{
+    SetDownloadBehaviorBehavior, SetDownloadBehaviorParams,
+};
+use chromiumoxide_cdp::cdp::browser_protocol::{emulation, inspector, log, page, target};
+use chromiumoxide_cdp::cdp::js_protocol::runtime;
+use chromiumoxide_types::Command;
+use serde_json::Value;
+use tokio::sync::{Mutex, watch};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+
+use super::cdp::Cdp;
+use super::console::Console;
+use super::script;
+
+/// Between looks at a document that is loading.
+const LOAD_POLL: Duration = Duration::from_millis(50);
+
+pub struct Tab {
+    cdp: Cdp,
+    /// Also the id of its main frame.
+    target: target::TargetId,
+    session: String,
+    size: (u32, u32),
+    console: RefCell<Console>,
+    navigating: Cell<bool>,
+    /// A load would abort the one before it.
+    loading: Mutex<()>,
+    /// A picture of a whole document would disturb another's size.
+    drawing: Mutex<()>,
+    ended: watch::Sender<Option<PageCause>>,
+}
+
+impl Tab {
+    pub async fn open(cdp: Cdp, launch: &Launch) -> Result<Self> {
+        let direct = target::CreateBrowserContextParams::builder().proxy_server("direct://");
+        let context = Some(cdp.call(None, direct.build()).await?.browser_context_id);
+        let no_downloads = SetDownloadBehaviorParams {
+            browser_context_id: context.clone(),
+            ..SetDownloadBehaviorParams::new(SetDownloadBehaviorBehavior::Deny)
+        };
+        cdp.call(None, no_downloads).await?;
+        let blank =
+            target::CreateTargetParams { browser_context_id: context, ..Default::default() };
+        let target = cdp.call(None, blank).await?.target_id;
+        let attach =
+            target::AttachToTargetParams { target_id: target.clone(), flatten: Some(true) };
+        let session = cdp.call(None, attach).await?.session_id.into();
+        cdp.call(None, target::SetDiscoverTargetsParams::new(true)).await?;
+
+        let (console, navigating, loading, drawing, ended) = Default::default();
+        let size = (launch.width, launch.height);
+        let tab = Self { cdp, target, session, size, console, navigating, loading, drawing, ended };
+        tab.call(emulation::SetDeviceMetricsOverrideParams::new(size.0, size.1, 1.0, false))
+            .await?;
+        tab.call(inspector::EnableParams {}).await?;
+        tab.call(page::EnableParams::default()).await?;
+        tab.call(runtime::EnableParams {}).await?;
+        tab.call(log::EnableParams {}).await?;
+        Ok(tab)
+    }
+
+    pub async fn call<C: Command>(&self, command: C) -> Result<C::Response> {
+        self.cdp.call(Some(&self.session), command).await
+    }
+
+    pub fn post(&self, command: impl Command) {
+        self.cdp.post(Some(&self.session), command);
+    }
+
+    /// Whether a new document is awaited. Until it comes, Chromium holds back commands to the page.
+    pub fn is_navigating(&self) -> bool {
+        self.navigating.get()
+    }
+
+    pub fn is_drawing(&self) -> bool {
+        self.drawing.try_lock().is_err()
+    }
+
+    pub async fn ended(&self) -> PageCause {
+        let cause = self.ended.subscribe().wait_for(Option::is_some).await.map(|cause| *cause);
+        cause.ok().flatten().unwrap_or(PageCause::Crashed)
+    }
+
+    /// The result is JSON.
+    pub async fn answer(&self, call: Call, patience: Span) -> Result<String> {
+        let late = |what: &str| Error::new(Code::Timeout, format!("{what} within {patience}"));
+        match call {
+            Call::Load { url } => match self.load(&url, Instant::now() + patience.0).await? {
+                Some(document) => Ok(rpc::to_json(&document)),
+                None => Err(late(&format!("{} did not answer", quote(&url)))),
+            },
+            Call::Eval { expression } => timeout(patience.0, script::evaluate(self, expression))
+                .await
+                .map_err(|_| late("the script had no result").hint("it may still be running"))?,
+            Call::Screenshot { full_page } => timeout(patience.0, self.screenshot(full_page))
+                .await
+                .map_err(|_| late("the page was not drawn"))?
+                .map(|picture| rpc::to_json(&picture)),
+        }
+    }
+
+    /// A document that has come, but not finished loading by the deadline, is no failure.
+    async fn load(&self, url: &str, deadline: Instant) -> Result<Option<PageDocument>> {
+        let Ok(_turn) = timeout_at(deadline, self.loading.lock()).await else { return Ok(None) };
+        let Ok(started) = timeout_at(deadline, self.call(page::NavigateParams::new(url))).await
+        else {
+            self.post(page::StopLoadingParams {});
+            return Ok(None);
+        };
+        if let Some(why) = started.map_or_else(|error| Some(error.message), |it| it.error_text) {
+            let error =
+                Error::new(Code::NavigationFailed, format!("cannot load {}: {why}", quote(url)));
+            return Err(match why.as_str() {
+                "net::ERR_CONNECTION_REFUSED" => error.hint("is its server listening yet?"),
+                _ => error,
+            });
+        }
+        let mut latest = None;
+        let loading = async {
+            // A look fails while the page replaces itself with another.
+            while !latest.as_ref().is_some_and(|document: &PageDocument| document.loaded) {
+                sleep(LOAD_POLL).await;
+                latest = script::describe(self).await.ok().or(latest.take());
+            }
+        };
+        let _ = timeout_at(deadline, loading).await;
+        Ok(latest)
+    }
+
+    async fn screenshot(&self, full_page: bool) -> Result<Screenshot> {
+        let _turn = self.drawing.lock().await;
+        let (mut capture, mut whole) = (page::CaptureScreenshotParams::default(), self.size);
+        if full_page {
+            let content = self.call(page::GetLayoutMetricsParams {}).await?.css_content_size;
+            whole = (content.width.ceil() as u32, content.height.ceil() as u32);
+        }
+        let width = whole.0.clamp(1, *limits::PAGE_PIXELS.end());
+        let height = whole.1.clamp(1, limits::SCREENSHOT_HEIGHT);
+        if full_page {
+            let (width, height) = (width.into(), height.into());
+            capture.clip = Some(page::Viewport { x: 0.0, y: 0.0, width, height, scale: 1.0 });
+            capture.capture_beyond_viewport = Some(true);
+        }
+        let data = self.call(capture).await?.data.into();
+        Ok(Screenshot { data, width, height, cropped: (width, height) != whole })
+    }
+
+    /// Fields are picked by name, since a later Chromium's events may hold values that no type has.
+    pub fn handle_event(&self, method: &str, params: &str) {
+        let field = |pointer: &str| {
+            let params = serde_json::from_str::<Value>(params).unwrap_or_default();
+            params.pointer(pointer).and_then(Value::as_str).unwrap_or_default().to_owned()
+        };
+        let is_ours = |pointer: &str| field(pointer) == *self.target.inner();
+        let end = |cause| _ = self.ended.send_replace(Some(cause));
+        match method {
+            "Inspector.targetCrashed" => end(PageCause::Crashed),
+            "Target.targetDestroyed" if is_ours("/targetId") => end(PageCause::Closed),
+            "Page.frameStartedNavigating" | "Page.frameStartedLoading" if is_ours("/frameId") => {
+                self.navigating.set(true);
+            }
+            "Page.frameStoppedLoading" | "Page.navigatedWithinDocument" if is_ours("/frameId") => {
+                self.navigating.set(false);
+            }
+            "Page.frameNavigated" if is_ours("/frame/id") => self.navigating.set(false),
+            // A dialog stops the page until it is answered.
+            "Page.javascriptDialogOpening" => {
+                let kind = field("/type");
+                self.console.borrow_mut().print(&kind, &field("/message"));
+                self.post(page::HandleJavaScriptDialogParams::new(kind == "beforeunload"));
+            }
+            // A popup would be a page that no one counts or watches.
+            "Target.targetCreated"
+                if field("/targetInfo/type") == "page" && !is_ours("/targetInfo/targetId") =>
+            {
+                self.console.borrow_mut().print("popup", "closed");
+                self.cdp.post(None, target::CloseTargetParams::new(field("/targetInfo/targetId")));
+            }
+            _ => self.console.borrow_mut().handle_event(method, params),
+        }
+    }
+}
