@@ -1,6 +1,7 @@
 //! Tests of the real binary, one module per topic.
 
 mod access;
+mod agents;
 mod bad_input;
 mod command_line;
 mod connections;

@@ -58,6 +58,11 @@ impl<J: Job> Worker<J> {
     pub async fn answer(&mut self) -> Result<J::Output> {
         self.link.receive::<Result<J::Output>>().await.map_err(failed)?
     }
+
+    /// Lets a job that has paused after an answer go on.
+    pub async fn proceed(&mut self) -> Result<()> {
+        self.link.send(&()).await.map_err(failed)
+    }
 }
 
 impl DiskPool {

@@ -93,6 +93,7 @@ pub struct Sweep {
 }
 
 /// Sends one HTTP request. It resolves a name and reads certificates, and either may block.
+/// It answers `Connected`, waits for a `null`, and only then sends.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Post {
     pub url: String,
@@ -105,6 +106,7 @@ pub struct Post {
 /// An error in its place means that the request was not sent.
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Posted {
+    Connected,
     Answered(u16),
     /// It may or may not have been taken.
     Unanswered,

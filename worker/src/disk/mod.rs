@@ -69,7 +69,7 @@ fn perform(mut link: &UnixStream, job: AnyJob) -> io::Result<()> {
         AnyJob::RemoveTmpDir(job) => answer(link, job, tmp::remove),
         AnyJob::SampleUsage(job) => answer(link, job, usage::sample),
         AnyJob::SaveUpload(job) => answer(link, job, upload::save),
-        AnyJob::Post(job) => answer(link, job, post::send),
+        AnyJob::Post(job) => answer(link, job, |job| post::send(&job, link)),
         AnyJob::Sweep(job) => answer(link, job, sweep::run),
         AnyJob::Resolve(job) => answer(link, job, |job| survey::resolve(&job)),
         AnyJob::Touch(job) => answer(link, job, |job| survey::touch(&job)),

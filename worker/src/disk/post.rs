@@ -2,11 +2,12 @@
 
 use std::io::{self, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
+use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::time::Duration;
 
 use berth_shared::ipc::disk::{Post, Posted};
-use berth_shared::{Code, Error, RELEASE, Result};
+use berth_shared::{Code, Error, RELEASE, Result, ipc};
 use http::{HeaderValue, Uri};
 use rustls::pki_types::ServerName;
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
@@ -16,11 +17,11 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// The head of the answer, of which only the status is used.
 const HEAD_BYTES: usize = 16 * 1024;
 
-pub fn send(job: Post) -> Result<Posted> {
-    exchange(&job).map_err(|cause| Error::new(Code::Unreachable, cause.to_string()))
+pub fn send(job: &Post, link: &UnixStream) -> Result<Posted> {
+    exchange(job, link).map_err(|cause| Error::new(Code::Unreachable, cause.to_string()))
 }
 
-fn exchange(job: &Post) -> io::Result<Posted> {
+fn exchange(job: &Post, link: &UnixStream) -> io::Result<Posted> {
     let url: Uri = job.url.parse().map_err(io::Error::other)?;
     let authority = url.authority().ok_or_else(|| io::Error::other("the URL has no host"))?;
     let (host, secure) =
@@ -40,14 +41,14 @@ fn exchange(job: &Post) -> io::Result<Posted> {
 
     let mut socket = connect(host, authority.port_u16().unwrap_or(if secure { 443 } else { 80 }))?;
     if !secure {
-        return ask(socket, &request);
+        return ask(socket, &request, link);
     }
     let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
     let mut session = ClientConnection::new(trust(job), name).map_err(io::Error::other)?;
     while session.is_handshaking() {
         session.complete_io(&mut socket)?;
     }
-    ask(StreamOwned::new(session, socket), &request)
+    ask(StreamOwned::new(session, socket), &request, link)
 }
 
 fn connect(host: &str, port: u16) -> io::Result<TcpStream> {
@@ -73,7 +74,9 @@ fn trust(job: &Post) -> Arc<ClientConfig> {
     Arc::new(config.with_root_certificates(roots).with_no_client_auth())
 }
 
-fn ask(mut stream: impl Read + Write, request: &str) -> io::Result<Posted> {
+fn ask(mut stream: impl Read + Write, request: &str, mut link: &UnixStream) -> io::Result<Posted> {
+    ipc::write_json(&mut link, &Result::<_>::Ok(Posted::Connected))?;
+    ipc::read_json::<()>(&mut link)?;
     stream.write_all(request.as_bytes())?;
     stream.flush()?;
     let (mut head, mut length) = (vec![0; HEAD_BYTES], 0);

@@ -15,7 +15,7 @@ use tokio::time::timeout;
 use crate::context::Context;
 
 /// An agent waits for its hook, which therefore gives up soon on its input and on the server.
-const HOOK_PATIENCE: Duration = Duration::from_secs(2);
+const HOOK_PATIENCE: Duration = Duration::from_secs(5);
 /// The fields of a hook's event that say what it is about, best first.
 const MESSAGE_FIELDS: [&str; 4] =
     ["message", "last_assistant_message", "last-assistant-message", "tool_name"];

@@ -4,7 +4,7 @@ mod attach;
 mod configuration;
 mod hosts;
 mod output;
-mod proxy;
+pub mod proxy;
 mod pty;
 mod scripts;
 

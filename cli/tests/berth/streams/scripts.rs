@@ -105,3 +105,29 @@ async fn a_wait_from_the_cursor_of_a_send_finds_the_answer_after_a_clear_too() {
     }
     finish(server).await;
 }
+
+#[tokio::test]
+async fn a_wait_from_the_cursor_of_a_send_finds_what_is_drawn_above_it_and_nothing_older() {
+    let (server, client) = start().await;
+    // A transcript that scrolls above an input line which stays where it is.
+    let script = r#"printf '\e[1;5r\e[5;1Hanswer 1\nstale\e[9;1H> '
+        for text in other 'answer 1' last; do step; printf '\e[5;1H\n%s\e[9;3H' "$text"; done; exit"#;
+    let id = scripted(&client, script).await;
+    wait_for_text(&client, &id, ">").await;
+    let step =
+        async || Some(client.call(TerminalSend::text(id.clone(), "\n")).await.unwrap().cursor);
+
+    let cursor = step().await;
+    assert_eq!(wait_from(&client, &id, cursor, "other", PATIENCE).await, Ok(()));
+    let moved = wait_from(&client, &id, cursor, "answer 1", Duration::ZERO).await;
+    assert_eq!(moved.unwrap_err().code, Code::Timeout);
+    let cursor = step().await;
+    assert_eq!(wait_from(&client, &id, cursor, "answer 1", PATIENCE).await, Ok(()));
+
+    let cursor = step().await;
+    wait_for_exit(&client, &id).await;
+    assert_eq!(wait_from(&client, &id, cursor, "last", PATIENCE).await, Ok(()));
+    let older = wait_from(&client, &id, cursor, "stale", PATIENCE).await;
+    assert_eq!(older.unwrap_err().code, Code::TerminalEnded);
+    finish(server).await;
+}

@@ -21,24 +21,24 @@ use berth_shared::{Code, Result};
 use crate::support::*;
 
 /// A server with one repository, `app`.
-struct Project {
-    server: Server,
-    client: Client,
-    repo: Repo,
+pub struct Project {
+    pub server: Server,
+    pub client: Client,
+    pub repo: Repo,
 }
 
 impl Project {
-    async fn start() -> Self {
+    pub async fn start() -> Self {
         Self::with(builder()).await
     }
 
-    async fn with(builder: Builder) -> Self {
+    pub async fn with(builder: Builder) -> Self {
         Self::of(builder.prepare().unwrap()).await
     }
 
     /// With a git that notes each call in `git.log`, and waits while its arguments hold the text
     /// of the file `hold`.
-    async fn with_slow_git() -> Self {
+    pub async fn with_slow_git() -> Self {
         let mut server = builder().prepare().unwrap();
         let (root, real) = (server.root().display(), run(server.root(), "which git"));
         let script = format!(
@@ -66,26 +66,26 @@ impl Project {
         Self { server, client, repo }
     }
 
-    fn file(&self, name: &str) -> PathBuf {
+    pub fn file(&self, name: &str) -> PathBuf {
         self.server.root().join(name)
     }
 
-    fn hold_git(&self, pattern: &str) {
+    pub fn hold_git(&self, pattern: &str) {
         run(self.server.root(), &format!("echo '{pattern}' > draft; mv draft hold"));
     }
 
     /// The pids of every git that has had to wait.
-    fn held_gits(&self) -> Vec<u32> {
+    pub fn held_gits(&self) -> Vec<u32> {
         let names =
             std::fs::read_dir(self.server.root()).unwrap().map(|entry| entry.unwrap().file_name());
         names.filter_map(|name| name.to_str()?.strip_prefix("held-")?.parse().ok()).collect()
     }
 
-    fn release_git(&self) {
+    pub fn release_git(&self) {
         std::fs::remove_file(self.file("hold")).unwrap();
     }
 
-    fn in_main(&self, script: &str) -> String {
+    pub fn in_main(&self, script: &str) -> String {
         run(&self.repo.path, script)
     }
 
@@ -101,7 +101,7 @@ impl Project {
         self.client.call(self.named(name)).await.unwrap()
     }
 
-    async fn list(&self) -> Vec<Worktree> {
+    pub async fn list(&self) -> Vec<Worktree> {
         self.client.call(WorktreeList::default()).await.unwrap().worktrees
     }
 
@@ -148,16 +148,16 @@ impl Project {
     }
 
     /// Writes `berth.toml` and trusts it.
-    async fn trust(&self, text: &str) {
+    pub async fn trust(&self, text: &str) {
         std::fs::write(Path::new(&self.repo.path).join("berth.toml"), text).unwrap();
         cli(&self.server, &["repo", "trust", "app"]).await;
     }
 
-    async fn crash(&mut self) {
+    pub async fn crash(&mut self) {
         self.client = restart(&mut self.server, Signal::KILL).await;
     }
 
-    async fn finish(self) {
+    pub async fn finish(self) {
         finish(self.server).await;
     }
 }
@@ -170,11 +170,11 @@ fn forced(worktree: &Worktree) -> WorktreeRm {
     WorktreeRm { force: Some(true), ..rm(worktree) }
 }
 
-fn exists(path: impl AsRef<Path>) -> bool {
+pub fn exists(path: impl AsRef<Path>) -> bool {
     path.as_ref().symlink_metadata().is_ok()
 }
 
-fn init(path: &Path) -> PathBuf {
+pub fn init(path: &Path) -> PathBuf {
     std::fs::create_dir_all(path).unwrap();
     run(
         path,
@@ -189,7 +189,7 @@ async fn add(client: &Client, path: &Path) -> Repo {
 }
 
 /// Runs a script that must succeed, and returns its output without the last line end.
-fn run(dir: impl AsRef<Path>, script: &str) -> String {
+pub fn run(dir: impl AsRef<Path>, script: &str) -> String {
     const GIT: &str = "git() { command git -c user.name=T -c user.email=t@t \
                        -c protocol.file.allow=always \"$@\"; }";
     let mut command = Command::new("sh");
@@ -200,4 +200,5 @@ fn run(dir: impl AsRef<Path>, script: &str) -> String {
 }
 
 /// All that a create which fails must leave as it was.
-const TRACES: &str = "git for-each-ref; git worktree list; ls -d ../app*; ls ../app.worktrees || :";
+pub const TRACES: &str =
+    "git for-each-ref; git worktree list; ls -d ../app*; ls ../app.worktrees || :";

@@ -13,8 +13,7 @@ use crate::work::Server;
 
 /// Whether an obstacle goes away by itself, so that the release stays under way.
 pub(super) fn is_passing(error: &Error) -> bool {
-    use Code::{Busy, ClosePending, StorageFull, StorageStalled, Timeout};
-    matches!(error.code, Busy | ClosePending | StorageFull | StorageStalled | Timeout)
+    matches!(error.code, Code::Busy | Code::StorageStalled)
 }
 
 impl Server {
@@ -66,7 +65,8 @@ impl Server {
         let found = worktree.zip(record.spec.agent.as_ref()).filter(|_| !how.keep_worktree);
         let Some((worktree, agent)) = found else { return Ok(Removal::default()) };
         // The agent may have checked out a branch that is someone else's.
-        let is_own = agent.owns_branch && worktree.branch.as_ref() == Some(&agent.shown.name);
+        let is_own =
+            agent.owns_branch && self.repos.is_on_branch(&worktree.id, &agent.shown.name).await;
         let removal = WorktreeRm {
             id: format!("id:{}", worktree.id),
             force: Some(how.force),

@@ -141,18 +141,19 @@ impl Server {
             key: Some(key(repo, asked)),
             ..WorktreeCreate::default()
         };
-        let began = Timestamp::now();
+        let (began, was_left) = (Timestamp::now(), self.provisional(repo, asked).is_some());
         let made = self.repos.clone().create(create.clone()).await;
+        let left = self.provisional(repo, asked).filter(|(left, _)| left.created_at < began);
         let is_whole =
             |made: &Worktree| made.state == WorktreeState::Ready && made.problem.is_none();
-        match self.provisional(repo, asked) {
-            // A crash has left it, and cut its checkout or its hook short.
-            Some((left, key)) if left.created_at < began && !made.as_ref().is_ok_and(is_whole) => {
-                self.take_back(&left, &key).await?;
-                self.repos.clone().create(create).await
-            }
-            _ => made,
+        if (left.is_none() && !was_left) || made.as_ref().is_ok_and(is_whole) {
+            return made;
         }
+        // An earlier gateway left it with its checkout, its hook or its removal cut short.
+        if let Some((left, key)) = left {
+            self.take_back(&left, &key).await?;
+        }
+        self.repos.clone().create(create).await
     }
 
     fn provisional(&self, repo: &RepoId, asked: &AgentStart) -> Option<(Worktree, String)> {
@@ -166,7 +167,9 @@ impl Server {
         asked: &AgentStart,
         mut error: Error,
     ) -> Error {
-        let Some((worktree, key)) = self.provisional(repo, asked) else { return error };
+        // The caller of a gateway that stops goes on with the next one.
+        let made = self.provisional(repo, asked).filter(|_| !self.health.stopping.is_cancelled());
+        let Some((worktree, key)) = made else { return error };
         if let Err(cause) = self.take_back(&worktree, &key).await {
             error.message += &format!("; its worktree could not be removed yet: {cause}");
         } else if error.code == Code::HookFailed {
@@ -184,7 +187,9 @@ impl Server {
         let removal = WorktreeRm {
             id: format!("id:{}", worktree.id),
             force: Some(true),
-            delete_branch: Some(owns_branch && worktree.branch.as_ref() == Some(&worktree.name)),
+            delete_branch: Some(
+                owns_branch && self.repos.is_on_branch(&worktree.id, &worktree.name).await,
+            ),
             // The archive hook undoes what a setup hook did.
             no_hooks: Some(worktree.setup.is_none()),
             allow_failed_hook: Some(true),

@@ -3,11 +3,11 @@
 mod calls;
 mod catalog;
 mod create;
+mod for_agents;
 mod hook;
 mod lane;
 mod place;
 mod ports;
-mod provisional;
 mod recovery;
 mod removal;
 mod scan;

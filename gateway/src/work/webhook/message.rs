@@ -10,11 +10,8 @@ use crate::config::WebhookConfig;
 
 pub fn request(url: &str, config: &WebhookConfig, public_url: &str, terminal: &Terminal) -> Post {
     let Terminal { id, title, status, exit, agent, .. } = terminal;
-    let event = format!(
-        "{id}-{}",
-        status.since.since(berth_shared::time::Timestamp::from_millis(0)).as_millis()
-    );
-    let (text, link) = (describe(terminal), format!("{public_url}/"));
+    let event = format!("{id}@{}", status.since);
+    let (text, link) = (describe(terminal), format!("{public_url}/#terminal={id}"));
     let mut headers = vec![("Idempotency-Key", event.clone())];
     headers.extend(config.token.as_ref().map(|token| ("Authorization", format!("Bearer {token}"))));
     let body = if config.json {

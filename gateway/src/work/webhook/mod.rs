@@ -1,8 +1,8 @@
 //! Tells a webhook when a terminal needs input or an agent has finished.
 //!
 //! There is no queue: what is owed is read from the statuses, so an event that is over is never
-//! sent. It is noted on its terminal's record before each attempt, and the note is taken back only
-//! if the request cannot have been accepted. So no crash and no lost answer repeats it.
+//! sent. It is noted on its terminal's record once there is a connection, and the note is taken back
+//! only if the request cannot have been accepted. So no crash and no lost answer repeats it.
 
 mod message;
 
@@ -13,6 +13,7 @@ use berth_shared::ipc::disk::{Post, Posted};
 use berth_shared::status::Doing;
 use berth_shared::terminal::Terminal;
 use berth_shared::time::Timestamp;
+use berth_shared::{Code, Error, Result};
 use tokio::time::{sleep, timeout};
 
 use super::Server;
@@ -26,8 +27,8 @@ const RETRY_PAUSES: std::ops::RangeInclusive<Duration> =
     Duration::from_secs(1)..=Duration::from_secs(60);
 /// How often events that have not lasted long enough yet are looked at.
 const POLL: Duration = Duration::from_millis(200);
-/// A lookup, a few addresses, a handshake and an answer.
-const POST_DEADLINE: Duration = Duration::from_secs(90);
+/// For a lookup, a few addresses and a handshake; and again for the answer.
+const POST_DEADLINE: Duration = Duration::from_secs(60);
 
 /// When the event that a terminal has not been announced for began.
 fn owed(entry: &Entry, on: &[Doing], now: Timestamp) -> Option<Timestamp> {
@@ -53,10 +54,8 @@ impl Server {
                 return;
             }
             let id = &terminal.id;
-            self.apply(|registry| registry.set_announced(id, Some(terminal.status.since)));
-            let _ = self.journal.mirrored().await;
             let request = message::request(url, &self.config.webhook, &self.public_url, &terminal);
-            let cause = match self.post(request, &stuck).await {
+            let cause = match self.post(request, &terminal, &stuck).await {
                 Ok(Posted::Answered(status @ (408 | 429 | 500..))) => format!("status {status}"),
                 Err(cause) => cause.message,
                 Ok(outcome) => {
@@ -99,10 +98,20 @@ impl Server {
     }
 
     /// It takes no slot of the pool, which terminals need.
-    async fn post(&self, request: Post, stuck: &Stuck) -> berth_shared::Result<Posted> {
+    async fn post(
+        self: &Arc<Self>,
+        request: Post,
+        about: &Terminal,
+        stuck: &Stuck,
+    ) -> Result<Posted> {
         let mut worker = self.disk.start(request, stuck).await?;
+        let connected = timeout(POST_DEADLINE, worker.answer()).await;
+        connected.map_err(|_| Error::new(Code::Timeout, "no connection in time"))??;
+        self.apply(|registry| registry.set_announced(&about.id, Some(about.status.since)));
+        let _ = self.journal.mirrored().await;
+        worker.proceed().await?;
         match timeout(POST_DEADLINE, worker.answer()).await {
-            Ok(Err(error)) if error.code == berth_shared::Code::Unreachable => Err(error),
+            Ok(Err(error)) if error.code == Code::Unreachable => Err(error),
             Ok(Ok(posted)) => Ok(posted),
             _ => Ok(Posted::Unanswered),
         }

@@ -83,15 +83,13 @@ impl Tracker {
     pub fn handle_input(&mut self, enters: bool, now: Instant) {
         if enters {
             self.echo_until = now;
-            self.prolong_run(now);
-            return self.guess(Doing::Working, Source::Input, now);
+            return self.stir(Source::Input, now);
         }
         self.handle_nudge(now);
         match (self.reading.state, self.reading.source) {
             // One key may be the whole answer, or may interrupt the work; the output will tell.
             (Doing::NeedsInput, _) | (Doing::Working, Source::Report) => {
-                self.prolong_run(now);
-                self.guess(Doing::Working, Source::Input, now);
+                self.stir(Source::Input, now);
             }
             (Doing::Unknown, _) => self.guess(Doing::Idle, Source::Input, now),
             _ => {}
@@ -131,8 +129,7 @@ impl Tracker {
             Cue::Progress(_) => {}
             Cue::Command => {
                 self.in_command = true;
-                self.prolong_run(now);
-                self.guess(Doing::Working, Source::Shell, now);
+                self.stir(Source::Shell, now);
             }
             Cue::Prompt => {
                 self.in_command = false;
@@ -160,7 +157,7 @@ impl Tracker {
             Some(says) if changed && (says != state || self.claim.is_none()) => {
                 self.claim(says, Source::Title, None, now);
             }
-            None if is_own => self.guess(Doing::Working, Source::Output, now),
+            None if is_own => self.stir(Source::Output, now),
             _ => {}
         }
     }
@@ -205,6 +202,12 @@ impl Tracker {
         let first = going_on.map_or(now, |(first, _)| first);
         self.run = Some((first, now));
         first
+    }
+
+    /// A sign of work that lasts as one piece of output does.
+    fn stir(&mut self, source: Source, now: Instant) {
+        self.prolong_run(now);
+        self.guess(Doing::Working, source, now);
     }
 
     fn guess(&mut self, state: Doing, source: Source, now: Instant) {

@@ -1,13 +1,21 @@
-//! Worktrees by their keys, which mark those that were made for an agent that has yet to start.
+//! What agents need to know of their worktrees. A key marks one whose agent has yet to start.
 
 use berth_shared::ids::WorktreeId;
 use berth_shared::worktree::Worktree;
 
 use super::Repos;
+use super::lane::Class;
 
 impl Repos {
     pub fn view(&self, id: &WorktreeId) -> Option<Worktree> {
         self.read(|catalog| catalog.view(id).ok())
+    }
+
+    /// Whether a worktree has this branch checked out, by its disk and not by the last scan.
+    pub async fn is_on_branch(&self, id: &WorktreeId, branch: &str) -> bool {
+        let Some(worktree) = self.view(id) else { return false };
+        self.survey(&worktree.repo, Class::Quick).await.is_ok()
+            && self.view(id).is_some_and(|now| now.branch.as_deref() == Some(branch))
     }
 
     /// The worktrees whose keys start with `prefix`, with their keys. A half-made one is not among
