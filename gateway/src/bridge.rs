@@ -140,9 +140,23 @@ pub struct Calls {
     places: Arc<Semaphore>,
 }
 
-pub fn queue() -> (Calls, mpsc::Receiver<Job>) {
+pub struct CallPlaces(Arc<Semaphore>);
+
+impl Default for CallPlaces {
+    fn default() -> Self {
+        Self(Arc::new(Semaphore::new(limits::CALLS)))
+    }
+}
+
+impl CallPlaces {
+    pub fn taken(&self) -> usize {
+        limits::CALLS - self.0.available_permits()
+    }
+}
+
+pub fn queue(places: &CallPlaces) -> (Calls, mpsc::Receiver<Job>) {
     let (jobs, receiver) = mpsc::channel(limits::CALLS);
-    (Calls { jobs, places: Arc::new(Semaphore::new(limits::CALLS)) }, receiver)
+    (Calls { jobs, places: places.0.clone() }, receiver)
 }
 
 impl Calls {

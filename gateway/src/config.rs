@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use berth_shared::paths::RuntimeDir;
+use berth_shared::resources::{Bytes, Limits};
+use berth_shared::stats::ContainmentLevel;
 use berth_shared::status::Doing;
 
 #[derive(Debug, Clone)]
@@ -27,6 +29,7 @@ pub struct Config {
     pub log: LogConfig,
     pub terminal: TerminalConfig,
     pub pages: PageConfig,
+    pub fleet: FleetConfig,
     pub retention: Retention,
     pub worktrees: WorktreeConfig,
     /// Agents that have been idle or ended for this long are released.
@@ -54,6 +57,23 @@ pub struct TerminalConfig {
     pub grace: Duration,
     pub history_lines: usize,
     pub history_bytes: usize,
+    /// For a terminal that names none of its own.
+    pub limits: Limits,
+    /// Likewise.
+    pub reserve: Bytes,
+}
+
+/// All terminals together.
+#[derive(Debug, Clone)]
+pub struct FleetConfig {
+    /// `None` takes the strongest level that the host offers.
+    pub containment: Option<ContainmentLevel>,
+    pub cgroup_root: Option<PathBuf>,
+    /// Memory and swap that are not set get a share of the host's.
+    pub limits: Limits,
+    /// How long a new terminal has to grow into its reservation.
+    pub reserve_for: Duration,
+    pub sample_interval: Duration,
 }
 
 #[derive(Debug, Clone)]
@@ -122,6 +142,16 @@ impl Config {
                 grace: Duration::from_secs(5),
                 history_lines: 10_000,
                 history_bytes: 4 << 20,
+                limits: Limits::default(),
+                // A login shell and its worker.
+                reserve: Bytes(4 << 20),
+            },
+            fleet: FleetConfig {
+                containment: None,
+                cgroup_root: None,
+                limits: Limits::default(),
+                reserve_for: Duration::from_secs(60),
+                sample_interval: Duration::from_secs(10),
             },
             pages: PageConfig { chromium: None, args: Vec::new(), max: 4 },
             retention: Retention {

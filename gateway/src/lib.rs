@@ -74,7 +74,7 @@ fn run(
 
     let (heartbeat, work) = (plane("heartbeat")?, plane("work")?);
     let (health, keyring) = (Arc::new(Health::default()), Arc::new(Keyring::default()));
-    let (calls, jobs) = bridge::queue();
+    let (calls, jobs) = bridge::queue(&health.calls);
     let (relisten, listeners) = mpsc::channel(1);
     let signalled = {
         let _inside = heartbeat.enter();
@@ -87,6 +87,7 @@ fn run(
         keyring.clone(),
         setup.clone(),
         public_url,
+        addresses[0].port(),
     )?;
     let front = heartbeat::Front { config, health: health.clone(), keyring, setup, calls };
     let answered = heartbeat.block_on(front.start(tcp, unix, listeners, open_files));

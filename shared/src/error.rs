@@ -22,6 +22,10 @@ pub enum Code {
     Busy,
     Timeout,
     LimitReached,
+    /// There is no room for another terminal; the details have the figures.
+    InsufficientMemory,
+    /// This host cannot enforce a limit that was asked for.
+    LimitUnavailable,
     FailedToStart,
     TerminalEnded,
     TerminalClosed,
@@ -125,6 +129,20 @@ impl Error {
         let full = matches!(cause.kind(), StorageFull | QuotaExceeded);
         let code = if full { Code::StorageFull } else { Code::StorageFailed };
         Self::new(code, format!("cannot {doing}: {cause}"))
+    }
+
+    /// A failure to start something, which names what the host has run out of, if that is why.
+    pub fn not_started(doing: &str, cause: &std::io::Error) -> Self {
+        use rustix::io::Errno;
+        let (lack, hint) = match Errno::from_io_error(cause) {
+            Some(Errno::AGAIN) => ("processes", "`ulimit -u`, TasksMax or fleet.pidsMax"),
+            Some(Errno::MFILE) => ("file descriptors", "the server's `ulimit -n` or LimitNOFILE"),
+            Some(Errno::NFILE) => ("file descriptors", "the sysctl fs.file-max"),
+            Some(Errno::NOSPC) => ("PTYs", "the sysctl kernel.pty.max"),
+            _ => return Self::new(Code::FailedToStart, format!("cannot {doing}: {cause}")),
+        };
+        Self::new(Code::LimitReached, format!("cannot {doing}: there are no {lack} left"))
+            .hint(format!("close terminals, or raise {hint}"))
     }
 
     #[must_use]

@@ -1,5 +1,6 @@
 //! What Berth's processes and clients agree on: wire types, ids, errors, limits and framing.
 
+pub mod cgroup;
 pub mod client;
 pub mod error;
 pub mod filename;
@@ -10,6 +11,7 @@ pub mod limits;
 pub mod methods;
 pub mod paths;
 pub mod process;
+pub mod resources;
 pub mod rpc;
 pub mod stats;
 pub mod status;

@@ -35,6 +35,10 @@ pub const IDLE_DEFAULT: Duration = Duration::from_secs(1);
 pub const CALLS_PER_SOCKET: usize = 256;
 /// Unanswered calls of all sockets.
 pub const CALLS: usize = 4096;
+/// Creates that wait for memory. Each is one of those calls.
+pub const QUEUED_CREATES: usize = 1024;
+/// How long one may ask to wait.
+pub const LONGEST_QUEUE: Duration = Duration::from_secs(7 * 86_400);
 /// Replies queued for a socket that does not read them, before it is closed.
 pub const UNREAD_REPLY_BYTES: usize = 32 * MIB;
 

@@ -33,6 +33,17 @@ pub fn default_state_dir() -> Result<PathBuf> {
         })
 }
 
+/// The files that hold the fleet's history, a sample to a line: the older one, then the newer.
+pub fn fleet_history(state_dir: &Path) -> [PathBuf; 2] {
+    ["fleet.1.jsonl", "fleet.jsonl"].map(|name| state_dir.join(name))
+}
+
+/// A short name that tells the servers of one host apart.
+pub fn instance_name(state_dir: &Path) -> String {
+    let digest = Sha256::digest(state_dir.as_os_str().as_bytes());
+    digest[..6].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 /// One spelling for a path: absolute, without `.`, `..` or a trailing slash. Links stay.
 pub fn normalize(path: &Path) -> Result<PathBuf> {
     let unusable = |cause: &dyn std::fmt::Display| {
@@ -60,8 +71,7 @@ impl RuntimeDir {
     /// for a server takes the first of these that is in use, and else the first.
     pub fn candidates(state_dir: &Path) -> Vec<Self> {
         let uid = rustix::process::getuid().as_raw();
-        let digest = Sha256::digest(state_dir.as_os_str().as_bytes());
-        let name: String = digest[..6].iter().map(|byte| format!("{byte:02x}")).collect();
+        let name = instance_name(state_dir);
         let session = variable("XDG_RUNTIME_DIR").map(|base| PathBuf::from(base).join("berth"));
         let others = [shared_memory_base(), format!("/run/user/{uid}/berth").into()];
         let bases = session.into_iter().chain(others);

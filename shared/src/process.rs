@@ -81,6 +81,11 @@ pub fn stat(pid: u32) -> io::Result<Stat> {
     Stat::from_read(text.as_slice()).map_err(io::Error::other)
 }
 
+/// A number under `/proc/sys`.
+pub fn sysctl(path: &str) -> Option<u64> {
+    std::fs::read_to_string(format!("/proc/sys/{path}")).ok()?.trim().parse().ok()
+}
+
 /// A pidfd: readable once its process has exited, and never another process's.
 #[derive(Debug)]
 pub struct Handle(OwnedFd);

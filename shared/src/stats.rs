@@ -3,6 +3,11 @@
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
+use crate::ids::WorktreeId;
+use crate::methods::{Consumption, Usage};
+use crate::resources::Limits;
+use crate::time::Timestamp;
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct Stats {
@@ -22,6 +27,93 @@ pub struct Stats {
     pub stuck_disk_workers: usize,
     /// Log lines that were dropped because nobody read them.
     pub dropped_log_lines: u64,
+    /// The server's TCP connections, as of `usage.sampledAt`.
+    pub sockets: Option<Sockets>,
+    #[serde(default)]
+    pub ptys: Ptys,
+    #[serde(default)]
+    pub fleet: Fleet,
+    /// Each running terminal's processes. Null until the first sample.
+    pub usage: Option<Usage>,
+    #[serde(default)]
+    pub queues: Queues,
+    /// The creates that wait for memory, the first in line first.
+    #[serde(default)]
+    pub queued: Vec<Queued>,
+    /// The state directory and repositories whose disks do not answer.
+    #[serde(default)]
+    pub stalled_paths: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "camelCase")]
+pub struct Sockets {
+    /// Bytes that have come and have not been read.
+    pub recv_q_bytes: u64,
+    pub send_q_bytes: u64,
+    /// Connections that the peer has closed and the server has not.
+    pub close_wait: usize,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "camelCase")]
+pub struct Ptys {
+    /// This server's.
+    pub open: usize,
+    pub host_open: Option<u64>,
+    pub host_max: Option<u64>,
+}
+
+/// All terminals together.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "camelCase")]
+pub struct Fleet {
+    pub limits: Limits,
+    pub memory_bytes: Option<u64>,
+    /// Kept free for terminals that have not grown yet.
+    pub reserved_bytes: Option<u64>,
+    /// What a new terminal may reserve.
+    pub room_bytes: Option<u64>,
+    /// Open terminals in which a process has been killed for its memory.
+    pub out_of_memory: usize,
+}
+
+/// How much waits in each queue.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "camelCase")]
+pub struct Queues {
+    /// Calls that have not been answered, the one that asks included.
+    pub calls: usize,
+    /// Records and screens that the store has not committed.
+    pub store: usize,
+    /// Disk jobs for terminals that run or wait for their turn.
+    pub disk: usize,
+    pub admission: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "camelCase")]
+pub struct Queued {
+    pub title: String,
+    pub worktree: Option<WorktreeId>,
+    pub reserve_bytes: u64,
+    pub since: Timestamp,
+}
+
+/// One line of the fleet's history.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FleetSample {
+    pub at: Timestamp,
+    /// The kernel's id for the boot in which it was taken.
+    pub boot: String,
+    pub terminals: usize,
+    pub processes: u64,
+    pub memory_bytes: u64,
+    pub host_available_bytes: Option<u64>,
+    pub queued: usize,
+    /// Largest first.
+    pub trees: Vec<Consumption>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, TS)]
@@ -30,11 +122,18 @@ pub struct Containment {
     pub level: ContainmentLevel,
     /// False inside a service whose cgroup the workers cannot leave.
     pub survives_restart: bool,
+    /// The cgroup controllers that enforce limits. Without `memory`, sampling does.
+    #[serde(default)]
+    pub controllers: Vec<String>,
+    /// Why the level is not a stronger one.
+    pub reason: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
 pub enum ContainmentLevel {
+    Systemd,
+    Cgroup,
     Subreaper,
 }
 
@@ -55,7 +154,7 @@ pub struct WorkerCount {
     pub count: usize,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct Memory {
     /// The gateway's resident set.
@@ -64,6 +163,8 @@ pub struct Memory {
     pub workers_bytes: Option<u64>,
     pub host_total_bytes: Option<u64>,
     pub host_available_bytes: Option<u64>,
+    /// The percentage of the last 10 s in which all of the host's work waited for memory.
+    pub pressure: Option<f64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, TS)]

@@ -6,6 +6,7 @@ use ts_rs::TS;
 use crate::error::{Error, Result, quote};
 use crate::ids::{RepoId, TerminalId, WorktreeId};
 use crate::limits;
+use crate::resources::{Limits, OutOfMemory};
 use crate::status::Status;
 use crate::time::Timestamp;
 
@@ -43,6 +44,10 @@ pub struct Terminal {
     /// Null unless `agent.start` made it.
     #[serde(default)]
     pub agent: Option<Agent>,
+    #[serde(default)]
+    pub limits: Limits,
+    /// Set once one of its processes has been killed for its memory.
+    pub out_of_memory: Option<OutOfMemory>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, TS)]

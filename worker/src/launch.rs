@@ -10,17 +10,18 @@ use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::process::Command;
 
+use berth_shared::cgroup::Cgroup;
 use berth_shared::error::quote;
+use berth_shared::ipc::record::TerminalRecord;
 use berth_shared::ipc::{self, Role};
 use berth_shared::{Code, Error};
 use rustix::fs::Mode;
 use rustix::process::{Resource, getrlimit, setrlimit};
 use serde::{Deserialize, Serialize};
 
-use crate::sys;
+use crate::{contain, sys};
 
 /// What the launcher writes to its standard error. The pipe closes when the program starts.
 #[derive(Debug, Serialize, Deserialize)]
@@ -31,15 +32,18 @@ pub enum Progress {
 }
 
 /// The launcher for `argv`, which is the program, the name it sees for itself and its arguments.
-pub fn command(cwd: &str, tmp_dir: Option<&Path>, argv: &[String]) -> Command {
+pub fn command(record: &TerminalRecord, argv: &[String]) -> Command {
+    let payload = record.cgroup.as_ref().map(|cgroup| cgroup.payload().0);
+    let paths = [record.tmp_dir.clone(), payload].map(Option::unwrap_or_default);
     let mut command = Role::Launch.command();
-    command.arg(cwd).arg(tmp_dir.unwrap_or(Path::new(""))).args(argv);
+    command.arg(&record.spec.cwd).args(paths).args(argv);
     command
 }
 
 pub fn run(mut arguments: impl Iterator<Item = OsString>) -> io::Result<()> {
     let mut next = || arguments.next().ok_or(io::ErrorKind::InvalidInput);
-    let (cwd, tmp_dir, program, name) = (next()?, next()?, next()?, next()?);
+    let (cwd, tmp_dir, payload, program, name) = (next()?, next()?, next()?, next()?, next()?);
+    let payload = (!payload.is_empty()).then(|| Cgroup(payload.into()));
     let mut pipe = File::from(io::stderr().as_fd().try_clone_to_owned()?);
     let mut tell = |progress| ipc::write_json(&mut pipe, &progress);
     let text = |path: &OsStr| path.to_string_lossy().into_owned();
@@ -51,7 +55,8 @@ pub fn run(mut arguments: impl Iterator<Item = OsString>) -> io::Result<()> {
     let mut command = Command::new(&program);
     command.arg0(name).args(arguments);
     let error = 'start: {
-        if let Err(cause) = start_as_a_login_does() {
+        if let Err(cause) = start_as_a_login_does().and_then(|()| contain::demote(payload.as_ref()))
+        {
             break 'start failed("set up a terminal for", &program, cause);
         }
         tell(Progress::Using(text(&cwd)))?;
@@ -85,8 +90,6 @@ fn start_as_a_login_does() -> io::Result<()> {
     rustix::process::setsid()?;
     rustix::process::ioctl_tiocsctty(io::stdin())?;
     rustix::process::umask(Mode::from_raw_mode(0o022));
-    // Only a privileged server can take back a niceness that it was started with.
-    let _ = rustix::process::setpriority_process(None, 0);
     let mut files = getrlimit(Resource::Nofile);
     files.current = Some(files.maximum.map_or(OPEN_FILES, |maximum| maximum.min(OPEN_FILES)));
     setrlimit(Resource::Nofile, files)?;

@@ -1,5 +1,6 @@
 //! The worker processes: one per terminal, one for the store, and one per disk job.
 
+mod contain;
 mod disk;
 mod launch;
 mod page;

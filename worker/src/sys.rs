@@ -85,11 +85,11 @@ pub fn release_memory() {
     }
 }
 
-/// Gives this thread, and what it starts, the lowest best-effort I/O priority. The idle class is
-/// not used: a busy disk would starve it for good.
-pub fn lower_io_priority() {
+/// Gives this thread, and what it starts, a best-effort I/O priority from 0 down to 7. The idle
+/// class is not used: a busy disk would starve it for good.
+pub fn set_io_priority(level: i32) {
     const ONE_THREAD: i32 = 1;
-    const LOWEST_BEST_EFFORT: i32 = 2 << 13 | 7;
+    const BEST_EFFORT: i32 = 2 << 13;
     // SAFETY: the call takes three integers and touches no memory.
-    unsafe { libc::syscall(libc::SYS_ioprio_set, ONE_THREAD, 0, LOWEST_BEST_EFFORT) };
+    unsafe { libc::syscall(libc::SYS_ioprio_set, ONE_THREAD, 0, BEST_EFFORT | level) };
 }

@@ -16,6 +16,9 @@ pub struct Member {
     pub stopped: bool,
     /// Dead, and waiting to be collected. A process whose first thread alone has gone is not.
     pub zombie: bool,
+    /// Its CPU time, and that of the children that it has collected.
+    pub own_ticks: u64,
+    pub children_ticks: u64,
     ignored: u64,
 }
 
@@ -30,6 +33,8 @@ impl Member {
             session: stat.session,
             stopped: stat.state == 'T',
             zombie: matches!(stat.state, 'Z' | 'X') && stat.num_threads <= 1,
+            own_ticks: stat.utime + stat.stime,
+            children_ticks: (stat.cutime + stat.cstime).unsigned_abs(),
             ignored: stat.sigignore,
         })
     }

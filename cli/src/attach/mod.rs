@@ -6,7 +6,7 @@ mod detach;
 mod display;
 mod input;
 mod session;
-mod tty;
+pub mod tty;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;

@@ -8,15 +8,15 @@ use berth_shared::client::Stream;
 use berth_shared::frame::{Body, End, View};
 use berth_shared::ids::{ClientId, TerminalId};
 use berth_shared::methods::{Resume, TerminalAttach};
-use berth_shared::{Code, Error, Result};
+use berth_shared::{Code, Result};
 use futures_util::FutureExt;
 use rustix::process::Signal;
-use tokio::signal::unix::{self, SignalKind};
+use tokio::signal::unix;
 use tokio::time::Instant;
 
 use super::detach::{DetachKey, Scanner};
 use super::input::Input;
-use super::tty::{self, Tty};
+use super::tty::{self, CTRL_C, Fatal, Tty};
 use crate::link::{Backoff, Link, is_passing};
 use crate::output::count;
 
@@ -24,8 +24,6 @@ use crate::output::count;
 const FLUSH_DEADLINE: Duration = Duration::from_secs(2);
 /// Longer than any gap inside one paste.
 const PASTE_GAP: Duration = Duration::from_secs(1);
-const CTRL_C: u8 = 3;
-const FATAL: [Signal; 4] = [Signal::TERM, Signal::HUP, Signal::INT, Signal::QUIT];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Ending {
@@ -44,7 +42,7 @@ pub struct Options {
 pub struct Session {
     options: Options,
     tty: Tty,
-    fatal: Vec<(Signal, unix::Signal)>,
+    fatal: Fatal,
     resizes: unix::Signal,
     scanner: Scanner,
     last_key: Instant,
@@ -63,13 +61,9 @@ pub struct Session {
 impl Session {
     pub fn start(options: Options, greeting: String) -> Result<Self> {
         // Signals are caught first, so that none can end the process with the terminal raw.
-        let listen = |signal: Signal| {
-            unix::signal(SignalKind::from_raw(signal.as_raw())).map_err(Error::internal)
-        };
-        let fatal = FATAL.into_iter().map(|signal| Ok((signal, listen(signal)?)));
         Ok(Self {
-            fatal: fatal.collect::<Result<_>>()?,
-            resizes: listen(Signal::WINCH)?,
+            fatal: Fatal::catch()?,
+            resizes: tty::listen(Signal::WINCH)?,
             tty: Tty::take_over(greeting)?,
             scanner: options.detach_key.scanner(),
             last_key: Instant::now(),
@@ -240,15 +234,8 @@ impl Session {
     /// Handles the next thing that happens on the user's side. Safe to cancel.
     async fn attend(&mut self) -> ControlFlow<Ending> {
         const HUNG_UP: ControlFlow<Ending> = Break(Ending::Signal(Signal::HUP));
-        let fatal = std::future::poll_fn(|context| {
-            let mut signals = self.fatal.iter_mut();
-            let fired = signals.find_map(|(signal, deliveries)| {
-                deliveries.poll_recv(context).is_ready().then_some(*signal)
-            });
-            fired.map_or(std::task::Poll::Pending, std::task::Poll::Ready)
-        });
         tokio::select! {
-            signal = fatal => return Break(Ending::Signal(signal)),
+            signal = self.fatal.caught() => return Break(Ending::Signal(signal)),
             _ = self.resizes.recv() => {
                 // The size stays with another viewer who has taken it, until this one types.
                 self.claim |= self.tty.display.fits();

@@ -13,12 +13,15 @@ use berth_screen::Size;
 use berth_shared::{Error, Result, limits};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Errno, read, write};
+use rustix::process::Signal;
 use rustix::termios::{OptionalActions, Termios, tcgetattr, tcgetwinsize, tcsetattr};
+use tokio::signal::unix::{self, SignalKind};
 use tokio::sync::mpsc;
 
 use super::display::Display;
 use crate::output::note;
 
+pub const CTRL_C: u8 = 3;
 /// How long the last write may take before the terminal counts as stuck.
 const LAST_WRITE_DEADLINE: Duration = Duration::from_secs(5);
 
@@ -81,6 +84,30 @@ impl Drop for Tty {
             drop(std::panic::take_hook());
         }
     }
+}
+
+/// The signals that would end the process with the terminal raw.
+pub struct Fatal(Vec<(Signal, unix::Signal)>);
+
+impl Fatal {
+    pub fn catch() -> Result<Self> {
+        let signals = [Signal::TERM, Signal::HUP, Signal::INT, Signal::QUIT].into_iter();
+        signals.map(|signal| Ok((signal, listen(signal)?))).collect::<Result<_>>().map(Self)
+    }
+
+    pub async fn caught(&mut self) -> Signal {
+        std::future::poll_fn(|context| {
+            let fired = self.0.iter_mut().find_map(|(signal, deliveries)| {
+                deliveries.poll_recv(context).is_ready().then_some(*signal)
+            });
+            fired.map_or(std::task::Poll::Pending, std::task::Poll::Ready)
+        })
+        .await
+    }
+}
+
+pub fn listen(signal: Signal) -> Result<unix::Signal> {
+    unix::signal(SignalKind::from_raw(signal.as_raw())).map_err(Error::internal)
 }
 
 /// The window's size, within the limits of a terminal's.

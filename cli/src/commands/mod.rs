@@ -15,6 +15,7 @@ mod stop;
 mod tab;
 pub mod terminal;
 mod token;
+mod top;
 mod worktree;
 
 use std::process::ExitCode;
@@ -59,7 +60,9 @@ pub enum Command {
     #[command(subcommand)]
     Host(host::Command),
     /// Show the server's health, counts and memory
-    Stats,
+    Stats(stats::Show),
+    /// Watch what each terminal uses
+    Top(top::Top),
     /// Stop the server; its terminals go on unless --all is given
     Stop(stop::Stop),
     /// Run the server as a systemd user service
@@ -77,7 +80,8 @@ pub enum Command {
 impl Command {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         match self {
-            Self::Serve(serve) if serve.wants_stats() => client(stats::run(context)),
+            Self::Serve(serve::Serve { instead: Some(serve::Instead::Stats(show)), .. })
+            | Self::Stats(show) => client(show.run(context)),
             Self::Serve(serve) => serve.run(context),
             Self::Terminal(command) => client(command.run(context)),
             Self::Attach(attach) => return client(attach.run(context)),
@@ -90,7 +94,7 @@ impl Command {
             Self::Events => client(events::run(context)),
             Self::Token(command) => client(command.run(context)),
             Self::Host(command) => client(command.run(context)),
-            Self::Stats => client(stats::run(context)),
+            Self::Top(top) => client(top.run(context)),
             Self::Stop(stop) => client(stop.run(context)),
             Self::Service(command) => client(command.run(context)),
             Self::Doctor => return client(doctor::run(context)),

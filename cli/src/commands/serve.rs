@@ -5,6 +5,7 @@ use std::io::IsTerminal;
 use berth_gateway::Ready;
 use berth_shared::{Error, Result, limits};
 
+use super::stats::Show;
 use crate::config::{self, Entry};
 use crate::context::Context;
 use crate::output;
@@ -16,7 +17,7 @@ pub struct Serve {
     #[command(flatten)]
     flags: Flags,
     #[command(subcommand)]
-    instead: Option<Instead>,
+    pub instead: Option<Instead>,
 }
 
 // The settings that have a flag, here and in `service install`.
@@ -37,6 +38,18 @@ pub struct Flags {
     /// Believe the X-Forwarded-* headers of these addresses or networks
     #[arg(long, value_name = "ADDRESS", num_args = 1..)]
     trusted_proxy: Vec<String>,
+    /// auto, systemd, cgroup or subreaper [default: auto, the strongest on offer]
+    #[arg(long, value_name = "LEVEL")]
+    containment: Option<String>,
+    /// A cgroup v2 directory to keep terminals in, as in a container
+    #[arg(long, value_name = "DIR")]
+    cgroup_root: Option<String>,
+    /// The memory of all terminals together [default: three quarters of the host's]
+    #[arg(long, value_name = "SIZE")]
+    fleet_memory_max: Option<String>,
+    /// The memory kept free for each new terminal while it grows [default: 4M]
+    #[arg(long, value_name = "SIZE")]
+    terminal_reserve: Option<String>,
     /// text or json [default: text]
     #[arg(long, value_name = "FORMAT")]
     log_format: Option<String>,
@@ -46,16 +59,12 @@ pub struct Flags {
 }
 
 #[derive(clap::Subcommand)]
-enum Instead {
+pub enum Instead {
     /// The same as `berth stats`
-    Stats,
+    Stats(Show),
 }
 
 impl Serve {
-    pub fn wants_stats(&self) -> bool {
-        matches!(self.instead, Some(Instead::Stats))
-    }
-
     pub fn run(self, context: &Context) -> Result<()> {
         if context.global.host.is_some() && context.host.is_some() {
             return Err(Error::invalid("--host cannot start a server on another machine")
@@ -78,6 +87,10 @@ impl Flags {
             Entry::flag("--public-url", "publicUrl", self.public_url),
             Entry::flag("--allow-origin", "allowOrigins", origins),
             Entry::flag("--trusted-proxy", "trustedProxies", proxies),
+            Entry::flag("--containment", "containment", self.containment),
+            Entry::flag("--cgroup-root", "cgroupRoot", self.cgroup_root),
+            Entry::flag("--fleet-memory-max", "fleet.memoryMax", self.fleet_memory_max),
+            Entry::flag("--terminal-reserve", "terminal.reserve", self.terminal_reserve),
             Entry::flag("--log-format", "log.format", self.log_format),
             Entry::flag("--log-level", "log.level", self.log_level),
         ];

@@ -62,7 +62,7 @@ pub fn as_variables(global: &Global, flags: &[Entry]) -> Result<BTreeMap<String,
     let mut variables = BTreeMap::new();
     for entry in inherited.iter().chain(flags) {
         // The other process has another current directory.
-        let text = match entry.key.to_ascii_lowercase().ends_with("dir") {
+        let text = match [".dir", "Dir", "Root"].iter().any(|end| entry.key.ends_with(end)) {
             true => entry.value.path().map(|path| path.display().to_string()),
             false => entry.value.text().map(str::to_owned),
         };
@@ -73,6 +73,11 @@ pub fn as_variables(global: &Global, flags: &[Entry]) -> Result<BTreeMap<String,
         variables.insert(CONFIG_VAR.to_owned(), path.display().to_string());
     }
     Ok(variables)
+}
+
+/// The state directory that `serve` would use with the same settings.
+pub fn state_dir(global: &Global) -> Result<PathBuf> {
+    Ok(load(global, Vec::new())?.state_dir)
 }
 
 /// Where a client finds the server that `serve` would start with the same settings.

@@ -6,6 +6,8 @@ use std::time::Duration;
 use berth_gateway::config::Config;
 use berth_shared::error::quote;
 use berth_shared::limits;
+use berth_shared::resources::Bytes;
+use berth_shared::stats::ContainmentLevel;
 
 use super::agents;
 use super::value::{Read, Value};
@@ -18,6 +20,9 @@ pub const ENV: &str = "terminal.env";
 /// Faster pings drop healthy peers; slower ones notice dead peers too late to matter.
 const PING_INTERVALS: std::ops::RangeInclusive<Duration> =
     Duration::from_millis(50)..=Duration::from_secs(3600);
+/// Each sample is a process; with fewer, a fleet can outgrow the host unseen.
+const SAMPLE_INTERVALS: std::ops::RangeInclusive<Duration> =
+    Duration::from_millis(100)..=Duration::from_secs(600);
 /// Whoever closes a terminal waits this long at worst.
 const LONGEST_GRACE: Duration = Duration::from_secs(60);
 /// More lines than this cannot fit in the largest history.
@@ -47,6 +52,12 @@ macro_rules! setting {
                 Ok(())
             },
         }
+    };
+}
+
+macro_rules! limit {
+    ($key:expr, $group:ident.$limit:ident) => {
+        setting!($key, $group.limits.$limit = |value| value.limit(|limits| &mut limits.$limit)?)
     };
 }
 
@@ -81,6 +92,25 @@ pub const SETTINGS: &[Setting] = &[
     setting!("pages.chromium", pages.chromium = |value| program(value)?),
     setting!("pages.args", pages.args = |value| each(value, flag)?),
     setting!("pages.max", pages.max = |value| value.count(1..=MOST_PAGES)?),
+    limit!("terminal.memoryMax", terminal.memory_max),
+    limit!("terminal.swapMax", terminal.swap_max),
+    limit!("terminal.cpuMax", terminal.cpu_max),
+    limit!("terminal.pidsMax", terminal.pids_max),
+    setting!("terminal.reserve", terminal.reserve = |value| Bytes(value.size(u64::MAX)?)),
+    setting!("containment", fleet.containment = |value| containment(value)?),
+    setting!("cgroupRoot", fleet.cgroup_root = |value| Some(value.path()?)),
+    limit!("fleet.memoryMax", fleet.memory_max),
+    limit!("fleet.swapMax", fleet.swap_max),
+    limit!("fleet.cpuMax", fleet.cpu_max),
+    limit!("fleet.pidsMax", fleet.pids_max),
+    setting!(
+        "fleet.reserveFor",
+        fleet.reserve_for = |value| value.duration(Duration::ZERO..=Duration::MAX)?
+    ),
+    setting!(
+        "fleet.sampleInterval",
+        fleet.sample_interval = |value| value.duration(SAMPLE_INTERVALS)?
+    ),
     setting!("retention.count", retention.count = |value| value.count(0..=MOST_KEPT)?),
     setting!(
         "retention.age",
@@ -112,6 +142,15 @@ fn each<T>(value: &Value, read: fn(&str) -> Read<T>) -> Read<Vec<T>> {
 fn level<Level: std::str::FromStr<Err: ToString>>(value: &Value) -> Read<Level> {
     let name = value.choice(&["error", "warn", "info", "debug", "trace"])?;
     name.parse().map_err(|cause: Level::Err| cause.to_string())
+}
+
+fn containment(value: &Value) -> Read<Option<ContainmentLevel>> {
+    Ok(match value.choice(&["auto", "systemd", "cgroup", "subreaper"])? {
+        "systemd" => Some(ContainmentLevel::Systemd),
+        "cgroup" => Some(ContainmentLevel::Cgroup),
+        "subreaper" => Some(ContainmentLevel::Subreaper),
+        _ => None,
+    })
 }
 
 /// A bare port stays on loopback: listening more widely takes an address that says so.

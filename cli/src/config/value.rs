@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use berth_shared::error::quote;
 use berth_shared::paths;
+use berth_shared::resources::{Bytes, Limits};
 use berth_shared::time::Span;
 
 pub type Read<T> = Result<T, String>;
@@ -122,27 +123,22 @@ impl Value {
 
     pub fn size(&self, most: u64) -> Read<u64> {
         let text = self.scalar("a size such as \"4M\"")?;
-        match size(text) {
-            Some(size) if size <= most => Ok(size),
-            Some(_) => Err(format!("{} is more than {}", quote(text), crate::output::bytes(most))),
-            None => Err(format!("{} is not a size: write 512K, 4M or 1G", quote(text))),
-        }
+        let Bytes(size) = text.parse().map_err(|error: berth_shared::Error| error.message)?;
+        let within = (size <= most).then_some(size);
+        within.ok_or_else(|| format!("{} is more than {}", quote(text), Bytes(most)))
     }
-}
 
-/// Bytes, with units of 1024 however they are spelt: `4M`, `4 MB`, `4MiB`.
-fn size(text: &str) -> Option<u64> {
-    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let shift = match unit.to_ascii_lowercase().as_str() {
-        "" | "b" => 0,
-        "k" | "kb" | "kib" => 10,
-        "m" | "mb" | "mib" => 20,
-        "g" | "gb" | "gib" => 30,
-        "t" | "tb" | "tib" => 40,
-        _ => return None,
-    };
-    let number = number.trim().parse::<f64>().ok().filter(|number| *number >= 0.0)?;
-    (shift > 0 || number.fract() == 0.0).then(|| (number * (1u64 << shift) as f64) as u64)
+    /// One of `limits`, which `set` puts in its place for the check.
+    pub fn limit<T: std::str::FromStr<Err: ToString> + Copy>(
+        &self,
+        set: fn(&mut Limits) -> &mut Option<T>,
+    ) -> Read<Option<T>> {
+        let text = self.scalar("a limit")?;
+        let (limit, mut limits) =
+            (text.parse().map_err(|cause: T::Err| cause.to_string())?, Limits::default());
+        *set(&mut limits) = Some(limit);
+        limits.check().map(|_| Some(limit)).map_err(|error| error.message)
+    }
 }
 
 /// No shell expands `~` in a file, in a unit's environment, or after `--flag=`.
@@ -150,18 +146,4 @@ pub fn expand_home(path: &Path) -> Read<PathBuf> {
     let Ok(rest) = path.strip_prefix("~") else { return Ok(path.to_owned()) };
     let home = std::env::home_dir().ok_or("cannot expand ~: there is no home directory")?;
     Ok(home.join(rest))
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn sizes_read_as_people_write_them() {
-        for text in ["4M", "4m", "4 MB", "4MiB", "4096K", "4194304"] {
-            assert_eq!(super::size(text), Some(4 << 20), "{text}");
-        }
-        assert_eq!(super::size("1.5G"), Some(3 << 29));
-        for text in ["", "M", "-1M", "4X", "1,5G", "1.5", "inf", "4M4"] {
-            assert_eq!(super::size(text), None, "{text}");
-        }
-    }
 }

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 pub use self::escape::{escape, escape_controls};
 pub use self::table::{fields, table};
-pub use self::units::{bytes, count, name, roughly};
+pub use self::units::{bytes, count, limits, name, roughly};
 
 #[derive(Clone, Copy)]
 pub struct Output {

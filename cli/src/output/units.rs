@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use berth_shared::resources::Limits;
+
 /// A duration in its one largest fitting unit, such as `3h`.
 pub fn roughly(duration: Duration) -> String {
     match duration.as_secs() {
@@ -13,11 +15,18 @@ pub fn roughly(duration: Duration) -> String {
 }
 
 pub fn bytes(bytes: u64) -> String {
-    let units = [("GiB", 1u64 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)];
-    match units.into_iter().find(|(_, size)| bytes >= *size) {
-        Some((unit, size)) => format!("{:.1} {unit}", bytes as f64 / size as f64),
-        None => format!("{bytes} B"),
-    }
+    berth_shared::resources::Bytes(bytes).to_string()
+}
+
+/// Those that are set; empty if none is.
+pub fn limits(limits: &Limits) -> String {
+    let each = [
+        limits.memory_max.map(|bytes| format!("memory {bytes}")),
+        limits.swap_max.map(|bytes| format!("swap {bytes}")),
+        limits.cpu_max.map(|cores| format!("CPU {}%", cores.percent)),
+        limits.pids_max.map(|pids| format!("{pids} processes")),
+    ];
+    each.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
 /// `1 terminal`, `2 terminals`.

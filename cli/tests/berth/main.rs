@@ -11,6 +11,7 @@ mod lifecycle;
 mod pages;
 mod recovery;
 mod remains;
+mod resources;
 mod restarts;
 mod samples;
 mod storage_faults;

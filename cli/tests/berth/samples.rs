@@ -124,6 +124,7 @@ fn calls_to_a_worker_of_version_1_are_written_as_it_reads_them() {
         let (kind, check): (_, fn(&Value)) = match request.call {
             Call::Watch => ("watch", assert_understood::<()>),
             Call::Close { .. } => ("close", assert_understood::<()>),
+            Call::Shed(_) => ("shed", assert_understood::<Result<()>>),
             Call::Checkpoint => ("checkpoint", assert_understood::<Result<bool>>),
             Call::Probe => ("probe", assert_understood::<Result<Report>>),
             Call::Resize(_) => ("resize", assert_understood::<Result<Report>>),
@@ -137,7 +138,7 @@ fn calls_to_a_worker_of_version_1_are_written_as_it_reads_them() {
         check(&exchange["reply"]);
         kinds.insert(kind);
     }
-    assert_eq!(kinds.len(), 10);
+    assert_eq!(kinds.len(), 11);
 }
 
 #[test]

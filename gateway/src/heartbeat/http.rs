@@ -15,7 +15,7 @@ use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body
 
 use super::accept::Door;
 use super::forwarded::Caller;
-use super::{Front, origin, page, socket};
+use super::{Front, metrics, origin, page, socket};
 use crate::auth::Grant;
 
 const NO_STORE: [(HeaderName, &str); 1] = [(header::CACHE_CONTROL, "no-store")];
@@ -25,6 +25,7 @@ pub fn router(front: Arc<Front>) -> Router {
     let routes = Router::new()
         .route("/healthz", get(async || (NO_STORE, Json(json!({ "status": "ok" })))))
         .route("/readyz", get(ready))
+        .route("/metrics", get(scrape))
         .route("/ws", get(upgrade))
         .with_state(front)
         .merge(page::router());
@@ -46,6 +47,25 @@ async fn ready(State(front): State<Arc<Front>>) -> Response {
         _ => StatusCode::SERVICE_UNAVAILABLE,
     };
     (status, NO_STORE, Json(readiness)).into_response()
+}
+
+async fn scrape(
+    State(front): State<Arc<Front>>,
+    Extension(door): Extension<Door>,
+    request: Request,
+) -> Response {
+    let grant = admit(&front, &door, &request).and_then(|grant| {
+        grant.ok_or_else(|| {
+            Error::new(Code::Unauthorized, "metrics need a token")
+                .hint("send `Authorization: Bearer TOKEN`; a read-only one will do")
+        })
+    });
+    match async { metrics::scrape(&front, grant?).await }.await {
+        Ok(text) => {
+            (NO_STORE, [(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], text).into_response()
+        }
+        Err(error) => refusal(error),
+    }
 }
 
 async fn upgrade(
@@ -84,7 +104,8 @@ fn admit(front: &Front, door: &Door, request: &Request) -> Result<Option<Arc<Gra
             front.setup.refused_origin(&origin);
         })?;
     }
-    if matches!(door, Door::Network { .. }) {
+    // A scrape every few seconds is not worth a line.
+    if matches!(door, Door::Network { .. }) && request.headers().contains_key(header::UPGRADE) {
         tracing::info!(%client, "a client connected");
     }
     // Other schemes are a proxy's business: a browser sends its Basic credentials here too.

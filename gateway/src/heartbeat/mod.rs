@@ -5,6 +5,7 @@ mod accept;
 mod connection;
 mod forwarded;
 mod http;
+mod metrics;
 mod origin;
 mod outbox;
 mod page;

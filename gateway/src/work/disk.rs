@@ -30,6 +30,8 @@ pub type Stuck = Arc<AtomicUsize>;
 
 pub struct DiskPool {
     slots: Semaphore,
+    /// Each job that runs or waits for a slot holds a copy.
+    jobs: Arc<()>,
     /// Of the jobs that [`DiskPool::run`] has run.
     stuck: Stuck,
     all_stuck: Stuck,
@@ -37,7 +39,8 @@ pub struct DiskPool {
 
 impl Default for DiskPool {
     fn default() -> Self {
-        Self { slots: Semaphore::new(SLOTS), stuck: Arc::default(), all_stuck: Arc::default() }
+        let (jobs, stuck, all_stuck) = Default::default();
+        Self { slots: Semaphore::new(SLOTS), jobs, stuck, all_stuck }
     }
 }
 
@@ -70,8 +73,13 @@ impl DiskPool {
         self.all_stuck.load(Ordering::Relaxed)
     }
 
+    pub fn depth(&self) -> usize {
+        Arc::strong_count(&self.jobs) - 1
+    }
+
     /// Runs a job, whose `deadline` starts when it has a slot. Dropping the future ends its worker.
     pub async fn run<J: Job>(&self, job: J, deadline: Duration) -> Result<J::Output> {
+        let _counted = self.jobs.clone();
         let _slot = self.slots.acquire().await.map_err(Error::internal)?;
         let exchange = async { self.start(job, &self.stuck).await?.answer().await };
         timeout(deadline, exchange).await.unwrap_or_else(|_| {

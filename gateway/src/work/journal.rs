@@ -11,7 +11,7 @@ use berth_shared::ids::TerminalId;
 use berth_shared::ipc::record::{Key, Record};
 use berth_shared::ipc::store::Batch;
 use berth_shared::paths::RuntimeDir;
-use berth_shared::stats::PlaneState;
+use berth_shared::stats::{FleetSample, PlaneState};
 use berth_shared::terminal::State;
 use berth_shared::{Code, Error, Result};
 use tokio::sync::{Notify, watch};
@@ -45,6 +45,8 @@ pub struct Queues {
     pub mirror: BTreeMap<Key, Option<Record>>,
     store: BTreeMap<Key, (Ticket, Option<Record>)>,
     screens: BTreeSet<TerminalId>,
+    /// A later one takes its place.
+    sample: Option<FleetSample>,
     /// Terminals that are no longer on record, whose checkpoints nobody will take.
     dropped_screens: Vec<TerminalId>,
 }
@@ -63,7 +65,7 @@ impl Queues {
 
     /// What to commit next. It stays queued until [`Queues::handle_commit`], but for the screens.
     pub fn batch(&mut self) -> (Batch, Ticket) {
-        let mut batch = Batch::default();
+        let mut batch = Batch { sample: self.sample.take(), ..Batch::default() };
         for (key, (_, record)) in &self.store {
             match record {
                 Some(record) => batch.puts.push(record.clone()),
@@ -91,6 +93,11 @@ impl Queues {
     /// Takes back the screens of a batch that was not committed.
     pub fn handle_failure(&mut self, screens: Vec<TerminalId>) {
         self.screens.extend(screens);
+    }
+
+    /// What the store has still to take.
+    pub fn depth(&self) -> usize {
+        self.store.len() + self.screens.len()
     }
 
     /// Whether the store's copy of a record is on its way out.
@@ -155,6 +162,11 @@ impl Journal {
     /// Has the store take a terminal's checkpoint from the runtime directory.
     pub fn save_screen(&self, id: TerminalId) {
         self.queues().screens.insert(id);
+        self.store_wanted.notify_one();
+    }
+
+    pub fn save_sample(&self, sample: FleetSample) {
+        self.queues().sample = Some(sample);
         self.store_wanted.notify_one();
     }
 

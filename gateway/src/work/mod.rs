@@ -1,6 +1,8 @@
 //! The work plane: the registry, the methods, and the workers behind them.
 
+mod admission;
 mod agents;
+mod containment;
 mod disk;
 mod dispatch;
 mod environment;
@@ -12,13 +14,14 @@ mod pages;
 mod reconcile;
 mod registry;
 mod repos;
+mod sampler;
 mod store;
 mod supervisor;
 mod tokens;
 mod webhook;
 
 use std::os::unix::net::UnixListener;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use berth_shared::ipc::record::Record;
@@ -29,12 +32,15 @@ use berth_shared::{Error, Result};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
+use self::admission::Admission;
+use self::containment::Containment;
 use self::disk::DiskPool;
 use self::environment::Environment;
 use self::fleet::Fleet;
 use self::journal::Journal;
 use self::pages::Pages;
 use self::repos::Repos;
+use self::sampler::Sampler;
 use self::store::Store;
 use self::tokens::Tokens;
 use crate::auth::Keyring;
@@ -60,6 +66,8 @@ pub struct Server {
     setup: Arc<Observed>,
     identity: Identity,
     public_url: String,
+    /// The TCP port that it listens on.
+    port: u16,
     environment: Environment,
     journal: Arc<Journal>,
     fleet: Fleet,
@@ -67,7 +75,10 @@ pub struct Server {
     store: Store,
     disk: DiskPool,
     pages: Pages,
-    usage: methods::LastUsage,
+    /// Set before any record is read or call is taken.
+    containment: OnceLock<Containment>,
+    admission: Admission,
+    sampler: Sampler,
     repos: Arc<Repos>,
     agents: agents::Turns,
 }
@@ -88,6 +99,7 @@ impl Server {
         keyring: Arc<Keyring>,
         setup: Arc<Observed>,
         public_url: String,
+        port: u16,
     ) -> Result<(Arc<Self>, Vec<Record>)> {
         let journal =
             Journal::start(config.runtime_dir.clone(), health.clone()).map_err(Error::internal)?;
@@ -118,11 +130,14 @@ impl Server {
             agents: agents::Turns::default(),
             disk: DiskPool::default(),
             pages: Pages::new(config.pages.max),
-            usage: methods::LastUsage::default(),
+            containment: OnceLock::new(),
+            admission: Admission::default(),
+            sampler: Sampler::default(),
             config,
             health,
             setup,
             public_url,
+            port,
             journal,
             tokens,
         });
@@ -140,6 +155,10 @@ impl Server {
     ) {
         let health = self.health.clone();
         tokio::spawn(async move { health.work.beat().await });
+        match Containment::probe(&self.config).await {
+            Ok(containment) => drop(self.containment.set(containment)),
+            Err(error) => return self.health.stop(Err(error)),
+        }
         let fresh = mirrored.is_empty();
         self.reconcile_runtime(mirrored).await;
         tokio::spawn(self.clone().drive_store(fresh));
@@ -151,6 +170,7 @@ impl Server {
         tokio::spawn(self.clone().make_rounds(claim, relisten));
         tokio::spawn(self.clone().tend_agents());
         tokio::spawn(self.clone().announce());
+        tokio::spawn(self.clone().watch_fleet());
         self.health.set_started();
         let _ = ready.send(self.login_url(&self.tokens.issue_code(None)));
         self.dispatch(jobs).await;
@@ -172,6 +192,11 @@ impl Server {
         let _ = timeout(STOP_STEP, futures_util::future::join_all(checkpoints)).await;
         let _ = timeout(STOP_STEP, self.journal.drained()).await;
         let _ = timeout(STOP_STEP, self.store.close(&self.health)).await;
+        self.containment.get().into_iter().for_each(Containment::leave);
+    }
+
+    fn containment(&self) -> &Containment {
+        self.containment.get().expect("probed first")
     }
 
     fn login_url(&self, code: &str) -> String {

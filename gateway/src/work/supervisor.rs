@@ -5,6 +5,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use berth_shared::cgroup::Cgroup;
 use berth_shared::ipc::disk::{RemoveTmpDir, Sweep};
 use berth_shared::ipc::record::TerminalRecord;
 use berth_shared::ipc::terminal::{BEAT_INTERVAL, Call, Notice, Report};
@@ -70,7 +71,8 @@ impl Server {
         let child =
             self.fleet.read(|registry| registry.current(record).and_then(|now| now.child.clone()));
         let child = child.or_else(|| record.child.clone());
-        let job = Sweep { id: record.id.clone(), worker: record.worker.clone(), child, recent };
+        let TerminalRecord { id, worker, cgroup, .. } = record.clone();
+        let job = Sweep { id, worker, child, cgroup, recent };
         match self.disk.run(job, SWEEP_DEADLINE).await {
             Ok(survivors) => {
                 let gone = survivors.is_empty();
@@ -202,6 +204,12 @@ impl Supervisor {
                 if let Some(error) = &report.failure {
                     self.fail(error.clone());
                 }
+                let earlier = self.last_report.as_ref().map_or(&self.record, |it| &it.record);
+                if let Some(kill) = &report.record.out_of_memory
+                    && earlier.out_of_memory.as_ref() != Some(kill)
+                {
+                    tracing::warn!(terminal = %self.record.id, what = ?kill.message, "out of memory");
+                }
                 self.server.apply(|registry| registry.handle_report(&report));
                 self.last_report = Some(*report);
             }
@@ -253,6 +261,10 @@ impl Supervisor {
             }
         }
 
+        if let Some(cgroup) = record.cgroup.clone().filter(|_| record.worker.is_of_this_boot()) {
+            remove_cgroup(cgroup).await;
+        }
+
         // The directory of a terminal from another host is on that host.
         let path = record.tmp_dir.clone().filter(|_| !record.worker.is_foreign());
         let mut removal = std::pin::pin!(async {
@@ -288,5 +300,27 @@ impl Supervisor {
         if removed.is_err() && removal.await {
             server.apply(|registry| registry.handle_cleared(&record));
         }
+    }
+}
+
+/// Waits until a terminal's cgroup has gone. systemd removes a scope by itself once it is empty, and
+/// would not notice that if the directory went first.
+async fn remove_cgroup(cgroup: Cgroup) {
+    let (deadline, mut pause) = (Instant::now() + ANSWER_DEADLINE, Duration::from_millis(1));
+    loop {
+        let group = cgroup.clone();
+        let gone = blocking(move || {
+            // Someone may have moved a process in that was never a descendant.
+            group.payload().kill();
+            if group.is_scope() { !group.exists() } else { group.remove().is_ok() }
+        });
+        if gone.await {
+            return;
+        }
+        if Instant::now() >= deadline {
+            return tracing::warn!(path = ?cgroup.0, "a terminal's cgroup is still there");
+        }
+        sleep(pause).await;
+        pause *= 2;
     }
 }

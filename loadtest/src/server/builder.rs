@@ -75,6 +75,8 @@ impl Builder {
         let runtime_dir = RuntimeDir(shm.path().join("run"));
         let mut env = BTreeMap::from([
             ("PATH".into(), std::env::var_os("PATH").unwrap_or_default()),
+            // The same on every host, and none of them gets a unit from a test.
+            ("BERTH_CONTAINMENT".into(), "subreaper".into()),
             (STATE_DIR_VAR.into(), state_dir.clone().into()),
             (RUNTIME_DIR_VAR.into(), runtime_dir.0.clone().into()),
         ]);

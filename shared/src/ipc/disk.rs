@@ -2,15 +2,18 @@
 //!
 //! A worker reads one job, answers with a `Result` of the job's output, and exits.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::repo::*;
+use crate::cgroup::Cgroup;
 use crate::ids::TerminalId;
-use crate::methods::{Changes, Diff, FileContent, Listing, TerminalUpload, Uploaded, Usage};
+use crate::methods::{Changes, Diff, FileContent, Listing, TerminalUpload, Uploaded};
 use crate::process::Identity;
+use crate::stats::Sockets;
 
 pub trait Job: Into<AnyJob> {
     type Output: Serialize + DeserializeOwned;
@@ -39,7 +42,7 @@ macro_rules! jobs {
 
 jobs! {
     RemoveTmpDir -> (),
-    SampleUsage -> Usage,
+    SampleUsage -> Sampled,
     SaveUpload -> Uploaded,
     Sweep -> Vec<u32>,
     Resolve -> PathBuf,
@@ -71,7 +74,44 @@ pub struct RemoveTmpDir {
 /// Measures the descendants of each of these workers.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SampleUsage {
-    pub workers: Vec<(TerminalId, Identity)>,
+    pub trees: Vec<Tree>,
+    /// The listening sockets of the last sample. Descriptors are searched only for new ones.
+    pub listeners: Listeners,
+    /// The gateway's own TCP port.
+    pub port: u16,
+    /// The limit on all trees together, if the kernel does not enforce it.
+    pub fleet_max: Option<u64>,
+}
+
+/// By inode, with the terminal that holds each, if any does.
+pub type Listeners = BTreeMap<u64, Option<TerminalId>>;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Tree {
+    pub id: TerminalId,
+    /// The worker's pid and start time.
+    pub worker: (u32, u64),
+    pub cgroup: Option<Cgroup>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Sampled {
+    pub trees: BTreeMap<TerminalId, Measured>,
+    pub listeners: Listeners,
+    pub sockets: Option<Sockets>,
+    /// The largest tree, if all together are over `fleet_max`.
+    pub hog: Option<TerminalId>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Measured {
+    /// The start time of the worker, which tells one run of a terminal from the next.
+    pub run: u64,
+    pub memory_bytes: u64,
+    pub processes: u32,
+    /// Since the worker started, with the processes that have ended.
+    pub cpu_millis: u64,
+    pub ports: Vec<u16>,
 }
 
 /// Writes one piece of an upload under a terminal's private TMPDIR. It follows no link.
@@ -88,6 +128,7 @@ pub struct Sweep {
     pub id: TerminalId,
     pub worker: Identity,
     pub child: Option<Identity>,
+    pub cgroup: Option<Cgroup>,
     /// The worker was seen alive a moment ago, so the child's session id cannot have been reused.
     pub recent: bool,
 }

@@ -8,8 +8,10 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::repo::{Cleared, Copies, Location};
+use crate::cgroup::Cgroup;
 use crate::ids::{RepoId, TabId, TerminalId, TokenId, WorktreeId};
 use crate::process::Identity;
+use crate::resources::{Bytes, Limits, OutOfMemory};
 use crate::terminal::{Agent, Exit, Size, State};
 use crate::time::{Span, Timestamp};
 use crate::token::Token;
@@ -87,6 +89,11 @@ pub struct TerminalRecord {
     /// The `since` of the last status that the webhook may have been told of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub announced: Option<Timestamp>,
+    /// The cgroup of this run, if the host has one to give.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cgroup: Option<Cgroup>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub out_of_memory: Option<OutOfMemory>,
 }
 
 impl TerminalRecord {
@@ -108,6 +115,18 @@ pub struct Spec {
     pub worktree: Option<WorktreeId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub agent: Option<Box<AgentRecord>>,
+    #[serde(default)]
+    pub limits: Limits,
+    /// The memory that is kept free for it while it grows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reserve: Option<Bytes>,
+}
+
+impl Spec {
+    /// What a terminal is called until someone gives it a title.
+    pub fn name(&self) -> &str {
+        self.command.first().and_then(|path| path.rsplit('/').next()).unwrap_or("shell")
+    }
 }
 
 /// What makes a terminal an agent.
@@ -185,6 +204,9 @@ pub struct WorktreeRecord {
     pub removal: Option<RemovalRecord>,
     /// Why the last create or removal did not finish.
     pub problem: Option<String>,
+    /// Its last word in the mirror, which keeps it until the store has committed the deletion.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub gone: bool,
 }
 
 /// A removal that has begun: enough for another gateway to go on with it.

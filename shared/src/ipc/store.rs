@@ -11,6 +11,7 @@ use super::record::{Key, Record};
 use crate::ids::TerminalId;
 use crate::paths::RuntimeDir;
 use crate::process::Identity;
+use crate::stats::FleetSample;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Open {
@@ -42,4 +43,6 @@ pub struct Batch {
     pub deletes: Vec<Key>,
     /// Terminals whose checkpoints move from the runtime directory into the store.
     pub screens: Vec<TerminalId>,
+    /// Goes to the end of the fleet's history.
+    pub sample: Option<FleetSample>,
 }

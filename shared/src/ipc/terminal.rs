@@ -14,6 +14,7 @@ use crate::ids::{ClientId, TerminalId};
 use crate::methods::{AgentReport, Resume, TerminalRead, TerminalSend};
 use crate::paths::RuntimeDir;
 use crate::process::Identity;
+use crate::resources::Bytes;
 use crate::status::Status;
 use crate::terminal::Size;
 use crate::time::{Span, Timestamp};
@@ -75,6 +76,8 @@ pub enum Call {
     Attach(Attach),
     /// Answered with a [`Report`]. A worker that tells no status refuses it.
     Claim(AgentReport),
+    /// Kill the largest process, since all terminals together hold more than this.
+    Shed(Bytes),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

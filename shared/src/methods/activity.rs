@@ -2,6 +2,7 @@
 
 use super::{params, results};
 use crate::ids::TerminalId;
+use crate::time::Timestamp;
 
 params! {
     /// Answers from memory, at most a second behind.
@@ -25,14 +26,21 @@ results! {
     }
 
     pub struct Usage {
+        pub sampled_at: Option<Timestamp>,
         pub terminals: Vec<Consumption>,
     }
 
     pub struct Consumption {
         pub id: TerminalId,
-        /// The resident anonymous memory of its processes. Pages shared after a fork count twice.
+        #[serde(default)]
+        pub title: String,
+        /// The resident anonymous memory of its processes. Without a memory controller, pages
+        /// that are shared after a fork count twice.
         pub memory_bytes: u64,
+        pub memory_max: Option<u64>,
         pub processes: u32,
+        /// Of one core, since the sample before. Null in a terminal's first sample.
+        pub cpu_percent: Option<f64>,
         /// The lowest TCP ports on which they listen.
         pub ports: Vec<u16>,
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{params, results};
 use crate::ids::{ClientId, TerminalId};
+use crate::resources::{Bytes, Cores};
 use crate::terminal::{Condition, Terminal};
 use crate::time::Span;
 use crate::workspace::Direction;
@@ -24,9 +25,21 @@ params! {
         pub key: Option<String>,
         pub cols: Option<u32>,
         pub rows: Option<u32>,
+        /// Past this much memory, its largest process is killed.
+        pub memory_max: Option<Bytes>,
+        /// 0 if absent while `memoryMax` is set.
+        pub swap_max: Option<Bytes>,
+        pub cpu_max: Option<Cores>,
+        /// Processes and threads.
+        pub pids_max: Option<u32>,
+        /// The memory that it is expected to grow to, and that has to be free for it to start.
+        pub reserve: Option<Bytes>,
+        /// Wait this long for that memory, in place of failing with `insufficient_memory`.
+        pub queue: Option<Span>,
     }
 
-    /// Creates a terminal beside terminal `id`, by default in the directory that one started in.
+    /// Creates a terminal beside terminal `id`, with the limits of that one and by default in
+    /// the directory that it started in.
     pub struct TerminalSplit {
         pub id: TerminalId,
         pub direction: Option<Direction>,

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use berth_shared::cgroup::Cgroup;
 use berth_shared::ipc::disk::Sweep;
 use berth_shared::process::Verdict;
 use berth_shared::{Error, Result};
@@ -16,10 +17,12 @@ pub fn run(job: Sweep) -> Result<Vec<u32>> {
     if !job.worker.is_of_this_boot() {
         return Ok(Vec::new());
     }
+    let payload = job.cgroup.as_ref().map(Cgroup::payload);
     if let Verdict::Alive(worker) = job.worker.verify().map_err(Error::internal)? {
         // Stopped, it still inherits every orphan, so nothing can slip out of its tree.
         worker.signal(Signal::STOP).map_err(Error::internal)?;
         let survivors = kill_until_gone(|| {
+            payload.iter().for_each(Cgroup::kill);
             let members = tree::descendants(job.worker.pid);
             // Only while it lives does its pid name its tree.
             if worker.has_exited() { Vec::new() } else { members }
@@ -31,7 +34,9 @@ pub fn run(job: Sweep) -> Result<Vec<u32>> {
     }
     let mut known = Vec::new();
     Ok(kill_until_gone(|| {
+        known.extend(payload.iter().flat_map(Cgroup::pids).filter_map(Member::of));
         known = orphans(&job, &known);
+        payload.iter().for_each(Cgroup::kill);
         known.clone()
     }))
 }
@@ -48,8 +53,8 @@ fn kill_until_gone(mut find: impl FnMut() -> Vec<Member>) -> Vec<u32> {
     }
 }
 
-/// Without the subreaper, a terminal's processes are known by their session, by the id in their
-/// environment, or by descent from one of those. One that has shed all three is out of reach.
+/// Without the subreaper, a terminal's processes are known by their cgroup, their session, the id
+/// in their environment, or descent from one of those. One that has none of these is out of reach.
 fn orphans(job: &Sweep, known: &[Member]) -> Vec<Member> {
     let mut others = tree::all();
     others.retain(|member| !member.zombie && member.start_time >= job.worker.start_time);

@@ -12,7 +12,7 @@ use berth_shared::{Code, Error, Result, rpc};
 const LOCK: &str = "lock";
 
 pub struct Directory {
-    path: PathBuf,
+    pub path: PathBuf,
     /// Locked while this worker lives. It names the gateway.
     lock: File,
     holder: String,
@@ -72,6 +72,7 @@ fn make_private(path: &Path) -> io::Result<()> {
         let name = entry.file_name();
         name == LOCK
             || name == "lost+found"
+            || berth_shared::paths::fleet_history(path).contains(&entry.path())
             || name.to_string_lossy().starts_with(super::database::FILE)
     };
     if found.uid() == rustix::process::getuid().as_raw()

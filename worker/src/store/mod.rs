@@ -2,6 +2,7 @@
 
 mod database;
 mod directory;
+mod history;
 mod schema;
 
 use std::io::{self, Write};
@@ -55,6 +56,10 @@ impl Store {
     }
 
     fn commit(&mut self, batch: &Batch) -> Result<()> {
+        if let Some(sample) = &batch.sample {
+            // It is no record, so a disk without room for it must not fail the commit.
+            let _ = history::append(&self.directory.path, sample);
+        }
         if batch.puts.is_empty() && batch.deletes.is_empty() && batch.screens.is_empty() {
             // Nothing is being saved, so what a burst of screens took can go back.
             self.database.release_memory();

@@ -83,6 +83,11 @@ impl Worker {
                 self.tell_status(now);
                 self.peers[index].answer(Ok(&self.report));
             }
+            Call::Shed(limit) => {
+                let kill = self.guard.shed(limit, now);
+                self.report_kill(kill, now);
+                self.peers[index].answer(Ok(()));
+            }
             Call::Resize(size) => {
                 self.typist = None;
                 self.resize(size, now);

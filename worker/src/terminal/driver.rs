@@ -46,6 +46,7 @@ impl Worker {
         loop {
             let now = Instant::now();
             let timers = [
+                self.guard_memory(now),
                 self.advance_lifecycle(now),
                 self.advance_prompt(now),
                 self.flush_input(now),
@@ -77,7 +78,7 @@ impl Worker {
     fn wait(&mut self, wake: Instant) -> io::Result<()> {
         let when = |wanted: bool, flags| if wanted { flags } else { PollFlags::empty() };
         let held_back = self.is_held_back();
-        let mut fds = Vec::with_capacity(self.peers.len() + 4);
+        let mut fds = Vec::with_capacity(self.peers.len() + 5);
         for peer in &self.peers {
             let flags = PollFlags::IN | when(peer.wants_to_write(), PollFlags::OUT);
             fds.push(PollFd::new(&peer.socket, flags));
@@ -88,6 +89,7 @@ impl Worker {
         fds.extend(self.program.master().map(|master| PollFd::from_borrowed_fd(master, pty)));
         let pipe = self.program.launcher_pipe();
         fds.extend(pipe.map(|pipe| PollFd::from_borrowed_fd(pipe, PollFlags::IN)));
+        fds.extend(self.guard.events().map(|file| PollFd::from_borrowed_fd(file, PollFlags::PRI)));
 
         let timeout = wake.saturating_duration_since(Instant::now()).try_into().unwrap_or_default();
         match rustix::event::poll(&mut fds, Some(&timeout)) {
@@ -101,6 +103,9 @@ impl Worker {
         let now = Instant::now();
         if others.get(2).is_some_and(readable) {
             self.read_output(READS_PER_TURN, false, now);
+        }
+        if others.last().is_some_and(|events| events.contains(PollFlags::PRI)) {
+            self.read_memory_events(now);
         }
         if readable(&others[0]) {
             self.take_signals(now);
@@ -147,6 +152,7 @@ impl Worker {
         if let Some(status) = self.program.reap() {
             // The launcher's last words tell a program that failed from one that never ran.
             self.check_start(now);
+            self.blame_memory(&status, now);
             self.lifecycle.handle_exit(status);
         }
     }
@@ -154,26 +160,31 @@ impl Worker {
     /// Stops early at a short read unless `to_the_end`, which saves an idle echo a system call.
     fn read_output(&mut self, reads: usize, to_the_end: bool, now: Instant) {
         let mut buffer = [0; READ_BYTES];
-        let (keep_from, mut replies) = (self.pinned(), Vec::new());
+        let mut replies = Vec::new();
         for _ in 0..reads {
             let length = self.program.read(&mut buffer);
             if length == 0 {
                 break;
             }
-            if self.output.feed(&buffer[..length], keep_from, &mut replies) {
-                self.streams().for_each(|stream| stream.viewer.invalidate(now));
-            }
-            self.active_at = now;
-            self.note_output(now);
-            self.schedule.handle_change(now);
-            self.input.handle_output(&self.program, now);
-            // After each read, since the next may erase the text or push it out of the history.
-            self.look_for_text(length, now);
+            self.take_output(&buffer[..length], &mut replies, now);
             if length < READ_BYTES / 16 && !to_the_end {
                 break;
             }
         }
         self.input.handle_reply(replies);
+    }
+
+    pub(super) fn take_output(&mut self, bytes: &[u8], replies: &mut Vec<u8>, now: Instant) {
+        let keep_from = self.pinned();
+        if self.output.feed(bytes, keep_from, replies) {
+            self.streams().for_each(|stream| stream.viewer.invalidate(now));
+        }
+        self.active_at = now;
+        self.note_output(now);
+        self.schedule.handle_change(now);
+        self.input.handle_output(&self.program, now);
+        // After each read, since the next may erase the text or push it out of the history.
+        self.look_for_text(bytes.len(), now);
     }
 
     /// Whether a lossless viewer is so far behind that the program has to wait.

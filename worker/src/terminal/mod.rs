@@ -9,6 +9,7 @@ mod files;
 mod input;
 mod keys;
 mod lifecycle;
+mod memory;
 mod output;
 mod peer;
 mod program;
@@ -41,6 +42,7 @@ use self::program::Program;
 use self::prompt::Prompt;
 use self::schedule::Schedule;
 use self::status::Tracker;
+use crate::contain::Guard;
 use crate::sys::{self, Signals};
 
 struct Worker {
@@ -48,6 +50,7 @@ struct Worker {
     files: Files,
     signals: Signals,
     program: Program,
+    guard: Guard,
     lifecycle: Lifecycle,
     schedule: Schedule,
     output: Output,
@@ -109,6 +112,7 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
 
     let now = Instant::now();
     let mut worker = Worker {
+        guard: Guard::new(program.payload.clone(), report.record.spec.limits.memory_max, now),
         report,
         files,
         signals,

@@ -3,7 +3,9 @@
 use std::io::{self, PipeReader, Read};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
+use berth_shared::cgroup::Cgroup;
 use berth_shared::error::quote;
+use berth_shared::ipc::record::TerminalRecord;
 use berth_shared::ipc::terminal::Launch;
 use berth_shared::process::Identity;
 use berth_shared::terminal::Size;
@@ -15,6 +17,7 @@ use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, InputModes, LocalModes, OptionalActions, Winsize};
 
 use super::lifecycle::{Processes, Status};
+use crate::contain;
 use crate::launch::{self, Progress};
 use crate::tree::{self, Member};
 
@@ -27,6 +30,7 @@ struct Pty {
 pub struct Program {
     /// `None` once hung up.
     pty: Option<Pty>,
+    pub payload: Option<Cgroup>,
     child: u32,
     /// The launcher's pipe and what it has said, until the program starts.
     starting: Option<(PipeReader, Vec<u8>)>,
@@ -36,12 +40,14 @@ pub struct Program {
 
 impl Program {
     pub fn start(launch: &Launch) -> Result<Self> {
-        let pty = Pty::open(launch.record.size).map_err(|cause| match cause {
-            Errno::NOSPC => Error::new(Code::LimitReached, "the host has no PTY left")
-                .hint("close terminals, or raise the sysctl kernel.pty.max"),
-            _ => Error::new(Code::FailedToStart, format!("cannot open a PTY: {cause}")),
-        })?;
-        let spec = &launch.record.spec;
+        let TerminalRecord { spec, size, cgroup, .. } = &launch.record;
+        let pty =
+            Pty::open(*size).map_err(|cause| Error::not_started("open a PTY", &cause.into()))?;
+        if let Some(cgroup) = cgroup {
+            contain::enclose(cgroup, &spec.limits).map_err(|cause| {
+                Error::new(Code::FailedToStart, format!("cannot set up {:?}: {cause}", cgroup.0))
+            })?;
+        }
         let argv = match spec.command.first() {
             Some(program) => [std::slice::from_ref(program), &spec.command].concat(),
             None => {
@@ -52,7 +58,7 @@ impl Program {
         };
         let spawn = || {
             let (progress, tell) = io::pipe()?;
-            let child = launch::command(&spec.cwd, launch.record.tmp_dir.as_deref(), &argv)
+            let child = launch::command(&launch.record, &argv)
                 .envs(&launch.environment)
                 .stdin(pty.slave.try_clone()?)
                 .stdout(pty.slave.try_clone()?)
@@ -61,11 +67,18 @@ impl Program {
             rustix::io::ioctl_fionbio(&progress, true)?;
             io::Result::Ok((child.id(), progress))
         };
-        let (child, progress) = spawn().map_err(|cause| {
-            Error::new(Code::FailedToStart, format!("cannot start a process: {cause}"))
-        })?;
+        let (child, progress) =
+            spawn().map_err(|cause| Error::not_started("start a process", &cause))?;
         let starting = Some((progress, Vec::new()));
-        Ok(Self { pty: Some(pty), child, starting, interrupted_group: None, childless: false })
+        let payload = cgroup.as_ref().map(Cgroup::payload);
+        Ok(Self {
+            pty: Some(pty),
+            payload,
+            child,
+            starting,
+            interrupted_group: None,
+            childless: false,
+        })
     }
 
     pub fn identity(&self) -> Option<Identity> {
@@ -201,6 +214,7 @@ impl Processes for Program {
     }
 
     fn kill(&mut self) {
+        self.payload.iter().for_each(Cgroup::kill);
         self.members().iter().for_each(|member| member.signal(&[Signal::KILL]));
     }
 
@@ -212,7 +226,9 @@ impl Processes for Program {
 impl Pty {
     fn open(size: Size) -> rustix::io::Result<Self> {
         let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-        let master = pty::openpt(flags)?;
+        // Like libc, rustix turns the kernel's ENOSPC into EAGAIN, which elsewhere means no pids.
+        let no_space = |cause| if cause == Errno::AGAIN { Errno::NOSPC } else { cause };
+        let master = pty::openpt(flags).map_err(no_space)?;
         pty::unlockpt(&master)?;
         let slave = pty::ioctl_tiocgptpeer(&master, flags)?;
         let mut modes = termios::tcgetattr(&slave)?;

@@ -5,7 +5,9 @@ use std::io::IsTerminal;
 use berth_shared::Result;
 use berth_shared::ids::{self, TerminalId};
 use berth_shared::methods::{Method, TerminalCreate, TerminalSplit};
+use berth_shared::resources::{Bytes, Cores};
 use berth_shared::terminal::Terminal;
+use berth_shared::time::Span;
 use berth_shared::workspace::Direction;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
@@ -21,6 +23,31 @@ pub struct Create {
     worktree: Option<String>,
     #[command(flatten)]
     new: New,
+    #[command(flatten)]
+    resources: Resources,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Resources")]
+pub struct Resources {
+    /// Past this much memory, such as 512M, its largest process is killed
+    #[arg(long, value_name = "SIZE")]
+    pub memory_max: Option<Bytes>,
+    /// The swap that it may use [default: 0 with --memory-max]
+    #[arg(long, value_name = "SIZE")]
+    pub swap_max: Option<Bytes>,
+    /// The cores that it may use, such as 2 or 50%
+    #[arg(long, value_name = "CORES")]
+    pub cpu_max: Option<Cores>,
+    /// The processes and threads that it may have
+    #[arg(long, value_name = "N")]
+    pub pids_max: Option<u32>,
+    /// The memory that it will grow to, which has to be free for it to start
+    #[arg(long, value_name = "SIZE")]
+    pub reserve: Option<Bytes>,
+    /// Wait this long for free memory, such as 10m, in place of failing
+    #[arg(long, value_name = "TIME")]
+    pub queue: Option<Span>,
 }
 
 #[derive(clap::Args)]
@@ -69,7 +96,10 @@ impl Create {
             self.new.cwd.get_or_insert_with(|| ".".to_owned());
         }
         let worktree = self.worktree.map(|typed| selector(context, Some(typed))).transpose()?;
-        start(context, TerminalCreate { worktree, ..self.new.params(context)? }).await
+        let Resources { memory_max, swap_max, cpu_max, pids_max, reserve, queue } = self.resources;
+        let limited =
+            TerminalCreate { memory_max, swap_max, cpu_max, pids_max, ..self.new.params(context)? };
+        start(context, TerminalCreate { worktree, reserve, queue, ..limited }).await
     }
 }
 
@@ -79,7 +109,6 @@ impl New {
         // With a key, the call can be repeated when its reply is lost.
         let key = key.unwrap_or_else(|| format!("{:032x}", u128::from_ne_bytes(ids::random())));
         Ok(TerminalCreate {
-            worktree: None,
             command: Some(command).filter(|command| !command.is_empty()),
             cwd: cwd.map(|cwd| absolute(context, "--cwd", cwd)).transpose()?,
             env: (!env.is_empty()).then(|| env.into_iter().collect()),
@@ -87,6 +116,7 @@ impl New {
             key: Some(key),
             cols,
             rows,
+            ..TerminalCreate::default()
         })
     }
 }

@@ -3,7 +3,7 @@
 use berth_shared::terminal::{Cause, Exit, Liveness, Terminal};
 use berth_shared::time::Timestamp;
 
-use crate::output::{fields, name, roughly};
+use crate::output::{fields, limits, name, roughly};
 
 /// Its state or how it ended, in a word or two.
 pub fn status(terminal: &Terminal) -> String {
@@ -46,6 +46,8 @@ pub(super) fn in_full(terminal: &Terminal) -> String {
         ("agent", optional(terminal.agent.as_ref().map(|agent| &agent.name))),
         ("problem", optional(terminal.problem.as_ref())),
         ("exit", optional(terminal.exit.as_ref().map(ending))),
+        ("out of memory", optional(terminal.out_of_memory.as_ref().map(|kill| &kill.message))),
+        ("limits", limits(&terminal.limits)),
         ("command", command_line(&terminal.command)),
         ("directory", terminal.cwd.clone()),
         ("worktree", optional(terminal.worktree.as_ref())),

@@ -7,6 +7,7 @@ mod output;
 pub mod proxy;
 mod pty;
 mod scripts;
+mod top;
 
 use std::process::{ExitStatus, Stdio};
 

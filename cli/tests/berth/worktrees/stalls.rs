@@ -143,6 +143,7 @@ async fn with_the_store_stalled_a_create_is_refused_and_a_removal_still_finishes
         project.server.start().await.unwrap();
         project.client = loaded(&project.server).await;
         assert_eq!((project.list().await.len(), exists(project.file("app.worktrees"))), (1, false));
+        assert_eq!(project.server.log().matches("removed a worktree").count(), 1);
         project.finish().await;
     })
     .await;

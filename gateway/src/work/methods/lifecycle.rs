@@ -4,20 +4,23 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use berth_shared::cgroup::Cgroup;
 use berth_shared::error::quote;
 use berth_shared::ids::{TerminalId, WorktreeId};
 use berth_shared::ipc::Role;
 use berth_shared::ipc::record::{AgentRecord, Spec, TerminalRecord};
 use berth_shared::ipc::terminal::Launch;
 use berth_shared::methods::{TerminalCreate, TerminalRestart, TerminalSplit};
+use berth_shared::resources::{Bytes, Limits};
 use berth_shared::status::{Doing, Status};
 use berth_shared::terminal::{Liveness, Size, State, Terminal};
 use berth_shared::time::{Span, Timestamp};
 use berth_shared::{Code, Error, Result, limits};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::{Context, check_ratio, label};
 use crate::work::Server;
+use crate::work::admission::Patience;
 use crate::work::link::{self, ANSWER_DEADLINE, Spawned};
 use crate::work::registry::{Placement, Registry};
 
@@ -42,7 +45,8 @@ impl Context {
         placement: Option<Placement>,
         agent: Option<Box<AgentRecord>>,
     ) -> Result<Terminal> {
-        let TerminalCreate { command, cwd, env, title, key, cols, rows, .. } = params;
+        let (limits, reserve) = self.resources(&params)?;
+        let TerminalCreate { command, cwd, env, title, key, cols, rows, queue, .. } = params;
         let size = Size::new(
             cols.unwrap_or(Size::DEFAULT.cols.into()),
             rows.unwrap_or(Size::DEFAULT.rows.into()),
@@ -59,9 +63,34 @@ impl Context {
             worktree.as_ref().and_then(|id| repos.environment(id).ok()).unwrap_or_default();
         variables.extend(env.unwrap_or_default());
         let (command, env) = (command.unwrap_or_default(), variables);
-        let spec = Spec { command, cwd, env, key: label("key", key)?, worktree, agent };
+        let spec =
+            Spec { command, cwd, env, key: label("key", key)?, worktree, agent, limits, reserve };
         check_spec(&spec)?;
-        self.server.create(spec, label("title", title)?, size, placement).await
+        let (title, patience) = (label("title", title)?, self.patience(queue)?);
+        let id = TerminalId::generate();
+        self.server.create_as(id, spec, title, size, placement, patience.as_ref()).await
+    }
+
+    /// The limits that a create asks for, and its reservation.
+    fn resources(&self, params: &TerminalCreate) -> Result<(Limits, Option<Bytes>)> {
+        let TerminalCreate { memory_max, swap_max, cpu_max, pids_max, reserve, .. } = *params;
+        let containment = self.server.containment();
+        let limits = containment.check(Limits { memory_max, swap_max, cpu_max, pids_max })?;
+        let reserve = reserve.unwrap_or(self.server.config.terminal.reserve);
+        let most = limits.or(containment.defaults).memory_max;
+        Ok((limits, Some(most.map_or(reserve, |most| reserve.min(most)))))
+    }
+
+    /// Gives a call that starts a terminal the time for it.
+    fn patience(&self, queue: Option<Span>) -> Result<Option<Patience>> {
+        self.deadline.extend(self.server.containment().delay());
+        let Some(Span(wait)) = queue else { return Ok(None) };
+        if wait > limits::LONGEST_QUEUE {
+            let most = Span(limits::LONGEST_QUEUE);
+            return Err(Error::invalid(format!("a create can queue for {most} at most")));
+        }
+        self.deadline.extend(wait);
+        Ok(Some(Patience { until: Instant::now() + wait, abandoned: self.session.closed.clone() }))
     }
 
     pub async fn split(&self, params: TerminalSplit) -> Result<Terminal> {
@@ -72,13 +101,12 @@ impl Context {
         let beside = self.server.fleet.read(|registry| registry.record(&id).cloned())?;
         let cwd = cwd.or(Some(beside.spec.cwd));
         let placement = Placement { beside: id, direction: direction.unwrap_or_default(), ratio };
-        self.create(
-            TerminalCreate { worktree: None, command, cwd, env, title, key, cols, rows },
-            beside.spec.worktree,
-            Some(placement),
-            None,
-        )
-        .await
+        let Limits { memory_max, swap_max, cpu_max, pids_max } =
+            self.server.containment().enforceable(beside.spec.limits);
+        let limited =
+            TerminalCreate { memory_max, swap_max, cpu_max, pids_max, ..Default::default() };
+        let params = TerminalCreate { command, cwd, env, title, key, cols, rows, ..limited };
+        self.create(params, beside.spec.worktree, Some(placement), None).await
     }
 
     pub async fn restart(
@@ -113,15 +141,21 @@ impl Context {
             }
             Err(error) => return Err(error),
         };
-        let worker = spawn_worker().await?;
+        self.deadline.extend(server.containment().delay());
+        let ticket = server.admit(&id, &ended.spec, None, None).await?;
+        let (worker, cgroup) = server.spawn_worker(&id, ended.incarnation + 1).await?;
         let (identity, tmp_dir) =
             (worker.identity.clone(), server.tmp_dir(&id, ended.incarnation + 1));
         let restart = || {
             server.apply(|registry| {
-                (!is_done(registry)).then(|| registry.restart(&id, identity, tmp_dir)).transpose()
+                let restart =
+                    |registry: &mut Registry| registry.restart(&id, identity, tmp_dir, cgroup);
+                (!is_done(registry)).then(|| restart(registry)).transpose()
             })
         };
-        match server.repos.admit(&ended.spec, restart).transpose() {
+        let restarted = server.repos.admit(&ended.spec, restart);
+        drop(ticket);
+        match restarted.transpose() {
             Some(Ok(record)) => server.launch(record, worker, screen).await,
             outcome => {
                 dismiss(worker);
@@ -133,8 +167,6 @@ impl Context {
 }
 
 impl Server {
-    /// Returns once the program has started. The worker comes first and the record second, so that
-    /// every record names a process that can be asked about; the launch comes last.
     pub async fn create(
         self: &Arc<Self>,
         spec: Spec,
@@ -142,18 +174,21 @@ impl Server {
         size: Size,
         placement: Option<Placement>,
     ) -> Result<Terminal> {
-        self.create_as(TerminalId::generate(), spec, title, size, placement).await
+        self.create_as(TerminalId::generate(), spec, title, size, placement, None).await
     }
 
-    /// As [`Server::create`], with an id that the caller has just generated.
+    /// Returns once the program has started. The worker comes first and the record second, so that
+    /// every record names a process that can be asked about; the launch comes last.
     pub async fn create_as(
         self: &Arc<Self>,
         id: TerminalId,
-        spec: Spec,
+        mut spec: Spec,
         title: Option<String>,
         size: Size,
         placement: Option<Placement>,
+        patience: Option<&Patience>,
     ) -> Result<Terminal> {
+        spec.limits = spec.limits.or(self.containment().defaults);
         loop {
             if let Some(first) =
                 self.fleet.read(|registry| registry.with_key(spec.key.as_deref()).cloned())
@@ -164,10 +199,11 @@ impl Server {
                     Err(_) => continue,
                 }
             }
-            let (id, worker) = (id.clone(), spawn_worker().await?);
+            let ticket = self.admit(&id, &spec, title.as_deref(), patience).await?;
+            let (worker, cgroup) = self.spawn_worker(&id, 1).await?;
             let record = TerminalRecord {
                 tmp_dir: Some(self.tmp_dir(&id, 1)),
-                id,
+                id: id.clone(),
                 incarnation: 1,
                 state: State::Starting,
                 spec: spec.clone(),
@@ -180,10 +216,13 @@ impl Server {
                 closed_at: None,
                 exit: None,
                 announced: None,
+                cgroup,
+                out_of_memory: None,
             };
             let holder = self.repos.admit(&spec, || {
                 self.apply(|registry| registry.create(record.clone(), placement.clone()))
             });
+            drop(ticket);
             if holder.as_ref() == Ok(&record.id) {
                 return self.launch(record, worker, None).await;
             }
@@ -273,6 +312,17 @@ impl Server {
         Ok(terminal)
     }
 
+    async fn spawn_worker(
+        &self,
+        id: &TerminalId,
+        incarnation: u32,
+    ) -> Result<(Spawned, Option<Cgroup>)> {
+        let spawned = link::spawn(Role::Terminal).await;
+        let worker = spawned.map_err(|cause| Error::not_started("start a worker", &cause))?;
+        let cgroup = self.containment().place(id, incarnation, worker.identity.pid).await;
+        Ok((worker, cgroup))
+    }
+
     fn tmp_dir(&self, id: &TerminalId, incarnation: u32) -> PathBuf {
         self.config.terminal.tmp_dir.join(format!("berth-{id}-{incarnation}"))
     }
@@ -281,12 +331,6 @@ impl Server {
 /// Whether the latest restart failed, so that trying again starts nothing twice.
 fn never_ran(record: &TerminalRecord) -> bool {
     record.state == State::Ended && record.child.is_none()
-}
-
-async fn spawn_worker() -> Result<Spawned> {
-    let spawned = link::spawn(Role::Terminal).await;
-    spawned
-        .map_err(|cause| Error::new(Code::FailedToStart, format!("cannot start a worker: {cause}")))
 }
 
 /// Lets go of a worker that was not needed after all. It exits as its link closes.
@@ -336,5 +380,7 @@ fn not_on_record(id: &TerminalId, now: Timestamp) -> Terminal {
         problem: None,
         status: Status::of_process(Doing::Ended, now),
         agent: None,
+        limits: Limits::default(),
+        out_of_memory: None,
     }
 }

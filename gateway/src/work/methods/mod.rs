@@ -17,7 +17,6 @@ use berth_shared::methods::{Activity, Call, TabMove, TabRename, TabResize, Termi
 use berth_shared::workspace::Tab;
 use berth_shared::{Error, Result, limits};
 
-pub use self::usage::LastUsage;
 use super::Server;
 use super::registry::Layout;
 use crate::bridge::{Deadline, Outcome, Session};
@@ -36,8 +35,10 @@ impl Context {
             Call::AuthLogin(_) | Call::ServerPing(_) => {
                 Err(Error::internal("the heartbeat plane answers this"))
             }
-            Call::ServerStats(_) => Ok(Outcome::of(&self.stats().await)),
             Call::ServerSetup(_) => Ok(Outcome::of(&server.setup.get())),
+            Call::ServerStats(_) => {
+                self.bulky(async { Ok(Outcome::of(&self.stats().await)) }).await
+            }
             Call::ServerStop(params) => self.stop(params).await,
             Call::TokenCreate(params) => Ok(Outcome::of(&self.create_token(params).await?)),
             Call::TokenList(_) => self.bulky(async { Ok(Outcome::of(&self.list_tokens())) }).await,

@@ -49,7 +49,6 @@ impl Entry {
     pub fn view(&self) -> Terminal {
         let record = &self.record;
         let (ended, problem) = (record.state == State::Ended, self.problem());
-        let program = record.spec.command.first().and_then(|path| path.rsplit('/').next());
         Terminal {
             id: record.id.clone(),
             state: record.state,
@@ -59,7 +58,7 @@ impl Entry {
                 None => Liveness::Alive,
             },
             incarnation: record.incarnation,
-            title: record.title.as_deref().or(program).unwrap_or("shell").to_owned(),
+            title: record.title.as_deref().unwrap_or(record.spec.name()).to_owned(),
             program_title: self.program_title.clone(),
             command: record.spec.command.clone(),
             cwd: record.spec.cwd.clone(),
@@ -73,6 +72,8 @@ impl Entry {
             closed_at: record.closed_at,
             exit: record.exit.clone().filter(|_| ended),
             problem,
+            limits: record.spec.limits,
+            out_of_memory: record.out_of_memory.clone(),
             status: self.status(),
             agent: record.spec.agent.as_ref().map(|agent| agent.shown.clone()),
         }

@@ -21,6 +21,7 @@ impl Entry {
         record.exit = told.exit.clone().or(record.exit.take());
         record.child = told.child.clone().or(record.child.take());
         record.size = told.size;
+        record.out_of_memory.clone_from(&told.out_of_memory);
         self.badge = Some(report.badge.clone());
         self.program_title = report.program_title.clone();
         self.survivors = report.survivors.clone();

@@ -217,6 +217,7 @@ impl Registry {
         id: &TerminalId,
         worker: Identity,
         tmp_dir: std::path::PathBuf,
+        cgroup: Option<berth_shared::cgroup::Cgroup>,
     ) -> Result<TerminalRecord> {
         self.check_restart(id)?;
         self.attended.insert(id.clone());
@@ -224,6 +225,7 @@ impl Registry {
             let mut record = entry.record.clone();
             let earlier_end = record.exit.take().zip(record.ended_at.take());
             record.incarnation += 1;
+            (record.cgroup, record.out_of_memory) = (cgroup, None);
             (record.state, record.worker, record.child, record.tmp_dir) =
                 (State::Starting, worker, None, Some(tmp_dir));
             *entry = Entry { earlier_end, ..Entry::new(record) };

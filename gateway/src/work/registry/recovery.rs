@@ -214,5 +214,7 @@ fn nameless(badge: &Badge, now: Timestamp) -> TerminalRecord {
         closed_at: None,
         exit: None,
         announced: None,
+        cgroup: None,
+        out_of_memory: None,
     }
 }

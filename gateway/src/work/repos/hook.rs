@@ -101,7 +101,7 @@ impl Repos {
             env,
             key: Some(kind.key(id, &run)),
             worktree: Some(id.clone()),
-            agent: None,
+            ..Spec::default()
         };
         let title = Some(format!("{} hook", kind.name()));
         let started = self.server().create(spec, title, Size::DEFAULT, None).await;

@@ -88,6 +88,12 @@ impl Repos {
         })
     }
 
+    pub fn stalled_paths(&self) -> Vec<String> {
+        let repos = self.read(|catalog| catalog.repo_views()).into_iter();
+        let stalled = berth_shared::worktree::RepoState::Stalled;
+        repos.filter(|repo| repo.state == stalled).map(|repo| repo.path).collect()
+    }
+
     /// The whole workspace, and every change after it.
     pub fn subscribe(&self) -> (Workspace, broadcast::Receiver<Revision>) {
         self.read(|catalog| {

@@ -30,5 +30,5 @@ fn cannot<E: Into<io::Error>>(doing: &str, path: &Path) -> impl FnOnce(E) -> Err
 fn yield_to_others() {
     const LOWEST: i32 = 19;
     let _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), LOWEST);
-    crate::sys::lower_io_priority();
+    crate::sys::set_io_priority(7);
 }

@@ -32,6 +32,8 @@ impl World {
             closed_at: None,
             exit: None,
             announced: None,
+            cgroup: None,
+            out_of_memory: None,
         };
         let placement =
             beside.map(|beside| Placement { beside, direction: Direction::Right, ratio: 0.5 });
@@ -50,7 +52,9 @@ impl World {
             return;
         }
         let worker = self.next_worker();
-        if let Ok(record) = self.apply(|registry, _| registry.restart(id, worker, "/tmp".into())) {
+        if let Ok(record) =
+            self.apply(|registry, _| registry.restart(id, worker, "/tmp".into(), None))
+        {
             self.launch(record);
         }
     }

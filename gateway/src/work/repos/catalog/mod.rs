@@ -246,7 +246,7 @@ impl Catalog {
         let taken = self
             .trees_of(&record.repo)
             .any(|tree| tree.record.path.as_os_str() == record.path.as_os_str());
-        if taken || !self.repos.contains_key(&record.repo) {
+        if record.gone || taken || !self.repos.contains_key(&record.repo) {
             self.effects.push(Effect::Delete(Key::Worktree(id)));
             return false;
         }
@@ -336,6 +336,8 @@ impl Catalog {
         self.altered(id, now);
         let Some(Tree { record, .. }) = self.trees.remove(id) else { return };
         self.schedule(&record.repo).into_iter().for_each(|schedule| schedule.remove(id));
+        let last_word = WorktreeRecord { gone: true, ..record.clone() };
+        self.effects.push(Effect::Put(Record::Worktree(last_word.into())));
         self.effects.push(Effect::Delete(Key::Worktree(id.clone())));
         self.effects.push(Effect::Tell(Change::WorktreeRemoved { id: id.clone() }));
         let record = WorktreeRecord { copies: Default::default(), removal: None, ..record };

@@ -51,6 +51,7 @@ impl Catalog {
             archive: None,
             removal: None,
             problem: None,
+            gone: false,
         }
     }
 

@@ -1,0 +1,129 @@
+//! `berth top`: each terminal's share of the host, kept up to date.
+
+use std::io::IsTerminal;
+use std::time::Duration;
+
+use berth_screen::Size;
+use berth_shared::Result;
+use berth_shared::methods::{Consumption, ServerStats};
+use berth_shared::stats::{Planes, Stats};
+
+use super::stats::{connections, fleet_memory, host_memory, queue, queues, terminals, trees};
+use crate::attach::tty::{self, CTRL_C, Fatal, Tty};
+use crate::context::Context;
+use crate::link::{Link, is_passing};
+use crate::output::{escape, fields, name};
+
+/// The server samples no more often.
+const INTERVAL: Duration = Duration::from_secs(2);
+/// For a terminal that does not tell its size.
+const WINDOW: Size = Size { cols: 80, rows: 24 };
+/// The other screen, with no cursor and no wrapping.
+const SET_UP: &[u8] = b"\x1b[?1049h\x1b[?25l\x1b[?7l";
+const KEYS: &str = "m: by memory   c: by CPU   q: leave";
+
+#[derive(clap::Args)]
+#[command(after_help = "Keys: m sorts by memory, c by CPU, and q leaves.")]
+pub struct Top {
+    /// What to put first
+    #[arg(long, value_enum, default_value = "memory")]
+    sort: Order,
+    /// Print once and leave, as when the output is not a terminal
+    #[arg(long)]
+    once: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Order {
+    Memory,
+    Cpu,
+}
+
+impl Top {
+    pub async fn run(mut self, context: &Context) -> Result<()> {
+        let watched = std::io::stdout().is_terminal() && std::io::stdin().is_terminal();
+        if self.once || context.output.json || !watched {
+            return context.call(ServerStats {}, |stats| self.page(stats)).await;
+        }
+        let mut link = context.connect().await?;
+        let mut stats = link.call(&ServerStats {}).await?.value;
+        let mut fatal = Fatal::catch()?;
+        let mut tty = Tty::take_over("berth top".to_owned())?;
+        let (updates, mut updated) = tokio::sync::mpsc::channel(1);
+        tokio::spawn(async move { while updates.send(next(&mut link).await).await.is_ok() {} });
+        let (mut drawn_at, mut footer) = (None, KEYS.to_owned());
+        loop {
+            let window = tty::window().unwrap_or(WINDOW);
+            if drawn_at.replace(window) != Some(window) {
+                tty.display.resize(Some(window));
+                tty.display.begin_snapshot(window);
+                tty.display.snapshot_data(SET_UP);
+                tty.display.end_snapshot();
+            }
+            tty.display.output(frame(&self.page(&stats), &footer, window).as_bytes());
+            let mut writing = tty.start_write();
+            // Nothing more is drawn until the terminal has taken this.
+            loop {
+                tokio::select! {
+                    _ = fatal.caught() => return Ok(()),
+                    _ = tty.written.recv(), if writing => writing = false,
+                    keys = tty.typed.recv() => {
+                        match keys.as_deref() {
+                            None | Some([b'q' | b'Q' | CTRL_C, ..]) => return Ok(()),
+                            Some([.., b'm' | b'M']) => self.sort = Order::Memory,
+                            Some([.., b'c' | b'C']) => self.sort = Order::Cpu,
+                            _ => continue,
+                        }
+                        if !writing {
+                            break;
+                        }
+                    }
+                    Some(update) = updated.recv(), if !writing => {
+                        match update {
+                            Ok(fresh) => (stats, footer) = (fresh, KEYS.to_owned()),
+                            Err(error) if is_passing(&error) => footer = escape(&format!("Not up to date: {error}")),
+                            Err(error) => return Err(error),
+                        }
+                        break;
+                    }
+                }
+            }
+        }
+    }
+
+    fn page(&self, stats: &Stats) -> String {
+        let Planes { heartbeat, work, store } = &stats.planes;
+        let planes = [("heartbeat", heartbeat), ("work", work), ("store", store)];
+        let planes =
+            planes.map(|(it, plane)| format!("{it} {} {:.1} ms", name(&plane.state), plane.lag_ms));
+        let head = fields([
+            ("terminals", format!("{}; {} PTYs", terminals(stats), stats.ptys.open)),
+            ("fleet", fleet_memory(stats)),
+            ("host", host_memory(stats)),
+            ("clients", connections(stats)),
+            ("lag", planes.join(", ")),
+            ("queues", queues(stats)),
+            ("stalled", stats.stalled_paths.join(", ")),
+        ]);
+        let mut sorted = stats.usage.clone().map(|usage| usage.terminals).unwrap_or_default();
+        let weight = |tree: &Consumption| match self.sort {
+            Order::Memory => tree.memory_bytes as f64,
+            Order::Cpu => tree.cpu_percent.unwrap_or(0.0),
+        };
+        sorted.sort_by(|one, other| weight(other).total_cmp(&weight(one)));
+        format!("{head}{}{}", trees(&sorted), queue(stats))
+    }
+}
+
+async fn next(link: &mut Link) -> Result<Stats> {
+    tokio::time::sleep(INTERVAL).await;
+    Ok(link.call(&ServerStats {}).await?.value)
+}
+
+/// As much of `page` as fits above `footer`.
+fn frame(page: &str, footer: &str, window: Size) -> String {
+    let room = usize::from(window.rows) - 1;
+    let lines = page.lines().chain(std::iter::repeat("")).take(room);
+    let lines: String = lines.map(|line| format!("\x1b[K{line}\r\n")).collect();
+    format!("\x1b[H{lines}\x1b[K\x1b[2m{footer}\x1b[m")
+}

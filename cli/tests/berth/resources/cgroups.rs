@@ -1,0 +1,69 @@
+//! The `cgroup` level, in a cgroup that the test makes. The guest in `deploy/` tests controllers.
+
+use berth_loadtest::fault::skip;
+use berth_shared::Code;
+use berth_shared::cgroup::Cgroup;
+use berth_shared::stats::ContainmentLevel;
+use berth_shared::terminal::Cause;
+
+use super::*;
+
+struct Made(Cgroup);
+
+impl Drop for Made {
+    fn drop(&mut self) {
+        self.0.kill();
+        let _ = self.0.remove();
+    }
+}
+
+#[tokio::test]
+async fn a_killed_workers_tree_goes_however_it_hid_and_no_cgroup_is_left() {
+    let own = Cgroup::of(std::process::id());
+    let root = own.map(|own| own.child(format!("berth-test-{}", std::process::id())));
+    let Some(root) = root.filter(|root| root.create().is_ok()).map(Made) else {
+        return skip("this user cannot make a cgroup");
+    };
+    let builder = builder().env("BERTH_CONTAINMENT", "auto").env("BERTH_CGROUP_ROOT", &root.0.0);
+    let (mut server, client) = start_with(builder).await;
+    assert_eq!(stats(&client).await.containment.level, ContainmentLevel::Cgroup);
+    let hidden = "(env -i setsid sh -c 'echo hid $$ .; exec sleep 600' &); sleep 600";
+    let (killed, closed) = (sh(&client, hidden).await, sh(&client, hidden).await);
+    wait_for_text(&client, &killed.id, r"hid \d+ \.").await;
+    let pid = read(&client, &killed.id).await[0].split(' ').nth(1).unwrap().parse().unwrap();
+    let (stray, worker) = (identity(pid), identity(killed.worker_pid.unwrap()));
+    let leaves = [&stray, &worker].map(|it| Cgroup::of(it.pid).unwrap().name().to_owned());
+    assert_eq!(leaves, ["payload", "worker"]);
+
+    server.kill(Signal::KILL).await.unwrap();
+    signal(&worker, Signal::KILL);
+    server.start().await.unwrap();
+    let client = loaded(&server).await;
+    assert_eq!(wait_for_exit(&client, &killed.id).await.exit.unwrap().cause, Cause::Lost);
+    assert!(!is_alive(&stray));
+    close(&client, &closed.id).await;
+    assert!(client.call(running(&["/no/such/program"])).await.is_err());
+    let fleet = root.0.children().next().unwrap();
+    eventually("no terminal's cgroup", async || fleet.children().count() == 0).await;
+    finish(server).await;
+    assert_eq!(root.0.children().count(), 0);
+}
+
+#[tokio::test]
+async fn a_level_that_was_asked_for_and_cannot_be_had_stops_the_start() {
+    let mut server = builder().prepare().unwrap();
+    let nowhere = server.root().display().to_string();
+    for (flags, words) in [
+        (&["--containment", "cgroup"][..], "needs cgroupRoot"),
+        (&["--containment", "auto", "--cgroup-root", &nowhere], "not a cgroup v2 directory"),
+        (&["--containment", "jail"], "is not one of"),
+    ] {
+        let error = cli_error(&server, &[&["serve", "--listen", "0"], flags].concat()).await;
+        assert_eq!(error.code, Code::InvalidConfig);
+        assert!(error.message.contains(words), "{error}");
+    }
+    server.start().await.unwrap();
+    let containment = stats(&loaded(&server).await).await.containment;
+    assert_eq!((containment.level, containment.controllers), (ContainmentLevel::Subreaper, vec![]));
+    finish(server).await;
+}

@@ -1,0 +1,156 @@
+//! Notices the kernel's kills for memory, and makes its own where no controller enforces the limit.
+
+use std::fs::File;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::FileExt;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use berth_shared::cgroup::{self, Cgroup};
+use berth_shared::process;
+use berth_shared::resources::{Bytes, Shortage};
+use rustix::process::Signal;
+
+use super::memory;
+use crate::tree::{self, Member};
+
+const SAMPLE_INTERVAL: Duration = Duration::from_millis(250);
+const WEIGHING_POLL: Duration = Duration::from_millis(5);
+/// After this long the exact figure is held up by a disk, and the rough one decides.
+const WEIGHING_PATIENCE: Duration = Duration::from_secs(2);
+/// How long after a kill an exit is put down to it. Freeing many gigabytes takes seconds.
+const DYING: Duration = Duration::from_secs(10);
+
+pub struct Kill {
+    pub count: u64,
+    pub shortage: Shortage,
+    pub message: String,
+}
+
+pub struct Guard {
+    limit: Option<Bytes>,
+    payload: Option<Cgroup>,
+    /// The payload's `memory.events`, if it has the memory controller.
+    events: Option<File>,
+    /// Its `oom` and `oom_kill` counts when they were last read.
+    counted: (u64, u64),
+    next_sample: Option<Instant>,
+    /// The exact figure, taken on a thread because that can wait for a disk, and when it was begun.
+    weighing: Option<(JoinHandle<u64>, Instant)>,
+    /// The pid and start time of the last victim, which may take a while to die.
+    victim: Option<(u32, u64)>,
+    killed_at: Option<Instant>,
+}
+
+impl Guard {
+    pub fn new(payload: Option<Cgroup>, limit: Option<Bytes>, now: Instant) -> Self {
+        let events = payload.as_ref().and_then(|it| File::open(it.0.join("memory.events")).ok());
+        Self {
+            next_sample: (limit.is_some() && events.is_none()).then_some(now + SAMPLE_INTERVAL),
+            limit,
+            payload,
+            events,
+            counted: (0, 0),
+            weighing: None,
+            victim: None,
+            killed_at: None,
+        }
+    }
+
+    /// Polls as urgent when [`Guard::read_events`] has news.
+    pub fn events(&self) -> Option<BorrowedFd<'_>> {
+        self.events.as_ref().map(File::as_fd)
+    }
+
+    pub fn next_sample(&self) -> Option<Instant> {
+        self.next_sample
+    }
+
+    pub fn killed_lately(&self, now: Instant) -> bool {
+        self.killed_at.is_some_and(|at| now < at + DYING)
+    }
+
+    pub fn read_events(&mut self, now: Instant) -> Option<Kill> {
+        let mut text = [0; 512];
+        let Ok(length) = self.events.as_ref()?.read_at(&mut text, 0) else {
+            self.events = None;
+            return None;
+        };
+        let text = String::from_utf8_lossy(&text[..length]);
+        let (at_limit, kills) = (cgroup::field(&text, "oom")?, cgroup::field(&text, "oom_kill")?);
+        let count = kills.checked_sub(self.counted.1).filter(|count| *count > 0)?;
+        let own = self.limit.filter(|_| at_limit > self.counted.0);
+        (self.counted, self.killed_at) = ((at_limit, kills), Some(now));
+        let (shortage, why) = match own {
+            Some(limit) => (Shortage::Terminal, over_own(limit)),
+            None => (Shortage::Shared, "the fleet or the host ran out of memory".to_owned()),
+        };
+        Some(Kill { count, shortage, message: format!("the kernel killed a process: {why}") })
+    }
+
+    /// systemd-oomd kills a whole leaf, and leaves no trace but this mark.
+    pub fn read_oomd_mark(&mut self, now: Instant) -> Option<Kill> {
+        rustix::fs::getxattr(&self.payload.as_ref()?.0, "user.oomd_ooms", &mut [0; 32]).ok()?;
+        self.killed_at = Some(now);
+        let message = "systemd-oomd killed this terminal's processes: memory was short".to_owned();
+        Some(Kill { count: 1, shortage: Shortage::Shared, message })
+    }
+
+    /// Takes the sample that is due, if one is.
+    pub fn sample(&mut self, now: Instant) -> Option<Kill> {
+        let limit = self.limit.filter(|_| self.next_sample.is_some_and(|due| now >= due))?;
+        self.next_sample = Some(now + SAMPLE_INTERVAL);
+        let over = match self.weighing.take() {
+            Some((thread, _)) if thread.is_finished() => thread.join().ok()? > limit.0,
+            Some((thread, since)) => {
+                self.weighing = Some((thread, since));
+                if now < since + WEIGHING_PATIENCE {
+                    self.next_sample = Some(now + WEIGHING_POLL);
+                    return None;
+                }
+                total(memory::resident) > limit.0
+            }
+            None if total(memory::resident) <= limit.0 => false,
+            None => match std::thread::Builder::new().spawn(|| total(memory::proportional)) {
+                Ok(thread) => {
+                    (self.weighing, self.next_sample) =
+                        (Some((thread, now)), Some(now + WEIGHING_POLL));
+                    false
+                }
+                Err(_) => true,
+            },
+        };
+        over.then(|| self.kill_largest(Shortage::Terminal, &over_own(limit), now))?
+    }
+
+    /// For the gateway, which has found all terminals together over their limit.
+    pub fn shed(&mut self, limit: Bytes, now: Instant) -> Option<Kill> {
+        let why = format!("all terminals together went over their memory limit of {limit}");
+        self.kill_largest(Shortage::Shared, &why, now)
+    }
+
+    fn kill_largest(&mut self, shortage: Shortage, why: &str, now: Instant) -> Option<Kill> {
+        let sized = members().into_iter().map(|member| (memory::resident(member.pid), member));
+        let (bytes, victim) = sized.max_by_key(|(bytes, _)| *bytes)?;
+        let (pid, name) = (victim.pid, process::stat(victim.pid).ok()?.comm);
+        victim.signal(&[Signal::KILL]);
+        if self.victim.replace((pid, victim.start_time)) == self.victim {
+            return None;
+        }
+        self.killed_at = Some(now);
+        let message = format!("killed {name:?} (pid {pid}, {}): {why}", Bytes(bytes));
+        Some(Kill { count: 1, shortage, message })
+    }
+}
+
+fn over_own(limit: Bytes) -> String {
+    format!("this terminal went over its memory limit of {limit}")
+}
+
+fn members() -> Vec<Member> {
+    tree::descendants(std::process::id())
+}
+
+fn total(measure: fn(u32) -> u64) -> u64 {
+    members().iter().map(|member| measure(member.pid)).sum()
+}

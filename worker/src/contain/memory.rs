@@ -1,0 +1,29 @@
+//! The memory of one process, as far as it cannot be dropped to make room.
+
+use std::io::Read;
+
+/// Counts a page in full for each process that maps it. It never waits for the process.
+pub fn resident(pid: u32) -> u64 {
+    sum(pid, "status", &["RssAnon:", "RssShmem:", "VmSwap:"]).unwrap_or(0)
+}
+
+/// Shares a page out among the processes that map it, as after a fork. It is slower, and waits for
+/// a process that is stuck in a page fault.
+pub fn proportional(pid: u32) -> u64 {
+    let shares = sum(pid, "smaps_rollup", &["Pss_Anon:", "Pss_Shmem:", "SwapPss:"]);
+    shares.unwrap_or_else(|| resident(pid))
+}
+
+/// `None` unless the file has the first of `names`.
+fn sum(pid: u32, file: &str, names: &[&str]) -> Option<u64> {
+    // One read takes the whole of the lines that matter, unless the user is in very many groups.
+    let mut bytes = Vec::with_capacity(4096);
+    std::fs::File::open(format!("/proc/{pid}/{file}")).ok()?.read_to_end(&mut bytes).ok()?;
+    let text = String::from_utf8_lossy(&bytes);
+    let kibibytes = |name: &&str| {
+        let value = text.lines().find_map(|line| line.strip_prefix(name))?;
+        value.trim().strip_suffix(" kB")?.parse::<u64>().ok()
+    };
+    let (first, others) = names.split_first()?;
+    Some((kibibytes(first)? + others.iter().filter_map(kibibytes).sum::<u64>()) * 1024)
+}
