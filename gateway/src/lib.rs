@@ -31,6 +31,7 @@ use crate::health::Health;
 use crate::runtime_dir::Claim;
 use crate::service::Handover;
 use crate::setup::Observed;
+pub use crate::work::foresee_containment;
 
 /// One can be busy with a flood, or be preempted, and the other still answers.
 const THREADS_PER_PLANE: usize = 2;

@@ -34,6 +34,7 @@ use tokio::time::timeout;
 
 use self::admission::Admission;
 use self::containment::Containment;
+pub use self::containment::foresee_containment;
 use self::disk::DiskPool;
 use self::environment::Environment;
 use self::fleet::Fleet;

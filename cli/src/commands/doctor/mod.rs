@@ -2,6 +2,7 @@
 //!
 //! It judges the running server if there is one, and else the one that `berth serve` would start.
 
+mod containment;
 mod finding;
 mod host;
 mod network;
@@ -48,7 +49,7 @@ async fn ask(context: &Context) -> Result<(Stats, Option<Setup>)> {
 async fn remote(context: &Context) -> Result<Vec<Finding>> {
     let (stats, setup) = ask(context).await?;
     let mut findings = server::health(&stats);
-    findings.push(server::containment(&stats.containment));
+    findings.extend(containment::check(&stats.containment));
     findings.extend(setup.iter().map(host::open_files));
     findings.extend(setup.iter().flat_map(network::check));
     Ok(findings)
@@ -75,14 +76,17 @@ async fn local(context: &Context) -> Vec<Finding> {
         Some(Ok((stats, running))) => {
             findings.extend(server::health(&stats));
             findings.extend(server::binary(&stats));
-            findings.push(server::containment(&stats.containment));
+            findings.extend(containment::check(&stats.containment));
             findings.extend(running.iter().map(server::supervision));
             setup = running.or(setup);
         }
         Some(Err(error)) => findings.push(server::silent(&error)),
         None => {
             findings.push(server::absent());
-            findings.extend(config.iter().flat_map(|config| network::port(config.listen)));
+            if let Ok(config) = &config {
+                findings.extend(containment::foresee(config).await);
+                findings.extend(network::port(config.listen));
+            }
         }
     }
     findings.push(host::linger().await);

@@ -1,7 +1,7 @@
 //! Findings about the server's own state.
 
 use berth_shared::methods::Setup;
-use berth_shared::stats::{Containment, PlaneState, Stats};
+use berth_shared::stats::{PlaneState, Stats};
 use berth_shared::{Error, RELEASE};
 
 use super::finding::{Check, Finding};
@@ -49,15 +49,6 @@ pub fn binary(stats: &Stats) -> Option<Finding> {
         return None;
     };
     Some(Check("upgrade").warning(message, RESTART))
-}
-
-pub fn containment(containment: &Containment) -> Finding {
-    let (check, level) = (Check("containment"), name(&containment.level));
-    let fix = "run `berth service install`";
-    match containment.survives_restart {
-        true => check.ok(level),
-        false => check.warning(format!("{level}; a restart of the service ends terminals"), fix),
-    }
 }
 
 pub fn supervision(setup: &Setup) -> Finding {

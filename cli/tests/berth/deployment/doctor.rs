@@ -36,7 +36,9 @@ impl Report {
 async fn without_a_server_it_judges_the_one_that_would_start() {
     let mut server = builder().env("BERTH_LISTEN", "0").prepare().unwrap();
     stand_in(&mut server, "loginctl", "echo yes");
+    server.set_env("BERTH_CONTAINMENT", "subreaper");
     let report = doctor(&server).await;
+    report.assert("containment", "warning", "asks for this level");
     report.assert("server", "warning", "berth serve");
     for check in ["configuration", "linger", "runtime directory", "git", "listen", "proxy"] {
         report.assert(check, "ok", "");
@@ -46,10 +48,12 @@ async fn without_a_server_it_judges_the_one_that_would_start() {
     server.set_env("BERTH_LISTEN", taken.local_addr().unwrap().to_string());
     server.set_env("BERTH_BASE_PATH", "/tools/term");
     server.set_env("BERTH_PING_INTERVAL", "2m");
+    server.set_env("BERTH_CONTAINMENT", "cgroup");
     stand_in(&mut server, "loginctl", "echo no");
     stand_in(&mut server, "git", "echo git version 2.30.9");
     std::fs::set_permissions(&server.runtime_dir().0, PermissionsExt::from_mode(0o755)).unwrap();
     let report = doctor(&server).await;
+    report.assert("containment", "problem", "needs cgroupRoot");
     report.assert("listen", "problem", "in use");
     report.assert("proxy", "warning", "publicUrl");
     report.assert("proxy", "warning", "pingInterval");

@@ -6,20 +6,26 @@ use rustix::fs::{Access, access};
 
 use super::FLEET_WEIGHT;
 
-/// Makes the fleet's cgroup in `root`.
-pub fn take_over(root: &Cgroup, name: &str) -> Result<Cgroup, String> {
+/// Whether this process could start terminals in `root`.
+pub fn check(root: &Cgroup) -> Result<(), String> {
     if !root.exists() {
         return Err(format!("cgroupRoot {:?} is not a cgroup v2 directory", root.0));
     }
-    let failed = |cause| format!("cannot use cgroupRoot {:?}: {cause}", root.0);
     let own = Cgroup::of(std::process::id());
     // Moving a process takes write access to the cgroup that holds both where it is and where it goes.
     let common = root.ancestry().find(|above| own.iter().any(|own| own.0.starts_with(&above.0)));
     if common.is_some_and(|it| access(it.0.join("cgroup.procs"), Access::WRITE_OK).is_err()) {
         return Err(format!("the server must itself be started inside cgroupRoot {:?}", root.0));
     }
+    Ok(())
+}
+
+/// Makes the fleet's cgroup in `root`.
+pub fn take_over(root: &Cgroup, name: &str) -> Result<Cgroup, String> {
+    check(root)?;
+    let failed = |cause| format!("cannot use cgroupRoot {:?}: {cause}", root.0);
     // A cgroup passes controllers on only while it has no process of its own.
-    if own.as_ref() == Some(root) {
+    if Cgroup::of(std::process::id()).as_ref() == Some(root) {
         let leaf = root.child("gateway");
         leaf.create().and_then(|()| leaf.enter()).map_err(failed)?;
     }

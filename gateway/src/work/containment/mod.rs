@@ -1,6 +1,7 @@
 //! Finds the strongest containment that the host offers, and gives each terminal its place in it.
 
 mod directory;
+mod foresee;
 mod systemd;
 
 use berth_shared::cgroup::Cgroup;
@@ -12,6 +13,7 @@ use berth_shared::{Code, Error, Result};
 use procfs::process::Process;
 use procfs::{Current, Meminfo};
 
+pub use self::foresee::foresee_containment;
 use self::systemd::Systemd;
 use super::blocking;
 use crate::config::Config;
@@ -22,11 +24,24 @@ const FLEET_WEIGHT: u64 = 50;
 /// Unless the settings say otherwise: room for any build, and an end to a fork loop.
 const TERMINAL_PIDS: u32 = 8192;
 
+const NO_ROOT: &str = "the cgroup level needs cgroupRoot";
+const ASKED_FOR_SUBREAPER: &str = "the setting `containment` asks for this level";
+
 enum Level {
     Systemd(Systemd),
     /// With the cgroup that holds all terminals.
     Cgroup(Cgroup),
     Subreaper,
+}
+
+impl Level {
+    fn name(&self) -> ContainmentLevel {
+        match self {
+            Self::Systemd(_) => ContainmentLevel::Systemd,
+            Self::Cgroup(_) => ContainmentLevel::Cgroup,
+            Self::Subreaper => ContainmentLevel::Subreaper,
+        }
+    }
 }
 
 pub struct Containment {
@@ -43,16 +58,12 @@ pub struct Containment {
 impl Containment {
     /// Fails only if a level was asked for by name, or by `cgroupRoot`, and cannot be had.
     pub async fn probe(config: &Config) -> Result<Self> {
-        // A dash would make systemd nest the slice in another.
-        let name = format!("berth_{}", instance_name(&config.state_dir));
+        let name = fleet_name(config);
         let wanted = config.fleet.containment;
-        let refuse = |why: String| {
-            Error::new(Code::InvalidConfig, format!("cannot contain terminals as asked: {why}"))
-        };
         let mut reason = None;
         let (level, fleet, controllers) = match (wanted, config.fleet.cgroup_root.clone()) {
             (Some(ContainmentLevel::Cgroup), None) => {
-                return Err(refuse("the cgroup level needs cgroupRoot".to_owned()));
+                return Err(refuse(NO_ROOT.to_owned()));
             }
             (None | Some(ContainmentLevel::Cgroup), Some(root)) => {
                 let taken = blocking(move || directory::take_over(&Cgroup(root), &name)).await;
@@ -60,7 +71,7 @@ impl Containment {
                 (Level::Cgroup(fleet.clone()), Some(fleet.clone()), directory::offered(&fleet))
             }
             (Some(ContainmentLevel::Subreaper), _) => {
-                reason = Some("the setting `containment` asks for this level".to_owned());
+                reason = Some(ASKED_FOR_SUBREAPER.to_owned());
                 (Level::Subreaper, None, Vec::new())
             }
             _ => match Systemd::probe(&name).await {
@@ -79,11 +90,7 @@ impl Containment {
             None => Cgroup::of(std::process::id()).iter().flat_map(Cgroup::ancestry).collect(),
         };
         let view = stats::Containment {
-            level: match level {
-                Level::Systemd(_) => ContainmentLevel::Systemd,
-                Level::Cgroup(_) => ContainmentLevel::Cgroup,
-                Level::Subreaper => ContainmentLevel::Subreaper,
-            },
+            level: level.name(),
             survives_restart: survives_restart(&level),
             controllers,
             reason,
@@ -167,6 +174,15 @@ impl Containment {
             let _ = fleet.remove();
         }
     }
+}
+
+/// A dash in it would make systemd nest the slice in another.
+fn fleet_name(config: &Config) -> String {
+    format!("berth_{}", instance_name(&config.state_dir))
+}
+
+fn refuse(why: String) -> Error {
+    Error::new(Code::InvalidConfig, format!("cannot contain terminals as asked: {why}"))
 }
 
 /// Leaves a quarter of the memory and half of the swap to everything else.
