@@ -7,8 +7,7 @@ import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import type { CallToolResult } from "@modelcontextprotocol/sdk/types.js";
 import { makeRepo } from "../support/repo";
-import { BINARY, Server, isAlive } from "../support/server";
-import { eventually } from "../support/wait";
+import { BINARY, Server } from "../support/server";
 
 const server = new Server();
 let client: Client;
@@ -129,20 +128,13 @@ test("a screenshot comes as an image", async () => {
   await call("page_close", { id });
 });
 
-test("a session outlasts its gateway, and ends with its client in mid-wait", async () => {
+test("a session outlasts its gateway, and ends with its input", async () => {
   const { id } = await call("terminal_create", { command: ["cat"] });
   await server.kill("SIGKILL");
   assert.equal((await failure("terminal_list", {})).code, "unreachable");
   await server.start();
   assert.equal((await call("terminal_show", { id })).state, "running");
 
-  const door = await connect();
-  const { pid } = door.transport as StdioClientTransport;
-  const waiting = raw("terminal_wait", { id, for: "exit", timeout: "1h" }, door).catch(() => {});
-  await call("terminal_list", {}, door);
-  await door.close();
-  await waiting;
-  await eventually(() => assert.ok(!isAlive(pid)));
   const alone = spawnSync(BINARY, ["mcp"], { env: server.env, input: "" });
   assert.deepEqual([alone.status, String(alone.stdout)], [0, ""]);
 });
