@@ -155,3 +155,20 @@ async fn a_page_is_in_no_list_of_terminals_and_out_of_reach_of_viewers_and_other
     assert_eq!(ours.map(|entry| entry.local_address), None);
     finish(server).await;
 }
+
+#[tokio::test]
+async fn a_page_is_held_to_the_memory_limit_of_a_terminal() {
+    let limited = browsing().env("BERTH_TERMINAL_MEMORY_MAX", "500M");
+    let ((server, client), site) = (start_with(limited).await, Site::start().await);
+    let id = open(&client, &site).await;
+    let running = processes(&client, &id).await;
+    let hog = "let kept = [];
+        while (kept.length < 80) {
+            kept.push(new Uint8Array(8 << 20).fill(1));
+            await new Promise((done) => setTimeout(done));
+        }
+        await new Promise(() => {})";
+    assert_ended(&eval(&client, &id, hog).await.unwrap_err(), "out_of_memory");
+    assert_gone(&running);
+    finish(server).await;
+}

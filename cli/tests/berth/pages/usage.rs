@@ -114,11 +114,12 @@ async fn any_script_gets_a_value_or_a_clear_error_and_the_page_lives() {
 }
 
 #[tokio::test]
-async fn a_missing_or_broken_chromium_is_a_clear_error() {
+async fn a_chromium_that_is_missing_broken_or_without_room_is_a_clear_error() {
     for (name, value, code, words) in [
         ("PATH", "/nowhere", Code::BrowserMissing, "none of chromium, "),
         ("BERTH_PAGES_CHROMIUM", "/nowhere/chrome", Code::BrowserMissing, "/nowhere/chrome"),
         ("BERTH_PAGES_CHROMIUM", "cat", Code::FailedToStart, "cat --help"),
+        ("BERTH_FLEET_MEMORY_MAX", "100M", Code::InsufficientMemory, "128"),
     ] {
         let (server, client) = start_with(builder().env(name, value)).await;
         let error = cli_error(&server, &["page", "open", "about:blank"]).await;

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use berth_shared::ids::{PageId, TerminalId, WorktreeId};
 use berth_shared::ipc::page::{Call, Launch, Notice, Request};
-use berth_shared::ipc::record::Spec;
+use berth_shared::ipc::record::{Spec, TerminalRecord};
 use berth_shared::ipc::{Role, WORKER_COMMAND};
 use berth_shared::methods::{PageCause, PageState};
-use berth_shared::paths::RuntimeDir;
-use berth_shared::terminal::{Cause, Size, State, Terminal};
+use berth_shared::resources::Bytes;
+use berth_shared::terminal::{Size, State, Terminal};
 use berth_shared::time::Span;
 use berth_shared::{Code, Error, Result};
 use tokio::net::UnixListener;
@@ -29,15 +29,20 @@ pub struct Ask {
 
 type Reply = oneshot::Sender<Result<String>>;
 
-/// It runs in `/`, so that it holds no folder of its worktree.
-pub fn spec(dir: &RuntimeDir, id: &PageId, worktree: Option<WorktreeId>) -> Spec {
-    let socket = dir.page_socket(&id.terminal()).display().to_string();
-    let command = ["/proc/self/exe", WORKER_COMMAND, Role::Page.name(), &socket];
-    let command = command.map(str::to_owned).to_vec();
-    Spec { command, cwd: "/".to_owned(), worktree, ..Spec::default() }
-}
+/// About what a browser with a small document takes.
+const RESERVE: Bytes = Bytes(128 << 20);
 
 impl Server {
+    /// It runs in `/`, so that it holds no folder of its worktree.
+    pub(super) fn page_spec(&self, id: &PageId, worktree: Option<WorktreeId>) -> Spec {
+        let socket = self.config.runtime_dir.page_socket(&id.terminal()).display().to_string();
+        let command = ["/proc/self/exe", WORKER_COMMAND, Role::Page.name(), &socket];
+        let command = command.map(str::to_owned).to_vec();
+        let most = self.containment().defaults.memory_max;
+        let reserve = Some(most.map_or(RESERVE, |most| most.min(RESERVE)));
+        Spec { command, cwd: "/".to_owned(), worktree, reserve, ..Spec::default() }
+    }
+
     pub(super) async fn attend_page(
         self: Arc<Self>,
         id: PageId,
@@ -104,7 +109,7 @@ impl Server {
         let talk = async {
             let socket = tokio::select! {
                 accepted = listener.accept() => accepted?.0,
-                _ = self.page_terminal_end(&terminal) => return Ok(Ok(PageCause::Crashed)),
+                () = self.page_terminal_end(&terminal) => return Ok(Ok(PageCause::Crashed)),
             };
             drop(listener);
             self.remove_page_socket(terminal.clone()).await;
@@ -135,21 +140,19 @@ impl Server {
             return told;
         }
         // Only its terminal knows of an ending from outside.
-        let ended = timeout(ANSWER_DEADLINE, self.page_terminal_end(&terminal)).await;
-        match ended.ok().flatten().and_then(|terminal| terminal.exit).map(|exit| exit.cause) {
-            Some(Cause::OutOfMemory) => Ok(PageCause::OutOfMemory),
-            Some(Cause::Closed) => Ok(PageCause::Closed),
+        let _ = timeout(ANSWER_DEADLINE, self.page_terminal_end(&terminal)).await;
+        match self.fleet.read(|registry| registry.terminal(&terminal)) {
+            Ok(Terminal { closed_at: Some(_), .. }) => Ok(PageCause::Closed),
+            Ok(Terminal { out_of_memory: Some(_), .. }) => Ok(PageCause::OutOfMemory),
             _ => told,
         }
     }
 
-    /// `None` if the terminal is not on record.
-    async fn page_terminal_end(&self, id: &TerminalId) -> Option<Terminal> {
-        let ended = self.fleet.until(id, |registry| match registry.terminal(id) {
-            Ok(terminal) if terminal.state != State::Ended => None,
-            found => Some(found.ok()),
-        });
-        ended.await
+    async fn page_terminal_end(&self, id: &TerminalId) {
+        let lives = |record: &TerminalRecord| record.state != State::Ended;
+        self.fleet
+            .until(id, |registry| (!registry.record(id).is_ok_and(lives)).then_some(()))
+            .await;
     }
 
     async fn remove_page_socket(&self, id: TerminalId) {

@@ -110,7 +110,7 @@ impl Server {
         deadline: &Deadline,
     ) -> Result<PageOpened> {
         let url = url::complete(&asked.url)?;
-        deadline.extend(limits::BROWSER_START);
+        deadline.extend(limits::BROWSER_START + self.containment().delay());
         let (page, is_new, reclaimed) = match &asked.id {
             Some(_) if asked.width.or(asked.height).is_some() || asked.worktree.is_some() => {
                 return Err(Error::invalid("an open page keeps its size and its worktree"));
@@ -149,7 +149,7 @@ impl Server {
             None => asked.cwd.as_deref().and_then(|cwd| self.repos.holder(cwd)),
         };
         let (id, now) = (PageId::generate(), Timestamp::now());
-        let spec = attendant::spec(&self.config.runtime_dir, &id, worktree.clone());
+        let spec = self.page_spec(&id, worktree.clone());
         // A worktree that takes no page must not cost another page its place.
         self.repos.admit(&spec, || Ok(()))?;
         let url = url[..url.floor_char_boundary(limits::PATH_BYTES)].to_owned();
