@@ -16,7 +16,9 @@ export class CallError extends Error {
   }
 
   static fromWire({ message, data }: ErrorObject): CallError {
-    return new CallError(data?.code ?? "internal", message, data?.hint);
+    // The page has no flags, and offers the wait itself.
+    const hint = data?.hint?.includes("--queue") ? "close terminals to make room" : data?.hint;
+    return new CallError(data?.code ?? "internal", message, hint);
   }
 
   static disconnected(): CallError {

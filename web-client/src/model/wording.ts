@@ -1,5 +1,12 @@
 // States and figures as people read them.
-import type { Planes, RemovalStep, ServerStatus, Terminal, Worktree } from "../generated/protocol";
+import type {
+  Consumption,
+  Planes,
+  RemovalStep,
+  ServerStatus,
+  Terminal,
+  Worktree,
+} from "../generated/protocol";
 import { sentence } from "../link/error";
 import type { LinkState } from "../link/link";
 import type { Scene, ShownTab } from "./reconcile";
@@ -41,7 +48,13 @@ export function subtitle({ programTitle, command, cwd, title }: Terminal): strin
   return visible(said ?? `${cwd.slice(cwd.lastIndexOf("/") + 1)}/`);
 }
 
-export function terminalVerdict({ state, liveness, problem, exit }: Terminal): Verdict {
+export function terminalVerdict({
+  state,
+  liveness,
+  problem,
+  exit,
+  outOfMemory,
+}: Terminal): Verdict {
   if (state === "starting") return { tone: "busy", label: "Starting" };
   if (state === "closing") return { tone: "busy", label: "Ending" };
   if (state === "running") {
@@ -59,7 +72,7 @@ export function terminalVerdict({ state, liveness, problem, exit }: Terminal): V
       return {
         tone: "bad",
         label: "Out of memory",
-        detail: "It was killed for going over its memory limit.",
+        detail: visible(outOfMemory?.message ?? "It was killed for going over its memory limit."),
       };
     case "lost":
       return {
@@ -148,6 +161,17 @@ export function bytes(count: number): string {
   const power = Math.min(units.length - 1, Math.floor(Math.log2(Math.max(1, count)) / 10));
   const value = count / 1024 ** power;
   return `${value.toFixed(power > 0 && value < 10 ? 1 : 0)} ${units[power]}`;
+}
+
+/** All that is known of a terminal's processes, besides the memory that they hold. */
+export function consumption({ processes, cpuPercent, memoryMax, ports }: Consumption): string {
+  const facts = [
+    processes === 1 ? "1 process" : `${processes} processes`,
+    cpuPercent !== null && `${Math.round(cpuPercent)}% CPU`,
+    memoryMax !== null && `limit ${bytes(memoryMax)}`,
+    ports.map((port) => `:${port}`).join(" "),
+  ];
+  return facts.filter(Boolean).join(" · ");
 }
 
 export function duration(seconds: number): string {

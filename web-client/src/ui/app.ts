@@ -2,13 +2,14 @@
 import { batch, computed, type ReadonlySignal, signal } from "@preact/signals";
 import { type ComponentChild, createContext } from "preact";
 import { useContext } from "preact/hooks";
-import type { Direction, Terminal, TerminalCreate } from "../generated/protocol";
+import type { Direction, OutOfMemory, Terminal, TerminalCreate } from "../generated/protocol";
 import { concat, type Size } from "../link/frame";
 import type { Link } from "../link/link";
 import { Activity } from "../model/activity";
 import { Alerts } from "../model/alerts";
 import { Health } from "../model/health";
 import { measure, type Rect, WHOLE } from "../model/layout";
+import { Marks } from "../model/marks";
 import type { LastKey } from "../model/pacing";
 import { randomName } from "../model/random";
 import { Settings } from "../model/settings";
@@ -27,6 +28,9 @@ import { announce } from "./notifications";
 /** What styles/panes.css puts around a terminal. A wrong guess costs one resize. */
 const PANE_CHROME = { width: 10, height: 8, header: 28 };
 
+/** How long a terminal waits in line for memory. */
+const QUEUE_PATIENCE = "10m";
+
 export type Page = "terminals" | "changes" | "health" | "devices";
 
 function media(query: string): ReadonlySignal<boolean> {
@@ -44,6 +48,8 @@ export class App {
   readonly uploads: Uploads;
   readonly views: Views;
   readonly alerts: Alerts;
+  /** The last kill for memory that was dismissed in each terminal. */
+  readonly knownKills: Marks;
   readonly lastKey: LastKey = { screen: null, at: -Infinity };
   /** False while the browser shows another tab. */
   readonly inSight = signal(!document.hidden);
@@ -85,6 +91,7 @@ export class App {
     this.settings = new Settings(device, this.narrow.peek() ? 12 : 14);
     this.health = new Health(link);
     this.activity = new Activity(this.store, device);
+    this.knownKills = new Marks("kill:", device, this.store);
     this.uploads = new Uploads(link);
     this.views = new Views(this);
     const watched = computed(() => {
@@ -157,6 +164,33 @@ export class App {
       this.link.insist("terminal.create", { ...params, ...size, key: randomName("web-") }),
       waiting,
     );
+  }
+
+  /** Nobody waits in front of the page for this, so it takes neither the keys nor the focus. */
+  async createWhenThereIsRoom(params: TerminalCreate): Promise<void> {
+    const size = this.sizeFor(WHOLE, false);
+    const key = randomName("web-");
+    this.store.notices.info("The terminal starts once there is room, if this page stays open.");
+    const { id } = await this.link.insist("terminal.create", {
+      ...params,
+      ...size,
+      key,
+      queue: QUEUE_PATIENCE,
+    });
+    this.views.started(id, size);
+    const action = { label: "Show", run: (): void => this.show(id) };
+    this.store.notices.show({
+      tone: "info",
+      text: "The terminal that waited for room has started.",
+      action,
+    });
+  }
+
+  /** A kill that the terminal has outlived, and that nobody has dismissed in this browser. */
+  freshKill({ id, state, outOfMemory }: Terminal): OutOfMemory | null {
+    return outOfMemory && state === "running" && !this.knownKills.has(id, outOfMemory.at)
+      ? outOfMemory
+      : null;
   }
 
   split(id: string, direction: Direction): Promise<void> {

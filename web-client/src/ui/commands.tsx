@@ -2,6 +2,7 @@
 import * as icons from "lucide-preact";
 import type { ComponentChild } from "preact";
 import type { Direction, TabResize } from "../generated/protocol";
+import { describe, hasCode } from "../link/error";
 import { growth } from "../model/layout";
 import type { ShownTab } from "../model/reconcile";
 import { count, tabTitle, visible } from "../model/wording";
@@ -30,7 +31,18 @@ export function available(...commands: (Command | false | null | undefined)[]): 
 }
 
 export function newTerminal(app: App, place = app.store.focus.peek().place): void {
-  app.attempt("The terminal did not start.", app.create({ worktree: place ?? undefined }));
+  const [params, failure] = [{ worktree: place ?? undefined }, "The terminal did not start."];
+  const wait = {
+    label: "Wait for room",
+    run: (): void => app.attempt(failure, app.createWhenThereIsRoom(params)),
+  };
+  app.create(params).catch((error: unknown) =>
+    app.store.notices.show({
+      tone: "problem",
+      text: `${failure} ${describe(error)}`,
+      action: hasCode(error, "insufficient_memory") ? wait : undefined,
+    }),
+  );
 }
 
 export function closeTab(app: App, tab: ShownTab): void {

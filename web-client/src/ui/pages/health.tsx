@@ -3,11 +3,12 @@ import type { JSX } from "preact";
 import { useEffect } from "preact/hooks";
 import type { Planes, PlaneState } from "../../generated/protocol";
 import { poll } from "../../model/poll";
-import { bytes, count, duration, type Tone } from "../../model/wording";
+import { bytes, count, duration, type Tone, visible } from "../../model/wording";
 import { useApp } from "../app";
 import { Chart } from "../parts/chart";
 import { Spinner } from "../parts/controls";
 import { verdictOf } from "../shell/messages";
+import { Fleet } from "./fleet";
 import { MemoryByTerminal } from "./memory";
 
 const INTERVAL_MS = 1000;
@@ -63,6 +64,11 @@ export function HealthPage(): JSX.Element {
   const { hostTotalBytes: total, hostAvailableBytes: available } = memory;
   return (
     <div class="page" tabIndex={0} role="region" aria-label="Health">
+      {stats.stalledPaths.length > 0 && (
+        <p class="caution">
+          The disk does not answer at {stats.stalledPaths.map(visible).join(", ")}.
+        </p>
+      )}
       <div class="cards four">
         <Figure
           label="Server"
@@ -72,7 +78,7 @@ export function HealthPage(): JSX.Element {
         <Figure
           label="Terminals"
           value={`${terminals.running} running`}
-          note={`${terminals.ended} ended, ${count(stats.connections, "connection")}`}
+          note={`${terminals.ended} ended, ${stats.queued.length > 0 ? `${stats.queued.length} waiting, ` : ""}${count(stats.connections, "connection")}`}
         />
         <Figure
           label="Host memory"
@@ -110,6 +116,7 @@ export function HealthPage(): JSX.Element {
           </section>
         ))}
       </div>
+      <Fleet stats={stats} />
       <MemoryByTerminal />
     </div>
   );

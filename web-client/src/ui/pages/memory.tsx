@@ -1,6 +1,6 @@
 // The memory of each terminal's processes, the largest first.
 import type { JSX } from "preact";
-import { bytes, count, placeName, visible } from "../../model/wording";
+import { bytes, consumption, count, placeName, visible } from "../../model/wording";
 import { useApp } from "../app";
 import { Chart } from "../parts/chart";
 
@@ -27,7 +27,8 @@ export function MemoryByTerminal(): JSX.Element {
         </div>
       </div>
       <ul class="hogs">
-        {largest.map(({ id, memoryBytes }) => {
+        {largest.map((used) => {
+          const { id, memoryBytes } = used;
           const terminal = scene.terminals.get(id);
           const [title, worktree] = [
             visible(terminal?.title ?? id),
@@ -39,6 +40,7 @@ export function MemoryByTerminal(): JSX.Element {
               <button class="clip" onClick={() => app.show(id)}>
                 <strong>{title}</strong>{" "}
                 <span class="muted">{worktree && placeName(worktree, scene)}</span>
+                <small class="muted clip">{consumption(used)}</small>
               </button>
               <span class="bar">
                 <span style={{ width }} />

@@ -34,6 +34,7 @@ export function PaneStatus({ view, terminal }: { view: View; terminal: Terminal 
   const verdict = verdictOf(state, terminal);
   const writable = store.writable.value;
   const actual = view.sizing.actual.value;
+  const kill = app.freshKill(terminal);
   const ended = terminal.state === "ended" && state.name !== "gone";
   // An ended terminal can be restarted or closed even while its last screen cannot be fetched.
   const offered = new Set([...waysOut(state), ...(ended ? waysOut({ name: "ended" }) : [])]);
@@ -84,6 +85,20 @@ export function PaneStatus({ view, terminal }: { view: View; terminal: Terminal 
           ),
       )}
       <Unsent view={view} />
+      {kill && (
+        <div class="strip" role="status">
+          <span class="dot bad" />
+          <p>
+            <strong>Out of memory</strong> {sentence(visible(kill.message))}
+            {kill.kills > 1 && ` That makes ${kill.kills} processes.`}
+          </p>
+          <span class="ways">
+            <button class="button" onClick={then(() => app.knownKills.set(terminal.id, kill.at))}>
+              Dismiss
+            </button>
+          </span>
+        </div>
+      )}
       {verdict && (
         <div class={verdict.tone === "busy" ? "strip late" : "strip"} role="status">
           {verdict.tone === "busy" ? <Spinner /> : <span class={`dot ${verdict.tone}`} />}

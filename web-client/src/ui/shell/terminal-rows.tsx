@@ -5,7 +5,7 @@ import type { JSX } from "preact";
 import type { Terminal } from "../../generated/protocol";
 import type { ShownTab } from "../../model/reconcile";
 import { statusMessage, statusVerdict } from "../../model/status";
-import { bytes, subtitle, terminalVerdict, visible } from "../../model/wording";
+import { bytes, consumption, subtitle, terminalVerdict, visible } from "../../model/wording";
 import { useApp } from "../app";
 import { Dot, Unread } from "../parts/controls";
 
@@ -40,6 +40,7 @@ function Row({
   );
   const unread = useComputed(() => app.activity.unread.value.has(id));
   const state = terminalVerdict(terminal);
+  const trouble = app.freshKill(terminal) ? "Out of memory" : state.tone !== "good" && state.label;
   const startedBy = parent === undefined ? null : `Started by ${visible(parent)}`;
   return (
     <li>
@@ -56,7 +57,7 @@ function Row({
         )}
         <span class="name clip">{visible(terminal.title)}</span>
         <span class="detail clip">
-          {state.tone === "good" ? (statusMessage(terminal) ?? subtitle(terminal)) : state.label}
+          {trouble || (statusMessage(terminal) ?? subtitle(terminal))}
         </span>
         {unread.value && <Unread />}
         {terminal.state === "running" && <Figures id={id} />}
@@ -77,11 +78,7 @@ function Figures({ id }: { id: string }): JSX.Element | null {
           {others.length > 0 && ` +${others.length}`}
         </span>
       )}
-      <span
-        title={`Memory of ${usage.processes === 1 ? "its process" : `its ${usage.processes} processes`}`}
-      >
-        {bytes(usage.memoryBytes)}
-      </span>
+      <span title={consumption(usage)}>{bytes(usage.memoryBytes)}</span>
     </span>
   );
 }

@@ -11,6 +11,7 @@ import { newTerminal } from "../commands";
 import { Dot, IconButton, Unread } from "../parts/controls";
 import { MenuButton } from "../parts/menu";
 import { addRepo, newWorktree, repoCommands, worktreeCommands } from "../worktrees/commands";
+import { Queue } from "./queue";
 import { TerminalRows } from "./terminal-rows";
 
 export function Tree(): JSX.Element {
@@ -21,6 +22,7 @@ export function Tree(): JSX.Element {
   const loose = tabsIn(scene, null);
   return (
     <nav class="tree" aria-label="Repositories and terminals">
+      <Queue />
       {(owner || repos.length > 0) && (
         <div class="group">
           <h2 class="grow">Repositories</h2>
