@@ -36,9 +36,9 @@ scenario("a pane says why a process was killed, until that is dismissed", async 
 scenario("a terminal that has no room can wait for it, in plain sight", async (world) => {
   const { server } = world;
   await server.kill("SIGTERM");
-  fs.appendFileSync(server.env.BERTH_CONFIG, '[fleet]\nmemoryMax = "256M"\n');
+  fs.appendFileSync(server.env.BERTH_CONFIG, '[fleet]\nmemoryMax = "256M"\nreserveFor = "1h"\n');
   await server.start();
-  const large = await server.run("large", "", { reserve: "255M" });
+  const large = await server.run("large", "", { reserve: "255M", queue: "1m" });
   const page = await world.open();
   await page.keyboard.press("Control+Shift+Enter");
   await page.getByText(/^The terminal did not start\. There is no room/).waitFor();

@@ -89,7 +89,7 @@ export function PaneStatus({ view, terminal }: { view: View; terminal: Terminal 
         <div class="strip" role="status">
           <span class="dot bad" />
           <p>
-            <strong>Out of memory</strong> {sentence(visible(kill.message))}
+            <strong>Out of memory.</strong> {sentence(visible(kill.message))}
             {kill.kills > 1 && ` That makes ${kill.kills} processes.`}
           </p>
           <span class="ways">
@@ -103,7 +103,8 @@ export function PaneStatus({ view, terminal }: { view: View; terminal: Terminal 
         <div class={verdict.tone === "busy" ? "strip late" : "strip"} role="status">
           {verdict.tone === "busy" ? <Spinner /> : <span class={`dot ${verdict.tone}`} />}
           <p>
-            <strong>{verdict.label}</strong> {verdict.detail && sentence(verdict.detail)}
+            <strong>{verdict.detail ? `${verdict.label}.` : verdict.label}</strong>{" "}
+            {verdict.detail && sentence(verdict.detail)}
           </p>
           <span class="ways">
             {ways.map((way) => (

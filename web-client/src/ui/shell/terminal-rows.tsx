@@ -40,7 +40,8 @@ function Row({
   );
   const unread = useComputed(() => app.activity.unread.value.has(id));
   const state = terminalVerdict(terminal);
-  const trouble = app.freshKill(terminal) ? "Out of memory" : state.tone !== "good" && state.label;
+  const kill = app.freshKill(terminal);
+  const trouble = kill ? "Out of memory" : state.tone !== "good" && state.label;
   const startedBy = parent === undefined ? null : `Started by ${visible(parent)}`;
   return (
     <li>
@@ -56,7 +57,7 @@ function Row({
           </span>
         )}
         <span class="name clip">{visible(terminal.title)}</span>
-        <span class="detail clip">
+        <span class={kill ? "detail clip is-bad" : "detail clip"}>
           {trouble || (statusMessage(terminal) ?? subtitle(terminal))}
         </span>
         {unread.value && <Unread />}
