@@ -194,6 +194,11 @@ inputSeq: number, };
  */
 export type AuthLogin = { token?: string, code?: string, };
 
+/**
+ * A number of bytes, or text with units of 1024 however they are spelt: `4M`, `4 MB`, `4MiB`.
+ */
+export type Bytes = number | string;
+
 export type Change = { "type": "terminal", terminal: Terminal, } | { "type": "terminalRemoved", id: TerminalId, } | { "type": "tab", tab: Tab, } | { "type": "tabRemoved", id: TabId, } | { "type": "repo", repo: Repo, } | { "type": "repoRemoved", id: RepoId, } | { "type": "worktree", worktree: Worktree, } | { "type": "worktreeRemoved", id: WorktreeId, } | { "type": "loaded" };
 
 export type ChangedFile = { path: string, 
@@ -225,11 +230,16 @@ total: number, truncated: boolean, };
  */
 export type ClientId = string;
 
-export type Consumption = { id: TerminalId, 
+export type Consumption = { id: TerminalId, title: string, 
 /**
- * The resident anonymous memory of its processes. Pages shared after a fork count twice.
+ * The resident anonymous memory of its processes. Without a memory controller, pages
+ * that are shared after a fork count twice.
  */
-memoryBytes: number, processes: number, 
+memoryBytes: number, memoryMax: number | null, processes: number, 
+/**
+ * Of one core, since the sample before. Null in a terminal's first sample.
+ */
+cpuPercent: number | null, 
 /**
  * The lowest TCP ports on which they listen.
  */
@@ -239,9 +249,22 @@ export type Containment = { level: ContainmentLevel,
 /**
  * False inside a service whose cgroup the workers cannot leave.
  */
-survivesRestart: boolean, };
+survivesRestart: boolean, 
+/**
+ * The cgroup controllers that enforce limits. Without `memory`, sampling does.
+ */
+controllers: Array<string>, 
+/**
+ * Why the level is not a stronger one.
+ */
+reason: string | null, };
 
-export type ContainmentLevel = "subreaper";
+export type ContainmentLevel = "systemd" | "cgroup" | "subreaper";
+
+/**
+ * A share of the CPU: a number of cores, or text such as `150%`.
+ */
+export type Cores = number | string;
 
 export type Diff = { 
 /**
@@ -264,7 +287,7 @@ export type Epoch = string;
 /**
  * The name of an error. Programs match on it, so a name never changes.
  */
-export type ErrorCode = "parse_error" | "invalid_request" | "method_not_found" | "invalid_params" | "invalid_config" | "unauthorized" | "forbidden" | "origin_refused" | "not_found" | "busy" | "timeout" | "limit_reached" | "failed_to_start" | "terminal_ended" | "terminal_closed" | "still_running" | "close_pending" | "worker_unreachable" | "wrong_host" | "storage_stalled" | "storage_full" | "storage_failed" | "store_too_new" | "already_running" | "address_in_use" | "unsafe_directory" | "not_a_repository" | "ambiguous" | "already_exists" | "git_failed" | "hooks_untrusted" | "hook_failed" | "worktree_unavailable" | "worktree_locked" | "protected_checkout" | "would_lose_work" | "rescue_failed" | "removal_failed" | "outside_worktree" | "service_failed" | "check_failed" | "browser_missing" | "navigation_failed" | "script_failed" | "page_ended" | "unreachable" | "disconnected" | "internal";
+export type ErrorCode = "parse_error" | "invalid_request" | "method_not_found" | "invalid_params" | "invalid_config" | "unauthorized" | "forbidden" | "origin_refused" | "not_found" | "busy" | "timeout" | "limit_reached" | "insufficient_memory" | "limit_unavailable" | "failed_to_start" | "terminal_ended" | "terminal_closed" | "still_running" | "close_pending" | "worker_unreachable" | "wrong_host" | "storage_stalled" | "storage_full" | "storage_failed" | "store_too_new" | "already_running" | "address_in_use" | "unsafe_directory" | "not_a_repository" | "ambiguous" | "already_exists" | "git_failed" | "hooks_untrusted" | "hook_failed" | "worktree_unavailable" | "worktree_locked" | "protected_checkout" | "would_lose_work" | "rescue_failed" | "removal_failed" | "outside_worktree" | "service_failed" | "check_failed" | "browser_missing" | "navigation_failed" | "script_failed" | "page_ended" | "unreachable" | "disconnected" | "internal";
 
 export type Evaluated = { 
 /**
@@ -333,6 +356,23 @@ worktree: string, path: string,
  * The first byte to read.
  */
 offset?: number, };
+
+/**
+ * All terminals together.
+ */
+export type Fleet = { limits: Limits, memoryBytes: number | null, 
+/**
+ * Kept free for terminals that have not grown yet.
+ */
+reservedBytes: number | null, 
+/**
+ * What a new terminal may reserve.
+ */
+roomBytes: number | null, 
+/**
+ * Open terminals in which a process has been killed for its memory.
+ */
+outOfMemory: number, };
 
 /**
  * A patch from HEAD to the files as they are, untracked ones included.
@@ -411,6 +451,19 @@ link: Array<string>, timeout: Span | null,
  */
 hash: string, };
 
+/**
+ * Limits on a terminal's processes, or on all terminals together. Null is no limit.
+ */
+export type Limits = { memoryMax: number | null, swapMax: number | null, 
+/**
+ * In cores.
+ */
+cpuMax: number | null, 
+/**
+ * Processes and threads.
+ */
+pidsMax: number | null, };
+
 export type Lines = { lines: Array<string>, 
 /**
  * Where the next read goes on.
@@ -456,7 +509,11 @@ gatewayBytes: number | null,
 /**
  * The resident anonymous memory of the terminal workers, without their programs.
  */
-workersBytes: number | null, hostTotalBytes: number | null, hostAvailableBytes: number | null, };
+workersBytes: number | null, hostTotalBytes: number | null, hostAvailableBytes: number | null, 
+/**
+ * The percentage of the last 10 s in which all of the host's work waited for memory.
+ */
+pressure: number | null, };
 
 export type NewToken = { 
 /**
@@ -472,6 +529,19 @@ terminal: TerminalId | null, createdAt: Timestamp, expiresAt: Timestamp | null, 
  * A process that is not Berth's to stop, with its directory or an open file in a worktree.
  */
 export type Occupant = { pid: number, name: string, };
+
+/**
+ * The processes of one run of a terminal that were killed for their memory.
+ */
+export type OutOfMemory = { kills: number, 
+/**
+ * Of the latest kill, as are the other fields.
+ */
+at: Timestamp, shortage: Shortage, 
+/**
+ * What happened, as the terminal itself was told.
+ */
+message: string, };
 
 export type Page = { 
 /**
@@ -640,6 +710,31 @@ export type Printed = { id: TerminalId, incarnation: number,
  */
 offset: number, };
 
+export type Ptys = { 
+/**
+ * This server's.
+ */
+open: number, hostOpen: number | null, hostMax: number | null, };
+
+export type Queued = { title: string, worktree: WorktreeId | null, reserveBytes: number, since: Timestamp, };
+
+/**
+ * How much waits in each queue.
+ */
+export type Queues = { 
+/**
+ * Calls that have not been answered, the one that asks included.
+ */
+calls: number, 
+/**
+ * Records and screens that the store has not committed.
+ */
+store: number, 
+/**
+ * Disk jobs for terminals that run or wait for their turn.
+ */
+disk: number, admission: number, };
+
 export type Released = { 
 /**
  * Whether the worktree is gone.
@@ -696,7 +791,11 @@ problem: string | null, status: TerminalStatus,
 /**
  * Null unless `agent.start` made it.
  */
-agent: Agent | null, };
+agent: Agent | null, limits: Limits, 
+/**
+ * Set once one of its processes has been killed for its memory.
+ */
+outOfMemory: OutOfMemory | null, };
 
 /**
  * What a removal did, or in a dry run would do.
@@ -925,6 +1024,21 @@ path: string | null,
 openFiles: number, };
 
 /**
+ * Whose memory ran out.
+ */
+export type Shortage = "terminal" | "shared";
+
+export type Sockets = { 
+/**
+ * Bytes that have come and have not been read.
+ */
+recvQBytes: number, sendQBytes: number, 
+/**
+ * Connections that the peer has closed and the server has not.
+ */
+closeWait: number, };
+
+/**
  * A duration as people write it: `"500ms"`, `"30s"`, `"1h"`, or a bare number of seconds.
  */
 export type Span = string | number;
@@ -947,7 +1061,23 @@ stuckDiskWorkers: number,
 /**
  * Log lines that were dropped because nobody read them.
  */
-droppedLogLines: number, };
+droppedLogLines: number, 
+/**
+ * The server's TCP connections, as of `usage.sampledAt`.
+ */
+sockets: Sockets | null, ptys: Ptys, fleet: Fleet, 
+/**
+ * Each running terminal's processes. Null until the first sample.
+ */
+usage: Usage | null, queues: Queues, 
+/**
+ * The creates that wait for memory, the first in line first.
+ */
+queued: Array<Queued>, 
+/**
+ * The state directory and repositories whose disks do not answer.
+ */
+stalledPaths: Array<string>, };
 
 /**
  * What a status rests on.
@@ -1030,7 +1160,11 @@ problem: string | null, status: TerminalStatus,
 /**
  * Null unless `agent.start` made it.
  */
-agent: Agent | null, };
+agent: Agent | null, limits: Limits, 
+/**
+ * Set once one of its processes has been killed for its memory.
+ */
+outOfMemory: OutOfMemory | null, };
 
 /**
  * Answers from memory, at most a second behind.
@@ -1091,7 +1225,27 @@ cwd?: string, env?: { [key in string]?: string }, title?: string,
 /**
  * A create that repeats a key returns the terminal of the first.
  */
-key?: string, cols?: number, rows?: number, };
+key?: string, cols?: number, rows?: number, 
+/**
+ * Past this much memory, its largest process is killed.
+ */
+memoryMax?: Bytes, 
+/**
+ * 0 if absent while `memoryMax` is set.
+ */
+swapMax?: Bytes, cpuMax?: Cores, 
+/**
+ * Processes and threads.
+ */
+pidsMax?: number, 
+/**
+ * The memory that it is expected to grow to, and that has to be free for it to start.
+ */
+reserve?: Bytes, 
+/**
+ * Wait this long for that memory, in place of failing with `insufficient_memory`.
+ */
+queue?: Span, };
 
 export type TerminalId = string;
 
@@ -1169,7 +1323,8 @@ clientId?: ClientId, seq?: number, };
 export type TerminalShow = { id: TerminalId, };
 
 /**
- * Creates a terminal beside terminal `id`, by default in the directory that one started in.
+ * Creates a terminal beside terminal `id`, with the limits of that one and by default in
+ * the directory that it started in.
  */
 export type TerminalSplit = { id: TerminalId, direction?: Direction, 
 /**
@@ -1282,7 +1437,7 @@ export type Uploaded = {
  */
 path: string | null, };
 
-export type Usage = { terminals: Array<Consumption>, };
+export type Usage = { sampledAt: Timestamp | null, terminals: Array<Consumption>, };
 
 /**
  * A viewer's size and colours. They take effect when it types, or at once with `claim`.
