@@ -26,6 +26,8 @@ pub struct Config {
     pub trusted_proxies: Vec<ipnet::IpNet>,
     /// How often the server pings. A peer that is silent for three intervals is dropped.
     pub ping_interval: Duration,
+    /// Whether Orca's clients may connect.
+    pub orca: bool,
     pub log: LogConfig,
     pub terminal: TerminalConfig,
     pub pages: PageConfig,
@@ -133,6 +135,7 @@ impl Config {
             trusted_proxies: Vec::new(),
             // Well under the 60 s after which nginx drops a quiet socket.
             ping_interval: Duration::from_secs(15),
+            orca: false,
             log: LogConfig { json: false, level: tracing::Level::INFO },
             terminal: TerminalConfig {
                 shell: None,

@@ -9,6 +9,7 @@ pub mod config;
 mod health;
 mod heartbeat;
 mod log;
+pub mod orca;
 mod runtime_dir;
 mod service;
 mod setup;
@@ -90,8 +91,12 @@ fn run(
         public_url,
         addresses[0].port(),
     )?;
-    let front = heartbeat::Front { config, health: health.clone(), keyring, setup, calls };
-    let answered = heartbeat.block_on(front.start(tcp, unix, listeners, open_files));
+    let front =
+        Arc::new(heartbeat::Front { config, health: health.clone(), keyring, setup, calls });
+    let adapter = front.config.orca.then(|| plane("orca")).transpose()?;
+    let routes = adapter.as_ref().map(|adapter| orca::start(&front, &heartbeat, adapter));
+    let routes = routes.transpose()?.unwrap_or_default();
+    let answered = heartbeat.block_on(front.start(routes, tcp, unix, listeners, open_files));
     let answered = answered.map_err(Error::internal)?;
     heartbeat.spawn(notifier.clone().feed_watchdog());
 
@@ -121,7 +126,7 @@ fn run(
     });
     tracing::info!("stopped");
     // Dropping a runtime waits for its threads, and one may be blocked. The process ends anyway.
-    std::mem::forget((heartbeat, work));
+    std::mem::forget((heartbeat, work, adapter));
     outcome
 }
 

@@ -6,7 +6,7 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt};
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -108,10 +108,27 @@ fn acquire(lock: &File, dir: &RuntimeDir) -> Result<()> {
 }
 
 fn listen(dir: &RuntimeDir) -> io::Result<UnixListener> {
-    remove(&dir.socket())?;
-    let listener = UnixListener::bind(dir.socket())?;
+    listen_at(&dir.socket())
+}
+
+/// Makes a socket and a file that tells of it, in a folder of their own, unless both are there.
+pub fn publish(socket: &Path, file: &Path, text: &str) -> io::Result<Option<UnixListener>> {
+    if socket.exists() && fs::read(file).is_ok_and(|found| found == text.as_bytes()) {
+        return Ok(None);
+    }
+    match socket.parent().map(|folder| fs::DirBuilder::new().mode(0o700).create(folder)) {
+        Some(Err(cause)) if cause.kind() != ErrorKind::AlreadyExists => return Err(cause),
+        _ => {}
+    }
+    let listener = listen_at(socket)?;
+    ipc::replace_file(file, text.as_bytes()).map(|()| Some(listener))
+}
+
+fn listen_at(socket: &Path) -> io::Result<UnixListener> {
+    remove(socket)?;
+    let listener = UnixListener::bind(socket)?;
     listener.set_nonblocking(true)?;
-    fs::set_permissions(dir.socket(), std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+    fs::set_permissions(socket, std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
     Ok(listener)
 }
 

@@ -114,6 +114,10 @@ pub const LISTED_LOSSES: usize = 1000;
 pub const DIFF_BYTES: usize = 2 * MIB;
 /// One `files.read`. A longer file is read in several.
 pub const READ_BYTES: usize = MIB;
+/// What git prints for one `git.files` or `git.refs`: some 40,000 paths.
+pub const NAMES_BYTES: usize = 2 * MIB;
+/// The notes of one repository or worktree, names included. They are in every list.
+pub const NOTES_BYTES: usize = 4 * KIB;
 /// `berth.toml` or `orca.yaml`.
 pub const HOOK_FILE_BYTES: usize = 256 * KIB;
 /// Files copied into one new worktree, whose hashes its record keeps.

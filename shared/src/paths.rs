@@ -100,6 +100,11 @@ impl RuntimeDir {
         self.0.join("mirror")
     }
 
+    /// What Orca's CLI takes for its own folder. It is not named `orca`, as a real one is.
+    pub fn orca(&self) -> PathBuf {
+        self.0.join("orca-cli")
+    }
+
     /// The sockets, reports and checkpoints of terminal workers.
     pub fn workers(&self) -> PathBuf {
         self.0.join("workers")

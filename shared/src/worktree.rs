@@ -7,6 +7,9 @@ use crate::error::Error;
 use crate::ids::{RepoId, TerminalId, WorktreeId};
 use crate::time::{Span, Timestamp};
 
+/// Texts that clients keep with a repository or a worktree, by name.
+pub type Notes = std::collections::BTreeMap<String, String>;
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct Repo {
@@ -20,6 +23,9 @@ pub struct Repo {
     pub problem: Option<String>,
     pub hooks: Trust,
     pub added_at: Timestamp,
+    #[serde(default, skip_serializing_if = "Notes::is_empty")]
+    #[ts(as = "Option<Notes>", optional)]
+    pub notes: Notes,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, TS)]
@@ -92,6 +98,9 @@ pub struct Worktree {
     pub removal: Option<Progress>,
     /// Why the last removal or scan failed.
     pub problem: Option<String>,
+    #[serde(default, skip_serializing_if = "Notes::is_empty")]
+    #[ts(as = "Option<Notes>", optional)]
+    pub notes: Notes,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, TS)]

@@ -5,6 +5,7 @@ mod doctor;
 mod events;
 mod host;
 mod mcp;
+mod orca;
 mod page;
 mod reference;
 mod repo;
@@ -56,6 +57,9 @@ pub enum Command {
     /// Give and take back access to the server
     #[command(subcommand)]
     Token(token::Command),
+    /// Connect Orca's clients to a server that runs with --orca
+    #[command(subcommand)]
+    Orca(orca::Command),
     /// Name other servers, for --host
     #[command(subcommand)]
     Host(host::Command),
@@ -93,6 +97,7 @@ impl Command {
             Self::Mcp => client(mcp::run(context)),
             Self::Events => client(events::run(context)),
             Self::Token(command) => client(command.run(context)),
+            Self::Orca(command) => client(command.run(context)),
             Self::Host(command) => client(command.run(context)),
             Self::Top(top) => client(top.run(context)),
             Self::Stop(stop) => client(stop.run(context)),

@@ -50,6 +50,9 @@ pub struct Flags {
     /// The memory kept free for each new terminal while it grows [default: 4M]
     #[arg(long, value_name = "SIZE")]
     terminal_reserve: Option<String>,
+    /// Let Orca's desktop, web and CLI clients connect too; see `berth orca pair`
+    #[arg(long)]
+    orca: bool,
     /// text or json [default: text]
     #[arg(long, value_name = "FORMAT")]
     log_format: Option<String>,
@@ -91,6 +94,7 @@ impl Flags {
             Entry::flag("--cgroup-root", "cgroupRoot", self.cgroup_root),
             Entry::flag("--fleet-memory-max", "fleet.memoryMax", self.fleet_memory_max),
             Entry::flag("--terminal-reserve", "terminal.reserve", self.terminal_reserve),
+            Entry::flag("--orca", "orca", self.orca.then(|| "true".to_owned())),
             Entry::flag("--log-format", "log.format", self.log_format),
             Entry::flag("--log-level", "log.level", self.log_level),
         ];

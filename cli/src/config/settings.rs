@@ -71,6 +71,7 @@ pub const SETTINGS: &[Setting] = &[
     setting!("allowOrigins", allow_origins = |value| each(value, origin)?),
     setting!("trustedProxies", trusted_proxies = |value| each(value, network)?),
     setting!("pingInterval", ping_interval = |value| value.duration(PING_INTERVALS)?),
+    setting!("orca", orca = |value| value.switch()?),
     setting!("log.format", log.json = |value| value.choice(&["text", "json"])? == "json"),
     setting!("log.level", log.level = |value| level(value)?),
     setting!("terminal.shell", terminal.shell = |value| program(value)?),

@@ -92,7 +92,7 @@ fn shape(value: &DeValue) -> Shape {
         DeValue::Table(table) => Shape::Table(
             table.iter().map(|(k, v)| (k.get_ref().to_string(), shape(v.get_ref()))).collect(),
         ),
-        DeValue::Boolean(_) => Shape::Other("true or false"),
+        DeValue::Boolean(on) => Shape::Switch(*on),
         DeValue::Datetime(_) => Shape::Other("a date"),
     }
 }

@@ -20,6 +20,7 @@ pub struct Value {
 pub enum Shape {
     Text(String),
     Number(String),
+    Switch(bool),
     List(Vec<Shape>),
     Table(Vec<(String, Shape)>),
     Other(&'static str),
@@ -30,6 +31,7 @@ impl Shape {
         let found = match self {
             Self::Text(_) => "text",
             Self::Number(_) => "a number",
+            Self::Switch(_) => "true or false",
             Self::List(_) => "a list",
             Self::Table(_) => "a table",
             Self::Other(found) => found,
@@ -90,6 +92,17 @@ impl Value {
         chosen
             .copied()
             .ok_or_else(|| format!("{} is not one of {}", quote(text), choices.join(", ")))
+    }
+
+    pub fn switch(&self) -> Read<bool> {
+        if let Shape::Switch(on) = self.shape {
+            return Ok(on);
+        }
+        match self.scalar("true or false")?.to_ascii_lowercase().as_str() {
+            "true" | "1" => Ok(true),
+            "false" | "0" => Ok(false),
+            other => Err(format!("expected true or false, found {}", quote(other))),
+        }
     }
 
     pub fn path(&self) -> Read<PathBuf> {

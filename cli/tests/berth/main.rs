@@ -8,6 +8,7 @@ mod connections;
 mod deployment;
 mod heartbeat;
 mod lifecycle;
+mod orca;
 mod pages;
 mod recovery;
 mod remains;

@@ -88,6 +88,8 @@ impl Grant {
 pub struct Keyring {
     grants: DashMap<String, Arc<Grant>>,
     complete: AtomicBool,
+    /// The secret half of the key by which paired clients know the server.
+    pub server_key: std::sync::OnceLock<[u8; 32]>,
 }
 
 impl Keyring {

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Front;
 use super::outbox::Outbox;
-use super::socket::Farewell;
+use super::socket::{Dialogue, Farewell};
 use super::stream::Streams;
 use crate::auth::Grant;
 use crate::bridge::{Outcome, Session, Task, read_params};
@@ -27,7 +27,7 @@ pub struct Connection {
     messages_before_login: AtomicU32,
     calls: Arc<Semaphore>,
     streams: Arc<Streams>,
-    pub closed: CancellationToken,
+    closed: CancellationToken,
 }
 
 impl Connection {
@@ -45,16 +45,27 @@ impl Connection {
             closed,
         })
     }
+}
 
-    /// Waits until this socket has no right to stay: it never logged in, or its token has lapsed.
-    pub async fn lapsed(&self) -> Error {
-        match tokio::time::timeout(limits::HANDSHAKE_DEADLINE, self.session.wait()).await {
+impl Dialogue for Connection {
+    /// It never logged in, or its token has lapsed.
+    async fn lapsed(&self) -> Farewell {
+        let session = tokio::time::timeout(limits::HANDSHAKE_DEADLINE, self.session.wait()).await;
+        Farewell::unauthorized(match session {
             Ok(session) => session.grant.lapsed().await,
             Err(_) => Error::new(Code::Unauthorized, "no login came in time"),
-        }
+        })
     }
 
-    pub fn handle_text(self: &Arc<Self>, text: &str) -> Result<(), Farewell> {
+    fn closed(&self) -> &CancellationToken {
+        &self.closed
+    }
+
+    fn parting(&self, Farewell { code, error }: &Farewell) -> (u16, String) {
+        (*code, error.as_ref().map(|error| rpc::failure(&Value::Null, error)).unwrap_or_default())
+    }
+
+    fn handle_text(self: &Arc<Self>, text: &str) -> Result<(), Farewell> {
         let session = self.session.get();
         if session.is_none() {
             if text.len() > limits::LOGIN_MESSAGE_BYTES {
@@ -99,7 +110,7 @@ impl Connection {
         Ok(())
     }
 
-    pub fn handle_binary(&self, bytes: Bytes) -> Result<(), Farewell> {
+    fn handle_binary(&self, bytes: Bytes) -> Result<(), Farewell> {
         let session = self.session.get().ok_or_else(|| Farewell::unauthorized(not_logged_in()))?;
         match Frame::decode(bytes) {
             Ok(frame) => match session.grant.permit_frame(&frame.body) {
@@ -110,7 +121,9 @@ impl Connection {
         }
         Ok(())
     }
+}
 
+impl Connection {
     /// Returns the result, or nothing if it follows from the work plane.
     fn log_in(self: &Arc<Self>, id: &Option<Value>, login: AuthLogin) -> Result<Option<String>> {
         match (login.token, login.code) {

@@ -14,20 +14,23 @@ use serde_json::json;
 use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
 
 use super::accept::Door;
+use super::connection::Connection;
 use super::forwarded::Caller;
-use super::{Front, metrics, origin, page, socket};
+use super::socket::{self, Dialogue};
+use super::{Front, Outbox, metrics, origin, page};
 use crate::auth::Grant;
 
 const NO_STORE: [(HeaderName, &str); 1] = [(header::CACHE_CONTROL, "no-store")];
 
-pub fn router(front: Arc<Front>) -> Router {
+pub fn router(front: Arc<Front>, more: Router) -> Router {
     let base_path = front.config.base_path.clone();
     let routes = Router::new()
         .route("/healthz", get(async || (NO_STORE, Json(json!({ "status": "ok" })))))
         .route("/readyz", get(ready))
         .route("/metrics", get(scrape))
-        .route("/ws", get(upgrade))
+        .route("/ws", get(log_in))
         .with_state(front)
+        .merge(more)
         .merge(page::router());
     // The routes answer without the prefix too, for a proxy that strips it.
     let routes = if base_path.is_empty() {
@@ -68,24 +71,34 @@ async fn scrape(
     }
 }
 
-async fn upgrade(
+async fn log_in(
     State(front): State<Arc<Front>>,
     Extension(door): Extension<Door>,
-    mut request: Request,
+    request: Request,
 ) -> Response {
-    let admitted = admit(&front, &door, &request).and_then(|grant| {
-        let response = create_response_with_body(&request, axum::body::Body::empty)
-            .map_err(|cause| Error::new(Code::InvalidRequest, cause.to_string()))?;
-        Ok((grant, response))
-    });
-    let (grant, response) = match admitted {
-        Ok(admitted) => admitted,
-        Err(error) => return refusal(error),
+    match admit(&front, &door, &request) {
+        Ok(grant) => {
+            upgrade(front.clone(), request, |outbox| Connection::new(front, outbox, grant))
+        }
+        Err(error) => refusal(error),
+    }
+}
+
+/// Turns a request into a WebSocket, on which the dialogue that `begin` makes is held.
+pub fn upgrade<D: Dialogue + 'static>(
+    front: Arc<Front>,
+    mut request: Request,
+    begin: impl FnOnce(Arc<Outbox>) -> Arc<D> + Send + 'static,
+) -> Response {
+    let response = match create_response_with_body(&request, axum::body::Body::empty) {
+        Ok(response) => response,
+        Err(cause) => return refusal(Error::new(Code::InvalidRequest, cause.to_string())),
     };
+    let door = request.extensions_mut().remove::<Door>();
     let upgrading = hyper::upgrade::on(&mut request);
     tokio::spawn(async move {
         if let Ok(upgraded) = upgrading.await {
-            socket::serve(front, upgraded, grant).await;
+            socket::serve(&front, upgraded, begin).await;
         }
         drop(door);
     });

@@ -21,7 +21,9 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 pub use self::accept::{BACKLOG, bind};
-pub use self::outbox::Outbox;
+pub use self::http::upgrade;
+pub use self::outbox::{Outbox, Writer};
+pub use self::socket::{Dialogue, Farewell};
 use crate::auth::Keyring;
 use crate::bridge::Calls;
 use crate::config::Config;
@@ -43,7 +45,8 @@ impl Front {
     /// Starts accepting. `replacements` brings a new unix socket when the old one's file has gone.
     /// A stopping server awaits the result, so that requests which it has accepted are answered.
     pub async fn start(
-        self,
+        self: Arc<Self>,
+        more_routes: axum::Router,
         tcp: Vec<TcpListener>,
         unix: UnixListener,
         replacements: mpsc::Receiver<UnixListener>,
@@ -58,7 +61,7 @@ impl Front {
         };
         let places = accept::places(open_files);
         let (all, count) = (places.clone(), places.available_permits());
-        let router = http::router(Arc::new(self));
+        let router = http::router(self, more_routes);
         for listener in tcp {
             let network = accept::network(listener.try_into()?, router.clone(), places.clone());
             tokio::spawn(stopping.clone().run_until_cancelled_owned(network));

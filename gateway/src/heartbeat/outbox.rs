@@ -37,7 +37,7 @@ pub struct Outbox {
     pub(super) overflowed: CancellationToken,
 }
 
-pub(super) struct Writer {
+pub struct Writer {
     pings: mpsc::Receiver<()>,
     urgent: mpsc::UnboundedReceiver<Text>,
     texts: mpsc::UnboundedReceiver<Text>,
@@ -46,7 +46,7 @@ pub(super) struct Writer {
 }
 
 impl Outbox {
-    pub(super) fn new() -> (Arc<Self>, Writer) {
+    pub fn new() -> (Arc<Self>, Writer) {
         let (pings, urgent) = (mpsc::channel(1), mpsc::unbounded_channel());
         let (texts, frames) = (mpsc::unbounded_channel(), mpsc::channel(QUEUED_FRAMES));
         let queued = Arc::<AtomicUsize>::default();
@@ -69,7 +69,7 @@ impl Outbox {
     }
 
     /// Queues an answer of the heartbeat plane's own, ahead of the others.
-    pub(super) fn send_first(&self, text: String) {
+    pub fn send_first(&self, text: String) {
         self.push(&self.urgent, Text { text, hold: None, close: None });
     }
 
@@ -84,7 +84,7 @@ impl Outbox {
     }
 
     /// Waits for a turn. Returns false once the socket has closed.
-    pub(super) async fn frame(&self, frame: Bytes) -> bool {
+    pub async fn frame(&self, frame: Bytes) -> bool {
         self.frames.send(frame).await.is_ok()
     }
 
@@ -99,6 +99,13 @@ impl Outbox {
 }
 
 impl Writer {
+    /// Takes the next reply or notification, for a client inside this process.
+    pub async fn next_text(&mut self) -> Option<String> {
+        let Text { text, .. } = self.texts.recv().await?;
+        self.queued.fetch_sub(text.len() + TEXT_OVERHEAD, Ordering::Relaxed);
+        Some(text)
+    }
+
     /// Writes until the socket is closed or fails.
     pub(super) async fn run<S: Sink<Message> + Unpin>(
         mut self,

@@ -5,22 +5,21 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use berth_shared::{Code, Error, limits, rpc};
+use berth_shared::{Code, Error, limits};
+use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
 use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
-use serde_json::Value;
 use tokio::io::AsyncWriteExt;
 use tokio::time::{Instant, MissedTickBehavior, timeout};
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::error::ProtocolError;
 use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig};
 use tokio_tungstenite::tungstenite::{Error as WsError, Message};
+use tokio_util::sync::CancellationToken;
 
 use super::Front;
-use super::connection::Connection;
 use super::outbox::Outbox;
-use crate::auth::Grant;
 
 /// The library zero-fills this much before each read, so it is resident in every idle socket.
 const READ_BUFFER_BYTES: usize = 4 * 1024;
@@ -33,8 +32,20 @@ const FAREWELL_DEADLINE: Duration = Duration::from_secs(2);
 
 /// Why the server ends a socket.
 pub struct Farewell {
-    code: u16,
-    error: Option<Error>,
+    pub code: u16,
+    pub error: Option<Error>,
+}
+
+/// What the messages of one socket mean. Nothing but `lapsed` waits.
+pub trait Dialogue: Send + Sync {
+    fn handle_text(self: &Arc<Self>, text: &str) -> Result<(), Farewell>;
+    fn handle_binary(&self, bytes: Bytes) -> Result<(), Farewell>;
+    /// Waits until the socket has no right to stay.
+    fn lapsed(&self) -> impl Future<Output = Farewell> + Send;
+    /// Cancelled when the socket is read no more.
+    fn closed(&self) -> &CancellationToken;
+    /// The close code, and the last message unless it is empty.
+    fn parting(&self, farewell: &Farewell) -> (u16, String);
 }
 
 impl Farewell {
@@ -50,7 +61,11 @@ impl Farewell {
     }
 }
 
-pub async fn serve(front: Arc<Front>, upgraded: Upgraded, grant: Option<Arc<Grant>>) {
+pub async fn serve<D: Dialogue>(
+    front: &Front,
+    upgraded: Upgraded,
+    begin: impl FnOnce(Arc<Outbox>) -> Arc<D>,
+) {
     let config = WebSocketConfig::default()
         .read_buffer_size(READ_BUFFER_BYTES)
         .write_buffer_size(0)
@@ -61,18 +76,19 @@ pub async fn serve(front: Arc<Front>, upgraded: Upgraded, grant: Option<Arc<Gran
         WebSocketStream::from_raw_socket(TokioIo::new(upgraded), Role::Server, Some(config));
     let (mut sink, mut source) = socket.await.split();
     let (outbox, writer) = Outbox::new();
+    let connection = begin(outbox.clone());
 
     front.health.connections.fetch_add(1, Ordering::Relaxed);
     let said_farewell = {
         let mut writing = pin!(writer.run(&mut sink));
         let farewell = tokio::select! {
-            farewell = read(&front, &mut source, &outbox, grant) => farewell,
+            farewell = read(front, &mut source, &outbox, &connection) => farewell,
             _ = &mut writing => None,
         };
         front.health.connections.fetch_sub(1, Ordering::Relaxed);
-        let Some(Farewell { code, error }) = farewell else { return };
-        let reason = error.as_ref().map_or("stopping".to_owned(), |error| error.code.to_string());
-        let text = error.map(|error| rpc::failure(&Value::Null, &error)).unwrap_or_default();
+        let Some(farewell) = farewell else { return };
+        let (code, text) = connection.parting(&farewell);
+        let reason = farewell.error.map_or("stopping".to_owned(), |error| error.code.to_string());
         outbox.close(text, CloseFrame { code: code.into(), reason: reason.into() });
         matches!(timeout(FAREWELL_DEADLINE, writing).await, Ok(Ok(())))
     };
@@ -89,13 +105,12 @@ pub async fn serve(front: Arc<Front>, upgraded: Upgraded, grant: Option<Arc<Gran
 
 /// Returns `None` when the peer has gone, and there is nobody to tell.
 async fn read(
-    front: &Arc<Front>,
+    front: &Front,
     source: &mut (impl Stream<Item = Result<Message, WsError>> + Unpin),
     outbox: &Arc<Outbox>,
-    grant: Option<Arc<Grant>>,
+    connection: &Arc<impl Dialogue>,
 ) -> Option<Farewell> {
-    let connection = Connection::new(front.clone(), outbox.clone(), grant);
-    let _closed = connection.closed.clone().drop_guard();
+    let _closed = connection.closed().clone().drop_guard();
     let interval = front.config.ping_interval;
     let mut pings = tokio::time::interval_at(Instant::now() + interval, interval);
     // Pings are counted, and not the time, so that a suspended server drops nobody as it wakes.
@@ -103,7 +118,7 @@ async fn read(
     let mut unanswered = 0;
     let mut ended = pin!(async {
         tokio::select! {
-            error = connection.lapsed() => Farewell::unauthorized(error),
+            farewell = connection.lapsed() => farewell,
             () = front.health.stopping.cancelled() => Farewell::STOPPING,
             () = outbox.overflowed.cancelled() => {
                 let message = format!("more than {} bytes of replies are unread", limits::UNREAD_REPLY_BYTES);

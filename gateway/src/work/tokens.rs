@@ -43,6 +43,9 @@ impl Tokens {
     pub fn restore(&self, records: &[Record]) {
         let mut state = self.state();
         for record in records {
+            if let Record::ServerKey(secret) = record {
+                self.keyring.server_key.get_or_init(|| *secret);
+            }
             let Record::Token(token) = record else { continue };
             if token.revoked_at.is_some() {
                 self.remove(&mut state, token.clone());
@@ -64,6 +67,19 @@ impl Tokens {
         let state = self.state();
         self.journal
             .write(state.records.values().cloned().map(Record::Token).map(Write::Put).collect());
+        let key = self.keyring.server_key.get().copied().map(Record::ServerKey);
+        self.journal.write(key.map(Write::Put).into_iter().collect());
+    }
+
+    /// The server's secret key. It is made on first use, once the store is known to hold none.
+    pub fn server_key(&self) -> Result<[u8; 32]> {
+        if self.keyring.server_key.get().is_none() && !self.keyring.is_complete() {
+            let message = "the server's key is in the store, which has not been read yet";
+            return Err(Error::new(Code::StorageStalled, message).hint("try again"));
+        }
+        let secret = *self.keyring.server_key.get_or_init(berth_shared::ids::random);
+        self.journal.write(vec![Write::Put(Record::ServerKey(secret))]);
+        Ok(secret)
     }
 
     /// Returns the token and its secret.

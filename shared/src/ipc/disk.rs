@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::repo::*;
 use crate::cgroup::Cgroup;
 use crate::ids::TerminalId;
-use crate::methods::{Changes, Diff, FileContent, Listing, TerminalUpload, Uploaded};
+use crate::methods::{Changes, Diff, FileContent, Listing, Names, TerminalUpload, Uploaded};
 use crate::process::Identity;
 use crate::stats::Sockets;
 
@@ -54,6 +54,9 @@ jobs! {
     Patch -> Diff,
     ListFolder -> Listing,
     ReadFile -> FileContent,
+    ListRefs -> Names,
+    ListPaths -> Names,
+    ReadBlob -> FileContent,
     Prepare -> Prepared,
     Create -> Copies,
     Undo -> bool,

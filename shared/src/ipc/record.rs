@@ -16,7 +16,7 @@ use crate::terminal::{Agent, Exit, Size, State};
 use crate::time::{Span, Timestamp};
 use crate::token::Token;
 use crate::workspace::Tab;
-use crate::worktree::{HookRun, Ports, Rescue, Step};
+use crate::worktree::{HookRun, Notes, Ports, Rescue, Step};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -24,6 +24,8 @@ pub enum Record {
     Terminal(Box<TerminalRecord>),
     Tab(Tab),
     Token(TokenRecord),
+    /// The secret half of the X25519 key by which paired clients know the server.
+    ServerKey([u8; 32]),
     /// A close that came before the store was read, of a terminal that only the store may know.
     CloseIntent(CloseIntent),
     Repo(RepoRecord),
@@ -36,6 +38,7 @@ pub enum Key {
     Terminal(TerminalId),
     Tab(TabId),
     Token(TokenId),
+    ServerKey,
     CloseIntent(TerminalId),
     Repo(RepoId),
     Worktree(WorktreeId),
@@ -47,6 +50,7 @@ impl Record {
             Self::Terminal(terminal) => Key::Terminal(terminal.id.clone()),
             Self::Tab(tab) => Key::Tab(tab.id.clone()),
             Self::Token(token) => Key::Token(token.access.id.clone()),
+            Self::ServerKey(_) => Key::ServerKey,
             Self::CloseIntent(intent) => Key::CloseIntent(intent.id.clone()),
             Self::Repo(repo) => Key::Repo(repo.id.clone()),
             Self::Worktree(worktree) => Key::Worktree(worktree.id.clone()),
@@ -61,6 +65,7 @@ impl Key {
             Self::Terminal(id) => ("terminal", id.as_str()),
             Self::Tab(id) => ("tab", id.as_str()),
             Self::Token(id) => ("token", id.as_str()),
+            Self::ServerKey => ("key", "server"),
             Self::CloseIntent(id) => ("close", id.as_str()),
             Self::Repo(id) => ("repo", id.as_str()),
             Self::Worktree(id) => ("worktree", id.as_str()),
@@ -178,6 +183,8 @@ pub struct RepoRecord {
     /// The hash of the hooks that may run.
     pub trusted: Option<String>,
     pub added_at: Timestamp,
+    #[serde(default, skip_serializing_if = "Notes::is_empty")]
+    pub notes: Notes,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -197,6 +197,22 @@ messages! {
         pub disposable: Vec<String>,
     }
 
+    pub struct ListRefs {
+        pub repo: Location,
+        pub query: String,
+    }
+
+    pub struct ListPaths {
+        pub site: Site,
+    }
+
+    /// Reads a file from HEAD, or from the index.
+    pub struct ReadBlob {
+        pub site: Site,
+        pub path: String,
+        pub staged: bool,
+    }
+
     /// Deletes for a moment, and says how far it came.
     pub struct Delete {
         pub site: Site,

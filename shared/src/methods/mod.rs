@@ -2,7 +2,10 @@
 
 mod activity;
 mod agent;
+mod browse;
 mod files;
+mod notes;
+mod orca;
 mod page;
 mod server;
 mod setup;
@@ -17,7 +20,10 @@ use ts_rs::TS;
 
 pub use self::activity::*;
 pub use self::agent::*;
+pub use self::browse::*;
 pub use self::files::*;
+pub use self::notes::*;
+pub use self::orca::*;
 pub use self::page::*;
 pub use self::server::*;
 pub use self::setup::*;
@@ -88,6 +94,7 @@ methods! {
     "token.create" TokenCreate -> NewToken,
     "token.list" TokenList -> Tokens,
     "token.revoke" TokenRevoke -> Revoked,
+    "orca.address" OrcaAddress -> OrcaDoors,
     "terminal.create" TerminalCreate -> Terminal,
     "terminal.split" TerminalSplit -> Terminal,
     "terminal.list" TerminalList -> Terminals,
@@ -127,8 +134,14 @@ methods! {
     "agent.wait" AgentWait -> Terminal,
     "agent.release" AgentRelease -> Released,
     "agent.report" AgentReport -> Terminal,
+    "repo.annotate" RepoAnnotate -> Repo,
+    "worktree.annotate" WorktreeAnnotate -> Worktree,
     "git.status" GitStatus -> Changes,
     "git.diff" GitDiff -> Diff,
+    "git.refs" GitRefs -> Names,
+    "git.files" GitFiles -> Names,
+    "git.show" GitShow -> FileContent,
+    "files.browse" FilesBrowse -> Folder,
     "files.list" FilesList -> Listing,
     "files.read" FilesRead -> FileContent,
 }

@@ -55,6 +55,8 @@ params! {
         pub path: Option<String>,
         /// Copy nothing and run no setup hook.
         pub no_hooks: Option<bool>,
+        /// Run the hooks as they stand, trusted or not. No trust is kept.
+        pub trust_once: Option<bool>,
         /// Answer once the setup hook has started, not once it has ended.
         pub no_wait: Option<bool>,
         /// A create that repeats a key returns the worktree of the first.
@@ -88,6 +90,8 @@ params! {
         /// Delete the branch too, if it is merged.
         pub delete_branch: Option<bool>,
         pub no_hooks: Option<bool>,
+        /// Run the hooks as they stand, trusted or not. No trust is kept.
+        pub trust_once: Option<bool>,
         /// Go on if the archive hook fails.
         pub allow_failed_hook: Option<bool>,
     }

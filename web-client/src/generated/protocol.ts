@@ -14,6 +14,7 @@ export interface Methods {
   "token.create": { params: TokenCreate; result: NewToken };
   "token.list": { params: TokenList; result: Tokens };
   "token.revoke": { params: TokenRevoke; result: Revoked };
+  "orca.address": { params: OrcaAddress; result: OrcaDoors };
   "terminal.create": { params: TerminalCreate; result: Terminal };
   "terminal.split": { params: TerminalSplit; result: Terminal };
   "terminal.list": { params: TerminalList; result: Terminals };
@@ -53,8 +54,14 @@ export interface Methods {
   "agent.wait": { params: AgentWait; result: Terminal };
   "agent.release": { params: AgentRelease; result: Released };
   "agent.report": { params: AgentReport; result: Terminal };
+  "repo.annotate": { params: RepoAnnotate; result: Repo };
+  "worktree.annotate": { params: WorktreeAnnotate; result: Worktree };
   "git.status": { params: GitStatus; result: Changes };
   "git.diff": { params: GitDiff; result: Diff };
+  "git.refs": { params: GitRefs; result: Names };
+  "git.files": { params: GitFiles; result: Names };
+  "git.show": { params: GitShow; result: FileContent };
+  "files.browse": { params: FilesBrowse; result: Folder };
   "files.list": { params: FilesList; result: Listing };
   "files.read": { params: FilesRead; result: FileContent };
 }
@@ -337,6 +344,15 @@ export type FileEntry = { name: string, kind: FileKind, size: number, };
 
 export type FileKind = "directory" | "file" | "link" | "other";
 
+/**
+ * Lists a folder anywhere on the host, to find a repository to add.
+ */
+export type FilesBrowse = { 
+/**
+ * An absolute path, or one that starts with `~`.
+ */
+path: string, };
+
 export type FilesList = { 
 /**
  * A selector.
@@ -374,6 +390,12 @@ roomBytes: number | null,
  */
 outOfMemory: number, };
 
+export type Folder = { 
+/**
+ * With every link resolved.
+ */
+path: string, entries: Array<FileEntry>, truncated: boolean, };
+
 /**
  * A patch from HEAD to the files as they are, untracked ones included.
  */
@@ -394,6 +416,41 @@ staged?: boolean,
  * Start from where HEAD forked from this ref, so that commits show too.
  */
 base?: string, };
+
+/**
+ * Lists every file that git tracks or would add.
+ */
+export type GitFiles = { 
+/**
+ * A selector.
+ */
+worktree: string, };
+
+/**
+ * Lists local and remote-tracking branches, the latest commit first.
+ */
+export type GitRefs = { 
+/**
+ * A selector.
+ */
+repo: string, 
+/**
+ * Only those whose names hold this, in any case.
+ */
+query?: string, };
+
+/**
+ * Reads the start of a file as HEAD has it.
+ */
+export type GitShow = { 
+/**
+ * A selector.
+ */
+worktree: string, path: string, 
+/**
+ * As the index has it.
+ */
+staged?: boolean, };
 
 /**
  * Lists the changed and untracked files of a worktree.
@@ -515,6 +572,8 @@ workersBytes: number | null, hostTotalBytes: number | null, hostAvailableBytes: 
  */
 pressure: number | null, };
 
+export type Names = { names: Array<string>, truncated: boolean, };
+
 export type NewToken = { 
 /**
  * The secret. The server keeps only its hash.
@@ -529,6 +588,25 @@ terminal: TerminalId | null, createdAt: Timestamp, expiresAt: Timestamp | null, 
  * A process that is not Berth's to stop, with its directory or an open file in a worktree.
  */
 export type Occupant = { pid: number, name: string, };
+
+/**
+ * Makes the server's key if it has none yet. Fails unless the server takes Orca's clients.
+ */
+export type OrcaAddress = Record<string, never>;
+
+export type OrcaDoors = { 
+/**
+ * The URL of the WebSocket.
+ */
+endpoint: string, 
+/**
+ * The server's X25519 key, in base64.
+ */
+publicKey: string, 
+/**
+ * The folder of `orca-runtime.json`, for `ORCA_USER_DATA_PATH`.
+ */
+userDataPath: string, };
 
 /**
  * The processes of one run of a terminal that were killed for their memory.
@@ -849,7 +927,7 @@ path: string, state: RepoState,
 /**
  * What is wrong, in words.
  */
-problem: string | null, hooks: HookTrust, addedAt: Timestamp, };
+problem: string | null, hooks: HookTrust, addedAt: Timestamp, notes?: { [key in string]?: string }, };
 
 /**
  * Makes a git repository known to the server. Adding it again returns it.
@@ -859,6 +937,16 @@ export type RepoAdd = {
  * An absolute path, anywhere in the repository or in one of its worktrees.
  */
 path: string, };
+
+export type RepoAnnotate = { 
+/**
+ * A selector.
+ */
+id: string, 
+/**
+ * Null takes a note away. Those that are not named stay.
+ */
+notes: { [key in string]?: string | null }, };
 
 /**
  * Reads a repository's hooks as they are now.
@@ -1510,7 +1598,17 @@ removal: RemovalProgress | null,
 /**
  * Why the last removal or scan failed.
  */
-problem: string | null, };
+problem: string | null, notes?: { [key in string]?: string }, };
+
+export type WorktreeAnnotate = { 
+/**
+ * A selector.
+ */
+id: string, 
+/**
+ * Null takes a note away. Those that are not named stay.
+ */
+notes: { [key in string]?: string | null }, };
 
 /**
  * Makes a worktree on a branch of its own, and runs its setup hook.
@@ -1540,6 +1638,10 @@ path?: string,
  * Copy nothing and run no setup hook.
  */
 noHooks?: boolean, 
+/**
+ * Run the hooks as they stand, trusted or not. No trust is kept.
+ */
+trustOnce?: boolean, 
 /**
  * Answer once the setup hook has started, not once it has ended.
  */
@@ -1581,6 +1683,10 @@ dryRun?: boolean,
  * Delete the branch too, if it is merged.
  */
 deleteBranch?: boolean, noHooks?: boolean, 
+/**
+ * Run the hooks as they stand, trusted or not. No trust is kept.
+ */
+trustOnce?: boolean, 
 /**
  * Go on if the archive hook fails.
  */

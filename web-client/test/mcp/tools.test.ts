@@ -67,7 +67,8 @@ test("every tool is described, with a plain schema of its method's parameters", 
     const { message } = await failure(name, { zzz: 1 });
     const known = [...(message.split("expected")[1] ?? "").matchAll(/`(\w+)`/g)].map((m) => m[1]);
     const aliases = name.startsWith("git_") ? ["id"] : [];
-    const offered = [...Object.keys(inputSchema.properties), ...aliases];
+    const withheld = ["worktree_create", "worktree_rm"].includes(name) ? ["trustOnce"] : [];
+    const offered = [...Object.keys(inputSchema.properties), ...aliases, ...withheld];
     assert.deepEqual(offered.toSorted(), known.toSorted(), name);
   }
   const wait = tools.find(({ name }) => name === "terminal_wait");
@@ -111,6 +112,7 @@ test("a refusal is a result with a code, and loses nothing", async () => {
   fs.writeFileSync(`${path}/notes`, "unsaved");
   assert.equal((await failure("worktree_rm", { id: "fix" })).code, "would_lose_work");
   assert.ok(fs.existsSync(`${path}/notes`));
+  assert.match((await failure("worktree_rm", { id: "fix", trustOnce: true })).message, /people/);
   assert.match((await failure("terminal_read", { id: "t_1", lines: "two" })).message, /^lines: /);
   assert.match(
     (await failure("terminal_send", { id: "t_1", text: "x".repeat(2e6) })).message,

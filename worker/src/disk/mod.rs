@@ -23,7 +23,7 @@ use rustix::fs::Mode;
 use rustix::process::{Signal, WaitOptions};
 
 use self::repo::removal::{self, branch, delete};
-use self::repo::{create, diff, files, status, survey, watch};
+use self::repo::{browse, create, diff, files, status, survey, watch};
 use crate::tree;
 
 /// A deletion recurses as deep as its folders go.
@@ -80,6 +80,9 @@ fn perform(mut link: &UnixStream, job: AnyJob) -> io::Result<()> {
         AnyJob::Patch(job) => answer(link, job, |job| diff::patch(&job)),
         AnyJob::ListFolder(job) => answer(link, job, |job| files::list(&job)),
         AnyJob::ReadFile(job) => answer(link, job, |job| files::read(&job)),
+        AnyJob::ListRefs(job) => answer(link, job, |job| browse::refs(&job)),
+        AnyJob::ListPaths(job) => answer(link, job, |job| browse::paths(&job)),
+        AnyJob::ReadBlob(job) => answer(link, job, |job| browse::blob(&job)),
         AnyJob::Prepare(job) => answer(link, job, |job| create::prepare(&job)),
         AnyJob::Create(job) => answer(link, job, |job| create::create(&job)),
         AnyJob::Undo(job) => answer(link, job, |job| create::undo(&job)),

@@ -98,6 +98,9 @@ impl ServerHandler for Door {
 impl Door {
     async fn call(&self, offer: &Offer, mut arguments: JsonObject) -> Result<Value> {
         arguments.retain(|_, value| !value.is_null());
+        if arguments.contains_key(tools::TRUST_ONCE) {
+            return Err(Error::invalid("trusting hooks is left to people"));
+        }
         offer.complete(&mut arguments, &self.context);
         let mut link = self.context.connect().await?;
         match offer.is_repeatable {

@@ -14,6 +14,8 @@ use crate::selector::absolute;
 
 /// A whole history would fill a model's context.
 const READ_LINES: u32 = 200;
+/// The parameter that runs hooks which nobody has trusted. No tool takes it.
+pub const TRUST_ONCE: &str = "trustOnce";
 
 pub struct Offer {
     pub method: &'static str,
@@ -67,7 +69,8 @@ pub fn all() -> Vec<Offer> {
 }
 
 fn offer<M: Method + JsonSchema>(effect: Effect) -> Offer {
-    let (description, schema) = schema::of::<M>();
+    let (description, mut schema) = schema::of::<M>();
+    schema["properties"].as_object_mut().map(|properties| properties.remove(TRUST_ONCE));
     let annotations = ToolAnnotations::new()
         .read_only(effect == Effect::Reads)
         .destructive(!matches!(effect, Effect::Reads | Effect::Adds))

@@ -121,6 +121,7 @@ impl Create {
         let key =
             self.key.unwrap_or_else(|| format!("{:032x}", u128::from_ne_bytes(ids::random())));
         let params = WorktreeCreate {
+            trust_once: None,
             repo: selector(context, self.repo)?,
             name: self.name,
             base: self.base,

@@ -50,6 +50,7 @@ impl Remove {
             Err(error) => return Err(error),
         };
         let params = WorktreeRm {
+            trust_once: None,
             id: id.clone(),
             force: Some(self.force),
             dry_run: Some(self.dry_run),

@@ -59,7 +59,11 @@ fn params(method: &str, id: &TerminalId) -> Value {
         }
         "worktree.create" => json!({ "repo": "none", "name": "none" }),
         "git.status" | "git.diff" | "files.list" => json!({ "worktree": "none" }),
-        "files.read" => json!({ "worktree": "none", "path": "none" }),
+        "repo.annotate" | "worktree.annotate" => json!({ "id": "none", "notes": {} }),
+        "git.refs" => json!({ "repo": "none" }),
+        "git.files" => json!({ "worktree": "none" }),
+        "files.browse" => json!({ "path": "/none" }),
+        "files.read" | "git.show" => json!({ "worktree": "none", "path": "none" }),
         _ => json!({}),
     }
 }

@@ -52,7 +52,7 @@ impl Repos {
         self.read(|catalog| catalog.select_tree(&selector))
     }
 
-    async fn select_site(&self, text: &str) -> Result<(RepoId, Site)> {
+    pub(super) async fn select_site(&self, text: &str) -> Result<(RepoId, Site)> {
         let id = self.select_tree(text).await?;
         self.read(|catalog| catalog.site(&id))
     }
@@ -76,8 +76,13 @@ impl Repos {
                 );
             }
             let id = RepoId::generate();
-            let record =
-                RepoRecord { id: id.clone(), location, trusted: None, added_at: Timestamp::now() };
+            let record = RepoRecord {
+                id: id.clone(),
+                location,
+                trusted: None,
+                added_at: Timestamp::now(),
+                notes: Default::default(),
+            };
             catalog.add_repo(record, Instant::now());
             Ok((id, true))
         })?;

@@ -69,6 +69,7 @@ impl Repos {
         };
         let hooks = match asked.no_hooks {
             Some(true) => None,
+            _ if asked.trust_once == Some(true) => prepared.hooks?.filter(needed),
             _ => self.allowed(repo, prepared.hooks?.filter(needed))?,
         };
 

@@ -1,11 +1,13 @@
 //! Repositories and worktrees: a catalog in memory, and the tasks that keep it and the disks in step.
 
+mod browse;
 mod calls;
 mod catalog;
 mod create;
 mod for_agents;
 mod hook;
 mod lane;
+mod notes;
 mod place;
 mod ports;
 mod recovery;

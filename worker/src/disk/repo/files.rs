@@ -88,6 +88,11 @@ pub fn read(ReadFile { root, path, offset }: &ReadFile) -> Result<FileContent> {
     let (size, mut bytes) = (meta.len(), Vec::new());
     let offset = file.seek(SeekFrom::Start(size.min(*offset))).map_err(cannot("read", &full))?;
     file.take(limits::READ_BYTES as u64).read_to_end(&mut bytes).map_err(cannot("read", &full))?;
+    Ok(content(bytes, offset, size))
+}
+
+/// The reply for the bytes at `offset` of a file of `size` bytes.
+pub(super) fn content(mut bytes: Vec<u8>, offset: u64, size: u64) -> FileContent {
     let truncated = bytes.len() == limits::READ_BYTES && offset + (bytes.len() as u64) < size;
     // A character that the limit has cut in two goes with the next read.
     if let Err(cut) = std::str::from_utf8(&bytes)
@@ -97,11 +102,11 @@ pub fn read(ReadFile { root, path, offset }: &ReadFile) -> Result<FileContent> {
         bytes.truncate(cut.valid_up_to());
     }
     let text = std::str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0'));
-    Ok(FileContent {
+    FileContent {
         text: text.map(str::to_owned),
         data: text.is_none().then(|| BASE64_STANDARD.encode(&bytes)),
         size,
         next: truncated.then_some(offset + bytes.len() as u64),
         truncated,
-    })
+    }
 }

@@ -1,5 +1,6 @@
 //! The jobs that touch a repository.
 
+pub mod browse;
 pub mod create;
 pub mod diff;
 pub mod files;

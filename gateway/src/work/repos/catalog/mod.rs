@@ -73,6 +73,7 @@ pub struct Catalog {
 impl RepoEntry {
     pub fn view(&self) -> Repo {
         Repo {
+            notes: self.record.notes.clone(),
             id: self.record.id.clone(),
             name: folder_name(&self.record.location.main),
             path: self.record.location.main.display().to_string(),
@@ -109,6 +110,7 @@ impl Tree {
     fn view(&self, repo: &RepoEntry) -> Worktree {
         let (record, found) = (&self.record, self.found.as_ref());
         Worktree {
+            notes: self.record.notes.clone(),
             id: record.id.clone(),
             repo: record.repo.clone(),
             name: record.name.clone(),

@@ -35,6 +35,7 @@ impl Catalog {
     ) -> WorktreeRecord {
         let taken: Vec<_> = self.trees().filter_map(|tree| tree.record.ports).collect();
         WorktreeRecord {
+            notes: Default::default(),
             id: WorktreeId::generate(),
             repo: repo.clone(),
             name: folder_name(&path),

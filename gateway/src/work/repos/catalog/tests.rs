@@ -30,7 +30,13 @@ impl Timeline {
         let (mut catalog, repo, zero) = (Catalog::default(), RepoId::generate(), Instant::now());
         let location = Location { main: "/r".into(), common: "/r/.git".into() };
         catalog.add_repo(
-            RepoRecord { id: repo.clone(), location, trusted: None, added_at: Timestamp::now() },
+            RepoRecord {
+                id: repo.clone(),
+                location,
+                trusted: None,
+                added_at: Timestamp::now(),
+                notes: Default::default(),
+            },
             zero,
         );
         Self { catalog, repo, zero }

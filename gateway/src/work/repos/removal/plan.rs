@@ -76,7 +76,10 @@ impl Repos {
             Ok(None)
         };
         report.hook = hooks.clone().ok().flatten().and_then(|hooks| hooks.archive);
-        let hooks = hooks.and_then(|hooks| self.allowed(&repo, hooks));
+        let hooks = match asked.trust_once {
+            Some(true) => hooks,
+            _ => hooks.and_then(|hooks| self.allowed(&repo, hooks)),
+        };
         report.blockers.extend(hooks.clone().err());
 
         // A forced removal goes on whatever the first check finds.

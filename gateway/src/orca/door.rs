@@ -1,0 +1,59 @@
+//! Makes native calls with the grant of one of Orca's clients.
+
+use std::sync::Arc;
+
+use berth_shared::methods::{Method, WorkspaceGet};
+use berth_shared::workspace::Workspace;
+use berth_shared::{Code, Error, Result};
+use serde_json::Value;
+use serde_json::value::to_raw_value;
+use tokio_util::sync::CancellationToken;
+
+use super::Adapter;
+use crate::auth::Grant;
+use crate::bridge::{Outcome, Session, Task};
+use crate::heartbeat::Outbox;
+
+#[derive(Clone)]
+pub(super) struct Door {
+    pub adapter: Arc<Adapter>,
+    pub session: Arc<Session>,
+}
+
+impl Door {
+    /// `closed` is cancelled when the client has gone.
+    pub fn new(adapter: Arc<Adapter>, grant: Arc<Grant>, closed: CancellationToken) -> Self {
+        Self { adapter, session: Session::new(grant, Outbox::new().0, closed) }
+    }
+
+    pub async fn call<M: Method>(&self, params: M) -> Result<M::Output> {
+        let outcome = self.submit(params).await?;
+        serde_json::from_str(&outcome.result).map_err(Error::internal)
+    }
+
+    /// For parameters that have no default.
+    pub async fn call_json<M: Method>(&self, params: Value) -> Result<M::Output> {
+        self.call(serde_json::from_value::<M>(params).map_err(Error::internal)?).await
+    }
+
+    pub async fn submit<M: Method>(&self, params: M) -> Result<Outcome> {
+        let (session, method) = (self.session.clone(), M::NAME.to_owned());
+        let params = Some(to_raw_value(&params).map_err(Error::internal)?);
+        self.adapter.front.calls.submit(Task::Call { session, method, params })?.await
+    }
+
+    /// Orca's lists cannot say that they are still loading, so one that could pass for empty fails.
+    pub async fn workspace(&self) -> Result<Workspace> {
+        match self.call(WorkspaceGet {}).await? {
+            workspace if is_unknown(&workspace) => {
+                Err(Error::new(Code::StorageStalled, "the server has not read its store yet")
+                    .hint("try again"))
+            }
+            workspace => Ok(workspace),
+        }
+    }
+}
+
+fn is_unknown(workspace: &Workspace) -> bool {
+    workspace.loading && workspace.repos.is_empty() && workspace.terminals.is_empty()
+}

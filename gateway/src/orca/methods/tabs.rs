@@ -1,0 +1,111 @@
+//! Tabs and their splits. Clients send whole layouts, of which only the intent is taken.
+
+use berth_shared::ids::{SplitId, TerminalId};
+use berth_shared::limits;
+use berth_shared::methods::{TabMove, TabResize};
+use berth_shared::workspace::{Pane, Tab, Workspace};
+use serde_json::{Value, json};
+
+use super::{Door, Failure, Params, Result, located, terminals, views};
+
+/// Clients measure their panes in pixels, so a ratio comes back a little different.
+const SAME_RATIO: f64 = 0.005;
+
+/// The tab that `tabId` names, and the terminals that it means: one, if it is `TAB::LEAF`.
+fn named<'a>(
+    workspace: &'a Workspace,
+    params: &Params,
+) -> Result<Option<(&'a Tab, Vec<&'a TerminalId>)>> {
+    let id = params.text("tabId")?;
+    let (tab, leaf) =
+        id.split_once("::").map_or((id.as_str(), None), |(tab, leaf)| (tab, Some(leaf)));
+    Ok(workspace.tabs.iter().find(|it| it.id.as_str() == tab).map(|tab| {
+        let mut terminals = tab.root.terminals();
+        terminals.retain(|id| leaf.is_none_or(|leaf| views::leaf_id(id) == leaf));
+        (tab, terminals)
+    }))
+}
+
+fn no_tab() -> Failure {
+    Failure::named("tab_not_found", "the tab has been closed")
+}
+
+/// With a `tabId`, that one is active in this answer.
+pub async fn list(door: &Door, params: &Params) -> Result<Value> {
+    let (workspace, worktree) = located(door, params).await?;
+    let (mut tabs, Params(asked)) = (views::tabs(&workspace, &worktree), params);
+    if asked["tabId"].is_string() {
+        named(&workspace, params)?.ok_or_else(no_tab)?;
+        tabs = views::focused(tabs, |pane| {
+            let is_leaf = asked["leafId"].is_null() || pane["leafId"] == asked["leafId"];
+            pane["id"] == asked["tabId"] || (pane["parentTabId"] == asked["tabId"] && is_leaf)
+        });
+    }
+    Ok(views::published(&workspace, tabs))
+}
+
+pub async fn list_all(door: &Door) -> Result<Value> {
+    let workspace = door.workspace().await?;
+    let all = workspace
+        .worktrees
+        .iter()
+        .map(|it| views::published(&workspace, views::tabs(&workspace, it)));
+    Ok(json!({ "snapshots": all.collect::<Value>() }))
+}
+
+pub async fn close(door: &Door, params: &Params) -> Result<Value> {
+    let workspace = door.workspace().await?;
+    terminals::close_all(door, named(&workspace, params)?.map(|(_, ids)| ids).unwrap_or_default())
+        .await?;
+    Ok(json!({ "closed": true }))
+}
+
+/// A client's own tidying, which no user asked for, closes nothing.
+pub async fn retire(door: &Door, params: &Params) -> Result<Value> {
+    let workspace = door.workspace().await?;
+    Ok(match named(&workspace, params)? {
+        Some((_, ids)) if !ids.is_empty() => {
+            json!({ "closed": true, "refused": true, "refusalReason": "live-host-pty", "snapshotRepublished": true })
+        }
+        _ => json!({ "closed": true }),
+    })
+}
+
+pub async fn reorder(door: &Door, params: &Params) -> Result<Value> {
+    let Some(order) = params.get::<Vec<String>>("tabOrder")? else {
+        return Err(Failure::invalid("Berth keeps the order of tabs, and no groups of them"));
+    };
+    let (workspace, worktree) = located(door, params).await?;
+    let (moved, _) = named(&workspace, params)?.ok_or_else(no_tab)?;
+    let tabs = views::tabs_of(&workspace, &worktree);
+    let place =
+        |tab: &Tab| order.iter().position(|id| id.split("::").next() == Some(tab.id.as_str()));
+    let goal = place(moved).ok_or_else(|| Failure::invalid("tabOrder lacks the tab"))?;
+    let index = tabs.iter().filter(|tab| place(tab).is_some_and(|place| place < goal)).count();
+    door.call(TabMove { id: moved.id.clone(), index: index as u32 }).await?;
+    Ok(json!({ "moved": true }))
+}
+
+pub async fn resize(door: &Door, params: &Params) -> Result<Value> {
+    let workspace = door.workspace().await?;
+    let (tab, _) = named(&workspace, params)?.ok_or_else(no_tab)?;
+    for (split, ratio) in ratios(&tab.root, &params.0["root"]).unwrap_or_default() {
+        door.call(TabResize { id: tab.id.clone(), split, ratio }).await?;
+    }
+    Ok(json!({ "updated": true }))
+}
+
+/// The ratios that differ in a client's layout; none if that is of other panes, and so out of date.
+fn ratios(pane: &Pane, theirs: &Value) -> Option<Vec<(SplitId, f64)>> {
+    match pane {
+        Pane::Terminal { id } => (theirs["leafId"] == views::leaf_id(id)).then(Vec::new),
+        Pane::Split { id, ratio, first, second, .. } => {
+            let mut changed =
+                [ratios(first, &theirs["first"])?, ratios(second, &theirs["second"])?].concat();
+            let (least, most) = limits::RATIO.into_inner();
+            let wanted = theirs["ratio"].as_f64().unwrap_or(0.5).clamp(least, most);
+            changed.extend(((wanted - ratio).abs() > SAME_RATIO).then(|| (id.clone(), wanted)));
+            Some(changed)
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Finding, naming and closing terminals.
+
+use berth_shared::ids::TerminalId;
+use berth_shared::methods::{TerminalClose, TerminalRead, TerminalRename, TerminalShow};
+use berth_shared::terminal::{State, Terminal};
+use berth_shared::workspace::Workspace;
+use futures_util::future::join_all;
+use serde_json::{Value, json};
+
+use super::{Door, Failure, Params, Result, located, page, views};
+
+/// Closes in progress for one request, which leaves room among the server's calls for others.
+const CLOSES_AT_ONCE: usize = 64;
+
+/// The workspace, with only the terminals of the worktree if the parameters name one.
+async fn narrowed(door: &Door, params: &Params) -> Result<Workspace> {
+    if params.get::<String>("worktree")?.is_none() {
+        return Ok(door.workspace().await?);
+    }
+    let (mut workspace, worktree) = located(door, params).await?;
+    let in_tabs: Vec<_> = views::tabs_of(&workspace, &worktree)
+        .iter()
+        .flat_map(|tab| tab.root.terminals())
+        .cloned()
+        .collect();
+    workspace.terminals.retain(|terminal| in_tabs.contains(&terminal.id));
+    Ok(workspace)
+}
+
+pub async fn list(door: &Door, params: &Params) -> Result<Value> {
+    let (workspace, only) = (narrowed(door, params).await?, params.get::<Vec<String>>("handles")?);
+    let is_asked = |it: &&Terminal| {
+        only.as_ref().is_none_or(|only| only.iter().any(|id| id == it.id.as_str()))
+    };
+    let listed =
+        workspace.terminals.iter().filter(is_asked).map(|it| views::terminal(&workspace, it));
+    let scope = json!({ "hostScope": { "hostIds": [views::HOST], "omittedHostIds": [] } });
+    Ok(views::with(page("terminals", listed, params)?, scope))
+}
+
+async fn view(door: &Door, id: TerminalId) -> Result<Value> {
+    let terminal = door.call(TerminalShow { id }).await.map_err(Failure::of_terminal)?;
+    Ok(views::terminal(&door.workspace().await?, &terminal))
+}
+
+pub async fn show(door: &Door, params: &Params) -> Result<Value> {
+    let id = params.terminal()?;
+    let mut view = view(door, id.clone()).await?;
+    if view["writable"] == true
+        && let Ok(mut read) =
+            door.call(TerminalRead { lines: Some(1), ..TerminalRead::all(id) }).await
+    {
+        view["preview"] = read.lines.pop().unwrap_or_default().into();
+    }
+    Ok(json!({ "terminal": view }))
+}
+
+/// No terminal has the focus on the server, and a guess could type into the wrong one, or close it.
+pub async fn resolve_active(door: &Door, params: &Params) -> Result<Value> {
+    let mut running = narrowed(door, params).await?.terminals;
+    running.retain(|terminal| terminal.state != State::Ended);
+    match &running[..] {
+        [only] => Ok(json!({ "handle": only.id })),
+        [] => Err(Failure::named("no_active_terminal", "no terminal runs here")),
+        several => Err(Failure {
+            hint: Some("name one with --terminal; `orca terminal list` shows them".to_owned()),
+            ..Failure::named("selector_ambiguous", format!("{} terminals run here", several.len()))
+        }),
+    }
+}
+
+pub async fn resolve_pane(door: &Door, params: &Params) -> Result<Value> {
+    let (key, workspace) = (params.text("paneKey")?, door.workspace().await?);
+    let leaf = key.rsplit(':').next().unwrap_or_default();
+    match workspace.terminals.iter().find(|terminal| views::leaf_id(&terminal.id) == leaf) {
+        Some(terminal) => Ok(json!({ "terminal": views::terminal(&workspace, terminal) })),
+        None => Err(Failure::new("terminal_not_found", "terminal_not_found")),
+    }
+}
+
+/// Each client keeps its own focus, which the answer says.
+pub async fn focus(door: &Door, params: &Params) -> Result<Value> {
+    let view = view(door, params.terminal()?).await?;
+    Ok(json!({ "focus": views::with(view, json!({ "navigated": false })) }))
+}
+
+pub async fn rename(door: &Door, params: &Params) -> Result<Value> {
+    let (id, title) = (params.terminal()?, params.get("title")?.unwrap_or_default());
+    let terminal = door.call(TerminalRename { id, title }).await.map_err(Failure::of_terminal)?;
+    Ok(json!({ "rename": views::terminal(&door.workspace().await?, &terminal) }))
+}
+
+pub async fn close(door: &Door, params: &Params, whole_tab: bool) -> Result<Value> {
+    let (id, workspace) = (params.terminal()?, door.workspace().await.ok());
+    let tab = workspace.as_ref().and_then(|workspace| views::tab_of(workspace, &id));
+    close_all(door, tab.filter(|_| whole_tab).map_or(vec![&id], |tab| tab.root.terminals()))
+        .await?;
+    let tab = tab.map_or("", |tab| tab.id.as_str());
+    let mut close = json!({ "handle": id, "tabId": tab, "ptyKilled": true });
+    if whole_tab {
+        close["closeMode"] = "tab".into();
+    }
+    Ok(json!({ "close": close }))
+}
+
+pub async fn stop(door: &Door, params: &Params) -> Result<Value> {
+    params.text("worktree")?;
+    let terminals = narrowed(door, params).await?.terminals;
+    close_all(door, terminals.iter().map(|terminal| &terminal.id).collect()).await?;
+    Ok(json!({ "stopped": terminals.len() }))
+}
+
+/// Tries every one, and then fails if any has.
+pub async fn close_all(door: &Door, ids: Vec<&TerminalId>) -> Result<()> {
+    let mut outcomes = Vec::new();
+    for some in ids.chunks(CLOSES_AT_ONCE) {
+        let closes: Vec<_> =
+            some.iter().map(|&id| door.call(TerminalClose { id: id.clone() })).collect();
+        outcomes.extend(join_all(closes).await);
+    }
+    Ok(outcomes.into_iter().try_for_each(|outcome| outcome.map(drop))?)
+}

@@ -1,0 +1,63 @@
+//! The Orca adapter: lets the clients of stablyai/orca drive this server.
+//!
+//! It is a client of the work plane like any other, so each of its calls is permitted or refused
+//! by the caller's own token. The heartbeat plane owns its sockets, shakes hands and answers
+//! `status.get`. The translating is done on a runtime of its own, which neither plane waits for.
+
+mod door;
+mod failure;
+mod feed;
+mod local;
+mod methods;
+mod params;
+mod peer;
+mod status;
+mod stream;
+mod subscriptions;
+mod views;
+mod websocket;
+pub mod wire;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::routing::get;
+use berth_shared::ids::Epoch;
+use berth_shared::methods::ORCA_ROUTE;
+use tokio::runtime::{Handle, Runtime};
+
+use self::wire::envelope::Failure;
+use crate::heartbeat::{self, Front};
+
+type Result<T, E = Failure> = std::result::Result<T, E>;
+
+struct Adapter {
+    front: Arc<Front>,
+    /// New at each start, by which clients know of a restart.
+    runtime_id: String,
+    translator: Handle,
+    counts: status::Counts,
+}
+
+/// Opens the unix socket, and returns the route of the WebSocket.
+pub(crate) fn start(
+    front: &Arc<Front>,
+    heartbeat: &Runtime,
+    translator: &Runtime,
+) -> berth_shared::Result<Router> {
+    let adapter = Arc::new(Adapter {
+        front: front.clone(),
+        runtime_id: Epoch::generate().to_string(),
+        translator: translator.handle().clone(),
+        counts: status::Counts::default(),
+    });
+    heartbeat.spawn(local::open(adapter.clone())?);
+    translator.spawn(status::count(adapter.clone()));
+    // No origin is checked. Orca's page always comes from elsewhere, and the only credential is
+    // the token inside the channel, which no browser adds by itself.
+    let upgrade = async move |request| {
+        let front = adapter.front.clone();
+        heartbeat::upgrade(front, request, |outbox| websocket::Socket::new(adapter, outbox))
+    };
+    Ok(Router::new().route(ORCA_ROUTE, get(upgrade)))
+}

@@ -1,0 +1,242 @@
+//! Drives one terminal stream between a worker and one of Orca's clients.
+
+mod form;
+mod relay;
+#[cfg(test)]
+mod tests;
+mod text;
+mod upstream;
+
+use std::time::Duration;
+
+use berth_shared::frame::{Body, End};
+use berth_shared::ids::{ClientId, TerminalId};
+use berth_shared::methods::{TerminalAttach, TerminalResize};
+use berth_shared::terminal::Size;
+use berth_shared::{Code, Error};
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, OptionFuture};
+use serde_json::json;
+use tokio::sync::{OwnedSemaphorePermit, mpsc};
+
+pub(super) use self::form::Form;
+use self::form::Piece;
+use self::relay::Relay;
+use self::upstream::Upstream;
+use super::Result;
+use super::door::Door;
+use super::peer::Line;
+use super::wire::envelope::Failure;
+use super::wire::frame::Command;
+
+/// Output in flight to a client. Orca's acknowledge in batches of up to 192 KiB.
+const WINDOW: u32 = 256 * 1024;
+/// Between attempts to attach to a worker, or to read a last screen, that is out of reach.
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
+/// How long the last input of a client that has left may take to reach the worker.
+const LAST_INPUT_PATIENCE: Duration = Duration::from_secs(5);
+
+/// Each command keeps its room in the socket's inbox until it is taken. Dropped, it ends the stream.
+pub(super) type Commands = mpsc::UnboundedSender<(Command, OwnedSemaphorePermit)>;
+
+pub(super) struct Stream {
+    door: Door,
+    line: Line,
+    /// The id of the request that its events answer.
+    request: String,
+    form: Form,
+    terminal: TerminalId,
+    client: ClientId,
+    viewport: Option<Size>,
+    relay: Relay,
+    commands: mpsc::UnboundedReceiver<(Command, OwnedSemaphorePermit)>,
+}
+
+enum Link {
+    Attaching(BoxFuture<'static, berth_shared::Result<Upstream>>),
+    Attached(Upstream),
+    /// The terminal has ended and keeps its pane. This attaches again if it is restarted.
+    Ended(BoxFuture<'static, berth_shared::Result<Upstream>>),
+    Over,
+}
+
+enum Step {
+    Attach(berth_shared::Result<Upstream>),
+    Frame(Option<Body>),
+}
+
+impl Link {
+    /// Safe to cancel.
+    async fn step(&mut self) -> Step {
+        match self {
+            Self::Attaching(attach) | Self::Ended(attach) => Step::Attach(attach.await),
+            Self::Attached(upstream) => Step::Frame(upstream.turn().await),
+            Self::Over => std::future::pending().await,
+        }
+    }
+}
+
+impl Stream {
+    pub fn new(
+        door: &Door,
+        line: &Line,
+        request: &str,
+        form: Form,
+        terminal: TerminalId,
+        viewport: Option<Size>,
+    ) -> (Self, Commands) {
+        let typing = Body::Input { seq: 0, data: Default::default() };
+        let may_write = door.session.grant.permit_frame(&typing).is_ok();
+        let acks = matches!(form, Form::Multiplexed { acks: true, .. });
+        let (relay, client) = (Relay::new(viewport, acks, may_write), ClientId::generate());
+        let (sender, commands) = mpsc::unbounded_channel();
+        let (door, line, request) = (door.clone(), line.clone(), request.to_owned());
+        (Self { door, line, request, form, terminal, client, viewport, relay, commands }, sender)
+    }
+
+    /// Runs until the terminal has gone, or the client has.
+    pub async fn run(mut self) -> Result<()> {
+        let (door, id, viewport) = (self.door.clone(), self.terminal.clone(), self.viewport);
+        // The size comes first, so that the first snapshot fits. Whoever may not set it is held.
+        let mut link = Link::Attaching(self.attach(async move {
+            if let Some(Size { cols, rows }) = viewport {
+                let _ =
+                    door.call(TerminalResize { id, cols: cols.into(), rows: rows.into() }).await;
+            }
+            Ok(())
+        }));
+        let (mut sending, mut is_first, mut is_troubled) = (None, true, false);
+        loop {
+            if sending.is_none() {
+                sending = self
+                    .relay
+                    .poll_down()
+                    .map(|down| self.send(self.form.render(down, &mut is_first)));
+            }
+            match &mut link {
+                Link::Over if sending.is_none() => break,
+                Link::Attached(_) | Link::Ended(_)
+                    if sending.is_none() && self.relay.wants_snapshot() =>
+                {
+                    link = Link::Attaching(self.attach(async { Ok(()) }));
+                }
+                Link::Attached(upstream) => self.pass_up(upstream)?,
+                _ => {}
+            }
+            tokio::select! {
+                command = self.commands.recv() => match command {
+                    Some((command, _)) => self.relay.handle_command(command),
+                    None => {
+                        let _ = tokio::time::timeout(LAST_INPUT_PATIENCE, self.pass_last_input(link)).await;
+                        return Ok(());
+                    }
+                },
+                Some(()) = OptionFuture::from(sending.as_mut()) => sending = None,
+                step = link.step() => self.take(step, &mut link, &mut is_troubled)?,
+            }
+        }
+        if let Form::Multiplexed { number, .. } = self.form {
+            self.line.event(&self.request, &json!({ "type": "end", "streamId": number })).await;
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, step: Step, link: &mut Link, is_troubled: &mut bool) -> Result<()> {
+        let pause = || tokio::time::sleep(RETRY_PAUSE).map(Ok);
+        *link = match (step, &*link) {
+            (Step::Attach(Ok(upstream)), _) => {
+                self.relay.handle_attached(&upstream.attached);
+                *is_troubled = false;
+                Link::Attached(upstream)
+            }
+            (Step::Attach(Err(Error { code: Code::TerminalClosed, .. })), _) => Link::Over,
+            (Step::Attach(Err(error)), _) if is_passing(&error) => {
+                if !std::mem::replace(is_troubled, true) {
+                    self.relay.report(&error.message);
+                }
+                Link::Attaching(self.attach(pause()))
+            }
+            (
+                Step::Attach(Err(error)) | Step::Frame(Some(Body::End(End::Refused { error }))),
+                _,
+            ) => {
+                return Err(Failure::of_terminal(error));
+            }
+            (Step::Frame(Some(Body::End(End::Interrupted))), _) => {
+                Link::Attaching(self.attach(pause()))
+            }
+            (Step::Frame(Some(Body::End(End::Ended))), Link::Attached(upstream))
+                if matches!(self.form, Form::Multiplexed { .. }) =>
+            {
+                let (door, id) = (self.door.clone(), self.terminal.clone());
+                let ended = upstream.attached.incarnation;
+                Link::Ended(
+                    self.attach(async move { upstream::restarted(&door, &id, ended).await }),
+                )
+            }
+            (Step::Frame(Some(Body::End(_))), _) => Link::Over,
+            (Step::Frame(body), _) => {
+                body.into_iter().for_each(|body| self.relay.handle_frame(body));
+                return Ok(());
+            }
+        };
+        Ok(())
+    }
+
+    /// Attaches once `first` has succeeded.
+    fn attach(
+        &mut self,
+        first: impl Future<Output = berth_shared::Result<()>> + Send + 'static,
+    ) -> BoxFuture<'static, berth_shared::Result<Upstream>> {
+        let attach = TerminalAttach {
+            client_id: Some(self.client.clone()),
+            resume: self.relay.resume(),
+            window: Some(WINDOW),
+            ..TerminalAttach::new(self.terminal.clone())
+        };
+        let door = self.door.clone();
+        Box::pin(async move {
+            first.await?;
+            Upstream::attach(&door, attach).await
+        })
+    }
+
+    fn pass_up(&mut self, upstream: &mut Upstream) -> Result<()> {
+        if upstream.is_flushed() {
+            while let Some(body) = self.relay.poll_up() {
+                self.door.session.grant.permit_frame(&body)?;
+                upstream.send(body);
+            }
+        }
+        Ok(())
+    }
+
+    async fn pass_last_input(&mut self, mut link: Link) -> Result<()> {
+        while self.relay.has_input() && matches!(link, Link::Attaching(_) | Link::Attached(_)) {
+            if let Link::Attached(upstream) = &mut link {
+                self.pass_up(upstream)?;
+            }
+            self.take(link.step().await, &mut link, &mut true)?;
+        }
+        Ok(())
+    }
+
+    fn send(&self, pieces: Vec<Piece>) -> BoxFuture<'static, ()> {
+        let (line, request) = (self.line.clone(), self.request.clone());
+        Box::pin(async move {
+            for piece in pieces {
+                match piece {
+                    Piece::Event(event) => line.event(&request, &event).await,
+                    Piece::Frame(frame) => line.frame(&frame).await,
+                }
+            }
+        })
+    }
+}
+
+fn is_passing(error: &Error) -> bool {
+    matches!(
+        error.code,
+        Code::Busy | Code::Timeout | Code::WorkerUnreachable | Code::StorageStalled
+    )
+}

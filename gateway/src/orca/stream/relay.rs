@@ -1,0 +1,246 @@
+//! Translates one terminal stream in both directions. It has no socket and no clock.
+//!
+//! Orca numbers output in UTF-16 units and Berth in bytes. Each snapshot sets the number to its
+//! byte offset, which is never the smaller, so numbers rise from stream to stream with no record.
+
+use std::collections::VecDeque;
+
+use berth_shared::frame::{Body, View};
+use berth_shared::limits::{FRAME_DATA_BYTES, INPUT_QUEUE_BYTES, INPUT_WINDOW};
+use berth_shared::methods::{Attached, Resume};
+use berth_shared::terminal::Size;
+
+use super::text::{Collector, Decoder};
+use crate::orca::wire::frame::Command;
+
+/// The sizes of a drag whose snapshots may still be on their way.
+const ASKED_SIZES: usize = 64;
+
+/// For the client.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Down {
+    /// With a `request`, the client does not draw it.
+    Snapshot {
+        text: String,
+        size: Size,
+        seq: u64,
+        request: Option<u64>,
+    },
+    /// `seq` is where the text ends.
+    Output {
+        text: String,
+        seq: u64,
+    },
+    /// Whether the client has to draw at this size, which is another viewer's, in place of its own.
+    Hold {
+        held: bool,
+        size: Size,
+    },
+    Trouble(String),
+}
+
+#[derive(Debug, Default)]
+pub struct Relay {
+    down: VecDeque<Down>,
+    /// Where the worker's stream stands, once a whole snapshot has come.
+    position: Option<Resume>,
+    incarnation: u32,
+    seq: u64,
+    decoder: Decoder,
+    snapshot: Option<(u64, Size, Collector)>,
+    has_history: bool,
+    /// The client wants a snapshot; see [`Command::Snapshot`].
+    wanted: Option<Option<u64>>,
+    /// What the snapshot that is on its way was asked for by.
+    answering: Option<u64>,
+
+    acks: bool,
+    /// Of the present attach: the bytes that have come, and those that credit was given for.
+    received: u64,
+    credited: u64,
+    /// Bytes of output that the client has not drawn yet.
+    undrawn: u64,
+
+    /// Input that the program has not taken. It starts at `input_start`.
+    input: VecDeque<u8>,
+    input_start: u64,
+    input_sent: usize,
+
+    viewport: Option<Size>,
+    may_write: bool,
+    view_is_due: bool,
+    claims: bool,
+    asked_sizes: VecDeque<Size>,
+    held: bool,
+}
+
+impl Relay {
+    pub fn new(viewport: Option<Size>, acks: bool, may_write: bool) -> Self {
+        Self { viewport, acks, may_write, claims: true, ..Self::default() }
+    }
+
+    /// Whether only a new attach can go on.
+    pub fn wants_snapshot(&self) -> bool {
+        self.wanted.is_some()
+    }
+
+    /// Whether there is input that the program has not taken.
+    pub fn has_input(&self) -> bool {
+        !self.input.is_empty()
+    }
+
+    /// Where an attach may go on, if it need not begin with a snapshot.
+    pub fn resume(&self) -> Option<Resume> {
+        let is_owed = self.wanted.is_some() || self.answering.is_some();
+        self.position.filter(|_| self.snapshot.is_none() && self.has_history && !is_owed)
+    }
+
+    pub fn handle_attached(&mut self, attached: &Attached) {
+        if !attached.resumed {
+            self.answering = self.wanted.take().unwrap_or(self.answering);
+        }
+        let restarted = self.incarnation != 0 && self.incarnation != attached.incarnation;
+        if restarted {
+            (self.position, self.claims) = (None, !self.held);
+        }
+        if restarted || attached.input_seq < self.input_start {
+            self.input.clear();
+        }
+        self.take_input(attached.input_seq);
+        (self.input_start, self.input_sent) = (attached.input_seq, 0);
+        (self.incarnation, self.received, self.credited) = (attached.incarnation, 0, 0);
+        self.view_is_due = true;
+    }
+
+    pub fn handle_frame(&mut self, body: Body) {
+        self.received += body.credit_cost();
+        match body {
+            Body::Output { offset, data } => {
+                let offset = offset + data.len() as u64;
+                self.position = Some(Resume { incarnation: self.incarnation, offset });
+                let text = self.decoder.decode(&data);
+                self.seq += text.encode_utf16().count() as u64;
+                self.down
+                    .extend((!text.is_empty()).then_some(Down::Output { text, seq: self.seq }));
+            }
+            Body::SnapshotBegin { offset, size, history } => {
+                self.snapshot = Some((offset, size, Collector::default()));
+                self.has_history = history;
+            }
+            Body::SnapshotData(data) => {
+                self.snapshot.iter_mut().for_each(|(.., it)| it.push(&data))
+            }
+            Body::SnapshotEnd => {
+                if let Some((offset, size, collector)) = self.snapshot.take() {
+                    self.finish_snapshot(offset, size, collector.finish());
+                }
+            }
+            Body::InputAck { seq } => self.take_input(seq),
+            _ => {}
+        }
+    }
+
+    fn finish_snapshot(&mut self, offset: u64, size: Size, text: String) {
+        let position = Some(Resume { incarnation: self.incarnation, offset });
+        let is_level = std::mem::replace(&mut self.position, position) == position;
+        // A client takes a higher number than its own for output that it has lost.
+        if !is_level {
+            (self.seq, self.decoder) = (self.seq.max(offset), Decoder::default());
+        }
+        self.note_size(size);
+        let (seq, request) = (self.seq, self.answering.take());
+        if request.is_some() {
+            self.down.push_back(Down::Snapshot { text: text.clone(), size, seq, request });
+        }
+        if request.is_none() || !is_level {
+            self.down.push_back(Down::Snapshot { text, size, seq, request: None });
+        }
+    }
+
+    fn note_size(&mut self, size: Size) {
+        let is_own = self.viewport.is_none_or(|viewport| viewport == size);
+        if !is_own && self.asked_sizes.contains(&size) {
+            return;
+        }
+        self.asked_sizes.clear();
+        if self.held || !is_own {
+            self.held = !is_own;
+            self.down.push_back(Down::Hold { held: self.held, size });
+        }
+    }
+
+    fn take_input(&mut self, seq: u64) {
+        let taken = seq.saturating_sub(self.input_start).min(self.input.len() as u64) as usize;
+        self.input.drain(..taken);
+        self.input_start += taken as u64;
+        self.input_sent = self.input_sent.saturating_sub(taken);
+    }
+
+    pub fn handle_command(&mut self, command: Command) {
+        match command {
+            Command::Input(_) if !self.may_write => self.report("this token is read-only"),
+            Command::Input(bytes) if self.input.len() + bytes.len() > INPUT_QUEUE_BYTES => {
+                self.report("input was dropped, since the program is not reading it");
+            }
+            Command::Input(bytes) => self.input.extend(bytes),
+            // A client that is held goes on telling its own size, which counts once it types.
+            Command::Resize(size) => self.show_at(size, !self.held),
+            Command::Claim(size) => self.show_at(size, true),
+            Command::Snapshot(request) => self.wanted = Some(request),
+            Command::Ack(bytes) => self.undrawn = self.undrawn.saturating_sub(bytes),
+            Command::Subscribe { .. } | Command::Unsubscribe => {}
+        }
+    }
+
+    fn show_at(&mut self, size: Size, claims: bool) {
+        let before = self.viewport.replace(size).unwrap_or(size);
+        (self.view_is_due, self.claims) = (true, self.claims || claims);
+        if self.may_write && !self.held {
+            self.asked_sizes.truncate(ASKED_SIZES);
+            self.asked_sizes.push_front(before);
+        }
+    }
+
+    /// Tells the user. While one report waits, others are left out.
+    pub fn report(&mut self, trouble: &str) {
+        if !self.down.iter().any(|down| matches!(down, Down::Trouble(_))) {
+            self.down.push_back(Down::Trouble(trouble.to_owned()));
+        }
+    }
+
+    /// The next frame for the worker.
+    pub fn poll_up(&mut self) -> Option<Body> {
+        if let Some(Size { cols, rows }) =
+            self.viewport.filter(|_| self.view_is_due && self.may_write)
+        {
+            let claim = std::mem::take(&mut self.claims);
+            self.view_is_due = false;
+            return Some(Body::View(View {
+                cols: cols.into(),
+                rows: rows.into(),
+                claim,
+                theme: None,
+            }));
+        }
+        let end = self.input.len().min(INPUT_WINDOW).min(self.input_sent + FRAME_DATA_BYTES);
+        if end > self.input_sent {
+            let start = std::mem::replace(&mut self.input_sent, end);
+            let data = self.input.range(start..end).copied().collect();
+            return Some(Body::Input { seq: self.input_start + start as u64, data });
+        }
+        // Credit waits for the queue to empty, which is what bounds it.
+        let consumed = self.received.saturating_sub(self.undrawn);
+        (self.down.is_empty() && consumed > self.credited).then(|| {
+            self.credited = consumed;
+            Body::Credit { consumed }
+        })
+    }
+
+    pub fn poll_down(&mut self) -> Option<Down> {
+        let down = self.down.pop_front()?;
+        if let (Down::Output { text, .. }, true) = (&down, self.acks) {
+            self.undrawn += text.len() as u64;
+        }
+        Some(down)
+    }
+}

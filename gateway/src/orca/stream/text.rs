@@ -1,0 +1,51 @@
+//! Turns a terminal's bytes into the whole characters that Orca's frames must hold.
+
+/// Clients refuse a longer snapshot. The margin is for what they and we put in front of it.
+const SNAPSHOT_BYTES: usize = 2 * 1024 * 1024 - 64;
+/// Berth's snapshots are drawn on a terminal that has been reset; Orca's clients only clear it.
+const RESET: &str = "\x1bc";
+
+/// Decodes UTF-8 that comes in pieces. What is malformed becomes U+FFFD, as in a browser.
+#[derive(Debug, Default)]
+pub struct Decoder {
+    unfinished: Vec<u8>,
+}
+
+impl Decoder {
+    pub fn decode(&mut self, bytes: &[u8]) -> String {
+        let mut bytes = [&std::mem::take(&mut self.unfinished), bytes].concat();
+        let last = bytes.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
+        if str::from_utf8(last).is_err_and(|cut| cut.error_len().is_none()) {
+            self.unfinished = bytes.split_off(bytes.len() - last.len());
+        }
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+}
+
+/// Collects a snapshot, without the oldest lines of one that is too long.
+#[derive(Debug, Default)]
+pub struct Collector {
+    bytes: Vec<u8>,
+}
+
+impl Collector {
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.bytes.extend(bytes);
+        // The slack keeps this from moving megabytes for every frame.
+        if self.bytes.len() > SNAPSHOT_BYTES + SNAPSHOT_BYTES / 4 {
+            self.shorten();
+        }
+    }
+
+    pub fn finish(mut self) -> String {
+        self.shorten();
+        format!("{RESET}{}", String::from_utf8_lossy(&self.bytes))
+    }
+
+    fn shorten(&mut self) {
+        if let Some(excess @ 1..) = self.bytes.len().checked_sub(SNAPSHOT_BYTES) {
+            let line_end = self.bytes[excess..].iter().position(|byte| *byte == b'\n');
+            self.bytes.drain(..excess + line_end.map_or(0, |end| end + 1));
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! The subscriptions to tabs, and to the lists of repositories and worktrees.
+
+use std::collections::{BTreeSet, HashMap};
+
+use berth_shared::ids::WorktreeId;
+use berth_shared::workspace::Workspace;
+use serde_json::{Value, json};
+
+use super::door::Door;
+use super::feed::Feed;
+use super::peer::Line;
+use super::{Result, methods, views};
+
+/// What a subscriber has been told of each worktree.
+struct Told {
+    views: HashMap<WorktreeId, Value>,
+    view: fn(&Workspace, &berth_shared::worktree::Worktree) -> Value,
+}
+
+impl Told {
+    /// The views that differ now, each with whether its worktree is still there.
+    fn update(
+        &mut self,
+        workspace: &Workspace,
+        touched: BTreeSet<WorktreeId>,
+    ) -> Vec<(Value, bool)> {
+        let changed = touched.into_iter().filter_map(|id| {
+            let Some(worktree) = workspace.worktrees.iter().find(|it| it.id == id) else {
+                return Some((self.views.remove(&id)?, false));
+            };
+            let view = (self.view)(workspace, worktree);
+            (self.views.insert(id, view.clone()).as_ref() != Some(&view)).then_some((view, true))
+        });
+        changed.collect()
+    }
+}
+
+fn all(workspace: &Workspace) -> BTreeSet<WorktreeId> {
+    workspace.worktrees.iter().map(|worktree| worktree.id.clone()).collect()
+}
+
+/// Sends all the tabs of a worktree whenever one changes. `only` is a selector.
+pub(super) async fn tabs(door: Door, line: Line, id: String, only: Option<String>) -> Result<()> {
+    let mut feed = Feed::open(&door).await?;
+    let only = match only {
+        Some(selector) => Some(methods::select(&door, &feed.workspace, &selector).await?.id),
+        None => None,
+    };
+    let mut told = Told { views: HashMap::new(), view: views::tabs };
+    let mut news = |workspace: &Workspace, mut touched: BTreeSet<_>| {
+        touched.retain(|id| only.as_ref().is_none_or(|only| only == id));
+        let snapshots = told.update(workspace, touched).into_iter().map(|(view, is_there)| {
+            views::published(workspace, if is_there { view } else { views::removed_tabs(&view) })
+        });
+        snapshots.collect::<Vec<_>>()
+    };
+    let mut first = news(&feed.workspace, all(&feed.workspace));
+    let first = match first.pop_if(|_| only.is_some()) {
+        Some(snapshot) => views::with(snapshot, json!({ "type": "snapshot" })),
+        None => json!({ "type": "snapshots", "snapshots": first }),
+    };
+    line.event(&id, &first).await;
+    while let Some(touched) = feed.next().await {
+        for snapshot in news(&feed.workspace, touched) {
+            line.event(&id, &views::with(snapshot, json!({ "type": "updated" }))).await;
+        }
+    }
+    Ok(())
+}
+
+/// Tells which list to read again.
+pub(super) async fn catalog(door: Door, line: Line, id: String) -> Result<()> {
+    let mut feed = Feed::open(&door).await?;
+    let mut repos = feed.workspace.repos.clone();
+    let mut told = Told { views: HashMap::new(), view: |_, worktree| views::worktree(worktree) };
+    told.update(&feed.workspace, all(&feed.workspace));
+    line.event(&id, &json!({ "type": "ready", "subscriptionId": id })).await;
+    while let Some(touched) = feed.next().await {
+        if repos != feed.workspace.repos {
+            repos.clone_from(&feed.workspace.repos);
+            line.event(&id, &json!({ "type": "reposChanged" })).await;
+        }
+        let mut changed = told.update(&feed.workspace, touched);
+        changed.dedup_by_key(|(view, _)| view["repoId"].clone());
+        for (view, _) in changed {
+            line.event(&id, &json!({ "type": "worktreesChanged", "repoId": view["repoId"] })).await;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,143 @@
+//! One encrypted WebSocket, on the heartbeat plane: the handshake, `status.get`, and a queue for
+//! all the rest. Nothing here waits.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use berth_shared::{Code, Error, limits};
+use bytes::Bytes;
+use tokio::sync::SetOnce;
+use tokio_util::sync::CancellationToken;
+
+use super::door::Door;
+use super::peer::{Inbox, Line, Work};
+use super::wire::channel::{self, Channel, Heard, Message, Refusal};
+use super::wire::envelope::{self, Failure, Request};
+use super::{Adapter, status};
+use crate::auth::Grant;
+use crate::heartbeat::{Dialogue, Farewell, Outbox};
+
+/// The close after which clients connect again. After 4001 they ask for a new pairing.
+const TRY_AGAIN: u16 = 1013;
+/// The close with which the heartbeat plane ends a socket that does not read its replies.
+const UNREAD: u16 = 1008;
+
+pub(super) struct Socket {
+    adapter: Arc<Adapter>,
+    outbox: Arc<Outbox>,
+    channel: Mutex<Channel>,
+    admitted: SetOnce<(Arc<Grant>, Inbox)>,
+    closed: CancellationToken,
+}
+
+impl Socket {
+    pub fn new(adapter: Arc<Adapter>, outbox: Arc<Outbox>) -> Arc<Self> {
+        let (channel, admitted, closed) = Default::default();
+        Arc::new(Self { adapter, outbox, channel, admitted, closed })
+    }
+
+    fn hear(&self, message: Message<'_>) -> Result<(), Farewell> {
+        let keyring = &self.adapter.front.keyring;
+        let is_known = keyring.is_complete();
+        let Some(secret) = keyring.server_key.get() else {
+            return Err(match is_known {
+                true => farewell(channel::BAD_HANDSHAKE, Code::Unauthorized),
+                false => farewell(TRY_AGAIN, Code::StorageStalled),
+            });
+        };
+        let heard = self.channel().hear(*secret, message).map_err(|refusal| match refusal {
+            Refusal::BadHandshake => farewell(channel::BAD_HANDSHAKE, Code::InvalidRequest),
+            Refusal::BadAuth => farewell(channel::BAD_HANDSHAKE, Code::InvalidParams),
+            Refusal::Unreadable => farewell(channel::UNREADABLE, Code::InvalidRequest),
+        })?;
+        match (heard, self.admitted.get()) {
+            (Heard::Hello, _) => self.outbox.send_first(channel::READY.to_owned()),
+            (Heard::Token(token), _) => self.admit(&token)?,
+            (Heard::Text(text), Some((grant, inbox))) => self.request(&text, grant, inbox),
+            // Input cannot be dropped in silence, so the socket goes with it.
+            (Heard::Binary(frame), Some((_, inbox))) => inbox
+                .push(frame.len(), Work::Frame(frame))
+                .then_some(())
+                .ok_or_else(|| farewell(TRY_AGAIN, Code::Busy))?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn admit(&self, token: &str) -> Result<(), Farewell> {
+        let grant = self.adapter.front.keyring.find(token).map_err(|error| match error.code {
+            Code::Unauthorized => farewell(channel::BAD_HANDSHAKE, error.code),
+            code => farewell(TRY_AGAIN, code),
+        })?;
+        let cipher = self.channel().cipher().cloned().expect("the token came encrypted");
+        let line = Line { adapter: self.adapter.clone(), outbox: self.outbox.clone(), cipher };
+        let door = Door::new(self.adapter.clone(), grant.clone(), self.closed.clone());
+        let _ = self.admitted.set((grant, Inbox::open(door, line)));
+        self.outbox.send_first(self.sealed(channel::AUTHENTICATED));
+        Ok(())
+    }
+
+    fn request(&self, text: &[u8], grant: &Grant, inbox: &Inbox) {
+        let (id, outcome) = match Request::parse(text) {
+            Err((id, failure)) => (id, Err(failure)),
+            Ok(request) if request.method == status::METHOD => {
+                (request.id, Ok(status::status(&self.adapter, grant)))
+            }
+            Ok(request) => {
+                match (request.id.clone(), inbox.push(text.len(), Work::Request(request))) {
+                    (_, true) => return,
+                    (id, false) => (id, Err(Failure::busy())),
+                }
+            }
+        };
+        self.outbox.send_first(self.sealed(&envelope::reply(
+            &self.adapter.runtime_id,
+            &id,
+            outcome,
+        )));
+    }
+
+    /// Empty before the hello.
+    fn sealed(&self, text: &str) -> String {
+        self.channel().cipher().map(|cipher| cipher.seal_text(text)).unwrap_or_default()
+    }
+
+    fn channel(&self) -> MutexGuard<'_, Channel> {
+        self.channel.lock().expect("no holder panics")
+    }
+}
+
+impl Dialogue for Socket {
+    fn handle_text(self: &Arc<Self>, text: &str) -> Result<(), Farewell> {
+        self.hear(Message::Text(text.as_bytes()))
+    }
+
+    fn handle_binary(&self, bytes: Bytes) -> Result<(), Farewell> {
+        self.hear(Message::Binary(&bytes))
+    }
+
+    async fn lapsed(&self) -> Farewell {
+        match tokio::time::timeout(limits::HANDSHAKE_DEADLINE, self.admitted.wait()).await {
+            Ok((grant, _)) => farewell(channel::BAD_HANDSHAKE, grant.lapsed().await.code),
+            Err(_) => farewell(channel::SLOW_HANDSHAKE, Code::Timeout),
+        }
+    }
+
+    fn closed(&self) -> &CancellationToken {
+        &self.closed
+    }
+
+    fn parting(&self, Farewell { code, error }: &Farewell) -> (u16, String) {
+        let text = match error.as_ref().map(|error| error.code) {
+            _ if self.admitted.initialized() => String::new(),
+            Some(Code::Unauthorized) => self.sealed(channel::UNAUTHORIZED),
+            Some(Code::InvalidParams) => self.sealed(channel::BAD_AUTH),
+            _ => String::new(),
+        };
+        (if *code == UNREAD { TRY_AGAIN } else { *code }, text)
+    }
+}
+
+/// A close, with the name of an error as its reason.
+fn farewell(code: u16, reason: Code) -> Farewell {
+    Farewell { code, error: Some(Error::new(reason, "")) }
+}

@@ -1,0 +1,99 @@
+//! The handshake of a WebSocket, and the opening of the messages that follow it.
+
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use berth_shared::limits::LOGIN_MESSAGE_BYTES;
+use serde_json::Value;
+
+use super::cipher::Cipher;
+
+pub const BAD_HANDSHAKE: u16 = 4001;
+pub const SLOW_HANDSHAKE: u16 = 4002;
+pub const UNREADABLE: u16 = 4003;
+
+/// The answer to a hello, and the only one in plain text.
+pub const READY: &str = r#"{"type":"e2ee_ready"}"#;
+pub const AUTHENTICATED: &str = r#"{"type":"e2ee_authenticated"}"#;
+pub const BAD_AUTH: &str = r#"{"type":"e2ee_error","error":{"code":"bad_auth"}}"#;
+pub const UNAUTHORIZED: &str = r#"{"type":"e2ee_error","error":{"code":"unauthorized"}}"#;
+
+/// Messages in a row that may fail to open, as Orca's own server allows.
+const FAILURES: u8 = 5;
+
+#[derive(Debug, Clone, Copy)]
+pub enum Message<'a> {
+    Text(&'a [u8]),
+    Binary(&'a [u8]),
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Heard {
+    /// To be answered with [`READY`].
+    Hello,
+    /// The socket has to be closed unless this token is good.
+    Token(String),
+    Text(Vec<u8>),
+    Binary(Vec<u8>),
+    Noise,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Refusal {
+    BadHandshake,
+    /// The second message opened, and holds no token.
+    BadAuth,
+    Unreadable,
+}
+
+#[derive(Default)]
+pub struct Channel {
+    cipher: Option<Arc<Cipher>>,
+    has_token: bool,
+    failures: u8,
+}
+
+impl Channel {
+    /// There is one from the hello on.
+    pub fn cipher(&self) -> Option<&Arc<Cipher>> {
+        self.cipher.as_ref()
+    }
+
+    pub fn hear(&mut self, secret: [u8; 32], message: Message<'_>) -> Result<Heard, Refusal> {
+        match (&self.cipher, message) {
+            (Some(cipher), _) if self.has_token => {
+                let heard = match message {
+                    Message::Text(text) => cipher.open_text(text).map(Heard::Text),
+                    Message::Binary(bytes) => cipher.open(bytes).map(Heard::Binary),
+                };
+                self.failures = if heard.is_some() { 0 } else { self.failures.saturating_add(1) };
+                heard
+                    .or((self.failures < FAILURES).then_some(Heard::Noise))
+                    .ok_or(Refusal::Unreadable)
+            }
+            (None, Message::Text(text)) if text.len() <= LOGIN_MESSAGE_BYTES => {
+                let key = hello(text).ok_or(Refusal::BadHandshake)?;
+                self.cipher = Some(Arc::new(Cipher::new(secret, key)));
+                Ok(Heard::Hello)
+            }
+            (Some(cipher), Message::Text(text)) if text.len() <= LOGIN_MESSAGE_BYTES => {
+                let plain = cipher.open_text(text).ok_or(Refusal::BadHandshake)?;
+                let token = field(&plain, "e2ee_auth", "deviceToken").ok_or(Refusal::BadAuth)?;
+                self.has_token = true;
+                Ok(Heard::Token(token))
+            }
+            _ => Err(Refusal::BadHandshake),
+        }
+    }
+}
+
+/// The client's key. The hello of Orca's cloud relay names its key otherwise, and is refused.
+fn hello(text: &[u8]) -> Option<[u8; 32]> {
+    BASE64_STANDARD.decode(field(text, "e2ee_hello", "publicKeyB64")?).ok()?.try_into().ok()
+}
+
+fn field(text: &[u8], kind: &str, name: &str) -> Option<String> {
+    let message: Value = serde_json::from_slice(text).ok()?;
+    let text = message[name].as_str().filter(|text| message["type"] == kind && !text.is_empty());
+    text.map(str::to_owned)
+}

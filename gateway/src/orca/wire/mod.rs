@@ -1,0 +1,8 @@
+//! Orca's formats, as pure functions of bytes.
+
+pub mod channel;
+pub mod cipher;
+pub mod envelope;
+pub mod frame;
+#[cfg(test)]
+mod tests;

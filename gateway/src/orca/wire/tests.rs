@@ -1,0 +1,154 @@
+//! Whatever bytes come, the parsers answer; and what is well formed is read as it was meant.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use berth_shared::terminal::Size;
+use crypto_box::SecretKey;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::{Value, json};
+
+use super::channel::{Channel, Heard, Message, Refusal};
+use super::cipher::Cipher;
+use super::envelope::{self, Request};
+use super::frame::{self, Command, Opcode};
+
+const SERVER: [u8; 32] = [7; 32];
+const CLIENT: [u8; 32] = [9; 32];
+const HELLO: &[u8] =
+    br#"{"type":"e2ee_hello","publicKeyB64":"V9tLNZ8jrl4Ubk4lEgVnBHIlBjSMFQwUdT0Mkz0E1CE="}"#;
+/// Sealed by tweetnacl, which Orca's clients use. Its token is `secret`.
+const AUTH: &[u8] = b"AQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBIXJ7zcEizejquCjClOWK1sxZyjEROh2S2QsxDOHjlXg8AFj09F7kAUOXI3otJiqjUcbJQDGJQHoLA24=";
+
+fn client() -> Cipher {
+    Cipher::new(CLIENT, SecretKey::from(SERVER).public_key().to_bytes())
+}
+
+/// A channel that has heard so many steps of the handshake.
+fn after(steps: usize) -> Channel {
+    let mut channel = Channel::default();
+    for (message, heard) in
+        [(HELLO, Heard::Hello), (AUTH, Heard::Token("secret".to_owned()))].into_iter().take(steps)
+    {
+        assert_eq!(channel.hear(SERVER, Message::Text(message)), Ok(heard));
+    }
+    channel
+}
+
+fn client_frame(opcode: u8, stream: u32, payload: &[u8]) -> Vec<u8> {
+    [&[b't', 1, opcode, 0], &stream.to_le_bytes()[..], &[0; 8], payload].concat()
+}
+
+/// JSON whose names are the ones that the parsers look for.
+fn json() -> impl Strategy<Value = Value> {
+    let leaf = prop_oneof![
+        Just(Value::Null),
+        any::<i64>().prop_map(Value::from),
+        (0..1200).prop_map(Value::from),
+        "e2ee_hello|e2ee_auth|\\PC{0,8}".prop_map(Value::from),
+    ];
+    leaf.prop_recursive(3, 16, 5, |inner| {
+        let names = "id|method|params|authToken|type|publicKeyB64|deviceToken|streamId|terminal|viewport|cols|rows|bytes";
+        prop_oneof![
+            prop::collection::vec(inner.clone(), 0..3).prop_map(Value::from),
+            prop::collection::vec((names, inner), 0..5).prop_map(Value::from_iter),
+        ]
+    })
+}
+
+fn bytes() -> impl Strategy<Value = Vec<u8>> {
+    prop_oneof![any::<Vec<u8>>(), json().prop_map(|value| value.to_string().into_bytes())]
+}
+
+#[test]
+fn the_sequence_number_has_its_high_half_first() {
+    let frame = frame::encode(Opcode::Output, 0x0102_0304, 0x0506_0708_090a_0b0c, b"x");
+    assert_eq!(frame, [b't', 1, 1, 0, 4, 3, 2, 1, 8, 7, 6, 5, 12, 11, 10, 9, b'x']);
+}
+
+#[test]
+fn five_unreadable_messages_in_a_row_end_a_channel() {
+    let (mut channel, good) = (after(2), client().seal(b"frame"));
+    for _ in 0..2 {
+        assert_eq!(
+            channel.hear(SERVER, Message::Binary(&good)),
+            Ok(Heard::Binary(b"frame".to_vec()))
+        );
+        (0..4)
+            .for_each(|_| assert_eq!(channel.hear(SERVER, Message::Text(b"?")), Ok(Heard::Noise)));
+    }
+    assert_eq!(channel.hear(SERVER, Message::Text(b"?")), Err(Refusal::Unreadable));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        cases: 128,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn nothing_but_a_handshake_opens_a_channel(bytes in bytes(), steps in 0..2usize, binary: bool) {
+        let message = if binary { Message::Binary(&bytes) } else { Message::Text(&bytes) };
+        prop_assert_eq!(after(steps).hear(SERVER, message), Err(Refusal::BadHandshake));
+    }
+
+    #[test]
+    fn the_first_sealed_message_is_never_taken_for_a_request(plain in bytes()) {
+        let sealed = BASE64_STANDARD.encode(client().seal(&plain));
+        let heard = after(1).hear(SERVER, Message::Text(sealed.as_bytes()));
+        prop_assert!(matches!(heard, Ok(Heard::Token(_)) | Err(Refusal::BadAuth)), "{heard:?}");
+    }
+
+    #[test]
+    fn a_message_opens_unless_a_bit_is_changed(plain in bytes(), bit: prop::sample::Index) {
+        let (mut channel, mut sealed) = (after(2), client().seal(&plain));
+        prop_assert_eq!(channel.hear(SERVER, Message::Binary(&sealed)), Ok(Heard::Binary(plain)));
+        let bit = bit.index(sealed.len() * 8);
+        sealed[bit / 8] ^= 1 << (bit % 8);
+        prop_assert_eq!(channel.hear(SERVER, Message::Binary(&sealed)), Ok(Heard::Noise));
+    }
+
+    #[test]
+    fn every_request_can_be_answered(bytes in bytes()) {
+        let (id, outcome) = match Request::parse(&bytes) {
+            Ok(request) => (request.id, Ok(json!({}))),
+            Err((id, failure)) => (id, Err(failure)),
+        };
+        let reply: Value = serde_json::from_str(&envelope::reply("run", &id, outcome.clone())).unwrap();
+        prop_assert!(!id.is_empty() && reply["id"] == id && reply["ok"] == outcome.is_ok());
+        prop_assert_eq!(&reply["_meta"]["runtimeId"], "run");
+    }
+
+    #[test]
+    fn a_request_is_read_whatever_else_it_holds(id in "\\PC{1,20}", params in json(), private in json()) {
+        let sent = json!({ "id": id, "method": "a.b", "params": params, "private": private });
+        let request = Request::parse(sent.to_string().as_bytes()).unwrap();
+        let read = request.params.map_or(Value::Null, |raw| serde_json::from_str(raw.get()).unwrap());
+        prop_assert_eq!((&request.id, request.method.as_str(), &read), (&id, "a.b", &params));
+        let event: Value = serde_json::from_str(&envelope::event("run", &id, &params)).unwrap();
+        prop_assert!(event["id"] == id && event["result"] == params && event["streaming"] == true);
+    }
+
+    #[test]
+    fn a_frame_is_ignored_or_asks_for_something_possible(opcode in 0..20u8, payload in bytes(), cut in 0..40usize) {
+        let whole = client_frame(opcode, 3, &payload);
+        prop_assert!(frame::decode(&whole[..cut.min(whole.len())]).is_none() || cut >= 16);
+        match frame::decode(&whole) {
+            Some((_, Command::Resize(Size { cols, rows }) | Command::Claim(Size { cols, rows }))) => {
+                prop_assert!(Size::new(cols.into(), rows.into()).is_ok());
+            }
+            Some((stream, Command::Subscribe { .. })) => prop_assert!(stream > 0),
+            Some((stream, command)) => prop_assert!(stream == 3 && opcode >= 7, "{command:?}"),
+            None => prop_assert!(opcode != 7),
+        }
+    }
+
+    #[test]
+    fn input_and_sizes_arrive_as_sent(stream: u32, input: Vec<u8>, cols in 0..1100u32, rows in 0..600u32) {
+        let typed = frame::decode(&client_frame(7, stream, &input));
+        prop_assert_eq!(typed, Some((stream, Command::Input(input))));
+        let size = client_frame(8, stream, json!({ "cols": cols, "rows": rows }).to_string().as_bytes());
+        prop_assert_eq!(frame::decode(&size), Size::new(cols, rows).ok().map(|size| (stream, Command::Resize(size))));
+    }
+}
