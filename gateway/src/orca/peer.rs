@@ -27,7 +27,7 @@ const INBOX_BYTES: usize = 8 * limits::MESSAGE_BYTES;
 /// What a queued message costs besides its bytes, so that tiny ones are bounded too.
 const MESSAGE_OVERHEAD: usize = 256;
 /// Each follows the whole workspace. A client has a few, and one for each worktree that it shows.
-const SUBSCRIPTIONS: usize = 256;
+const SUBSCRIPTIONS: usize = 64;
 /// On this message a client tries the stream again later.
 const TOO_MANY_STREAMS: &str = "terminal_stream_limit_exceeded";
 

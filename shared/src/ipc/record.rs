@@ -214,6 +214,8 @@ pub struct WorktreeRecord {
     /// Its last word in the mirror, which keeps it until the store has committed the deletion.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub gone: bool,
+    #[serde(default, skip_serializing_if = "Notes::is_empty")]
+    pub notes: Notes,
 }
 
 /// A removal that has begun: enough for another gateway to go on with it.

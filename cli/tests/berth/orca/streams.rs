@@ -43,7 +43,7 @@ async fn a_long_paste_arrives_once_though_snapshots_are_asked_for_and_the_client
     let terminal = json!(sh(&setup.owner, &script).await.id);
     let remote = &mut setup.remote;
     remote.ask("terminal.multiplex", json!({})).await;
-    let mut pane = Pane::open(remote, 1, &terminal, 80).await;
+    let mut pane = Pane::open(remote, 1, &terminal, 90).await;
     pane.shows(remote, "ready").await;
     let pieces = ["0123456789", TEXT, "abcdefgh"].map(|piece| piece.repeat(10_000));
     for (request, piece) in (1..).zip(&pieces[..2]) {
@@ -63,7 +63,7 @@ async fn a_client_that_falls_behind_holds_up_no_program_and_ends_with_its_screen
     let mut setup = Setup::start().await;
     let terminal = json!(sh(&setup.owner, "read go; seq 200000; echo finished; cat").await.id);
     setup.remote.ask("terminal.multiplex", json!({})).await;
-    let mut pane = Pane::open(&mut setup.remote, 1, &terminal, 80).await;
+    let mut pane = Pane::open(&mut setup.remote, 1, &terminal, 90).await;
     setup.remote.frame(7, 1, "\r").await;
     wait_for_text(&setup.owner, &id(&terminal), "finished").await;
     pane.shows(&mut setup.remote, "finished").await;
@@ -89,6 +89,20 @@ async fn the_viewer_that_claims_the_size_holds_the_other() {
     remote.frame(14, 1, json!({ "cols": 100, "rows": 24 })).await;
     remote.event(&multiplex, is(1, "desktop-fit", 100)).await;
     second.until(remote, |pane| pane.start["cols"] == 100).await;
+    setup.finish().await;
+}
+
+#[tokio::test]
+async fn a_hidden_pane_leaves_the_size_alone_and_one_whose_shell_exits_ends() {
+    let mut setup = Setup::start().await;
+    let (terminal, remote) = (setup.terminal("").await, &mut setup.remote);
+    let multiplex = remote.ask("terminal.multiplex", json!({})).await;
+    let mut pane = Pane::open(remote, 1, &terminal, 80).await;
+    assert_eq!(pane.start["cols"], 120);
+    remote.frame(8, 1, json!({ "cols": 100, "rows": 30 })).await;
+    pane.until(remote, |pane| pane.start["cols"] == 100).await;
+    remote.frame(7, 1, "exit 0\r").await;
+    remote.event(&multiplex, |event| event["type"] == "end").await;
     setup.finish().await;
 }
 

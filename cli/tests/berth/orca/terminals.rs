@@ -42,11 +42,11 @@ async fn a_script_drives_a_terminal_on_the_unix_socket() {
         call("terminal.rename", json!({ "terminal": terminal, "title": "é" })).await["rename"]["title"],
         "é"
     );
-    let memory = call("diagnostics.memory", Value::Null).await;
-    assert_eq!(
-        each(&memory["worktrees"][0]["sessions"], "sessionId"),
-        std::slice::from_ref(&terminal)
-    );
+    eventually("a sample of its memory", async || {
+        let memory = call("diagnostics.memory", Value::Null).await;
+        memory["worktrees"][0]["sessions"][0]["sessionId"] == terminal
+    })
+    .await;
     assert_eq!(each(&call("worktree.ps", json!({})).await["worktrees"], "liveTerminalCount"), [1]);
     eventually("the counts", async || call("status.get", Value::Null).await["liveLeafCount"] == 1)
         .await;

@@ -34,7 +34,7 @@ const WINDOW: u32 = 256 * 1024;
 /// Between attempts to attach to a worker, or to read a last screen, that is out of reach.
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 /// How long the last input of a client that has left may take to reach the worker.
-const LAST_INPUT_PATIENCE: Duration = Duration::from_secs(5);
+const LAST_INPUT_PATIENCE: Duration = Duration::from_secs(30);
 
 /// Each command keeps its room in the socket's inbox until it is taken. Dropped, it ends the stream.
 pub(super) type Commands = mpsc::UnboundedSender<(Command, OwnedSemaphorePermit)>;
@@ -47,7 +47,6 @@ pub(super) struct Stream {
     form: Form,
     terminal: TerminalId,
     client: ClientId,
-    viewport: Option<Size>,
     relay: Relay,
     commands: mpsc::UnboundedReceiver<(Command, OwnedSemaphorePermit)>,
 }
@@ -91,12 +90,13 @@ impl Stream {
         let (relay, client) = (Relay::new(viewport, acks, may_write), ClientId::generate());
         let (sender, commands) = mpsc::unbounded_channel();
         let (door, line, request) = (door.clone(), line.clone(), request.to_owned());
-        (Self { door, line, request, form, terminal, client, viewport, relay, commands }, sender)
+        (Self { door, line, request, form, terminal, client, relay, commands }, sender)
     }
 
     /// Runs until the terminal has gone, or the client has.
     pub async fn run(mut self) -> Result<()> {
-        let (door, id, viewport) = (self.door.clone(), self.terminal.clone(), self.viewport);
+        let (door, id, viewport) =
+            (self.door.clone(), self.terminal.clone(), self.relay.viewport());
         // The size comes first, so that the first snapshot fits. Whoever may not set it is held.
         let mut link = Link::Attaching(self.attach(async move {
             if let Some(Size { cols, rows }) = viewport {
@@ -115,6 +115,7 @@ impl Stream {
             }
             match &mut link {
                 Link::Over if sending.is_none() => break,
+                Link::Attached(upstream) if !upstream.is_flushed() => {}
                 Link::Attached(_) | Link::Ended(_)
                     if sending.is_none() && self.relay.wants_snapshot() =>
                 {

@@ -15,6 +15,9 @@ use crate::orca::wire::frame::Command;
 
 /// The sizes of a drag whose snapshots may still be on their way.
 const ASKED_SIZES: usize = 64;
+/// What a pane in a hidden tab gives for its size. Taken at its word, each load of the page would
+/// shrink every terminal.
+const UNMEASURED: Size = Size { cols: 80, rows: 24 };
 
 /// For the client.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -67,6 +70,10 @@ pub struct Relay {
     input_sent: usize,
 
     viewport: Option<Size>,
+    /// The client has given no size but [`UNMEASURED`], which counts once someone types.
+    is_unmeasured: bool,
+    /// The next snapshot may be from before the client's first size.
+    is_settling: bool,
     may_write: bool,
     view_is_due: bool,
     claims: bool,
@@ -76,7 +83,13 @@ pub struct Relay {
 
 impl Relay {
     pub fn new(viewport: Option<Size>, acks: bool, may_write: bool) -> Self {
-        Self { viewport, acks, may_write, claims: true, ..Self::default() }
+        let is_unmeasured = viewport == Some(UNMEASURED);
+        let viewport = viewport.filter(|_| !is_unmeasured);
+        Self { viewport, is_unmeasured, acks, may_write, claims: true, ..Self::default() }
+    }
+
+    pub fn viewport(&self) -> Option<Size> {
+        self.viewport
     }
 
     /// Whether only a new attach can go on.
@@ -159,7 +172,8 @@ impl Relay {
 
     fn note_size(&mut self, size: Size) {
         let is_own = self.viewport.is_none_or(|viewport| viewport == size);
-        if !is_own && self.asked_sizes.contains(&size) {
+        let is_settling = std::mem::take(&mut self.is_settling);
+        if !is_own && (is_settling || self.asked_sizes.contains(&size)) {
             return;
         }
         self.asked_sizes.clear();
@@ -182,7 +196,13 @@ impl Relay {
             Command::Input(bytes) if self.input.len() + bytes.len() > INPUT_QUEUE_BYTES => {
                 self.report("input was dropped, since the program is not reading it");
             }
-            Command::Input(bytes) => self.input.extend(bytes),
+            Command::Input(bytes) => {
+                if self.is_unmeasured {
+                    self.show_at(UNMEASURED, true);
+                }
+                self.input.extend(bytes);
+            }
+            Command::Resize(UNMEASURED) if self.is_unmeasured => {}
             // A client that is held goes on telling its own size, which counts once it types.
             Command::Resize(size) => self.show_at(size, !self.held),
             Command::Claim(size) => self.show_at(size, true),
@@ -193,8 +213,15 @@ impl Relay {
     }
 
     fn show_at(&mut self, size: Size, claims: bool) {
-        let before = self.viewport.replace(size).unwrap_or(size);
-        (self.view_is_due, self.claims) = (true, self.claims || claims);
+        (self.view_is_due, self.claims, self.is_unmeasured) = (true, self.claims || claims, false);
+        let Some(before) = self.viewport.replace(size) else {
+            // What it has drawn so far may have been meant for another size.
+            if self.position.is_some() {
+                self.wanted.get_or_insert(None);
+            }
+            self.is_settling = self.may_write;
+            return;
+        };
         if self.may_write && !self.held {
             self.asked_sizes.truncate(ASKED_SIZES);
             self.asked_sizes.push_front(before);

@@ -11,7 +11,7 @@ use super::relay::{Down, Relay};
 use super::text::Collector;
 use crate::orca::wire::frame::Command;
 
-const OWN: Size = Size { cols: 80, rows: 24 };
+const OWN: Size = Size { cols: 90, rows: 24 };
 const OTHER: Size = Size { cols: 50, rows: 10 };
 
 fn attach(relay: &mut Relay, resumed: bool, input_seq: u64) {

@@ -16,6 +16,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use crate::bridge::Source;
 use crate::orca::door::Door;
 use crate::orca::feed::Feed;
+use crate::orca::views;
 
 pub struct Upstream {
     pub attached: Attached,
@@ -87,10 +88,12 @@ impl Upstream {
     }
 }
 
-/// Waits until an ended terminal runs again. Fails once it has been closed.
+/// Waits until an ended terminal runs again. Fails once it has no pane.
 pub async fn restarted(door: &Door, id: &TerminalId, ended: u32) -> Result<()> {
     let mut feed = Feed::open(door).await?;
-    while let Some(terminal) = feed.workspace.terminals.iter().find(|it| it.id == *id) {
+    while let Some(terminal) = feed.workspace.terminals.iter().find(|it| it.id == *id)
+        && views::tab_of(&feed.workspace, id).is_some()
+    {
         if terminal.incarnation > ended && terminal.state != State::Starting {
             return Ok(());
         }
