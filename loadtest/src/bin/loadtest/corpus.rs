@@ -1,4 +1,17 @@
-//! The plain text that terminals print: the same on every run.
+//! What terminals print: the same on every run.
+
+use std::collections::VecDeque;
+
+use berth_shared::terminal::Size;
+
+/// All rows but the last, in which the cursor ends.
+const ROWS: usize = Size::DEFAULT.rows as usize - 1;
+
+pub struct Corpus {
+    pub text: String,
+    /// What those rows show afterwards.
+    pub last_rows: VecDeque<String>,
+}
 
 /// Numbered lines of lower-case words, 40 to 119 columns wide, none of which wraps.
 pub fn lines() -> impl Iterator<Item = String> {
@@ -20,14 +33,44 @@ pub fn lines() -> impl Iterator<Item = String> {
     })
 }
 
-/// Whole lines, up to the first that reaches `bytes`.
-pub fn text(bytes: usize) -> String {
-    let mut text = String::new();
-    for line in lines() {
-        if text.len() >= bytes {
+pub fn plain(bytes: usize) -> Corpus {
+    fill(bytes, |_, line| format!("{line}\n"))
+}
+
+/// As a build or a diff prints: every word in another style.
+pub fn coloured(bytes: usize) -> Corpus {
+    fill(bytes, |index, line| paint(index, line) + "\n")
+}
+
+/// As `top` or an editor draws: every row addressed, painted and erased to its end, over and over.
+pub fn redraws(bytes: usize) -> Corpus {
+    let row =
+        |index, line: &str| format!("\x1b[{};1H{}\x1b[K", index % ROWS + 1, paint(index, line));
+    let mut corpus = fill(bytes, row);
+    corpus.text += &format!("\x1b[{};1H", ROWS + 1);
+    corpus
+}
+
+/// Whole screens of lines, up to the first that reaches `bytes`.
+fn fill(bytes: usize, write: impl Fn(usize, &str) -> String) -> Corpus {
+    let mut corpus = Corpus { text: String::new(), last_rows: VecDeque::new() };
+    for (index, line) in lines().enumerate() {
+        if corpus.text.len() >= bytes && index % ROWS == 0 {
             break;
         }
-        text += &line;
+        corpus.text += &write(index, line.trim_end());
+        corpus.last_rows.push_back(line.trim_end().to_owned());
+        corpus.last_rows.drain(..corpus.last_rows.len().saturating_sub(ROWS));
     }
-    text
+    corpus
+}
+
+fn paint(index: usize, line: &str) -> String {
+    let styled = |(n, word): (usize, &str)| match n % 4 {
+        0 => format!("\x1b[1;3{}m{word}\x1b[0m", n % 7 + 1),
+        1 => format!("\x1b[38;5;{}m{word}\x1b[m", n % 240 + 16),
+        2 => format!("\x1b[38;2;{};128;64m{word}\x1b[39m", n % 256),
+        _ => word.to_owned(),
+    };
+    (index..).zip(line.split_inclusive(' ')).map(styled).collect()
 }

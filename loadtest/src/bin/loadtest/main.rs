@@ -1,10 +1,12 @@
 //! Berth's benchmarks. Each runs the real binary, and exits with 1 if it misses a target.
 
+mod chart;
 mod corpus;
 mod link;
 mod peers;
 mod report;
 mod scenarios;
+mod usage;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -16,7 +18,7 @@ use clap::{Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::report::Report;
-use self::scenarios::{adopt, interrupt, memory, stall, throughput, worktrees};
+use self::scenarios::{adopt, compare, interrupt, memory, stall, throughput, worktrees};
 
 const MISSED: u8 = 1;
 const FAILED: u8 = 2;
@@ -40,9 +42,11 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Scenario {
+    /// Run Berth, ttyd, tmux, Zellij and a bare PTY in turns, and write a table, JSON and a chart
+    Compare(compare::Options),
     /// Ping many connections while the state directory stalls (needs root)
     Stall(stall::Options),
-    /// Time `cat` of a large file, beside ttyd, tmux and a bare PTY
+    /// The part of `compare` that times `cat` of large files
     Throughput(throughput::Options),
     /// Time Ctrl-C under `yes` on a slow link, beside ttyd
     Interrupt(interrupt::Options),
@@ -88,6 +92,7 @@ async fn run(arguments: &Arguments) -> Result<ExitCode> {
                 }
             }
         }
+        Scenario::Compare(options) => bounded(limit, compare::run(&berth, options)).await,
         Scenario::Throughput(options) => bounded(limit, throughput::run(&berth, options)).await,
         Scenario::Interrupt(options) => bounded(limit, interrupt::run(&berth, options)).await,
         Scenario::Memory(options) => bounded(limit, memory::run(&berth, options)).await,

@@ -8,18 +8,33 @@ use serde::Serialize;
 #[derive(Serialize)]
 pub struct Report {
     scenario: &'static str,
-    figures: Vec<Figure>,
+    pub figures: Vec<Figure>,
     checks: Vec<Check>,
     /// Whether every check was met.
     pub met: bool,
 }
 
 #[derive(Serialize)]
-struct Figure {
-    name: String,
-    unit: &'static str,
-    median: f64,
+pub struct Figure {
+    pub name: String,
+    /// Whose it is, if several were measured alike.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peer: Option<&'static str>,
+    pub unit: &'static str,
+    pub median: f64,
     samples: Vec<f64>,
+}
+
+impl Figure {
+    /// The least and the greatest sample.
+    pub fn range(&self) -> (f64, f64) {
+        let extreme = |pick| self.samples.iter().copied().fold(self.median, pick);
+        [f64::min, f64::max].map(extreme).into()
+    }
+
+    fn label(&self) -> String {
+        self.peer.map_or_else(|| self.name.clone(), |peer| format!("{}: {peer}", self.name))
+    }
 }
 
 #[derive(Serialize)]
@@ -64,8 +79,27 @@ impl Report {
         let mut sorted = samples.to_vec();
         sorted.sort_by(f64::total_cmp);
         let median = sorted[(sorted.len() - 1) / 2].midpoint(sorted[sorted.len() / 2]);
-        self.figures.push(Figure { name: name.into(), unit, median, samples: samples.to_vec() });
+        let (name, samples) = (name.into(), samples.to_vec());
+        self.figures.push(Figure { name, peer: None, unit, median, samples });
         median
+    }
+
+    pub fn peer_figure(
+        &mut self,
+        name: &str,
+        peer: &'static str,
+        unit: &'static str,
+        samples: &[f64],
+    ) -> f64 {
+        let median = self.figure(name, unit, samples);
+        self.figures.last_mut().into_iter().for_each(|figure| figure.peer = Some(peer));
+        median
+    }
+
+    pub fn append(&mut self, other: Self) {
+        self.figures.extend(other.figures);
+        self.checks.extend(other.checks);
+        self.met &= other.met;
     }
 
     pub fn check(&mut self, name: impl Into<String>, value: f64, target: Target) {
@@ -76,7 +110,7 @@ impl Report {
 }
 
 /// Three or more significant digits, and a count as it is.
-fn number(value: f64) -> String {
+pub fn number(value: f64) -> String {
     let decimals = match value.abs() {
         size if size >= 100.0 || size.fract() == 0.0 => 0,
         10.0.. => 1,
@@ -98,17 +132,13 @@ impl fmt::Display for Target {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let names =
-            self.figures.iter().map(|it| &it.name).chain(self.checks.iter().map(|it| &it.name));
-        let width = names.map(String::len).max().unwrap_or_default();
-        for Figure { name, unit, median, samples } in &self.figures {
-            write!(f, "{name:width$}  {:>8}  {unit}", number(*median))?;
-            if let [first, rest @ ..] = &samples[..]
-                && !rest.is_empty()
-            {
-                let extreme = |pick| number(rest.iter().copied().fold(*first, pick));
-                let [least, most] = [f64::min, f64::max].map(extreme);
-                write!(f, " (median of {}, {least} to {most})", samples.len())?;
+        let names = self.figures.iter().map(|it| it.label().len());
+        let width = names.chain(self.checks.iter().map(|it| it.name.len())).max().unwrap_or(0);
+        for figure in &self.figures {
+            write!(f, "{:width$}  {:>8}  {}", figure.label(), number(figure.median), figure.unit)?;
+            if let count @ 2.. = figure.samples.len() {
+                let (least, most) = figure.range();
+                write!(f, " (median of {count}, {} to {})", number(least), number(most))?;
             }
             writeln!(f)?;
         }

@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 use std::path::Path;
+use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
 use berth_loadtest::Server;
@@ -9,10 +10,12 @@ use berth_shared::client::{Client, Endpoint, Stream};
 use berth_shared::frame::Body;
 use berth_shared::ids::ClientId;
 use berth_shared::limits;
-use berth_shared::methods::{TerminalAttach, TerminalClose, TerminalCreate};
+use berth_shared::methods::{
+    ServerPing, TerminalAttach, TerminalClose, TerminalCreate, TerminalRead,
+};
 use berth_shared::terminal::Terminal;
 
-use super::Viewer;
+use super::{Pongs, Viewer};
 
 /// A server with the default settings that has read its store, and a token for it.
 pub async fn serve(binary: &Path) -> Result<(Server, String)> {
@@ -42,6 +45,7 @@ pub struct Berth {
     uncredited: u64,
     typed: u64,
     snapshot: Vec<u8>,
+    pub pongs: Pongs,
 }
 
 impl Berth {
@@ -64,7 +68,24 @@ impl Berth {
         };
         let stream = client.attach(attach).await?;
         let window = window.unwrap_or(limits::WINDOW_DEFAULT).into();
-        Ok(Self { client, terminal, stream, window, uncredited: 0, typed: 0, snapshot: Vec::new() })
+        let (uncredited, typed, snapshot, pongs) = Default::default();
+        Ok(Self { client, terminal, stream, window, uncredited, typed, snapshot, pongs })
+    }
+
+    /// `server.ping`, on the socket of the stream.
+    pub fn ping(&self) {
+        let (client, pongs) = (self.client.clone(), self.pongs.clone());
+        tokio::spawn(async move {
+            if client.call(ServerPing {}).await.is_ok() {
+                pongs.lock().expect("no holder panics").push(Instant::now());
+            }
+        });
+    }
+
+    pub async fn screen(&self) -> Result<String> {
+        let read =
+            TerminalRead { screen: Some(true), ..TerminalRead::all(self.terminal.id.clone()) };
+        Ok(self.client.call(read).await?.lines.join("\n"))
     }
 
     pub async fn close(self) -> Result<()> {

@@ -1,15 +1,20 @@
 //! Berth and its peers, each as a terminal that one client types into and reads.
 
+pub mod arena;
 pub mod berth;
 pub mod pty;
 pub mod tmux;
 pub mod ttyd;
+mod zellij;
 
 use std::process::{Child, Command};
 
 use anyhow::{Context, Result, ensure};
 use berth_loadtest::process;
 use berth_shared::process::Identity;
+
+/// When each answer to a ping came, in order.
+pub type Pongs = std::sync::Arc<std::sync::Mutex<Vec<std::time::Instant>>>;
 
 pub trait Viewer {
     async fn send(&mut self, input: &[u8]) -> Result<()>;

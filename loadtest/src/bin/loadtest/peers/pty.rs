@@ -9,7 +9,7 @@ use tokio::net::unix::pipe::Receiver;
 use super::{Tree, Viewer, plain};
 
 pub struct Pty {
-    _program: Tree,
+    program: Tree,
     /// Not a pipe, but it is read just like one.
     master: Receiver,
 }
@@ -27,7 +27,11 @@ impl Pty {
         setsid.stdin(slave.try_clone()?).stdout(slave.try_clone()?).stderr(slave);
         rustix::io::ioctl_fionbio(&master, true)?;
         let master = Receiver::from_owned_fd_unchecked(master)?;
-        Ok(Self { _program: Tree::spawn(&mut setsid)?, master })
+        Ok(Self { program: Tree::spawn(&mut setsid)?, master })
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.program.identity.pid
     }
 }
 

@@ -42,9 +42,14 @@ impl Tmux {
         self.run(&[&new, command].concat()).map(drop)
     }
 
-    /// tmux's own client, on a bare PTY.
-    pub fn attach(&self, session: &str) -> Result<Pty> {
-        Pty::open(&["tmux", "-N", "-S", &self.socket, "attach-session", "-t", session])
+    /// Starts a session with tmux's own client attached, on a bare PTY.
+    pub fn open(&self, session: &str, command: &[&str]) -> Result<Pty> {
+        let new = ["tmux", "-N", "-S", &self.socket, "new-session", "-s", session];
+        Pty::open(&[&new, command].concat())
+    }
+
+    pub fn close(&self, session: &str) -> Result<()> {
+        self.run(&["kill-session", "-t", session]).map(drop)
     }
 
     /// The history and the screen.

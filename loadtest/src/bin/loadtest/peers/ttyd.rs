@@ -1,6 +1,7 @@
 //! ttyd on a loopback port, and a client of its WebSocket protocol.
 
 use std::net::{Ipv4Addr, SocketAddr};
+use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
 use berth_loadtest::wait::until;
@@ -9,7 +10,7 @@ use berth_shared::terminal::Size;
 use futures_util::{SinkExt, StreamExt};
 use tokio_tungstenite::tungstenite::Message;
 
-use super::{Tree, Viewer, plain};
+use super::{Pongs, Tree, Viewer, plain};
 
 /// The first byte of a message that holds input, or output.
 const DATA: u8 = b'0';
@@ -17,7 +18,7 @@ const DATA: u8 = b'0';
 /// Runs its command once for each connection.
 pub struct Ttyd {
     pub address: SocketAddr,
-    _process: Tree,
+    process: Tree,
 }
 
 impl Ttyd {
@@ -31,11 +32,19 @@ impl Ttyd {
             logged().split_once("Listening on port: ")?.1.split_once('\n')?.0.parse::<u16>().ok()
         });
         let port = port.await.with_context(logged)?;
-        Ok(Self { address: (Ipv4Addr::LOCALHOST, port).into(), _process: process })
+        Ok(Self { address: (Ipv4Addr::LOCALHOST, port).into(), process })
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.process.identity.pid
     }
 }
 
-pub struct TtydViewer(WebSocket);
+pub struct TtydViewer {
+    socket: WebSocket,
+    pinged: usize,
+    pub pongs: Pongs,
+}
 
 impl TtydViewer {
     pub async fn open(address: SocketAddr) -> Result<Self> {
@@ -44,21 +53,32 @@ impl TtydViewer {
         let Size { cols, rows } = Size::DEFAULT;
         let hello = serde_json::json!({ "columns": cols, "rows": rows });
         socket.send(Message::binary(hello.to_string())).await?;
-        Ok(Self(socket))
+        Ok(Self { socket, pinged: 0, pongs: Pongs::default() })
+    }
+
+    pub async fn ping(&mut self) -> Result<()> {
+        // Numbered, since a server may answer only the latest of several.
+        self.pinged += 1;
+        Ok(self.socket.send(Message::Ping(self.pinged.to_be_bytes().to_vec().into())).await?)
     }
 }
 
 impl Viewer for TtydViewer {
     async fn send(&mut self, input: &[u8]) -> Result<()> {
-        Ok(self.0.send(Message::binary([&[DATA], input].concat())).await?)
+        Ok(self.socket.send(Message::binary([&[DATA], input].concat())).await?)
     }
 
     async fn receive(&mut self, output: &mut Vec<u8>) -> Result<()> {
-        let Some(message) = self.0.next().await else { bail!("ttyd closed the socket") };
-        if let Message::Binary(bytes) = message?
-            && let [DATA, data @ ..] = &bytes[..]
-        {
-            output.extend_from_slice(data);
+        let Some(message) = self.socket.next().await else { bail!("ttyd closed the socket") };
+        match message? {
+            Message::Binary(bytes) if bytes.first() == Some(&DATA) => {
+                output.extend_from_slice(&bytes[1..]);
+            }
+            Message::Pong(number) => {
+                let answered = usize::from_be_bytes(number[..].try_into()?);
+                self.pongs.lock().expect("no holder panics").resize(answered, Instant::now());
+            }
+            _ => {}
         }
         Ok(())
     }

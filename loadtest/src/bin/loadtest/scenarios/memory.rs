@@ -4,7 +4,6 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use berth_loadtest::Server;
 use berth_loadtest::wait::until;
 use berth_shared::client::Client;
 use berth_shared::methods::{TerminalClose, TerminalRead};
@@ -15,6 +14,7 @@ use crate::corpus;
 use crate::peers::berth;
 use crate::peers::tmux::Tmux;
 use crate::report::{Report, Target};
+use crate::usage::{anonymous_kib, own_pids};
 
 const LINES: usize = 10_000;
 /// What an idle bash costs.
@@ -39,7 +39,7 @@ pub async fn run(binary: &Path, options: &Options) -> Result<Report> {
     let fill = ["sh", "-c", FILL, file.path().to_str().context("TMPDIR is not UTF-8")?];
     let (server, _) = berth::serve(binary).await?;
     let (client, tmux) = (server.client().await?, Tmux::serve().await?);
-    let before = (whole_server(&server, binary)?, anonymous_kib(tmux.pid())?);
+    let before = (anonymous_kib(&own_pids(&server)?)?, anonymous_kib(&[tmux.pid()])?);
 
     let idle = fleet(&client, &SHELL, options.terminals).await?;
     tokio::time::sleep(options.settle).await;
@@ -57,8 +57,8 @@ pub async fn run(binary: &Path, options: &Options) -> Result<Report> {
     tokio::time::sleep(options.settle).await;
     let full_workers = workers(&full)?;
     let each = |grown: f64| [grown / f64::from(options.terminals)];
-    let ours = each(whole_server(&server, binary)? - before.0);
-    let theirs = each(anonymous_kib(tmux.pid())? - before.1);
+    let ours = each(anonymous_kib(&own_pids(&server)?)? - before.0);
+    let theirs = each(anonymous_kib(&[tmux.pid()])? - before.1);
 
     // Only now, since reading a history takes memory.
     for (terminal, session) in full.into_iter().zip(&sessions) {
@@ -94,22 +94,6 @@ async fn fleet(client: &Client, command: &[&str], count: u32) -> Result<Vec<Term
 fn workers(terminals: &[Terminal]) -> Result<Vec<f64>> {
     terminals
         .iter()
-        .map(|it| anonymous_kib(it.worker_pid.context("a terminal has ended")?))
+        .map(|it| anonymous_kib(&[it.worker_pid.context("a terminal has ended")?]))
         .collect()
-}
-
-/// The gateway and its workers of every kind.
-fn whole_server(server: &Server, binary: &Path) -> Result<f64> {
-    let is_berth =
-        |pid: &u32| std::fs::read_link(format!("/proc/{pid}/exe")).is_ok_and(|exe| exe == binary);
-    let pids: Vec<_> =
-        server.processes().iter().map(|process| process.pid).filter(is_berth).collect();
-    ensure!(!pids.is_empty(), "no process runs {}: was it replaced?", binary.display());
-    pids.into_iter().map(anonymous_kib).sum()
-}
-
-fn anonymous_kib(pid: u32) -> Result<f64> {
-    let rollup = std::fs::read_to_string(format!("/proc/{pid}/smaps_rollup"))?;
-    let figure = rollup.lines().find_map(|line| line.strip_prefix("Pss_Anon:")?.strip_suffix("kB"));
-    Ok(figure.context("this kernel does not report Pss_Anon")?.trim().parse()?)
 }

@@ -2,7 +2,12 @@
 
 pub mod adopt;
 mod blocking_server;
+pub mod compare;
+mod connections;
+mod fleet;
+mod idle;
 pub mod interrupt;
+mod latency;
 pub mod memory;
 pub mod stall;
 pub mod throughput;

@@ -6,100 +6,83 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use clap::value_parser;
 
-use crate::corpus;
+use crate::corpus::{self, Corpus};
 use crate::peers::Viewer;
-use crate::peers::berth::{self, Berth, Mode};
-use crate::peers::pty::Pty;
-use crate::peers::tmux::Tmux;
-use crate::peers::ttyd::{Ttyd, TtydViewer};
+use crate::peers::arena::{Arena, Peer, Samples};
+use crate::peers::berth::Mode;
 use crate::report::{Report, Target};
+use crate::usage;
 
-/// The markers are in upper case, which the text never is.
-const SCRIPT: &str = r#"stty -echo; printf READY; read go; cat "$0"; printf FINISHED; read stay"#;
+/// In upper case, which the text never is.
 const FINISHED: &str = "FINISHED";
-const PEERS: [(Peer, &str); 4] =
-    [(Peer::Berth, "berth"), (Peer::Ttyd, "ttyd"), (Peer::Tmux, "tmux"), (Peer::Pty, "bare PTY")];
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Peer {
-    Berth,
-    Ttyd,
-    Tmux,
-    Pty,
-}
 
 #[derive(clap::Args)]
+#[group(id = "throughput")]
 pub struct Options {
-    /// The size of the file
+    /// The size of the plain file; the coloured one and the redraws have a quarter of it
     #[arg(long, default_value_t = 64, value_parser = value_parser!(u32).range(1..=512))]
     megabytes: u32,
-    /// How many times each peer prints it
+    /// How many times each peer prints each
     #[arg(long, default_value_t = 5, value_parser = value_parser!(u32).range(1..=100))]
-    rounds: u32,
+    pub rounds: u32,
 }
 
 pub async fn run(binary: &Path, options: &Options) -> Result<Report> {
-    let text = corpus::text(options.megabytes as usize * 1_000_000);
-    let file = tempfile::NamedTempFile::new()?;
-    std::fs::write(&file, &text)?;
-    let command = ["sh", "-c", SCRIPT, file.path().to_str().context("TMPDIR is not UTF-8")?];
-    let expected = text.replace('\n', "\r\n") + FINISHED;
-    let (server, token) = berth::serve(binary).await?;
-    let (ttyd, tmux) = (Ttyd::serve(&command).await?, Tmux::serve().await?);
-
-    // Filled now, so that no peer pays for its page faults.
-    let mut output = expected.clone().into_bytes();
-    let mut rates = PEERS.map(|_| Vec::new());
-    for round in 0..options.rounds as usize {
-        // Each round starts with another peer, so that none always follows the same one.
-        for index in (0..PEERS.len()).map(|turn| (round + turn) % PEERS.len()) {
-            let ((peer, name), session) = (PEERS[index], format!("round{round:03}"));
-            let seconds = match peer {
-                Peer::Berth => {
-                    let mut viewer =
-                        Berth::open(server.address(), &token, &command, Mode::Lossless).await?;
-                    let seconds = time(&mut viewer, &mut output).await;
-                    viewer.close().await.and(seconds)
-                }
-                Peer::Ttyd => time(&mut TtydViewer::open(ttyd.address).await?, &mut output).await,
-                Peer::Tmux => {
-                    tmux.create(&session, &command)?;
-                    time(&mut tmux.attach(&session)?, &mut output).await
-                }
-                Peer::Pty => time(&mut Pty::open(&command)?, &mut output).await,
-            }
-            .with_context(|| format!("{name} failed"))?;
-            if peer == Peer::Tmux {
-                // It redraws in place of passing bytes on, so its screen is all there is to check.
-                let screen = tmux.screen(&session)?;
-                let shown =
-                    screen.trim_end().strip_suffix(FINISHED).filter(|rows| !rows.is_empty());
-                ensure!(shown.is_some_and(|rows| text.ends_with(rows)), "tmux shows {screen}");
-            } else {
-                let (got, sent) = (output.len(), expected.len());
-                ensure!(
-                    output == expected.as_bytes(),
-                    "{name} gave {got} bytes that are not the {sent} sent"
-                );
-            }
-            rates[index].push(text.len() as f64 / 1e6 / seconds);
+    let (arena, mut report) = (Arena::start(binary).await?, Report::new("throughput"));
+    let bytes = options.megabytes as usize * 1_000_000;
+    let against_tmux = &[(Peer::Tmux, 1.25)][..];
+    let loads = [
+        ("Plain text", corpus::plain(bytes), &[(Peer::Ttyd, 1.0), (Peer::Tmux, 1.5)][..]),
+        ("Coloured text", corpus::coloured(bytes / 4), against_tmux),
+        ("Full-screen redraws", corpus::redraws(bytes / 4), against_tmux),
+    ];
+    for (name, corpus, targets) in loads {
+        let (rates, seconds) = race(&arena, &corpus, options.rounds).await.context(name)?;
+        let against = rates.report(&mut report, name, "MB/s");
+        let _ = seconds.report(&mut report, &format!("{name}, server CPU"), "s");
+        for &(peer, least) in targets {
+            let check = format!("{name}: Berth / {}", peer.name());
+            report.check(check, against(peer), Target::AtLeast(least));
         }
     }
-    server.finish().await?;
-
-    let mut report = Report::new("throughput");
-    let [berth, ttyd, tmux, _]: [f64; 4] =
-        std::array::from_fn(|index| report.figure(PEERS[index].1, "MB/s", &rates[index]));
-    report.check("berth / ttyd", berth / ttyd, Target::AtLeast(1.0));
-    report.check("berth / tmux", berth / tmux, Target::AtLeast(1.5));
+    arena.finish().await?;
     Ok(report)
 }
 
-async fn time(viewer: &mut impl Viewer, output: &mut Vec<u8>) -> Result<f64> {
-    viewer.receive_until("READY", &mut Vec::new()).await?;
-    output.clear();
-    let began = Instant::now();
-    viewer.send(b"\r").await?;
-    viewer.receive_until(FINISHED, output).await?;
-    Ok(began.elapsed().as_secs_f64())
+/// Returns the rates, and the servers' CPU seconds.
+async fn race(arena: &Arena, corpus: &Corpus, rounds: u32) -> Result<(Samples, Samples)> {
+    let file = tempfile::NamedTempFile::new()?;
+    std::fs::write(&file, &corpus.text)?;
+    let path = file.path();
+    let script =
+        format!("stty -echo; printf READY; read go; cat {path:?}; printf {FINISHED}; read stay");
+    let expected = corpus.text.replace('\n', "\r\n") + FINISHED;
+    // Filled now, so that no peer pays for its page faults.
+    let mut output = expected.clone().into_bytes();
+    let (mut rates, mut seconds) = (Samples::default(), Samples::default());
+    for peer in arena.turns(rounds) {
+        let name = peer.name();
+        let (mut session, _) = arena.open(peer, &script, Mode::Lossless).await?;
+        let pids = arena.pids(peer, std::slice::from_ref(&session))?;
+        output.clear();
+        let (before, began) = (usage::cpu(&pids)?, Instant::now());
+        session.send(b"\r").await?;
+        session.receive_until(FINISHED, &mut output).await.context(name)?;
+        rates.add(peer, corpus.text.len() as f64 / 1e6 / began.elapsed().as_secs_f64());
+        if !pids.is_empty() {
+            seconds.add(peer, usage::cpu(&pids)?.saturating_sub(before).as_secs_f64());
+        }
+
+        // tmux and Zellij redraw in place of passing bytes on.
+        let (got, sent) = (output.len(), expected.len());
+        let whole = matches!(peer, Peer::Tmux | Peer::Zellij) || output == expected.as_bytes();
+        ensure!(whole, "{name} gave {got} bytes that are not the {sent} sent");
+        if let Some(screen) = arena.screen(&session).await? {
+            let rows: Vec<_> = screen.trim_end().lines().map(str::trim_end).collect();
+            let right = corpus.last_rows.iter().map(String::as_str).chain([FINISHED]).eq(rows);
+            ensure!(right, "{name} shows a wrong screen:\n{screen}");
+        }
+        arena.close(session).await?;
+    }
+    Ok((rates, seconds))
 }

@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use berth_loadtest::Server;
 use berth_shared::methods::{RepoAdd, WorktreeList, Worktrees};
-use berth_shared::process::stat;
 use clap::value_parser;
 
 use crate::report::{Report, Target, millis};
+use crate::usage::spent;
 
 const FILES_PER_FOLDER: u32 = 20;
 /// "About ten times", with room for noise.
@@ -123,26 +123,6 @@ async fn measure(
 fn is_whole(list: &Worktrees, total: usize) -> bool {
     let scans = list.worktrees.iter().filter_map(|worktree| worktree.scan.as_ref());
     scans.filter(|scan| scan.changed_files == 1 && scan.disk_bytes.is_some()).count() == total
-}
-
-/// The CPU time of the server's processes, and of all the jobs that they have waited for.
-fn spent(server: &Server) -> Result<Duration> {
-    let mut total = Duration::ZERO;
-    for process in server.processes() {
-        let Ok(stat) = stat(process.pid) else { continue };
-        let ticks = (stat.cutime + stat.cstime) as f64;
-        total += Duration::from_secs_f64(ticks / procfs::ticks_per_second() as f64);
-        // In nanoseconds: an idle process uses less than one tick.
-        for thread in std::fs::read_dir(format!("/proc/{}/task", process.pid)).into_iter().flatten()
-        {
-            let Ok(text) = std::fs::read_to_string(thread?.path().join("schedstat")) else {
-                continue;
-            };
-            total += Duration::from_nanos(text.split(' ').next().unwrap_or_default().parse()?);
-        }
-    }
-    ensure!(!total.is_zero(), "this kernel keeps no schedstat");
-    Ok(total)
 }
 
 /// Makes a repository with worktrees, and returns their folders, the main checkout's first.
