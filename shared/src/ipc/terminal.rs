@@ -97,7 +97,7 @@ pub struct Attach {
 pub enum Notice {
     Report(Box<Report>),
     Beat,
-    /// Where the output ends. Sent when it has moved, at most once a second, and with each beat.
+    /// Where the output ends. Sent to a new watcher, and when it has moved, at most once a second.
     Printed(u64),
     /// A new checkpoint is in the runtime directory.
     Checkpoint,

@@ -10,6 +10,7 @@ use berth_shared::{Code, Error, Result, limits};
 
 use super::peer::Role;
 use super::search::Search;
+use super::viewer::Source;
 use super::{Worker, keys, status};
 
 /// How long a read that follows, or a submit, holds its reply: half of a call's deadline.
@@ -61,6 +62,7 @@ impl Worker {
             Call::Watch => {
                 self.peers[index].role = Role::Watch;
                 self.peers[index].outbox.push_json(&Notice::Report(Box::new(self.report.clone())));
+                self.peers[index].outbox.push_json(&Notice::Printed(self.output.ring().end()));
             }
             Call::Close { closed_at } => {
                 self.report.record.closed_at.get_or_insert(closed_at);

@@ -238,7 +238,7 @@ impl Worker {
             self.notify(&Notice::Beat);
         }
         let (offset, ended) = (self.output.ring().end(), self.lifecycle.state() == State::Ended);
-        if self.schedule.take_offset(offset, ended, now) || beat {
+        if self.schedule.take_offset(offset, ended, now) {
             self.notify(&Notice::Printed(offset));
         }
         if self.schedule.checkpoint_is_due(now) {

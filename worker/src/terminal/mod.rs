@@ -132,5 +132,6 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
     sys::release_memory();
     worker.refresh_status(now);
     worker.publish();
+    worker.notify(&Notice::Printed(0));
     worker.serve()
 }

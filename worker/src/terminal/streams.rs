@@ -1,6 +1,6 @@
 //! Serves attached viewers: their frames in, and output out.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use berth_shared::frame::{Body, End, Frame, Theme, View};
 use berth_shared::ids::ClientId;
@@ -16,6 +16,10 @@ use super::{Worker, status};
 
 /// Frames queued for one viewer in one turn of the loop, so that all viewers move together.
 const TURN_BYTES: usize = 2 * limits::FRAME_DATA_BYTES;
+/// A key's acknowledgement would travel just ahead of its echo and hold that up at every hop, so it
+/// waits this long. That of a paste, whose sender waits for it, does not.
+const ACK_DELAY: Duration = Duration::from_millis(25);
+const PASTE_BYTES: u64 = 256;
 
 pub struct Stream {
     pub viewer: Viewer,
@@ -25,6 +29,7 @@ pub struct Stream {
     view: Option<(Size, Option<Theme>)>,
     /// How much of its input the client has been told was taken.
     acknowledged: u64,
+    ack_due: Option<Instant>,
     /// Its turn ended with more to send.
     has_more: bool,
 }
@@ -79,6 +84,7 @@ impl Worker {
             client_id: attach.client_id,
             view: None,
             acknowledged: input_seq,
+            ack_due: None,
             has_more: false,
         }));
     }
@@ -158,8 +164,11 @@ impl Worker {
             stream.has_more = !peer.outbox.is_empty();
             let seq = stream.client_id.as_ref().map_or(0, |id| self.input.written(id));
             if !stream.has_more && seq > stream.acknowledged {
-                stream.acknowledged = seq;
-                stream.send(Body::InputAck { seq }, &mut peer.outbox);
+                let due = *stream.ack_due.get_or_insert(now + ACK_DELAY);
+                if now >= due || ended || seq - stream.acknowledged >= PASTE_BYTES {
+                    (stream.acknowledged, stream.ack_due) = (seq, None);
+                    stream.send(Body::InputAck { seq }, &mut peer.outbox);
+                }
             }
             while !stream.has_more
                 && let Some(body) = stream.viewer.poll(&mut self.output, ended, now)
@@ -168,7 +177,8 @@ impl Worker {
                 stream.has_more = peer.outbox.len() >= TURN_BYTES;
             }
             let timeout = stream.viewer.poll_timeout(self.output.ring(), now);
-            wake = wake.into_iter().chain(timeout).min();
+            let ack_due = stream.ack_due.filter(|due| *due > now);
+            wake = wake.into_iter().chain(timeout).chain(ack_due).min();
             if stream.viewer.is_finished() {
                 peer.role = Role::Answered;
             }
