@@ -34,8 +34,7 @@ pub struct Config {
     pub fleet: FleetConfig,
     pub retention: Retention,
     pub worktrees: WorktreeConfig,
-    /// Agents that have been idle or ended for this long are released.
-    pub release_agents_after: Option<Duration>,
+    pub agents: AgentConfig,
     pub webhook: WebhookConfig,
 }
 
@@ -110,6 +109,14 @@ pub struct WorktreeConfig {
     pub watches: usize,
 }
 
+#[derive(Debug, Clone, Default)]
+pub struct AgentConfig {
+    /// For an agent whose start names no reservation.
+    pub reserve: Option<Bytes>,
+    /// Agents that have been idle or ended for this long are released.
+    pub release_after: Option<Duration>,
+}
+
 #[derive(Debug, Clone)]
 pub struct WebhookConfig {
     pub url: Option<String>,
@@ -169,7 +176,7 @@ impl Config {
                 ports: 10_000..=29_999,
                 watches: 8192,
             },
-            release_agents_after: None,
+            agents: AgentConfig::default(),
             webhook: WebhookConfig {
                 url: None,
                 token: None,

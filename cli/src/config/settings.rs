@@ -128,7 +128,8 @@ pub const SETTINGS: &[Setting] = &[
         worktrees.ports = |value| ports(value.scalar("a range of ports")?)?
     ),
     setting!("worktrees.watches", worktrees.watches = |value| value.count(0..=MOST_WATCHES)?),
-    setting!("agents.releaseAfter", release_agents_after = |value| agents::release_after(value)?),
+    setting!("agents.reserve", agents.reserve = |value| Some(Bytes(value.size(u64::MAX)?))),
+    setting!("agents.releaseAfter", agents.release_after = |value| agents::release_after(value)?),
     setting!("webhook.url", webhook.url = |value| agents::webhook_url(value.text()?)?),
     setting!("webhook.token", webhook.token = |value| agents::webhook_token(value.text()?)?),
     setting!("webhook.format", webhook.json = |value| value.choice(&["text", "json"])? == "json"),

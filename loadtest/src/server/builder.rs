@@ -77,6 +77,8 @@ impl Builder {
             ("PATH".into(), std::env::var_os("PATH").unwrap_or_default()),
             // The same on every host, and none of them gets a unit from a test.
             ("BERTH_CONTAINMENT".into(), "subreaper".into()),
+            // Stand-ins for agents are shells, and must not wait for a busy host's memory.
+            ("BERTH_AGENTS_RESERVE".into(), "4M".into()),
             (STATE_DIR_VAR.into(), state_dir.clone().into()),
             (RUNTIME_DIR_VAR.into(), runtime_dir.0.clone().into()),
         ]);

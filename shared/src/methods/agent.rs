@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 
 use super::{params, results};
 use crate::ids::TerminalId;
+use crate::resources::{Bytes, Cores};
 use crate::status::Doing;
 use crate::terminal::Terminal;
 use crate::time::Span;
@@ -35,6 +36,15 @@ params! {
         pub key: Option<String>,
         pub cols: Option<u32>,
         pub rows: Option<u32>,
+        /// Past this much memory, its largest process is killed.
+        pub memory_max: Option<Bytes>,
+        pub swap_max: Option<Bytes>,
+        pub cpu_max: Option<Cores>,
+        pub pids_max: Option<u32>,
+        /// The memory that it is expected to grow to, and that has to be free for it to start.
+        pub reserve: Option<Bytes>,
+        /// How long to wait for that memory; an hour if absent.
+        pub queue: Option<Span>,
         /// Release it once it has been idle or ended for this long, whatever the server's policy.
         pub release_after: Option<Span>,
     }

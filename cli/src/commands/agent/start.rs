@@ -5,11 +5,12 @@ use berth_shared::methods::{AgentStart, TerminalShow};
 use berth_shared::time::Span;
 use berth_shared::{Code, Result};
 
-use crate::commands::terminal::assignment;
+use crate::commands::terminal::{Resources, assignment};
 use crate::context::Context;
 use crate::selector::selector;
 
 #[derive(clap::Args)]
+#[command(mut_arg("queue", |queue| queue.help("Wait this long for free memory [default: 1h]")))]
 pub struct Start {
     /// An id, a name or a path [default: the repository that holds this directory]
     #[arg(long, value_name = "R")]
@@ -53,6 +54,8 @@ pub struct Start {
     /// A program and its arguments
     #[arg(last = true, required = true)]
     command: Vec<String>,
+    #[command(flatten)]
+    resources: Resources,
 }
 
 impl Start {
@@ -69,6 +72,7 @@ impl Start {
         }
         // With a key, a repeat after a lost reply cannot start what has been released meanwhile.
         let random = || format!("{:032x}", u128::from_ne_bytes(ids::random()));
+        let Resources { memory_max, swap_max, cpu_max, pids_max, reserve, queue } = self.resources;
         let params = AgentStart {
             repo,
             name: self.name,
@@ -82,6 +86,12 @@ impl Start {
             key: Some(self.key.unwrap_or_else(random)),
             cols: self.cols,
             rows: self.rows,
+            memory_max,
+            swap_max,
+            cpu_max,
+            pids_max,
+            reserve,
+            queue,
             release_after: self.release_after,
         };
         let reply = link.call(&params).await?;

@@ -1,5 +1,6 @@
 //! Agents and statuses, with scripts that stand in for the agents.
 
+mod fleet;
 mod manual;
 mod release;
 mod start;

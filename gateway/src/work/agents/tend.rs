@@ -86,7 +86,7 @@ impl Server {
                     orphans.push(id.clone());
                 }
                 let after = agent.release_after.map(|span| span.0);
-                if let Some(after) = after.or(self.config.release_agents_after)
+                if let Some(after) = after.or(self.config.agents.release_after)
                     && let Some(terminals) = at_rest(registry, entry, after, Timestamp::now())
                 {
                     due.push((id.clone(), terminals, after));

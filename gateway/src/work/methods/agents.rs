@@ -9,6 +9,7 @@ use berth_shared::ipc::terminal::{Call, Report};
 use berth_shared::methods::{
     AgentRelease, AgentReport, AgentStart, AgentWait, Released, TerminalCreate,
 };
+use berth_shared::resources::Bytes;
 use berth_shared::status::{Doing, Source, Status};
 use berth_shared::terminal::{Size, Terminal};
 use berth_shared::time::{Span, Timestamp};
@@ -19,6 +20,10 @@ use super::repos::OWN_DEADLINES;
 use super::{Context, label};
 use crate::work::registry::Registry;
 
+/// About what a coding agent takes before it has done anything.
+const RESERVE: Bytes = Bytes(256 << 20);
+/// A fleet that is started at once takes turns, so waiting for memory is the rule.
+const QUEUE_DEFAULT: Span = Span(Duration::from_secs(3600));
 /// How long a start waits to see its prompt typed, which the worker does in any case.
 const PROMPT_PATIENCE: Duration = Duration::from_secs(5);
 /// How long `agent.wait` doubts an idleness that rests on silence alone.
@@ -29,20 +34,13 @@ impl Context {
         asked.key = label("key", asked.key)?;
         asked.prompt.take_if(|prompt| prompt.is_empty());
         check_start(&asked)?;
+        let params = self.terminal_for(&asked);
+        self.resources(&params)?;
         self.deadline.extend(OWN_DEADLINES);
-        let (server, asked) = (&self.server, &asked);
-        let started = server.start_agent(asked, |worktree, agent| async move {
-            let params = TerminalCreate {
-                command: Some(asked.command.clone()),
-                cwd: Some(server.repos.environment(&worktree)?.0),
-                env: asked.env.clone(),
-                title: Some(asked.name.clone()),
-                key: asked.key.clone(),
-                cols: asked.cols,
-                rows: asked.rows,
-                ..TerminalCreate::default()
-            };
-            self.create(params, Some(worktree), None, Some(agent)).await
+        let server = &self.server;
+        let started = server.start_agent(&asked, |worktree, agent| async move {
+            let cwd = Some(server.repos.environment(&worktree)?.0);
+            self.create(TerminalCreate { cwd, ..params }, Some(worktree), None, Some(agent)).await
         });
         let terminal = started.await?;
         let id = &terminal.id;
@@ -51,6 +49,29 @@ impl Context {
             now => Some(now.ok()),
         });
         Ok(timeout(PROMPT_PATIENCE, typed).await.ok().flatten().unwrap_or(terminal))
+    }
+
+    fn terminal_for(&self, asked: &AgentStart) -> TerminalCreate {
+        let (config, fleet_max) =
+            (&self.server.config, self.server.containment().limits.memory_max);
+        // A small fleet is for small agents, and the usual figure would keep them all waiting.
+        let usual = fleet_max.map_or(RESERVE, |most| RESERVE.min(Bytes(most.0 / 10)));
+        let reserve = config.agents.reserve.unwrap_or(usual.max(config.terminal.reserve));
+        TerminalCreate {
+            command: Some(asked.command.clone()),
+            env: asked.env.clone(),
+            title: Some(asked.name.clone()),
+            key: asked.key.clone(),
+            cols: asked.cols,
+            rows: asked.rows,
+            memory_max: asked.memory_max,
+            swap_max: asked.swap_max,
+            cpu_max: asked.cpu_max,
+            pids_max: asked.pids_max,
+            reserve: asked.reserve.or(Some(reserve)),
+            queue: asked.queue.or(Some(QUEUE_DEFAULT)),
+            ..TerminalCreate::default()
+        }
     }
 
     pub async fn release_agent(&self, asked: AgentRelease) -> Result<Released> {

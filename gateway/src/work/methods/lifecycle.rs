@@ -72,7 +72,7 @@ impl Context {
     }
 
     /// The limits that a create asks for, and its reservation.
-    fn resources(&self, params: &TerminalCreate) -> Result<(Limits, Option<Bytes>)> {
+    pub(super) fn resources(&self, params: &TerminalCreate) -> Result<(Limits, Option<Bytes>)> {
         let TerminalCreate { memory_max, swap_max, cpu_max, pids_max, reserve, .. } = *params;
         let containment = self.server.containment();
         let limits = containment.check(Limits { memory_max, swap_max, cpu_max, pids_max })?;
