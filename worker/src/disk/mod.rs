@@ -14,7 +14,7 @@ mod usage;
 use std::io;
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use berth_shared::ipc::disk::{AnyJob, Job};
 use berth_shared::{Result, ipc};
@@ -30,15 +30,19 @@ use crate::tree;
 const STACK_BYTES: usize = 64 << 20;
 /// A process that SIGKILL has not ended yet is looked for less and less often, down to this.
 const LONGEST_PAUSE: Duration = Duration::from_millis(200);
+/// At SIGTERM git removes its lock files. One that SIGKILL leaves, such as `packed-refs.lock`,
+/// fails the user's own commands until someone deletes it.
+const UNLOCKING: Duration = Duration::from_millis(600);
 
 pub fn run(mut link: UnixStream) -> io::Result<()> {
     let job = ipc::read_json(&mut link)?;
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-    // What git writes gets the modes that it would get in a terminal.
-    if matches!(
+    let git_writes = matches!(
         job,
         AnyJob::Create(_) | AnyJob::Undo(_) | AnyJob::Inspect(_) | AnyJob::DropBranch(_)
-    ) {
+    );
+    // What git writes gets the modes that it would get in a terminal.
+    if git_writes {
         rustix::process::umask(Mode::from_raw_mode(0o022));
     }
     let replies = link.try_clone()?;
@@ -48,14 +52,14 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
         replies.shutdown(Shutdown::Write)
     })?;
     rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&link, PollFlags::RDHUP)], None))?;
-    let mut pause = Duration::from_millis(1);
+    let (mut pause, began) = (Duration::from_millis(1), Instant::now());
     loop {
         match rustix::process::wait(WaitOptions::NOHANG) {
             Ok(Some(_)) => {}
             Ok(None) => {
-                tree::descendants(std::process::id())
-                    .iter()
-                    .for_each(|one| one.signal(&[Signal::KILL]));
+                let gently = git_writes && began.elapsed() < UNLOCKING;
+                let signal = if gently { Signal::TERM } else { Signal::KILL };
+                tree::descendants(std::process::id()).iter().for_each(|one| one.signal(&[signal]));
                 std::thread::sleep(pause);
                 pause = LONGEST_PAUSE.min(pause * 2);
             }

@@ -111,6 +111,36 @@ async fn a_release_goes_on_by_itself_after_a_crash_at_each_step() {
 }
 
 #[tokio::test]
+async fn a_crash_while_the_branch_is_deleted_leaves_no_lock_in_the_repository() {
+    let mut project = Project::with_slow_git().await;
+    // Takes the locks that deleting the branch takes, and holds them.
+    let (real, root) = (run(project.server.root(), "which git"), project.server.root().display());
+    let script = format!(
+        r#"#!/bin/sh
+        case "$*" in *"branch --quiet -D"*) mkdir {root}/once 2>/dev/null && {{
+            mkfifo {root}/orders; exec 3<> {root}/orders
+            printf 'start\ndelete refs/heads/one\nprepare\n' >&3
+            exec {real} -C {root}/app update-ref --stdin <&3 > {root}/answers
+        }};; esac
+        exec {real} "$@""#
+    );
+    run(
+        project.server.root(),
+        &format!("cat > new <<'END'\n{script}\nEND\nchmod +x new; mv new bin/git"),
+    );
+    project.client.call(agent("one", "cat")).await.unwrap();
+    let client = project.client.clone();
+    tokio::spawn(async move { client.call(release_of("one")).await });
+    let answers = || std::fs::read_to_string(project.file("answers")).unwrap_or_default();
+    eventually("git to hold its locks", async || answers().contains("prepare: ok")).await;
+    assert!(exists(project.file("app/.git/packed-refs.lock")));
+    project.crash().await;
+    assert_nothing_is_left(&project).await;
+    assert_eq!(project.in_main("find .git -name '*.lock'"), "");
+    project.finish().await;
+}
+
+#[tokio::test]
 async fn the_policy_releases_only_agents_that_have_finished() {
     let mut project = Project::with(with_berth()).await;
     let client = &project.client;
