@@ -159,6 +159,18 @@ noHooks?: boolean, env?: { [key in string]?: string },
  */
 key?: string, cols?: number, rows?: number, 
 /**
+ * Past this much memory, its largest process is killed.
+ */
+memoryMax?: Bytes, swapMax?: Bytes, cpuMax?: Cores, pidsMax?: number, 
+/**
+ * The memory that it is expected to grow to, and that has to be free for it to start.
+ */
+reserve?: Bytes, 
+/**
+ * How long to wait for that memory; an hour if absent.
+ */
+queue?: Span, 
+/**
  * Release it once it has been idle or ended for this long, whatever the server's policy.
  */
 releaseAfter?: Span, };
