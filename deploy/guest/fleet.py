@@ -3,16 +3,15 @@
 from pathlib import Path
 
 import user
-from user import Object, assert_responds, berth, cgroup, enter, is_alive, ok, shell, systemctl, until
+from user import assert_responds, berth, cgroup, enter, is_alive, ok, shell, systemctl, until
 
 HOGS = 3
-# Each takes a share of the machine's memory, and goes on using all of it.
+# Each takes a share of the machine's memory, and goes on using all of it. Its pages are slow to compress.
 HOG = """
-import sys
-held = bytearray(int(sys.argv[1]))
+import random, sys
+held = bytearray(random.choices(b"abcd", k=4096)) * (int(sys.argv[1]) // 4096)
 while True:
-    for page in range(len(held) // 4096):
-        held[page * 7919 * 4096 % len(held)] = 1
+    held[::4096] = bytes(len(held) // 4096)
 """
 # The user's other program. It is as large as a desktop's shell, and wakes often.
 BYSTANDER = """
@@ -34,46 +33,58 @@ def main_pid(unit: str) -> int:
     return int(systemctl("show", unit, "--property=MainPID", "--value"))
 
 
-def overfill(share: float) -> list[Object]:
-    """Runs hogs that together take `share` of the memory, until one is killed. Gives the victims."""
+def pressure() -> str:
+    manager = Path("/sys/fs/cgroup/user.slice/user-1000.slice/user@1000.service")
+    return (manager / "memory.pressure").read_text().split("full avg10=")[1].split()[0] + "%"
+
+
+def prepare() -> None:
     berth("service", "install")
     user.run("systemd-run", "--user", "--unit=bystander", "python3", script("bystander.py", BYSTANDER))
+
+
+def overfill() -> list[str]:
+    """Runs hogs of half the user's memory each, until only one is left. Gives what their users were told."""
     quiet, hogs = shell(), [shell() for _ in range(HOGS)]
     spared = [main_pid("berth"), main_pid("bystander"), quiet["pid"], quiet["workerPid"]]
     assert all(map(is_alive, spared))
-    size = int(berth("stats")["memory"]["hostTotalBytes"] * share / HOGS) // 4096 * 4096
+    fleet = cgroup(quiet["pid"]).parent.parent
+    size = int((fleet / "memory.max").read_text()) * 2 // 3
     go, hog = Path.home() / "go", script("hog.py", HOG)
     go.unlink(missing_ok=True)
     for terminal in hogs:
         enter(terminal, f"until [ -e {go} ]; do sleep 1; done; python3 {hog} {size}")
-    events = cgroup(quiet["pid"]).parent.parent / "memory.events"
-    kills = user.counter(events, "oom_kill")
+    # The kernel counts its own kills. systemd-oomd takes the shell too.
+    events = fleet / "memory.events"
+    kills = lambda: user.counter(events, "oom_kill") + sum(not is_alive(it["pid"]) for it in hogs)
+    earlier = kills()
     go.touch()
-    struck = lambda: user.counter(events, "oom_kill") > kills or not all(is_alive(it["pid"]) for it in hogs)
-    until("a kill", struck, pause=2)
+    for count in range(1, HOGS):
+        until(f"kill {count}", lambda: kills() >= earlier + count, pause=2)
+        print(f"kill {count}, at a pressure of {pressure()}")
 
-    told = lambda: [now for now in map(user.show, hogs) if now["outOfMemory"]]
-    victims = until("the kill to be reported", told, pause=2)
-    for victim in victims:
-        assert "out of memory" in user.screen(victim)
+    victims = lambda: [now for now in map(user.show, hogs) if now["outOfMemory"]]
+    until("the kills to be reported", lambda: len(victims()) >= HOGS - 1, pause=2)
+    told = [victim["outOfMemory"]["message"] for victim in victims()]
+    assert all("out of memory" in user.screen(victim) for victim in victims())
     for terminal in hogs:
         # A killed worker would read `lost`.
         now = user.show(terminal)
-        assert now["state"] == "running" or now["exit"]["cause"] == "out_of_memory", now
+        assert now["exit"] is None or now["exit"]["cause"] == "out_of_memory", now
         berth("terminal", "close", terminal["id"])
     assert all(map(is_alive, spared)), spared
     assert_responds(quiet)
-    systemctl("stop", "bystander")
-    user.remove_service()
-    return victims
+    return told
 
 
 def without_swap() -> None:
-    victims = overfill(1.2)
-    ok(f"120% of the memory, no swap: gateway, workers and bystander live ({victims[0]['outOfMemory']['message']})")
+    ok(f"150% of the memory and no swap: the gateway, workers and bystander live; {overfill()}")
 
 
 def with_swap() -> None:
-    victims = overfill(1.2)
-    assert any("systemd-oomd" in victim["outOfMemory"]["message"] for victim in victims), victims
-    ok(f"120% of the memory, slow swap: gateway, workers and bystander live ({victims[0]['outOfMemory']['message']})")
+    # The fleet's default limits are worked out at the start.
+    systemctl("restart", "berth")
+    told = overfill()
+    assert any("systemd-oomd" in message for message in told), told
+    systemctl("stop", "bystander")
+    ok(f"150% of the memory and swap: the gateway, workers and bystander live; {told}")
