@@ -112,7 +112,7 @@ async fn a_hook_never_fails_or_prints_and_a_plain_report_says_what_is_wrong() {
     for terminal in ["", "t_none"] {
         server.set_env("BERTH_TERMINAL_ID", terminal);
         let printed = server.run(&hook, b"not JSON").await.unwrap();
-        assert!(printed.status.success() && printed.stdout + &printed.stderr == "");
+        assert!(printed.status.success() && (printed.stdout + &printed.stderr).is_empty());
     }
     let (server, client) = start().await;
     let id = create(&client, &["cat"]).await.id;
