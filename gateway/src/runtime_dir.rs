@@ -5,8 +5,8 @@
 #![allow(clippy::disallowed_methods, clippy::disallowed_types)]
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, ErrorKind};
-use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -164,7 +164,10 @@ fn list(folder: &Path) -> impl Iterator<Item = (PathBuf, String, String)> + use<
     })
 }
 
+/// Also removes the drafts of a gateway that was killed while it wrote.
 pub fn read_mirror(dir: &RuntimeDir) -> Vec<Record> {
+    let files = fs::read_dir(dir.mirror()).into_iter().flatten().flatten().map(|file| file.path());
+    files.filter(|path| path.to_string_lossy().ends_with('~')).for_each(|path| _ = remove(&path));
     let read = |path: &Path| io::Result::Ok(serde_json::from_slice(&fs::read(path)?)?);
     let records = list(&dir.mirror()).filter_map(|(path, ..)| {
         read(&path).inspect_err(|cause| tracing::warn!(?path, %cause, "skipped a record")).ok()
@@ -184,6 +187,29 @@ pub fn write_mirror(dir: &RuntimeDir, key: &Key, record: Option<&Record>) -> Res
         dir.prepare()?;
         write().map_err(|cause| Error::storage(format_args!("write {path:?}"), &cause))
     })
+}
+
+pub fn read_departed(dir: &RuntimeDir) -> Vec<u8> {
+    fs::read(dir.departed()).unwrap_or_default()
+}
+
+/// A failure costs no more than a reboot does: until the store is read, these are not known.
+pub fn add_departed(dir: &RuntimeDir, digests: &[u8]) {
+    // At least 4,096 terminals, four times the default retention. Whole digests fill it.
+    const KEPT_BYTES: usize = 64 * 1024;
+    let add = || {
+        let mut file =
+            File::options().append(true).create(true).mode(0o600).open(dir.departed())?;
+        file.write_all(digests)?;
+        if file.metadata()?.len() <= 2 * KEPT_BYTES as u64 {
+            return Ok(());
+        }
+        let all = fs::read(dir.departed())?;
+        ipc::replace_file(&dir.departed(), &all[all.len().saturating_sub(KEPT_BYTES)..])
+    };
+    if !digests.is_empty() {
+        let _: io::Result<()> = add();
+    }
 }
 
 /// The terminals that have a report, and those that have a checkpoint.

@@ -105,6 +105,11 @@ impl RuntimeDir {
         self.0.join("orca-cli")
     }
 
+    /// Digests of the ids and keys of closed terminals that have left the mirror.
+    pub fn departed(&self) -> PathBuf {
+        self.0.join("departed")
+    }
+
     /// The sockets, reports and checkpoints of terminal workers.
     pub fn workers(&self) -> PathBuf {
         self.0.join("workers")

@@ -19,5 +19,6 @@ mod storage_faults;
 mod store;
 mod streams;
 mod support;
+mod unread_store;
 mod workspace;
 mod worktrees;

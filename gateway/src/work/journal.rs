@@ -17,6 +17,7 @@ use berth_shared::{Code, Error, Result};
 use tokio::sync::{Notify, watch};
 use tokio::time::timeout;
 
+use super::departed;
 use crate::health::Health;
 use crate::runtime_dir;
 
@@ -49,6 +50,8 @@ pub struct Queues {
     sample: Option<FleetSample>,
     /// Terminals that are no longer on record, whose checkpoints nobody will take.
     dropped_screens: Vec<TerminalId>,
+    /// Of the closed terminals that are about to leave the mirror.
+    departed: Vec<departed::Digest>,
 }
 
 impl Queues {
@@ -59,7 +62,13 @@ impl Queues {
                 self.mirror.insert(record.key(), Some(record.clone()));
                 self.store.insert(record.key(), (self.last, Some(record)));
             }
-            Write::Delete(key) => drop(self.store.insert(key, (self.last, None))),
+            Write::Delete(key) => {
+                // Other records say themselves that they are closed, revoked or gone.
+                if matches!(key, Key::Tab(_) | Key::Repo(_)) {
+                    self.mirror.insert(key.clone(), Some(Record::Removed(key.clone())));
+                }
+                self.store.insert(key, (self.last, None));
+            }
         }
     }
 
@@ -85,6 +94,9 @@ impl Queues {
                 self.dropped_screens.push(id.clone());
             }
             if !record.as_ref().is_some_and(is_needed_without_store) {
+                if let Some(Record::Terminal(terminal)) = &record {
+                    self.departed.extend(departed::digests(terminal));
+                }
                 self.mirror.insert(key, None);
             }
         }
@@ -256,9 +268,11 @@ impl Journal {
             let (mut queues, _) = woken.expect("no holder panics");
             failed.append(&mut queues.mirror);
             let dropped_screens = std::mem::take(&mut queues.dropped_screens);
+            let departed = std::mem::take(&mut queues.departed);
             done = queues.last;
             drop(queues);
 
+            runtime_dir::add_departed(dir, departed.as_flattened());
             dropped_screens.iter().for_each(|id| runtime_dir::remove_checkpoint(dir, id));
             let mut trouble = None;
             failed.retain(|key, record| {

@@ -3,6 +3,7 @@
 mod admission;
 mod agents;
 mod containment;
+mod departed;
 mod disk;
 mod dispatch;
 mod environment;
@@ -35,6 +36,7 @@ use tokio::time::timeout;
 use self::admission::Admission;
 use self::containment::Containment;
 pub use self::containment::foresee_containment;
+use self::departed::Departed;
 use self::disk::DiskPool;
 use self::environment::Environment;
 use self::fleet::Fleet;
@@ -72,6 +74,7 @@ pub struct Server {
     environment: Environment,
     journal: Arc<Journal>,
     fleet: Fleet,
+    departed: Departed,
     tokens: Tokens,
     store: Store,
     disk: DiskPool,
@@ -127,6 +130,7 @@ impl Server {
             repos: Repos::new(server.clone(), config.worktrees.clone()),
             environment: Environment::new(&config),
             fleet: Fleet::new(journal.clone()),
+            departed: Departed::read(&config.runtime_dir),
             store: Store::default(),
             agents: agents::Turns::default(),
             disk: DiskPool::default(),

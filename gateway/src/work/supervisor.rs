@@ -269,8 +269,12 @@ impl Supervisor {
         let path = record.tmp_dir.clone().filter(|_| !record.worker.is_foreign());
         let mut removal = std::pin::pin!(async {
             let Some(path) = path else { return true };
-            let removed =
-                server.disk.run(RemoveTmpDir { path: path.clone() }, REMOVAL_DEADLINE).await;
+            let remove = || server.disk.run(RemoveTmpDir { path: path.clone() }, REMOVAL_DEADLINE);
+            let removed = match remove().await {
+                // Its disk worker was killed, which says nothing of the directory.
+                Err(error) if error.code == Code::Internal => remove().await,
+                removed => removed,
+            };
             removed
                 .inspect_err(
                     |error| tracing::warn!(?path, %error, "left a TMPDIR for the next start"),

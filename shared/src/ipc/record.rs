@@ -30,6 +30,8 @@ pub enum Record {
     CloseIntent(CloseIntent),
     Repo(RepoRecord),
     Worktree(Box<WorktreeRecord>),
+    /// Only in the mirror: it stands for a record until the store has committed its deletion.
+    Removed(Key),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -54,6 +56,7 @@ impl Record {
             Self::CloseIntent(intent) => Key::CloseIntent(intent.id.clone()),
             Self::Repo(repo) => Key::Repo(repo.id.clone()),
             Self::Worktree(worktree) => Key::Worktree(worktree.id.clone()),
+            Self::Removed(key) => key.clone(),
         }
     }
 }
@@ -91,6 +94,9 @@ pub struct TerminalRecord {
     pub ended_at: Option<Timestamp>,
     pub closed_at: Option<Timestamp>,
     pub exit: Option<Exit>,
+    /// During a restart: how and when the terminal had ended, in case the program does not start.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub earlier_end: Option<(Exit, Timestamp)>,
     /// The `since` of the last status that the webhook may have been told of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub announced: Option<Timestamp>,

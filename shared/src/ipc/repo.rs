@@ -163,7 +163,8 @@ messages! {
         pub site: Site,
         pub id: WorktreeId,
         pub branch: String,
-        /// Files written after this are not the create's.
+        /// Files written before the first of these, or after the second, are not the create's.
+        pub began: SystemTime,
         pub ended_by: SystemTime,
     }
 

@@ -8,6 +8,8 @@ use crate::methods::{Lines, TerminalRead};
 use crate::terminal::Size;
 
 const FORMAT: u32 = 1;
+/// No terminal prints so many lines, and counting on from here cannot overflow.
+const LAST_LINE: u64 = u64::MAX / 2;
 
 /// Numbered lines of plain text, up to the terminal's last.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -137,6 +139,9 @@ impl SavedScreen {
             else {
                 return None;
             };
+            if first.max(cursor_line) > LAST_LINE {
+                return None;
+            }
             let lines = str::from_utf8(lines).ok()?.lines().map(str::to_owned).collect();
             let text = Text { first, lines, cursor_line, cursor_padding: 0 };
             Some(Self { size, offset, snapshot: snapshot.to_vec(), text, rows, marks })

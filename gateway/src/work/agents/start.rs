@@ -82,6 +82,7 @@ impl Server {
         repo: &RepoId,
         asked: &AgentStart,
     ) -> Result<Option<Terminal>> {
+        self.recall_key(asked.key.as_deref()).await?;
         let keyed = self.fleet.read(|registry| registry.with_key(asked.key.as_deref()).cloned());
         if let Some(id) = keyed
             && let Ok(first) = self.started(&id).await

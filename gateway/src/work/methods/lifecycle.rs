@@ -189,6 +189,7 @@ impl Server {
         patience: Option<&Patience>,
     ) -> Result<Terminal> {
         spec.limits = spec.limits.or(self.containment().defaults);
+        self.recall_key(spec.key.as_deref()).await?;
         loop {
             if let Some(first) =
                 self.fleet.read(|registry| registry.with_key(spec.key.as_deref()).cloned())
@@ -215,6 +216,7 @@ impl Server {
                 ended_at: None,
                 closed_at: None,
                 exit: None,
+                earlier_end: None,
                 announced: None,
                 cgroup,
                 out_of_memory: None,
@@ -235,6 +237,7 @@ impl Server {
     pub async fn close(self: &Arc<Self>, id: &TerminalId) -> Result<Terminal> {
         let now = Timestamp::now();
         self.apply(|registry| registry.close(id, now));
+        self.look_for(id).await;
         let gone = self.fleet.until(id, |registry| match registry.entry(id) {
             Ok(entry) if !entry.survivors.is_empty() => Some(()),
             _ => (!registry.attended().contains(id)).then_some(()),

@@ -26,8 +26,6 @@ pub struct Entry {
     pub(super) worker_is_dead: bool,
     /// The record came from the worker alone, which knows nothing of later renames.
     pub(super) title_is_guessed: bool,
-    /// How the terminal had ended before a restart, in case the new program does not start.
-    pub(super) earlier_end: Option<(Exit, Timestamp)>,
 }
 
 impl Entry {
@@ -42,7 +40,6 @@ impl Entry {
             silence: None,
             worker_is_dead: false,
             title_is_guessed: false,
-            earlier_end: None,
         }
     }
 

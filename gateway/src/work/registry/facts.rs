@@ -43,7 +43,7 @@ impl Entry {
         let cause = if record.closed_at.is_some() { Cause::Closed } else { Cause::Lost };
         record.exit.get_or_insert(Exit::unseen(cause));
         record.ended_at = report.and_then(|report| report.record.ended_at).or(Some(now));
-        record.state = State::Ended;
+        (record.state, record.earlier_end) = (State::Ended, None);
         self.survivors.clear();
     }
 
@@ -152,7 +152,7 @@ impl Registry {
         }
         self.update(&run.id, |entry| {
             let (exit, ended_at) =
-                entry.earlier_end.take().unwrap_or((Exit::unseen(Cause::Lost), now));
+                entry.record.earlier_end.take().unwrap_or((Exit::unseen(Cause::Lost), now));
             entry.record.exit = Some(exit);
             entry.end(None, ended_at);
         });

@@ -223,12 +223,12 @@ impl Registry {
         self.attended.insert(id.clone());
         self.update(id, |entry| {
             let mut record = entry.record.clone();
-            let earlier_end = record.exit.take().zip(record.ended_at.take());
+            record.earlier_end = record.exit.take().zip(record.ended_at.take());
             record.incarnation += 1;
             (record.cgroup, record.out_of_memory) = (cgroup, None);
             (record.state, record.worker, record.child, record.tmp_dir) =
                 (State::Starting, worker, None, Some(tmp_dir));
-            *entry = Entry { earlier_end, ..Entry::new(record) };
+            *entry = Entry::new(record);
         });
         self.record(id).cloned()
     }

@@ -121,6 +121,7 @@ impl Registry {
                 Record::CloseIntent(intent) => {
                     _ = self.close_intents.insert(intent.id, intent.closed_at)
                 }
+                Record::Removed(key) => self.effects.writes.push(Write::Delete(key)),
                 _ => {}
             }
         }
@@ -213,6 +214,7 @@ fn nameless(badge: &Badge, now: Timestamp) -> TerminalRecord {
         ended_at: None,
         closed_at: None,
         exit: None,
+        earlier_end: None,
         announced: None,
         cgroup: None,
         out_of_memory: None,

@@ -118,6 +118,8 @@ impl Repos {
                 self.close(terminal).await?;
             }
         }
+        // The mirror outlives a crash, so its copy must not say otherwise.
+        let _ = self.mirrored().await;
         self.committed().await?;
         Ok(RepoRemoved { id: found, removed: true })
     }

@@ -20,6 +20,8 @@ use super::{Repos, absolute};
 
 /// Between attempts to take back a create on a disk that does not answer. Most fail in memory.
 const UNDO_PAUSE: Duration = Duration::from_secs(1);
+/// The kernel stamps files by a clock that ticks every 10 ms at worst.
+const FILE_CLOCK_LAG: Duration = Duration::from_millis(10);
 
 impl Repos {
     pub async fn create(self: Arc<Self>, asked: WorktreeCreate) -> Result<Worktree> {
@@ -163,6 +165,7 @@ impl Repos {
             site: site.clone(),
             id: id.clone(),
             branch: record.name,
+            began: began - FILE_CLOCK_LAG,
             ended_by: began + LONG_DEADLINE,
         };
         let problem = match self.run_long(&repo, &site, job).await {

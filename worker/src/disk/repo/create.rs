@@ -128,6 +128,14 @@ pub fn undo(job: &Undo) -> Result<bool> {
     delete::empty_shelf(site);
     let git = Git::refs(&site.repo.common);
     let full = format!("refs/heads/{}", job.branch);
+    // A git that was killed on a stalled disk leaves the branch locked, and its name unusable.
+    let lock = site.repo.common.join(format!("{full}.lock"));
+    let locked_at = lock.symlink_metadata().and_then(|lock| lock.modified());
+    if locked_at.is_ok_and(|at| (job.began..=job.ended_by).contains(&at))
+        && git.commit(&full)?.is_none()
+    {
+        let _ = fs::remove_file(&lock);
+    }
     if let Some(commit) = git.commit(&full)? {
         let last =
             git.run(["log", "--no-show-signature", "-g", "-1", "--format=%gs", &full, "--"])?;

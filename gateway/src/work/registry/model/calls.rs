@@ -31,6 +31,7 @@ impl World {
             ended_at: None,
             closed_at: None,
             exit: None,
+            earlier_end: None,
             announced: None,
             cgroup: None,
             out_of_memory: None,

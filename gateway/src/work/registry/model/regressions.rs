@@ -1,5 +1,7 @@
 //! Histories that once broke a promise.
 
+use berth_shared::ipc::record::Key;
+
 use super::Step::{self, *};
 use super::play;
 use super::world::World;
@@ -55,4 +57,29 @@ fn a_stored_run_does_not_displace_one_that_is_alive() {
     let ended = [CREATE, RUN, Exit(0, 1), RUN];
     let only_stored = [Restart(0), RUN_WITHOUT_MIRROR, Crash, RUN_WITHOUT_MIRROR, Crash];
     play(&[&ended[..], &only_stored, &[Restart(0), RUN_WITHOUT_STORE, RUN]].concat());
+}
+
+#[test]
+fn a_crash_in_the_middle_of_a_restart_keeps_the_earlier_exit() {
+    let mut world = World::default();
+    let steps = [CREATE, RUN, Exit(0, 7), RUN, Restart(0), Mirror, Crash, RUN];
+    steps.into_iter().for_each(|step| world.take(step));
+    let terminal = world.gateway.registry.terminals(false).remove(0);
+    assert_eq!(terminal.exit.and_then(|exit| exit.code), Some(7));
+}
+
+#[test]
+fn a_tab_that_was_replaced_does_not_return_from_the_mirror() {
+    let mut world = World::default();
+    let left = [Create { key: None, shell: true }, RUN];
+    left.into_iter().for_each(|step| world.take(step));
+    let first = world.gateway.registry.layout.tabs();
+    // A shell that exits with 0 loses its tab, and a restart gives it a new one.
+    let again = [Exit(0, 0), RUN_WITHOUT_STORE, Restart(0), RUN_WITHOUT_STORE];
+    again.into_iter().for_each(|step| world.take(step));
+    let second = world.gateway.registry.layout.tabs();
+    assert_ne!(first, second);
+    [Crash, RUN].into_iter().for_each(|step| world.take(step));
+    assert_eq!(world.gateway.registry.layout.tabs(), second);
+    assert_eq!(world.mirror.keys().filter(|key| matches!(key, Key::Tab(_))).count(), 1);
 }

@@ -22,7 +22,8 @@ fn job(fixture: &Fixture) -> Create {
 }
 
 fn take_back(Create { site, id, branch, .. }: Create, ended_by: SystemTime) -> Result<bool> {
-    undo(&Undo { site, id, branch, ended_by })
+    let began = SystemTime::now() - std::time::Duration::from_secs(3600);
+    undo(&Undo { site, id, branch, began, ended_by })
 }
 
 const FAILING_FILTER: &str = "echo 'b filter=f' > .git/info/attributes
@@ -36,6 +37,16 @@ fn a_checkout_that_fails_is_taken_back_whole() {
     assert_ne!(fixture.in_main(STATE), before);
     assert_eq!(take_back(job, SystemTime::now()), Ok(true));
     assert_eq!(fixture.in_main(STATE), before);
+}
+
+#[test]
+fn an_undo_frees_a_branch_that_its_killed_git_left_locked_and_no_other() {
+    for (age, freed) in [("1 minute ago", true), ("1 day ago", false)] {
+        let fixture = Fixture::new();
+        fixture.in_main(&format!("touch -d '{age}' .git/refs/heads/new.lock"));
+        assert_eq!(take_back(job(&fixture), SystemTime::now()), Ok(true));
+        assert_eq!(create(&job(&fixture)).is_ok(), freed, "{age}");
+    }
 }
 
 #[test]
