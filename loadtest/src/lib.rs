@@ -5,6 +5,7 @@ pub mod http;
 pub mod process;
 pub mod pulse;
 pub mod server;
+pub mod soak;
 pub mod sockets;
 mod sys;
 pub mod wait;

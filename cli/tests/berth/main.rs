@@ -15,6 +15,7 @@ mod remains;
 mod resources;
 mod restarts;
 mod samples;
+mod soak;
 mod storage_faults;
 mod store;
 mod streams;

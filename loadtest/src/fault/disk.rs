@@ -66,6 +66,13 @@ impl Disk {
         &self.path
     }
 
+    pub fn kind(&self) -> Kind {
+        match self.device {
+            Device::Ext4(_) => Kind::Ext4,
+            Device::Fuse(_) => Kind::Fuse,
+        }
+    }
+
     /// Stalls the disk until the result is dropped.
     pub fn stall(&self) -> Result<Stall<'_>> {
         self.set_stalled(true).with_context(|| format!("cannot stall {}", self.path.display()))?;
@@ -110,7 +117,7 @@ impl Disk {
     /// Starts a process that writes one file to the disk: the control that shows a stall is real.
     pub async fn witness(&self) -> Result<Witness> {
         let mut command = Command::new("sh");
-        command.args(["-c", r#"echo; echo written > "$0/witness-$$""#]).arg(&self.path);
+        command.args(["-c", r#"echo; echo written > "$0/witness""#]).arg(&self.path);
         let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?;
         let started = child.stdout.as_mut().context("no stdout")?.read_u8();
         patiently("the witness to start", started).await??;

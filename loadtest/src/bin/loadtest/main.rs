@@ -18,7 +18,7 @@ use clap::{Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::report::Report;
-use self::scenarios::{adopt, compare, interrupt, memory, stall, throughput, worktrees};
+use self::scenarios::{adopt, compare, interrupt, memory, soak, stall, throughput, worktrees};
 
 const MISSED: u8 = 1;
 const FAILED: u8 = 2;
@@ -56,6 +56,8 @@ enum Scenario {
     Adopt(adopt::Options),
     /// Time the list of many worktrees beside git, and weigh what they cost an idle server
     Worktrees(worktrees::Options),
+    /// Check every promise while processes are killed, disks fail and links are cut (needs root)
+    Soak(soak::Options),
 }
 
 fn span(text: &str) -> Result<Duration> {
@@ -93,6 +95,13 @@ async fn run(arguments: &Arguments) -> Result<ExitCode> {
             }
         }
         Scenario::Compare(options) => bounded(limit, compare::run(&berth, options)).await,
+        Scenario::Soak(options) => {
+            let limit = limit + options.duration;
+            match Sandbox::enter(std::env::args_os().skip(1), limit + Duration::from_secs(30))? {
+                Side::Outside(command) => return run_sandbox(command),
+                Side::Inside(sandbox) => bounded(limit, soak::run(&berth, &sandbox, options)).await,
+            }
+        }
         Scenario::Throughput(options) => bounded(limit, throughput::run(&berth, options)).await,
         Scenario::Interrupt(options) => bounded(limit, interrupt::run(&berth, options)).await,
         Scenario::Memory(options) => bounded(limit, memory::run(&berth, options)).await,

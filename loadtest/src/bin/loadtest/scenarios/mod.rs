@@ -9,6 +9,7 @@ mod idle;
 pub mod interrupt;
 mod latency;
 pub mod memory;
+pub mod soak;
 pub mod stall;
 pub mod throughput;
 pub mod worktrees;

@@ -1,0 +1,41 @@
+//! Binary frames, as clients and workers send them.
+
+use berth_shared::Code;
+use berth_shared::frame::{Body, End, Frame, Theme, View};
+use berth_shared::terminal::Size;
+
+pub fn check(bytes: &[u8]) {
+    match Frame::decode(bytes.to_vec().into()) {
+        Ok(frame) => {
+            let encoded = frame.encode();
+            assert_eq!(encoded[..9], bytes[..9], "its kind, stream or incarnation changed");
+            assert_eq!(Frame::is_end(bytes), matches!(frame.body, Body::End(_)));
+            // The details of an error are any JSON, whose numbers need not come back bit for bit.
+            if !matches!(frame.body, Body::End(End::Refused { .. })) {
+                assert_eq!(Frame::decode(encoded.into()), Ok(frame));
+            }
+        }
+        Err(error) => assert_eq!(error.code, Code::InvalidRequest),
+    }
+}
+
+pub fn samples() -> Vec<Vec<u8>> {
+    let (size, grey) = (Size::DEFAULT, [128; 3]);
+    let theme =
+        Theme { foreground: grey, background: grey, cursor: grey, palette: Some([grey; 16]) };
+    let bodies = [
+        Body::Output { offset: u64::MAX - 6, data: "output".into() },
+        Body::SnapshotBegin { offset: 7, size, history: true },
+        Body::SnapshotData("\x1b[H".into()),
+        Body::SnapshotEnd,
+        Body::Resized { offset: 7, size },
+        Body::InputAck { seq: 1 },
+        Body::End(End::Ended),
+        Body::End(End::Refused { error: berth_shared::Error::invalid("no").with("pids", [1]) }),
+        Body::Input { seq: 0, data: "ls\r".into() },
+        Body::Credit { consumed: 4096 },
+        Body::View(View { cols: 80, rows: 24, claim: true, theme: Some(theme) }),
+        Body::Detach,
+    ];
+    bodies.map(|body| Frame { stream: 3, incarnation: 1, body }.encode()).into()
+}

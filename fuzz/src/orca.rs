@@ -1,0 +1,72 @@
+//! The Orca adapter's formats: the handshake, requests and terminal frames.
+
+use berth_gateway::orca::wire::channel::{Channel, Heard, Message};
+use berth_gateway::orca::wire::envelope::{self, Request};
+use berth_gateway::orca::wire::frame::{self, Command};
+use berth_shared::terminal::Size;
+use serde_json::json;
+
+use crate::assert_is_json;
+
+const SECRET: [u8; 32] = [7; 32];
+const HELLO: &[u8] =
+    br#"{"type":"e2ee_hello","publicKeyB64":"V9tLNZ8jrl4Ubk4lEgVnBHIlBjSMFQwUdT0Mkz0E1CE="}"#;
+
+pub fn check(bytes: &[u8]) {
+    assert_is_json(&match Request::parse(bytes) {
+        Ok(request) => envelope::event("runtime", &request.id, &json!(request.method)),
+        Err((id, failure)) => envelope::reply("runtime", &id, Err(failure)),
+    });
+    match frame::decode(bytes) {
+        Some((_, Command::Resize(size) | Command::Claim(size))) => {
+            assert_eq!(Size::new(size.cols.into(), size.rows.into()), Ok(size));
+        }
+        Some((stream, Command::Subscribe { .. })) => assert_ne!(stream, 0),
+        Some((_, Command::Input(input))) => assert!(bytes.ends_with(&input)),
+        _ => {}
+    }
+    shake_hands(bytes);
+}
+
+/// The first line is the hello. The others come as they are and, since no mutation would get past
+/// the cipher, sealed too.
+fn shake_hands(bytes: &[u8]) {
+    let (mut lines, mut channel) = (bytes.split(|byte| *byte == b'\n'), Channel::default());
+    let hello = channel.hear(SECRET, Message::Text(lines.next().unwrap_or_default()));
+    let Some(cipher) = channel.cipher().cloned() else { return assert!(hello.is_err()) };
+    let mut has_token = false;
+    for line in lines {
+        let text = String::from_utf8_lossy(line);
+        match channel.hear(SECRET, Message::Text(cipher.seal_text(&text).as_bytes())) {
+            Ok(Heard::Token(_)) if !has_token => has_token = true,
+            Ok(Heard::Text(plain)) if has_token => assert_eq!(plain, text.as_bytes()),
+            Err(_) if !has_token => return,
+            heard => panic!("a sealed message gave {heard:?}"),
+        }
+        for unsealed in [Message::Text(line), Message::Binary(line)] {
+            assert_eq!(channel.hear(SECRET, unsealed), Ok(Heard::Noise));
+        }
+    }
+}
+
+pub fn samples() -> Vec<Vec<u8>> {
+    let framed = |opcode, payload: &str| {
+        [&[b't', 1, opcode, 0, 5], &[0; 11][..], payload.as_bytes()].concat()
+    };
+    let request = br#"{"id":"1","method":"status.get","params":{"a":[1]},"authToken":"t"}"#;
+    let size = r#"{"cols":80,"rows":24}"#;
+    let subscribe = format!(
+        r#"{{"streamId":1,"terminal":"t_1","viewport":{size},"capabilities":{{"ackOutput":1}}}}"#
+    );
+    vec![
+        request.to_vec(),
+        [HELLO, br#"{"type":"e2ee_auth","deviceToken":"t"}"#, request].join(&b'\n'),
+        framed(7, "ls\r"),
+        framed(8, size),
+        framed(9, &subscribe),
+        framed(10, ""),
+        framed(11, r#"{"requestId":3}"#),
+        framed(13, r#"{"bytes":4096}"#),
+        framed(14, size),
+    ]
+}
