@@ -93,3 +93,10 @@ pub fn set_io_priority(level: i32) {
     // SAFETY: the call takes three integers and touches no memory.
     unsafe { libc::syscall(libc::SYS_ioprio_set, ONE_THREAD, 0, BEST_EFFORT | level) };
 }
+
+/// Whether two processes run in one address space. False also where the kernel does not say.
+pub fn share_memory(one: i32, other: i32) -> bool {
+    const KCMP_VM: i32 = 1;
+    // SAFETY: the call takes five integers and touches no memory.
+    unsafe { libc::syscall(libc::SYS_kcmp, one, other, KCMP_VM, 0usize, 0usize) == 0 }
+}

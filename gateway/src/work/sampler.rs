@@ -61,6 +61,11 @@ impl Sample {
 
 impl Server {
     pub async fn fresh_sample(&self) -> Result<Arc<Sample>> {
+        self.sample_within(FRESH).await
+    }
+
+    /// The last sample if it is younger than `age`, and else a new one.
+    async fn sample_within(&self, age: Duration) -> Result<Arc<Sample>> {
         /// A sample that lacks a new terminal is taken again sooner.
         const OUTDATED: Duration = Duration::from_millis(200);
         let mut failure = self.sampler.turn.lock().await;
@@ -77,7 +82,7 @@ impl Server {
         });
         let (last, asked) = (self.sampler.latest(), trees.len());
         let serves = |last: &&Arc<Sample>| {
-            let fresh = if last.asked < asked { OUTDATED } else { FRESH };
+            let fresh = if last.asked < asked { OUTDATED.min(age) } else { age };
             last.taken.elapsed() < fresh.min(self.config.fleet.sample_interval)
         };
         match (last.as_ref().filter(serves), &*failure) {
@@ -179,6 +184,11 @@ impl Server {
 
     /// Does the kernel's job where it has no memory controller. Says whether there was one to do.
     async fn shed(&self, sample: &Sample) -> bool {
+        if sample.sampled.hog.is_none() {
+            return false;
+        }
+        // That sample may be seconds old, and a hog that has ended since would cost its shell.
+        let Ok(sample) = self.sample_within(Duration::ZERO).await else { return false };
         let hog = sample.sampled.hog.as_ref();
         let record = hog.and_then(|id| self.fleet.read(|it| it.record(id).cloned()).ok());
         let Some((record, limit)) = record.zip(self.containment().limits.memory_max) else {

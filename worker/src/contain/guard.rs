@@ -120,18 +120,24 @@ impl Guard {
                 Err(_) => true,
             },
         };
-        over.then(|| self.kill_largest(Shortage::Terminal, &over_own(limit), now))?
+        over.then(|| self.kill_largest(limit.0, Shortage::Terminal, &over_own(limit), now))?
     }
 
     /// For the gateway, which has found all terminals together over their limit.
     pub fn shed(&mut self, limit: Bytes, now: Instant) -> Option<Kill> {
         let why = format!("all terminals together went over their memory limit of {limit}");
-        self.kill_largest(Shortage::Shared, &why, now)
+        self.kill_largest(0, Shortage::Shared, &why, now)
     }
 
-    fn kill_largest(&mut self, shortage: Shortage, why: &str, now: Instant) -> Option<Kill> {
+    fn kill_largest(
+        &mut self,
+        allowed: u64,
+        shortage: Shortage,
+        why: &str,
+        now: Instant,
+    ) -> Option<Kill> {
         let sized = members().into_iter().map(|member| (memory::resident(member.pid), member));
-        let (bytes, victim) = sized.max_by_key(|(bytes, _)| *bytes)?;
+        let (bytes, victim) = largest_if_over(allowed, sized.collect())?;
         let (pid, name) = (victim.pid, process::stat(victim.pid).ok()?.comm);
         victim.signal(&[Signal::KILL]);
         if self.victim.replace((pid, victim.start_time)) == self.victim {
@@ -141,6 +147,12 @@ impl Guard {
         let message = format!("killed {name:?} (pid {pid}, {}): {why}", Bytes(bytes));
         Some(Kill { count: 1, shortage, message })
     }
+}
+
+/// A hog that has gone since it was weighed must not leave its shell to be killed in its place.
+fn largest_if_over<T>(allowed: u64, sized: Vec<(u64, T)>) -> Option<(u64, T)> {
+    let over = sized.iter().map(|(bytes, _)| *bytes).sum::<u64>() > allowed;
+    sized.into_iter().max_by_key(|(bytes, _)| *bytes).filter(|_| over)
 }
 
 fn over_own(limit: Bytes) -> String {
@@ -153,4 +165,15 @@ fn members() -> Vec<Member> {
 
 fn total(measure: fn(u32) -> u64) -> u64 {
     members().iter().map(|member| measure(member.pid)).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tree_that_fits_again_loses_nothing() {
+        assert_eq!(largest_if_over(100, vec![(2, "shell"), (99, "hog")]), Some((99, "hog")));
+        assert_eq!(largest_if_over(100, vec![(2, "shell"), (0, "hog")]), None);
+    }
 }

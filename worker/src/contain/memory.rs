@@ -2,6 +2,10 @@
 
 use std::io::Read;
 
+use berth_shared::process;
+
+use crate::sys;
+
 /// Counts a page in full for each process that maps it. It never waits for the process.
 pub fn resident(pid: u32) -> u64 {
     sum(pid, "status", &["RssAnon:", "RssShmem:", "VmSwap:"]).unwrap_or(0)
@@ -10,6 +14,10 @@ pub fn resident(pid: u32) -> u64 {
 /// Shares a page out among the processes that map it, as after a fork. It is slower, and waits for
 /// a process that is stuck in a page fault.
 pub fn proportional(pid: u32) -> u64 {
+    // Until its exec, a child of `vfork` or `posix_spawn` shows all its parent's memory as its own.
+    if process::stat(pid).is_ok_and(|stat| sys::share_memory(stat.pid, stat.ppid)) {
+        return 0;
+    }
     let shares = sum(pid, "smaps_rollup", &["Pss_Anon:", "Pss_Shmem:", "SwapPss:"]);
     shares.unwrap_or_else(|| resident(pid))
 }

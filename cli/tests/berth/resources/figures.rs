@@ -20,7 +20,8 @@ async fn scrape(server: &Server, token: &str) -> http::Response {
 
 #[tokio::test]
 async fn stats_tell_each_trees_processes_memory_cpu_and_ports_and_null_for_the_unmeasured() {
-    let (server, client) = start().await;
+    // Only this test's calls take samples, so none is from before a program has started.
+    let (server, client) = start_with(builder().env("BERTH_FLEET_SAMPLE_INTERVAL", "10m")).await;
     let dev = create(&client, &["sh", "-c", "python3 -c \"$0\"; :", SERVER]).await;
     wait_for_text(&client, &dev.id, "open").await;
     let port: u16 = read(&client, &dev.id).await[0].split(' ').nth(1).unwrap().parse().unwrap();
@@ -34,16 +35,14 @@ async fn stats_tell_each_trees_processes_memory_cpu_and_ports_and_null_for_the_u
     let (stats, busy) = until("CPU time", async || {
         let stats = stats(&client).await;
         let busy = tree(&stats, dev.id.clone()).filter(|it| it.cpu_percent > Some(0.0))?;
-        Some((stats, busy))
+        // The call before this one gives up its place only after its reply.
+        (stats.queues.calls == 1).then_some((stats, busy))
     })
     .await;
     assert_eq!((busy.processes, &*busy.ports, &*busy.title), (2, &[port][..], "sh"));
     assert!((50 * MIB..80 * MIB).contains(&busy.memory_bytes), "{busy:?}");
     assert!(stats.fleet.memory_bytes >= Some(busy.memory_bytes));
-    assert_eq!(
-        (stats.ptys.open, stats.queues.calls, stats.sockets.unwrap().recv_q_bytes),
-        (2, 1, 0)
-    );
+    assert_eq!((stats.ptys.open, stats.sockets.unwrap().recv_q_bytes), (2, 0));
     assert!(stats.ptys.host_open >= Some(2));
     assert!(
         stats.fleet.limits.memory_max.unwrap().0 <= stats.memory.host_total_bytes.unwrap() / 4 * 3
@@ -82,8 +81,12 @@ async fn metrics_need_a_token_show_what_it_may_see_and_hold_no_users_text() {
         assert!(text.contains(&format!("# TYPE {name} ")), "the rules use {name}");
     }
 
-    let text = scrape(&server, &token(Some(mine.id.clone())).await).await.text();
-    assert!(text.contains(&series(&mine.id)), "{text}");
+    // A scrape that is slow to be answered has no trees.
+    let one = token(Some(mine.id.clone())).await;
+    let text = until("its own tree", async || {
+        Some(scrape(&server, &one).await.text()).filter(|text| text.contains(&series(&mine.id)))
+    })
+    .await;
     assert!(
         !text.contains(other.id.as_str()) && !text.contains("berth_fleet_memory_bytes"),
         "{text}"
@@ -118,9 +121,10 @@ async fn after_the_machine_died_the_log_and_the_state_tell_the_fleets_size_and_e
     let large = sh(&client, &hog(80)).await;
     eventually("the hog to be written down", async || {
         let printed = server.cli(&["stats", "--offline"]).await.unwrap().json().unwrap();
-        printed["last"]["memoryBytes"].as_u64() > Some(80 * MIB)
+        printed["last"]["trees"][0]["memoryBytes"].as_u64() > Some(80 * MIB)
     })
     .await;
+    eventually("the log's line", async || server.log().contains("terminals=2")).await;
     server.kill(Signal::KILL).await.unwrap();
     server.kill_all().unwrap();
     let [_, history] = berth_shared::paths::fleet_history(server.state_dir());

@@ -62,6 +62,21 @@ async fn pages_that_forks_share_count_once() {
 }
 
 #[tokio::test]
+async fn a_child_that_still_runs_in_its_parents_memory_adds_nothing() {
+    let (server, client) = start().await;
+    // Opening the pipe holds the child between its vfork and its exec, for several samples.
+    let spawns = "import os\na = b'x' * (80 << 20)\n\
+                  pipe = os.environ['TMPDIR'] + '/pipe'\nos.mkfifo(pipe)\n\
+                  os.system(f'(sleep 2; : > {pipe}) &')\n\
+                  opens = [(os.POSIX_SPAWN_OPEN, 0, pipe, os.O_RDONLY, 0)]\n\
+                  os.posix_spawn('/bin/true', ['true'], {}, file_actions=opens)";
+    let create = TerminalCreate { memory_max: mib(128), ..running(&["python3", "-c", spawns]) };
+    let ended = wait_for_exit(&client, &client.call(create).await.unwrap().id).await;
+    assert_eq!((ended.exit.unwrap().code, ended.out_of_memory), (Some(0), None));
+    finish(server).await;
+}
+
+#[tokio::test]
 async fn a_fleet_over_its_limit_loses_its_largest_process_alone() {
     let (server, client) = start_with(sampling_often().args(["--fleet-memory-max", "200M"])).await;
     let small = sh(&client, &hog(40)).await;
