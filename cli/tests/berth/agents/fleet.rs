@@ -34,6 +34,13 @@ async fn insist<M: Method + Clone>(socket: &Path, params: M) -> M::Output {
         let client = until("a gateway", async || Client::connect(&endpoint).await.ok()).await;
         match client.call(params.clone()).await {
             Err(error) if error.code == Code::Disconnected => {}
+            // Only the store knows the name of an agent whose release has lost its reply.
+            Err(error) if error.message.contains("the store has not been read yet") => {
+                let is_loading = async || {
+                    client.call(AgentList::default()).await.is_ok_and(|listed| listed.loading)
+                };
+                eventually("the store to be read", async || !is_loading().await).await;
+            }
             outcome => return outcome.unwrap_or_else(|error| panic!("{}: {error:?}", M::NAME)),
         }
     }

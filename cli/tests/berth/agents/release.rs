@@ -49,6 +49,22 @@ async fn a_release_removes_what_can_go_and_keeps_all_work() {
 }
 
 #[tokio::test]
+async fn an_agent_stays_on_record_until_it_is_released() {
+    let project = Project::with(with_berth().env("BERTH_RETENTION_AGE", "100ms")).await;
+    let client = &project.client;
+    let held = client.call(agent("held", "cat")).await.unwrap().id;
+    close(client, &held).await;
+    let later = create(client, &["cat"]).await.id;
+    close(client, &later).await;
+    let has_expired = async || list_all(client).await.iter().all(|one| one.id != later);
+    eventually("a later terminal to expire", has_expired).await;
+    assert_eq!(names(client).await, ["held"]);
+    assert!(client.call(release_of("held")).await.unwrap().removed);
+    assert_nothing_is_left(&project).await;
+    project.finish().await;
+}
+
+#[tokio::test]
 async fn agents_record_who_started_them_and_a_parent_can_release_itself_with_its_children() {
     let project = Project::with(with_berth()).await;
     let client = &project.client;

@@ -63,6 +63,10 @@ async fn a_start_that_fails_leaves_nothing_and_touches_nothing_of_the_users() {
         assert_eq!(client.call(bad.clone()).await.unwrap_err().code, code, "{}", bad.name);
         assert_eq!(project.in_main(TRACES), before, "{}", bad.name);
     }
+    let key = Some("starting agent one".to_owned());
+    let marked =
+        WorktreeCreate { repo: "app".into(), name: "one".into(), key, ..Default::default() };
+    assert_eq!(client.call(marked).await.unwrap_err().code, Code::InvalidParams);
     project.in_main("git branch -d theirs");
     project.trust("[hooks]\nsetup = 'echo half > made; echo no database; exit 3'").await;
     let error = client.call(agent("one", "cat")).await.unwrap_err();

@@ -52,10 +52,13 @@ async fn each_sign_gives_its_status_with_its_source() {
 #[tokio::test]
 async fn a_status_outlasts_the_gateway_and_ends_with_its_answer() {
     let (mut server, client) = start_with(with_berth()).await;
-    let script = "read a; berth agent report needs_input; read a; berth agent report idle; read a";
+    let script = "read a; berth agent report needs_input; echo asked
+        read a; berth agent report idle; read a";
     let id = sh(&client, script).await.id;
     send(&client, &id, "\r").await;
     let asked = client.call(wait_until(&id, Doing::NeedsInput)).await.unwrap().status;
+    // A report whose reply is lost is made again, and that could be after the answer.
+    wait_for_text(&client, &id, "asked").await;
     let client = restart(&mut server, Signal::KILL).await;
     assert_eq!(until_status(&client, &id, Doing::NeedsInput, Source::Report).await, asked);
 

@@ -141,6 +141,8 @@ async fn a_page_is_in_no_list_of_terminals_and_out_of_reach_of_viewers_and_other
     assert!(!seen.contains(id.as_str()), "{seen}");
     let console = viewer.call(TerminalRead::all(id.terminal())).await;
     assert_eq!(console.unwrap_err().code, Code::Forbidden);
+    let status = viewer.call_json("agent.wait", json!({ "id": id, "timeout": "1s" })).await;
+    assert_eq!(status.unwrap_err().code, Code::Forbidden);
 
     let running = processes(&client, &id).await;
     let descriptors = running.iter().filter_map(|it| Process::new(it.pid as i32).ok()?.fd().ok());

@@ -14,6 +14,7 @@ use berth_shared::ids::RepoId;
 use berth_shared::methods::{AgentList, Agents};
 use tokio::sync::{Mutex as Turn, OwnedMutexGuard};
 
+pub use self::start::KEY_PREFIX;
 use super::Server;
 
 /// Lets one task at a time start an agent of one name, or release one agent.

@@ -66,7 +66,7 @@ impl Server {
         let Some((worktree, agent)) = found else { return Ok(Removal::default()) };
         // The agent may have checked out a branch that is someone else's.
         let is_own =
-            agent.owns_branch && self.repos.is_on_branch(&worktree.id, &agent.shown.name).await;
+            agent.owns_branch && self.repos.is_on_branch(&worktree.id, &agent.shown.name).await?;
         let removal = WorktreeRm {
             id: format!("id:{}", worktree.id),
             force: Some(how.force),

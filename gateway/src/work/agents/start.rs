@@ -189,7 +189,7 @@ impl Server {
             id: format!("id:{}", worktree.id),
             force: Some(true),
             delete_branch: Some(
-                owns_branch && self.repos.is_on_branch(&worktree.id, &worktree.name).await,
+                owns_branch && self.repos.is_on_branch(&worktree.id, &worktree.name).await?,
             ),
             // The archive hook undoes what a setup hook did.
             no_hooks: Some(worktree.setup.is_none()),

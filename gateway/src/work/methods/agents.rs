@@ -7,7 +7,7 @@ use berth_shared::ids::TerminalId;
 use berth_shared::ipc::record::Release;
 use berth_shared::ipc::terminal::{Call, Report};
 use berth_shared::methods::{
-    AgentRelease, AgentReport, AgentStart, AgentWait, Released, TerminalCreate,
+    self, AgentRelease, AgentReport, AgentStart, AgentWait, Released, TerminalCreate, TerminalShow,
 };
 use berth_shared::resources::Bytes;
 use berth_shared::status::{Doing, Source, Status};
@@ -113,6 +113,8 @@ impl Context {
             return Err(Error::invalid("name at least one status to wait for"));
         }
         let id = self.server.fleet.read(|registry| registry.select_agent(&asked.id))?;
+        // Which terminal a name stands for was not known when the call was permitted.
+        self.session.grant.permit(&methods::Call::TerminalShow(TerminalShow { id: id.clone() }))?;
         let patience = asked.timeout.unwrap_or(Span(limits::WAIT_DEFAULT));
         self.deadline.extend(patience.0);
         let quiet = asked.idle.map_or(QUIET_DEFAULT, |span| span.0);

@@ -7,6 +7,7 @@ use berth_shared::{Error, Result, limits};
 
 use super::Context;
 use crate::bridge::Outcome;
+use crate::work::agents::KEY_PREFIX;
 
 /// Each step of a create or a removal has a deadline of its own, and a hook's is the user's.
 pub const OWN_DEADLINES: Duration = Duration::from_secs(7 * 86_400);
@@ -23,6 +24,12 @@ impl Context {
             Call::RepoRm(params) => Ok(Outcome::of(&repos.remove_repo(params).await?)),
             Call::RepoHooks(params) => Ok(Outcome::of(&repos.review(&params.id).await?)),
             Call::RepoTrust(params) => Ok(Outcome::of(&repos.trust(params).await?)),
+            // A worktree with such a key would be taken back, by force.
+            Call::WorktreeCreate(params)
+                if params.key.as_ref().is_some_and(|key| key.starts_with(KEY_PREFIX)) =>
+            {
+                Err(Error::invalid(format!("a key cannot begin with {KEY_PREFIX:?}")))
+            }
             Call::WorktreeCreate(params) => Ok(Outcome::of(&repos.create(params).await?)),
             Call::WorktreeShow(params) => Ok(Outcome::of(&repos.show(&params.id).await?)),
             Call::WorktreeRm(params) => Ok(Outcome::of(&repos.remove(params).await?)),

@@ -255,6 +255,11 @@ impl Registry {
             self.entries().filter(|entry| self.loaded && !self.attended.contains(&entry.record.id));
         let mut ended: Vec<_> = gone
             .filter(|entry| !entry.record.is_being_released())
+            // Without its record, nothing would ever release an agent's worktree.
+            .filter(|entry| {
+                let agent = entry.record.spec.agent.as_ref();
+                agent.is_none_or(|agent| agent.shown.released_at.is_some())
+            })
             .filter_map(|entry| {
                 let last = entry
                     .record

@@ -2,6 +2,7 @@
 
 use berth_shared::ids::WorktreeId;
 use berth_shared::worktree::Worktree;
+use berth_shared::{Code, Result};
 
 use super::Repos;
 use super::lane::Class;
@@ -12,10 +13,14 @@ impl Repos {
     }
 
     /// Whether a worktree has this branch checked out, by its disk and not by the last scan.
-    pub async fn is_on_branch(&self, id: &WorktreeId, branch: &str) -> bool {
-        let Some(worktree) = self.view(id) else { return false };
-        self.survey(&worktree.repo, Class::Quick).await.is_ok()
-            && self.view(id).is_some_and(|now| now.branch.as_deref() == Some(branch))
+    /// Fails if the disk cannot tell just now.
+    pub async fn is_on_branch(&self, id: &WorktreeId, branch: &str) -> Result<bool> {
+        let Some(worktree) = self.view(id) else { return Ok(false) };
+        match self.survey(&worktree.repo, Class::Quick).await {
+            Ok(()) => Ok(self.view(id).is_some_and(|now| now.branch.as_deref() == Some(branch))),
+            Err(error) if matches!(error.code, Code::Busy | Code::StorageStalled) => Err(error),
+            Err(_) => Ok(false),
+        }
     }
 
     /// The worktrees whose keys start with `prefix`, with their keys. A half-made one is not among
