@@ -56,6 +56,8 @@ pub struct Relay {
     wanted: Option<Option<u64>>,
     /// What the snapshot that is on its way was asked for by.
     answering: Option<u64>,
+    /// The next snapshot has to be drawn, even if it also answers a request.
+    must_redraw: bool,
 
     acks: bool,
     /// Of the present attach: the bytes that have come, and those that credit was given for.
@@ -104,13 +106,13 @@ impl Relay {
 
     /// Where an attach may go on, if it need not begin with a snapshot.
     pub fn resume(&self) -> Option<Resume> {
-        let is_owed = self.wanted.is_some() || self.answering.is_some();
+        let is_owed = self.wanted.is_some() || self.answering.is_some() || self.must_redraw;
         self.position.filter(|_| self.snapshot.is_none() && self.has_history && !is_owed)
     }
 
     pub fn handle_attached(&mut self, attached: &Attached) {
         if !attached.resumed {
-            self.answering = self.wanted.take().unwrap_or(self.answering);
+            self.answering = self.wanted.take().flatten().or(self.answering);
         }
         let restarted = self.incarnation != 0 && self.incarnation != attached.incarnation;
         if restarted {
@@ -165,7 +167,7 @@ impl Relay {
         if request.is_some() {
             self.down.push_back(Down::Snapshot { text: text.clone(), size, seq, request });
         }
-        if request.is_none() || !is_level {
+        if std::mem::take(&mut self.must_redraw) || request.is_none() || !is_level {
             self.down.push_back(Down::Snapshot { text, size, seq, request: None });
         }
     }
@@ -206,10 +208,17 @@ impl Relay {
             // A client that is held goes on telling its own size, which counts once it types.
             Command::Resize(size) => self.show_at(size, !self.held),
             Command::Claim(size) => self.show_at(size, true),
+            Command::Snapshot(None) => self.redraw(),
             Command::Snapshot(request) => self.wanted = Some(request),
             Command::Ack(bytes) => self.undrawn = self.undrawn.saturating_sub(bytes),
             Command::Subscribe { .. } | Command::Unsubscribe => {}
         }
+    }
+
+    /// Leaves a numbered request standing, whose client waits for its answer.
+    fn redraw(&mut self) {
+        self.wanted.get_or_insert(None);
+        self.must_redraw = true;
     }
 
     fn show_at(&mut self, size: Size, claims: bool) {
@@ -217,7 +226,7 @@ impl Relay {
         let Some(before) = self.viewport.replace(size) else {
             // What it has drawn so far may have been meant for another size.
             if self.position.is_some() {
-                self.wanted.get_or_insert(None);
+                self.redraw();
             }
             self.is_settling = self.may_write;
             return;

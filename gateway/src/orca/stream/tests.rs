@@ -61,6 +61,23 @@ fn a_requested_snapshot_shows_a_gap_only_if_there_is_one() {
 }
 
 #[test]
+fn a_request_and_a_redraw_that_meet_are_both_answered() {
+    for requests in [[Some(7), None], [None, Some(7)]] {
+        for attaches_between in [false, true] {
+            let mut relay = started(100);
+            relay.handle_command(Command::Snapshot(requests[0]));
+            if attaches_between {
+                attach(&mut relay, false, 0);
+            }
+            relay.handle_command(Command::Snapshot(requests[1]));
+            attach(&mut relay, false, 0);
+            assert_eq!(marks(snapshot(&mut relay, 100, OWN)), [(100, Some(7)), (100, None)]);
+            assert!(!relay.wants_snapshot() && relay.resume().is_some());
+        }
+    }
+}
+
+#[test]
 fn credit_waits_for_the_client_to_draw() {
     let mut relay = started(0);
     output(&mut relay, 0, b"12345");
