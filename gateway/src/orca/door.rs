@@ -45,15 +45,24 @@ impl Door {
     /// Orca's lists cannot say that they are still loading, so one that could pass for empty fails.
     pub async fn workspace(&self) -> Result<Workspace> {
         match self.call(WorkspaceGet {}).await? {
-            workspace if is_unknown(&workspace) => {
-                Err(Error::new(Code::StorageStalled, "the server has not read its store yet")
-                    .hint("try again"))
-            }
+            workspace if lacks_repos(&workspace) && workspace.terminals.is_empty() => Err(unread()),
+            workspace => Ok(workspace),
+        }
+    }
+
+    /// For lists of repositories and worktrees, which a terminal that runs already does not fill.
+    pub async fn catalog(&self) -> Result<Workspace> {
+        match self.call(WorkspaceGet {}).await? {
+            workspace if lacks_repos(&workspace) => Err(unread()),
             workspace => Ok(workspace),
         }
     }
 }
 
-fn is_unknown(workspace: &Workspace) -> bool {
-    workspace.loading && workspace.repos.is_empty() && workspace.terminals.is_empty()
+fn lacks_repos(workspace: &Workspace) -> bool {
+    workspace.loading && workspace.repos.is_empty()
+}
+
+fn unread() -> Error {
+    Error::new(Code::StorageStalled, "the server has not read its store yet").hint("try again")
 }

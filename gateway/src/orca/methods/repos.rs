@@ -13,7 +13,7 @@ const REFS: usize = 25;
 
 /// The workspace, and the repository that the parameters name.
 pub async fn located(door: &Door, params: &Params) -> Result<(Workspace, Repo)> {
-    let (text, workspace) = (params.text("repo")?, door.workspace().await?);
+    let (text, workspace) = (params.text("repo")?, door.catalog().await?);
     let bare = text.strip_prefix("id:").unwrap_or(&text);
     let id = match workspace.repos.iter().find(|repo| repo.id.as_str() == bare) {
         Some(repo) => Some(repo.id.clone()),
@@ -29,7 +29,7 @@ pub async fn located(door: &Door, params: &Params) -> Result<(Workspace, Repo)> 
 }
 
 pub async fn list(door: &Door) -> Result<Value> {
-    let repos: Value = door.workspace().await?.repos.iter().map(views::repo).collect();
+    let repos: Value = door.catalog().await?.repos.iter().map(views::repo).collect();
     Ok(json!({ "repos": repos }))
 }
 

@@ -45,7 +45,7 @@ pub async fn list(door: &Door, params: &Params) -> Result<Value> {
 }
 
 pub async fn list_all(door: &Door) -> Result<Value> {
-    let workspace = door.workspace().await?;
+    let workspace = door.catalog().await?;
     let all = workspace
         .worktrees
         .iter()

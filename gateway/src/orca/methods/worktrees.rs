@@ -11,7 +11,7 @@ pub async fn list(door: &Door, params: &Params) -> Result<Value> {
         Some(_) => repos::located(door, params)
             .await
             .map(|(workspace, repo)| (workspace, Some(repo.id)))?,
-        None => (door.workspace().await?, None),
+        None => (door.catalog().await?, None),
     };
     let listed =
         workspace.worktrees.iter().filter(|it| only.as_ref().is_none_or(|repo| it.repo == *repo));
@@ -35,7 +35,7 @@ pub async fn detected(door: &Door, params: &Params) -> Result<Value> {
 }
 
 pub async fn summarize(door: &Door, params: &Params) -> Result<Value> {
-    let workspace = door.workspace().await?;
+    let workspace = door.catalog().await?;
     let rows = workspace.worktrees.iter().map(|worktree| {
         let repo = workspace.repos.iter().find(|repo| repo.id == worktree.repo);
         let own =
