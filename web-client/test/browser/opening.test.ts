@@ -12,7 +12,8 @@ scenario("early keys reach the terminal they were typed for, once and in order",
   const old = await newShell(page);
   const written = (name: string) => fs.readFileSync(`${server.home}/${name}`, "utf8");
 
-  relay.toPage = () => false;
+  // Pongs pass, or on a slow machine the page would give up the link before the second create.
+  relay.toPage = ({ id }) => relay.calls("server.ping").some((ping) => ping.id === id);
   await page.keyboard.press("Control+Shift+K");
   await enter(page, "new terminal");
   await page.keyboard.type("echo $BERTH_TERMINAL_ID >> firsx");
