@@ -43,6 +43,12 @@ impl StoppedThreads {
 /// A blocking call does not strike in the middle of the allocator, with its lock held. So a thread
 /// that is caught at work runs on, until it is caught waiting for some.
 fn stop_at_rest(thread: i32) -> Result<()> {
+    let is_gone = || std::fs::metadata(format!("/proc/{thread}")).is_err();
+    // A thread for blocking work ends by itself when it has been idle for a while.
+    seize(thread).or_else(|error| if is_gone() { Ok(()) } else { Err(error) })
+}
+
+fn seize(thread: i32) -> Result<()> {
     sys::trace(Trace::Seize, thread).with_context(|| format!("cannot trace thread {thread}"))?;
     let deadline = Instant::now() + PATIENCE;
     loop {

@@ -16,6 +16,11 @@ use crate::tree::{self, Member};
 const PORTS: usize = 32;
 
 pub fn sample(job: SampleUsage) -> Result<Sampled> {
+    // Sockets come first, so that the owner of each is among the processes.
+    let sockets = procfs::net::tcp().map(|mut sockets| {
+        sockets.extend(procfs::net::tcp6().unwrap_or_default());
+        sockets
+    });
     // One pass over all processes costs less than a walk down from each worker.
     let everyone = tree::all();
     let by_pid: BTreeMap<u32, &Member> = everyone.iter().map(|one| (one.pid, one)).collect();
@@ -48,8 +53,7 @@ pub fn sample(job: SampleUsage) -> Result<Sampled> {
         pids.insert(tree.id, living);
     }
 
-    if let Ok(mut sockets) = procfs::net::tcp() {
-        sockets.extend(procfs::net::tcp6().unwrap_or_default());
+    if let Ok(mut sockets) = sockets {
         sampled.sockets = Some(connections(&sockets, job.port));
         sockets.retain(|socket| socket.state == TcpState::Listen);
         sockets.sort_by_key(|socket| socket.local_address.port());
