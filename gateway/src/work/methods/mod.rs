@@ -8,6 +8,7 @@ mod pairing;
 mod repos;
 mod screen;
 mod server;
+mod starting;
 mod stats;
 mod upload;
 mod usage;
