@@ -18,6 +18,11 @@ pub fn random<const N: usize>() -> [u8; N] {
     bytes
 }
 
+/// A key for a caller that gave none, so that its call can be repeated when the reply is lost.
+pub fn random_key() -> String {
+    format!("{:032x}", u128::from_ne_bytes(random()))
+}
+
 /// Fifty random bits, in letters and digits that are hard to mistake for each other.
 fn generate(prefix: &str) -> String {
     const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";

@@ -112,7 +112,7 @@ impl Open {
         let worktree = worktree.map(|typed| selector(context, Some(typed))).transpose()?;
         let cwd = absolute(context, "path", ".".to_owned()).ok();
         // With a key, the call can be repeated when its reply is lost.
-        let key = key.or_else(|| Some(format!("{:032x}", u128::from_ne_bytes(ids::random()))));
+        let key = key.or_else(|| Some(ids::random_key()));
         let params = PageOpen { url, id, worktree, cwd, width, height, timeout, key };
         context
             .call(params, |opened| {

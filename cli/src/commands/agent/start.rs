@@ -70,8 +70,6 @@ impl Start {
             let shown = link.call(&TerminalShow { id: id.clone() }).await;
             parent = Some(id).filter(|_| !shown.is_err_and(|error| error.code == Code::NotFound));
         }
-        // With a key, a repeat after a lost reply cannot start what has been released meanwhile.
-        let random = || format!("{:032x}", u128::from_ne_bytes(ids::random()));
         let Resources { memory_max, swap_max, cpu_max, pids_max, reserve, queue } = self.resources;
         let params = AgentStart {
             repo,
@@ -83,7 +81,8 @@ impl Start {
             existing: Some(self.existing),
             no_hooks: Some(self.no_hooks),
             env: (!self.env.is_empty()).then(|| self.env.into_iter().collect()),
-            key: Some(self.key.unwrap_or_else(random)),
+            // With a key, a repeat after a lost reply cannot start what has been released.
+            key: Some(self.key.unwrap_or_else(ids::random_key)),
             cols: self.cols,
             rows: self.rows,
             memory_max,

@@ -93,7 +93,7 @@ impl Offer {
         let mut defaults = JsonObject::new();
         if takes("key") {
             // With a key, the call can be repeated when its reply is lost.
-            let key = format!("{:032x}", u128::from_ne_bytes(ids::random()));
+            let key = ids::random_key();
             defaults.insert("key".to_owned(), key.into());
         }
         if takes("cwd")

@@ -107,7 +107,7 @@ impl New {
     fn params(self, context: &Context) -> Result<TerminalCreate> {
         let Self { cwd, title, key, cols, rows, env, command } = self;
         // With a key, the call can be repeated when its reply is lost.
-        let key = key.unwrap_or_else(|| format!("{:032x}", u128::from_ne_bytes(ids::random())));
+        let key = key.unwrap_or_else(ids::random_key);
         Ok(TerminalCreate {
             command: Some(command).filter(|command| !command.is_empty()),
             cwd: cwd.map(|cwd| absolute(context, "--cwd", cwd)).transpose()?,

@@ -118,8 +118,7 @@ impl Create {
     /// Prints the folder alone, so that `cd "$(berth worktree create --name x)"` works.
     async fn run(self, context: &Context) -> Result<()> {
         // With a key, the call can be repeated when its reply is lost.
-        let key =
-            self.key.unwrap_or_else(|| format!("{:032x}", u128::from_ne_bytes(ids::random())));
+        let key = self.key.unwrap_or_else(ids::random_key);
         let params = WorktreeCreate {
             trust_once: None,
             repo: selector(context, self.repo)?,
