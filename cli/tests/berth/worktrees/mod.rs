@@ -1,6 +1,8 @@
 //! Repositories and worktrees, on real git repositories.
 
 mod create;
+#[path = "../../../../worker/src/disk/repo/tests/git_shell.rs"]
+mod git_shell;
 mod hooks;
 mod lists;
 mod names;
@@ -10,7 +12,6 @@ mod stalls;
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use berth_shared::client::Client;
 use berth_shared::methods::*;
@@ -190,13 +191,7 @@ async fn add(client: &Client, path: &Path) -> Repo {
 
 /// Runs a script that must succeed, and returns its output without the last line end.
 pub fn run(dir: impl AsRef<Path>, script: &str) -> String {
-    const GIT: &str = "git() { command git -c user.name=T -c user.email=t@t \
-                       -c protocol.file.allow=always \"$@\"; }";
-    let mut command = Command::new("sh");
-    command.args(["-ec", &format!("{GIT}\n{script}")]).current_dir(dir).env_clear();
-    let output = command.env("PATH", std::env::var_os("PATH").unwrap()).output().unwrap();
-    assert!(output.status.success(), "{script}\n{}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8_lossy(&output.stdout).trim_end().to_owned()
+    git_shell::sh(dir.as_ref(), script).trim_end().to_owned()
 }
 
 /// All that a create which fails must leave as it was.

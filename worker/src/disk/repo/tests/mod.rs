@@ -2,18 +2,17 @@
 
 mod create;
 mod delete;
+mod git_shell;
 mod hooks;
 mod loss;
 mod read;
 mod rescue;
 
-use std::path::Path;
-use std::process::Command;
-
 use berth_shared::ipc::repo::{Copies, Delete, Forget, Inspect, Inspected, Locate, Site};
 use berth_shared::{Result, rpc};
 use tempfile::TempDir;
 
+use self::git_shell::sh;
 use super::{removal, survey};
 
 /// A repository `main` with a worktree `tree`, in a folder whose name needs quoting.
@@ -79,16 +78,6 @@ impl Fixture {
 fn named(inspected: &Inspected) -> Vec<String> {
     let kind = |kind| rpc::to_json(&kind).replace('"', "");
     inspected.losses.iter().map(|loss| format!("{} {}", kind(loss.kind), loss.path)).collect()
-}
-
-fn sh(dir: &Path, script: &str) -> String {
-    const GIT: &str = "git() { command git -c user.name=T -c user.email=t@t \
-                       -c protocol.file.allow=always \"$@\"; }";
-    let mut command = Command::new("sh");
-    command.args(["-ec", &format!("{GIT}\n{script}")]).current_dir(dir).env_clear();
-    let output = command.env("PATH", std::env::var_os("PATH").unwrap()).output().unwrap();
-    assert!(output.status.success(), "{script}\n{}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8_lossy(&output.stdout).into_owned()
 }
 
 /// A submodule that is committed, and so no loss by itself.
