@@ -1,4 +1,4 @@
-//! The limits that clients can meet. `docs/protocol.md` has them in one table.
+//! The limits that clients can meet. `docs/protocol.md` and `docs/worktrees.md` list them.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! The worker processes: one per terminal, one for the store, and one per disk job.
+//! The worker processes: one per terminal, page and disk job, and one for the store.
 
 mod contain;
 mod disk;

@@ -1,3 +1,5 @@
+//! What a viewer is sent, against a model of a terminal.
+
 use proptest::prelude::*;
 
 use super::*;

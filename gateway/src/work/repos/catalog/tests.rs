@@ -1,3 +1,5 @@
+//! The catalog, with no disk behind it.
+
 use std::path::Path;
 use std::time::Duration;
 

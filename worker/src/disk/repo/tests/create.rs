@@ -1,3 +1,5 @@
+//! Making a worktree, and taking it back.
+
 use std::time::SystemTime;
 
 use berth_shared::ids::WorktreeId;

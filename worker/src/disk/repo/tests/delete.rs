@@ -1,3 +1,5 @@
+//! Deleting a worktree, its registration and its branch.
+
 use berth_shared::Code;
 use berth_shared::ipc::repo::DropBranch;
 

@@ -1,3 +1,5 @@
+//! Reading the files that hold hooks.
+
 use berth_shared::Code;
 use berth_shared::worktree::Hooks;
 

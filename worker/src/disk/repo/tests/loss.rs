@@ -1,3 +1,5 @@
+//! What a removal counts as work.
+
 use super::*;
 
 #[track_caller]

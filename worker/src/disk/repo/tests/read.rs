@@ -1,3 +1,5 @@
+//! Surveys, status, patches and files.
+
 use berth_shared::ipc::repo::{ListFolder, Patch, ReadFile, Status, Survey};
 use berth_shared::methods::{Diff, FileChange};
 use berth_shared::{Code, limits};

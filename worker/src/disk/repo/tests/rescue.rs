@@ -1,3 +1,5 @@
+//! Saving work, and getting it back.
+
 use std::os::unix::fs::PermissionsExt;
 
 use berth_shared::Code;
