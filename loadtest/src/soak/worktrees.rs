@@ -22,9 +22,6 @@ use super::world::World;
 pub const DISK_TROUBLE: &[Code] =
     &[Code::GitFailed, Code::RescueFailed, Code::RemovalFailed, Code::WorktreeUnavailable];
 
-/// Several seconds of them, in which a create is normally taken back.
-const REFUSALS_BORNE: u32 = 30;
-
 #[derive(Clone, Copy)]
 pub struct Job {
     agent: bool,
@@ -109,7 +106,7 @@ impl User<'_> {
             key: Some(program.name.clone()),
             ..Default::default()
         };
-        let worktree = self.make(|existing| WorktreeCreate { existing, ..create.clone() }).await?;
+        let worktree = self.make(create).await?;
         let create =
             TerminalCreate { worktree: Some(format!("id:{}", worktree.id)), ..program.create() };
         let terminal = self.caller.call(create).await?;
@@ -123,32 +120,17 @@ impl User<'_> {
             command: program.command.clone(),
             ..Default::default()
         };
-        let agent = self.make(|existing| AgentStart { existing, ..start.clone() }).await?;
+        let agent = self.make(start).await?;
         let id = format!("id:{}", agent.worktree.context("an agent has no worktree")?);
         Ok((self.caller.call(WorktreeShow { id }).await?, agent.id))
     }
 
-    /// The name is taken until an interrupted create has been taken back. If that leaves the
-    /// branch, this follows the error's hint and checks the branch out.
-    async fn make<M: Method + Clone>(
-        &mut self,
-        params: impl Fn(Option<bool>) -> M,
-    ) -> Result<M::Output> {
-        let (world, mut refusals) = (self.world, 0);
-        let once = async || {
-            let existing = refusals > REFUSALS_BORNE && refusals % 2 == 1;
-            let params = params(existing.then_some(true));
-            match self.caller.attempt(params, DISK_TROUBLE).await? {
-                Err(error) if error.code == Code::AlreadyExists => refusals += 1,
-                Err(error) if error.code == Code::NotFound && existing => refusals += 1,
-                made => {
-                    if existing {
-                        world.count("an interrupted create left its branch");
-                    }
-                    return Ok(Some(made?));
-                }
-            }
-            Ok(None)
+    /// The name is taken until an interrupted create has been taken back.
+    async fn make<M: Method + Clone>(&mut self, params: M) -> Result<M::Output> {
+        let world = self.world;
+        let once = async || match self.caller.attempt(params.clone(), DISK_TROUBLE).await? {
+            Err(error) if error.code == Code::AlreadyExists => Ok(None),
+            made => Ok(Some(made?)),
         };
         world.until("a worktree's name to be free", once).await
     }

@@ -239,3 +239,20 @@ async fn each_worktree_keeps_its_own_ports_and_its_terminals_are_told() {
     assert!(tabs.iter().all(|tab| tab.worktree.as_ref() == Some(&a.id)), "{tabs:?}");
     project.finish().await;
 }
+
+#[tokio::test]
+async fn a_branch_that_was_left_untouched_does_not_block_its_name_and_any_other_does() {
+    let project = Project::start().await;
+    for _ in 0..2 {
+        let made = project.create("x").await;
+        assert!(project.remove(&made).await.unwrap().removed);
+    }
+    let moved = project.create("moved").await;
+    run(&moved.path, "git commit -q --allow-empty -m work; git reset -q --hard HEAD~");
+    project.remove(&moved).await.unwrap();
+    let refusal = async |name| project.client.call(project.named(name)).await.unwrap_err().code;
+    assert_eq!(refusal("moved").await, Code::AlreadyExists);
+    project.in_main("git commit -q --allow-empty -m later");
+    assert_eq!(refusal("x").await, Code::AlreadyExists);
+    project.finish().await;
+}

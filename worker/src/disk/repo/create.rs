@@ -19,8 +19,23 @@ use super::removal::delete;
 use super::walk::Walker;
 use super::{cannot, hooks, layout, seed, survey};
 
+const MARK: &str = "berth: creating ";
+
 fn mark(id: &WorktreeId) -> String {
-    format!("berth: creating {id}")
+    format!("{MARK}{id}")
+}
+
+/// What the reflog says of the last change to a branch.
+fn last_change(git: &Git, full: &str) -> Result<String> {
+    let last = git.run(["log", "--no-show-signature", "-g", "-1", "--format=%gs", full, "--"])?;
+    Ok(git::line(&last))
+}
+
+/// Whether a create made this branch, nobody has moved it since, and it is checked out nowhere.
+/// A rollback that meets a second fault leaves such a branch, which must not block its name.
+fn is_left_over(git: &Git, full: &str) -> Result<bool> {
+    Ok(last_change(git, full)?.starts_with(MARK)
+        && git.line(["for-each-ref", "--format=%(worktreepath)", full])?.is_empty())
 }
 
 pub fn prepare(job: &Prepare) -> Result<Prepared> {
@@ -35,11 +50,14 @@ pub fn prepare(job: &Prepare) -> Result<Prepared> {
     let (commit, base) = match (git.commit(&full)?, job.existing) {
         (Some(commit), true) => (commit, None),
         (None, false) => start(&git, &repo.main, job.base.as_deref())?,
-        (Some(_), false) => {
-            let message = format!("{:?} already has a branch {name}", repo.main);
-            return Err(Error::new(Code::AlreadyExists, message)
-                .hint("choose another name, or pass --existing to check that branch out"));
-        }
+        (Some(commit), false) => match start(&git, &repo.main, job.base.as_deref()) {
+            Ok(start) if start.0 == commit && is_left_over(&git, &full)? => start,
+            _ => {
+                let message = format!("{:?} already has a branch {name}", repo.main);
+                return Err(Error::new(Code::AlreadyExists, message)
+                    .hint("choose another name, or pass --existing to check that branch out"));
+            }
+        },
         (None, true) => {
             return Err(Error::new(
                 Code::NotFound,
@@ -85,7 +103,9 @@ pub fn create(job: &Create) -> Result<Copies> {
     let git = Git::checkout(&site.repo.common, &site.repo.main);
     if let Some(commit) = &job.commit {
         let full = format!("refs/heads/{}", job.branch);
-        git.run(["update-ref", "--create-reflog", "-m", &mark, &full, commit, ""])?;
+        if git.commit(&full)?.as_ref() != Some(commit) || !is_left_over(&git, &full)? {
+            git.run(["update-ref", "--create-reflog", "-m", &mark, &full, commit, ""])?;
+        }
     }
     if site.path.symlink_metadata().is_ok() {
         return Err(taken(&site.path));
@@ -136,12 +156,10 @@ pub fn undo(job: &Undo) -> Result<bool> {
     {
         let _ = fs::remove_file(&lock);
     }
-    if let Some(commit) = git.commit(&full)? {
-        let last =
-            git.run(["log", "--no-show-signature", "-g", "-1", "--format=%gs", &full, "--"])?;
-        if git::line(&last) == mark {
-            git.run(["update-ref", "-d", &full, &commit])?;
-        }
+    if let Some(commit) = git.commit(&full)?
+        && last_change(&git, &full)? == mark
+    {
+        git.run(["update-ref", "-d", &full, &commit])?;
     }
     Ok(true)
 }
