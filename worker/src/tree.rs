@@ -1,8 +1,12 @@
 //! Finds and signals the descendants of a process. It reads only parts of `/proc` that never block.
 
 use std::collections::HashSet;
+use std::fs::File;
+use std::io::Read;
 
-use berth_shared::process::{self, Handle};
+use berth_shared::process::Handle;
+use procfs::FromRead;
+use procfs::process::Stat;
 use rustix::process::Signal;
 
 /// A process as it was when it was looked at.
@@ -24,7 +28,10 @@ pub struct Member {
 
 impl Member {
     pub fn of(pid: u32) -> Option<Self> {
-        let stat = process::stat(pid).ok()?;
+        // The kernel gives the whole line at once, and a sample reads thousands.
+        let mut line = [0; 1024];
+        let length = File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut line).ok()?;
+        let stat = Stat::from_read(&line[..length]).ok()?;
         Some(Self {
             pid,
             start_time: stat.starttime,
@@ -53,7 +60,11 @@ impl Member {
 
 /// Every process on the host.
 pub fn all() -> Vec<Member> {
-    numbered("/proc").filter_map(Member::of).collect()
+    all_but(|_| false)
+}
+
+pub fn all_but(is_left_out: impl Fn(u32) -> bool) -> Vec<Member> {
+    numbered("/proc").filter(|pid| !is_left_out(*pid)).filter_map(Member::of).collect()
 }
 
 /// The living descendants of `root`, parents first.

@@ -24,10 +24,10 @@ pub fn proportional(pid: u32) -> u64 {
 
 /// `None` unless the file has the first of `names`.
 fn sum(pid: u32, file: &str, names: &[&str]) -> Option<u64> {
-    // One read takes the whole of the lines that matter, unless the user is in very many groups.
-    let mut bytes = Vec::with_capacity(4096);
-    std::fs::File::open(format!("/proc/{pid}/{file}")).ok()?.read_to_end(&mut bytes).ok()?;
-    let text = String::from_utf8_lossy(&bytes);
+    // One read takes the lines that matter, unless the user is in over a thousand groups.
+    let mut bytes = [0; 16 * 1024];
+    let length = std::fs::File::open(format!("/proc/{pid}/{file}")).ok()?.read(&mut bytes).ok()?;
+    let text = String::from_utf8_lossy(&bytes[..length]);
     let kibibytes = |name: &&str| {
         let value = text.lines().find_map(|line| line.strip_prefix(name))?;
         value.trim().strip_suffix(" kB")?.parse::<u64>().ok()

@@ -22,18 +22,17 @@ pub fn sample(job: SampleUsage) -> Result<Sampled> {
         sockets
     });
     // One pass over all processes costs less than a walk down from each worker.
-    let everyone = tree::all();
-    let by_pid: BTreeMap<u32, &Member> = everyone.iter().map(|one| (one.pid, one)).collect();
+    let workers: BTreeSet<u32> = job.trees.iter().map(|tree| tree.worker.0).collect();
+    let everyone = tree::all_but(|pid| workers.contains(&pid));
     let mut children = BTreeMap::<u32, Vec<&Member>>::new();
     everyone.iter().for_each(|one| children.entry(one.parent).or_default().push(one));
 
     let (mut sampled, mut pids) = (Sampled::default(), BTreeMap::new());
     for tree in job.trees {
         let (pid, run) = tree.worker;
-        let Some(worker) = by_pid.get(&pid).filter(|worker| worker.start_time == run) else {
-            continue;
-        };
-        let (mut members, mut next) = (children.remove(&pid).unwrap_or_default(), 0);
+        // The gateway drops the figures of a worker that has ended meanwhile.
+        let Some(mut members) = children.remove(&pid) else { continue };
+        let mut next = 0;
         while let Some(parent) = members.get(next) {
             members.extend(children.remove(&parent.pid).unwrap_or_default());
             next += 1;
@@ -46,7 +45,7 @@ pub fn sample(job: SampleUsage) -> Result<Sampled> {
             memory_bytes: held
                 .unwrap_or_else(|| living.iter().copied().map(memory::resident).sum()),
             processes: living.len() as u32,
-            cpu_millis: (ticks + worker.children_ticks) * 1000 / procfs::ticks_per_second(),
+            cpu_millis: ticks * 1000 / procfs::ticks_per_second(),
             ports: Vec::new(),
         };
         sampled.trees.insert(tree.id.clone(), measured);

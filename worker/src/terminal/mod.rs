@@ -32,6 +32,7 @@ use berth_shared::ipc::terminal::{Badge, Launch, Notice, PROTOCOL, Report};
 use berth_shared::terminal::State;
 use berth_shared::{RELEASE, ipc};
 use rustix::process::Signal;
+use rustix::time::{ClockId, clock_gettime};
 
 use self::files::Files;
 use self::input::Input;
@@ -111,6 +112,7 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
     report.record.child = program.identity();
 
     let now = Instant::now();
+    let clock = clock_gettime(ClockId::Monotonic).try_into().unwrap_or_default();
     let mut worker = Worker {
         guard: Guard::new(program.payload.clone(), report.record.spec.limits.memory_max, now),
         report,
@@ -118,7 +120,7 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
         signals,
         program,
         lifecycle: Lifecycle::new(launch.grace.0, now),
-        schedule: Schedule::new(now),
+        schedule: Schedule::new(now, clock, std::process::id()),
         output,
         input: Input::default(),
         status: Tracker::new(prompt.is_some(), now),

@@ -4,6 +4,9 @@ use std::time::{Duration, Instant};
 
 use berth_shared::ipc::terminal::BEAT_INTERVAL;
 
+/// Workers beat together in this many groups. A beat by itself runs on cold caches and wakes the
+/// gateway for one message, and all at once would hold up an echo. Prime, as pids come in strides.
+const BEAT_GROUPS: u32 = 7;
 /// A change is saved this long after it, so that a burst is saved once.
 const CHECKPOINT_DELAY: Duration = Duration::from_secs(1);
 /// A busy terminal's checkpoints are spaced to write about this many bytes a second, to spare the
@@ -31,8 +34,10 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    pub fn new(now: Instant) -> Self {
-        let beat = now + BEAT_INTERVAL;
+    /// `clock` is the host's monotonic clock at `now`, which all workers share.
+    pub fn new(now: Instant, clock: Duration, pid: u32) -> Self {
+        let phase = clock + BEAT_INTERVAL / BEAT_GROUPS * (pid % BEAT_GROUPS);
+        let beat = now + BEAT_INTERVAL - into_interval(phase);
         Self {
             told_offset: (0, now),
             offset_is_stale: false,
@@ -66,7 +71,7 @@ impl Schedule {
     pub fn take_beat(&mut self, now: Instant) -> bool {
         let due = now >= self.beat;
         if due {
-            self.beat = now + BEAT_INTERVAL;
+            self.beat = now + BEAT_INTERVAL - into_interval(now - self.beat);
         }
         due
     }
@@ -107,15 +112,29 @@ impl Schedule {
     }
 }
 
+fn into_interval(time: Duration) -> Duration {
+    Duration::from_nanos((time.as_nanos() % BEAT_INTERVAL.as_nanos()) as u64)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
+    fn workers_of_one_group_beat_together_however_late_one_is() {
+        let (start, millis) = (Instant::now(), Duration::from_millis);
+        let mut first = Schedule::new(start, millis(1000), 3);
+        let second = Schedule::new(start + millis(10_400), millis(11_400), 3 + BEAT_GROUPS);
+        assert!(first.next() <= start + BEAT_INTERVAL);
+        assert!(first.take_beat(start + millis(10_400)));
+        assert_eq!(first.next(), second.next());
+    }
+
+    #[test]
     fn checkpoints_follow_changes_and_slow_down_with_size() {
         let start = Instant::now();
         let at = |seconds| start + Duration::from_secs(seconds);
-        let mut schedule = Schedule::new(start);
+        let mut schedule = Schedule::new(start, Duration::ZERO, 0);
         assert!(!schedule.checkpoint_is_due(at(3600)));
         schedule.handle_change(at(0));
         assert_eq!(schedule.checkpoint(), Some(at(1)));
