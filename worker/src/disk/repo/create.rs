@@ -8,6 +8,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
+use std::time::Duration;
 
 use berth_shared::error::quote;
 use berth_shared::ids::WorktreeId;
@@ -150,10 +151,7 @@ pub fn undo(job: &Undo) -> Result<bool> {
     let full = format!("refs/heads/{}", job.branch);
     // A git that was killed on a stalled disk leaves the branch locked, and its name unusable.
     let lock = site.repo.common.join(format!("{full}.lock"));
-    let locked_at = lock.symlink_metadata().and_then(|lock| lock.modified());
-    if locked_at.is_ok_and(|at| (job.began..=job.ended_by).contains(&at))
-        && git.commit(&full)?.is_none()
-    {
+    if is_stale(&lock, job) && git.commit(&full)?.is_none() {
         let _ = fs::remove_file(&lock);
     }
     if let Some(commit) = git.commit(&full)?
@@ -162,6 +160,19 @@ pub fn undo(job: &Undo) -> Result<bool> {
         git.run(["update-ref", "-d", &full, &commit])?;
     }
     Ok(true)
+}
+
+/// Whether a branch's lock is this create's own, or that of a git which was killed as it made it.
+/// That git may outlive the undo of its own create, so a later one has to see to its lock.
+fn is_stale(lock: &Path, job: &Undo) -> bool {
+    /// Git writes to a new branch's lock at once.
+    const ABANDONED_AFTER: Duration = Duration::from_secs(5);
+    let Ok((bytes, at)) = lock.symlink_metadata().and_then(|it| Ok((it.len(), it.modified()?)))
+    else {
+        return false;
+    };
+    let abandoned = bytes == 0 && at.elapsed().is_ok_and(|age| age >= ABANDONED_AFTER);
+    abandoned || (job.began..=job.ended_by).contains(&at)
 }
 
 /// A create makes only files of the branch or of the main checkout. Any other was put there by

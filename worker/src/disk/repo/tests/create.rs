@@ -104,3 +104,15 @@ fn copies_never_replace_a_tracked_file_or_pass_through_a_link() {
     assert_eq!(copies.keys().collect::<Vec<_>>(), [".env", ".env.test", "certs/key", "x/y/.env"]);
     assert_eq!(fixture.sh("cat a; ls -A ../outside; stat -c %a .env"), "one\n600\n");
 }
+
+#[test]
+fn an_undo_frees_a_branch_whose_lock_an_earlier_git_made_and_never_wrote() {
+    let fixture = Fixture::new();
+    for (content, stays) in [("", false), ("written", true)] {
+        let lock = ".git/refs/heads/new.lock";
+        fixture.in_main(&format!("printf '{content}' > {lock}; touch -d '2 hours ago' {lock}"));
+        create(&job(&fixture)).unwrap_err();
+        assert_eq!(take_back(job(&fixture), SystemTime::now()), Ok(true));
+        assert_eq!(fixture.site.repo.main.join(lock).exists(), stays);
+    }
+}
