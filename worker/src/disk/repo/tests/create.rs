@@ -43,11 +43,14 @@ fn a_checkout_that_fails_is_taken_back_whole() {
 
 #[test]
 fn an_undo_frees_a_branch_that_its_killed_git_left_locked_and_no_other() {
-    for (age, freed) in [("1 minute ago", true), ("1 day ago", false)] {
+    // Its own; one that an earlier git made and never wrote; one that someone's git holds.
+    let locks = [("1 minute ago", "x", true), ("1 day ago", "", true), ("1 day ago", "x", false)];
+    for (age, content, freed) in locks {
         let fixture = Fixture::new();
-        fixture.in_main(&format!("touch -d '{age}' .git/refs/heads/new.lock"));
+        let lock = ".git/refs/heads/new.lock";
+        fixture.in_main(&format!("printf '{content}' > {lock}; touch -d '{age}' {lock}"));
         assert_eq!(take_back(job(&fixture), SystemTime::now()), Ok(true));
-        assert_eq!(create(&job(&fixture)).is_ok(), freed, "{age}");
+        assert_eq!(create(&job(&fixture)).is_ok(), freed, "{age} {content}");
     }
 }
 
@@ -103,16 +106,4 @@ fn copies_never_replace_a_tracked_file_or_pass_through_a_link() {
     let copies = crate::disk::repo::seed::seed(&fixture.site, &copy, &[]).unwrap();
     assert_eq!(copies.keys().collect::<Vec<_>>(), [".env", ".env.test", "certs/key", "x/y/.env"]);
     assert_eq!(fixture.sh("cat a; ls -A ../outside; stat -c %a .env"), "one\n600\n");
-}
-
-#[test]
-fn an_undo_frees_a_branch_whose_lock_an_earlier_git_made_and_never_wrote() {
-    let fixture = Fixture::new();
-    for (content, stays) in [("", false), ("written", true)] {
-        let lock = ".git/refs/heads/new.lock";
-        fixture.in_main(&format!("printf '{content}' > {lock}; touch -d '2 hours ago' {lock}"));
-        create(&job(&fixture)).unwrap_err();
-        assert_eq!(take_back(job(&fixture), SystemTime::now()), Ok(true));
-        assert_eq!(fixture.site.repo.main.join(lock).exists(), stays);
-    }
 }
