@@ -23,6 +23,8 @@ pub struct Member {
     /// Its CPU time, and that of the children that it has collected.
     pub own_ticks: u64,
     pub children_ticks: u64,
+    /// The size of its address space.
+    pub mapped_bytes: u64,
     ignored: u64,
 }
 
@@ -42,6 +44,7 @@ impl Member {
             zombie: matches!(stat.state, 'Z' | 'X') && stat.num_threads <= 1,
             own_ticks: stat.utime + stat.stime,
             children_ticks: (stat.cutime + stat.cstime).unsigned_abs(),
+            mapped_bytes: stat.vsize,
             ignored: stat.sigignore,
         })
     }

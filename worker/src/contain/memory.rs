@@ -11,6 +11,15 @@ pub fn resident(pid: u32) -> u64 {
     sum(pid, "status", &["RssAnon:", "RssShmem:", "VmSwap:"]).unwrap_or(0)
 }
 
+/// As [`resident`] at a third of the cost, for a process too small to have much shared or swapped.
+pub fn anonymous(pid: u32) -> u64 {
+    let mut line = [0; 128];
+    let file = std::fs::File::open(format!("/proc/{pid}/statm"));
+    let length = file.and_then(|mut file| file.read(&mut line)).unwrap_or(0);
+    let pages = <procfs::process::StatM as procfs::FromRead>::from_read(&line[..length]);
+    pages.map_or(0, |pages| pages.resident.saturating_sub(pages.shared) * procfs::page_size())
+}
+
 /// Shares a page out among the processes that map it, as after a fork. It is slower, and waits for
 /// a process that is stuck in a page fault.
 pub fn proportional(pid: u32) -> u64 {

@@ -42,8 +42,7 @@ pub fn sample(job: SampleUsage) -> Result<Sampled> {
         let held = tree.cgroup.and_then(|cgroup| cgroup.payload().held_bytes());
         let measured = Measured {
             run,
-            memory_bytes: held
-                .unwrap_or_else(|| living.iter().copied().map(memory::resident).sum()),
+            memory_bytes: held.unwrap_or_else(|| members.iter().copied().map(weight).sum()),
             processes: living.len() as u32,
             cpu_millis: ticks * 1000 / procfs::ticks_per_second(),
             ports: Vec::new(),
@@ -68,6 +67,13 @@ pub fn sample(job: SampleUsage) -> Result<Sampled> {
     }
     sampled.hog = job.fleet_max.and_then(|most| hog(&sampled.trees, &pids, most));
     Ok(sampled)
+}
+
+fn weight(process: &Member) -> u64 {
+    /// An idle shell maps less, and a large fleet is mostly those.
+    const SMALL: u64 = 16 << 20;
+    let measure = if process.mapped_bytes < SMALL { memory::anonymous } else { memory::resident };
+    measure(process.pid)
 }
 
 fn connections(sockets: &[TcpNetEntry], port: u16) -> Sockets {
