@@ -1,6 +1,6 @@
 //! Processes by identity. A pid alone may have passed to a stranger, so none is ever signalled.
 
-use std::io;
+use std::io::{self, Read};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::sync::LazyLock;
 
@@ -77,8 +77,10 @@ impl Identity {
 
 /// Reads `/proc/PID/stat`, which never waits for a stalled disk.
 pub fn stat(pid: u32) -> io::Result<Stat> {
-    let text = std::fs::read(format!("/proc/{pid}/stat"))?;
-    Stat::from_read(text.as_slice()).map_err(io::Error::other)
+    // The kernel gives the whole line, of 52 fields, at once, and a sample reads thousands.
+    let mut line = [0; 2048];
+    let length = std::fs::File::open(format!("/proc/{pid}/stat"))?.read(&mut line)?;
+    Stat::from_read(&line[..length]).map_err(io::Error::other)
 }
 
 /// A number under `/proc/sys`.

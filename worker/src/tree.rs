@@ -1,12 +1,8 @@
 //! Finds and signals the descendants of a process. It reads only parts of `/proc` that never block.
 
 use std::collections::HashSet;
-use std::fs::File;
-use std::io::Read;
 
-use berth_shared::process::Handle;
-use procfs::FromRead;
-use procfs::process::Stat;
+use berth_shared::process::{self, Handle};
 use rustix::process::Signal;
 
 /// A process as it was when it was looked at.
@@ -30,10 +26,7 @@ pub struct Member {
 
 impl Member {
     pub fn of(pid: u32) -> Option<Self> {
-        // The kernel gives the whole line at once, and a sample reads thousands.
-        let mut line = [0; 1024];
-        let length = File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut line).ok()?;
-        let stat = Stat::from_read(&line[..length]).ok()?;
+        let stat = process::stat(pid).ok()?;
         Some(Self {
             pid,
             start_time: stat.starttime,
