@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use berth_shared::methods::Setup;
 use berth_shared::paths::{RUNTIME_DIR_VAR, RuntimeDir};
+use berth_shared::process::sysctl;
 use rustix::process::{Resource, getrlimit};
 
 use super::finding::{Check, Finding};
@@ -65,10 +66,6 @@ pub fn open_files(setup: &Setup) -> Finding {
 }
 
 pub fn limits() -> Vec<Finding> {
-    let sysctl = |name| {
-        let text = std::fs::read_to_string(format!("/proc/sys/{name}")).ok()?;
-        text.trim().parse::<u64>().ok()
-    };
     let free_ptys = sysctl("kernel/pty/max").zip(sysctl("kernel/pty/nr")).map(|(most, used)| {
         let fix = format!("run `sudo sysctl kernel.pty.max={}`", most.saturating_mul(2));
         enough(Check("ptys"), most.saturating_sub(used), ENOUGH_FREE_PTYS, "free", &fix)

@@ -10,6 +10,7 @@ use std::sync::mpsc::SyncSender;
 use std::time::{Duration, Instant};
 
 use berth_shared::ipc::repo::Location;
+use berth_shared::process::sysctl;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
@@ -66,8 +67,7 @@ struct Follower {
 
 /// Returns if the host has no inotify instance to give, or nobody listens any more.
 pub fn follow(repo: &Location, watches: usize, news: &SyncSender<Seen>) {
-    let allowed = std::fs::read_to_string("/proc/sys/fs/inotify/max_user_watches").ok();
-    let share = allowed.and_then(|text| text.trim().parse().ok()).map(|all: usize| all / SHARE);
+    let share = sysctl("fs/inotify/max_user_watches").map(|all| all as usize / SHARE);
     let budget = share.map_or(watches, |share| share.min(watches));
     let opened = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK);
     let (Ok(inotify), 1..) = (opened, budget) else { return };
