@@ -5,7 +5,7 @@ use berth_shared::methods::{AgentStart, TerminalShow};
 use berth_shared::time::Span;
 use berth_shared::{Code, Result};
 
-use crate::commands::terminal::{Resources, assignment};
+use crate::commands::terminal::{Resources, Surroundings};
 use crate::context::Context;
 use crate::selector::selector;
 
@@ -42,15 +42,8 @@ pub struct Start {
     /// The same key gives the same agent, even after its release
     #[arg(long, allow_hyphen_values = true)]
     key: Option<String>,
-    /// Its width [default: 120]
-    #[arg(long, value_name = "N")]
-    cols: Option<u32>,
-    /// Its height [default: 40]
-    #[arg(long, value_name = "N")]
-    rows: Option<u32>,
-    /// Set a variable; may be repeated
-    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
-    env: Vec<(String, String)>,
+    #[command(flatten)]
+    surroundings: Surroundings,
     /// A program and its arguments
     #[arg(last = true, required = true)]
     command: Vec<String>,
@@ -80,11 +73,11 @@ impl Start {
             base: self.base,
             existing: Some(self.existing),
             no_hooks: Some(self.no_hooks),
-            env: (!self.env.is_empty()).then(|| self.env.into_iter().collect()),
+            env: self.surroundings.variables(),
             // With a key, a repeat after a lost reply cannot start what has been released.
             key: Some(self.key.unwrap_or_else(ids::random_key)),
-            cols: self.cols,
-            rows: self.rows,
+            cols: self.surroundings.cols,
+            rows: self.surroundings.rows,
             memory_max,
             swap_max,
             cpu_max,

@@ -1,5 +1,6 @@
 //! `terminal create` and `terminal split`.
 
+use std::collections::BTreeMap;
 use std::io::IsTerminal;
 
 use berth_shared::Result;
@@ -51,6 +52,19 @@ pub struct Resources {
 }
 
 #[derive(clap::Args)]
+pub struct Surroundings {
+    /// Its width [default: 120]
+    #[arg(long, value_name = "N")]
+    pub cols: Option<u32>,
+    /// Its height [default: 40]
+    #[arg(long, value_name = "N")]
+    pub rows: Option<u32>,
+    /// Set a variable; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
+    env: Vec<(String, String)>,
+}
+
+#[derive(clap::Args)]
 struct New {
     /// Where it starts [default: here; on another host, the home directory]
     #[arg(long, value_name = "DIR", allow_hyphen_values = true)]
@@ -61,15 +75,8 @@ struct New {
     /// Makes the command safe to repeat: the same key gives the same terminal
     #[arg(long, allow_hyphen_values = true)]
     key: Option<String>,
-    /// Its width [default: 120]
-    #[arg(long, value_name = "N")]
-    cols: Option<u32>,
-    /// Its height [default: 40]
-    #[arg(long, value_name = "N")]
-    rows: Option<u32>,
-    /// Set a variable; may be repeated
-    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
-    env: Vec<(String, String)>,
+    #[command(flatten)]
+    surroundings: Surroundings,
     /// A program and its arguments [default: the login shell]
     #[arg(last = true)]
     command: Vec<String>,
@@ -103,19 +110,25 @@ impl Create {
     }
 }
 
+impl Surroundings {
+    pub fn variables(&self) -> Option<BTreeMap<String, String>> {
+        (!self.env.is_empty()).then(|| self.env.iter().cloned().collect())
+    }
+}
+
 impl New {
     fn params(self, context: &Context) -> Result<TerminalCreate> {
-        let Self { cwd, title, key, cols, rows, env, command } = self;
+        let Self { cwd, title, key, surroundings, command } = self;
         // With a key, the call can be repeated when its reply is lost.
         let key = key.unwrap_or_else(ids::random_key);
         Ok(TerminalCreate {
             command: Some(command).filter(|command| !command.is_empty()),
             cwd: cwd.map(|cwd| absolute(context, "--cwd", cwd)).transpose()?,
-            env: (!env.is_empty()).then(|| env.into_iter().collect()),
+            env: surroundings.variables(),
             title,
             key: Some(key),
-            cols,
-            rows,
+            cols: surroundings.cols,
+            rows: surroundings.rows,
             ..TerminalCreate::default()
         })
     }
@@ -144,7 +157,7 @@ async fn start(context: &Context, params: impl Method<Output = Terminal>) -> Res
     Ok(())
 }
 
-pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) =
         text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write NAME=VALUE")?;
     Ok((name.to_owned(), value.to_owned()))

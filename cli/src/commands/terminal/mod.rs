@@ -14,7 +14,7 @@ use berth_shared::methods::{
 };
 use berth_shared::terminal::Terminal;
 
-pub use self::create::{Resources, assignment};
+pub use self::create::{Resources, Surroundings};
 pub use self::describe::{doing, status};
 pub use self::list::note_loading;
 use crate::context::Context;
