@@ -4,13 +4,14 @@ mod describe;
 mod report;
 mod start;
 
-use berth_shared::Result;
 use berth_shared::ids::TerminalId;
-use berth_shared::methods::{AgentList, AgentRelease, AgentWait};
+use berth_shared::methods::{AgentList, AgentRelease, AgentWait, TerminalShow};
 use berth_shared::status::Doing;
 use berth_shared::time::Span;
+use berth_shared::{Code, Result};
 
 use crate::context::Context;
+use crate::link::Link;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -83,8 +84,17 @@ impl Command {
     }
 }
 
+/// The terminal that this command runs in, unless it is another server's.
+pub(super) async fn default_parent(context: &Context, link: &mut Link) -> Option<TerminalId> {
+    let show = TerminalShow { id: own_terminal(context)? };
+    match link.call(&show).await {
+        Err(error) if error.code == Code::NotFound => None,
+        _ => Some(show.id),
+    }
+}
+
 /// The terminal that this command runs in, unless the command goes to another host.
-pub(super) fn own_terminal(context: &Context) -> Option<TerminalId> {
+fn own_terminal(context: &Context) -> Option<TerminalId> {
     let id = berth_shared::paths::variable("BERTH_TERMINAL_ID").filter(|_| context.host.is_none());
     id?.to_str()?.parse().ok()
 }

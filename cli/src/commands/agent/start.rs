@@ -1,9 +1,9 @@
 //! `agent start`.
 
+use berth_shared::Result;
 use berth_shared::ids::{self, TerminalId};
-use berth_shared::methods::{AgentStart, TerminalShow};
+use berth_shared::methods::AgentStart;
 use berth_shared::time::Span;
-use berth_shared::{Code, Result};
 
 use crate::commands::terminal::{Resources, Surroundings};
 use crate::context::Context;
@@ -55,14 +55,10 @@ impl Start {
     pub async fn run(self, context: &Context) -> Result<()> {
         let repo = selector(context, self.repo)?;
         let mut link = context.connect().await?;
-        let mut parent = self.parent;
-        if let Some(id) =
-            super::own_terminal(context).filter(|_| parent.is_none() && !self.no_parent)
-        {
-            // This terminal may be another server's.
-            let shown = link.call(&TerminalShow { id: id.clone() }).await;
-            parent = Some(id).filter(|_| !shown.is_err_and(|error| error.code == Code::NotFound));
-        }
+        let parent = match self.parent {
+            None if !self.no_parent => super::default_parent(context, &mut link).await,
+            given => given,
+        };
         let Resources { memory_max, swap_max, cpu_max, pids_max, reserve, queue } = self.resources;
         let params = AgentStart {
             repo,

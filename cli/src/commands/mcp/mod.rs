@@ -8,7 +8,7 @@ mod tools;
 use std::time::Duration;
 
 use berth_shared::error::quote;
-use berth_shared::methods::{Method, PageScreenshot};
+use berth_shared::methods::{AgentStart, Method, PageScreenshot};
 use berth_shared::{Error, RELEASE, Result};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
@@ -20,6 +20,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
 
 use self::tools::Offer;
+use crate::commands::agent::default_parent;
 use crate::context::Context;
 use crate::output::note;
 
@@ -103,6 +104,12 @@ impl Door {
         }
         offer.complete(&mut arguments, &self.context);
         let mut link = self.context.connect().await?;
+        if offer.method == AgentStart::NAME
+            && !arguments.contains_key("parent")
+            && let Some(parent) = default_parent(&self.context, &mut link).await
+        {
+            arguments.insert("parent".to_owned(), parent.as_str().into());
+        }
         match offer.is_repeatable {
             true => link.call_json(offer.method, arguments.into()).await,
             false => link.client.call_json(offer.method, arguments.into()).await,

@@ -8,7 +8,6 @@ use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use schemars::JsonSchema;
 
 use super::schema;
-use crate::commands::agent::own_terminal;
 use crate::context::Context;
 use crate::selector::absolute;
 
@@ -86,7 +85,7 @@ impl Offer {
         self
     }
 
-    /// Fills in what the command line would.
+    /// Fills in what the command line would, as far as that needs no server.
     pub fn complete(&self, arguments: &mut JsonObject, context: &Context) {
         let takes = |name: &str| self.tool.input_schema["properties"].get(name).is_some();
         let lacks = |names: &[&str]| !names.iter().any(|name| arguments.contains_key(*name));
@@ -101,11 +100,6 @@ impl Offer {
             && let Ok(here) = absolute(context, "cwd", ".".to_owned())
         {
             defaults.insert("cwd".to_owned(), here.into());
-        }
-        if self.method == AgentStart::NAME
-            && let Some(own) = own_terminal(context)
-        {
-            defaults.insert("parent".to_owned(), own.as_str().into());
         }
         if self.method == TerminalRead::NAME && lacks(&["screen", "cursor"]) {
             defaults.insert("lines".to_owned(), READ_LINES.into());
