@@ -147,6 +147,7 @@ pub fn undo(job: &Undo) -> Result<bool> {
         }
     }
     delete::empty_shelf(site);
+    remove_new_parents(job);
     let git = Git::refs(&site.repo.common);
     let full = format!("refs/heads/{}", job.branch);
     // A git that was killed on a stalled disk leaves the branch locked, and its name unusable.
@@ -160,6 +161,18 @@ pub fn undo(job: &Undo) -> Result<bool> {
         git.run(["update-ref", "-d", &full, &commit])?;
     }
     Ok(true)
+}
+
+/// Removes the empty folders above the worktree that were born during its create. On a filesystem
+/// that keeps no birth times they cannot be told from the user's own, and stay.
+fn remove_new_parents(job: &Undo) {
+    for dir in job.site.path.ancestors().skip(1) {
+        let Ok(meta) = dir.symlink_metadata() else { continue };
+        let is_new = meta.created().is_ok_and(|at| (job.began..=job.ended_by).contains(&at));
+        if !is_new || fs::remove_dir(dir).is_err() {
+            return;
+        }
+    }
 }
 
 /// Whether a branch's lock is this create's own, or that of a git which was killed as it made it.

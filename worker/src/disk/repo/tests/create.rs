@@ -42,6 +42,23 @@ fn a_checkout_that_fails_is_taken_back_whole() {
 }
 
 #[test]
+fn an_undo_removes_the_parent_folders_of_its_create_and_no_older_ones() {
+    let (now, hour) = (SystemTime::now(), std::time::Duration::from_secs(3600));
+    for (began, are_older) in [(now - hour, false), (now + hour, true)] {
+        let fixture = Fixture::new();
+        let (top, mut job) = (fixture.site.path.with_file_name("p"), job(&fixture));
+        job.site.path = top.join("q/r");
+        fixture.in_main(FAILING_FILTER);
+        create(&job).unwrap_err();
+        let has_birth_time = top.metadata().unwrap().created().is_ok_and(|at| at > now - hour);
+        let Create { site, id, branch, .. } = job;
+        assert_eq!(undo(&Undo { site, id, branch, began, ended_by: now + hour * 2 }), Ok(true));
+        assert!(!top.join("q/r").exists());
+        assert_eq!(top.exists(), are_older || !has_birth_time);
+    }
+}
+
+#[test]
 fn an_undo_frees_a_branch_that_its_killed_git_left_locked_and_no_other() {
     // Its own; one that an earlier git made and never wrote; one that someone's git holds.
     let locks = [("1 minute ago", "x", true), ("1 day ago", "", true), ("1 day ago", "x", false)];
