@@ -4,6 +4,7 @@
 //! hang up, or to die, and then kills all that the job has started. So this process ends only when
 //! nothing of the job is left, which is how the gateway tells that something is stuck.
 
+mod mounts;
 mod post;
 mod repo;
 mod sweep;

@@ -8,6 +8,8 @@ use std::path::Path;
 use berth_shared::ipc::disk::RemoveTmpDir;
 use berth_shared::{Error, Result};
 
+use super::mounts;
+
 pub fn remove(RemoveTmpDir { path }: RemoveTmpDir) -> Result<()> {
     let removed = match path.symlink_metadata() {
         Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(()),
@@ -24,18 +26,12 @@ pub fn remove(RemoveTmpDir { path }: RemoveTmpDir) -> Result<()> {
     removed.map_err(|cause| Error::storage(format_args!("remove {path:?}"), &cause))
 }
 
-/// What is mounted there belongs elsewhere, and a bind mount has the device of its parent.
+/// What is mounted there belongs elsewhere.
 fn refuse_mounts(path: &Path) -> io::Result<()> {
-    // The kernel's list spells these four characters in octal.
-    let mut spelt = path.canonicalize()?.to_string_lossy().into_owned();
-    for (plain, octal) in [('\\', "\\134"), (' ', "\\040"), ('\t', "\\011"), ('\n', "\\012")] {
-        spelt = spelt.replace(plain, octal);
-    }
-    let mounts = fs::read("/proc/self/mounts")?;
-    let mounts = String::from_utf8_lossy(&mounts);
-    let mut points = mounts.lines().filter_map(|line| line.split(' ').nth(1));
-    match points.find(|point| Path::new(point).starts_with(&spelt)) {
-        Some(point) => Err(io::Error::other(format!("something is mounted at {point}"))),
+    match mounts::within(&path.canonicalize()?)?.first() {
+        Some(point) => {
+            Err(io::Error::other(format!("something is mounted at {:?}", path.join(point))))
+        }
         None => Ok(()),
     }
 }

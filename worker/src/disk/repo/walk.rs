@@ -1,11 +1,11 @@
 //! Walks a folder without following a link or entering another mount.
 
 use std::collections::BTreeSet;
-use std::ffi::OsString;
 use std::fs::{self, FileType};
 use std::io;
-use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
+
+use crate::disk::mounts;
 
 pub struct Walker {
     pub top: PathBuf,
@@ -28,17 +28,13 @@ impl Entry {
 
 impl Walker {
     pub fn new(top: &Path) -> Self {
-        // The table tells a bind mount, which a device number does not, and asks no filesystem.
-        let table = fs::read("/proc/self/mountinfo").unwrap_or_default();
-        let points = table.split(|byte| *byte == b'\n').filter_map(|line| {
-            let point = unescape(line.split(|byte| *byte == b' ').nth(4)?);
-            point.strip_prefix(top).ok().filter(|below| *below != Path::new("")).map(Path::to_owned)
-        });
-        Self { top: top.to_owned(), mounts: points.collect() }
+        let points = mounts::within(top).unwrap_or_default();
+        let below = points.into_iter().filter(|point| !point.as_os_str().is_empty());
+        Self { top: top.to_owned(), mounts: below.collect() }
     }
 
     /// The entries of one folder; none if it has just gone.
-    pub fn list(&self, dir: &Path) -> io::Result<Vec<Entry>> {
+    fn list(&self, dir: &Path) -> io::Result<Vec<Entry>> {
         let entries = match fs::read_dir(self.top.join(dir)) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
             entries => entries?,
@@ -73,15 +69,4 @@ impl Walker {
         }
         unreadable
     }
-}
-
-/// The mount table writes white space and the backslash as three octal digits.
-fn unescape(field: &[u8]) -> PathBuf {
-    let mut parts = field.split(|byte| *byte == b'\\');
-    let mut bytes = parts.next().unwrap_or_default().to_vec();
-    for (digits, rest) in parts.filter_map(|part| part.split_at_checked(3)) {
-        bytes.push(digits.iter().fold(0u8, |sum, digit| sum << 3 | digit & 7));
-        bytes.extend(rest);
-    }
-    OsString::from_vec(bytes).into()
 }
