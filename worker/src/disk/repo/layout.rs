@@ -21,14 +21,19 @@ pub struct Linked {
     pub path: PathBuf,
 }
 
-/// Up to `limit` bytes of a regular file. Opening anything else could wait for ever.
-pub fn read_start(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+/// Opens a regular file. Reading anything else could wait for ever.
+pub fn open_regular(path: &Path) -> io::Result<fs::File> {
     let file = fs::File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
     if !file.metadata()?.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
+    Ok(file)
+}
+
+/// Up to `limit` bytes of a regular file.
+pub fn read_start(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    file.take(limit as u64).read_to_end(&mut bytes)?;
+    open_regular(path)?.take(limit as u64).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 

@@ -15,10 +15,7 @@ use super::{cannot, layout};
 
 /// The hash of a regular file.
 pub fn digest(path: &Path) -> io::Result<String> {
-    let mut file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
-    if !file.metadata()?.is_file() {
-        return Err(io::ErrorKind::InvalidInput.into());
-    }
+    let mut file = layout::open_regular(path)?;
     let mut hash = Sha256::new();
     io::copy(&mut file, &mut hash)?;
     Ok(format!("{:x}", hash.finalize()))
