@@ -19,6 +19,12 @@ use crate::args::Global;
 
 const CONFIG_VAR: &str = "BERTH_CONFIG";
 
+/// `$XDG_CONFIG_HOME`, else `~/.config`.
+pub fn home() -> Option<PathBuf> {
+    let chosen = paths::variable("XDG_CONFIG_HOME").map(PathBuf::from);
+    chosen.or_else(|| Some(std::env::home_dir()?.join(".config")))
+}
+
 /// The configuration file, and whether it was asked for by name and so must exist.
 pub fn file(global: &Global) -> Result<Option<(PathBuf, bool)>> {
     if let Some(named) = global.config.clone().or(paths::variable(CONFIG_VAR).map(PathBuf::from)) {
@@ -26,9 +32,7 @@ pub fn file(global: &Global) -> Result<Option<(PathBuf, bool)>> {
             value::expand_home(&named).map_err(|why| Error::new(Code::InvalidConfig, why))?;
         return Ok(Some((paths::normalize(&path)?, true)));
     }
-    let chosen = paths::variable("XDG_CONFIG_HOME").map(PathBuf::from);
-    let base = chosen.or_else(|| Some(std::env::home_dir()?.join(".config")));
-    Ok(base.map(|base| (base.join("berth/config.toml"), false)))
+    Ok(home().map(|base| (base.join("berth/config.toml"), false)))
 }
 
 /// A server's settings. `flags` are those of `serve` itself.

@@ -197,9 +197,8 @@ struct Unit {
 
 impl Unit {
     fn find(name: &'static str) -> Result<Self> {
-        let base = paths::variable("XDG_CONFIG_HOME").map(PathBuf::from);
-        let base = base.or_else(|| Some(std::env::home_dir()?.join(".config")));
-        let base = base.ok_or_else(|| Error::new(Code::InvalidConfig, "HOME is not set"))?;
+        let base =
+            config::home().ok_or_else(|| Error::new(Code::InvalidConfig, "HOME is not set"))?;
         let path = paths::normalize(&base.join("systemd/user").join(name))?;
         match std::fs::read_to_string(&path) {
             Ok(text) if text.starts_with(MARK) => Ok(Self { name, path, text: Some(text) }),
