@@ -4,6 +4,7 @@ use berth_shared::Result;
 use berth_shared::methods::{HookReview, RepoAdd, RepoHooks, RepoList, RepoRm, RepoTrust, Repos};
 use berth_shared::worktree::Trust;
 
+use super::terminal::note_loading;
 use crate::context::Context;
 use crate::output::{escape, name, note, table};
 use crate::selector::{absolute, selector};
@@ -78,9 +79,8 @@ async fn add(context: &Context, path: String) -> Result<()> {
 }
 
 fn list(Repos { repos, loading }: &Repos) -> String {
-    if *loading {
-        note("The list is still loading, so there may be more.");
-    } else if repos.is_empty() {
+    note_loading(*loading);
+    if repos.is_empty() && !loading {
         note("No repositories. Add one with `berth repo add PATH`.");
     }
     for repo in repos {

@@ -5,13 +5,13 @@ use berth_shared::methods::{Changes, FileChange, Worktrees};
 use berth_shared::time::Timestamp;
 use berth_shared::worktree::{HookRun, HookState, Progress, Step, Worktree};
 
+use crate::commands::terminal::note_loading;
 use crate::context::Context;
 use crate::output::{bytes, count, escape, fields, name, note, roughly, table};
 
 pub fn list(Worktrees { worktrees, loading, .. }: &Worktrees) -> String {
-    if *loading {
-        note("The list is still loading, so there may be more.");
-    } else if worktrees.is_empty() {
+    note_loading(*loading);
+    if worktrees.is_empty() && !loading {
         note("No worktrees. Add a repository with `berth repo add PATH`.");
     }
     if worktrees.is_empty() {
