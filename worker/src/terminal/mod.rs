@@ -1,6 +1,6 @@
-//! The terminal worker: one single-threaded process that owns a PTY, its screen and its processes.
+//! The terminal worker: one loop around `poll` that owns a PTY, its screen and its processes.
 //!
-//! `lifecycle`, `viewer`, `input` and `schedule` are state machines that are given the time.
+//! `lifecycle`, `viewer`, `input`, `status` and `schedule` are state machines, given the time.
 //! `driver` polls the descriptors and feeds them; `calls` and `streams` serve the gateway.
 
 mod calls;
