@@ -11,7 +11,6 @@ use berth_shared::ipc::terminal::Call;
 use berth_shared::methods::{Consumption, Usage};
 use berth_shared::resources::Bytes;
 use berth_shared::stats::FleetSample;
-use berth_shared::terminal::State;
 use berth_shared::time::Timestamp;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -70,9 +69,8 @@ impl Server {
         const OUTDATED: Duration = Duration::from_millis(200);
         let mut failure = self.sampler.turn.lock().await;
         let trees: Vec<_> = self.fleet.read(|registry| {
-            let records = registry.entries().map(|entry| &entry.record);
-            let running = records.filter(|record| record.state != State::Ended);
-            running
+            registry
+                .unended()
                 .map(|TerminalRecord { id, worker, cgroup, .. }| Tree {
                     id: id.clone(),
                     worker: (worker.pid, worker.start_time),
@@ -122,8 +120,6 @@ impl Server {
     /// The trees of the terminals that still run.
     pub fn usage_in(&self, sample: &Sample) -> Usage {
         let terminals = self.fleet.read(|registry| {
-            let records = registry.entries().map(|entry| &entry.record);
-            let running = records.filter(|record| record.state != State::Ended);
             let consumption = |record: &TerminalRecord| {
                 let tree = sample.of(record)?;
                 Some(Consumption {
@@ -136,7 +132,7 @@ impl Server {
                     ports: tree.ports.clone(),
                 })
             };
-            running.filter_map(consumption).collect()
+            registry.unended().filter_map(consumption).collect()
         });
         Usage { sampled_at: Some(sample.at), terminals }
     }

@@ -168,8 +168,7 @@ impl Server {
         let uptime = Duration::try_from(clock_gettime(ClockId::Boottime)).unwrap_or_default();
         let fleet_max = self.containment().limits.memory_max.map(|bytes| bytes.0);
         self.fleet.read(|registry| {
-            let records = registry.entries().map(|entry| &entry.record);
-            let running = records.filter(|record| record.state != State::Ended).map(|record| {
+            let running = registry.unended().map(|record| {
                 let started = Duration::from_millis(record.worker.start_time * 1000 / ticks);
                 Tenant {
                     reserve: record.spec.reserve.map_or(0, |bytes| bytes.0),

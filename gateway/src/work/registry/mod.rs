@@ -115,6 +115,11 @@ impl Registry {
         self.entries.values()
     }
 
+    /// The terminals that may still have processes.
+    pub fn unended(&self) -> impl Iterator<Item = &TerminalRecord> {
+        self.entries().map(|entry| &entry.record).filter(|record| record.state != State::Ended)
+    }
+
     /// Oldest first. The terminals of pages are in no list.
     pub fn terminals(&self, with_closed: bool) -> Vec<Terminal> {
         let listed = self.entries().filter(|entry| with_closed || entry.record.closed_at.is_none());

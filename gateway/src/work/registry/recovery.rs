@@ -33,8 +33,7 @@ pub struct Found {
 impl Registry {
     /// The runs that have not ended, for which a stored record needs no evidence.
     pub fn live_workers(&self) -> BTreeSet<(TerminalId, u32)> {
-        let live = self.entries().filter(|entry| entry.record.state != State::Ended);
-        live.map(|entry| (entry.record.id.clone(), entry.record.incarnation)).collect()
+        self.unended().map(|record| (record.id.clone(), record.incarnation)).collect()
     }
 
     /// Takes in the mirror, at start-up.
