@@ -160,3 +160,15 @@ fn url(mut address: SocketAddr, base_path: &str) -> String {
     }
     format!("http://{address}{base_path}")
 }
+
+/// The settings of a property test that tries the same cases in every run.
+#[cfg(test)]
+fn seeded(seed: u64, cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(seed);
+    proptest::test_runner::Config {
+        rng_seed,
+        cases,
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

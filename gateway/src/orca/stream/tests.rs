@@ -5,7 +5,6 @@ use berth_shared::limits::INPUT_WINDOW;
 use berth_shared::methods::Attached;
 use berth_shared::terminal::Size;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::relay::{Down, Relay};
 use super::text::Collector;
@@ -109,12 +108,7 @@ fn a_long_snapshot_loses_whole_lines_from_its_start() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        cases: 128,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(crate::seeded(1, 128))]
 
     #[test]
     fn output_cut_anywhere_is_whole_text_without_a_gap(

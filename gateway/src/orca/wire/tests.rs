@@ -4,7 +4,6 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use berth_shared::terminal::Size;
 use crypto_box::SecretKey;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use super::channel::{Channel, Heard, Message, Refusal};
@@ -80,12 +79,7 @@ fn five_unreadable_messages_in_a_row_end_a_channel() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        cases: 128,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(crate::seeded(1, 128))]
 
     #[test]
     fn nothing_but_a_handshake_opens_a_channel(bytes in bytes(), steps in 0..2usize, binary: bool) {

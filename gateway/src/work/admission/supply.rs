@@ -113,7 +113,6 @@ impl Supply {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -148,7 +147,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(6), ..Default::default() })]
+        #![proptest_config(crate::seeded(6, 256))]
 
         #[test]
         fn what_is_admitted_fits_once_it_has_all_grown(

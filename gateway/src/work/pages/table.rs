@@ -167,12 +167,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: proptest::test_runner::RngSeed::Fixed(9),
-            failure_persistence: None,
-            cases: 64,
-            ..ProptestConfig::default()
-        })]
+        #![proptest_config(crate::seeded(9, 64))]
 
         /// The model is a list of open pages and their calls, least recently used first.
         #[test]

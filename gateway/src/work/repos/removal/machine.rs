@@ -108,7 +108,6 @@ mod tests {
 
     use berth_shared::ipc::repo::Cleared;
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -131,7 +130,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+        #![proptest_config(crate::seeded(1, 256))]
 
         /// Each turn: the step fails, new work appears, the gateway restarts before the step.
         #[test]
