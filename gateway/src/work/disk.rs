@@ -3,6 +3,7 @@
 //! Jobs on a repository take their turns in its own lane (`repos::lane`), so that no repository
 //! can use up the slots that terminals need.
 
+use std::io::{self, ErrorKind};
 use std::marker::PhantomData;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -53,8 +54,15 @@ pub struct Worker<J> {
     job: PhantomData<fn(J)>,
 }
 
-fn failed(cause: impl std::fmt::Display) -> Error {
-    Error::internal(format!("a disk worker failed: {cause}"))
+/// For an error of the link. A worker hangs up only by ending.
+fn failed(cause: io::Error) -> Error {
+    match cause.kind() {
+        ErrorKind::UnexpectedEof | ErrorKind::BrokenPipe | ErrorKind::ConnectionReset => {
+            Error::new(Code::WorkerUnreachable, "a disk worker was killed, or crashed, in its job")
+                .hint("the call is safe to repeat")
+        }
+        _ => Error::internal(format!("a disk worker failed: {cause}")),
+    }
 }
 
 impl<J: Job> Worker<J> {
@@ -117,8 +125,24 @@ impl DiskPool {
                 counts.iter().for_each(|count| _ = count.fetch_sub(1, Ordering::Relaxed));
             }
         });
-        let mut link = link.await.map_err(failed)?.map_err(failed)?;
+        let mut link = link.await.map_err(Error::internal)?.map_err(failed)?;
         link.send(&job).await.map_err(failed)?;
         Ok(Worker { link, gone, _wanted, job: PhantomData })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_worker_that_has_gone_is_no_fault_in_berth_and_a_garbled_answer_is() {
+        let (ours, theirs) = std::os::unix::net::UnixStream::pair().unwrap();
+        let (mut ours, mut theirs) = (Link::new(ours).unwrap(), Link::new(theirs).unwrap());
+        theirs.send_bytes(b"?").await.unwrap();
+        drop(theirs);
+        for expected in [Code::Internal, Code::WorkerUnreachable] {
+            assert_eq!(failed(ours.receive::<bool>().await.unwrap_err()).code, expected);
+        }
     }
 }

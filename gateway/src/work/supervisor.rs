@@ -272,7 +272,7 @@ impl Supervisor {
             let remove = || server.disk.run(RemoveTmpDir { path: path.clone() }, REMOVAL_DEADLINE);
             let removed = match remove().await {
                 // Its disk worker was killed, which says nothing of the directory.
-                Err(error) if error.code == Code::Internal => remove().await,
+                Err(error) if error.code == Code::WorkerUnreachable => remove().await,
                 removed => removed,
             };
             removed
