@@ -54,6 +54,11 @@ pub struct Worker<J> {
     job: PhantomData<fn(J)>,
 }
 
+/// Whether the obstacle to a job goes away by itself, so that it says nothing of the job.
+pub fn is_passing(error: &Error) -> bool {
+    matches!(error.code, Code::Busy | Code::StorageStalled)
+}
+
 /// For an error of the link. A worker hangs up only by ending.
 fn failed(cause: io::Error) -> Error {
     match cause.kind() {

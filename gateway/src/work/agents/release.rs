@@ -2,19 +2,15 @@
 
 use std::sync::Arc;
 
+use berth_shared::Result;
 use berth_shared::ids::TerminalId;
 use berth_shared::ipc::record::{Release, TerminalRecord};
 use berth_shared::methods::{Released, Removal, WorktreeRm};
 use berth_shared::time::Timestamp;
-use berth_shared::{Code, Error, Result};
 use futures_util::future::join_all;
 
 use crate::work::Server;
-
-/// Whether an obstacle goes away by itself, so that the release stays under way.
-pub(super) fn is_passing(error: &Error) -> bool {
-    matches!(error.code, Code::Busy | Code::StorageStalled)
-}
+use crate::work::disk::is_passing;
 
 impl Server {
     pub async fn release(
@@ -45,6 +41,7 @@ impl Server {
         if let Some((record, how)) = record.zip(how) {
             match self.remove_worktree_of(&record, how).await {
                 Ok(done) => removal = done,
+                // The release stays under way.
                 Err(error) if is_passing(&error) => return Err(error),
                 Err(error) => kept = Some(error),
             }

@@ -12,10 +12,10 @@ use berth_shared::terminal::State;
 use berth_shared::time::{Span, Timestamp};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::release::is_passing;
 use super::start::KEY_PREFIX;
 use super::subject;
 use crate::work::Server;
+use crate::work::disk::is_passing;
 use crate::work::link::ANSWER_DEADLINE;
 use crate::work::registry::{Entry, Registry};
 

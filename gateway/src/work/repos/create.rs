@@ -17,6 +17,7 @@ use super::catalog::folder_name;
 use super::hook::Kind;
 use super::lane::{Class, LONG_DEADLINE};
 use super::{Repos, absolute};
+use crate::work::disk::is_passing;
 
 /// Between attempts to take back a create on a disk that does not answer. Most fail in memory.
 const UNDO_PAUSE: Duration = Duration::from_secs(1);
@@ -169,7 +170,7 @@ impl Repos {
             ended_by: began + LONG_DEADLINE,
         };
         let problem = match self.run_long(&repo, &site, job).await {
-            Err(error) if matches!(error.code, Code::StorageStalled | Code::Busy) => return false,
+            Err(error) if is_passing(&error) => return false,
             Err(error) => format!("it is half made, and could not be taken back: {error}"),
             Ok(false) if may_have_finished => {
                 "its create was interrupted, so no setup hook has run".to_owned()

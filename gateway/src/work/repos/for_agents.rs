@@ -1,11 +1,12 @@
 //! What agents need to know of their worktrees. A key marks one whose agent has yet to start.
 
+use berth_shared::Result;
 use berth_shared::ids::WorktreeId;
 use berth_shared::worktree::Worktree;
-use berth_shared::{Code, Result};
 
 use super::Repos;
 use super::lane::Class;
+use crate::work::disk::is_passing;
 
 impl Repos {
     pub fn view(&self, id: &WorktreeId) -> Option<Worktree> {
@@ -18,7 +19,7 @@ impl Repos {
         let Some(worktree) = self.view(id) else { return Ok(false) };
         match self.survey(&worktree.repo, Class::Quick).await {
             Ok(()) => Ok(self.view(id).is_some_and(|now| now.branch.as_deref() == Some(branch))),
-            Err(error) if matches!(error.code, Code::Busy | Code::StorageStalled) => Err(error),
+            Err(error) if is_passing(&error) => Err(error),
             Err(_) => Ok(false),
         }
     }

@@ -10,6 +10,7 @@ use berth_shared::{Code, Error, Result};
 use futures_util::future::join_all;
 
 use super::machine;
+use crate::work::disk::is_passing;
 use crate::work::repos::Repos;
 use crate::work::repos::catalog::Catalog;
 use crate::work::repos::lane::Class;
@@ -25,9 +26,7 @@ impl Repos {
         let (repo, site) = self.read(|catalog| catalog.site(id))?;
         // A repository that is broken or gone must not make its worktrees impossible to remove.
         let repo_is_gone = match self.survey(&repo, Class::Quick).await {
-            Err(error) if matches!(error.code, Code::StorageStalled | Code::Busy) => {
-                return Err(error);
-            }
+            Err(error) if is_passing(&error) => return Err(error),
             surveyed => surveyed.is_err_and(|error| error.code == Code::NotARepository),
         };
         let (record, found, hooks) = self.read(|catalog| {

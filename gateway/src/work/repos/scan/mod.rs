@@ -11,13 +11,14 @@ use berth_shared::ipc::repo::{Hints, Measure, PROBE_INTERVAL, Status, Watch};
 use berth_shared::methods::Changes;
 use berth_shared::time::Timestamp;
 use berth_shared::worktree::{RepoState, Scan, WorktreeState};
-use berth_shared::{Code, Error, Result};
+use berth_shared::{Error, Result};
 
 pub use self::schedule::{Next, Schedule};
 use self::schedule::{Outcome, Task};
 use super::Repos;
 use super::catalog::Catalog;
 use super::lane::{Class, Lane};
+use crate::work::disk::is_passing;
 
 /// A watcher that has missed three reports is taken for stuck.
 const SILENCE: Duration = PROBE_INTERVAL.saturating_mul(3);
@@ -70,7 +71,7 @@ impl Repos {
                     catalog.reconcile(repo, surveyed, (started, Instant::now()), &around)
                 })
             }
-            Err(error) if matches!(error.code, Code::StorageStalled | Code::Busy) => Err(error),
+            Err(error) if is_passing(&error) => Err(error),
             Err(error) => {
                 self.mark(repo, RepoState::Unreadable, &error);
                 Err(error)
