@@ -121,6 +121,7 @@ impl Server {
         let mut refusal =
             Error::new(Code::InsufficientMemory, "others wait for memory ahead of it");
         while !is_repeated() {
+            self.fleet.read(|registry| registry.check_parent_of(spec))?;
             let is_first = admission.books().line.front().is_some_and(|(first, _)| first == id);
             if is_first {
                 match self.take_room(id, need).await {

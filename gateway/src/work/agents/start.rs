@@ -119,12 +119,9 @@ impl Server {
 
     fn check_parent(&self, asked: &AgentStart) -> Result<()> {
         let Some(parent) = &asked.parent else { return Ok(()) };
-        self.fleet.read(|registry| match registry.takes_children(parent) {
-            true => {
-                let message = format!("the parent {parent} has been released with its children");
-                Err(Error::new(Code::TerminalClosed, message))
-            }
-            false => registry.record(parent).map(drop),
+        self.fleet.read(|registry| {
+            registry.record(parent)?;
+            registry.check_parent(parent)
         })
     }
 

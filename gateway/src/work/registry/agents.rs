@@ -2,7 +2,7 @@
 
 use berth_shared::error::quote;
 use berth_shared::ids::{RepoId, TerminalId};
-use berth_shared::ipc::record::{AgentRecord, Release, TerminalRecord};
+use berth_shared::ipc::record::{AgentRecord, Release, Spec, TerminalRecord};
 use berth_shared::time::Timestamp;
 use berth_shared::{Code, Error, Result};
 
@@ -63,6 +63,21 @@ impl Registry {
     pub fn takes_children(&self, id: &TerminalId) -> bool {
         let agent = self.record(id).ok().and_then(|record| record.spec.agent.as_ref());
         agent.is_some_and(|agent| agent.takes_children)
+    }
+
+    /// Fails if no more children of `parent` may start.
+    pub fn check_parent(&self, parent: &TerminalId) -> Result<()> {
+        if self.takes_children(parent) {
+            let message = format!("the parent {parent} has been released with its children");
+            return Err(Error::new(Code::TerminalClosed, message));
+        }
+        Ok(())
+    }
+
+    /// As [`Registry::check_parent`], for a terminal that need not have a parent.
+    pub fn check_parent_of(&self, spec: &Spec) -> Result<()> {
+        let parent = spec.agent.as_ref().and_then(|agent| agent.shown.parent.as_ref());
+        parent.map_or(Ok(()), |parent| self.check_parent(parent))
     }
 
     /// Closes an agent, and notes in the same write that its worktree is to follow.

@@ -190,6 +190,8 @@ impl Registry {
             return Ok(first.clone());
         }
         self.check_open()?;
+        // So a release with children either finds a child here, or keeps it from starting.
+        self.check_parent_of(&record.spec)?;
         if let Some(placement) = placement {
             self.record(&placement.beside)?;
             self.layout.split(&placement, record.id.clone())?;

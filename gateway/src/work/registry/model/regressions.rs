@@ -1,10 +1,14 @@
 //! Histories that once broke a promise.
 
-use berth_shared::ipc::record::Key;
+use berth_shared::Code;
+use berth_shared::ids::{RepoId, TerminalId};
+use berth_shared::ipc::record::{AgentRecord, Key, Release, Spec, TerminalRecord};
+use berth_shared::terminal::Agent;
 
 use super::Step::{self, *};
 use super::play;
 use super::world::World;
+use crate::work::registry::Registry;
 
 const CREATE: Step = Create { key: Some(0), shell: false };
 const RUN: Step = Run { mirror: true, store: true };
@@ -82,4 +86,30 @@ fn a_tab_that_was_replaced_does_not_return_from_the_mirror() {
     [Crash, RUN].into_iter().for_each(|step| world.take(step));
     assert_eq!(world.gateway.registry.layout.tabs(), second);
     assert_eq!(world.mirror.keys().filter(|key| matches!(key, Key::Tab(_))).count(), 1);
+}
+
+#[test]
+fn a_child_that_waited_does_not_start_once_its_parent_is_released_with_its_children() {
+    let mut world = World::default();
+    world.take(CREATE);
+    let plain = world.gateway.registry.live().remove(0);
+    let child_of = |parent: Option<TerminalId>| {
+        let agent = AgentRecord {
+            shown: Agent { name: "a".into(), repo: RepoId::generate(), parent, released_at: None },
+            prompt: None,
+            owns_branch: true,
+            release_after: None,
+            release: None,
+            takes_children: false,
+        };
+        let spec = Spec { agent: Some(Box::new(agent)), ..Spec::default() };
+        TerminalRecord { id: TerminalId::generate(), spec, ..plain.clone() }
+    };
+    for (with_children, refusal) in [(false, None), (true, Some(Code::TerminalClosed))] {
+        let mut registry = Registry::default();
+        let parent = registry.create(child_of(None), None).unwrap();
+        registry.begin_release(&parent, Release::default(), with_children, world.now());
+        let started = registry.create(child_of(Some(parent)), None);
+        assert_eq!(started.err().map(|error| error.code), refusal);
+    }
 }
