@@ -144,8 +144,9 @@ fn not_found(what: &str, id: &dyn std::fmt::Display) -> Error {
 }
 
 fn remember<T>(gone: &mut VecDeque<T>, record: T) {
+    // Room is made first, since one more would double the ring, and in time touch all of it.
+    gone.truncate(REMEMBERED - 1);
     gone.push_front(record);
-    gone.truncate(REMEMBERED);
 }
 
 impl Catalog {
