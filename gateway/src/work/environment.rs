@@ -71,8 +71,13 @@ impl Environment {
         Self { base, place }
     }
 
-    pub fn home(&self) -> &str {
-        self.base.get("HOME").map_or("/", String::as_str)
+    /// Puts the home directory in the place of a leading `~`.
+    pub fn expand(&self, path: &str) -> String {
+        let home = self.base.get("HOME").map_or("/", String::as_str);
+        match path == "~" || path.starts_with("~/") {
+            true => path.replacen('~', home, 1),
+            false => path.to_owned(),
+        }
     }
 
     pub fn of(&self, record: &TerminalRecord) -> BTreeMap<String, String> {

@@ -11,12 +11,13 @@ use berth_shared::methods::{
 };
 use berth_shared::resources::Bytes;
 use berth_shared::status::{Doing, Source, Status};
-use berth_shared::terminal::{Size, Terminal};
+use berth_shared::terminal::Terminal;
 use berth_shared::time::{Span, Timestamp};
 use berth_shared::{Code, Error, Result, limits};
 use tokio::time::timeout;
 
 use super::repos::OWN_DEADLINES;
+use super::starting::first_size;
 use super::{Context, label};
 use crate::work::registry::Registry;
 
@@ -167,8 +168,7 @@ impl Context {
 
 /// What would otherwise be found out only after a checkout and a setup hook.
 fn check_start(asked: &AgentStart) -> Result<()> {
-    let Size { cols, rows } = Size::DEFAULT;
-    Size::new(asked.cols.unwrap_or(cols.into()), asked.rows.unwrap_or(rows.into()))?;
+    first_size(asked.cols, asked.rows)?;
     if asked.command.is_empty() {
         return Err(Error::invalid(format!("the agent {} needs a command", quote(&asked.name))));
     }

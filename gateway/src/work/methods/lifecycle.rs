@@ -25,19 +25,9 @@ use crate::work::registry::{Placement, Registry};
 const CLOSE_MARGIN: Duration = Duration::from_secs(8);
 
 impl Server {
-    pub async fn create(
-        self: &Arc<Self>,
-        spec: Spec,
-        title: Option<String>,
-        size: Size,
-        placement: Option<Placement>,
-    ) -> Result<Terminal> {
-        self.create_as(TerminalId::generate(), spec, title, size, placement, None).await
-    }
-
     /// Returns once the program has started. The worker comes first and the record second, so that
     /// every record names a process that can be asked about; the launch comes last.
-    pub async fn create_as(
+    pub async fn create(
         self: &Arc<Self>,
         id: TerminalId,
         mut spec: Spec,

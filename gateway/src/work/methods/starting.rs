@@ -36,15 +36,8 @@ impl Context {
     ) -> Result<Terminal> {
         let (limits, reserve) = self.resources(&params)?;
         let TerminalCreate { command, cwd, env, title, key, cols, rows, queue, .. } = params;
-        let size = Size::new(
-            cols.unwrap_or(Size::DEFAULT.cols.into()),
-            rows.unwrap_or(Size::DEFAULT.rows.into()),
-        )?;
-        let home = self.server.environment.home();
-        let cwd = match cwd.as_deref().unwrap_or("~") {
-            cwd if cwd == "~" || cwd.starts_with("~/") => cwd.replacen('~', home, 1),
-            cwd => cwd.to_owned(),
-        };
+        let size = first_size(cols, rows)?;
+        let cwd = self.server.environment.expand(cwd.as_deref().unwrap_or("~"));
         // A split stays in the workspace of its tab, wherever it starts.
         let repos = &self.server.repos;
         let worktree = worktree.or_else(|| repos.holder(&cwd).filter(|_| placement.is_none()));
@@ -57,7 +50,7 @@ impl Context {
         check_spec(&spec)?;
         let (title, patience) = (label("title", title)?, self.patience(queue)?);
         let id = TerminalId::generate();
-        self.server.create_as(id, spec, title, size, placement, patience.as_ref()).await
+        self.server.create(id, spec, title, size, placement, patience.as_ref()).await
     }
 
     /// The limits that a create asks for, and its reservation.
@@ -153,6 +146,10 @@ impl Context {
             }
         }
     }
+}
+
+pub(super) fn first_size(cols: Option<u32>, rows: Option<u32>) -> Result<Size> {
+    Size::new(cols.unwrap_or(Size::DEFAULT.cols.into()), rows.unwrap_or(Size::DEFAULT.rows.into()))
 }
 
 fn check_spec(Spec { command, cwd, env, .. }: &Spec) -> Result<()> {

@@ -91,8 +91,7 @@ impl Server {
         let listener = blocking(move || UnixListener::bind(path)).await.map_err(|cause| {
             Error::new(Code::FailedToStart, format!("cannot make a socket for a page: {cause}"))
         })?;
-        self.create_as(id.clone(), spec, Some("page".to_owned()), Size::DEFAULT, None, None)
-            .await?;
+        self.create(id.clone(), spec, Some("page".to_owned()), Size::DEFAULT, None, None).await?;
         Ok(listener)
     }
 

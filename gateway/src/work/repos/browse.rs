@@ -28,10 +28,7 @@ impl Repos {
     }
 
     pub async fn browse(&self, FilesBrowse { path }: FilesBrowse) -> Result<Folder> {
-        let path = absolute(&match path == "~" || path.starts_with("~/") {
-            true => path.replacen('~', self.server().environment.home(), 1),
-            false => path,
-        })?;
+        let path = absolute(&self.server().environment.expand(&path))?;
         let root = self.run_at(&path.clone(), Resolve { path }).await?;
         let job = ListFolder { root: root.clone(), path: String::new() };
         let Listing { entries, truncated } = self.run_at(&root, job).await?;

@@ -104,7 +104,10 @@ impl Repos {
             ..Spec::default()
         };
         let title = Some(format!("{} hook", kind.name()));
-        let started = self.server().create(spec, title, Size::DEFAULT, None).await;
+        let started = self
+            .server()
+            .create(TerminalId::generate(), spec, title, Size::DEFAULT, None, None)
+            .await;
         self.record(id, kind, |run| match &started {
             Ok(terminal) => run.terminal = Some(terminal.id.clone()),
             Err(_) => run.state = HookState::Failed,
