@@ -1,4 +1,4 @@
-//! The gateway's files in the runtime directory: the only files that it ever opens.
+//! The gateway's files in the runtime directory: beside /proc and cgroups, all that it opens.
 //!
 //! The directory is on tmpfs, but even that can wait for swap. After start-up these functions run
 //! only on threads that nothing else waits for.

@@ -1,7 +1,8 @@
 //! Takes every change to a record to the runtime directory at once, and to the store behind.
 //!
-//! Changes to one record replace each other while they wait, so both queues are bounded by the
-//! number of records. A copy leaves the runtime directory only after the store has committed.
+//! Changes to one record replace each other while they wait, so each queue holds one entry for each
+//! record that has changed or gone since its last write. A copy leaves the runtime directory only
+//! after the store has committed.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};

@@ -1,4 +1,4 @@
-//! `diagnostics.memory`. Processor time is not sampled here, and clients need a number: it is 0.
+//! `diagnostics.memory`. Processor time is not passed on, and clients need a number: it is 0.
 
 use berth_shared::methods::{ServerStats, TerminalUsage};
 use berth_shared::time::Timestamp;
