@@ -115,6 +115,11 @@ impl Registry {
         self.entries.values()
     }
 
+    /// The terminals that may still have processes.
+    pub fn unended(&self) -> impl Iterator<Item = &TerminalRecord> {
+        self.entries().map(|entry| &entry.record).filter(|record| record.state != State::Ended)
+    }
+
     /// Oldest first. The terminals of pages are in no list.
     pub fn terminals(&self, with_closed: bool) -> Vec<Terminal> {
         let listed = self.entries().filter(|entry| with_closed || entry.record.closed_at.is_none());
@@ -185,6 +190,8 @@ impl Registry {
             return Ok(first.clone());
         }
         self.check_open()?;
+        // So a release with children either finds a child here, or keeps it from starting.
+        self.check_parent_of(&record.spec)?;
         if let Some(placement) = placement {
             self.record(&placement.beside)?;
             self.layout.split(&placement, record.id.clone())?;
