@@ -1,6 +1,7 @@
 // The link to the server: dials, logs in, listens for a heartbeat, and dials again.
 import { batch, signal } from "@preact/signals-core";
 import type { ServerStatus, Token, WorkspaceEvent } from "../generated/protocol";
+import { until } from "../model/until";
 import { Connection, type Dial, type Method, type Params, type Result } from "./connection";
 import type { Credentials } from "./credentials";
 import { CallError, describe, hasCode } from "./error";
@@ -92,18 +93,9 @@ export class Link {
     }
   }
 
-  private comesBack(): Promise<boolean> {
-    return new Promise((resolve) => {
-      const finish = (back: boolean): void => {
-        clearTimeout(deadline);
-        queueMicrotask(() => unsubscribe());
-        resolve(back);
-      };
-      const deadline = setTimeout(finish, REPEAT_PATIENCE_MS, false);
-      const unsubscribe = this.state.subscribe(({ phase }) => {
-        if (phase !== "dialling") finish(phase === "online");
-      });
-    });
+  private async comesBack(): Promise<boolean> {
+    await until(this.state, ({ phase }) => phase !== "dialling", REPEAT_PATIENCE_MS);
+    return this.state.peek().phase === "online";
   }
 
   private connect(): void {

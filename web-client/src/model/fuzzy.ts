@@ -1,7 +1,7 @@
 // Ranks the palette's entries against what has been typed.
 
 /** Higher is better; null if some word of the query is not in the text, not even with gaps. */
-export function score(query: string, text: string): number | null {
+function score(query: string, text: string): number | null {
   const haystack = text.toLowerCase();
   let total = 0;
   for (const word of query.toLowerCase().split(/\s+/).filter(Boolean)) {

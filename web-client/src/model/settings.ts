@@ -4,7 +4,7 @@ import { readObject, type Shelf } from "./shelf";
 
 export const THEMES = ["system", "dark", "light"] as const;
 export const RENDERERS = ["auto", "webgl", "dom"] as const;
-export const FONT_SIZES = { least: 8, most: 32 } as const;
+const FONT_SIZES = { least: 8, most: 32 } as const;
 
 export interface Preferences {
   theme: (typeof THEMES)[number];

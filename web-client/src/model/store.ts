@@ -8,6 +8,7 @@ import { type Focus, reconcile, refocus, type Scene, type ShownTab, tabsIn } fro
 import { apply, EMPTY, known } from "./replica";
 import { readObject, type Shelf } from "./shelf";
 import { asking } from "./status";
+import { until } from "./until";
 
 /** Twice the server's own deadline for a start, for the case that its verdict never comes. */
 const START_PATIENCE_MS = 20_000;
@@ -81,17 +82,7 @@ export class Store {
 
   /** Resolves once the terminal is listed, or to false if that takes too long. */
   listed(id: string): Promise<boolean> {
-    return new Promise((resolve) => {
-      const finish = (listed: boolean): void => {
-        clearTimeout(deadline);
-        queueMicrotask(() => unsubscribe());
-        resolve(listed);
-      };
-      const deadline = setTimeout(finish, START_PATIENCE_MS, false);
-      const unsubscribe = this.replica.subscribe(({ terminals }) => {
-        if (terminals.has(id)) finish(true);
-      });
-    });
+    return until(this.replica, ({ terminals }) => terminals.has(id), START_PATIENCE_MS);
   }
 
   selectTab(tab: ShownTab): void {

@@ -13,6 +13,8 @@ const ATTACH_DEADLINE_MS = 15_000;
 /** Keys that waited longer were meant for a screen that may have changed, so they are not typed. */
 const HELD_INPUT_MS = 60_000;
 
+const RESTARTED = "The terminal was restarted before it took all that you typed.";
+
 /** Takes writes in order, and calls `done` when each has been parsed. */
 export interface Screen {
   write(data: Uint8Array, done: () => void): void;
@@ -134,7 +136,7 @@ export class Stream {
     const { connection, writable, incarnation } = this.circumstances;
     if (!connection) return;
     if (this.numbered !== null && this.numbered !== incarnation) {
-      this.dropInput("The terminal was restarted before it took all that you typed.");
+      this.dropInput(RESTARTED);
     } else if (this.outbox.length > 0 && Date.now() - this.movedAt > HELD_INPUT_MS) {
       this.dropInput(
         "What you typed waited for over a minute and may not have arrived; check the screen.",
@@ -173,7 +175,7 @@ export class Stream {
     attachment.connection.streams.set(attachment.stream, (body) => this.receive(attachment, body));
     if (attachment.incarnation !== this.numbered) {
       // The list of terminals is about to say so too, which starts the attach over.
-      this.dropInput("The terminal was restarted before it took all that you typed.");
+      this.dropInput(RESTARTED);
     } else if (!this.outbox.rewind(attachment.inputSeq)) {
       this.drops++;
       this.warn("The terminal ended or lost count, so some of what you typed was not sent again.");

@@ -1,6 +1,7 @@
 // What a viewer sends: keys, pastes, mouse reports and composed text, and which of them take the size.
 import type { Terminal } from "@xterm/xterm";
 import type { Stream } from "../model/stream";
+import { visible } from "../model/wording";
 import { keyBytes, type NamedKey, trackShiftEnter, withControl } from "./keyboard";
 
 /** Programs that tell a paste by its speed take an Enter that follows too soon for a part of it. */
@@ -109,10 +110,7 @@ export class Input {
 
 /** An escape or a Ctrl+C in the text could end a bracketed paste early and run what follows. */
 function withoutControls(text: string): string {
-  return text.replace(/(?![\t\n\r])\p{Cc}/gu, (control) => {
-    const code = control.charCodeAt(0);
-    return code < 0x20 ? String.fromCharCode(0x2400 + code) : "\ufffd";
-  });
+  return text.replace(/(?![\t\n\r])\p{Cc}/gu, visible);
 }
 
 function classify(text: string): Intent {

@@ -14,7 +14,6 @@ const REFRESH_MS = 5000;
 
 export function Devices(): JSX.Element {
   const app = useApp();
-
   const { value, problem, refresh } = useCall("token.list", {}, REFRESH_MS);
   return (
     <div class="page">

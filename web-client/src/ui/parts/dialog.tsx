@@ -87,12 +87,12 @@ export function Form({ action, danger, submit, stay, children }: FormProps): JSX
   const [busy, setBusy] = useState(false);
   const [problem, setProblem] = useState("");
   const send = async (form: HTMLFormElement): Promise<void> => {
-    const [data, dialog] = [new FormData(form), app.dialog.peek()];
+    const [data, isOpen] = [new FormData(form), app.watchDialog()];
     setBusy(true);
     setProblem("");
     try {
       await submit((name) => String(data.get(name) ?? "").trim());
-      if (!stay && app.dialog.peek() === dialog) app.closeDialog();
+      if (!stay && isOpen()) app.closeDialog();
     } catch (error) {
       if (form.isConnected) setProblem(describe(error));
       else app.store.notices.problem(`“${action}” failed.`, error);

@@ -34,7 +34,7 @@ export function RemoveWorktree({ worktree: asked }: { worktree: Worktree }): JSX
   const submit = async (): Promise<void> => {
     // A removal that waited for the link would start after its dialog had been dismissed.
     if (!app.link.connection) throw CallError.disconnected();
-    const dialog = app.dialog.peek();
+    const isOpen = app.watchDialog();
     const done = await app.link
       .insist("worktree.rm", { id, force, deleteBranch, noHooks })
       .catch((error: unknown) => {
@@ -44,7 +44,7 @@ export function RemoveWorktree({ worktree: asked }: { worktree: Worktree }): JSX
     const details = (): void => void (app.dialog.value = <Removed name={name} removal={done} />);
     const text = `Removed “${name}”.`;
     if (done.rescues.length === 0 && done.warnings.length === 0) app.store.notices.info(text);
-    else if (app.dialog.peek() === dialog) details();
+    else if (isOpen()) details();
     else app.store.notices.show({ tone: "info", text, action: { label: "Details", run: details } });
   };
   const verb = failed ? "Retry" : "Remove";
