@@ -25,9 +25,6 @@ const PASSING: &[Code] = &[
     Code::StorageFailed,
 ];
 
-/// It comes with the code `internal`, which otherwise fails the soak.
-const DISK_WORKER_KILLED: &str = "a disk worker failed";
-
 pub struct Caller<'a> {
     pub world: &'a World,
     client: Option<Client>,
@@ -82,9 +79,7 @@ impl<'a> Caller<'a> {
                 world.note(format!("{}: {}: {error}", describe(params), error.code));
             }
             last = Some(error.clone());
-            let passes = PASSING.contains(&error.code)
-                || passing.contains(&error.code)
-                || error.message.contains(DISK_WORKER_KILLED);
+            let passes = PASSING.contains(&error.code) || passing.contains(&error.code);
             Ok((!passes).then_some(outcome))
         };
         let outcome = world.until(describe(params), once).await;

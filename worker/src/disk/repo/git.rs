@@ -7,6 +7,7 @@ use std::io::{self, Read, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use berth_shared::ipc::repo::GIT_VARIABLES;
 use berth_shared::{Code, Error, Result};
@@ -16,6 +17,9 @@ use rustix::fs::MemfdFlags;
 const OUTPUT_BYTES: usize = 512 << 20;
 /// How much of the end of git's complaint goes into an error.
 const COMPLAINT_BYTES: u64 = 2000;
+/// The waits before a git that met a changing worktree is run again. One change takes microseconds,
+/// unless whoever makes it has to wait for a core.
+const RETRY_MILLIS: [u64; 6] = [0, 5, 20, 50, 150, 500];
 
 const SETTINGS: &[(&str, &str)] = &[
     ("core.fsmonitor", ""),
@@ -183,7 +187,15 @@ impl Git {
             command.env(format!("GIT_CONFIG_VALUE_{index}"), value);
         }
         let verb = command.get_args().next().unwrap_or_default().display().to_string();
-        match collect(&mut command, input, limit) {
+        let mut outcome = collect(&mut command, input, limit);
+        for millis in RETRY_MILLIS {
+            if !matches!(&outcome, Ok(Err((_, complaint))) if met_changing_worktree(complaint)) {
+                break;
+            }
+            std::thread::sleep(Duration::from_millis(millis));
+            outcome = collect(&mut command, input, limit);
+        }
+        match outcome {
             Ok(Ok(output)) => Ok(output),
             Ok(Err((code, complaint))) => Err((code, self.failure(&verb, &complaint))),
             Err(cause) => {
@@ -210,6 +222,13 @@ impl Git {
         }
         error
     }
+}
+
+/// Commands such as `branch` and `worktree add` read every worktree's registration before they
+/// change anything. They take no lock for that, and die of one that is being made or removed.
+fn met_changing_worktree(complaint: &str) -> bool {
+    let deaths = ["fatal: Invalid path ", "fatal: failed to read "];
+    complaint.contains("/worktrees") && deaths.iter().any(|words| complaint.contains(words))
 }
 
 type Refusal = (Option<i32>, String);

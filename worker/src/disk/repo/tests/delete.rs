@@ -87,3 +87,28 @@ fn only_a_merged_branch_is_deleted() {
     assert_eq!(removal::branch::drop_branch(&job), Ok(None));
     assert_eq!(fixture.in_main("git branch"), "* main\n");
 }
+
+#[test]
+fn a_branch_is_deleted_while_another_worktree_is_being_made_or_removed() {
+    for is_removed in [false, true] {
+        let fixture = Fixture::new();
+        let repo = fixture.site.repo.clone();
+        let (admin, aside) = (repo.common.join("worktrees/tree"), repo.common.join("aside"));
+        // Git stops at this pipe, which puts the other worktree's change in the middle of its read.
+        fixture.in_main(
+            "git branch done; cd .git/worktrees/tree; mv commondir whole; mkfifo commondir",
+        );
+        let neighbour = std::thread::spawn(move || {
+            let mut pipe = std::fs::File::create(admin.join("commondir")).unwrap();
+            std::fs::rename(admin.join("whole"), admin.join("commondir")).unwrap();
+            if is_removed {
+                std::fs::rename(admin, aside).unwrap();
+                std::io::Write::write_all(&mut pipe, b"../..\n").unwrap();
+            }
+        });
+        let job = DropBranch { repo, branch: "done".into(), base: None, dry_run: false };
+        assert_eq!(removal::branch::drop_branch(&job), Ok(None));
+        assert_eq!(fixture.in_main("git branch --list done"), "");
+        neighbour.join().unwrap();
+    }
+}
