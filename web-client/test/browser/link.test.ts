@@ -1,6 +1,7 @@
 // What happens to typing, output and the page when the link or the server fails.
 import assert from "node:assert/strict";
 import fs from "node:fs";
+import { readProc } from "../support/server";
 import { becomes, eventually } from "../support/wait";
 import { button, enter, history, newShell, pane, scenarios, shows } from "../support/world";
 
@@ -175,9 +176,11 @@ scenario("a stalled store is named for what it is, while typing goes on", async 
   const { server } = world;
   const page = await world.open();
   const id = await newShell(page);
-  const store = server
-    .children()
-    .find((pid) => /store/.test(fs.readFileSync(`/proc/${pid}/cmdline`, "utf8")));
+  const store = await eventually(() => {
+    const found = server.children().find((pid) => /store/.test(readProc(`${pid}/cmdline`)));
+    assert.ok(found, "there is no store worker");
+    return found;
+  });
   const banner = page.getByText("The server's disk is stalled, terminals are fine.");
   process.kill(store, "SIGSTOP");
   try {

@@ -24,12 +24,18 @@ process.once("exit", () => {
 });
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, () => process.exit(1));
 
-export function isAlive(pid: number) {
+/** A file under `/proc`, which is empty once its process or thread has ended. */
+export function readProc(name: string) {
   try {
-    return !/\) Z /.test(fs.readFileSync(`/proc/${pid}/stat`, "utf8"));
+    return fs.readFileSync(`/proc/${name}`, "utf8");
   } catch {
-    return false;
+    return "";
   }
+}
+
+export function isAlive(pid: number) {
+  const stat = readProc(`${pid}/stat`);
+  return stat !== "" && !/\) Z /.test(stat);
 }
 
 export class Server {
@@ -135,9 +141,7 @@ export class Server {
 
   children() {
     const tasks = fs.readdirSync(`/proc/${this.pid}/task`);
-    const lists = tasks.map((task) =>
-      fs.readFileSync(`/proc/${this.pid}/task/${task}/children`, "utf8"),
-    );
+    const lists = tasks.map((task) => readProc(`${this.pid}/task/${task}/children`));
     return lists.join(" ").split(" ").filter(Boolean).map(Number);
   }
 
