@@ -68,8 +68,11 @@ async fn scans_follow_edits_and_commits_with_any_number_of_watches() {
 
 #[tokio::test]
 async fn looking_takes_no_lock_and_runs_nothing_that_the_repository_configures() {
-    let project = Project::start().await;
+    let mut project = Project::start().await;
     let made = project.create("x").await;
+    // A scan switches off the filters that exist as it begins, so none may run while they are added.
+    project.server.kill(Signal::TERM).await.unwrap();
+    project.server.none_left().await.unwrap();
     let ran = project.file("ran");
     run(
         &made.path,
@@ -86,8 +89,10 @@ async fn looking_takes_no_lock_and_runs_nothing_that_the_repository_configures()
         ); done"#
         ),
     );
-    let index = || project.in_main("stat -c '%i %y' .git/index .git/worktrees/x/index");
+    let main = project.repo.path.clone();
+    let index = || run(&main, "stat -c '%i %y' .git/index .git/worktrees/x/index");
     let before = index();
+    project.client = start_gateway(&mut project.server).await;
     project.until("x", "a scan", |x| changed(x) == Some(1)).await;
     let status = cli(&project.server, &["worktree", "status", "x"]).await;
     assert_eq!(status["files"][0]["path"], "a");

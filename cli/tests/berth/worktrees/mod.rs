@@ -19,6 +19,7 @@ use berth_shared::terminal::Terminal;
 use berth_shared::worktree::{Repo, Worktree, WorktreeState};
 use berth_shared::{Code, Result};
 
+use crate::remains::start_gateway;
 use crate::support::*;
 
 /// A server with one repository, `app`.
