@@ -1,6 +1,6 @@
 //! What the server notices, and what it shows of it.
 
-use berth_shared::workspace::{Change, Event};
+use berth_shared::workspace::Change;
 
 use super::*;
 
@@ -11,7 +11,8 @@ fn changed(worktree: &Worktree) -> Option<u32> {
 #[tokio::test]
 async fn worktrees_that_are_made_moved_and_deleted_outside_are_noticed() {
     let project = Project::start().await;
-    let mut events = project.client.subscribe().await.unwrap();
+    let (before, mut events) = project.subscribe().await;
+    assert_eq!((before.repos.len(), before.worktrees.len()), (1, 1));
     project.in_main("git worktree add -q ../outside");
     let found = project.until("outside", "it to be listed", |_| true).await;
     project.in_main("git worktree move ../outside ../moved; git -C ../moved checkout -qb other");
@@ -23,9 +24,7 @@ async fn worktrees_that_are_made_moved_and_deleted_outside_are_noticed() {
     let mut told = Vec::new();
     while !told.contains(&Change::WorktreeRemoved { id: found.id.clone() }) {
         match patiently("an event", events.recv()).await.unwrap() {
-            Event::Snapshot(workspace) => {
-                assert_eq!((workspace.repos.len(), workspace.worktrees.len()), (1, 1))
-            }
+            Event::Snapshot(_) => panic!("the client fell behind"),
             Event::Changes { changes, .. } => told.extend(changes),
         }
     }
@@ -177,18 +176,11 @@ async fn forgetting_a_repository_deletes_nothing_and_waits_for_its_terminals() {
     let terminal = project.terminal(&made, "sleep 600").await.unwrap();
     assert_eq!(cli_error(&project.server, &["repo", "rm", "app"]).await.code, Code::StillRunning);
     close(&project.client, &terminal.id).await;
+    eventually("its watcher", async || project.disk_workers() > 0).await;
     for _ in 0..2 {
         assert_eq!(cli(&project.server, &["repo", "rm", "app"]).await["removed"], true);
     }
-    let watchers = || {
-        project
-            .server
-            .processes()
-            .iter()
-            .filter(|process| berth_loadtest::process::describe(process).contains("berth-disk"))
-            .count()
-    };
-    eventually("its watcher to end", async || watchers() == 0).await;
+    eventually("its watcher to end", async || project.disk_workers() == 0).await;
     project.crash().await;
     assert_eq!((project.list().await, run(&made.path, "cat a")), (vec![], "one".to_owned()));
     project.finish().await;

@@ -13,11 +13,14 @@ mod stalls;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use berth_loadtest::process::describe;
 use berth_shared::client::Client;
 use berth_shared::methods::*;
 use berth_shared::terminal::Terminal;
+use berth_shared::workspace::{Event, Workspace};
 use berth_shared::worktree::{Repo, Worktree, WorktreeState};
 use berth_shared::{Code, Result};
+use tokio::sync::mpsc::Receiver;
 
 use crate::remains::start_gateway;
 use crate::support::*;
@@ -153,6 +156,19 @@ impl Project {
     pub async fn trust(&self, text: &str) {
         std::fs::write(Path::new(&self.repo.path).join("berth.toml"), text).unwrap();
         cli(&self.server, &["repo", "trust", "app"]).await;
+    }
+
+    /// Returns once the snapshot has come, so that every later change is an event of its own.
+    async fn subscribe(&self) -> (Workspace, Receiver<Event>) {
+        let mut events = self.client.subscribe().await.unwrap();
+        let first = patiently("a snapshot", events.recv()).await;
+        let Some(Event::Snapshot(workspace)) = first else { panic!("{first:?} came first") };
+        (workspace, events)
+    }
+
+    fn disk_workers(&self) -> usize {
+        let processes = self.server.processes();
+        processes.iter().filter(|process| describe(process).contains("berth-disk")).count()
     }
 
     pub async fn crash(&mut self) {

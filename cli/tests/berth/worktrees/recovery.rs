@@ -2,7 +2,7 @@
 
 use berth_loadtest::fault::{Kind, isolated};
 use berth_shared::terminal::Liveness;
-use berth_shared::workspace::{Change, Event};
+use berth_shared::workspace::Change;
 use berth_shared::worktree::Step;
 
 use super::*;
@@ -171,7 +171,7 @@ async fn a_removal_shows_each_step_and_leaves_the_list_only_after_its_folder() {
     let project = Project::start().await;
     let made = project.create("x").await;
     run(&made.path, "mkdir node_modules; cd node_modules; seq 3000 | xargs touch");
-    let mut events = project.client.subscribe().await.unwrap();
+    let (_, mut events) = project.subscribe().await;
     let (first, second) = (project.begin_removal(rm(&made)), project.begin_removal(rm(&made)));
     let mut shown = Vec::new();
     'events: loop {

@@ -11,15 +11,6 @@ async fn state(project: &Project, repo: &Repo) -> RepoState {
     repos.into_iter().find(|one| one.id == repo.id).unwrap().state
 }
 
-fn disk_workers(project: &Project) -> usize {
-    let described = project
-        .server
-        .processes()
-        .into_iter()
-        .map(|process| berth_loadtest::process::describe(&process));
-    described.filter(|text| text.contains("berth-disk")).count()
-}
-
 #[tokio::test]
 async fn a_stalled_repository_fails_its_own_calls_by_name_and_no_others() {
     isolated(async |sandbox| {
@@ -61,7 +52,7 @@ async fn a_stalled_repository_fails_its_own_calls_by_name_and_no_others() {
         );
         let listed = project.show(&made).await;
         assert_eq!((listed.stale, listed.scan.unwrap().changed_files), (true, good.changed_files));
-        assert!(disk_workers(&project) < 12, "stuck workers pile up");
+        assert!(project.disk_workers() < 12, "stuck workers pile up");
         project.create("still-healthy").await;
         let stuck = async || project.client.call(ServerStats {}).await.unwrap().stuck_disk_workers;
         eventually("a stuck worker to be counted", async || stuck().await > 0).await;
