@@ -1,6 +1,9 @@
 //! Repositories whose disk, or whose git, does not answer.
 
+use std::collections::BTreeMap;
+
 use berth_loadtest::fault::{Kind, isolated};
+use berth_shared::process::Identity;
 use berth_shared::worktree::RepoState;
 use futures_util::future::join_all;
 
@@ -77,14 +80,15 @@ async fn a_probe_that_keeps_timing_out_runs_alone_and_the_last_result_is_served_
     let made = project.create("x").await;
     project.until("x", "a scan", |x| x.scan.is_some()).await;
     project.hold_git("for-each-ref");
-    let (mut changes, mut probes) = (0, Vec::new());
+    let (mut changes, mut probes) = (0, BTreeMap::<u32, Option<Identity>>::new());
     eventually("41 changes and a third probe", async || {
         changes += 1;
         run(&made.path, &format!("git branch -f b{}", changes % 41));
-        probes = project.held_gits();
-        let running = probes
-            .iter()
-            .filter(|pid| berth_shared::process::stat(**pid).is_ok_and(|stat| stat.state != 'Z'));
+        // Identified at first sight: a busy host gives a pid out again within this test.
+        for pid in project.held_gits() {
+            probes.entry(pid).or_insert_with(|| Identity::of(pid).ok());
+        }
+        let running = probes.values().flatten().filter(|probe| is_alive(probe));
         assert!(running.count() <= 1, "{probes:?} run at once");
         changes >= 41 && probes.len() >= 3
     })
@@ -129,6 +133,8 @@ async fn with_the_store_stalled_a_create_is_refused_and_a_removal_still_finishes
         );
         project.terminal(&made, "sleep 600").await.unwrap();
         assert!(project.remove(&made).await.unwrap().removed);
+        // The log is written behind, and a kill loses what is still queued.
+        eventually("the log", async || project.server.log().contains("removed a worktree")).await;
         project.server.kill(Signal::KILL).await.unwrap();
         drop(stall);
         project.server.start().await.unwrap();
