@@ -59,7 +59,7 @@ async fn terminals_count_and_exit_through_every_end_of_the_gateway() {
     }
 
     std::fs::write(server.home().join("stop"), "").unwrap();
-    wait_for_text(&client, &counter.id, "^17 91$").await;
+    wait_for_text(&client, &counter.id, r"^17 91\n").await;
     send(&client, &counter.id, "typed\r").await;
     wait_for_text(&client, &counter.id, "typed\ntyped").await;
     let lines = read(&client, &counter.id).await;

@@ -73,7 +73,7 @@ async fn the_users_scrollback_is_kept_and_nothing_enters_it_twice() {
     let (mut server, client) = start().await;
     let id = sh(&client, "stty -echo; seq -f old%g 99; read x; seq -f new%g 60; read x").await.id;
     cli(&server, &["terminal", "resize", id.as_str(), "--cols", "80", "--rows", "24"]).await;
-    wait_for_text(&client, &id, "old99").await;
+    wait_for_text(&client, &id, r"old99\n").await;
     let mut window = Window::open(80, 24);
     (1..=30).for_each(|n| window.print(&format!("mine{n}\n")));
     window.run(&server, &["attach", id.as_str()]);

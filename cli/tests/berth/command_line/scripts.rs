@@ -48,7 +48,7 @@ async fn the_cursor_of_a_send_limits_wait_and_read_to_what_follows() {
     let (server, client) = start().await;
     let id =
         sh(&client, "stty -echo; echo old answer; read -r x; echo \"$x answer\"; cat").await.id;
-    wait_for_text(&client, &id, "old answer").await;
+    wait_for_text(&client, &id, r"old answer\n").await;
     let id = id.as_str();
     let sent = cli(&server, &["terminal", "send", id, "--text", "-x", "--keys", "y"]).await;
     assert_eq!(sent["bytes"], 3);

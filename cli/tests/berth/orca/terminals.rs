@@ -21,7 +21,7 @@ async fn a_script_drives_a_terminal_on_the_unix_socket() {
     assert_eq!(call("terminal.create", create).await["terminal"]["handle"], terminal);
     assert_eq!(call("terminal.resolveActive", here.clone()).await["handle"], terminal);
     // Typed any sooner, the next line could be echoed between the numbers.
-    wait_for_text(&setup.owner, &id(&terminal), "^3$").await;
+    wait_for_text(&setup.owner, &id(&terminal), r"^3\n").await;
     assert_responds(&setup.owner, &id(&terminal)).await;
     assert_eq!(format!("id:{}", run(&setup.path, "cat ../ran")), setup.main);
 

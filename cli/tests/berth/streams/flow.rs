@@ -124,7 +124,7 @@ async fn a_lossless_viewer_that_stops_holds_the_program_only_for_a_while() {
     let id = scripted(&client, "step; seq 200000; echo over").await;
     let mut viewer = Viewer::join_with(&client, lossless(&id)).await;
     let began = Instant::now();
-    step(&client, &id, "over").await;
+    step(&client, &id, r"over\n").await;
     assert!(began.elapsed() >= LOSSLESS_PATIENCE, "the program was not held");
     viewer.converge(&client).await;
     assert!(viewer.snapshots > 1);

@@ -22,7 +22,7 @@ async fn assert_bounded(flood: &str) {
     let (before, _stopped) = (peak(), Viewer::join(&client, &id).await);
 
     send(&client, &id, "\n").await;
-    let wait = TerminalWait::new(id.clone(), Condition::Text("^over$".to_owned()));
+    let wait = TerminalWait::new(id.clone(), Condition::Text(r"^over\n".to_owned()));
     client.call(TerminalWait { timeout: Some(Span(10 * PATIENCE)), ..wait }).await.unwrap();
     let mut viewer = Viewer::join(&client, &id).await;
     assert!(viewer.shows("over"));

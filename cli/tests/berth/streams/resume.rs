@@ -40,7 +40,7 @@ async fn a_long_drop_or_a_missed_resize_gets_a_snapshot() {
     let (server, client) = start().await;
     let id = scripted(&client, "step; seq 100000; echo over").await;
     let mut viewer = Viewer::join(&client, &id).await;
-    step(&client, &id, "over").await;
+    step(&client, &id, r"over\n").await;
     assert!(!viewer.reattach(&client).await);
     viewer.converge(&client).await;
 

@@ -45,7 +45,8 @@ pub async fn assert_responds(client: &Client, id: &TerminalId) {
     wait_for_text(client, id, &format!("{number}-42")).await;
 }
 
-/// Waits for a regular expression to match the history or the screen.
+/// Waits for a regular expression to match the history or the screen. A line's end can come later
+/// than its text: end the pattern with `\n` where the next step depends on the cursor's line.
 pub async fn wait_for_text(client: &Client, id: &TerminalId, pattern: &str) -> Terminal {
     wait(client, id, Condition::Text(pattern.to_owned())).await
 }
