@@ -151,10 +151,7 @@ async fn a_runtime_directory_deleted_under_a_gateway_comes_back_whole() {
     let (kept, doomed) = (shell(&client).await, shell(&client).await);
     let (runtime, processes) = (server.runtime_dir().clone(), [worker_of(&doomed)]);
     server.processes();
-    // In one step, since its users put files back faster than they can all be deleted.
-    let deleted = runtime.0.with_extension("deleted");
-    std::fs::rename(&runtime.0, &deleted).unwrap();
-    std::fs::remove_dir_all(deleted).unwrap();
+    delete_runtime_dir(&server);
 
     assert_responds(&client, &kept.id).await;
     close(&client, &doomed.id).await;
@@ -181,7 +178,7 @@ async fn a_runtime_directory_deleted_with_no_gateway_loses_no_terminal_or_exit()
     wait_for_text(&client, &leaver.id, "armed").await;
     let (layout, worker) = (tabs(&client).await, worker_of(&leaver));
     stop_gateway(&mut server, Signal::TERM).await;
-    std::fs::remove_dir_all(&server.runtime_dir().0).unwrap();
+    delete_runtime_dir(&server);
     signal(&identity(leaver.pid.unwrap()), Signal::USR1);
     wait_until_gone(&[worker]).await;
 

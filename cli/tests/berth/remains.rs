@@ -100,6 +100,14 @@ pub fn cut_power(server: &Server) {
     database(server).execute(renumber, [&server.gateway().boot]).unwrap();
 }
 
+/// In one step, since living workers put files back faster than they can all be deleted.
+pub fn delete_runtime_dir(server: &Server) {
+    let runtime = &server.runtime_dir().0;
+    let deleted = runtime.with_extension("deleted");
+    std::fs::rename(runtime, &deleted).unwrap();
+    std::fs::remove_dir_all(deleted).unwrap();
+}
+
 /// Only while no store worker runs.
 pub fn database(server: &Server) -> Connection {
     Connection::open(server.state_dir().join("berth.db")).unwrap()
