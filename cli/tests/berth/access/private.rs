@@ -3,7 +3,6 @@
 use std::fs::{self, DirBuilder, Permissions};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use berth_shared::Code;
 use berth_shared::methods::AuthLogin;
@@ -26,11 +25,7 @@ fn files_of(server: &Server) -> Vec<PathBuf> {
 #[tokio::test]
 async fn files_and_sockets_are_private_whatever_the_umask_and_programs_get_the_usual_one() {
     let mut server = builder().prepare().unwrap();
-    let serve = server.serve_command();
-    let mut command = Command::new("sh");
-    command.args(["-c", r#"umask 0; exec "$@""#, "sh"]).arg(serve.get_program());
-    command.args(serve.get_args()).env_clear();
-    command.envs(serve.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let command = serve_through(&server, "sh", &["-c", r#"umask 0; exec "$@""#, "sh"]);
     server.start_with(command).await.unwrap();
     let client = loaded(&server).await;
     let id = sh(&client, "umask; exec cat").await.id;

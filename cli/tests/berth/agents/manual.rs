@@ -36,10 +36,7 @@ async fn live_the_day(hooks: &str) {
     let app = init(&server.home().join("app"));
     let client = start_gateway(&mut server).await;
 
-    let mut shell = tokio::process::Command::new("sh");
-    shell
-        .env_clear()
-        .envs(server.command().get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let mut shell = tokio::process::Command::from(with_env_of(&server, "sh"));
     shell.args(["-eu", "-c", &blocks(day, "sh").concat()]).kill_on_drop(true);
     let output = patiently("the day", shell.output()).await.unwrap();
     assert!(output.status.success(), "{output:?}");

@@ -83,10 +83,7 @@ fn passing(server: &Server, fds: &[BorrowedFd]) -> Command {
     let mut control = SendAncillaryBuffer::new(&mut space);
     assert!(control.push(SendAncillaryMessage::ScmRights(fds)));
     rustix::net::sendmsg(&ours, &[IoSlice::new(b"x")], &mut control, SendFlags::empty()).unwrap();
-    let serve = server.serve_command();
-    let mut command = Command::new("python3");
-    command.env_clear().envs(serve.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    command.args(["-c", LAUNCHER]).arg(serve.get_program()).args(serve.get_args());
+    let mut command = serve_through(server, "python3", &["-c", LAUNCHER]);
     command.stdin(OwnedFd::from(theirs));
     command
 }

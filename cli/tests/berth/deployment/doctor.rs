@@ -70,10 +70,7 @@ async fn without_a_server_it_judges_the_one_that_would_start() {
 #[tokio::test]
 async fn with_a_server_it_judges_that_one_and_what_came_to_its_door() {
     let mut server = builder().args(["--public-url", "http://box.test"]).prepare().unwrap();
-    let serve = server.serve_command();
-    let mut limited = std::process::Command::new("prlimit");
-    limited.env_clear().envs(serve.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    limited.arg("--nofile=512").arg(serve.get_program()).args(serve.get_args());
+    let limited = serve_through(&server, "prlimit", &["--nofile=512"]);
     server.start_with(limited).await.unwrap();
     let headers = [("Origin", "https://other.test"), ("X-Forwarded-For", "192.0.2.1")];
     websocket::open(server.address(), "/ws", &headers).await.unwrap_err();

@@ -36,7 +36,7 @@ async fn a_fifth_page_reclaims_the_idle_one_that_was_used_least_recently() {
     let tmp_dir = server.terminal_tmp_dir();
     cli(&server, &["stop", "--all"]).await;
     server.none_left().await.unwrap();
-    assert_eq!(names_in(tmp_dir), [""; 0]);
+    assert_eq!(names_in(&tmp_dir), [""; 0]);
 }
 
 #[tokio::test]
@@ -101,19 +101,19 @@ async fn a_page_goes_with_its_worktree_and_with_a_killed_gateway() {
     let doomed = processes(&client, &outside).await;
     server.kill(Signal::KILL).await.unwrap();
     eventually("the page to end by itself", async || !doomed.iter().any(is_alive)).await;
-    for folder in names_in(server.terminal_tmp_dir()) {
-        assert_eq!(names_in(server.terminal_tmp_dir().join(folder)), [""; 0]);
+    for folder in names_in(&server.terminal_tmp_dir()) {
+        assert_eq!(names_in(&server.terminal_tmp_dir().join(folder)), [""; 0]);
     }
     server.start().await.unwrap();
     let client = loaded(&server).await;
     assert_eq!(eval(&client, &outside, "1").await.unwrap_err().code, Code::NotFound);
     eventually("what it left to be cleared", async || {
         show(&client, &outside.terminal()).await.closed_at.is_some()
-            && names_in(server.terminal_tmp_dir()).is_empty()
-            && names_in(server.runtime_dir().workers()).iter().all(|name| !name.starts_with("p_"))
+            && names_in(&server.terminal_tmp_dir()).is_empty()
+            && names_in(&server.runtime_dir().workers()).iter().all(|name| !name.starts_with("p_"))
     })
     .await;
-    assert_eq!(names_in(server.home()).iter().find(|name| *name == ".config"), None);
+    assert_eq!(names_in(&server.home()).iter().find(|name| *name == ".config"), None);
     finish(server).await;
 }
 

@@ -18,6 +18,7 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 
+use crate::remains::{assert_gone, names_in};
 use crate::support::*;
 
 const HOME: &str = r#"<!doctype html><meta charset=utf-8><title>Shop</title>
@@ -120,17 +121,7 @@ fn renderers(processes: &[Identity]) -> Vec<Identity> {
     processes.iter().filter(is_renderer).cloned().collect()
 }
 
-fn assert_gone(processes: &[Identity]) {
-    let left: Vec<_> = processes.iter().filter(|it| is_alive(it)).map(process::describe).collect();
-    assert!(left.is_empty(), "{left:?}");
-}
-
 fn assert_ended(error: &Error, cause: &str) {
     let found = (error.code, error.details.get("cause"));
     assert_eq!(found, (Code::PageEnded, Some(&json!(cause))), "{error:?}");
-}
-
-fn names_in(folder: impl AsRef<std::path::Path>) -> Vec<String> {
-    let entries = std::fs::read_dir(folder).unwrap().flatten();
-    entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
 }

@@ -7,6 +7,8 @@ mod probes;
 mod pulse;
 mod terminals;
 
+use std::process::Command;
+
 pub use berth_loadtest::process::{is_alive, signal};
 pub use berth_loadtest::wait::PATIENCE;
 pub use berth_loadtest::{Builder, Server, Stderr};
@@ -51,6 +53,20 @@ pub async fn loaded(server: &Server) -> Client {
     })
     .await;
     client
+}
+
+/// Another program, with the environment of the server's commands and no other.
+pub fn with_env_of(server: &Server, program: &str) -> Command {
+    let (berth, mut command) = (server.command(), Command::new(program));
+    command.env_clear().envs(berth.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    command
+}
+
+/// The server's `serve` command, as the last arguments of a program that becomes it.
+pub fn serve_through(server: &Server, program: &str, args: &[&str]) -> Command {
+    let (serve, mut command) = (server.serve_command(), with_env_of(server, program));
+    command.args(args).arg(serve.get_program()).args(serve.get_args());
+    command
 }
 
 /// Stops the server with all its terminals, and checks that no process is left.
