@@ -1,6 +1,9 @@
 //! Repositories whose disk, or whose git, does not answer.
 
+use std::collections::BTreeMap;
+
 use berth_loadtest::fault::{Kind, isolated};
+use berth_shared::process::Identity;
 use berth_shared::worktree::RepoState;
 use futures_util::future::join_all;
 
@@ -9,15 +12,6 @@ use super::*;
 async fn state(project: &Project, repo: &Repo) -> RepoState {
     let repos = project.client.call(RepoList {}).await.unwrap().repos;
     repos.into_iter().find(|one| one.id == repo.id).unwrap().state
-}
-
-fn disk_workers(project: &Project) -> usize {
-    let described = project
-        .server
-        .processes()
-        .into_iter()
-        .map(|process| berth_loadtest::process::describe(&process));
-    described.filter(|text| text.contains("berth-disk")).count()
 }
 
 #[tokio::test]
@@ -61,7 +55,7 @@ async fn a_stalled_repository_fails_its_own_calls_by_name_and_no_others() {
         );
         let listed = project.show(&made).await;
         assert_eq!((listed.stale, listed.scan.unwrap().changed_files), (true, good.changed_files));
-        assert!(disk_workers(&project) < 12, "stuck workers pile up");
+        assert!(project.disk_workers() < 12, "stuck workers pile up");
         project.create("still-healthy").await;
         let stuck = async || project.client.call(ServerStats {}).await.unwrap().stuck_disk_workers;
         eventually("a stuck worker to be counted", async || stuck().await > 0).await;
@@ -86,14 +80,15 @@ async fn a_probe_that_keeps_timing_out_runs_alone_and_the_last_result_is_served_
     let made = project.create("x").await;
     project.until("x", "a scan", |x| x.scan.is_some()).await;
     project.hold_git("for-each-ref");
-    let (mut changes, mut probes) = (0, Vec::new());
+    let (mut changes, mut probes) = (0, BTreeMap::<u32, Option<Identity>>::new());
     eventually("41 changes and a third probe", async || {
         changes += 1;
         run(&made.path, &format!("git branch -f b{}", changes % 41));
-        probes = project.held_gits();
-        let running = probes
-            .iter()
-            .filter(|pid| berth_shared::process::stat(**pid).is_ok_and(|stat| stat.state != 'Z'));
+        // Identified at first sight: a busy host gives a pid out again within this test.
+        for pid in project.held_gits() {
+            probes.entry(pid).or_insert_with(|| Identity::of(pid).ok());
+        }
+        let running = probes.values().flatten().filter(|probe| is_alive(probe));
         assert!(running.count() <= 1, "{probes:?} run at once");
         changes >= 41 && probes.len() >= 3
     })
@@ -138,6 +133,8 @@ async fn with_the_store_stalled_a_create_is_refused_and_a_removal_still_finishes
         );
         project.terminal(&made, "sleep 600").await.unwrap();
         assert!(project.remove(&made).await.unwrap().removed);
+        // The log is written behind, and a kill loses what is still queued.
+        eventually("the log", async || project.server.log().contains("removed a worktree")).await;
         project.server.kill(Signal::KILL).await.unwrap();
         drop(stall);
         project.server.start().await.unwrap();
