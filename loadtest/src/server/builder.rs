@@ -99,6 +99,7 @@ impl Builder {
             runtime_dir,
             gateway: None,
             ready: None,
+            kept_port: None,
             seen: Default::default(),
             root,
             _shm: shm,

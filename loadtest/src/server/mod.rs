@@ -18,6 +18,7 @@ use rustix::process::Signal;
 use serde::Deserialize;
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::net::TcpSocket;
 use tokio::process::Child;
 
 pub use self::builder::{Builder, Stderr};
@@ -36,6 +37,8 @@ pub struct Server {
     gateway: Option<Gateway>,
     /// From the latest start, and kept after a kill so that the next one has the same port.
     ready: Option<(Ready, SocketAddr)>,
+    /// Bound and not listening: the next gateway can have the port, and no other server is given it.
+    kept_port: Option<TcpSocket>,
     /// The processes found so far: one that has lost its parent and its report is known only here.
     seen: Mutex<Vec<Identity>>,
     root: TempDir,
@@ -128,7 +131,13 @@ impl Server {
     /// Waits for the gateway to exit.
     pub async fn exited(&mut self) -> Result<ExitStatus> {
         let gateway = self.gateway.as_mut().context("no gateway was started")?;
-        Ok(patiently("the gateway to exit", gateway.child.wait()).await??)
+        let status = patiently("the gateway to exit", gateway.child.wait()).await??;
+        if let Some((_, address)) = &self.ready {
+            let socket = TcpSocket::new_v4()?;
+            socket.set_reuseaddr(true)?;
+            self.kept_port = socket.bind(*address).is_ok().then_some(socket);
+        }
+        Ok(status)
     }
 
     /// Signals the gateway and waits for it to exit.

@@ -19,8 +19,11 @@ async fn a_release_removes_what_can_go_and_keeps_all_work() {
     assert_eq!((kept.removed, kept.kept.unwrap().code), (false, Code::WouldLoseWork));
     assert!(kept.terminal.exit.is_some() && names(client).await.is_empty());
     run(&dirty.cwd, "git add new; git commit -qm work");
-    let again = client.call(release_of("dirty")).await.unwrap();
-    assert!(again.removed && again.warnings[0].contains("not merged"), "{again:?}");
+    // One of them does it, and both are told how it went.
+    let release = || client.call(release_of(&dirty.id));
+    for again in futures_util::future::try_join_all([release(), release()]).await.unwrap() {
+        assert!(again.removed && again.warnings.concat().contains("not merged"), "{again:?}");
+    }
 
     start("astray", "git switch -q develop").await;
     assert!(client.call(release_of("astray")).await.unwrap().removed);

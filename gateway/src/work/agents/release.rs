@@ -26,17 +26,22 @@ impl Server {
             }
             descendants
         });
-        let children = join_all(descendants.iter().map(|id| self.finish_release(id)));
-        let (released, children) = tokio::join!(self.finish_release(id), children);
+        let children = join_all(descendants.iter().map(|id| self.finish_release(id, Some(how))));
+        let (released, children) = tokio::join!(self.finish_release(id, Some(how)), children);
         Ok(Released { children: children.into_iter().collect::<Result<_>>()?, ..released? })
     }
 
-    /// Goes on with the release that is on record. Every step is safe to do again.
-    pub(super) async fn finish_release(self: &Arc<Self>, id: &TerminalId) -> Result<Released> {
+    /// Goes on with the release that is on record. Every step is safe to do again, which is how
+    /// a caller who has `asked` for it learns the outcome if another task had the turn first.
+    pub(super) async fn finish_release(
+        self: &Arc<Self>,
+        id: &TerminalId,
+        asked: Option<Release>,
+    ) -> Result<Released> {
         let _turn = self.agents.take(id.as_str()).await;
         let closed = self.close(id).await?;
         let record = self.fleet.read(|registry| registry.record(id).ok().cloned());
-        let how = record.as_ref().and_then(|record| record.spec.agent.as_ref()?.release);
+        let how = record.as_ref().and_then(|record| record.spec.agent.as_ref()?.release.or(asked));
         let (mut removal, mut kept) = (Removal::default(), None);
         if let Some((record, how)) = record.zip(how) {
             match self.remove_worktree_of(&record, how).await {
@@ -58,14 +63,22 @@ impl Server {
     }
 
     async fn remove_worktree_of(&self, record: &TerminalRecord, how: Release) -> Result<Removal> {
-        let worktree = record.spec.worktree.as_ref().and_then(|id| self.repos.view(id));
-        let found = worktree.zip(record.spec.agent.as_ref()).filter(|_| !how.keep_worktree);
+        let found = record
+            .spec
+            .worktree
+            .as_ref()
+            .zip(record.spec.agent.as_ref())
+            .filter(|_| !how.keep_worktree);
         let Some((worktree, agent)) = found else { return Ok(Removal::default()) };
+        // Whoever removed it, the reply must say where its work was saved.
+        if let Some(earlier) = self.repos.earlier_removal(worktree) {
+            return Ok(earlier);
+        }
         // The agent may have checked out a branch that is someone else's.
         let is_own =
-            agent.owns_branch && self.repos.is_on_branch(&worktree.id, &agent.shown.name).await?;
+            agent.owns_branch && self.repos.is_on_branch(worktree, &agent.shown.name).await?;
         let removal = WorktreeRm {
-            id: format!("id:{}", worktree.id),
+            id: format!("id:{worktree}"),
             force: Some(how.force),
             delete_branch: Some(is_own),
             ..WorktreeRm::default()

@@ -92,7 +92,7 @@ impl Server {
         let holder = self.fleet.read(|registry| registry.holder_of(repo, &asked.name).cloned());
         let Some(holder) = holder else { return Ok(None) };
         if holder.is_being_released() {
-            return self.finish_release(&holder.id).await.map(|_| None);
+            return self.finish_release(&holder.id, None).await.map(|_| None);
         }
         if self.has_left_nothing(&holder) {
             return self.release(&holder.id, Release::default(), false).await.map(|_| None);

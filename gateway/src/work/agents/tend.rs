@@ -69,7 +69,7 @@ impl Server {
         // One whose turn is taken is being seen to.
         for id in pending.into_iter().filter(|id| self.agents.try_take(id.as_str()).is_some()) {
             let server = self.clone();
-            tokio::spawn(async move { server.finish_release(&id).await });
+            tokio::spawn(async move { server.finish_release(&id, None).await });
         }
     }
 

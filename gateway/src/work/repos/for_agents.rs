@@ -2,15 +2,22 @@
 
 use berth_shared::Result;
 use berth_shared::ids::WorktreeId;
+use berth_shared::methods::Removal;
 use berth_shared::worktree::Worktree;
 
 use super::Repos;
+use super::catalog::Selector;
 use super::lane::Class;
 use crate::work::disk::is_passing;
 
 impl Repos {
     pub fn view(&self, id: &WorktreeId) -> Option<Worktree> {
         self.read(|catalog| catalog.view(id).ok())
+    }
+
+    /// `None` while the worktree is listed.
+    pub fn earlier_removal(&self, id: &WorktreeId) -> Option<Removal> {
+        self.read(|catalog| catalog.earlier_removal(&Selector::Id(id.to_string())))
     }
 
     /// Whether a worktree has this branch checked out, by its disk and not by the last scan.

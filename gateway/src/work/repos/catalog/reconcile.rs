@@ -8,7 +8,7 @@ use berth_shared::ids::{RepoId, WorktreeId};
 use berth_shared::ipc::record::WorktreeRecord;
 use berth_shared::ipc::repo::{Found, Survey, Surveyed};
 use berth_shared::time::Timestamp;
-use berth_shared::worktree::{Ports, RepoState, WorktreeState};
+use berth_shared::worktree::{Ports, RepoState, Step, WorktreeState};
 use berth_shared::{Result, limits};
 
 use super::{Catalog, folder_name};
@@ -132,7 +132,11 @@ impl Catalog {
         let repo = tree.record.repo.clone();
         self.schedule(&repo).into_iter().for_each(|schedule| schedule.changed(id, now));
         self.edit_tree(id, |tree| {
-            if found.registered {
+            // A registration that goes while it is read shows no branch, and after a crash the
+            // removal has only the record to tell it which branch to delete.
+            let is_going =
+                tree.record.removal.as_ref().is_some_and(|it| it.step == Step::Forgetting);
+            if found.registered && !is_going {
                 tree.record.path.clone_from(&found.path);
                 tree.record.admin.clone_from(&found.admin);
                 tree.record.branch.clone_from(&found.branch);

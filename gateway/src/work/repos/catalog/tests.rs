@@ -3,9 +3,10 @@
 use std::path::Path;
 use std::time::Duration;
 
+use berth_shared::ipc::record::RemovalRecord;
 use berth_shared::ipc::repo::{Location, Surveyed};
 use berth_shared::time::Timestamp;
-use berth_shared::worktree::Ports;
+use berth_shared::worktree::{Ports, Step};
 
 use super::*;
 
@@ -80,4 +81,26 @@ fn a_survey_from_before_a_create_does_not_drop_the_worktree() {
     timeline.catalog.altered(&ids[0], now);
     assert_eq!(timeline.survey(10, false), ids);
     assert_eq!(timeline.survey(20, false), []);
+}
+
+#[test]
+fn a_survey_that_meets_half_a_registration_leaves_a_removal_its_branch() {
+    let mut timeline = Timeline::new();
+    let removal = RemovalRecord {
+        step: Step::Forgetting,
+        force: false,
+        allow_failed_hook: false,
+        delete_branch: true,
+        cleared: None,
+        rescues: Vec::new(),
+        failed: false,
+    };
+    let record = WorktreeRecord {
+        branch: Some("fix".into()),
+        removal: Some(removal),
+        ..timeline.catalog.new_record(&timeline.repo, "/w".into(), &Quiet)
+    };
+    timeline.catalog.add_tree(record);
+    let id = timeline.survey(0, true).remove(0);
+    assert_eq!(timeline.catalog.view(&id).unwrap().branch.as_deref(), Some("fix"));
 }

@@ -202,7 +202,10 @@ impl Repos {
     /// A branch that stays is worth a warning, and no reason to fail.
     async fn drop_branch(&self, repo: &RepoId, job: DropBranch, report: &mut Removal) {
         let kept = self.run(repo, Class::Quick, job).await;
-        let why = kept.unwrap_or_else(|error| Some(format!("the branch is kept: {error}")));
+        let why = kept.unwrap_or_else(|error| {
+            tracing::warn!(%repo, cause = ?error.message, "a branch could not be deleted");
+            Some(format!("the branch is kept: {error}"))
+        });
         report.branch_deleted = why.is_none();
         report.warnings.extend(why);
     }

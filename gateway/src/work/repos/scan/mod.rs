@@ -181,7 +181,8 @@ fn take_hints(catalog: &mut Catalog, repo: &RepoId, hints: &Hints, missed: bool)
             entry.probed = Some(now);
         }
     });
-    let trees = catalog.trees_of(repo).map(|tree| &tree.record);
+    // A create asks for the first look itself. An earlier one would find nothing, and then rest.
+    let trees = catalog.trees_of(repo).map(|tree| &tree.record).filter(|tree| !tree.creating);
     let signs: Vec<_> = trees
         .map(|tree| {
             (
