@@ -1,5 +1,6 @@
 //! Samples every terminal's processes, and keeps the fleet's log line and history.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -43,7 +44,10 @@ pub struct Sample {
     /// How many trees were asked for.
     asked: usize,
     pub sampled: Sampled,
-    cpu_percent: std::collections::HashMap<TerminalId, f64>,
+    cpu_percent: HashMap<TerminalId, f64>,
+    /// By the worker's pid and start time. Each create looks up the whole fleet, and a search by id
+    /// would then take a tenth of its time.
+    memory: HashMap<(u32, u64), u64>,
 }
 
 impl Sampler {
@@ -53,6 +57,11 @@ impl Sampler {
 }
 
 impl Sample {
+    /// Zero for a terminal that is newer than the sample.
+    pub fn memory_of(&self, TerminalRecord { worker, .. }: &TerminalRecord) -> u64 {
+        self.memory.get(&(worker.pid, worker.start_time)).copied().unwrap_or(0)
+    }
+
     pub fn of(&self, record: &TerminalRecord) -> Option<&Measured> {
         self.sampled.trees.get(&record.id).filter(|tree| tree.run == record.worker.start_time)
     }
@@ -88,6 +97,7 @@ impl Server {
             (_, Some((at, error))) if at.elapsed() < FRESH => return Err(error.clone()),
             _ => {}
         }
+        let workers: Vec<_> = trees.iter().map(|tree| (tree.id.clone(), tree.worker)).collect();
         let containment = self.containment();
         let fleet_max = containment.limits.memory_max.filter(|_| !containment.has("memory"));
         let job = SampleUsage {
@@ -106,7 +116,9 @@ impl Server {
             Some((id.clone(), (millis / last.taken.elapsed().as_secs_f64()).round() / 10.0))
         });
         let (cpu_percent, taken, at) = (cpu_percent.collect(), Instant::now(), Timestamp::now());
-        let sample = Arc::new(Sample { taken, at, asked, sampled, cpu_percent });
+        let weigh = |(id, worker)| Some((worker, sampled.trees.get(&id)?.memory_bytes));
+        let memory = workers.into_iter().filter_map(weigh).collect();
+        let sample = Arc::new(Sample { taken, at, asked, sampled, cpu_percent, memory });
         *self.sampler.latest.lock().expect("no holder panics") = Some(sample.clone());
         Ok(sample)
     }

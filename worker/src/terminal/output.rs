@@ -37,7 +37,7 @@ impl Output {
             None => Screen::new(size, limit),
         };
         // Even offset 0 has the earlier screen before it.
-        let broken_at = (screen.text(0).cursor_line > 0).then_some(0);
+        let broken_at = (screen.cursor_line() > 0).then_some(0);
         Self { screen, ring: Ring::default(), broken_at, filtered: Vec::new(), marks: Vec::new() }
     }
 

@@ -105,8 +105,8 @@ impl Server {
             };
             self.fleet.read(holder)
         };
-        let fits = self.supply_with(Host::default(), &Books::default()).could_fit(need);
-        let Some(patience) = patience.filter(|_| fits) else {
+        let fits = || self.supply_with(Host::default(), &Books::default()).could_fit(need);
+        let Some(patience) = patience.filter(|_| fits()) else {
             let taken = self.take_room(id, need).await;
             return if is_repeated() { Ok(ticket) } else { taken.map(|()| ticket) };
         };
@@ -173,10 +173,7 @@ impl Server {
                 let started = Duration::from_millis(record.worker.start_time * 1000 / ticks);
                 Tenant {
                     reserve: record.spec.reserve.map_or(0, |bytes| bytes.0),
-                    used: sample
-                        .as_ref()
-                        .and_then(|it| it.of(record))
-                        .map_or(0, |it| it.memory_bytes),
+                    used: sample.as_ref().map_or(0, |sample| sample.memory_of(record)),
                     age: uptime.saturating_sub(started),
                 }
             });

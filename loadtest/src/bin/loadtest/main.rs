@@ -85,23 +85,17 @@ async fn run(arguments: &Arguments) -> Result<ExitCode> {
     let berth = find_berth(arguments)?;
     let limit = arguments.limit;
     let report = match &arguments.scenario {
-        Scenario::Stall(options) => {
-            // The run gives up first, and says why. The watchdog is for a run that cannot.
-            match Sandbox::enter(std::env::args_os().skip(1), limit + Duration::from_secs(30))? {
-                Side::Outside(command) => return run_sandbox(command),
-                Side::Inside(sandbox) => {
-                    bounded(limit, stall::run(&berth, &sandbox, options)).await
-                }
+        Scenario::Stall(options) => match enter_sandbox(limit)? {
+            Side::Outside(command) => return run_sandbox(command),
+            Side::Inside(sandbox) => bounded(limit, stall::run(&berth, &sandbox, options)).await,
+        },
+        Scenario::Soak(options) => match enter_sandbox(limit + options.duration)? {
+            Side::Outside(command) => return run_sandbox(command),
+            Side::Inside(sandbox) => {
+                bounded(limit + options.duration, soak::run(&berth, &sandbox, options)).await
             }
-        }
+        },
         Scenario::Compare(options) => bounded(limit, compare::run(&berth, options)).await,
-        Scenario::Soak(options) => {
-            let limit = limit + options.duration;
-            match Sandbox::enter(std::env::args_os().skip(1), limit + Duration::from_secs(30))? {
-                Side::Outside(command) => return run_sandbox(command),
-                Side::Inside(sandbox) => bounded(limit, soak::run(&berth, &sandbox, options)).await,
-            }
-        }
         Scenario::Throughput(options) => bounded(limit, throughput::run(&berth, options)).await,
         Scenario::Interrupt(options) => bounded(limit, interrupt::run(&berth, options)).await,
         Scenario::Memory(options) => bounded(limit, memory::run(&berth, options)).await,
@@ -123,6 +117,11 @@ fn find_berth(arguments: &Arguments) -> Result<PathBuf> {
         let path = path.display();
         format!("cannot find {path}: run `cargo build --release --workspace`, or give --berth")
     })
+}
+
+/// The run gives up first, and says why. The watchdog is for a run that cannot.
+fn enter_sandbox(limit: Duration) -> Result<Side> {
+    Sandbox::enter(std::env::args_os().skip(1), limit + Duration::from_secs(30))
 }
 
 fn run_sandbox(mut command: std::process::Command) -> Result<ExitCode> {

@@ -5,8 +5,9 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
 
 use berth_shared::ipc::repo::GIT_VARIABLES;
@@ -197,7 +198,15 @@ impl Git {
         }
         match outcome {
             Ok(Ok(output)) => Ok(output),
-            Ok(Err((code, complaint))) => Err((code, self.failure(&verb, &complaint))),
+            // As when the host runs out of memory. That says nothing of the repository.
+            Ok(Err((status, _))) if status.signal() == Some(libc::SIGKILL) => {
+                let message = format!("git {verb} was killed in {:?}", self.dir);
+                Err((
+                    None,
+                    Error::new(Code::WorkerUnreachable, message).hint("the call is safe to repeat"),
+                ))
+            }
+            Ok(Err((status, complaint))) => Err((status.code(), self.failure(&verb, &complaint))),
             Err(cause) => {
                 let message = format!("cannot run git in {:?}: {cause}", self.dir);
                 let error = Error::new(Code::GitFailed, message);
@@ -231,7 +240,7 @@ fn met_changing_worktree(complaint: &str) -> bool {
     complaint.contains("/worktrees") && deaths.iter().any(|words| complaint.contains(words))
 }
 
-type Refusal = (Option<i32>, String);
+type Refusal = (ExitStatus, String);
 
 fn collect(
     command: &mut Command,
@@ -264,7 +273,7 @@ fn collect(
     bytes.clear();
     stderr.take(COMPLAINT_BYTES).read_to_end(&mut bytes)?;
     let complaint = if bytes.is_empty() { status.to_string() } else { line(&bytes) };
-    Ok(Err((status.code(), complaint)))
+    Ok(Err((status, complaint)))
 }
 
 pub fn line(bytes: &[u8]) -> String {

@@ -15,7 +15,7 @@ use crate::usage::{anonymous_kib, own_pids, spent};
 /// Past the first checkpoints, and the store's work on them.
 const SETTLE: Duration = Duration::from_secs(10);
 /// Creates that are timed at each size.
-const CREATES: usize = 50;
+const CREATES: usize = 200;
 
 #[derive(clap::Args)]
 #[group(id = "fleet")]

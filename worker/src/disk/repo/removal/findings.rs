@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use berth_shared::ipc::repo::Cleared;
 use berth_shared::worktree::{Loss, LossKind};
-use berth_shared::{Result, filename};
+use berth_shared::{Code, Error, Result, filename};
 
 use super::commits::Commits;
 use super::{moved_after, written_after};
@@ -23,6 +23,8 @@ pub struct Findings {
     pub admin: Option<PathBuf>,
     pub commits: Option<Commits>,
     pub nested: Vec<Nested>,
+    /// A git was killed, so another search may well find less.
+    pub interruption: Option<Error>,
 }
 
 /// A submodule, or a repository that someone put inside the worktree.
@@ -88,6 +90,13 @@ impl Findings {
     }
 
     /// A folder of which nothing is known counts whole.
+    pub fn failed(&mut self, dir: &Path, error: Error) {
+        self.unverified(dir, error.message.clone());
+        if error.code == Code::WorkerUnreachable {
+            self.interruption = Some(error);
+        }
+    }
+
     pub fn unverified(&mut self, dir: &Path, why: String) {
         self.files.insert(dir.to_owned(), (LossKind::Unverified, Some(why)));
     }

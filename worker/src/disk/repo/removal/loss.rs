@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use berth_shared::ipc::repo::{Copies, Location, Site};
 use berth_shared::methods::FileChange;
 use berth_shared::worktree::LossKind;
-use berth_shared::{Result, filename};
+use berth_shared::{Code, Error, Result, filename};
 
 use super::commits::{self, Keeper};
 use super::findings::{Findings, Nested};
@@ -32,12 +32,12 @@ pub fn search(site: &Site, walker: &Walker, copies: &Copies) -> Result<Findings>
     let (top, present) = (Path::new(""), layout::folder_exists(&site.path)?);
     let replaced = layout::git_dir_of(&site.path).is_some_and(|dir| Some(&dir) != admin.as_ref());
     let read = match admin.as_ref().filter(|_| !replaced) {
-        Some(admin) => search.own(admin, present).map_err(|error| error.message),
-        None => Err("git no longer knows this folder as a worktree".to_owned()),
+        Some(admin) => search.own(admin, present),
+        None => Err(Error::new(Code::GitFailed, "git no longer knows this folder as a worktree")),
     };
     match read {
         Ok(()) => search.found.admin.clone_from(&admin),
-        Err(why) if present || admin.is_some() => search.found.unverified(top, why),
+        Err(error) if present || admin.is_some() => search.found.failed(top, error),
         Err(_) => {}
     }
     if let Some(admin) = &admin {
@@ -211,7 +211,7 @@ impl Search<'_> {
         }
         if let Err(error) = self.history(dir, &git_dir).and_then(|()| self.checkout(dir, &git_dir))
         {
-            self.found.unverified(dir, error.message);
+            self.found.failed(dir, error);
         }
         true
     }
@@ -220,7 +220,7 @@ impl Search<'_> {
         let git_dir = self.site.path.join(dir);
         let is_bare = layout::is_git_dir(&git_dir);
         if is_bare && let Err(error) = self.history(dir, &git_dir) {
-            self.found.unverified(dir, error.message);
+            self.found.failed(dir, error);
         }
         is_bare
     }
@@ -266,7 +266,7 @@ impl Search<'_> {
                 && layout::is_git_dir(&git_dir)
                 && let Err(error) = self.history(&path, &git_dir)
             {
-                self.found.unverified(&path, error.message);
+                self.found.failed(&path, error);
             }
             true
         });

@@ -39,6 +39,10 @@ pub fn inspect(job: &Inspect) -> Result<Inspected> {
         }
         None => loss::search(&job.site, &walker, &job.copies)?,
     };
+    // A forced removal saves what could not be checked, so that it can always be finished.
+    if let (Some(error), None) = (&findings.interruption, &job.save_as) {
+        return Err(error.clone());
+    }
     let mut losses = findings.losses();
     let loss_count = losses.len() as u64;
     losses.truncate(limits::LISTED_LOSSES);

@@ -136,3 +136,23 @@ fn a_missing_folder_can_still_hold_commits_and_staged_files() {
         &["commits ."],
     );
 }
+
+#[test]
+fn a_git_that_is_killed_fails_the_check_and_is_not_taken_for_work() {
+    let fixture = Fixture::after("mkfifo ../pipe; git config include.path ../../pipe");
+    let root = fixture.site.path.parent().unwrap().to_owned();
+    std::thread::spawn(move || {
+        // Git waits here for more of its settings.
+        let _pipe = std::fs::File::create(root.join("pipe")).unwrap();
+        std::fs::remove_file(root.join("pipe")).unwrap();
+        for process in crate::tree::descendants(std::process::id()) {
+            let cwd = std::fs::read_link(format!("/proc/{}/cwd", process.pid));
+            if cwd.is_ok_and(|cwd| cwd.starts_with(&root)) {
+                process.signal(&[rustix::process::Signal::KILL]);
+            }
+        }
+    });
+    let outcome = removal::inspect(&fixture.job()).map(|found| named(&found));
+    assert_eq!(outcome.map_err(|error| error.code), Err(berth_shared::Code::WorkerUnreachable));
+    assert_eq!(fixture.losses(), [""; 0]);
+}
