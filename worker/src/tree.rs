@@ -16,9 +16,8 @@ pub struct Member {
     pub stopped: bool,
     /// Dead, and waiting to be collected. A process whose first thread alone has gone is not.
     pub zombie: bool,
-    /// Its CPU time, and that of the children that it has collected.
-    pub own_ticks: u64,
-    pub children_ticks: u64,
+    /// Its CPU time, with that of the children that it has collected.
+    pub ticks: u64,
     /// The size of its address space.
     pub mapped_bytes: u64,
     ignored: u64,
@@ -35,8 +34,7 @@ impl Member {
             session: stat.session,
             stopped: stat.state == 'T',
             zombie: matches!(stat.state, 'Z' | 'X') && stat.num_threads <= 1,
-            own_ticks: stat.utime + stat.stime,
-            children_ticks: (stat.cutime + stat.cstime).unsigned_abs(),
+            ticks: stat.utime + stat.stime + (stat.cutime + stat.cstime).unsigned_abs(),
             mapped_bytes: stat.vsize,
             ignored: stat.sigignore,
         })

@@ -95,6 +95,15 @@ test("an agent starts another, reads its output and releases it", async (t) => {
   assert.ok(!fs.existsSync(cwd));
 });
 
+test("an agent has no parent if the client's terminal belongs to another server", async (t) => {
+  const door = await connect({ BERTH_TERMINAL_ID: "t_none" });
+  t.after(() => door.close());
+  const start = { repo: "shop", name: "orphan", command: ["cat"] };
+  const { id, agent } = await call("agent_start", start, door);
+  assert.equal(agent.parent, null);
+  await call("agent_release", { id });
+});
+
 test("a terminal starts where the client is, and a read is short unless it asks", async () => {
   const command = ["sh", "-c", "seq 500; read word; echo got $word in $PWD"];
   const { id } = await call("terminal_create", { command, title: null });

@@ -37,7 +37,7 @@ pub fn sample(job: SampleUsage) -> Result<Sampled> {
             members.extend(children.remove(&parent.pid).unwrap_or_default());
             next += 1;
         }
-        let ticks: u64 = members.iter().map(|one| one.own_ticks + one.children_ticks).sum();
+        let ticks: u64 = members.iter().map(|one| one.ticks).sum();
         let living: Vec<u32> = members.iter().filter(|one| !one.zombie).map(|it| it.pid).collect();
         let held = tree.cgroup.and_then(|cgroup| cgroup.payload().held_bytes());
         let measured = Measured {
