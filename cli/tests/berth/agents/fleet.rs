@@ -1,7 +1,7 @@
 //! Fifty agents at once, on a host with memory for ten.
 
 use std::cell::Cell;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use berth_shared::client::Endpoint;
 use berth_shared::resources::Bytes;
@@ -15,7 +15,11 @@ const FIT: usize = 10;
 /// Notes its prompt and how many agents are alive, leaves a stray process and a file, and rests.
 const STAND_IN: &str = r#"
     echo $$ "$PWD" >> ~/agents; alive=0
-    while read pid dir; do [ /proc/$pid/cwd -ef "$dir" ] && alive=$((alive + 1)); done < ~/agents
+    # From a copy: the list itself could grow by one that took the place of one already counted.
+    cp ~/agents $TMPDIR/seen
+    while read pid dir; do
+        [ /proc/$pid/cwd -ef "$dir" ] && alive=$((alive + 1))
+    done < $TMPDIR/seen
     read prompt; echo "$prompt $alive" >> ~/ran
     setsid sleep 600 & echo $! >> ~/strays
     echo scratch > $TMPDIR/file
@@ -27,19 +31,18 @@ fn fitting(agents: usize) -> Builder {
     builder.env("BERTH_AGENTS_RESERVE", "16M").env("BERTH_FLEET_RESERVE_FOR", "1h")
 }
 
-/// Repeats a call with each new gateway, as the command line does.
+/// Repeats a call with each new gateway, and while the store is slow or has yet to be read.
 async fn insist<M: Method + Clone>(socket: &Path, params: M) -> M::Output {
+    let mut slow_since = None;
     loop {
         let endpoint = Endpoint::Unix(socket.to_owned());
         let client = until("a gateway", async || Client::connect(&endpoint).await.ok()).await;
         match client.call(params.clone()).await {
-            Err(error) if error.code == Code::Disconnected => {}
-            // Only the store knows the name of an agent whose release has lost its reply.
-            Err(error) if error.message.contains("the store has not been read yet") => {
-                let is_loading = async || {
-                    client.call(AgentList::default()).await.is_ok_and(|listed| listed.loading)
-                };
-                eventually("the store to be read", async || !is_loading().await).await;
+            Err(error) if error.code == Code::Disconnected => slow_since = None,
+            Err(error) if error.code == Code::StorageStalled => {
+                let waited = slow_since.get_or_insert_with(Instant::now).elapsed();
+                assert!(waited < PATIENCE, "{}: {error:?}", M::NAME);
+                tokio::time::sleep(Duration::from_millis(100)).await;
             }
             outcome => return outcome.unwrap_or_else(|error| panic!("{}: {error:?}", M::NAME)),
         }

@@ -130,6 +130,32 @@ async fn a_release_goes_on_by_itself_after_a_crash_at_each_step() {
 }
 
 #[tokio::test]
+async fn a_release_is_finished_when_a_git_or_its_worker_is_killed() {
+    let project = Project::with_slow_git().await;
+    let steps = ["ls-files -z --stage", "merge-base --is-ancestor", "branch --quiet -D"];
+    for (step, kills_worker) in steps.into_iter().flat_map(|step| [(step, false), (step, true)]) {
+        project.client.call(agent("one", "cat")).await.unwrap();
+        let earlier = project.held_gits();
+        project.hold_git(step);
+        let kill = async {
+            let held = async || project.held_gits().into_iter().find(|pid| !earlier.contains(pid));
+            let git = until(step, held).await;
+            let worker = berth_shared::process::stat(git).unwrap().ppid as u32;
+            let victims = [kills_worker.then_some(worker), Some(git)].into_iter().flatten();
+            for victim in victims.map(identity).collect::<Vec<_>>() {
+                berth_loadtest::process::signal(&victim, rustix::process::Signal::KILL);
+            }
+            project.release_git();
+        };
+        let (released, ()) = tokio::join!(project.client.call(release_of("one")), kill);
+        let released = released.unwrap();
+        assert!(released.removed && released.warnings.is_empty(), "{step}: {released:?}");
+        assert_nothing_is_left(&project).await;
+    }
+    project.finish().await;
+}
+
+#[tokio::test]
 async fn a_crash_while_the_branch_is_deleted_leaves_no_lock_in_the_repository() {
     let mut project = Project::with_slow_git().await;
     // Takes the locks that deleting the branch takes, and holds them.
@@ -152,8 +178,14 @@ async fn a_crash_while_the_branch_is_deleted_leaves_no_lock_in_the_repository() 
     tokio::spawn(async move { client.call(release_of("one")).await });
     let answers = || std::fs::read_to_string(project.file("answers")).unwrap_or_default();
     eventually("git to hold its locks", async || answers().contains("prepare: ok")).await;
-    assert!(exists(project.file("app/.git/packed-refs.lock")));
-    project.crash().await;
+    let (lock, began) = (project.file("app/.git/packed-refs.lock"), std::time::Instant::now());
+    assert!(exists(&lock));
+    let unlocked = async {
+        eventually("the lock to go", async || !exists(&lock)).await;
+        began.elapsed()
+    };
+    // A signal that comes while git makes a lock would leave it, so git first has time to finish.
+    assert!(tokio::join!(project.crash(), unlocked).1 >= Duration::from_millis(250));
     assert_nothing_is_left(&project).await;
     assert_eq!(project.in_main("find .git -name '*.lock'"), "");
     project.finish().await;

@@ -137,9 +137,9 @@ fn a_missing_folder_can_still_hold_commits_and_staged_files() {
     );
 }
 
-#[test]
-fn a_git_that_is_killed_fails_the_check_and_is_not_taken_for_work() {
-    let fixture = Fixture::after("mkfifo ../pipe; git config include.path ../../pipe");
+/// The next git that reads the repository's settings gets SIGKILL.
+fn kill_next_git(fixture: &Fixture) {
+    fixture.sh("git config include.path ../../pipe; mkfifo ../pipe");
     let root = fixture.site.path.parent().unwrap().to_owned();
     std::thread::spawn(move || {
         // Git waits here for more of its settings.
@@ -152,7 +152,25 @@ fn a_git_that_is_killed_fails_the_check_and_is_not_taken_for_work() {
             }
         }
     });
-    let outcome = removal::inspect(&fixture.job()).map(|found| named(&found));
-    assert_eq!(outcome.map_err(|error| error.code), Err(berth_shared::Code::WorkerUnreachable));
-    assert_eq!(fixture.losses(), [""; 0]);
+}
+
+#[test]
+fn a_git_that_is_killed_fails_a_first_check_and_a_later_one() {
+    let fixture = Fixture::new();
+    for cleared in [None, Some(fixture.inspect().cleared)] {
+        kill_next_git(&fixture);
+        let job = Inspect { cleared, ..fixture.job() };
+        let outcome = removal::inspect(&job).map(|found| named(&found));
+        assert_eq!(outcome.map_err(|error| error.code), Err(berth_shared::Code::WorkerUnreachable));
+        assert_eq!(fixture.losses(), [""; 0]);
+    }
+}
+
+#[test]
+fn a_forced_check_whose_git_is_killed_still_keeps_detached_commits() {
+    let fixture = Fixture::after("git switch -q --detach; git commit -q --allow-empty -m work");
+    let commit = fixture.sh("git rev-parse HEAD");
+    kill_next_git(&fixture);
+    removal::inspect(&Inspect { save_as: Some("saved".into()), ..fixture.job() }).unwrap();
+    assert_ne!(fixture.in_main(&format!("git for-each-ref --contains {commit}")), "");
 }
