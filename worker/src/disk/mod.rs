@@ -34,6 +34,9 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 /// At SIGTERM git removes its lock files. One that SIGKILL leaves, such as `packed-refs.lock`,
 /// fails the user's own commands until someone deletes it.
 const UNLOCKING: Duration = Duration::from_millis(600);
+/// Even SIGTERM leaves a lock if it comes while git makes it. Deleting a branch takes that lock,
+/// and is soon over, so it gets this long to finish.
+const FINISHING: Duration = Duration::from_millis(300);
 
 pub fn run(mut link: UnixStream) -> io::Result<()> {
     let job = ipc::read_json(&mut link)?;
@@ -42,6 +45,7 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
         job,
         AnyJob::Create(_) | AnyJob::Undo(_) | AnyJob::Inspect(_) | AnyJob::DropBranch(_)
     );
+    let deletes_branch = matches!(job, AnyJob::Undo(_) | AnyJob::DropBranch(_));
     // What git writes gets the modes that it would get in a terminal.
     if git_writes {
         rustix::process::umask(Mode::from_raw_mode(0o022));
@@ -57,6 +61,7 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
     loop {
         match rustix::process::wait(WaitOptions::NOHANG) {
             Ok(Some(_)) => {}
+            Ok(None) if deletes_branch && began.elapsed() < FINISHING => std::thread::sleep(pause),
             Ok(None) => {
                 let gently = git_writes && began.elapsed() < UNLOCKING;
                 let signal = if gently { Signal::TERM } else { Signal::KILL };

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use berth_shared::ids::RepoId;
-use berth_shared::ipc::disk::Job;
+use berth_shared::ipc::disk::{AnyJob, Job};
 use berth_shared::ipc::repo::{Site, Touch};
 use berth_shared::worktree::RepoState;
 use berth_shared::{Code, Error, Result};
@@ -78,7 +78,7 @@ fn stalled(path: &Path) -> Error {
 }
 
 impl Repos {
-    pub(super) async fn run<J: Job>(
+    pub(super) async fn run<J: Job + Clone>(
         &self,
         repo: &RepoId,
         class: Class,
@@ -99,7 +99,7 @@ impl Repos {
     }
 
     /// For a job that may take minutes. It fails sooner if its disks stop answering.
-    pub(super) async fn run_long<J: Job>(
+    pub(super) async fn run_long<J: Job + Clone>(
         &self,
         repo: &RepoId,
         site: &Site,
@@ -126,7 +126,7 @@ impl Repos {
     }
 
     /// For a path that need not be in any known repository.
-    pub(super) async fn run_at<J: Job>(&self, path: &Path, job: J) -> Result<J::Output> {
+    pub(super) async fn run_at<J: Job + Clone>(&self, path: &Path, job: J) -> Result<J::Output> {
         if let Some(repo) = self.repo_holding(path) {
             return self.run(&repo, Class::Quick, job).await;
         }
@@ -137,8 +137,18 @@ impl Repos {
         timeout(QUICK_DEADLINE, exchange).await.unwrap_or_else(|_| Err(stalled(path)))
     }
 
-    async fn exchange<J: Job>(&self, lane: &Lane, job: J) -> Result<J::Output> {
-        self.server().disk.start(job, &lane.stuck).await?.answer().await
+    /// A job whose worker or git is killed, as when the host is short of memory, is run once more.
+    /// A create is not: what it left has to be taken back first.
+    async fn exchange<J: Job + Clone>(&self, lane: &Lane, job: J) -> Result<J::Output> {
+        let once =
+            |job: J| async { self.server().disk.start(job, &lane.stuck).await?.answer().await };
+        let outcome = once(job.clone()).await;
+        let was_killed = outcome.as_ref().is_err_and(|error| error.code == Code::WorkerUnreachable);
+        if !was_killed || matches!(job.clone().into(), AnyJob::Create(_)) {
+            return outcome;
+        }
+        drop(outcome);
+        once(job).await
     }
 
     fn check_lane(&self, repo: &RepoId, lane: &Arc<Lane>, class: Class) -> Result<()> {

@@ -31,6 +31,9 @@ const SETTINGS: &[(&str, &str)] = &[
     ("maintenance.auto", "false"),
     ("submodule.recurse", "false"),
     ("core.quotePath", "false"),
+    // On a busy host, the git of another job can hold a lock for longer than git's usual wait.
+    ("core.packedRefsTimeout", "3000"),
+    ("core.filesRefLockTimeout", "1000"),
     // With any of these set the other way, git can overlook an edit.
     ("core.trustctime", "true"),
     ("core.checkStat", "default"),

@@ -69,6 +69,9 @@ impl Findings {
         self.commits = all.commits;
         self.nested.extend(all.nested.into_iter().filter(|nested| arrived(&nested.path)));
         self.files.extend(all.files.into_iter().filter(|(path, _)| arrived(path)));
+        if let Some(error) = all.interruption {
+            self.failed(Path::new(""), error);
+        }
     }
 
     /// The gravest first.

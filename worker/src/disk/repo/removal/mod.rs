@@ -28,20 +28,13 @@ pub fn inspect(job: &Inspect) -> Result<Inspected> {
     protect(&job.site)?;
     let at = SystemTime::now();
     let walker = Walker::new(&job.site.path);
-    let findings = match &job.cleared {
-        Some(cleared) => {
-            let mut found = Findings::since(&walker, cleared)?;
-            // A retry has to finish even if git can no longer help.
-            if let Ok(all) = loss::search(&job.site, &walker, &job.copies) {
-                found.add_arrivals(all, &walker.top, cleared.at);
-            }
-            found
+    let mut findings = find(job, &walker)?;
+    if let Some(error) = findings.interruption.take() {
+        if job.save_as.is_none() {
+            return Err(error);
         }
-        None => loss::search(&job.site, &walker, &job.copies)?,
-    };
-    // A forced removal saves what could not be checked, so that it can always be finished.
-    if let (Some(error), None) = (&findings.interruption, &job.save_as) {
-        return Err(error.clone());
+        // A forced removal must always finish, so it saves whole what this search cannot check.
+        findings = find(job, &walker)?;
     }
     let mut losses = findings.losses();
     let loss_count = losses.len() as u64;
@@ -60,6 +53,16 @@ pub fn inspect(job: &Inspect) -> Result<Inspected> {
         mounts: walker.mounts.iter().map(filename::encode).collect(),
         occupants: occupants::find(&job.site.path, &job.workers),
     })
+}
+
+fn find(job: &Inspect, walker: &Walker) -> Result<Findings> {
+    let Some(cleared) = &job.cleared else { return loss::search(&job.site, walker, &job.copies) };
+    let mut found = Findings::since(walker, cleared)?;
+    // A retry has to finish even if git can no longer help.
+    if let Ok(all) = loss::search(&job.site, walker, &job.copies) {
+        found.add_arrivals(all, &walker.top, cleared.at);
+    }
+    Ok(found)
 }
 
 /// Refuses a folder that is, or holds, the repository itself, by whatever path it is reached.
