@@ -16,6 +16,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use berth_shared::ipc::repo::{Cleared, Inspect, Inspected, Site};
 use berth_shared::{Code, Error, Result, filename, limits};
+use rustix::time::{ClockId, clock_gettime};
 
 use self::findings::Findings;
 use super::layout;
@@ -26,7 +27,7 @@ const DISPOSABLE_FOLDERS: usize = 2000;
 
 pub fn inspect(job: &Inspect) -> Result<Inspected> {
     protect(&job.site)?;
-    let at = SystemTime::now();
+    let at = file_moment();
     let walker = Walker::new(&job.site.path);
     let mut findings = find(job, &walker)?;
     if let Some(error) = findings.interruption.take() {
@@ -80,6 +81,22 @@ fn protect(Site { repo, path }: &Site) -> Result<()> {
     Ok(())
 }
 
+/// A moment after all that has been written, and before all that will be. The kernel stamps files
+/// by a clock that moves in ticks of up to 10 ms, so this waits for its next one.
+pub(super) fn file_moment() -> SystemTime {
+    /// Ends the wait if the clock is set back.
+    const LOOKS: usize = 200;
+    let moment = SystemTime::now();
+    for _ in 0..LOOKS {
+        let stamp = Duration::try_from(clock_gettime(ClockId::RealtimeCoarse));
+        if stamp.is_ok_and(|stamp| UNIX_EPOCH + stamp > moment) {
+            break;
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    moment
+}
+
 /// Whether a file was made or written after `moment`.
 ///
 /// Neither time is enough alone: `chmod`, as when someone clears the way for a retry, moves the
@@ -96,4 +113,24 @@ fn moved_after(meta: &Metadata, moment: SystemTime) -> bool {
 
 fn changed(meta: &Metadata) -> SystemTime {
     UNIX_EPOCH + Duration::new(meta.ctime().max(0) as u64, meta.ctime_nsec() as u32)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_moment_parts_the_files_written_just_before_it_from_those_just_after() {
+        let folder = tempfile::tempdir().unwrap();
+        for round in 0..20 {
+            let [early, late] =
+                ["early", "late"].map(|it| folder.path().join(format!("{it}{round}")));
+            std::fs::write(&early, "").unwrap();
+            let moment = file_moment();
+            std::fs::write(&late, "").unwrap();
+            let is_after =
+                |file: std::path::PathBuf| written_after(&file.metadata().unwrap(), moment);
+            assert_eq!([early, late].map(is_after), [false, true]);
+        }
+    }
 }

@@ -95,8 +95,8 @@ fn an_undo_spares_a_finished_create_and_later_work() {
     let job = job(&fixture);
     fixture.in_main(FAILING_FILTER);
     create(&job).unwrap_err();
-    let ended = SystemTime::now();
-    fixture.in_main("git log; echo work > ../new/a");
+    let ended = removal::file_moment();
+    fixture.in_main("echo work > ../new/a");
     take_back(job, ended).unwrap_err();
     assert_eq!(fixture.in_main("cat ../new/a"), "work\n");
 }
