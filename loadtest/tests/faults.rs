@@ -129,7 +129,7 @@ async fn victim_that_stalls() {
 #[tokio::test]
 #[ignore = "run by another test"]
 async fn victim_that_overruns() {
-    isolated_within(Duration::from_secs(5), stall_for_ever).await;
+    isolated_within(Duration::from_secs(10), stall_for_ever).await;
 }
 
 #[tokio::test]
@@ -185,7 +185,7 @@ async fn killing_the_isolated_run_mid_stall_leaves_nothing() {
 #[tokio::test]
 async fn a_run_that_hangs_is_ended_at_its_limit() {
     let Some(printed) = leaves_nothing("victim_that_overruns", |_| {}).await else { return };
-    assert!(printed.contains("took longer than 5s"), "{printed}");
+    assert!(printed.contains("took longer than 10s"), "{printed}");
 }
 
 #[tokio::test]

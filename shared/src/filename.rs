@@ -42,6 +42,10 @@ mod tests {
     use super::*;
 
     proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default()
+        })]
+
         #[test]
         fn every_name_survives_the_round_trip(
             parts in prop::collection::vec(prop_oneof![

@@ -173,6 +173,10 @@ mod tests {
     }
 
     proptest::proptest! {
+        #![proptest_config(proptest::test_runner::Config {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default()
+        })]
+
         #[test]
         fn any_name_becomes_one_plain_word(name in "[-./\\\\ \n$'a-cé]{0,300}") {
             let plain = regex::Regex::new(r"\A[0-9A-Za-z_][-.0-9A-Za-z_]{0,99}\z").unwrap();

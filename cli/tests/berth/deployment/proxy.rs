@@ -1,6 +1,6 @@
 //! Real nginx and real Caddy, on the shipped files with only addresses and a certificate put in.
 
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
 use std::process::Stdio;
 use std::sync::Arc;
@@ -78,8 +78,11 @@ impl Proxy {
 
         // On a loopback address of its own, no other test can take the port before the proxy does.
         let [a, b] = random();
-        let address = TcpListener::bind((Ipv4Addr::new(127, a | 1, b, 1), 0)).unwrap().local_addr();
-        let address = address.unwrap();
+        // It never listens, so a copy in another test's child neither answers nor is in the way.
+        let chooser = TcpSocket::new_v4().unwrap();
+        chooser.set_reuseaddr(true).unwrap();
+        chooser.bind((Ipv4Addr::new(127, a | 1, b, 1), 0).into()).unwrap();
+        let address = chooser.local_addr().unwrap();
         let text = adapted(&kind.file(site), &[("127.0.0.1:6770", &upstream.to_string())]);
         let mut command = match kind {
             Kind::Nginx => nginx(&text, folder.path(), address, timeout),

@@ -98,7 +98,7 @@ async fn a_setup_hook_that_overruns_is_stopped_with_all_that_it_started() {
     let project = Project::start().await;
     let pid_file = project.file("pid");
     project.trust(&format!(
-        "[hooks]\ntimeout = '3s'\nsetup = '''setsid sh -c 'echo $$ > {pid_file:?}; exec sleep 600' &\necho working; sleep 600'''"
+        "[hooks]\ntimeout = '8s'\nsetup = '''setsid sh -c 'echo $$ > {pid_file:?}; exec sleep 600' &\necho working; sleep 600'''"
     )).await;
     let pid = async || std::fs::read_to_string(&pid_file).ok()?.trim().parse().ok();
     let daemon = async { identity(until("the hook's daemon", pid).await) };

@@ -74,7 +74,14 @@ async fn a_crash_in_mid_deletion_resumes_but_spares_what_was_written_since() {
                 .unwrap();
             let stall = disk.stall().unwrap();
             let _removal = project.begin_removal(rm(&made));
-            project.until(made.id.as_str(), "the deletion", at(Step::Deleting)).await;
+            let record =
+                project.server.runtime_dir().mirror().join(format!("{}.worktree", made.id));
+            eventually("the deletion to be on record", async || {
+                std::fs::read_to_string(&record).is_ok_and(|text| text.contains(r#""deleting""#))
+            })
+            .await;
+            // Stopped first, so that it starts no worker that the list would miss.
+            project.server.signal(Signal::STOP).unwrap();
             let workers = project.server.processes();
             project.server.kill(Signal::KILL).await.unwrap();
             workers.iter().for_each(|worker| _ = signal(worker, Signal::KILL));

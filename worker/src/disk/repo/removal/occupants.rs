@@ -26,10 +26,12 @@ pub fn find(folder: &Path, workers: &[u32]) -> Vec<Occupant> {
             return None;
         }
         let stat = process::stat(pid).ok()?;
+        // A scan's git has its worker's name until its exec, which may come at any point here.
+        let is_git = ["git", "berth-disk"].contains(&stat.comm.as_str());
         let scans =
             stat.tty_nr == 0 && stat.pgrp != stat.pid && program(&stat.pgrp) == program(&"self");
         let mut line = std::iter::successors(Some(pid), parent).take(ANCESTORS);
-        let ours = (scans && stat.comm == "git")
+        let ours = (scans && is_git)
             || program(&pid) == program(&"self")
             || line.any(|pid| workers.contains(&pid));
         (!ours).then_some(Occupant { pid, name: stat.comm })
