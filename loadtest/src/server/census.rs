@@ -11,9 +11,6 @@ use super::Server;
 use crate::process;
 use crate::wait::until;
 
-/// How much of the log a failing test shows.
-const LOG_LINES_SHOWN: usize = 40;
-
 impl Server {
     /// Every living process: the gateway, the workers that have a report, all that an earlier call
     /// found, and their descendants.
@@ -82,10 +79,7 @@ impl Drop for Server {
             eprintln!("{error}");
         }
         if std::thread::panicking() {
-            let log = self.log();
-            let lines: Vec<_> = log.lines().collect();
-            let tail = &lines[lines.len().saturating_sub(LOG_LINES_SHOWN)..];
-            eprintln!("--- the end of the gateway's log\n{}\n---", tail.join("\n"));
+            eprintln!("--- the end of the gateway's log\n{}\n---", self.log_tail());
         }
     }
 }

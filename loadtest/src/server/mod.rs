@@ -197,6 +197,14 @@ impl Server {
         String::from_utf8_lossy(&std::fs::read(self.log_path()).unwrap_or_default()).into_owned()
     }
 
+    /// As much of the log as a failure shows.
+    pub fn log_tail(&self) -> String {
+        const LINES: usize = 40;
+        let log = self.log();
+        let lines: Vec<_> = log.lines().collect();
+        lines[lines.len().saturating_sub(LINES)..].join("\n")
+    }
+
     fn log_path(&self) -> PathBuf {
         self.root().join("gateway.log")
     }

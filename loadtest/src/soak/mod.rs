@@ -38,7 +38,6 @@ const TERMINAL_CLIENTS: usize = 3;
 const WORKTREE_CLIENTS: usize = 3;
 /// Small, so that the gateway's records reach their limit early and its memory can be flat.
 const RETAINED_TERMINALS: &str = "128";
-const LOG_LINES_SHOWN: usize = 30;
 
 /// What a soak did, if every promise held.
 #[derive(Debug)]
@@ -71,13 +70,9 @@ pub async fn run(
         outcome = soak(&world, &state, &repositories) => outcome,
         Err(error) = world.link.carry(&world.address) => Err(error),
     };
-    let log = world.server.lock().await.log();
-    outcome.with_context(|| {
-        let lines: Vec<_> = log.lines().collect();
-        let log = lines[lines.len().saturating_sub(LOG_LINES_SHOWN)..].join("\n");
-        let diary = world.diary();
-        format!("{log}\n\n{diary}\nthe soak with --seed {seed} failed")
-    })
+    let log = world.server.lock().await.log_tail();
+    outcome
+        .with_context(|| format!("{log}\n\n{}\nthe soak with --seed {seed} failed", world.diary()))
 }
 
 async fn soak(
