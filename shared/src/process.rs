@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use procfs::FromRead;
 use procfs::process::Stat;
 use rustix::event::{PollFd, PollFlags, Timespec};
-use rustix::process::{Pid, PidfdFlags, Signal};
+use rustix::process::{Pid, PidfdFlags, Signal, WaitId, WaitIdOptions, waitid};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -118,9 +118,15 @@ impl Handle {
         rustix::event::poll(&mut fds, Some(&Timespec::default())) == Ok(1)
     }
 
+    /// Whether it is a child of ours that a signal has ended, and that has not been collected.
+    pub fn was_killed(&self) -> bool {
+        let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        waitid(WaitId::PidFd(self.0.as_fd()), options)
+            .is_ok_and(|status| status.is_some_and(|status| !status.exited()))
+    }
+
     /// Collects the process if it has exited and is a child of ours.
     pub fn reap(&self) {
-        use rustix::process::{WaitId, WaitIdOptions, waitid};
         let _ =
             waitid(WaitId::PidFd(self.0.as_fd()), WaitIdOptions::EXITED | WaitIdOptions::NOHANG);
     }

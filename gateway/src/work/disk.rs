@@ -5,6 +5,7 @@
 
 use std::io::{self, ErrorKind};
 use std::marker::PhantomData;
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -12,12 +13,12 @@ use std::time::Duration;
 use berth_shared::ipc::Role;
 use berth_shared::ipc::disk::Job;
 use berth_shared::{Code, Error, Result};
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::sync::{Semaphore, oneshot};
-use tokio::time::timeout;
-use tokio_util::sync::CancellationToken;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
 
-use super::link::{self, Link, Spawned};
+use super::link::{self, Link, Process, Spawned};
 
 /// Jobs at once. They wait for disks more than for cores.
 const SLOTS: usize = 8;
@@ -25,6 +26,8 @@ const SLOTS: usize = 8;
 const STUCK_WORKERS: usize = 64;
 /// A worker that is still there this long after it was hung up on is stuck.
 const DYING: Duration = Duration::from_secs(1);
+/// The git of a killed worker gets this long to finish, and as long again to remove its locks.
+const ORPHAN_GRACE: Duration = Duration::from_millis(300);
 
 /// How many workers are stuck.
 pub type Stuck = Arc<AtomicUsize>;
@@ -48,8 +51,7 @@ impl Default for DiskPool {
 /// A job under way. Dropping it hangs up, at which the worker kills its children and exits.
 pub struct Worker<J> {
     link: Link,
-    /// Cancelled once the worker, and so every process of the job, is gone.
-    pub gone: CancellationToken,
+    gone: CancellationToken,
     _wanted: oneshot::Sender<()>,
     job: PhantomData<fn(J)>,
 }
@@ -79,6 +81,25 @@ impl<J: Job> Worker<J> {
     pub async fn proceed(&mut self) -> Result<()> {
         self.link.send(&()).await.map_err(failed)
     }
+
+    /// Hangs up. The future is ready once the worker, and so every process of the job, is gone.
+    pub fn end(self) -> WaitForCancellationFutureOwned {
+        self.gone.cancelled_owned()
+    }
+}
+
+/// Collects a worker. One that was killed could not end its git, which would write on unwatched.
+async fn collect(process: &Process, pid: u32) {
+    // The worker leads a group, whose number cannot be reused until the worker is collected.
+    if process.was_killed().await
+        && let Some(group) = i32::try_from(pid).ok().and_then(Pid::from_raw)
+    {
+        for signal in [Signal::TERM, Signal::KILL] {
+            sleep(ORPHAN_GRACE).await;
+            let _ = kill_process_group(group, signal);
+        }
+    }
+    process.exited().await;
 }
 
 impl DiskPool {
@@ -116,17 +137,18 @@ impl DiskPool {
         // A task of its own, so that the worker is collected whenever the caller gives up.
         tokio::spawn(async move {
             let _until_gone = until_gone;
-            let Spawned { link, process, .. } = match link::spawn(Role::Disk).await {
+            let Spawned { link, process, identity } = match link::spawn(Role::Disk).await {
                 Ok(spawned) => spawned,
                 Err(cause) => return drop(linked.send(Err(cause))),
             };
             drop(linked.send(Ok(link)));
             let _ = abandoned.await;
-            // Killing it would set its git free. It ends by itself, unless someone has stopped it.
+            // Only the worker knows all that its job started. It ends them, unless it is stopped.
             process.signal(Signal::CONT);
-            if timeout(DYING, process.exited()).await.is_err() {
+            let mut collected = pin!(collect(&process, identity.pid));
+            if timeout(DYING, &mut collected).await.is_err() {
                 counts.iter().for_each(|count| _ = count.fetch_add(1, Ordering::Relaxed));
-                process.exited().await;
+                collected.await;
                 counts.iter().for_each(|count| _ = count.fetch_sub(1, Ordering::Relaxed));
             }
         });

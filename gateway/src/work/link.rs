@@ -91,6 +91,12 @@ impl Process {
         let _ = self.0.get_ref().signal(signal);
     }
 
+    /// Waits for the process to end, and says whether it was our child and a signal ended it.
+    pub async fn was_killed(&self) -> bool {
+        let _ = self.0.readable().await;
+        self.0.get_ref().was_killed()
+    }
+
     /// Waits for the process to end, and collects it if it is our child.
     pub async fn exited(&self) {
         let _ = self.0.readable().await;

@@ -2,6 +2,7 @@
 
 use std::io::{Read, Write};
 
+use berth_shared::process::Identity;
 use futures_util::future::join_all;
 
 use super::*;
@@ -209,6 +210,43 @@ async fn a_create_that_a_crash_interrupts_is_taken_back() {
         project.create("half").await;
         project.finish().await;
     }
+}
+
+/// Starts a create, and kills its disk worker when its git has come to `step`. Returns that git.
+async fn kill_creator(project: &Project, step: &str, first: &str) -> Identity {
+    let earlier = project.held_gits();
+    project.hold_git(step);
+    let kill = async {
+        let held = async || project.held_gits().into_iter().find(|pid| !earlier.contains(pid));
+        let git = identity(until(step, held).await);
+        project.in_main(first);
+        let worker = identity(berth_shared::process::stat(git.pid).unwrap().ppid as u32);
+        berth_loadtest::process::signal(&worker, rustix::process::Signal::KILL);
+        git
+    };
+    let params = WorktreeCreate { key: Some("once".into()), ..project.named("half") };
+    let (outcome, git) = tokio::join!(project.client.call(params), kill);
+    assert_eq!(outcome.unwrap_err().code, Code::WorkerUnreachable);
+    git
+}
+
+#[tokio::test]
+async fn a_create_whose_worker_is_killed_leaves_no_git_behind_and_can_be_repeated() {
+    let project = Project::with_slow_git().await;
+    let before = project.in_main(TRACES);
+    for step in ["--create-reflog", "worktree add", "read-tree"] {
+        let git = kill_creator(&project, step, "true").await;
+        eventually("the dead worker's git to end", async || !is_alive(&git)).await;
+        project.release_git();
+        assert_eq!(project.in_main(TRACES), before, "{step}");
+    }
+    // The worker has done all but answer.
+    let finish = "git -C ../app.worktrees/half reset -q --hard; rm .git/worktrees/half/locked";
+    kill_creator(&project, "read-tree", finish).await;
+    project.release_git();
+    let params = WorktreeCreate { key: Some("once".into()), ..project.named("half") };
+    assert_eq!(project.client.call(params).await.unwrap().name, "half");
+    project.finish().await;
 }
 
 #[tokio::test]

@@ -117,7 +117,8 @@ impl Repos {
         let copies = match self.run_long(repo, &site, job).await {
             Ok(copies) => copies,
             Err(error) => {
-                if !self.undo(&id, false).await {
+                let unanswered = matches!(error.code, Code::WorkerUnreachable | Code::Timeout);
+                if !self.undo(&id, unanswered).await {
                     tokio::spawn(self.clone().keep_undoing(id));
                 }
                 return Err(error);

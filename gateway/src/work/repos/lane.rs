@@ -140,11 +140,20 @@ impl Repos {
     /// A job whose worker or git is killed, as when the host is short of memory, is run once more.
     /// A create is not: what it left has to be taken back first.
     async fn exchange<J: Job + Clone>(&self, lane: &Lane, job: J) -> Result<J::Output> {
-        let once =
-            |job: J| async { self.server().disk.start(job, &lane.stuck).await?.answer().await };
+        let was_killed = |outcome: &Result<J::Output>| {
+            outcome.as_ref().is_err_and(|error| error.code == Code::WorkerUnreachable)
+        };
+        let once = |job: J| async {
+            let mut worker = self.server().disk.start(job, &lane.stuck).await?;
+            let outcome = worker.answer().await;
+            // Whatever comes next must not meet what is left of this job.
+            if was_killed(&outcome) {
+                worker.end().await;
+            }
+            outcome
+        };
         let outcome = once(job.clone()).await;
-        let was_killed = outcome.as_ref().is_err_and(|error| error.code == Code::WorkerUnreachable);
-        if !was_killed || matches!(job.clone().into(), AnyJob::Create(_)) {
+        if !was_killed(&outcome) || matches!(job.clone().into(), AnyJob::Create(_)) {
             return outcome;
         }
         drop(outcome);

@@ -131,20 +131,16 @@ pub fn undo(job: &Undo) -> Result<bool> {
     let (site, mark) = (&job.site, mark(&job.id));
     if let Some(admin) = layout::admin(site)? {
         let lock = layout::read_line(&admin.join("locked"));
-        let bare = || !admin.join("index").exists();
-        if !lock.is_some_and(|reason| reason == mark.as_bytes() || bare()) {
+        // A git that was killed as it cleaned up may have deleted the lock and no more.
+        let unfilled = || !has_index(&admin) && (lock.is_some() || holds_only_link(&site.path));
+        if lock.as_deref() != Some(mark.as_bytes()) && !unfilled() {
             return Ok(false);
         }
         refuse_additions(site, &admin)?;
         delete::all(site, &Cleared { at: job.ended_by, disposable: Vec::new() })?;
         delete::registration(site)?;
-    } else if let Err(cause) = fs::remove_dir(&site.path) {
-        // Anything in it is someone else's.
-        let harmless =
-            [ErrorKind::NotFound, ErrorKind::DirectoryNotEmpty, ErrorKind::NotADirectory];
-        if !harmless.contains(&cause.kind()) && layout::is_folder(&site.path) {
-            return Err(cannot("remove", &site.path)(cause));
-        }
+    } else {
+        remove_unregistered(job)?;
     }
     delete::empty_shelf(site);
     remove_new_parents(job);
@@ -161,6 +157,46 @@ pub fn undo(job: &Undo) -> Result<bool> {
         git.run(["update-ref", "-d", &full, &commit])?;
     }
     Ok(true)
+}
+
+fn has_index(admin: &Path) -> bool {
+    admin.join("index").exists()
+}
+
+fn holds_only_link(folder: &Path) -> bool {
+    let is_link = |entry: fs::DirEntry| {
+        entry.file_name() == ".git" && entry.file_type().is_ok_and(|kind| kind.is_file())
+    };
+    fs::read_dir(folder).is_ok_and(|mut entries| entries.all(|entry| entry.is_ok_and(is_link)))
+}
+
+/// Removes what a git leaves that is killed before its registration names the folder, or while it
+/// deletes that registration again. Anything else in the folder is someone else's.
+fn remove_unregistered(job: &Undo) -> Result<()> {
+    let Site { repo, path } = &job.site;
+    let is_new = |path: &Path| {
+        let modified = path.symlink_metadata().and_then(|meta| meta.modified());
+        modified.is_ok_and(|at| (job.began..=job.ended_by).contains(&at))
+    };
+    let admins = repo.common.join("worktrees");
+    let named = path.file_name().map(|name| admins.join(name));
+    for admin in [layout::git_dir_of(path), named].into_iter().flatten() {
+        let is_stump = layout::folder_of(&admin).is_none() && !has_index(&admin);
+        if admin.parent() == Some(&admins) && is_stump && is_new(&admin) {
+            fs::remove_dir_all(&admin).map_err(cannot("remove", &admin))?;
+        }
+    }
+    let link = path.join(".git");
+    if holds_only_link(path) && is_new(&link) && layout::git_dir_of(path).is_none() {
+        fs::remove_file(&link).map_err(cannot("remove", &link))?;
+    }
+    let harmless = [ErrorKind::NotFound, ErrorKind::DirectoryNotEmpty, ErrorKind::NotADirectory];
+    match fs::remove_dir(path) {
+        Err(cause) if !harmless.contains(&cause.kind()) && layout::is_folder(path) => {
+            Err(cannot("remove", path)(cause))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Removes the empty folders above the worktree that were born during its create. On a filesystem

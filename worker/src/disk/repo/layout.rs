@@ -88,7 +88,8 @@ pub fn is_git_dir(dir: &Path) -> bool {
     dir.join("HEAD").is_file() && dir.join("objects").is_dir() && dir.join("refs").is_dir()
 }
 
-fn folder_of(admin: &Path) -> Option<PathBuf> {
+/// The worktree that a registration names.
+pub fn folder_of(admin: &Path) -> Option<PathBuf> {
     let dot_git = read_line(&admin.join("gitdir")).filter(|line| !line.is_empty())?;
     let written = admin.join(git::path(&dot_git)).parent()?.to_owned();
     // A link in the folder's place is followed only if it leads to this very worktree.

@@ -159,10 +159,9 @@ impl Repos {
                     self.edit(|catalog| take_hints(catalog, &repo, &hints, missed));
                     missed = false;
                 }
-                let gone = watcher.gone.clone();
-                drop(watcher);
+                let gone = watcher.end();
                 self.doubt(&repo, &lane);
-                gone.cancelled().await;
+                gone.await;
                 self.plan(&repo, |schedule, now| schedule.disk_returned(now));
             }
             missed = true;

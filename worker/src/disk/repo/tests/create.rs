@@ -72,10 +72,45 @@ fn an_undo_frees_a_branch_that_its_killed_git_left_locked_and_no_other() {
 }
 
 #[test]
+fn an_undo_clears_whatever_part_of_a_registration_a_killed_git_left() {
+    // Git writes these one by one, and at SIGTERM deletes them in the order of the directory.
+    let files = ["locked", "gitdir", "HEAD", "commondir"];
+    let state = format!("{STATE}; ls .git/worktrees");
+    let fixture = Fixture::new();
+    let before = fixture.in_main(&state);
+    let parts = (0..1 << files.len()).map(|gone| {
+        let gone = files.iter().enumerate().filter(|(index, _)| gone >> index & 1 == 1);
+        gone.map(|(_, name)| format!("rm .git/worktrees/new/{name};")).collect::<String>()
+    });
+    let others = [
+        "rm -r .git/worktrees/new",
+        ": > ../new/.git",
+        "rm ../new/.git",
+        "rm ../new/.git; : > .git/worktrees/new/gitdir",
+    ];
+    for damage in parts.chain(others.map(String::from)) {
+        let job = job(&fixture);
+        fixture.in_main(&format!(
+            "git update-ref --create-reflog -m 'berth: creating {}' refs/heads/new HEAD
+            git worktree add -q --no-checkout --lock ../new new; {damage}",
+            job.id
+        ));
+        let soon = SystemTime::now() + std::time::Duration::from_secs(600);
+        assert_eq!(take_back(job, soon), Ok(true), "{damage}");
+        assert_eq!(fixture.in_main(&state), before, "{damage}");
+    }
+}
+
+#[test]
 fn an_undo_spares_what_is_not_its_own() {
-    for theirs in
-        ["git branch new", "mkdir ../new; echo x > ../new/x", "git worktree add -q ../new"]
-    {
+    for theirs in [
+        "git branch new",
+        "mkdir ../new; echo x > ../new/x",
+        "mkdir ../new; echo gitdir: /away > ../new/.git; touch -d '1 day ago' ../new/.git",
+        "git worktree add -q ../new",
+        "git worktree add -q --no-checkout ../new; echo x > ../new/x",
+        "git -C ../library worktree add -q --no-checkout ../new",
+    ] {
         let fixture = Fixture::new();
         let (before, job) = (fixture.in_main(&format!("{theirs}; {STATE}")), job(&fixture));
         create(&job).unwrap_err();
