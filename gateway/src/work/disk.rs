@@ -16,7 +16,7 @@ use berth_shared::{Code, Error, Result};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::sync::{Semaphore, oneshot};
 use tokio::time::{sleep, timeout};
-use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
+use tokio_util::sync::CancellationToken;
 
 use super::link::{self, Link, Process, Spawned};
 
@@ -82,9 +82,9 @@ impl<J: Job> Worker<J> {
         self.link.send(&()).await.map_err(failed)
     }
 
-    /// Hangs up. The future is ready once the worker, and so every process of the job, is gone.
-    pub fn end(self) -> WaitForCancellationFutureOwned {
-        self.gone.cancelled_owned()
+    /// Hangs up. The token is cancelled once the worker, and so every process of the job, is gone.
+    pub fn end(self) -> CancellationToken {
+        self.gone
     }
 }
 

@@ -24,7 +24,7 @@ use rustix::fs::Mode;
 use rustix::process::{Signal, WaitOptions};
 
 use self::repo::removal::{self, branch, delete};
-use self::repo::{browse, create, diff, files, status, survey, watch};
+use self::repo::{browse, create, diff, files, git, status, survey, watch};
 use crate::tree;
 
 /// A deletion recurses as deep as its folders go.
@@ -58,7 +58,10 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
     })?;
     rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&link, PollFlags::RDHUP)], None))?;
     let (mut pause, began) = (Duration::from_millis(1), Instant::now());
+    // Without the bar, the job could start a git between the last look for one and the exit.
+    let mut is_barred = false;
     loop {
+        is_barred = is_barred || git::bar_starts();
         match rustix::process::wait(WaitOptions::NOHANG) {
             Ok(Some(_)) => {}
             Ok(None) if deletes_branch && began.elapsed() < FINISHING => std::thread::sleep(pause),
@@ -69,7 +72,8 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
                 std::thread::sleep(pause);
                 pause = LONGEST_PAUSE.min(pause * 2);
             }
-            Err(_) => return Ok(()),
+            Err(_) if is_barred => return Ok(()),
+            Err(_) => std::thread::sleep(pause),
         }
     }
 }

@@ -12,6 +12,9 @@ use berth_shared::methods::WorktreeCreate;
 use berth_shared::time::Timestamp;
 use berth_shared::worktree::{Hooks, Worktree};
 use berth_shared::{Code, Error, Result, limits};
+use futures_util::future::{FutureExt, OptionFuture};
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 
 use super::catalog::folder_name;
 use super::hook::Kind;
@@ -21,6 +24,8 @@ use crate::work::disk::is_passing;
 
 /// Between attempts to take back a create on a disk that does not answer. Most fail in memory.
 const UNDO_PAUSE: Duration = Duration::from_secs(1);
+/// How long a failed create holds its error back for its worker to end.
+const ENDING: Duration = Duration::from_secs(5);
 /// The kernel stamps files by a clock that ticks every 10 ms at worst.
 const FILE_CLOCK_LAG: Duration = Duration::from_millis(10);
 
@@ -114,13 +119,10 @@ impl Repos {
         let site = Site { repo: location, path: prepared.path };
         let commit = (!existing).then_some(prepared.commit);
         let job = Create { site: site.clone(), id: id.clone(), branch, commit, copy, link };
-        let copies = match self.run_long(repo, &site, job).await {
+        let copies = match self.run_once(repo, &site, job).await {
             Ok(copies) => copies,
-            Err(error) => {
-                let unanswered = matches!(error.code, Code::WorkerUnreachable | Code::Timeout);
-                if !self.undo(&id, unanswered).await {
-                    tokio::spawn(self.clone().keep_undoing(id));
-                }
+            Err((error, gone)) => {
+                self.take_back(id, &error, gone).await;
                 return Err(error);
             }
         };
@@ -148,6 +150,23 @@ impl Repos {
             None => repo.main.with_added_extension("worktrees"),
         };
         shelf.join(name.replace('/', "-"))
+    }
+
+    /// Undoes a create that has failed: at once if it can, and never before its worker has gone.
+    async fn take_back(
+        self: &Arc<Self>,
+        id: WorktreeId,
+        error: &Error,
+        gone: Option<CancellationToken>,
+    ) {
+        let ended =
+            move || OptionFuture::from(gone.clone().map(CancellationToken::cancelled_owned));
+        let unanswered = matches!(error.code, Code::WorkerUnreachable | Code::Timeout);
+        let has_ended = !is_passing(error) && timeout(ENDING, ended()).await.is_ok();
+        if !has_ended || !self.undo(&id, unanswered).await {
+            let repos = self.clone();
+            tokio::spawn(ended().then(move |_| repos.keep_undoing(id)));
+        }
     }
 
     /// For a create that an earlier gateway left unfinished, or whose disk has stalled.

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use berth_shared::ids::RepoId;
-use berth_shared::ipc::disk::{AnyJob, Job};
+use berth_shared::ipc::disk::Job;
 use berth_shared::ipc::repo::{Site, Touch};
 use berth_shared::worktree::RepoState;
 use berth_shared::{Code, Error, Result};
@@ -15,7 +15,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::Repos;
-use crate::work::disk::Stuck;
+use crate::work::disk::{Stuck, Worker};
 
 /// Within the deadline of a call, so that the error can name the path.
 const QUICK_DEADLINE: Duration = Duration::from_secs(8);
@@ -106,19 +106,45 @@ impl Repos {
         job: J,
     ) -> Result<J::Output> {
         let lane = self.lane(repo)?;
+        self.watch_over(repo, &lane, site, self.exchange(&lane, job)).await
+    }
+
+    /// For a long job whose traces have to be taken back before it can run again. If it fails, it
+    /// may go on writing until the token is cancelled.
+    pub(super) async fn run_once<J: Job>(
+        &self,
+        repo: &RepoId,
+        site: &Site,
+        job: J,
+    ) -> Result<J::Output, (Error, Option<CancellationToken>)> {
+        let (lane, mut worker) = (self.lane(repo).map_err(|gone| (gone, None))?, None);
+        let exchange = async {
+            worker.insert(self.server().disk.start(job, &lane.stuck).await?).answer().await
+        };
+        let outcome = self.watch_over(repo, &lane, site, exchange).await;
+        outcome.map_err(|error| (error, worker.map(Worker::end)))
+    }
+
+    async fn watch_over<T>(
+        &self,
+        repo: &RepoId,
+        lane: &Arc<Lane>,
+        site: &Site,
+        exchange: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
         let _turn = lane.long.acquire().await;
-        self.check_lane(repo, &lane, Class::Quick)?;
+        self.check_lane(repo, lane, Class::Quick)?;
         let silence = async {
             loop {
                 sleep(TOUCH_INTERVAL).await;
-                let touch = self.exchange(&lane, Touch { site: site.clone() });
+                let touch = self.exchange(lane, Touch { site: site.clone() });
                 if timeout(TOUCH_DEADLINE, touch).await.is_err() {
-                    return self.stall(repo, &lane);
+                    return self.stall(repo, lane);
                 }
             }
         };
         tokio::select! {
-            answer = timeout(LONG_DEADLINE, self.exchange(&lane, job)) => answer.unwrap_or_else(|_| {
+            answer = timeout(LONG_DEADLINE, exchange) => answer.unwrap_or_else(|_| {
                 Err(Error::new(Code::Timeout, format!("gave up on {:?} after {LONG_DEADLINE:?}", site.path)))
             }),
             error = silence => Err(error),
@@ -138,7 +164,6 @@ impl Repos {
     }
 
     /// A job whose worker or git is killed, as when the host is short of memory, is run once more.
-    /// A create is not: what it left has to be taken back first.
     async fn exchange<J: Job + Clone>(&self, lane: &Lane, job: J) -> Result<J::Output> {
         let was_killed = |outcome: &Result<J::Output>| {
             outcome.as_ref().is_err_and(|error| error.code == Code::WorkerUnreachable)
@@ -148,12 +173,12 @@ impl Repos {
             let outcome = worker.answer().await;
             // Whatever comes next must not meet what is left of this job.
             if was_killed(&outcome) {
-                worker.end().await;
+                worker.end().cancelled().await;
             }
             outcome
         };
         let outcome = once(job.clone()).await;
-        if !was_killed(&outcome) || matches!(job.clone().into(), AnyJob::Create(_)) {
+        if !was_killed(&outcome) {
             return outcome;
         }
         drop(outcome);

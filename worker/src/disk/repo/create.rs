@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs;
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use berth_shared::error::quote;
@@ -102,14 +102,14 @@ fn start(git: &Git, main: &Path, base: Option<&str>) -> Result<(String, Option<S
 pub fn create(job: &Create) -> Result<Copies> {
     let (site, mark) = (&job.site, mark(&job.id));
     let git = Git::checkout(&site.repo.common, &site.repo.main);
+    if site.path.symlink_metadata().is_ok() {
+        return Err(taken(&site.path));
+    }
     if let Some(commit) = &job.commit {
         let full = format!("refs/heads/{}", job.branch);
         if git.commit(&full)?.as_ref() != Some(commit) || !is_left_over(&git, &full)? {
             git.run(["update-ref", "--create-reflog", "-m", &mark, &full, commit, ""])?;
         }
-    }
-    if site.path.symlink_metadata().is_ok() {
-        return Err(taken(&site.path));
     }
     fs::create_dir_all(&site.path).map_err(|cause| {
         cannot("create", &site.path)(cause).hint("name another folder with --path")
@@ -129,11 +129,16 @@ pub fn create(job: &Create) -> Result<Copies> {
 
 pub fn undo(job: &Undo) -> Result<bool> {
     let (site, mark) = (&job.site, mark(&job.id));
+    let git = Git::refs(&site.repo.common);
+    let full = format!("refs/heads/{}", job.branch);
     if let Some(admin) = layout::admin(site)? {
         let lock = layout::read_line(&admin.join("locked"));
         // A git that was killed as it cleaned up may have deleted the lock and no more.
-        let unfilled = || !has_index(&admin) && (lock.is_some() || holds_only_link(&site.path));
-        if lock.as_deref() != Some(mark.as_bytes()) && !unfilled() {
+        let unfilled = !has_index(&admin) && (lock.is_some() || holds_no_work(&site.path));
+        let head = || Git::refs(&admin).commit("HEAD").ok().flatten();
+        let is_ours = lock.as_deref() == Some(mark.as_bytes())
+            || unfilled && [None, git.commit(&full)?].contains(&head());
+        if !is_ours {
             return Ok(false);
         }
         refuse_additions(site, &admin)?;
@@ -144,8 +149,6 @@ pub fn undo(job: &Undo) -> Result<bool> {
     }
     delete::empty_shelf(site);
     remove_new_parents(job);
-    let git = Git::refs(&site.repo.common);
-    let full = format!("refs/heads/{}", job.branch);
     // A git that was killed on a stalled disk leaves the branch locked, and its name unusable.
     let lock = site.repo.common.join(format!("{full}.lock"));
     if is_stale(&lock, job) && git.commit(&full)?.is_none() {
@@ -163,11 +166,15 @@ fn has_index(admin: &Path) -> bool {
     admin.join("index").exists()
 }
 
-fn holds_only_link(folder: &Path) -> bool {
+/// Whether a folder is gone, or has nothing in it but the file `.git`.
+fn holds_no_work(folder: &Path) -> bool {
     let is_link = |entry: fs::DirEntry| {
         entry.file_name() == ".git" && entry.file_type().is_ok_and(|kind| kind.is_file())
     };
-    fs::read_dir(folder).is_ok_and(|mut entries| entries.all(|entry| entry.is_ok_and(is_link)))
+    match fs::read_dir(folder) {
+        Ok(mut entries) => entries.all(|entry| entry.is_ok_and(is_link)),
+        Err(cause) => cause.kind() == ErrorKind::NotFound,
+    }
 }
 
 /// Removes what a git leaves that is killed before its registration names the folder, or while it
@@ -187,7 +194,14 @@ fn remove_unregistered(job: &Undo) -> Result<()> {
         }
     }
     let link = path.join(".git");
-    if holds_only_link(path) && is_new(&link) && layout::git_dir_of(path).is_none() {
+    let leads_nowhere = |line: Vec<u8>| {
+        let admin =
+            line.strip_prefix(b"gitdir: ").map(|to| layout::resolve(&path.join(git::path(to))));
+        let is_stump =
+            |admin: PathBuf| admin.starts_with(&admins) && layout::folder_of(&admin).is_none();
+        line.is_empty() || admin.is_some_and(is_stump)
+    };
+    if holds_no_work(path) && layout::read_line(&link).is_some_and(leads_nowhere) {
         fs::remove_file(&link).map_err(cannot("remove", &link))?;
     }
     let harmless = [ErrorKind::NotFound, ErrorKind::DirectoryNotEmpty, ErrorKind::NotADirectory];

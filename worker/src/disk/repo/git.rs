@@ -8,6 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use berth_shared::ipc::repo::GIT_VARIABLES;
@@ -49,6 +50,13 @@ const VARIABLES: &[(&str, &str)] = &[
     ("SSH_ASKPASS_REQUIRE", "never"),
     ("GCM_INTERACTIVE", "never"),
 ];
+
+static STARTING: Mutex<()> = Mutex::new(());
+
+/// Lets this process start no more gits. False while one is being started, which may take a stall.
+pub fn bar_starts() -> bool {
+    STARTING.try_lock().map(std::mem::forget).is_ok()
+}
 
 /// Git, aimed at one repository.
 #[derive(Clone)]
@@ -256,8 +264,10 @@ fn collect(
     let (mut stdin, mut stderr) = (scratch()?, scratch()?);
     stdin.write_all(input)?;
     stdin.rewind()?;
-    let mut child =
-        command.stdin(stdin).stdout(Stdio::piped()).stderr(stderr.try_clone()?).spawn()?;
+    command.stdin(stdin).stdout(Stdio::piped()).stderr(stderr.try_clone()?);
+    let starting = STARTING.lock();
+    let mut child = command.spawn()?;
+    drop(starting);
     let mut bytes = Vec::new();
     let stdout = child.stdout.take().expect("it was piped");
     let read = stdout.take(limit as u64 + 1).read_to_end(&mut bytes);

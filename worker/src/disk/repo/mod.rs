@@ -4,7 +4,7 @@ pub mod browse;
 pub mod create;
 pub mod diff;
 pub mod files;
-mod git;
+pub mod git;
 mod hooks;
 mod layout;
 pub mod removal;

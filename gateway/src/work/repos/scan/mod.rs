@@ -161,7 +161,7 @@ impl Repos {
                 }
                 let gone = watcher.end();
                 self.doubt(&repo, &lane);
-                gone.await;
+                gone.cancelled().await;
                 self.plan(&repo, |schedule, now| schedule.disk_returned(now));
             }
             missed = true;

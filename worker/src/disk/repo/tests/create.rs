@@ -83,7 +83,8 @@ fn an_undo_clears_whatever_part_of_a_registration_a_killed_git_left() {
         gone.map(|(_, name)| format!("rm .git/worktrees/new/{name};")).collect::<String>()
     });
     let others = [
-        "rm -r .git/worktrees/new",
+        "rm -r .git/worktrees/new; touch -d '1 day ago' ../new/.git",
+        "rm -r ../new .git/worktrees/new/locked",
         ": > ../new/.git",
         "rm ../new/.git",
         "rm ../new/.git; : > .git/worktrees/new/gitdir",
@@ -106,7 +107,8 @@ fn an_undo_spares_what_is_not_its_own() {
     for theirs in [
         "git branch new",
         "mkdir ../new; echo x > ../new/x",
-        "mkdir ../new; echo gitdir: /away > ../new/.git; touch -d '1 day ago' ../new/.git",
+        "mkdir ../new; echo gitdir: /away > ../new/.git",
+        "git worktree add -q --no-checkout --detach ../new $(git commit-tree -m work HEAD^{tree})",
         "git worktree add -q ../new",
         "git worktree add -q --no-checkout ../new; echo x > ../new/x",
         "git -C ../library worktree add -q --no-checkout ../new",
