@@ -1,6 +1,8 @@
 // A reverse proxy between the page and the server, through which a test breaks or delays the link.
 import { once } from "node:events";
 import http from "node:http";
+import { buffer } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 import { WebSocket, WebSocketServer } from "ws";
 
 /** A JSON message as an object, or a binary frame with its kind. */
@@ -31,14 +33,7 @@ export class Relay {
   toPage = (_message: Message) => true;
   private down = false;
   private readonly pairs = new Set<{ page: WebSocket; server: WebSocket; silent: boolean }>();
-  private readonly http = http.createServer((request, response) => {
-    const upstream = http.request(
-      this.upstream(request.url),
-      { method: request.method, headers: request.headers, agent: false },
-      (answer) => answer.pipe(response.writeHead(answer.statusCode, answer.headers)),
-    );
-    request.pipe(upstream.on("error", () => response.writeHead(502).end()));
-  });
+  private readonly http = http.createServer((request, response) => this.serve(request, response));
 
   constructor(private readonly target: () => string) {
     new WebSocketServer({ server: this.http }).on("connection", (page, request) =>
@@ -90,6 +85,22 @@ export class Relay {
       path.startsWith(this.strip) ? path.slice(this.strip.length) || "/" : path,
       this.target(),
     );
+  }
+
+  /** A font or a script may be on its way when a test kills the server. It waits for the next. */
+  private async serve({ url, headers }: http.IncomingMessage, response: http.ServerResponse) {
+    while (!response.destroyed) {
+      try {
+        const asked = http.get(this.upstream(url), { headers, agent: false });
+        // A break in the body is reported here too, after `once` has stopped listening.
+        asked.on("error", () => {});
+        const [answer] = await once(asked, "response");
+        const body = await buffer(answer);
+        return response.writeHead(answer.statusCode, answer.headers).end(body);
+      } catch {
+        await sleep(30);
+      }
+    }
   }
 
   private join(page: WebSocket, request: http.IncomingMessage) {
