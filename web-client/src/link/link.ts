@@ -40,6 +40,7 @@ export class Link {
   onEvent: (event: WorkspaceEvent) => void = () => {};
   private current: Connection | null = null;
   private failures = 0;
+  private pings = 0;
   /** Whichever comes next: a redial, a deadline or a ping. */
   private timer: ReturnType<typeof setTimeout> | undefined;
 
@@ -134,8 +135,9 @@ export class Link {
       this.after(patience, () =>
         connection.heard === heard ? connection.end() : listen(connection.heard),
       );
+    const turn = ++this.pings;
     const again = (): void => {
-      if (this.current === connection)
+      if (this.current === connection && turn === this.pings)
         this.after(PING_INTERVAL_MS, () => this.ping(connection, SILENCE_MS));
     };
     listen(connection.heard);

@@ -3,7 +3,17 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import { isAlive } from "../support/server";
 import { becomes, eventually } from "../support/wait";
-import { button, enter, focused, newShell, pane, scenarios, shows, tabs } from "../support/world";
+import {
+  button,
+  enter,
+  focused,
+  newShell,
+  pane,
+  rows,
+  scenarios,
+  shows,
+  tabs,
+} from "../support/world";
 
 const scenario = scenarios();
 const READS = [
@@ -227,8 +237,8 @@ scenario(
     await becomes(async () => [await focused(one), await focused(two)], [b, c]);
     await enter(one, "stty size");
     await eventually(async () => {
-      const { cols, rows } = await server.size(b);
-      await shows(one, new RegExp(`^${rows} ${cols}$`, "m"), b);
+      const size = await server.size(b);
+      assert.ok((await rows(one, b)).includes(`${size.rows} ${size.cols}`));
     });
   },
 );

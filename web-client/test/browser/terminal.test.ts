@@ -24,6 +24,9 @@ scenario("search finds text in the history, and a wrapped link opens whole", asy
   await page.mouse.move(second.x + 30, second.y + 5);
   await page.mouse.move(second.x + 50, second.y + 6);
   await pane(page).locator(".xterm-cursor-pointer").waitFor();
+  // For a page that names no icon Chromium asks for one, and logs the 404 as an error.
+  const iconless = { contentType: "text/html", body: '<link rel="icon" href="data:,">' };
+  await page.context().route(url, (route) => route.fulfill(iconless));
   const [opened] = await Promise.all([
     page.context().waitForEvent("page"),
     page.mouse.click(second.x + 50, second.y + 6),

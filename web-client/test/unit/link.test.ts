@@ -22,6 +22,17 @@ test("a link that carries nothing after a ping is dropped and dialled again", as
   assert.equal(link.state.value.phase, "online");
 });
 
+test("the answer to an earlier ping does not call off the check of a page that wakes", async (t) => {
+  const { link, sockets } = dialling();
+  await sockets[0].admit();
+  t.mock.timers.tick(4000);
+  link.wake();
+  await sockets[0].answer("server.ping", { status: "ok" });
+  t.mock.timers.tick(2500);
+  t.mock.timers.tick(2500);
+  assert.equal(link.state.value.phase, "dialling");
+});
+
 test("redials back off to a ceiling, and half of each wait is random", () => {
   const spans = [1, 2, 6, 60].map((failures) => [
     redialDelay(failures, 0),

@@ -50,7 +50,7 @@ function Workbench(): JSX.Element {
   const watching = (): boolean => app.link.connection !== null && app.inSight.value;
   const worktree = app.store.worktree.value;
   useEffect(() => void (page === "changes" && !worktree && app.go("terminals")), [page, worktree]);
-  useEffect(() => listenForShortcuts(app), []);
+  useLayoutEffect(() => listenForShortcuts(app), []);
   useSignalEffect(() => {
     // A change of status asks at once, since the figures say what is wrong.
     void app.link.status.value;
