@@ -133,6 +133,7 @@ async fn a_store_worker_killed_while_it_writes_loses_nothing_that_was_acknowledg
         wait_for_commit(&server).await;
     }
     cut_power(&server);
+    server.exited().await.unwrap();
 
     let client = start_gateway(&mut server).await;
     let tokens = client.call(TokenList {}).await.unwrap().tokens;
@@ -201,7 +202,7 @@ async fn a_database_of_a_newer_release_is_refused_untouched() {
 
         // On a busy host the refusal may come after the ready line.
         let refusal = match server.start().await {
-            Ok(()) => format!("{} {}", server.exited().await.unwrap(), server.log()),
+            Ok(()) => server.next_line().await.unwrap(),
             Err(refusal) => refusal.to_string(),
         };
         assert!(!server.exited().await.unwrap().success());

@@ -19,7 +19,7 @@ use serde::Deserialize;
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::TcpSocket;
-use tokio::process::Child;
+use tokio::process::{Child, ChildStdout};
 
 pub use self::builder::{Builder, Stderr};
 pub use self::reach::Printed;
@@ -48,6 +48,7 @@ pub struct Server {
 struct Gateway {
     child: Child,
     identity: Identity,
+    stdout: BufReader<ChildStdout>,
 }
 
 /// The line that `berth serve --json` prints.
@@ -100,12 +101,11 @@ impl Server {
             Stderr::Discarded => Stdio::null(),
         });
         let spawned = tokio::process::Command::from(command).spawn();
-        let child = spawned.with_context(|| format!("cannot run {}", self.binary.display()))?;
+        let mut child = spawned.with_context(|| format!("cannot run {}", self.binary.display()))?;
         let identity = Identity::of(child.id().context("the gateway has no pid")?)?;
-        let gateway = self.gateway.insert(Gateway { child, identity });
-        let mut stdout = BufReader::new(gateway.child.stdout.as_mut().context("no stdout")?);
-        let mut line = String::new();
-        patiently("the gateway to start", stdout.read_line(&mut line)).await??;
+        let stdout = BufReader::new(child.stdout.take().context("no stdout")?);
+        self.gateway = Some(Gateway { child, identity, stdout });
+        let line = self.next_line().await?;
         let Ok(ready) = serde_json::from_str::<Ready>(&line) else {
             let status = self.exited().await?;
             bail!("the gateway did not start ({status}): {line}\n{}", self.log());
@@ -114,6 +114,14 @@ impl Server {
         let address = address.with_context(|| format!("{} holds no address", ready.url))?;
         self.ready = Some((ready, address));
         Ok(())
+    }
+
+    /// What the gateway prints next. Empty if it exits first.
+    pub async fn next_line(&mut self) -> Result<String> {
+        let gateway = self.gateway.as_mut().context("no gateway was started")?;
+        let mut line = String::new();
+        patiently("a line from the gateway", gateway.stdout.read_line(&mut line)).await??;
+        Ok(line)
     }
 
     pub fn is_running(&self) -> bool {

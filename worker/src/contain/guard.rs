@@ -35,8 +35,9 @@ pub struct Guard {
     /// Its `oom` and `oom_kill` counts when they were last read.
     counted: (u64, u64),
     next_sample: Option<Instant>,
-    /// The exact figure, taken on a thread because that can wait for a disk, and when it was begun.
-    weighing: Option<(JoinHandle<u64>, Instant)>,
+    /// The exact figure, taken on a thread because that can wait for a disk, and how long it has
+    /// been polled for. The clock would also count time in which the whole worker was held up.
+    weighing: Option<(JoinHandle<u64>, Duration)>,
     /// The pid and start time of the last victim, which may take a while to die.
     victim: Option<(u32, u64)>,
     killed_at: Option<Instant>,
@@ -102,9 +103,9 @@ impl Guard {
         self.next_sample = Some(now + SAMPLE_INTERVAL);
         let over = match self.weighing.take() {
             Some((thread, _)) if thread.is_finished() => thread.join().ok()? > limit.0,
-            Some((thread, since)) => {
-                self.weighing = Some((thread, since));
-                if now < since + WEIGHING_PATIENCE {
+            Some((thread, waited)) => {
+                self.weighing = Some((thread, waited + WEIGHING_POLL));
+                if waited < WEIGHING_PATIENCE {
                     self.next_sample = Some(now + WEIGHING_POLL);
                     return None;
                 }
@@ -114,7 +115,7 @@ impl Guard {
             None => match std::thread::Builder::new().spawn(|| total(memory::proportional)) {
                 Ok(thread) => {
                     (self.weighing, self.next_sample) =
-                        (Some((thread, now)), Some(now + WEIGHING_POLL));
+                        (Some((thread, Duration::ZERO)), Some(now + WEIGHING_POLL));
                     false
                 }
                 Err(_) => true,
@@ -175,5 +176,19 @@ mod tests {
     fn a_tree_that_fits_again_loses_nothing() {
         assert_eq!(largest_if_over(100, vec![(2, "shell"), (99, "hog")]), Some((99, "hog")));
         assert_eq!(largest_if_over(100, vec![(2, "shell"), (0, "hog")]), None);
+    }
+
+    #[test]
+    fn a_worker_that_was_held_up_still_waits_for_the_exact_figure() {
+        let mut guard = Guard::new(None, Some(Bytes(u64::MAX)), Instant::now());
+        let (_held, stalled) = std::sync::mpsc::channel::<u64>();
+        let thread = std::thread::spawn(move || stalled.recv().unwrap_or_default());
+        guard.weighing = Some((thread, Duration::ZERO));
+        let resumed = Instant::now() + 10 * WEIGHING_PATIENCE;
+        let mut now = resumed;
+        while guard.sample(now).is_none() && guard.next_sample() == Some(now + WEIGHING_POLL) {
+            now += WEIGHING_POLL;
+        }
+        assert_eq!(now - resumed, WEIGHING_PATIENCE);
     }
 }

@@ -15,7 +15,7 @@ mod usage;
 use std::io;
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use berth_shared::ipc::disk::{AnyJob, Job};
 use berth_shared::{Result, ipc};
@@ -57,24 +57,26 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
         replies.shutdown(Shutdown::Write)
     })?;
     rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&link, PollFlags::RDHUP)], None))?;
-    let (mut pause, began) = (Duration::from_millis(1), Instant::now());
+    // Only the pauses count as time, so that a host which holds this process up skips no step.
+    let (mut pause, mut waited) = (Duration::from_millis(1), Duration::ZERO);
     // Without the bar, the job could start a git between the last look for one and the exit.
     let mut is_barred = false;
     loop {
         is_barred = is_barred || git::bar_starts();
         match rustix::process::wait(WaitOptions::NOHANG) {
-            Ok(Some(_)) => {}
-            Ok(None) if deletes_branch && began.elapsed() < FINISHING => std::thread::sleep(pause),
+            Ok(Some(_)) => continue,
+            Ok(None) if deletes_branch && waited < FINISHING => {}
             Ok(None) => {
-                let gently = git_writes && began.elapsed() < UNLOCKING;
+                let gently = git_writes && waited < UNLOCKING;
                 let signal = if gently { Signal::TERM } else { Signal::KILL };
                 tree::descendants(std::process::id()).iter().for_each(|one| one.signal(&[signal]));
-                std::thread::sleep(pause);
                 pause = LONGEST_PAUSE.min(pause * 2);
             }
             Err(_) if is_barred => return Ok(()),
-            Err(_) => std::thread::sleep(pause),
+            Err(_) => {}
         }
+        std::thread::sleep(pause);
+        waited += pause;
     }
 }
 

@@ -187,6 +187,7 @@ async fn stop_returns_once_the_server_is_gone_and_all_takes_the_terminals_too() 
     server.processes();
     assert_eq!(cli(&server, &["stop"]).await["closed"], 0);
     assert!(!server.is_running() && is_alive(&program));
+    server.exited().await.unwrap();
     assert_eq!(cli(&server, &["stop"]).await["pid"], Value::Null);
     assert!(cli_error(&server, &["stop", "--all"]).await.message.contains("1 terminal"));
 

@@ -67,7 +67,7 @@ async fn a_dev_server_and_its_cache_writer_are_stopped_before_any_file_goes() {
 
 #[tokio::test]
 async fn a_dev_server_is_interrupted_first_and_has_time_to_clean_up() {
-    let project = Project::start().await;
+    let project = Project::with(builder().env("BERTH_TERMINAL_GRACE", "20s")).await;
     let (made, route) = (project.create("x").await, project.file("route"));
     let server = format!(
         "const fs = require('fs'); require('http').createServer().listen(0, '127.0.0.1', () => {{

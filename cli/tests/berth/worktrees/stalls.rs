@@ -22,10 +22,15 @@ async fn a_stalled_repository_fails_its_own_calls_by_name_and_no_others() {
         let slow = add(&project.client, &init(&disk.path().join("slow"))).await;
         let in_slow = |name| WorktreeCreate { repo: "slow".into(), ..project.named(name) };
         let made = project.client.call(in_slow("x")).await.unwrap();
-        let good = project.until("x", "a scan", |x| x.scan.is_some()).await.scan.unwrap();
+        project.until("x", "a scan", |x| x.scan.is_some()).await;
         project.hold_git("status");
         run(&made.path, "echo edit >> a");
-        eventually("a scan to be under way", async || !project.held_gits().is_empty()).await;
+        let scans_it = |pid: &u32| {
+            std::fs::read_link(format!("/proc/{pid}/cwd")).is_ok_and(|cwd| cwd == made.path)
+        };
+        eventually("a scan to be under way", async || project.held_gits().iter().any(scans_it))
+            .await;
+        let good = project.show(&made).await.scan.unwrap();
         let stall = disk.stall().unwrap();
         project.release_git();
 
