@@ -25,8 +25,10 @@ async fn a_stalled_repository_fails_its_own_calls_by_name_and_no_others() {
         project.until("x", "a scan", |x| x.scan.is_some()).await;
         project.hold_git("status");
         run(&made.path, "echo edit >> a");
+        // A repository's scans take turns, so no earlier one can still bring a result.
         let scans_it = |pid: &u32| {
-            std::fs::read_link(format!("/proc/{pid}/cwd")).is_ok_and(|cwd| cwd == made.path)
+            std::fs::read_link(format!("/proc/{pid}/cwd"))
+                .is_ok_and(|cwd| cwd.starts_with(disk.path()))
         };
         eventually("a scan to be under way", async || project.held_gits().iter().any(scans_it))
             .await;
