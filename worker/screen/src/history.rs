@@ -235,8 +235,8 @@ impl History {
 impl Record {
     fn close(&mut self, gap: Gap) {
         self.bytes -= gap.bytes as u32;
-        self.used -= 1;
         self.width -= 1;
+        self.used = self.used.min(self.width);
     }
 }
 

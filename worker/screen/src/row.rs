@@ -64,12 +64,12 @@ pub struct Shape {
     pub wrapped: bool,
 }
 
-/// A single blank at the end of a row, which may be there only because a wide character did not
-/// fit. If so it is no part of the text, and drawing that character makes it again.
+/// A blank in a row's last column, which may be there only because a wide character did not fit.
+/// If so it is no part of the text, and drawing that character makes it again.
 #[derive(Clone, Copy)]
 pub struct Gap {
     style: Style,
-    /// The length of its encoding, which ends the row's.
+    /// The length of its encoding, which ends the row's. It has none if it is an erased cell.
     pub bytes: usize,
 }
 
@@ -91,20 +91,20 @@ pub fn encode(
     let last = cells[width - 1];
     let background = last.style.background;
     let mut shape = Shape { width: width as u16, background, wrapped, ..Shape::default() };
-    if last.is_blank() && !cells[width - 2].is_blank() {
+    let erased = Cell::erased(background);
+    if last.is_blank() && last != erased {
         shape.used = shape.width;
         shape.styled = tables.write_cells(&cells[..width - 1], out);
         let start = out.len();
         shape.styled |= tables.write_cells(&[last], out);
         return (shape, Some(Gap { style: last.style, bytes: out.len() - start }));
     }
-    let erased = Cell::erased(background);
     let used = cells.iter().rposition(|cell| *cell != erased).map_or(0, |x| x + 1);
     // It takes a character to make a terminal wrap.
     let used = used.max(wrapped.into());
     shape.used = used as u16;
     shape.styled = tables.write_cells(&cells[..used], out);
-    (shape, None)
+    (shape, (last == erased).then_some(Gap { style: last.style, bytes: 0 }))
 }
 
 /// An encoded row. Its bytes come in two pieces, because they lie in a ring.

@@ -117,3 +117,31 @@ fn a_reader_sees_each_completed_line_once() {
         assert!(!screen.take_fault(), "seed {seed}");
     }
 }
+
+#[test]
+fn the_gap_before_a_wide_character_is_no_text_however_the_cursor_got_there() {
+    for (output, line) in [
+        ("V\x1b[10G漢", "V        漢"),
+        ("V\x1b[10G\x1b[1;44m漢", "V        漢"),
+        ("V        漢", "V        漢"),
+        ("V         漢", "V         漢"),
+    ] {
+        for after in ["", "\r\n\n\n", "\r\n\n\n\n\n", "\x1b[2J", "\r\n\n\n\x1b[2J"] {
+            let text = showing(&format!("{output}{after}")).text(0);
+            assert_eq!(text.lines[0], line, "{output:?} {after:?}");
+        }
+    }
+}
+
+#[test]
+fn a_snapshot_reads_as_its_screen_does() {
+    let pieces = "a|bcd| |漢|字字|\t|\r\n|\x1b[m|\x1b[1m|\x1b[44m|\x1b[K|\x1b[P|\x1b[L|\x1b[X\
+        |\x1b[G|\x1b[9G|\x1b[10G|\x1b[A|\x1b[4H\n";
+    for seed in seeds(5000) {
+        let mut random = Random(seed);
+        let output: String = (0..random.below(60)).map(|_| random.one_of(pieces)).collect();
+        let mut screen = showing(&output);
+        let fresh = showing(&String::from_utf8(screen.snapshot(true)).unwrap());
+        assert_eq!(fresh.text(0).lines, screen.text(0).lines, "seed {seed}: {output:?}");
+    }
+}

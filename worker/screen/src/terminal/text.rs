@@ -55,7 +55,7 @@ impl Terminal {
             entry.row.write_text(&mut line);
             match rows.peek().map_or(Line::New, |next| next.line) {
                 Line::Same => line.resize(line.len() + entry.row.padding(), b' '),
-                Line::SameAfterGap => _ = line.pop(),
+                Line::SameAfterGap => line.resize(line.len() + entry.row.padding() - 1, b' '),
                 Line::New => {
                     lines.push(trimmed(&line));
                     line.clear();
