@@ -50,6 +50,25 @@ fn styled_characters(snapshot: &str) -> Vec<String> {
     found
 }
 
+fn first_difference(
+    ours: Vec<String>,
+    theirs: Vec<String>,
+    is_same: fn(&str, &str) -> bool,
+) -> Option<(String, String)> {
+    let counts = (format!("{} entries", ours.len()), format!("{} entries", theirs.len()));
+    ours.into_iter().zip(theirs).chain([counts]).find(|(ours, theirs)| !is_same(ours, theirs))
+}
+
+/// A snapshot brings empty cells back as spaces. One in the last column then stays in the text if a
+/// wide character comes to follow it, where the empty cell would count as that character's gap.
+fn is_same_line(ours: &str, theirs: &str) -> bool {
+    let is_wide = |character| berth_screen::width(character) == 2;
+    let has_one_more = |more: &str, less: &str| more.strip_suffix(' ') == Some(less);
+    let mut runs = ours.split(is_wide).zip(theirs.split(is_wide));
+    ours.matches(is_wide).eq(theirs.matches(is_wide))
+        && runs.all(|(a, b)| a == b || has_one_more(a, b) || has_one_more(b, a))
+}
+
 impl<'a> Viewer<'a> {
     pub fn new(world: &'a World, id: &TerminalId) -> Self {
         let client_id = Some(ClientId::generate());
@@ -90,10 +109,10 @@ impl<'a> Viewer<'a> {
         let mut fresh = Viewer::new(world, &self.request.id);
         self.until_titled(title).await?;
         fresh.until_titled(title).await?;
-        let (ours, theirs) = (self.contents(), fresh.contents());
-        let difference = ours.iter().zip(&theirs).find(|(ours, theirs)| ours != theirs);
+        let difference = first_difference(self.drawn(), fresh.drawn(), str::eq)
+            .or_else(|| first_difference(self.lines(), fresh.lines(), is_same_line));
         ensure!(
-            ours == theirs,
+            difference.is_none(),
             "broken promise: what you see is exact, but a viewer of {} that stayed and a fresh \
              one differ in {difference:?}",
             self.request.id,
@@ -102,16 +121,21 @@ impl<'a> Viewer<'a> {
         Ok(())
     }
 
-    /// The cursor and the modes, the rows, each style, and then the text from the bottom up.
-    fn contents(&mut self) -> Vec<String> {
+    /// The cursor and the modes, the rows, and each style.
+    fn drawn(&mut self) -> Vec<String> {
         let drawn = String::from_utf8_lossy(&self.screen.snapshot(false)).into_owned();
-        let text = self.screen.text(self.screen.top_line().saturating_sub(LINES_COMPARED));
+        let text = self.screen.text(self.screen.top_line());
         let cursor = (text.cursor_line.wrapping_sub(self.screen.top_line()), text.cursor_padding);
         let mut contents = vec![format!("{cursor:?} {:?}", self.screen.input_modes())];
         contents.extend(self.screen.screen_lines());
         contents.extend(styled_characters(&drawn));
-        contents.extend(text.lines.into_iter().rev());
         contents
+    }
+
+    /// The text of the screen and the history, from the bottom up.
+    fn lines(&self) -> Vec<String> {
+        let text = self.screen.text(self.screen.top_line().saturating_sub(LINES_COMPARED));
+        text.lines.into_iter().rev().collect()
     }
 
     async fn until_titled(&mut self, title: &str) -> Result<()> {
@@ -198,5 +222,24 @@ impl<'a> Viewer<'a> {
             self.type_in(&again).await;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_may_differ_by_the_gap_before_a_wide_character_and_no_more() {
+        for (other, is_same) in [
+            ("a 漢 b", true),
+            ("a漢 b", true),
+            ("a   漢 b", false),
+            ("a 漢b", false),
+            ("a 字 b", false),
+            ("a 漢", false),
+        ] {
+            assert_eq!(is_same_line("a 漢 b", other), is_same, "{other}");
+        }
     }
 }
