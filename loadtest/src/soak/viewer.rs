@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use berth_screen::{HistoryLimit, Screen};
+use berth_screen::{HistoryLimit, Screen, width};
 use berth_shared::client::Stream;
 use berth_shared::frame::{Body, End};
 use berth_shared::ids::{ClientId, TerminalId};
@@ -62,11 +62,19 @@ fn first_difference(
 /// A snapshot brings empty cells back as spaces. One in the last column then stays in the text if a
 /// wide character comes to follow it, where the empty cell would count as that character's gap.
 fn is_same_line(ours: &str, theirs: &str) -> bool {
-    let is_wide = |character| berth_screen::width(character) == 2;
-    let has_one_more = |more: &str, less: &str| more.strip_suffix(' ') == Some(less);
-    let mut runs = ours.split(is_wide).zip(theirs.split(is_wide));
-    ours.matches(is_wide).eq(theirs.matches(is_wide))
-        && runs.all(|(a, b)| a == b || has_one_more(a, b) || has_one_more(b, a))
+    let cols = usize::from(Size::DEFAULT.cols);
+    let (mut lines, mut x) = ([ours.chars().peekable(), theirs.chars().peekable()], 0);
+    loop {
+        let is_wide = |next: Option<&char>| next.is_some_and(|next| width(*next) == 2);
+        if x == cols - 1 && lines.iter_mut().any(|line| is_wide(line.peek())) {
+            lines.iter_mut().for_each(|line| _ = line.next_if_eq(&' '));
+            x = 0;
+        }
+        match lines.each_mut().map(Iterator::next) {
+            [Some(ours), Some(theirs)] if ours == theirs => x = (x + width(ours)) % cols,
+            ends => return ends == [None, None],
+        }
+    }
 }
 
 impl<'a> Viewer<'a> {
@@ -231,15 +239,17 @@ mod tests {
 
     #[test]
     fn lines_may_differ_by_the_gap_before_a_wide_character_and_no_more() {
-        for (other, is_same) in [
-            ("a 漢 b", true),
-            ("a漢 b", true),
-            ("a   漢 b", false),
-            ("a 漢b", false),
-            ("a 字 b", false),
-            ("a 漢", false),
+        let line = |start: usize, rest| format!("{}{rest}", "x".repeat(start));
+        for (start, ours, theirs, is_same) in [
+            (119, "漢", " 漢", true),
+            (239, " 漢 b", "漢 b", true),
+            (118, "漢", " 漢", false),
+            (119, "漢", "  漢", false),
+            (119, "a", " a", false),
+            (119, "漢", " 字", false),
+            (119, "漢", "漢b", false),
         ] {
-            assert_eq!(is_same_line("a 漢 b", other), is_same, "{other}");
+            assert_eq!(is_same_line(&line(start, ours), &line(start, theirs)), is_same, "{theirs}");
         }
     }
 }

@@ -135,9 +135,13 @@ pub fn undo(job: &Undo) -> Result<bool> {
         let lock = layout::read_line(&admin.join("locked"));
         // A git that was killed as it cleaned up may have deleted the lock and no more.
         let unfilled = !has_index(&admin) && (lock.is_some() || holds_no_work(&site.path));
-        let head = || Git::refs(&admin).commit("HEAD").ok().flatten();
+        // Git cannot read half a registration. One that was killed has said nothing of it.
+        let head = || match Git::refs(&admin).commit("HEAD") {
+            Err(error) if error.code != Code::WorkerUnreachable => Ok(None),
+            head => head,
+        };
         let is_ours = lock.as_deref() == Some(mark.as_bytes())
-            || unfilled && [None, git.commit(&full)?].contains(&head());
+            || unfilled && [None, git.commit(&full)?].contains(&head()?);
         if !is_ours {
             return Ok(false);
         }
