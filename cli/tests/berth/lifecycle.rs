@@ -124,7 +124,8 @@ async fn a_close_survives_the_gateways_death_at_each_step() {
 async fn a_terminal_can_close_itself() {
     let (server, client) = start_with(hasty()).await;
     let (terminal, processes) = shell_with_stragglers(&server, &client).await;
-    send(&client, &terminal.id, &format!("'{BINARY}' terminal close $BERTH_TERMINAL_ID\r")).await;
+    send(&client, &terminal.id, &format!("'{}' terminal close $BERTH_TERMINAL_ID\r", binary()))
+        .await;
     assert!(wait_for_exit(&client, &terminal.id).await.closed_at.is_some());
     assert_gone(&processes);
     finish(server).await;
@@ -206,7 +207,7 @@ async fn children_start_as_from_a_login_whatever_started_the_server() {
         });
         let mut parent = std::process::Command::new("/bin/sh");
         let script = "trap '' INT QUIT HUP PIPE; umask 077; exec 7< /dev/null; exec \"$@\"";
-        parent.args(["-c", script, "sh", BINARY]).args(serve.get_args()).env_clear().envs(ours);
+        parent.args(["-c", script, "sh", binary()]).args(serve.get_args()).env_clear().envs(ours);
         parent.env("XDG_CONFIG_HOME", server.config_home()).envs(environment);
         server.start_with(parent).await.unwrap();
         let client = loaded(&server).await;

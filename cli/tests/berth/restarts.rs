@@ -74,7 +74,7 @@ async fn a_gateway_whose_binary_was_replaced_still_creates_and_hands_over() {
     // neighbouring test's fork holds it open.
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let installed = folder.path().join("berth");
-    std::fs::hard_link(BINARY, &installed).unwrap();
+    std::fs::hard_link(binary(), &installed).unwrap();
     let (mut server, client) = start_with(Server::builder(&installed)).await;
     let before = shell(&client).await;
 
@@ -85,7 +85,7 @@ async fn a_gateway_whose_binary_was_replaced_still_creates_and_hands_over() {
     assert_eq!(names_in(&server.terminal_tmp_dir()).len(), 2);
 
     std::fs::remove_file(&installed).unwrap();
-    std::fs::hard_link(BINARY, &installed).unwrap();
+    std::fs::hard_link(binary(), &installed).unwrap();
     let client = restart(&mut server, Signal::TERM).await;
     for terminal in [before, between] {
         assert_eq!(lasting(&show(&client, &terminal.id).await), lasting(&terminal));

@@ -5,7 +5,7 @@ use std::time::Duration;
 use berth_loadtest::fault::isolated;
 use berth_loadtest::soak;
 
-use crate::support::BINARY;
+use crate::support::binary;
 
 /// Even, so that the state directory is on a disk that can be filled too.
 const SEED: u64 = 2;
@@ -23,7 +23,7 @@ fn every_promise_holds_through_a_short_soak() {
 #[tokio::main(flavor = "current_thread")]
 async fn short_soak() {
     isolated(async |sandbox| {
-        let outcome = soak::run(BINARY.as_ref(), sandbox, SEED, Duration::from_secs(20)).await;
+        let outcome = soak::run(binary().as_ref(), sandbox, SEED, Duration::from_secs(20)).await;
         let counts = outcome.unwrap_or_else(|error| panic!("{error:#}")).counts;
         for what in [
             "fault: kill the gateway",

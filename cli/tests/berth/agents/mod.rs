@@ -21,7 +21,7 @@ use crate::support::*;
 use crate::worktrees::{Project, TRACES, exists, run};
 
 fn path_with_berth() -> String {
-    let folder = Path::new(BINARY).parent().unwrap().display();
+    let folder = Path::new(binary()).parent().unwrap().display();
     format!("{folder}:{}", std::env::var("PATH").unwrap())
 }
 

@@ -231,7 +231,7 @@ async fn attach_refuses_a_pipe_and_its_own_terminal() {
     let id = shell(&client).await.id;
     let error = cli_error(&server, &["attach", id.as_str()]).await;
     assert!(error.message.contains("needs a terminal"), "{error:?}");
-    send(&client, &id, &format!("'{BINARY}' attach $BERTH_TERMINAL_ID\r")).await;
+    send(&client, &id, &format!("'{}' attach $BERTH_TERMINAL_ID\r", binary())).await;
     wait_for_text(&client, &id, "cannot be shown in itself").await;
     finish(server).await;
 }

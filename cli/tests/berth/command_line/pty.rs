@@ -44,7 +44,7 @@ impl Window {
     /// Runs `berth` with this as its controlling terminal.
     pub fn run(&mut self, server: &Server, args: &[&str]) {
         let mut command = Command::from(with_env_of(server, "setsid"));
-        command.args(["--ctty", BINARY]).args(args).current_dir(server.root());
+        command.args(["--ctty", binary()]).args(args).current_dir(server.root());
         let slave = || self.slave.try_clone().unwrap();
         command.stdin(slave()).stdout(slave()).stderr(slave()).kill_on_drop(true);
         self.child = Some(command.spawn().unwrap());

@@ -8,6 +8,7 @@ mod pulse;
 mod terminals;
 
 use std::process::Command;
+use std::sync::LazyLock;
 
 pub use berth_loadtest::process::{is_alive, signal};
 pub use berth_loadtest::wait::PATIENCE;
@@ -21,10 +22,16 @@ pub use self::probes::*;
 pub use self::pulse::*;
 pub use self::terminals::*;
 
-pub const BINARY: &str = env!("CARGO_BIN_EXE_berth");
+/// The path of the program under test: this build's, unless `BERTH_TEST_BINARY` names another.
+pub fn binary() -> &'static str {
+    static PATH: LazyLock<String> = LazyLock::new(|| {
+        std::env::var("BERTH_TEST_BINARY").unwrap_or_else(|_| env!("CARGO_BIN_EXE_berth").into())
+    });
+    &PATH
+}
 
 pub fn builder() -> Builder {
-    Server::builder(BINARY)
+    Server::builder(binary())
 }
 
 /// A server with the default settings, and a client on its unix socket. End with [`finish`].

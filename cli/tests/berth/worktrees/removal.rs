@@ -287,7 +287,7 @@ async fn a_branch_goes_only_if_that_is_asked_for_and_it_is_merged() {
 async fn a_removal_finishes_although_it_ends_its_own_caller() {
     let project = Project::start().await;
     let made = project.create("x").await;
-    project.terminal(&made, &format!("cd src; {BINARY} worktree rm; sleep 600")).await.unwrap();
+    project.terminal(&made, &format!("cd src; {} worktree rm; sleep 600", binary())).await.unwrap();
     project.until_gone(&made).await;
     assert_eq!(list(&project.client).await, []);
     project.finish().await;
