@@ -1,10 +1,12 @@
 //! Runs the real `berth` binary, with faults if asked, for the tests and the benchmarks.
 
+pub mod account;
 pub mod fault;
 pub mod http;
 pub mod process;
 pub mod pulse;
 pub mod server;
+pub mod slow_link;
 pub mod soak;
 pub mod sockets;
 mod sys;

@@ -2,8 +2,11 @@
 
 #![allow(unsafe_code)]
 
+use std::ffi::OsStr;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::ptr::null_mut;
 
 fn check(result: impl Into<i64>) -> io::Result<()> {
@@ -42,4 +45,27 @@ pub fn trace(request: Trace, thread: i32) -> io::Result<()> {
 pub fn await_stop(thread: i32) -> io::Result<()> {
     // SAFETY: a null status is allowed.
     check(unsafe { libc::waitpid(thread, null_mut(), libc::__WALL) })
+}
+
+/// Gives this process a mount namespace of its own.
+pub fn unshare_mounts() -> io::Result<()> {
+    // SAFETY: only unsharing the table of descriptors could invalidate anything that Rust holds.
+    Ok(unsafe { rustix::thread::unshare_unsafe(rustix::thread::UnshareFlags::NEWNS) }?)
+}
+
+/// Sets or removes a variable of the environment. The process must have one thread.
+pub fn set_variable(name: &str, value: Option<&OsStr>) {
+    // SAFETY: no other thread reads the environment, as `account::leave_root` has checked.
+    unsafe {
+        match value {
+            Some(value) => std::env::set_var(name, value),
+            None => std::env::remove_var(name),
+        }
+    }
+}
+
+/// Makes `command` start with no higher limits than a stock login has.
+pub fn start_with_stock_limits(command: &mut Command) {
+    // SAFETY: the function makes system calls, and neither allocates nor locks.
+    unsafe { command.pre_exec(crate::account::lower_limits) };
 }

@@ -70,11 +70,14 @@ async fn terminals_count_and_exit_through_every_end_of_the_gateway() {
 
 #[tokio::test]
 async fn a_gateway_whose_binary_was_replaced_still_creates_and_hands_over() {
-    // Beside the build, so that a link will do: a fresh copy can be busy for as long as a
-    // neighbouring test's fork holds it open.
-    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let folder = tempfile::tempdir().unwrap();
     let installed = folder.path().join("berth");
-    std::fs::hard_link(binary(), &installed).unwrap();
+    // By another process: a neighbouring test's fork could hold the copy open, and so keep it busy.
+    let install = || {
+        let copied = std::process::Command::new("cp").arg(binary()).arg(&installed).status();
+        assert!(copied.unwrap().success());
+    };
+    install();
     let (mut server, client) = start_with(Server::builder(&installed)).await;
     let before = shell(&client).await;
 
@@ -85,7 +88,7 @@ async fn a_gateway_whose_binary_was_replaced_still_creates_and_hands_over() {
     assert_eq!(names_in(&server.terminal_tmp_dir()).len(), 2);
 
     std::fs::remove_file(&installed).unwrap();
-    std::fs::hard_link(binary(), &installed).unwrap();
+    install();
     let client = restart(&mut server, Signal::TERM).await;
     for terminal in [before, between] {
         assert_eq!(lasting(&show(&client, &terminal.id).await), lasting(&terminal));

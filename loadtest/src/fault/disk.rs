@@ -14,6 +14,7 @@ use tokio::process::{Child, Command};
 use super::ext4::Ext4;
 use super::fuse::Fuse;
 use super::watchdog::SCRATCH;
+use crate::account::as_root;
 use crate::wait::patiently;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -51,12 +52,13 @@ pub struct Disk {
 }
 
 impl Disk {
-    pub(super) fn mount(kind: Kind) -> Result<Self> {
+    /// An ext4 disk has a size of `bytes`. A FUSE disk is as large as the sandbox's tmpfs.
+    pub(super) fn mount(kind: Kind, bytes: u64) -> Result<Self> {
         let home = tempfile::Builder::new().prefix("disk-").tempdir_in(SCRATCH)?;
         let (path, backing) = (home.path().join("mount"), home.path().join("backing"));
         std::fs::create_dir(&path)?;
         let device = match kind {
-            Kind::Ext4 => Device::Ext4(Ext4::mount(&backing, &path)?),
+            Kind::Ext4 => Device::Ext4(Ext4::mount(&backing, &path, bytes)?),
             Kind::Fuse => Device::Fuse(Fuse::mount(&backing, &path)?),
         };
         Ok(Self { path, device, _home: home })
@@ -129,7 +131,8 @@ impl Drop for Disk {
     fn drop(&mut self) {
         // Without a thaw, an unmounted ext4 would stay frozen where no watchdog can find it.
         let _ = self.set_stalled(false);
-        let _ = rustix::mount::unmount(&self.path, UnmountFlags::FORCE | UnmountFlags::DETACH);
+        let flags = UnmountFlags::FORCE | UnmountFlags::DETACH;
+        let _ = as_root(|| rustix::mount::unmount(&self.path, flags));
     }
 }
 

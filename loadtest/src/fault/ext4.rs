@@ -6,10 +6,11 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::account::{as_root, take_over};
 use crate::sys;
 
 /// Room for a store or a small repository, and quick to fill.
-const IMAGE_BYTES: u64 = 64 << 20;
+pub(super) const IMAGE_BYTES: u64 = 64 << 20;
 
 pub(super) struct Ext4 {
     image: PathBuf,
@@ -17,19 +18,21 @@ pub(super) struct Ext4 {
 }
 
 impl Ext4 {
-    pub(super) fn mount(image: &Path, mount_point: &Path) -> Result<Self> {
-        File::create_new(image)?.set_len(IMAGE_BYTES)?;
-        // No blocks are reserved for root, or the disk would never be full for a server run by it.
+    pub(super) fn mount(image: &Path, mount_point: &Path, bytes: u64) -> Result<Self> {
+        File::create_new(image)?.set_len(bytes)?;
+        // No blocks are reserved for root, so the disk is full for every user at once.
         run(Command::new("mkfs.ext4").args(["-q", "-m", "0", "-b", "4096"]).arg(image))?;
         // A loop device that `mount` sets up detaches itself with the last use of the filesystem.
-        run(Command::new("mount")
-            .args(["-n", "-t", "ext4", "-o", "loop"])
-            .args([image, mount_point]))?;
+        let mut mount = Command::new("mount");
+        mount.args(["-n", "-t", "ext4", "-o", "loop"]).args([image, mount_point]);
+        as_root(|| run(&mut mount))?;
+        take_over(mount_point)?;
         Ok(Self { image: image.to_owned(), mount_point: mount_point.to_owned() })
     }
 
     pub(super) fn set_frozen(&self, frozen: bool) -> Result<()> {
-        Ok(sys::set_frozen(self.open_root()?, frozen)?)
+        let root = self.open_root()?;
+        Ok(as_root(|| sys::set_frozen(root, frozen))?)
     }
 
     /// A freeze acts on whichever filesystem holds a file, which without our mount is another.
@@ -49,7 +52,8 @@ impl Ext4 {
     }
 }
 
-fn run(command: &mut Command) -> Result<()> {
+/// Runs a command to its end. An error holds what it printed.
+pub(super) fn run(command: &mut Command) -> Result<()> {
     let output = command.output().with_context(|| format!("cannot run {command:?}"))?;
     let complaint = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success(), "{command:?} failed: {complaint}");

@@ -16,7 +16,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Disk, Kind, watchdog};
+use super::{Disk, Kind, ext4, watchdog};
+use crate::account::as_root;
 
 pub(super) const ROLE_VAR: &str = "BERTH_SANDBOX_ROLE";
 pub(super) const INSIDE: &str = "inside";
@@ -32,7 +33,7 @@ pub struct Sandbox(());
 
 pub enum Side {
     Inside(Sandbox),
-    /// Run this, and keep its standard input open: at its end the watchdog ends the run.
+    /// Spawn this as root, and keep its standard input open: at its end the watchdog ends the run.
     Outside(Command),
 }
 
@@ -41,7 +42,7 @@ impl Sandbox {
     pub fn enter(args: impl IntoIterator<Item = OsString>, limit: Duration) -> Result<Side> {
         let program = std::env::current_exe()?;
         match std::env::var(ROLE_VAR).as_deref() {
-            Ok(WATCHDOG) => watchdog::run(Command::new(program).args(args), limit),
+            Ok(WATCHDOG) => as_root(|| watchdog::run(Command::new(program).args(args), limit)),
             Ok(INSIDE) => {
                 ensure!(watchdog::is_watching()?, "{ROLE_VAR} is set outside a sandbox: unset it");
                 Ok(Side::Inside(Self(())))
@@ -58,7 +59,8 @@ impl Sandbox {
 
     /// Mounts a new, empty disk.
     pub fn disk(&self, kind: Kind) -> Result<Disk> {
-        Disk::mount(kind).with_context(|| format!("cannot mount a disk of kind {kind}"))
+        Disk::mount(kind, ext4::IMAGE_BYTES)
+            .with_context(|| format!("cannot mount a disk of kind {kind}"))
     }
 }
 
@@ -70,14 +72,15 @@ fn unshare() -> Command {
 
 /// Why there can be no sandbox here, if so.
 pub fn unavailable() -> Option<String> {
-    if !rustix::process::geteuid().is_root() {
+    if !as_root(rustix::process::geteuid).is_root() {
         return Some("it needs root".to_owned());
     }
     let devices = ["/dev/fuse", "/dev/loop-control"];
     if let Some(device) = devices.iter().find(|device| !Path::new(device).exists()) {
         return Some(format!("it needs {device}"));
     }
-    let allowed = unshare().arg("true").output().is_ok_and(|output| output.status.success());
+    let allowed =
+        as_root(|| unshare().arg("true").output()).is_ok_and(|output| output.status.success());
     (!allowed).then(|| "it needs `unshare` and the right to make namespaces".to_owned())
 }
 
@@ -114,7 +117,7 @@ pub async fn isolated_within(limit: Duration, body: impl AsyncFnOnce(&Sandbox)) 
             }
             let mut command = tokio::process::Command::from(command);
             command.stdout(Stdio::piped()).stderr(Stdio::piped());
-            let mut child = command.spawn().expect("unshare runs");
+            let mut child = as_root(|| command.spawn()).expect("unshare runs");
             let _lifeline = child.stdin.take();
             let output = child.wait_with_output().await.expect("unshare can be awaited");
             let printed = [output.stdout, output.stderr].concat();

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use berth_shared::process::Identity;
 
+use crate::account::as_root;
 use crate::sys::{self, Trace};
 use crate::wait::PATIENCE;
 
@@ -31,7 +32,8 @@ impl StoppedThreads {
         let (report, outcome) = mpsc::channel();
         // A tracer is a thread, not a process, so every request comes from this one.
         let tracer = std::thread::spawn(move || {
-            let _ = report.send(threads.iter().try_for_each(|&thread| stop_at_rest(thread)));
+            let stopped = as_root(|| threads.iter().try_for_each(|&thread| stop_at_rest(thread)));
+            let _ = report.send(stopped);
             let _ = released.recv();
             threads.iter().for_each(|&thread| drop(sys::trace(Trace::Detach, thread)));
         });

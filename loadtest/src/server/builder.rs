@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use berth_shared::paths::{RUNTIME_DIR_VAR, RuntimeDir, STATE_DIR_VAR};
 
 use super::Server;
@@ -67,6 +67,8 @@ impl Builder {
 
     /// Makes the directories and starts nothing.
     pub fn prepare(self) -> Result<Server> {
+        let is_root = rustix::process::geteuid().is_root();
+        ensure!(!is_root, "the server would run as root: call `account::leave_root` first");
         let mut temporary = tempfile::Builder::new();
         temporary.prefix("berth-test-");
         let root = temporary.tempdir().context("cannot make a temporary directory")?;
@@ -75,6 +77,8 @@ impl Builder {
         let runtime_dir = RuntimeDir(shm.path().join("run"));
         let mut env = BTreeMap::from([
             ("PATH".into(), std::env::var_os("PATH").unwrap_or_default()),
+            // Whichever login shell the account has, and `nobody` has none.
+            ("SHELL".into(), "/bin/bash".into()),
             // The same on every host, and none of them gets a unit from a test.
             ("BERTH_CONTAINMENT".into(), "subreaper".into()),
             // Stand-ins for agents are shells, and must not wait for a busy host's memory.

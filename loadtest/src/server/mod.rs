@@ -23,8 +23,8 @@ use tokio::process::{Child, ChildStdout};
 
 pub use self::builder::{Builder, Stderr};
 pub use self::reach::Printed;
-use crate::process;
 use crate::wait::patiently;
+use crate::{process, sys};
 
 /// Dropping it kills every process of the server. [`Server::finish`] checks that none needs it.
 pub struct Server {
@@ -91,7 +91,8 @@ impl Server {
         self.start_with(self.serve_command()).await
     }
 
-    /// Starts an altered [`Server::serve_command`], whose process must become the gateway.
+    /// Starts an altered [`Server::serve_command`], whose process must become the gateway. It gets
+    /// the limits of a stock login, unless it lowers them further itself.
     pub async fn start_with(&mut self, mut command: Command) -> Result<()> {
         ensure!(!self.is_running(), "the gateway is already running");
         let log = || std::fs::File::options().create(true).append(true).open(self.log_path());
@@ -100,6 +101,7 @@ impl Server {
             Stderr::Unread => Stdio::piped(),
             Stderr::Discarded => Stdio::null(),
         });
+        sys::start_with_stock_limits(&mut command);
         let spawned = tokio::process::Command::from(command).spawn();
         let mut child = spawned.with_context(|| format!("cannot run {}", self.binary.display()))?;
         let identity = Identity::of(child.id().context("the gateway has no pid")?)?;

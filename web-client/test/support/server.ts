@@ -9,6 +9,7 @@ import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { WebSocket } from "ws";
 import { Connection, type Method, type Params } from "../../src/link/connection";
+import { WITH_STOCK_LIMITS } from "./account";
 import { becomes, eventually } from "./wait";
 
 export const BINARY =
@@ -84,7 +85,8 @@ export class Server {
   }
 
   async start() {
-    const gateway = spawn(BINARY, ["serve", "--listen", "127.0.0.1:0", "--json", ...this.flags], {
+    const serve = [BINARY, "serve", "--listen", "127.0.0.1:0", "--json", ...this.flags];
+    const gateway = spawn("sh", [...WITH_STOCK_LIMITS, ...serve], {
       env: this.env,
       detached: true,
     });

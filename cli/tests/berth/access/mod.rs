@@ -1,5 +1,6 @@
 //! Who may reach the server, and what each token may do there.
 
+mod account;
 mod doors;
 mod private;
 mod roles;

@@ -98,7 +98,8 @@ async fn an_unsafe_runtime_directory_is_refused_and_left_untouched() {
         ("file", "not a directory"),
         (&long, "too long"),
     ];
-    match std::os::unix::fs::chown(private("foreign"), Some(54321), None) {
+    let foreign = private("foreign");
+    match as_root(|| std::os::unix::fs::chown(foreign, Some(54321), None)) {
         Ok(()) => cases.push(("foreign", "belongs to uid 54321")),
         Err(_) => eprintln!("skipped a directory of another owner: that needs root"),
     }

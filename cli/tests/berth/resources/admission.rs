@@ -120,7 +120,8 @@ async fn running_out_of_ptys_or_processes_is_named_and_leaves_no_terminal() {
         // The sandbox has its own mounts, so this set of PTYs is the test's alone.
         let mounts = "mount -t devpts -o newinstance,max=1,ptmxmode=666 devpts /dev/pts \
                       && mount --bind /dev/pts/ptmx /dev/ptmx";
-        assert!(std::process::Command::new("sh").args(["-c", mounts]).status().unwrap().success());
+        let mounted = as_root(|| std::process::Command::new("sh").args(["-c", mounts]).status());
+        assert!(mounted.unwrap().success());
         let (server, client) = start().await;
         let first = create(&client, &["cat"]).await;
         let error = client.call(running(&["cat"])).await.unwrap_err();

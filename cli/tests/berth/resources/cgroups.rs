@@ -1,5 +1,6 @@
 //! The `cgroup` level, in a cgroup that the test makes. The guest in `deploy/` tests controllers.
 
+use berth_loadtest::account::take_over;
 use berth_loadtest::fault::skip;
 use berth_shared::Code;
 use berth_shared::cgroup::Cgroup;
@@ -8,24 +9,54 @@ use berth_shared::terminal::Cause;
 
 use super::*;
 
-struct Made(Cgroup);
+/// A cgroup that belongs to the account under test, as one that systemd delegates does.
+struct Delegated(Cgroup);
 
-impl Drop for Made {
+impl Delegated {
+    fn create() -> Option<Self> {
+        let own = Cgroup::of(std::process::id())?;
+        let cgroup = own.child(format!("berth-test-{}", std::process::id()));
+        as_root(|| cgroup.create()).ok()?;
+        let delegated = Self(cgroup);
+        for name in [".", "cgroup.procs", "cgroup.subtree_control"] {
+            take_over(&delegated.0.0.join(name)).unwrap();
+        }
+        Some(delegated)
+    }
+
+    /// Starts a gateway inside it, since a user can move processes only within what is delegated.
+    async fn start(&self, server: &mut Server) {
+        let leaf = self.0.child("gateway");
+        leaf.create().unwrap();
+        // The kernel checks a move against the rights of whoever opened this file.
+        let procs = as_root(|| std::fs::File::create(leaf.0.join("cgroup.procs"))).unwrap();
+        let script = r#"echo $$ >&0 && exec "$@" </dev/null"#;
+        let mut serve = serve_through(server, "sh", &["-c", script, "sh"]);
+        serve.stdin(procs);
+        server.start_with(serve).await.unwrap();
+    }
+}
+
+impl Drop for Delegated {
     fn drop(&mut self) {
-        self.0.kill();
-        let _ = self.0.remove();
+        as_root(|| {
+            self.0.kill();
+            let _ = self.0.remove();
+        });
     }
 }
 
 #[tokio::test]
 async fn a_killed_workers_tree_goes_however_it_hid_and_no_cgroup_is_left() {
-    let own = Cgroup::of(std::process::id());
-    let root = own.map(|own| own.child(format!("berth-test-{}", std::process::id())));
-    let Some(root) = root.filter(|root| root.create().is_ok()).map(Made) else {
+    let Some(delegated) = Delegated::create() else {
         return skip("this user cannot make a cgroup");
     };
-    let builder = builder().env("BERTH_CONTAINMENT", "auto").env("BERTH_CGROUP_ROOT", &root.0.0);
-    let (mut server, client) = start_with(builder).await;
+    let root = delegated.0.child("root");
+    root.create().unwrap();
+    let builder = builder().env("BERTH_CONTAINMENT", "auto").env("BERTH_CGROUP_ROOT", &root.0);
+    let mut server = builder.prepare().unwrap();
+    delegated.start(&mut server).await;
+    let client = loaded(&server).await;
     assert_eq!(stats(&client).await.containment.level, ContainmentLevel::Cgroup);
     let hidden = "(env -i setsid sh -c 'echo hid $$ .; exec sleep 600' &); sleep 600";
     let (killed, closed) = (sh(&client, hidden).await, sh(&client, hidden).await);
@@ -37,16 +68,16 @@ async fn a_killed_workers_tree_goes_however_it_hid_and_no_cgroup_is_left() {
 
     server.kill(Signal::KILL).await.unwrap();
     signal(&worker, Signal::KILL);
-    server.start().await.unwrap();
+    delegated.start(&mut server).await;
     let client = loaded(&server).await;
     assert_eq!(wait_for_exit(&client, &killed.id).await.exit.unwrap().cause, Cause::Lost);
     assert!(!is_alive(&stray));
     close(&client, &closed.id).await;
     assert!(client.call(running(&["/no/such/program"])).await.is_err());
-    let fleet = root.0.children().next().unwrap();
+    let fleet = root.children().next().unwrap();
     eventually("no terminal's cgroup", async || fleet.children().count() == 0).await;
     finish(server).await;
-    assert_eq!(root.0.children().count(), 0);
+    assert_eq!(root.children().count(), 0);
 }
 
 #[tokio::test]

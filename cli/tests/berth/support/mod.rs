@@ -3,6 +3,7 @@
 // Each topic uses its own part of this.
 #![allow(dead_code, unused_imports)]
 
+mod account;
 mod probes;
 mod pulse;
 mod terminals;
@@ -10,6 +11,7 @@ mod terminals;
 use std::process::Command;
 use std::sync::LazyLock;
 
+pub use berth_loadtest::account::as_root;
 pub use berth_loadtest::process::{is_alive, signal};
 pub use berth_loadtest::wait::PATIENCE;
 pub use berth_loadtest::{Builder, Server, Stderr};

@@ -109,7 +109,7 @@ async fn a_crash_in_mid_deletion_resumes_but_spares_what_was_written_since() {
     .await;
 }
 
-/// `block` makes the deletion fail, and `unblock` mends that.
+/// `block` makes the deletion fail, and `unblock` fixes that. Both run as root if they can.
 async fn a_retry_finishes(
     mut project: Project,
     shelf: &Path,
@@ -119,7 +119,7 @@ async fn a_retry_finishes(
 ) {
     let path = Some(shelf.join("x").display().to_string());
     let made = project.client.call(WorktreeCreate { path, ..project.named("x") }).await.unwrap();
-    run(shelf, block);
+    as_root(|| run(shelf, block));
     assert_eq!(project.remove(&made).await.unwrap_err().code, Code::RemovalFailed);
     project.crash().await;
     let failed = project.show(&made).await;
@@ -128,28 +128,38 @@ async fn a_retry_finishes(
             && failed.problem.as_ref().unwrap().contains(cause),
         "{failed:?}"
     );
-    run(shelf, unblock);
+    as_root(|| run(shelf, unblock));
     assert!(project.remove(&made).await.unwrap().removed);
     project.until_gone(&made).await;
     project.finish().await;
 }
 
+/// As [`a_retry_finishes`], with git's own record of the worktree gone before the retry.
+async fn a_retry_finishes_without_git(
+    shelf: Option<&Path>,
+    block: &str,
+    unblock: &str,
+    cause: &str,
+) {
+    const DROP_REGISTRATION: &str = "rm -rf x/.git \"$(cat repo)/.git/worktrees\"";
+    let project = Project::start().await;
+    let shelf = shelf.map_or_else(|| project.file("shelf"), Path::to_owned);
+    run("/", &format!("mkdir -p {shelf:?}; echo {} > {shelf:?}/repo", project.repo.path));
+    a_retry_finishes(project, &shelf, block, &format!("{unblock}; {DROP_REGISTRATION}"), cause)
+        .await;
+}
+
 #[tokio::test]
 async fn a_failed_deletion_stays_listed_and_a_retry_finishes_without_git() {
-    const DROP_REGISTRATION: &str = "rm -rf x/.git \"$(cat repo)/.git/worktrees\"";
-    let attempt = async |shelf: Option<&Path>, block: &str, unblock: &str, cause| {
-        let project = Project::start().await;
-        let shelf = shelf.map_or_else(|| project.file("shelf"), Path::to_owned);
-        run("/", &format!("mkdir -p {shelf:?}; echo {} > {shelf:?}/repo", project.repo.path));
-        a_retry_finishes(project, &shelf, block, &format!("{unblock}; {DROP_REGISTRATION}"), cause)
-            .await;
-    };
-    if !rustix::process::geteuid().is_root() {
-        return attempt(None, "chmod 500 .", "chmod 700 .", "Permission denied").await;
-    }
+    a_retry_finishes_without_git(None, "chmod 500 .", "chmod 700 .", "Permission denied").await;
+}
+
+#[tokio::test]
+async fn an_immutable_file_is_named_and_a_retry_finishes_without_git() {
     isolated(async |sandbox| {
         let disk = sandbox.disk(Kind::Ext4).unwrap();
-        attempt(Some(disk.path()), "chattr +i x/src/b", "chattr -i x/src/b", "src/b").await;
+        let (block, unblock) = ("chattr +i x/src/b", "chattr -i x/src/b");
+        a_retry_finishes_without_git(Some(disk.path()), block, unblock, "src/b").await;
     })
     .await;
 }

@@ -2,17 +2,19 @@
 
 mod chart;
 mod corpus;
-mod link;
 mod peers;
 mod report;
 mod scenarios;
 mod usage;
 
-use std::path::PathBuf;
-use std::process::ExitCode;
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use berth_loadtest::account::{as_root, leave_root};
 use berth_loadtest::fault::{self, Sandbox, Side};
 use clap::{Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
@@ -58,6 +60,13 @@ enum Scenario {
     Worktrees(worktrees::Options),
     /// Check every promise while processes are killed, disks fail and links are cut (needs root)
     Soak(soak::Options),
+    /// Run a command as the account that the scenarios use, with this checkout within its reach
+    #[command(hide = true)]
+    Unprivileged {
+        program: OsString,
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        args: Vec<OsString>,
+    },
 }
 
 fn span(text: &str) -> Result<Duration> {
@@ -84,7 +93,12 @@ async fn run(arguments: &Arguments) -> Result<ExitCode> {
     berth_loadtest::process::raise_descriptor_limit()?;
     let berth = find_berth(arguments)?;
     let limit = arguments.limit;
+    leave_root_for(&arguments.scenario, &berth)?;
     let report = match &arguments.scenario {
+        Scenario::Unprivileged { program, args } => {
+            let error = Command::new(program).args(args).exec();
+            bail!("cannot run {}: {error}", program.display());
+        }
         Scenario::Stall(options) => match enter_sandbox(limit)? {
             Side::Outside(command) => return run_sandbox(command),
             Side::Inside(sandbox) => bounded(limit, stall::run(&berth, &sandbox, options)).await,
@@ -119,16 +133,34 @@ fn find_berth(arguments: &Arguments) -> Result<PathBuf> {
     })
 }
 
+/// Becomes an ordinary account, which can still reach the programs that `scenario` runs.
+fn leave_root_for(scenario: &Scenario, berth: &Path) -> Result<()> {
+    let mut needed = vec![berth.to_owned(), std::env::current_exe()?];
+    if let Scenario::Unprivileged { program, .. } = scenario {
+        needed.push(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
+        needed.extend(find_on_path(program));
+    } else {
+        // These two have no Debian package, and so are often in a home directory.
+        needed.extend(["ttyd", "zellij"].into_iter().filter_map(find_on_path));
+    }
+    leave_root(&needed.iter().map(PathBuf::as_path).collect::<Vec<_>>())
+}
+
+fn find_on_path(program: impl AsRef<Path>) -> Option<PathBuf> {
+    let path = std::env::var_os("PATH")?;
+    std::env::split_paths(&path).map(|folder| folder.join(&program)).find(|file| file.is_file())
+}
+
 /// The run gives up first, and says why. The watchdog is for a run that cannot.
 fn enter_sandbox(limit: Duration) -> Result<Side> {
     Sandbox::enter(std::env::args_os().skip(1), limit + Duration::from_secs(30))
 }
 
-fn run_sandbox(mut command: std::process::Command) -> Result<ExitCode> {
+fn run_sandbox(mut command: Command) -> Result<ExitCode> {
     if let Some(reason) = fault::unavailable() {
         bail!("cannot stall a disk here: {reason}");
     }
-    let mut child = command.spawn()?;
+    let mut child = as_root(|| command.spawn())?;
     let _lifeline = child.stdin.take();
     Ok(child.wait()?.code().map_or(FAILED, |code| code as u8).into())
 }

@@ -10,10 +10,11 @@ use std::sync::{Arc, Condvar, Mutex};
 
 use anyhow::Result;
 use fuser::{Session, SessionACL};
-use rustix::mount::MountFlags;
+use rustix::mount::{MountFlags, mount};
 
 use self::nodes::Nodes;
 use self::passthrough::Passthrough;
+use crate::account::as_root;
 
 /// Holds the filesystem's one thread while it is shut.
 #[derive(Default)]
@@ -39,10 +40,12 @@ impl Fuse {
         crate::process::raise_descriptor_limit()?;
         let gate = Arc::<Gate>::default();
         let filesystem = Passthrough(Nodes::new(backing, gate.clone())?);
-        let device = File::options().read(true).write(true).open("/dev/fuse")?;
-        let options = format!("fd={},rootmode=40000,user_id=0,group_id=0", device.as_raw_fd());
+        let device = as_root(|| File::options().read(true).write(true).open("/dev/fuse"))?;
+        // Any user may call, and the serving thread's own rights decide what succeeds.
+        let fd = device.as_raw_fd();
+        let options = format!("fd={fd},rootmode=40000,user_id=0,group_id=0,allow_other");
         let options = std::ffi::CString::new(options)?;
-        rustix::mount::mount("berth", mount_point, "fuse", MountFlags::NODEV, &*options)?;
+        as_root(|| mount("berth", mount_point, "fuse", MountFlags::NODEV, &*options))?;
         let mut session = Session::from_fd(filesystem, device.into(), SessionACL::All);
         std::thread::Builder::new().name("fuse".to_owned()).spawn(move || session.run())?;
         Ok(Self(gate))

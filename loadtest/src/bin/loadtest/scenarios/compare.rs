@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use berth_loadtest::account::as_root;
 
 use super::{connections, fleet, idle, latency, throughput};
 use crate::chart;
@@ -36,7 +37,9 @@ pub struct Options {
 
 pub async fn run(binary: &Path, options: &Options) -> Result<Report> {
     let Options { out, only, .. } = options;
-    std::fs::create_dir_all(out).with_context(|| format!("cannot make {}", out.display()))?;
+    // The results belong to whoever started the run.
+    as_root(|| std::fs::create_dir_all(out))
+        .with_context(|| format!("cannot make {}", out.display()))?;
     let (mut report, rounds) = (Report::new("compare"), options.throughput.rounds);
     let parts = <Part as clap::ValueEnum>::value_variants().iter();
     for part in parts.filter(|part| only.is_empty() || only.contains(part)) {
@@ -48,8 +51,9 @@ pub async fn run(binary: &Path, options: &Options) -> Result<Report> {
             Part::Fleet => fleet::run(binary, &options.fleet).await,
         }?);
     }
-    std::fs::write(out.join("compare.txt"), report.to_string())?;
-    std::fs::write(out.join("compare.json"), serde_json::to_string_pretty(&report)?)?;
-    std::fs::write(out.join("compare.svg"), chart::draw(&report.figures))?;
+    let save = |name, text: String| as_root(|| std::fs::write(out.join(name), text));
+    save("compare.txt", report.to_string())?;
+    save("compare.json", serde_json::to_string_pretty(&report)?)?;
+    save("compare.svg", chart::draw(&report.figures))?;
     Ok(report)
 }

@@ -4,9 +4,9 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use berth_loadtest::slow_link::SlowLink;
 use clap::value_parser;
 
-use crate::link::Link;
 use crate::peers::Viewer;
 use crate::peers::berth::{self, Berth, Mode};
 use crate::peers::ttyd::{Ttyd, TtydViewer};
@@ -33,12 +33,12 @@ pub async fn run(binary: &Path, options: &Options) -> Result<Report> {
     let ttyd = Ttyd::serve(&SHELL).await?;
     let (mut ours, mut theirs) = (Vec::new(), Vec::new());
     for _ in 0..options.rounds {
-        let link = Link::to(server.address(), BYTES_PER_SECOND).await?;
+        let link = SlowLink::to(server.address(), BYTES_PER_SECOND).await?;
         let mut viewer = Berth::open(link.address, &token, &SHELL, Mode::Ordinary).await?;
         ours.push(time(&mut viewer, options.flood).await.context("berth failed")?);
         viewer.close().await?;
 
-        let link = Link::to(ttyd.address, BYTES_PER_SECOND).await?;
+        let link = SlowLink::to(ttyd.address, BYTES_PER_SECOND).await?;
         let mut viewer = TtydViewer::open(link.address).await?;
         theirs.push(time(&mut viewer, options.flood).await.context("ttyd failed")?);
     }

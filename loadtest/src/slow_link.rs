@@ -1,11 +1,11 @@
-//! A slow link: a TCP proxy that passes a server's bytes on at a fixed rate.
+//! A slow link: a TCP relay on loopback that passes a server's bytes on at a fixed rate.
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
@@ -15,23 +15,46 @@ const PIECE_BYTES: usize = 4096;
 /// Timers fire late, and the link may make up this much, so that it reaches its rate.
 const CATCH_UP: Duration = Duration::from_millis(4);
 
-/// Carries one connection, until it is dropped.
-pub struct Link {
+/// Carries connections until it is dropped. Each has the whole rate, and what clients send is not
+/// slowed.
+pub struct SlowLink {
+    /// Where clients connect in place of the server.
     pub address: SocketAddr,
     _task: JoinSet<io::Result<()>>,
 }
 
-impl Link {
+impl SlowLink {
+    /// Starts a relay to `server` on a free port.
     pub async fn to(server: SocketAddr, bytes_per_second: f64) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let address = listener.local_addr()?;
-        let task = JoinSet::from_iter([carry(listener, server, bytes_per_second)]);
+        let task = JoinSet::from_iter([accept(listener, server, bytes_per_second)]);
         Ok(Self { address, _task: task })
+    }
+
+    /// The URL of the native protocol through this link.
+    pub fn ws_url(&self) -> String {
+        format!("ws://{}/ws", self.address)
     }
 }
 
-async fn carry(listener: TcpListener, server: SocketAddr, bytes_per_second: f64) -> io::Result<()> {
-    let (mut client, _) = listener.accept().await?;
+async fn accept(
+    listener: TcpListener,
+    server: SocketAddr,
+    bytes_per_second: f64,
+) -> io::Result<()> {
+    let mut connections = JoinSet::new();
+    loop {
+        tokio::select! {
+            accepted = listener.accept() => {
+                connections.spawn(carry(accepted?.0, server, bytes_per_second));
+            }
+            Some(_) = connections.join_next() => {}
+        }
+    }
+}
+
+async fn carry(mut client: TcpStream, server: SocketAddr, bytes_per_second: f64) -> io::Result<()> {
     let socket = TcpSocket::new_v4()?;
     socket.set_recv_buffer_size(BUFFER_BYTES)?;
     let mut server = socket.connect(server).await?;
