@@ -1,5 +1,6 @@
 //! The Orca adapter's formats: the handshake, requests and terminal frames.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use berth_gateway::orca::wire::channel::{Channel, Heard, Message};
 use berth_gateway::orca::wire::envelope::{self, Request};
 use berth_gateway::orca::wire::frame::{self, Command};
@@ -29,22 +30,26 @@ pub fn check(bytes: &[u8]) {
 }
 
 /// The first line is the hello. The others come as they are and, since no mutation would get past
-/// the cipher, sealed too.
+/// the cipher, sealed too: once, again, and as the server's own.
 fn shake_hands(bytes: &[u8]) {
     let (mut lines, mut channel) = (bytes.split(|byte| *byte == b'\n'), Channel::default());
     let hello = channel.hear(SECRET, Message::Text(lines.next().unwrap_or_default()));
     let Some(cipher) = channel.cipher().cloned() else { return assert!(hello.is_err()) };
     let mut has_token = false;
-    for line in lines {
-        let text = String::from_utf8_lossy(line);
-        match channel.hear(SECRET, Message::Text(cipher.seal_text(&text).as_bytes())) {
+    for (number, line) in lines.enumerate() {
+        let mut nonce = [0; 24];
+        nonce[..8].copy_from_slice(&(number as u64).to_le_bytes());
+        let sealed = cipher.seal_with(nonce, line);
+        match channel.hear(SECRET, Message::Text(BASE64_STANDARD.encode(&sealed).as_bytes())) {
             Ok(Heard::Token(_)) if !has_token => has_token = true,
-            Ok(Heard::Text(plain)) if has_token => assert_eq!(plain, text.as_bytes()),
+            Ok(Heard::Text(plain)) if has_token => assert_eq!(plain, line),
             Err(_) if !has_token => return,
             heard => panic!("a sealed message gave {heard:?}"),
         }
-        for unsealed in [Message::Text(line), Message::Binary(line)] {
-            assert_eq!(channel.hear(SECRET, unsealed), Ok(Heard::Noise));
+        let reflected = cipher.seal(line);
+        let binary = [line, &sealed, &reflected].map(Message::Binary);
+        for ignored in binary.into_iter().chain([Message::Text(line)]) {
+            assert_eq!(channel.hear(SECRET, ignored), Ok(Heard::Noise));
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Who a socket is: token hashes in memory, and the grant that each one stands for.
 
 mod access;
+pub mod replay;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -90,6 +91,8 @@ pub struct Keyring {
     complete: AtomicBool,
     /// The secret half of the key by which paired clients know the server.
     pub server_key: std::sync::OnceLock<[u8; 32]>,
+    /// A token's saved connections are here before the token is.
+    pub connections: replay::SeenConnections,
 }
 
 impl Keyring {

@@ -20,6 +20,7 @@ use super::wire::cipher::Cipher;
 use super::wire::envelope::{self, Failure, Request};
 use super::wire::frame::{self, Command};
 use super::{Adapter, Result, methods, subscriptions};
+use crate::auth::replay::Ticket;
 use crate::heartbeat::Outbox;
 
 /// Messages that have been read and not yet dealt with: a few of the largest.
@@ -30,6 +31,7 @@ const MESSAGE_OVERHEAD: usize = 256;
 const SUBSCRIPTIONS: usize = 64;
 /// On this message a client tries the stream again later.
 const TOO_MANY_STREAMS: &str = "terminal_stream_limit_exceeded";
+const NOT_SAVED: &str = "the server could not record this connection in its runtime directory";
 
 pub(super) enum Work {
     Request(Request),
@@ -43,13 +45,28 @@ pub(super) struct Inbox {
 }
 
 impl Inbox {
-    pub fn open(door: Door, line: Line) -> Self {
+    /// Starts the peer. It deals with nothing until the connection of `ticket` has been saved, since
+    /// a crash before that would let a recording do it all again.
+    pub fn open(door: Door, line: Line, ticket: Ticket) -> Self {
         let (work, mut queue) = mpsc::unbounded_channel();
         let translator = door.adapter.translator.clone();
         let calls = Arc::new(Semaphore::new(limits::CALLS_PER_SOCKET));
         let (sends, subscriptions, multiplex, streams) = Default::default();
         let mut peer = Peer { door, line, calls, sends, subscriptions, multiplex, streams };
         translator.spawn(async move {
+            let front = peer.door.adapter.front.clone();
+            let seen = &front.keyring.connections;
+            while tokio::time::timeout(limits::CALL_DEADLINE, seen.saved(ticket)).await.is_err() {
+                // Frames go unanswered: they belong to streams, whose requests fail here.
+                while let Ok((work, _room)) = queue.try_recv() {
+                    if let Work::Request(request) = work {
+                        peer.line.reply(&request.id, Err(Failure::new("timeout", NOT_SAVED)));
+                    }
+                }
+                if queue.is_closed() {
+                    return;
+                }
+            }
             while let Some((work, room)) = queue.recv().await {
                 match work {
                     Work::Request(request) => peer.handle_request(request, room),

@@ -14,6 +14,7 @@ use super::wire::channel::{self, Channel, Heard, Message, Refusal};
 use super::wire::envelope::{self, Failure, Request};
 use super::{Adapter, status};
 use crate::auth::Grant;
+use crate::auth::replay::Rejection;
 use crate::heartbeat::{Dialogue, Farewell, Outbox};
 
 /// The close after which clients connect again. After 4001 they ask for a new pairing.
@@ -48,10 +49,11 @@ impl Socket {
             Refusal::BadHandshake => farewell(channel::BAD_HANDSHAKE, Code::InvalidRequest),
             Refusal::BadAuth => farewell(channel::BAD_HANDSHAKE, Code::InvalidParams),
             Refusal::Unreadable => farewell(channel::UNREADABLE, Code::InvalidRequest),
+            Refusal::Exhausted => farewell(TRY_AGAIN, Code::LimitReached),
         })?;
         match (heard, self.admitted.get()) {
             (Heard::Hello, _) => self.outbox.send_first(channel::READY.to_owned()),
-            (Heard::Token(token), _) => self.admit(&token)?,
+            (Heard::Token(token), _) => self.admit(&token, *secret)?,
             (Heard::Text(text), Some((grant, inbox))) => self.request(&text, grant, inbox),
             // Input cannot be dropped in silence, so the socket goes with it.
             (Heard::Binary(frame), Some((_, inbox))) => inbox
@@ -63,15 +65,18 @@ impl Socket {
         Ok(())
     }
 
-    fn admit(&self, token: &str) -> Result<(), Farewell> {
-        let grant = self.adapter.front.keyring.find(token).map_err(|error| match error.code {
+    fn admit(&self, token: &str, server_secret: [u8; 32]) -> Result<(), Farewell> {
+        let keyring = &self.adapter.front.keyring;
+        let grant = keyring.find(token).map_err(|error| match error.code {
             Code::Unauthorized => farewell(channel::BAD_HANDSHAKE, error.code),
             code => farewell(TRY_AGAIN, code),
         })?;
         let cipher = self.channel().cipher().cloned().expect("the token came encrypted");
+        let added = keyring.connections.add(&grant.token, cipher.fingerprint(server_secret));
+        let ticket = added.map_err(|rejection| rejected(&grant, rejection))?;
         let line = Line { adapter: self.adapter.clone(), outbox: self.outbox.clone(), cipher };
         let door = Door::new(self.adapter.clone(), grant.clone(), self.closed.clone());
-        let _ = self.admitted.set((grant, Inbox::open(door, line)));
+        let _ = self.admitted.set((grant, Inbox::open(door, line, ticket)));
         self.outbox.send_first(self.sealed(channel::AUTHENTICATED));
         Ok(())
     }
@@ -134,6 +139,25 @@ impl Dialogue for Socket {
             _ => String::new(),
         };
         (if *code == UNREAD { TRY_AGAIN } else { *code }, text)
+    }
+}
+
+/// Logs why a connection with a good token is refused, and returns its close.
+fn rejected(grant: &Grant, rejection: Rejection) -> Farewell {
+    let token = &grant.token.id;
+    match rejection {
+        // A copy may have overtaken the real client, which then comes back with a new key.
+        Rejection::Replayed => {
+            tracing::warn!(%token, "refused a replay of a connection of Orca's");
+            farewell(TRY_AGAIN, Code::AlreadyExists)
+        }
+        Rejection::Full => {
+            tracing::warn!(
+                %token,
+                "no more of Orca's connections can be remembered; revoke the token and pair again"
+            );
+            farewell(channel::BAD_HANDSHAKE, Code::Unauthorized)
+        }
     }
 }
 

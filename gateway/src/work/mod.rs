@@ -173,6 +173,8 @@ impl Server {
             return;
         }
         tokio::spawn(self.clone().make_rounds(claim, relisten));
+        let server = self.clone();
+        tokio::spawn(async move { server.tokens.save_connections().await });
         tokio::spawn(self.clone().tend_agents());
         tokio::spawn(self.clone().announce());
         tokio::spawn(self.clone().watch_fleet());

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use berth_shared::ids::TokenId;
 use berth_shared::ipc::record::{Key, Record, TokenRecord};
@@ -13,6 +13,9 @@ use berth_shared::{Code, Error, Result, limits};
 
 use super::journal::{Journal, Write};
 use crate::auth::{self, Keyring};
+
+/// How often a runtime directory that could not be written is looked at again.
+const MIRROR_POLL: Duration = Duration::from_millis(500);
 
 pub struct Tokens {
     keyring: Arc<Keyring>,
@@ -42,6 +45,12 @@ impl Tokens {
     /// Takes in the tokens among the records of the mirror or the store.
     pub fn restore(&self, records: &[Record]) {
         let mut state = self.state();
+        // These come first, or a recording would be let in between.
+        for record in records {
+            if let Record::Connections(seen) = record {
+                self.keyring.connections.restore(seen);
+            }
+        }
         for record in records {
             if let Record::ServerKey(secret) = record {
                 self.keyring.server_key.get_or_init(|| *secret);
@@ -65,10 +74,49 @@ impl Tokens {
 
     pub fn write_all(&self) {
         let state = self.state();
+        // Connections go first, so that a crash leaves no token in the mirror without them.
+        for token in self.keyring.connections.tokens() {
+            self.write_connections(&state, &token, 0..=u8::MAX);
+        }
         self.journal
             .write(state.records.values().cloned().map(Record::Token).map(Write::Put).collect());
         let key = self.keyring.server_key.get().copied().map(Record::ServerKey);
         self.journal.write(key.map(Write::Put).into_iter().collect());
+    }
+
+    /// Saves the connections of Orca's clients as they are made, and never returns. Each waits for
+    /// the mirror, and for the store too unless that is known to be failing.
+    pub async fn save_connections(&self) {
+        loop {
+            let (unsaved, ticket) = self.keyring.connections.take_unsaved().await;
+            for (token, bucket) in unsaved {
+                self.write_connections(&self.state(), &token, [bucket]);
+            }
+            while self.journal.mirrored().await.is_err() {
+                tokio::time::sleep(MIRROR_POLL).await;
+            }
+            let _ = self.journal.committed().await;
+            self.keyring.connections.set_saved(ticket);
+        }
+    }
+
+    /// Writes buckets of a token's connections, or deletes them all if the token has ended.
+    fn write_connections(
+        &self,
+        state: &State,
+        token: &TokenId,
+        buckets: impl IntoIterator<Item = u8>,
+    ) {
+        let seen = &self.keyring.connections;
+        self.journal.write(if state.records.contains_key(token) {
+            let records = buckets.into_iter().filter_map(|bucket| seen.record(token, bucket));
+            records.map(Record::Connections).map(Write::Put).collect()
+        } else if self.keyring.is_complete() {
+            seen.forget(token).into_iter().map(Write::Delete).collect()
+        } else {
+            // The token may be one that only the store knows.
+            Vec::new()
+        });
     }
 
     /// The server's secret key. It is made on first use, once the store is known to hold none.
@@ -171,9 +219,10 @@ impl Tokens {
     fn remove(&self, state: &mut State, record: TokenRecord) {
         self.keyring.revoke(&record.hash);
         state.records.remove(&record.access.id);
+        let connections = self.keyring.connections.forget(&record.access.id);
         let record = Record::Token(record);
-        let key = record.key();
-        self.journal.write(vec![Write::Put(record), Write::Delete(key)]);
+        let deletes = connections.into_iter().chain([record.key()]).map(Write::Delete);
+        self.journal.write(std::iter::once(Write::Put(record)).chain(deletes).collect());
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

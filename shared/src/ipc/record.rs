@@ -24,6 +24,7 @@ pub enum Record {
     Terminal(Box<TerminalRecord>),
     Tab(Tab),
     Token(TokenRecord),
+    Connections(ConnectionsRecord),
     /// The secret half of the X25519 key by which paired clients know the server.
     ServerKey([u8; 32]),
     /// A close that came before the store was read, of a terminal that only the store may know.
@@ -39,6 +40,8 @@ pub enum Record {
 pub enum Key {
     Terminal(TerminalId),
     Tab(TabId),
+    /// The mirror is written in this order, so it holds no token without that token's connections.
+    Connections(String),
     Token(TokenId),
     ServerKey,
     CloseIntent(TerminalId),
@@ -52,6 +55,7 @@ impl Record {
             Self::Terminal(terminal) => Key::Terminal(terminal.id.clone()),
             Self::Tab(tab) => Key::Tab(tab.id.clone()),
             Self::Token(token) => Key::Token(token.access.id.clone()),
+            Self::Connections(seen) => Key::connections(&seen.token, seen.bucket),
             Self::ServerKey(_) => Key::ServerKey,
             Self::CloseIntent(intent) => Key::CloseIntent(intent.id.clone()),
             Self::Repo(repo) => Key::Repo(repo.id.clone()),
@@ -62,12 +66,18 @@ impl Record {
 }
 
 impl Key {
+    /// The key of a [`ConnectionsRecord`].
+    pub fn connections(token: &TokenId, bucket: u8) -> Self {
+        Self::Connections(format!("{token}-{bucket}"))
+    }
+
     /// The kind and the id, as they stand in the store's columns and in the mirror's file names.
     pub fn parts(&self) -> (&'static str, &str) {
         match self {
             Self::Terminal(id) => ("terminal", id.as_str()),
             Self::Tab(id) => ("tab", id.as_str()),
             Self::Token(id) => ("token", id.as_str()),
+            Self::Connections(id) => ("connections", id),
             Self::ServerKey => ("key", "server"),
             Self::CloseIntent(id) => ("close", id.as_str()),
             Self::Repo(id) => ("repo", id.as_str()),
@@ -172,6 +182,18 @@ pub struct TokenRecord {
     pub hash: String,
     /// Never cleared.
     pub revoked_at: Option<Timestamp>,
+}
+
+/// Some of the connections that Orca's clients have made with a token, which are refused if they
+/// come again.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ConnectionsRecord {
+    pub token: TokenId,
+    /// The first byte of each of its fingerprints.
+    pub bucket: u8,
+    /// Eight bytes for each connection, all in one base64 text.
+    pub fingerprints: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

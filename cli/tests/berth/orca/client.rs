@@ -80,6 +80,8 @@ pub struct Remote {
     last_id: u32,
     /// What came while something else was awaited.
     unread: VecDeque<Received>,
+    /// Every message as it was sent, from the hello on.
+    pub recording: Vec<Message>,
 }
 
 impl Remote {
@@ -94,14 +96,15 @@ impl Remote {
     pub async fn greet(server: &Server, offer: &Value) -> Self {
         let (mut socket, secret) = (Self::dial(server).await, SecretKey::from(random::<32>()));
         let hello = json!({ "type": "e2ee_hello", "publicKeyB64": BASE64_STANDARD.encode(secret.public_key()) });
-        socket.send(Message::text(hello.to_string())).await.unwrap();
+        let hello = Message::text(hello.to_string());
+        socket.send(hello.clone()).await.unwrap();
         assert_eq!(
             websocket::next_json(&mut socket).await.unwrap(),
             Some(json!({ "type": "e2ee_ready" }))
         );
         let key = BASE64_STANDARD.decode(offer["publicKeyB64"].as_str().unwrap()).unwrap();
         let cipher = SalsaBox::new(&PublicKey::from_slice(&key).unwrap(), &secret);
-        Self { socket, cipher, last_id: 0, unread: VecDeque::new() }
+        Self { socket, cipher, last_id: 0, unread: VecDeque::new(), recording: vec![hello] }
     }
 
     pub async fn connect(server: &Server, offer: &Value) -> Self {
@@ -111,20 +114,25 @@ impl Remote {
         remote
     }
 
-    fn seal(&self, plain: &[u8]) -> Vec<u8> {
+    pub fn seal(&self, plain: &[u8]) -> Vec<u8> {
         let nonce = random::<24>();
         [&nonce[..], &self.cipher.encrypt(&nonce.into(), plain).unwrap()].concat()
     }
 
     pub async fn send(&mut self, message: Value) {
         let sealed = BASE64_STANDARD.encode(self.seal(message.to_string().as_bytes()));
-        self.socket.send(Message::text(sealed)).await.unwrap();
+        self.transmit(Message::text(sealed)).await;
     }
 
     pub async fn frame(&mut self, opcode: u8, stream: u32, payload: impl ToString) {
         let header = [&[b't', 1, opcode, 0], &stream.to_le_bytes()[..], &[0; 8]].concat();
         let sealed = self.seal(&[header, payload.to_string().into_bytes()].concat());
-        self.socket.send(Message::binary(sealed)).await.unwrap();
+        self.transmit(Message::binary(sealed)).await;
+    }
+
+    async fn transmit(&mut self, message: Message) {
+        self.recording.push(message.clone());
+        self.socket.send(message).await.unwrap();
     }
 
     pub async fn receive(&mut self) -> Received {

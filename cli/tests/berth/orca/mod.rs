@@ -3,6 +3,7 @@
 mod client;
 mod doors;
 mod faults;
+mod replay;
 mod streams;
 mod terminals;
 mod worktrees;

@@ -1,12 +1,14 @@
 //! The handshake of a WebSocket, and the opening of the messages that follow it.
 
+use std::collections::BTreeSet;
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use berth_shared::limits::LOGIN_MESSAGE_BYTES;
 use serde_json::Value;
 
-use super::cipher::Cipher;
+use super::cipher::{Cipher, Nonce};
 
 pub const BAD_HANDSHAKE: u16 = 4001;
 pub const SLOW_HANDSHAKE: u16 = 4002;
@@ -20,6 +22,9 @@ pub const UNAUTHORIZED: &str = r#"{"type":"e2ee_error","error":{"code":"unauthor
 
 /// Messages in a row that may fail to open, as Orca's own server allows.
 const FAILURES: u8 = 5;
+/// Messages of one connection, whose nonces then take some 15 MB. Clients send one for each key and
+/// acknowledge output up to 250 times a second, so this is over an hour of the worst flood.
+pub(super) const MESSAGES: usize = 1_000_000;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Message<'a> {
@@ -35,6 +40,7 @@ pub enum Heard {
     Token(String),
     Text(Vec<u8>),
     Binary(Vec<u8>),
+    /// To be ignored: it did not open, or it has come before.
     Noise,
 }
 
@@ -44,6 +50,8 @@ pub enum Refusal {
     /// The second message opened, and holds no token.
     BadAuth,
     Unreadable,
+    /// No more messages can be remembered. A new connection has a new key, and starts afresh.
+    Exhausted,
 }
 
 #[derive(Default)]
@@ -51,6 +59,9 @@ pub struct Channel {
     cipher: Option<Arc<Cipher>>,
     has_token: bool,
     failures: u8,
+    /// Hashes of the nonces that have come. A tree never pauses to grow, as a hash table does.
+    pub(super) nonces: BTreeSet<u64>,
+    hasher: RandomState,
 }
 
 impl Channel {
@@ -62,14 +73,23 @@ impl Channel {
     pub fn hear(&mut self, secret: [u8; 32], message: Message<'_>) -> Result<Heard, Refusal> {
         match (&self.cipher, message) {
             (Some(cipher), _) if self.has_token => {
-                let heard = match message {
-                    Message::Text(text) => cipher.open_text(text).map(Heard::Text),
-                    Message::Binary(bytes) => cipher.open(bytes).map(Heard::Binary),
+                let opened = match message {
+                    Message::Text(text) => cipher.open_text(text),
+                    Message::Binary(bytes) => cipher.open(bytes),
                 };
-                self.failures = if heard.is_some() { 0 } else { self.failures.saturating_add(1) };
-                heard
-                    .or((self.failures < FAILURES).then_some(Heard::Noise))
-                    .ok_or(Refusal::Unreadable)
+                let Some((nonce, plain)) = opened else {
+                    self.failures = self.failures.saturating_add(1);
+                    let may_go_on = self.failures < FAILURES;
+                    return may_go_on.then_some(Heard::Noise).ok_or(Refusal::Unreadable);
+                };
+                if !self.remember(nonce)? {
+                    return Ok(Heard::Noise);
+                }
+                self.failures = 0;
+                Ok(match message {
+                    Message::Text(_) => Heard::Text(plain),
+                    Message::Binary(_) => Heard::Binary(plain),
+                })
             }
             (None, Message::Text(text)) if text.len() <= LOGIN_MESSAGE_BYTES => {
                 let key = hello(text).ok_or(Refusal::BadHandshake)?;
@@ -77,13 +97,22 @@ impl Channel {
                 Ok(Heard::Hello)
             }
             (Some(cipher), Message::Text(text)) if text.len() <= LOGIN_MESSAGE_BYTES => {
-                let plain = cipher.open_text(text).ok_or(Refusal::BadHandshake)?;
+                let (nonce, plain) = cipher.open_text(text).ok_or(Refusal::BadHandshake)?;
                 let token = field(&plain, "e2ee_auth", "deviceToken").ok_or(Refusal::BadAuth)?;
+                self.remember(nonce)?;
                 self.has_token = true;
                 Ok(Heard::Token(token))
             }
             _ => Err(Refusal::BadHandshake),
         }
+    }
+
+    /// Says whether the nonce is new.
+    fn remember(&mut self, nonce: Nonce) -> Result<bool, Refusal> {
+        if self.nonces.len() >= MESSAGES {
+            return Err(Refusal::Exhausted);
+        }
+        Ok(self.nonces.insert(self.hasher.hash_one(nonce)))
     }
 }
 

@@ -1,12 +1,13 @@
 //! Whatever bytes come, the parsers answer; and what is well formed is read as it was meant.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use berth_shared::ids::random;
 use berth_shared::terminal::Size;
 use crypto_box::SecretKey;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::channel::{Channel, Heard, Message, Refusal};
+use super::channel::{Channel, Heard, MESSAGES, Message, Refusal};
 use super::cipher::Cipher;
 use super::envelope::{self, Request};
 use super::frame::{self, Command, Opcode};
@@ -20,6 +21,10 @@ const AUTH: &[u8] = b"AQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBIXJ7zcEizejquCjClOWK1sxZyj
 
 fn client() -> Cipher {
     Cipher::new(CLIENT, SecretKey::from(SERVER).public_key().to_bytes())
+}
+
+fn from_client(plain: &[u8]) -> Vec<u8> {
+    client().seal_with(random(), plain)
 }
 
 /// A channel that has heard so many steps of the handshake.
@@ -66,10 +71,10 @@ fn the_sequence_number_has_its_high_half_first() {
 
 #[test]
 fn five_unreadable_messages_in_a_row_end_a_channel() {
-    let (mut channel, good) = (after(2), client().seal(b"frame"));
+    let mut channel = after(2);
     for _ in 0..2 {
         assert_eq!(
-            channel.hear(SERVER, Message::Binary(&good)),
+            channel.hear(SERVER, Message::Binary(&from_client(b"frame"))),
             Ok(Heard::Binary(b"frame".to_vec()))
         );
         (0..4)
@@ -78,8 +83,41 @@ fn five_unreadable_messages_in_a_row_end_a_channel() {
     assert_eq!(channel.hear(SERVER, Message::Text(b"?")), Err(Refusal::Unreadable));
 }
 
+#[test]
+fn a_channel_that_can_remember_no_more_ends_and_repeats_nothing() {
+    let mut channel = after(2);
+    channel.nonces.append(&mut (2..MESSAGES as u64).collect());
+    let last = from_client(b"last");
+    assert_eq!(channel.hear(SERVER, Message::Binary(&last)), Ok(Heard::Binary(b"last".to_vec())));
+    for message in [last, from_client(b"new")] {
+        assert_eq!(channel.hear(SERVER, Message::Binary(&message)), Err(Refusal::Exhausted));
+    }
+}
+
 proptest! {
     #![proptest_config(crate::seeded(1, 128))]
+
+    #[test]
+    fn a_message_counts_once_in_either_kind_of_frame(sent in prop::collection::vec((0..6u8, any::<bool>()), 0..20)) {
+        let (mut channel, cipher) = (after(2), client());
+        let mut seen = std::collections::BTreeSet::new();
+        prop_assert_eq!(channel.hear(SERVER, Message::Text(AUTH)), Ok(Heard::Noise));
+        for (number, binary) in sent {
+            let mut nonce = [0; 24];
+            nonce[23] = number;
+            let sealed = cipher.seal_with(nonce, b"the same");
+            let text = BASE64_STANDARD.encode(&sealed);
+            let message = if binary { Message::Binary(&sealed) } else { Message::Text(text.as_bytes()) };
+            prop_assert_eq!(channel.hear(SERVER, message).unwrap() != Heard::Noise, seen.insert(number));
+        }
+    }
+
+    #[test]
+    fn the_servers_own_message_is_not_taken_for_the_clients(plain in bytes()) {
+        let mut channel = after(2);
+        let sealed = channel.cipher().unwrap().seal(&plain);
+        prop_assert_eq!(channel.hear(SERVER, Message::Binary(&sealed)), Ok(Heard::Noise));
+    }
 
     #[test]
     fn nothing_but_a_handshake_opens_a_channel(bytes in bytes(), steps in 0..2usize, binary: bool) {
@@ -89,14 +127,14 @@ proptest! {
 
     #[test]
     fn the_first_sealed_message_is_never_taken_for_a_request(plain in bytes()) {
-        let sealed = BASE64_STANDARD.encode(client().seal(&plain));
+        let sealed = BASE64_STANDARD.encode(from_client(&plain));
         let heard = after(1).hear(SERVER, Message::Text(sealed.as_bytes()));
         prop_assert!(matches!(heard, Ok(Heard::Token(_)) | Err(Refusal::BadAuth)), "{heard:?}");
     }
 
     #[test]
     fn a_message_opens_unless_a_bit_is_changed(plain in bytes(), bit: prop::sample::Index) {
-        let (mut channel, mut sealed) = (after(2), client().seal(&plain));
+        let (mut channel, mut sealed) = (after(2), from_client(&plain));
         prop_assert_eq!(channel.hear(SERVER, Message::Binary(&sealed)), Ok(Heard::Binary(plain)));
         let bit = bit.index(sealed.len() * 8);
         sealed[bit / 8] ^= 1 << (bit % 8);
