@@ -17,6 +17,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::auth::Grant;
 use crate::heartbeat::Outbox;
+use crate::quota::{Holder, Permit, Quota};
 
 /// Large replies that one socket may have in progress or unread, which bounds their memory.
 const BULKY_REPLIES: usize = 4;
@@ -67,7 +68,7 @@ pub struct Job {
     pub deadline: Deadline,
     pub reply: oneshot::Sender<Result<Outcome>>,
     /// Its place among the unanswered calls of all sockets.
-    pub place: OwnedSemaphorePermit,
+    pub place: Permit,
 }
 
 /// Kept by the heartbeat plane, so that it holds when the work plane is stuck. A method that takes
@@ -121,8 +122,15 @@ pub struct Upstream {
     pub stream: u32,
     pub incarnation: u32,
     pub source: Source,
-    /// Its place among the streams of its socket.
-    pub place: OwnedSemaphorePermit,
+    pub place: StreamPermits,
+}
+
+/// What a stream counts against for as long as it is open.
+pub struct StreamPermits {
+    pub _of_socket: OwnedSemaphorePermit,
+    pub _of_token: [Permit; 2],
+    /// Held by a limited token's stream while it keeps a saved screen in memory.
+    pub _large_reply: Option<OwnedSemaphorePermit>,
 }
 
 pub enum Source {
@@ -137,41 +145,27 @@ pub enum Source {
 /// The heartbeat plane's end of the queue.
 pub struct Calls {
     jobs: mpsc::Sender<Job>,
-    places: Arc<Semaphore>,
+    quota: Arc<Quota>,
 }
 
-pub struct CallPlaces(Arc<Semaphore>);
-
-impl Default for CallPlaces {
-    fn default() -> Self {
-        Self(Arc::new(Semaphore::new(limits::CALLS)))
-    }
-}
-
-impl CallPlaces {
-    pub fn taken(&self) -> usize {
-        limits::CALLS - self.0.available_permits()
-    }
-}
-
-pub fn queue(places: &CallPlaces) -> (Calls, mpsc::Receiver<Job>) {
+/// The queue of calls to the work plane. Each takes a permit of `quota` until it is answered.
+pub fn queue(quota: Arc<Quota>) -> (Calls, mpsc::Receiver<Job>) {
     let (jobs, receiver) = mpsc::channel(limits::CALLS);
-    (Calls { jobs, places: places.0.clone() }, receiver)
+    (Calls { jobs, quota }, receiver)
 }
 
 impl Calls {
     /// Queues a task now, or fails now. The future ends by the deadline.
     pub fn submit(&self, task: Task) -> Result<impl Future<Output = Result<Outcome>> + use<>> {
-        let busy = || {
-            let message = format!("the server has {} calls unanswered", limits::CALLS);
-            Error::new(Code::Busy, message).hint("try again")
-        };
-        let place = self.places.clone().try_acquire_owned().map_err(|_| busy())?;
+        let place = self.quota.take(&match &task {
+            Task::Call { session, .. } => Holder::from(&*session.grant),
+            Task::Redeem { .. } => Holder::Anonymous,
+        })?;
         let deadline = Deadline { start: Instant::now(), extra_millis: Arc::default() };
         let (reply, outcome) = oneshot::channel();
         self.jobs
             .try_send(Job { task, deadline: deadline.clone(), reply, place })
-            .map_err(|_| busy())?;
+            .map_err(|_| Error::new(Code::Busy, "the server is stopping").hint("try again"))?;
         Ok(async move {
             tokio::select! {
                 biased;

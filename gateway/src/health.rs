@@ -9,7 +9,7 @@ use berth_shared::Result;
 use berth_shared::stats::{Plane, PlaneState, Planes, Readiness, Status};
 use tokio_util::sync::CancellationToken;
 
-use crate::bridge::CallPlaces;
+use crate::quota::Quotas;
 
 const TICK: Duration = Duration::from_millis(250);
 /// A plane that is this late is stalled. A busy host delays by tens of milliseconds, and a sync
@@ -31,8 +31,7 @@ pub struct Health {
     pub work: Pulse,
     /// Open WebSockets.
     pub connections: AtomicUsize,
-    /// A place for each call that has not been answered.
-    pub calls: CallPlaces,
+    pub quotas: Quotas,
     /// An index into `STORE_STATES`.
     store_state: AtomicU8,
     /// When the store's current request was made; 0 if there is none.

@@ -1,15 +1,18 @@
 //! The gateway: a heartbeat plane that owns the sockets, and a work plane that drives the workers.
 //!
-//! The planes share only `auth`, `health`, `setup` and `bridge`, none of which the heartbeat plane
-//! can be kept waiting by.
+//! The planes share only `auth`, `health`, `quota`, `setup` and `bridge`, none of which the
+//! heartbeat plane can be kept waiting by.
 
 mod auth;
 mod bridge;
 pub mod config;
+mod descriptors;
 mod health;
 mod heartbeat;
 mod log;
 pub mod orca;
+mod quota;
+mod resident;
 mod runtime_dir;
 mod service;
 mod setup;
@@ -20,7 +23,8 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use berth_shared::{Error, Result};
+use berth_shared::methods::Executable;
+use berth_shared::{Error, Result, kernel};
 use rustix::process::Signal;
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
@@ -29,6 +33,7 @@ use tokio::sync::{mpsc, oneshot};
 use crate::auth::Keyring;
 use crate::config::Config;
 use crate::health::Health;
+pub use crate::resident::run_from_memory;
 use crate::runtime_dir::Claim;
 use crate::service::Handover;
 use crate::setup::Observed;
@@ -49,21 +54,44 @@ pub struct Ready {
     pub pid: u32,
 }
 
-/// Serves until a signal or `server.stop`. Call it on the process's only thread.
-pub fn serve(config: Config, on_ready: impl FnOnce(Ready) + Send + 'static) -> Result<()> {
+/// Serves until a signal or `server.stop`. Call it on the process's only thread, with what
+/// [`run_from_memory`] returned.
+pub fn serve(
+    config: Config,
+    executable: Executable,
+    on_ready: impl FnOnce(Ready) + Send + 'static,
+) -> Result<()> {
+    kernel::check_terminals()?;
     let handover = Handover::take(&config.runtime_dir)?;
     let log = log::start(config.log).map_err(Error::internal)?;
-    let outcome = run(Arc::new(config), handover, on_ready);
+    exit_on_panic(log.clone());
+    if let Err(error) = kernel::check() {
+        tracing::warn!("{error}");
+    }
+    let outcome = run(Arc::new(config), handover, executable, on_ready);
     log.flush();
     outcome
+}
+
+/// A panic may leave a lock poisoned or a task gone, in a gateway whose probes still say `ok`.
+/// Terminals outlive the process, so the safe thing is to end it and be started again.
+fn exit_on_panic(log: log::Log) {
+    /// What Rust exits with after a panic on the main thread.
+    const PANICKED: i32 = 101;
+    std::panic::set_hook(Box::new(move |panic| {
+        tracing::error!(panic = ?panic.to_string(), "stopping after a fault in Berth; terminals run on");
+        log.flush();
+        std::process::exit(PANICKED);
+    }));
 }
 
 fn run(
     config: Arc<Config>,
     Handover { mut tcp, unix, notifier }: Handover,
+    executable: Executable,
     on_ready: impl FnOnce(Ready) + Send + 'static,
 ) -> Result<()> {
-    let open_files = sys::prepare_process().map_err(Error::internal)?;
+    sys::prepare_process().map_err(Error::internal)?;
     let (claim, unix) = Claim::take(&config.runtime_dir, &config.state_dir, unix)?;
     let activated = !tcp.is_empty();
     if !activated {
@@ -76,7 +104,7 @@ fn run(
 
     let (heartbeat, work) = (plane("heartbeat")?, plane("work")?);
     let (health, keyring) = (Arc::new(Health::default()), Arc::new(Keyring::default()));
-    let (calls, jobs) = bridge::queue(&health.calls);
+    let (calls, jobs) = bridge::queue(health.quotas.calls.clone());
     let (relisten, listeners) = mpsc::channel(1);
     let signalled = {
         let _inside = heartbeat.enter();
@@ -91,12 +119,18 @@ fn run(
         public_url,
         addresses[0].port(),
     )?;
+    // Only now, since looking up the account may have loaded more libraries.
+    let on_disk = executable.on_disk.or(resident::lock_files().err());
+    if let Some(reason) = &on_disk {
+        tracing::warn!("a stalled disk could stop this server: {reason}");
+    }
+    setup.set_executable(Executable { on_disk, ..executable });
     let front =
         Arc::new(heartbeat::Front { config, health: health.clone(), keyring, setup, calls });
     let adapter = front.config.orca.then(|| plane("orca")).transpose()?;
     let routes = adapter.as_ref().map(|adapter| orca::start(&front, &heartbeat, adapter));
     let routes = routes.transpose()?.unwrap_or_default();
-    let answered = heartbeat.block_on(front.start(routes, tcp, unix, listeners, open_files));
+    let answered = heartbeat.block_on(front.start(routes, tcp, unix, listeners));
     let answered = answered.map_err(Error::internal)?;
     heartbeat.spawn(notifier.clone().feed_watchdog());
 

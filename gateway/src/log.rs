@@ -47,10 +47,6 @@ pub fn start(config: LogConfig) -> io::Result<Log> {
         false => subscriber.try_init(),
     }
     .map_err(io::Error::other)?;
-    // The default hook writes to standard error itself, on whichever thread panicked.
-    std::panic::set_hook(Box::new(
-        |panic| tracing::error!(panic = ?panic.to_string(), "a fault in Berth"),
-    ));
     Ok(log)
 }
 

@@ -47,7 +47,8 @@ impl Claim {
         let failed =
             |cause| Error::storage(format_args!("use the runtime directory {:?}", dir.0), &cause);
         let mut options = File::options();
-        let lock = options.read(true).write(true).create(true).open(dir.lock()).map_err(failed)?;
+        options.read(true).write(true).create(true).mode(0o600);
+        let lock = options.open(dir.lock()).map_err(failed)?;
         acquire(&lock, dir)?;
         if let Some(last) = holder(dir).filter(|last| last.state_dir != state_dir) {
             let message = format!("{:?} is the runtime directory of {:?}", dir.0, last.state_dir);

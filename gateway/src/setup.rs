@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use berth_shared::methods::Setup;
+use berth_shared::methods::{Executable, Setup};
 use berth_shared::paths;
 use tokio::sync::watch;
 
@@ -26,6 +26,10 @@ impl Observed {
 
     pub fn get(&self) -> Setup {
         self.0.borrow().clone()
+    }
+
+    pub fn set_executable(&self, executable: Executable) {
+        self.0.send_modify(|setup| setup.executable = Some(executable));
     }
 
     pub fn saw_untrusted_proxy(&self, peer: IpAddr) {
@@ -55,6 +59,7 @@ impl Config {
             refused_origin: None,
             path: paths::variable("PATH").map(|path| path.to_string_lossy().into_owned()),
             open_files: open_files.unwrap_or(u64::MAX),
+            executable: None,
         }
     }
 }

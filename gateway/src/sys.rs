@@ -2,40 +2,49 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, c_char, c_void};
-use std::os::fd::{FromRawFd, OwnedFd};
+use std::ops::Range;
+use std::os::fd::{AsFd, FromRawFd, OwnedFd};
 
 use berth_shared::process::Handle;
-use procfs::process::{MMapPath, Process};
 use rustix::fs::Mode;
+use rustix::mm::{MapFlags, ProtFlags, mmap};
 use rustix::process::{Resource, Signal, getrlimit, setrlimit};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
-/// Lets go of the directory that the server was started in, makes its files private, and takes as
-/// many descriptors as it may. Returns that number.
-pub fn prepare_process() -> std::io::Result<u64> {
+/// Lets go of the directory that the server was started in, and takes as many descriptors as it may.
+///
+/// It also sets the umask that workers, terminals and git inherit: the user's own, but at least the
+/// 022 of a login. Berth's private files are given their modes as they are made.
+pub fn prepare_process() -> std::io::Result<()> {
     std::env::set_current_dir("/")?;
-    rustix::process::umask(Mode::from_raw_mode(0o077));
+    let users = rustix::process::umask(Mode::empty());
+    rustix::process::umask((users | Mode::WGRP | Mode::WOTH) - Mode::RWXU);
     let mut files = getrlimit(Resource::Nofile);
     files.current = files.maximum;
     let _ = setrlimit(Resource::Nofile, files);
-    if !lock_executable() {
-        tracing::debug!("the limit on locked memory is too low to pin the whole executable");
-    }
-    Ok(getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX))
+    Ok(())
 }
 
-/// Pins the pages of the executable and its libraries, so that running code never has to be read
-/// back from a stalled disk. `mlockall` would pin the heap too, and abort the process at the limit.
-fn lock_executable() -> bool {
-    let Ok(maps) = Process::myself().and_then(|me| me.maps()) else { return false };
-    let files = maps.into_iter().filter(|map| matches!(map.pathname, MMapPath::Path(_)));
-    let failures = files.filter(|map| {
-        let (start, end) = map.address;
-        // SAFETY: the range is a mapping of this process, and locking changes nothing in it.
-        unsafe { rustix::mm::mlock(start as *mut c_void, (end - start) as usize) }.is_err()
-    });
-    failures.count() == 0
+/// Reads one of this process's mappings into memory, and keeps it there.
+pub fn lock_mapping(addresses: Range<u64>) -> std::io::Result<()> {
+    let length = (addresses.end - addresses.start) as usize;
+    // SAFETY: locking reads and changes nothing in the range, and fails if it is not mapped.
+    Ok(unsafe { rustix::mm::mlock(addresses.start as *mut c_void, length) }?)
+}
+
+/// Maps a file for the rest of this process's life, so that it can be locked.
+pub fn map_for_good(file: impl AsFd) -> std::io::Result<()> {
+    let length = rustix::fs::fstat(&file)?.st_size as usize;
+    // SAFETY: the kernel chooses an address that is not in use, and nothing reads through it.
+    unsafe { mmap(std::ptr::null_mut(), length, ProtFlags::READ, MapFlags::PRIVATE, file, 0) }?;
+    Ok(())
+}
+
+/// Puts back what a failed `Command::exec` has undone: a write to a closed pipe is only an error.
+pub fn ignore_broken_pipes() {
+    // SAFETY: no handler is installed.
+    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
 }
 
 /// Call it while this process has one thread.

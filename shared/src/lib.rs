@@ -7,6 +7,7 @@ pub mod filename;
 pub mod frame;
 pub mod ids;
 pub mod ipc;
+pub mod kernel;
 pub mod limits;
 pub mod methods;
 pub mod paths;

@@ -16,6 +16,10 @@ pub const JSON_DEPTH: usize = 32;
 
 /// From connecting to a complete HTTP request, and from the upgrade to a login.
 pub const HANDSHAKE_DEADLINE: Duration = Duration::from_secs(10);
+/// Network connections that have not logged in: a whole fleet of clients that reconnects at once.
+pub const ANONYMOUS_CONNECTIONS: usize = 4096;
+/// Logged-in network sockets, streams and waits on a terminal, of all clients together.
+pub const HANDLES: usize = 32_768;
 /// Wrong tokens on one socket before it closes. Counted by socket, so a good token never waits.
 pub const LOGIN_ATTEMPTS: u32 = 5;
 /// Messages of any kind before a login. Each gets a reply, which a stranger could leave unread.

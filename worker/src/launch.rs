@@ -17,7 +17,6 @@ use berth_shared::error::quote;
 use berth_shared::ipc::record::TerminalRecord;
 use berth_shared::ipc::{self, Role};
 use berth_shared::{Code, Error};
-use rustix::fs::Mode;
 use rustix::process::{Resource, getrlimit, setrlimit};
 use serde::{Deserialize, Serialize};
 
@@ -89,7 +88,6 @@ fn start_as_a_login_does() -> io::Result<()> {
     rustix::stdio::dup2_stderr(io::stdout())?;
     rustix::process::setsid()?;
     rustix::process::ioctl_tiocsctty(io::stdin())?;
-    rustix::process::umask(Mode::from_raw_mode(0o022));
     let mut files = getrlimit(Resource::Nofile);
     files.current = Some(files.maximum.map_or(OPEN_FILES, |maximum| maximum.min(OPEN_FILES)));
     setrlimit(Resource::Nofile, files)?;

@@ -14,7 +14,6 @@ use std::os::unix::net::UnixStream;
 use std::process::ExitCode;
 
 use berth_shared::ipc::{Role, WORKER_COMMAND};
-use rustix::fs::Mode;
 
 /// Runs this process as a worker if it was started as one. Call it first in `main`: whatever runs
 /// before it costs memory in every terminal.
@@ -28,10 +27,18 @@ pub fn run_if_worker() -> Option<ExitCode> {
         Role::Launch => launch::run(arguments),
         Role::Page => page::run(arguments),
         Role::Terminal => detach(c"berth-terminal").and_then(terminal::run),
-        Role::Store => detach(c"berth-store").and_then(store::run),
+        Role::Store => {
+            make_files_private();
+            detach(c"berth-store").and_then(store::run)
+        }
         Role::Disk => detach(c"berth-disk").and_then(disk::run),
     };
     Some(if outcome.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Narrows the umask, for a worker that writes only Berth's own files. The others keep the user's.
+fn make_files_private() {
+    rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o077));
 }
 
 /// Cuts every tie to the gateway's session and files but one: the socket on standard input.
@@ -39,7 +46,6 @@ fn detach(name: &std::ffi::CStr) -> std::io::Result<UnixStream> {
     sys::close_inherited();
     sys::reset_signals_but_sigpipe();
     rustix::process::setsid()?;
-    rustix::process::umask(Mode::from_raw_mode(0o077));
     rustix::thread::set_name(name)?;
     let link = std::io::stdin().as_fd().try_clone_to_owned()?;
     // Standard output is /dev/null. Once the link is the socket's only copy, dropping it hangs up.

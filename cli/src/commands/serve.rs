@@ -73,10 +73,14 @@ impl Serve {
             return Err(Error::invalid("--host cannot start a server on another machine")
                 .hint("to choose the address to listen on, use --listen ADDRESS:PORT"));
         }
+        // First, since the copy starts afresh, and a configuration in a pipe can be read only once.
+        let executable = berth_gateway::run_from_memory().map_err(Error::internal)?;
         let config = config::load(&context.global, self.flags.entries())?;
         let json = context.output.json;
         // A server goes on whether or not anyone reads its greeting.
-        berth_gateway::serve(config, move |ready| drop(output::write(&greeting(&ready, json))))
+        berth_gateway::serve(config, executable, move |ready| {
+            drop(output::write(&greeting(&ready, json)))
+        })
     }
 }
 

@@ -225,7 +225,7 @@ async fn children_start_as_from_a_login_whatever_started_the_server() {
         assert!(variable("PATH").is_some() && variable("HOME").is_some());
         assert_eq!(inherited.map(|(name, _)| variable(name)), [None; 3]);
         assert_eq!(variable("BERTH_TERMINAL_GRACE"), None);
-        assert_eq!((status.sigign, status.sigblk, status.umask), (0, 0, Some(0o022)));
+        assert_eq!((status.sigign, status.sigblk, status.umask), (0, 0, Some(0o077)));
         assert_eq!(names_in(format!("/proc/{}/fd", child.pid).as_ref()), ["0", "1", "2"]);
         assert_eq!(child.stat().unwrap().session, child.pid);
         finish(server).await;

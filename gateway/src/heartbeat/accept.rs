@@ -13,10 +13,12 @@ use hyper_util::service::TowerToHyperService;
 use socket2::{Domain, SockRef, Socket, Type};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, UnixListener};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio::sync::mpsc;
 use tower::ServiceBuilder;
 
-const CONNECTIONS: u64 = 16_384;
+use super::lobby::{Admission, Lobby};
+use crate::auth::Grant;
+
 /// Room for a whole fleet of clients to reconnect at once. The kernel caps it at `somaxconn`.
 pub const BACKLOG: i32 = 4096;
 const REQUEST_HEAD_BYTES: usize = 16 * 1024;
@@ -34,8 +36,26 @@ pub enum Door {
     Owner,
     Network {
         peer: IpAddr,
-        _place: Arc<OwnedSemaphorePermit>,
+        admission: Arc<Admission>,
     },
+}
+
+impl Door {
+    /// Counts the connection against the quota of `grant`, or fails with `busy`.
+    pub fn log_in(&self, grant: &Grant) -> Result<()> {
+        match self {
+            Self::Owner => Ok(()),
+            Self::Network { admission, .. } => admission.log_in(grant),
+        }
+    }
+
+    /// Runs what serves the connection, until that ends or the connection has to give way.
+    pub async fn run(self, serving: impl Future<Output = ()>) {
+        match self {
+            Self::Owner => serving.await,
+            Self::Network { admission, .. } => admission.run(serving).await,
+        }
+    }
 }
 
 pub fn bind(address: SocketAddr) -> Result<std::net::TcpListener> {
@@ -54,25 +74,18 @@ pub fn bind(address: SocketAddr) -> Result<std::net::TcpListener> {
     })
 }
 
-/// How many connections all listeners together may hold.
-pub fn places(open_files: u64) -> Arc<Semaphore> {
-    // The rest of the descriptors are for workers, and for the owner on the unix socket.
-    Arc::new(Semaphore::new(CONNECTIONS.min(open_files / 4 * 3) as usize))
-}
-
-pub async fn network(listener: TcpListener, router: Router, places: Arc<Semaphore>) {
+pub async fn network(listener: TcpListener, router: Router, lobby: Arc<Lobby>) {
     loop {
-        let Some((stream, peer)) = accepted(listener.accept().await).await else { continue };
-        let Ok(place) = places.clone().try_acquire_owned() else {
-            tracing::warn!("refused a connection: there are too many");
+        let Some((stream, peer)) = accepted(listener.accept().await, &lobby).await else {
             continue;
         };
+        let (stream, admission) = lobby.admit(stream).await;
         let options = SockRef::from(&stream);
         let _ = options.set_tcp_nodelay(true);
         let _ = options.set_tcp_notsent_lowat(UNSENT_BYTES);
         let _ = options.set_tcp_user_timeout(Some(WRITE_DEADLINE));
-        let door = Door::Network { peer: peer.ip(), _place: Arc::new(place) };
-        tokio::spawn(serve(stream, door, router.clone()));
+        let door = Door::Network { peer: peer.ip(), admission };
+        tokio::spawn(door.clone().run(serve(stream, door, router.clone())));
     }
 }
 
@@ -80,13 +93,14 @@ pub async fn local(
     mut listener: UnixListener,
     mut replacements: mpsc::Receiver<std::os::unix::net::UnixListener>,
     router: Router,
+    lobby: Arc<Lobby>,
 ) {
     let owner = rustix::process::getuid().as_raw();
     loop {
         tokio::select! {
             Some(new) = replacements.recv() => listener = new.try_into().unwrap_or(listener),
             outcome = listener.accept() => {
-                let Some((stream, _)) = accepted(outcome).await else { continue };
+                let Some((stream, _)) = accepted(outcome, &lobby).await else { continue };
                 if stream.peer_cred().is_ok_and(|peer| peer.uid() == owner) {
                     tokio::spawn(serve(stream, Door::Owner, router.clone()));
                 }
@@ -95,11 +109,13 @@ pub async fn local(
     }
 }
 
-async fn accepted<T>(outcome: io::Result<T>) -> Option<T> {
+async fn accepted<T>(outcome: io::Result<T>, lobby: &Lobby) -> Option<T> {
     match &outcome {
         Err(cause) if cause.kind() != io::ErrorKind::ConnectionAborted => {
             tracing::warn!(%cause, "cannot accept a connection");
-            tokio::time::sleep(ACCEPT_PAUSE).await;
+            if !lobby.evict_oldest().await {
+                tokio::time::sleep(ACCEPT_PAUSE).await;
+            }
         }
         _ => {}
     }

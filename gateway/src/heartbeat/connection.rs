@@ -12,15 +12,16 @@ use serde_json::Value;
 use tokio::sync::{Semaphore, SetOnce, oneshot};
 use tokio_util::sync::CancellationToken;
 
-use super::Front;
 use super::outbox::Outbox;
 use super::socket::{Dialogue, Farewell};
 use super::stream::Streams;
+use super::{Door, Front};
 use crate::auth::Grant;
 use crate::bridge::{Outcome, Session, Task, read_params};
 
 pub struct Connection {
     front: Arc<Front>,
+    door: Door,
     outbox: Arc<Outbox>,
     session: SetOnce<Arc<Session>>,
     logins: AtomicU32,
@@ -31,11 +32,17 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn new(front: Arc<Front>, outbox: Arc<Outbox>, grant: Option<Arc<Grant>>) -> Arc<Self> {
+    pub fn new(
+        front: Arc<Front>,
+        door: Door,
+        outbox: Arc<Outbox>,
+        grant: Option<Arc<Grant>>,
+    ) -> Arc<Self> {
         let closed = CancellationToken::new();
         let session = grant.map(|grant| Session::new(grant, outbox.clone(), closed.clone()));
         Arc::new(Self {
             front,
+            door,
             streams: Streams::new(outbox.clone(), closed.clone()),
             outbox,
             session: SetOnce::new_with(session),
@@ -145,6 +152,7 @@ impl Connection {
 
     fn admit(&self, token: &str) -> Result<methods::Session> {
         let grant = self.front.keyring.find(token)?;
+        self.door.log_in(&grant)?;
         let access = grant.token.clone();
         let _ = self.session.set(Session::new(grant, self.outbox.clone(), self.closed.clone()));
         match self.session.get() {

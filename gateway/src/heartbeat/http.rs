@@ -76,9 +76,11 @@ async fn log_in(
     Extension(door): Extension<Door>,
     request: Request,
 ) -> Response {
-    match admit(&front, &door, &request) {
+    let admitted = admit(&front, &door, &request)
+        .and_then(|grant| grant.iter().try_for_each(|grant| door.log_in(grant)).map(|()| grant));
+    match admitted {
         Ok(grant) => {
-            upgrade(front.clone(), request, |outbox| Connection::new(front, outbox, grant))
+            upgrade(front.clone(), request, |outbox| Connection::new(front, door, outbox, grant))
         }
         Err(error) => refusal(error),
     }
@@ -94,14 +96,13 @@ pub fn upgrade<D: Dialogue + 'static>(
         Ok(response) => response,
         Err(cause) => return refusal(Error::new(Code::InvalidRequest, cause.to_string())),
     };
-    let door = request.extensions_mut().remove::<Door>();
+    let door = request.extensions_mut().remove::<Door>().expect("every request is given its door");
     let upgrading = hyper::upgrade::on(&mut request);
-    tokio::spawn(async move {
+    tokio::spawn(door.run(async move {
         if let Ok(upgraded) = upgrading.await {
             socket::serve(&front, upgraded, begin).await;
         }
-        drop(door);
-    });
+    }));
     response
 }
 

@@ -5,6 +5,7 @@ mod accept;
 mod connection;
 mod forwarded;
 mod http;
+mod lobby;
 mod metrics;
 mod origin;
 mod outbox;
@@ -20,8 +21,9 @@ use std::time::Duration;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-pub use self::accept::{BACKLOG, bind};
+pub use self::accept::{BACKLOG, Door, bind};
 pub use self::http::upgrade;
+use self::lobby::Lobby;
 pub use self::outbox::{Outbox, Writer};
 pub use self::socket::{Dialogue, Farewell};
 use crate::auth::Keyring;
@@ -50,7 +52,6 @@ impl Front {
         tcp: Vec<TcpListener>,
         unix: UnixListener,
         replacements: mpsc::Receiver<UnixListener>,
-        open_files: u64,
     ) -> std::io::Result<impl Future<Output = ()> + use<>> {
         let health = self.health.clone();
         tokio::spawn(async move { health.heartbeat.beat().await });
@@ -59,18 +60,17 @@ impl Front {
             true => self.health.stopping.clone(),
             false => CancellationToken::new(),
         };
-        let places = accept::places(open_files);
-        let (all, count) = (places.clone(), places.available_permits());
+        let lobby = Lobby::new(self.health.quotas.handles.clone());
         let router = http::router(self, more_routes);
         for listener in tcp {
-            let network = accept::network(listener.try_into()?, router.clone(), places.clone());
+            let network = accept::network(listener.try_into()?, router.clone(), lobby.clone());
             tokio::spawn(stopping.clone().run_until_cancelled_owned(network));
         }
-        let local = accept::local(unix.try_into()?, replacements, router);
+        let local = accept::local(unix.try_into()?, replacements, router, lobby.clone());
         tokio::spawn(stopping.clone().run_until_cancelled_owned(local));
         Ok(async move {
             if stopping.is_cancelled() {
-                let _ = tokio::time::timeout(LAST_ANSWERS, all.acquire_many(count as u32)).await;
+                let _ = tokio::time::timeout(LAST_ANSWERS, lobby.all_closed()).await;
             }
         })
     }

@@ -2,7 +2,7 @@
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use berth_shared::{Code, Error, limits};
@@ -61,6 +61,22 @@ impl Farewell {
     }
 }
 
+/// Adds one to a count for as long as it lives.
+struct Counted<'a>(&'a AtomicUsize);
+
+impl<'a> Counted<'a> {
+    fn new(count: &'a AtomicUsize) -> Self {
+        count.fetch_add(1, Ordering::Relaxed);
+        Self(count)
+    }
+}
+
+impl Drop for Counted<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
 pub async fn serve<D: Dialogue>(
     front: &Front,
     upgraded: Upgraded,
@@ -78,14 +94,14 @@ pub async fn serve<D: Dialogue>(
     let (outbox, writer) = Outbox::new();
     let connection = begin(outbox.clone());
 
-    front.health.connections.fetch_add(1, Ordering::Relaxed);
+    let counted = Counted::new(&front.health.connections);
     let said_farewell = {
         let mut writing = pin!(writer.run(&mut sink));
         let farewell = tokio::select! {
             farewell = read(front, &mut source, &outbox, &connection) => farewell,
             _ = &mut writing => None,
         };
-        front.health.connections.fetch_sub(1, Ordering::Relaxed);
+        drop(counted);
         let Some(farewell) = farewell else { return };
         let (code, text) = connection.parting(&farewell);
         let reason = farewell.error.map_or("stopping".to_owned(), |error| error.code.to_string());
@@ -150,7 +166,7 @@ async fn read(
             Err(WsError::Capacity(_)) => Err(Farewell::too_long(limits::MESSAGE_BYTES)),
             Err(WsError::Protocol(ProtocolError::ResetWithoutClosingHandshake)) => return None,
             Err(cause @ (WsError::Protocol(_) | WsError::Utf8(_))) => Err(Farewell {
-                code: 1002,
+                code: if matches!(cause, WsError::Utf8(_)) { 1007 } else { 1002 },
                 error: Some(Error::new(Code::InvalidRequest, cause.to_string())),
             }),
             Err(_) => return None,

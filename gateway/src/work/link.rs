@@ -12,6 +12,7 @@ use berth_shared::ipc::{self, Role};
 use berth_shared::process::{Handle, Identity, Verdict};
 use berth_shared::terminal::State;
 use berth_shared::{Code, Error, Result, limits};
+use rustix::io::Errno;
 use rustix::process::Signal;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -22,6 +23,7 @@ use tokio::net::UnixStream;
 use tokio::time::{Instant, timeout};
 
 use super::{Server, blocking};
+use crate::descriptors;
 
 /// A worker that is not stopped answers within this, even on a crowded host.
 pub const ANSWER_DEADLINE: Duration = Duration::from_secs(2);
@@ -115,6 +117,9 @@ pub struct Spawned {
 pub async fn spawn(role: Role) -> io::Result<Spawned> {
     let (ours, identity, handle) = blocking(move || {
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+        if role == Role::Terminal {
+            descriptors::check_unreserved(&theirs)?;
+        }
         let mut command = role.command();
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
         if role == Role::Disk {
@@ -144,9 +149,13 @@ impl Server {
     pub async fn connect(&self, record: &TerminalRecord, call: &Call) -> io::Result<Link> {
         let (path, worker) =
             (self.config.runtime_dir.worker_socket(&record.id), record.worker.clone());
+        let lasts = matches!(call, Call::Attach(_) | Call::WaitText { .. } | Call::WaitIdle { .. });
         let socket = blocking(move || {
             // Not blocking, so that a stopped worker's full backlog is an error and no wait.
             let socket = Socket::new(Domain::UNIX, Type::STREAM.nonblocking(), None)?;
+            if lasts {
+                descriptors::check_unreserved(&socket)?;
+            }
             let connected = socket.connect(&SockAddr::unix(path)?);
             if connected.as_ref().is_err_and(|cause| cause.kind() == io::ErrorKind::NotFound)
                 && let Ok(Verdict::Alive(worker)) = worker.verify()
@@ -166,11 +175,13 @@ impl Server {
         record: &TerminalRecord,
         call: &Call,
     ) -> Result<(T, Link)> {
-        let exchange = async {
-            let mut link = self.connect(record, call).await?;
-            io::Result::Ok((link.receive::<Result<T>>().await?, link))
+        // Running out of descriptors says nothing of the worker.
+        let failed = |cause: io::Error| match Errno::from_io_error(&cause) {
+            Some(Errno::MFILE) => descriptors::exhausted(&format!("reach terminal {}", record.id)),
+            _ => unreachable(record, &cause),
         };
-        let (answer, link) = exchange.await.map_err(|cause| unreachable(record, &cause))?;
+        let mut link = self.connect(record, call).await.map_err(failed)?;
+        let answer = link.receive::<Result<T>>().await.map_err(failed)?;
         Ok((answer?, link))
     }
 

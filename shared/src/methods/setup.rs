@@ -1,5 +1,9 @@
 //! How a running server was set up, which is what `berth doctor` judges.
 
+use std::os::unix::fs::MetadataExt;
+
+use sha2::{Digest, Sha256};
+
 use super::{params, results};
 
 params! {
@@ -27,5 +31,25 @@ results! {
         pub path: Option<String>,
         /// Its limit on descriptors.
         pub open_files: u64,
+        /// The file that it was started from.
+        pub executable: Option<Executable>,
+    }
+
+    pub struct Executable {
+        pub path: String,
+        /// What [`Executable::stamp_of`] gave for that file at the start.
+        pub stamp: String,
+        /// Why some of the server's code is read from a disk after all, which a stall could stop.
+        pub on_disk: Option<String>,
+    }
+}
+
+impl Executable {
+    /// A text that differs once a file has been replaced or written to.
+    pub fn stamp_of(file: &std::fs::Metadata) -> String {
+        let (modified, changed) =
+            ((file.mtime(), file.mtime_nsec()), (file.ctime(), file.ctime_nsec()));
+        let facts = format!("{:?}", (file.dev(), file.ino(), file.size(), modified, changed));
+        Sha256::digest(facts)[..8].iter().map(|byte| format!("{byte:02x}")).collect()
     }
 }

@@ -319,6 +319,16 @@ value: unknown, };
  */
 export type EventsSubscribe = Record<string, never>;
 
+export type Executable = { path: string, 
+/**
+ * What [`Executable::stamp_of`] gave for that file at the start.
+ */
+stamp: string, 
+/**
+ * Why some of the server's code is read from a disk after all, which a stall could stop.
+ */
+onDisk: string | null, };
+
 export type Exit = { cause: ExitCause, code: number | null, 
 /**
  * By name, as in `SIGKILL`.
@@ -1121,7 +1131,11 @@ path: string | null,
 /**
  * Its limit on descriptors.
  */
-openFiles: number, };
+openFiles: number, 
+/**
+ * The file that it was started from.
+ */
+executable: Executable | null, };
 
 /**
  * Whose memory ran out.

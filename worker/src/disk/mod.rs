@@ -20,7 +20,6 @@ use std::time::Duration;
 use berth_shared::ipc::disk::{AnyJob, Job};
 use berth_shared::{Result, ipc};
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::fs::Mode;
 use rustix::process::{Signal, WaitOptions};
 
 use self::repo::removal::{self, branch, delete};
@@ -47,8 +46,8 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
     );
     let deletes_branch = matches!(job, AnyJob::Undo(_) | AnyJob::DropBranch(_));
     // What git writes gets the modes that it would get in a terminal.
-    if git_writes {
-        rustix::process::umask(Mode::from_raw_mode(0o022));
+    if !git_writes {
+        crate::make_files_private();
     }
     let replies = link.try_clone()?;
     std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {

@@ -1,6 +1,7 @@
 //! A worker's socket, report and checkpoint in the runtime directory.
 
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixListener;
 
 use berth_shared::ids::TerminalId;
@@ -61,7 +62,8 @@ impl Files {
 fn listen(dir: &RuntimeDir, id: &TerminalId) -> io::Result<UnixListener> {
     let path = dir.worker_socket(id);
     let _ = std::fs::remove_file(&path);
-    let listener = UnixListener::bind(path)?;
+    let listener = UnixListener::bind(&path)?;
+    std::fs::set_permissions(path, PermissionsExt::from_mode(0o600))?;
     listener.set_nonblocking(true)?;
     Ok(listener)
 }

@@ -1,8 +1,9 @@
-//! Findings about this machine: linger, the runtime directory, the kernel's limits and git.
+//! Findings about this machine: its kernel and limits, linger, the runtime directory and git.
 
 use std::process::Stdio;
 use std::time::Duration;
 
+use berth_shared::kernel;
 use berth_shared::methods::Setup;
 use berth_shared::paths::{RUNTIME_DIR_VAR, RuntimeDir};
 use berth_shared::process::sysctl;
@@ -25,6 +26,14 @@ const TMPFS_MAGIC: u64 = 0x0102_1994;
 const OLDEST_GIT: (u32, u32) = (2, 31);
 /// Only a git on a stalled disk takes this long to name its version.
 const GIT_DEADLINE: Duration = Duration::from_secs(20);
+
+pub fn kernel() -> Finding {
+    let check = Check("kernel");
+    match kernel::check() {
+        Ok(()) => check.ok(format!("Linux {}", kernel::release())),
+        Err(error) => check.failure(error, "upgrade the kernel"),
+    }
+}
 
 pub async fn linger() -> Finding {
     let check = Check("linger");

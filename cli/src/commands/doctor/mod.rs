@@ -50,6 +50,7 @@ async fn remote(context: &Context) -> Result<Vec<Finding>> {
     let (stats, setup) = ask(context).await?;
     let mut findings = server::health(&stats);
     findings.extend(containment::check(&stats.containment));
+    findings.extend(setup.iter().filter_map(server::code_in_memory));
     findings.extend(setup.iter().map(host::open_files));
     findings.extend(setup.iter().flat_map(network::check));
     Ok(findings)
@@ -75,7 +76,8 @@ async fn local(context: &Context) -> Vec<Finding> {
     match asked {
         Some(Ok((stats, running))) => {
             findings.extend(server::health(&stats));
-            findings.extend(server::binary(&stats));
+            findings.extend(server::binary(&stats, running.as_ref()));
+            findings.extend(running.iter().filter_map(server::code_in_memory));
             findings.extend(containment::check(&stats.containment));
             findings.extend(running.iter().map(server::supervision));
             setup = running.or(setup);
@@ -89,6 +91,7 @@ async fn local(context: &Context) -> Vec<Finding> {
             }
         }
     }
+    findings.push(host::kernel());
     findings.push(host::linger().await);
     findings.extend(runtime_dir.iter().map(host::runtime_dir));
     findings.extend(setup.iter().map(host::open_files));

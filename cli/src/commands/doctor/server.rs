@@ -1,6 +1,6 @@
 //! Findings about the server's own state.
 
-use berth_shared::methods::Setup;
+use berth_shared::methods::{Executable, Setup};
 use berth_shared::stats::{PlaneState, Stats};
 use berth_shared::{Error, RELEASE};
 
@@ -39,16 +39,34 @@ pub fn health(stats: &Stats) -> Vec<Finding> {
 }
 
 /// Whether an upgrade still waits for its restart.
-pub fn binary(stats: &Stats) -> Option<Finding> {
-    let exe = std::fs::read_link(format!("/proc/{}/exe", stats.pid)).unwrap_or_default();
+pub fn binary(stats: &Stats, setup: Option<&Setup>) -> Option<Finding> {
+    let is_replaced = match setup.and_then(|setup| setup.executable.as_ref()) {
+        Some(Executable { path, stamp, .. }) => {
+            !std::fs::metadata(path).is_ok_and(|file| Executable::stamp_of(&file) == *stamp)
+        }
+        // This program would have said which file it was started from.
+        None => true,
+    };
     let message = if stats.release != RELEASE {
         format!("the server is of release {}, and this program of {RELEASE}", stats.release)
-    } else if exe.to_string_lossy().ends_with(" (deleted)") {
+    } else if is_replaced {
         "the server's binary has been replaced since it started".to_owned()
     } else {
         return None;
     };
     Some(Check("upgrade").warning(message, RESTART))
+}
+
+/// Whether the server can run on while the disk that it was started from stalls.
+pub fn code_in_memory(setup: &Setup) -> Option<Finding> {
+    let check = Check("code");
+    Some(match &setup.executable.as_ref()?.on_disk {
+        None => check.ok("all of it is in memory"),
+        Some(reason) => check.warning(
+            format!("a stalled disk could stop the server: {reason}"),
+            "raise LimitMEMLOCK in the unit, or memlock in /etc/security/limits.conf, to 64 MiB",
+        ),
+    })
 }
 
 pub fn supervision(setup: &Setup) -> Finding {

@@ -10,6 +10,7 @@ use berth_shared::methods::ServerStats;
 use berth_shared::paths::{self, RUNTIME_DIR_VAR, STATE_DIR_VAR};
 use berth_shared::stats::Stats;
 use berth_shared::{Code, Error, Result};
+use rustix::fs::Mode;
 use serde_json::json;
 
 use self::systemd::systemctl;
@@ -134,7 +135,11 @@ fn plan(context: &Context, flags: Flags) -> Result<Plan> {
         environment.insert(name.to_owned(), path.to_string_lossy().into_owned());
     }
     let unix_socket = config.runtime_dir.socket();
-    Ok(Plan { binary: binary()?, listen: config.listen, unix_socket, environment })
+    // The mask can only be read by setting it.
+    let umask = rustix::process::umask(Mode::empty());
+    rustix::process::umask(umask);
+    let umask = umask.as_raw_mode();
+    Ok(Plan { binary: binary()?, listen: config.listen, unix_socket, environment, umask })
 }
 
 /// This program, by its name on the PATH if it has one: a link there outlasts upgrades.

@@ -17,6 +17,8 @@ pub struct Plan {
     pub listen: SocketAddr,
     pub unix_socket: PathBuf,
     pub environment: BTreeMap<String, String>,
+    /// That of whoever installs the service. Without it, systemd would give terminals 022.
+    pub umask: u32,
 }
 
 impl Plan {
@@ -27,6 +29,7 @@ impl Plan {
             return Err(Error::new(Code::InvalidConfig, message).hint("move the binary"));
         }
         let binary = quoted(&binary)?;
+        let umask = self.umask;
         let mut environment = String::new();
         for (name, value) in &self.environment {
             environment += &format!("Environment={}\n", quoted(&format!("{name}={value}"))?);
@@ -46,7 +49,8 @@ StartLimitBurst=20
 [Service]
 Type=notify
 ExecStart={binary} serve
-{environment}Restart=on-failure
+{environment}UMask={umask:04o}
+Restart=on-failure
 RestartSec=500ms
 WatchdogSec=30
 # The gateway alone gets SIGTERM, so that its store can finish. Terminals have scopes of their own.

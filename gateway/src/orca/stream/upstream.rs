@@ -11,9 +11,8 @@ use berth_shared::{Code, Error, Result, ipc, limits};
 use bytes::{Buf, BytesMut};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
-use tokio::sync::OwnedSemaphorePermit;
 
-use crate::bridge::Source;
+use crate::bridge::{Source, StreamPermits};
 use crate::orca::door::Door;
 use crate::orca::feed::Feed;
 use crate::orca::views;
@@ -25,7 +24,7 @@ pub struct Upstream {
     saved: VecDeque<Body>,
     inbound: BytesMut,
     outbound: Vec<u8>,
-    _place: OwnedSemaphorePermit,
+    _place: StreamPermits,
 }
 
 impl Upstream {

@@ -19,6 +19,7 @@ use tokio::time::timeout;
 use super::repos::OWN_DEADLINES;
 use super::starting::first_size;
 use super::{Context, label};
+use crate::descriptors;
 use crate::work::registry::Registry;
 
 /// About what a coding agent takes before it has done anything.
@@ -116,6 +117,7 @@ impl Context {
         let id = self.server.fleet.read(|registry| registry.select_agent(&asked.id))?;
         // Which terminal a name stands for was not known when the call was permitted.
         self.session.grant.permit(&methods::Call::TerminalShow(TerminalShow { id: id.clone() }))?;
+        descriptors::check_available("wait")?;
         let patience = asked.timeout.unwrap_or(Span(limits::WAIT_DEFAULT));
         self.deadline.extend(patience.0);
         let quiet = asked.idle.map_or(QUIET_DEFAULT, |span| span.0);

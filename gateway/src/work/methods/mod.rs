@@ -22,6 +22,7 @@ use berth_shared::{Error, Result, limits};
 use super::Server;
 use super::registry::Layout;
 use crate::bridge::{Deadline, Outcome, Session};
+use crate::quota::Holder;
 
 /// One call, which has been permitted.
 pub struct Context {
@@ -107,7 +108,13 @@ impl Context {
     async fn bulky(&self, make: impl Future<Output = Result<Outcome>>) -> Result<Outcome> {
         let turn =
             self.session.bulky_replies.clone().acquire_owned().await.map_err(Error::internal)?;
-        Ok(Outcome { hold: Some(Box::new(turn)), ..make.await? })
+        let tokens_turn = self.server.health.quotas.large_reply_turn(&self.holder()).await;
+        Ok(Outcome { hold: Some(Box::new((turn, tokens_turn))), ..make.await? })
+    }
+
+    /// Whose quotas this call counts against.
+    fn holder(&self) -> Holder {
+        Holder::from(&*self.session.grant)
     }
 
     fn list(&self, with_closed: bool) -> Terminals {

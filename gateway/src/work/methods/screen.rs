@@ -6,6 +6,7 @@ use std::time::Duration;
 use berth_shared::error::quote;
 use berth_shared::ids::TerminalId;
 use berth_shared::ipc::record::TerminalRecord;
+use berth_shared::ipc::screen::SavedScreen;
 use berth_shared::ipc::terminal::{Attach, Call, Report};
 use berth_shared::methods::{
     Attached, Lines, Sent, TerminalAttach, TerminalRead, TerminalResize, TerminalSend, TerminalWait,
@@ -16,7 +17,10 @@ use berth_shared::{Code, Error, Result, limits};
 use serde_json::value::RawValue;
 
 use super::Context;
-use crate::bridge::{Outcome, Source, Upstream};
+use crate::bridge::{Outcome, Source, StreamPermits, Upstream};
+use crate::descriptors;
+use crate::quota::Permit;
+use crate::work::blocking;
 use crate::work::link::{self, ANSWER_DEADLINE, Asked};
 
 /// A worker holds a submit or a read that follows for 5 s at most.
@@ -65,6 +69,7 @@ impl Context {
         }
         let (server, record) = (&self.server, self.record(&params.id)?);
         if follows {
+            let _viewer = self.add_viewer(&record.id)?;
             // The waiting is done for no lines, so that it takes none of the socket's turns.
             let wait = Call::Read(TerminalRead { lines: Some(0), ..params.clone() });
             server.ask_within::<Lines>(&record, &wait, WORKER_PATIENCE).await?;
@@ -91,6 +96,7 @@ impl Context {
         let happened = async {
             match &condition {
                 Condition::Exit => {
+                    descriptors::check_available("wait")?;
                     let is_over = |now: Option<&TerminalRecord>| {
                         now.is_none_or(|now| now.state == State::Ended)
                     };
@@ -100,14 +106,16 @@ impl Context {
                         .await;
                 }
                 Condition::Idle => {
+                    let _viewer = self.add_viewer(&id)?;
                     let quiet = idle.unwrap_or(Span(limits::IDLE_DEFAULT));
                     server.ask::<()>(&record, &Call::WaitIdle { quiet }).await?;
                 }
                 Condition::Text(pattern) => {
-                    let compiled = Condition::compile(pattern)?;
+                    let _viewer = self.add_viewer(&id)?;
+                    self.check_pattern(pattern, None, None).await?;
                     let call = Call::WaitText { pattern: pattern.clone(), cursor };
                     if let Asked::Ended(record) = server.ask::<()>(&record, &call).await?
-                        && !server.saved_screen(&record).await?.contains(&compiled, cursor)
+                        && !self.saved_screen_matches(&record, pattern, cursor).await?
                     {
                         let message =
                             format!("terminal {id} ended without printing {}", quote(pattern));
@@ -137,21 +145,26 @@ impl Context {
                 "a window of {window} bytes is not between {least} and {most}"
             )));
         }
-        let place = self.session.streams.clone().try_acquire_owned().map_err(|_| {
+        let _of_socket = self.session.streams.clone().try_acquire_owned().map_err(|_| {
             let message = format!("this socket has {} streams already", limits::STREAMS_PER_SOCKET);
             Error::new(Code::LimitReached, message)
         })?;
+        let record = self.record(&id)?;
+        let mut place =
+            StreamPermits { _of_socket, _of_token: self.add_viewer(&id)?, _large_reply: None };
         let stream = self.session.last_stream.fetch_add(1, Ordering::Relaxed).wrapping_add(1);
         // A viewer that cannot type must not push those who can out of the worker's memory.
         let client_id = client_id.filter(|_| !self.session.grant.token.read_only);
         let (lossless, history) = (lossless == Some(true), history != Some(false));
         let call = Call::Attach(Attach { stream, client_id, resume, window, lossless, history });
         let (attached, source) =
-            match self.server.ask_within(&self.record(&id)?, &call, WORKER_PATIENCE).await? {
+            match self.server.ask_within(&record, &call, WORKER_PATIENCE).await? {
                 Asked::Answered(attached, link) => {
                     (attached, Source::Worker(link.into_socket().map_err(Error::internal)?))
                 }
                 Asked::Ended(record) => {
+                    let quotas = &self.server.health.quotas;
+                    place._large_reply = quotas.large_reply_turn(&self.holder()).await;
                     let (screen, incarnation) =
                         (self.server.saved_screen(&record).await?, record.incarnation);
                     let resumed = resume.is_some_and(|at| {
@@ -166,6 +179,39 @@ impl Context {
             };
         let upstream = Upstream { stream, incarnation: attached.incarnation, source, place };
         Ok(Outcome { stream: Some(upstream), ..Outcome::of(&attached) })
+    }
+
+    fn add_viewer(&self, id: &TerminalId) -> Result<[Permit; 2]> {
+        self.server.health.quotas.add_viewer(&self.holder(), id)
+    }
+
+    /// Compiles a pattern, and says whether `saved` matches it. Either can take tens of
+    /// milliseconds, so both are done on a thread of their own.
+    async fn check_pattern(
+        &self,
+        pattern: &str,
+        saved: Option<SavedScreen>,
+        cursor: Option<u64>,
+    ) -> Result<bool> {
+        let turn = self.server.health.quotas.compilation_turn(&self.holder()).await;
+        let pattern = pattern.to_owned();
+        blocking(move || {
+            let _turn = turn;
+            let compiled = Condition::compile(&pattern)?;
+            Ok(saved.is_some_and(|saved| saved.contains(&compiled, cursor)))
+        })
+        .await
+    }
+
+    async fn saved_screen_matches(
+        &self,
+        record: &TerminalRecord,
+        pattern: &str,
+        cursor: Option<u64>,
+    ) -> Result<bool> {
+        let _turn = self.server.health.quotas.large_reply_turn(&self.holder()).await;
+        let saved = self.server.saved_screen(record).await?;
+        self.check_pattern(pattern, Some(saved), cursor).await
     }
 
     fn record(&self, id: &TerminalId) -> Result<TerminalRecord> {

@@ -83,7 +83,7 @@ impl Context {
             },
             usage: sample.map(|sample| self.visible_usage(&sample)),
             queues: Queues {
-                calls: server.health.calls.taken(),
+                calls: server.health.quotas.calls.taken(),
                 store: server.journal.queues().depth(),
                 disk: server.disk.depth(),
                 admission: queued.len(),

@@ -252,6 +252,8 @@ impl Registry {
     }
 
     pub fn rename(&mut self, id: &TerminalId, title: Option<String>) -> Result<Terminal> {
+        // How the tests of a debug build cause a panic while the registry is locked.
+        debug_assert_ne!(title.as_deref(), Some("\0panic"));
         self.update(id, |entry| (entry.record.title, entry.title_is_guessed) = (title, false));
         self.terminal(id)
     }
