@@ -2,6 +2,8 @@
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -20,6 +22,7 @@ const CATCH_UP: Duration = Duration::from_millis(4);
 pub struct SlowLink {
     /// Where clients connect in place of the server.
     pub address: SocketAddr,
+    carried: Arc<AtomicU64>,
     _task: JoinSet<io::Result<()>>,
 }
 
@@ -28,8 +31,15 @@ impl SlowLink {
     pub async fn to(server: SocketAddr, bytes_per_second: f64) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let address = listener.local_addr()?;
-        let task = JoinSet::from_iter([accept(listener, server, bytes_per_second)]);
-        Ok(Self { address, _task: task })
+        let carried = Arc::<AtomicU64>::default();
+        let task =
+            JoinSet::from_iter([accept(listener, server, bytes_per_second, carried.clone())]);
+        Ok(Self { address, carried, _task: task })
+    }
+
+    /// How many of the server's bytes have been passed on so far, on all connections.
+    pub fn carried_bytes(&self) -> u64 {
+        self.carried.load(Ordering::Relaxed)
     }
 
     /// The URL of the native protocol through this link.
@@ -42,19 +52,25 @@ async fn accept(
     listener: TcpListener,
     server: SocketAddr,
     bytes_per_second: f64,
+    carried: Arc<AtomicU64>,
 ) -> io::Result<()> {
     let mut connections = JoinSet::new();
     loop {
         tokio::select! {
             accepted = listener.accept() => {
-                connections.spawn(carry(accepted?.0, server, bytes_per_second));
+                connections.spawn(carry(accepted?.0, server, bytes_per_second, carried.clone()));
             }
             Some(_) = connections.join_next() => {}
         }
     }
 }
 
-async fn carry(mut client: TcpStream, server: SocketAddr, bytes_per_second: f64) -> io::Result<()> {
+async fn carry(
+    mut client: TcpStream,
+    server: SocketAddr,
+    bytes_per_second: f64,
+    carried: Arc<AtomicU64>,
+) -> io::Result<()> {
     let socket = TcpSocket::new_v4()?;
     socket.set_recv_buffer_size(BUFFER_BYTES)?;
     let mut server = socket.connect(server).await?;
@@ -70,6 +86,7 @@ async fn carry(mut client: TcpStream, server: SocketAddr, bytes_per_second: f64)
             free += Duration::from_secs_f64(length as f64 / bytes_per_second);
             tokio::time::sleep_until(free).await;
             to_client.write_all(&piece[..length]).await?;
+            carried.fetch_add(length as u64, Ordering::Relaxed);
         }
         Ok(())
     };

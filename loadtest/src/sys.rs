@@ -64,8 +64,8 @@ pub fn set_variable(name: &str, value: Option<&OsStr>) {
     }
 }
 
-/// Makes `command` start with no higher limits than a stock login has.
-pub fn start_with_stock_limits(command: &mut Command) {
+/// Makes `command` start with no higher limits than a stock login has, and at most `descriptors`.
+pub fn start_with_stock_limits(command: &mut Command, descriptors: u64) {
     // SAFETY: the function makes system calls, and neither allocates nor locks.
-    unsafe { command.pre_exec(crate::account::lower_limits) };
+    unsafe { command.pre_exec(move || crate::account::lower_limits(descriptors)) };
 }

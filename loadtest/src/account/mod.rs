@@ -19,9 +19,10 @@ use crate::sys;
 /// The user and group `nobody`, which every host has.
 const NOBODY: u32 = 65534;
 
-/// What systemd gives a login: the resource, its soft limit and its hard limit.
-const STOCK_LIMITS: [(Resource, u64, u64); 2] =
-    [(Resource::Memlock, 8 << 20, 8 << 20), (Resource::Nofile, 1024, 512 * 1024)];
+/// The limits that systemd gives a login.
+const LOCKED_BYTES: u64 = 8 << 20;
+const SOFT_DESCRIPTORS: u64 = 1024;
+pub(crate) const HARD_DESCRIPTORS: u64 = 512 * 1024;
 
 /// Makes a process of root an ordinary one, and leaves any other as it is. The files and folders
 /// in `needed` stay within reach, even below a folder that only root may enter.
@@ -94,10 +95,13 @@ pub fn take_over(path: &Path) -> io::Result<()> {
     as_root(|| std::os::unix::fs::chown(path, Some(uid), Some(gid)))
 }
 
-/// Lowers this process's limits to those of a stock login. It only makes system calls, so it may
-/// run between `fork` and `exec`.
-pub(crate) fn lower_limits() -> io::Result<()> {
-    for (resource, soft, hard) in STOCK_LIMITS {
+/// Lowers this process's limits to those of a stock login, with this hard limit on descriptors. It
+/// only makes system calls, so it may run between `fork` and `exec`.
+pub(crate) fn lower_limits(descriptors: u64) -> io::Result<()> {
+    for (resource, soft, hard) in [
+        (Resource::Memlock, LOCKED_BYTES, LOCKED_BYTES),
+        (Resource::Nofile, SOFT_DESCRIPTORS.min(descriptors), descriptors),
+    ] {
         let mut limit = getrlimit(resource);
         limit.current = Some(limit.current.map_or(soft, |current| current.min(soft)));
         limit.maximum = Some(limit.maximum.map_or(hard, |maximum| maximum.min(hard)));

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use berth_shared::paths::{RUNTIME_DIR_VAR, RuntimeDir, STATE_DIR_VAR};
 
 use super::Server;
+use crate::account::HARD_DESCRIPTORS;
 
 /// Where the gateway's log goes.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -28,12 +29,13 @@ pub struct Builder {
     args: Vec<OsString>,
     state_dir: Option<PathBuf>,
     stderr: Stderr,
+    descriptors: u64,
 }
 
 impl Builder {
     pub(super) fn new(binary: PathBuf) -> Self {
         let (env, args, state_dir, stderr) = Default::default();
-        Self { binary, env, args, state_dir, stderr }
+        Self { binary, env, args, state_dir, stderr, descriptors: HARD_DESCRIPTORS }
     }
 
     /// For the server and its commands, which inherit nothing but `PATH`.
@@ -56,6 +58,12 @@ impl Builder {
 
     pub fn stderr(mut self, stderr: Stderr) -> Self {
         self.stderr = stderr;
+        self
+    }
+
+    /// Lowers the gateway's hard limit on descriptors.
+    pub fn descriptor_limit(mut self, descriptors: u64) -> Self {
+        self.descriptors = descriptors;
         self
     }
 
@@ -99,6 +107,7 @@ impl Builder {
             env,
             args: self.args,
             stderr: self.stderr,
+            descriptors: self.descriptors,
             state_dir,
             runtime_dir,
             gateway: None,

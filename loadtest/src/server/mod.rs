@@ -32,6 +32,8 @@ pub struct Server {
     env: BTreeMap<OsString, OsString>,
     args: Vec<OsString>,
     stderr: Stderr,
+    /// The hard limit that a gateway starts with.
+    descriptors: u64,
     state_dir: PathBuf,
     runtime_dir: RuntimeDir,
     gateway: Option<Gateway>,
@@ -101,7 +103,7 @@ impl Server {
             Stderr::Unread => Stdio::piped(),
             Stderr::Discarded => Stdio::null(),
         });
-        sys::start_with_stock_limits(&mut command);
+        sys::start_with_stock_limits(&mut command, self.descriptors);
         let spawned = tokio::process::Command::from(command).spawn();
         let mut child = spawned.with_context(|| format!("cannot run {}", self.binary.display()))?;
         let identity = Identity::of(child.id().context("the gateway has no pid")?)?;

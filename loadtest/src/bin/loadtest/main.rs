@@ -46,7 +46,7 @@ struct Arguments {
 enum Scenario {
     /// Run Berth, ttyd, tmux, Zellij and a bare PTY in turns, and write a table, JSON and a chart
     Compare(compare::Options),
-    /// Ping many connections while the state directory stalls (needs root)
+    /// Ping many connections while a disk of the server stalls (needs root)
     Stall(stall::Options),
     /// The part of `compare` that times `cat` of large files
     Throughput(throughput::Options),
