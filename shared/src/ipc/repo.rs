@@ -62,6 +62,8 @@ messages! {
     /// Returns at once unless a disk of this worktree has stopped answering, or taking writes.
     pub struct Touch {
         pub site: Site,
+        /// Further folders, which only have to answer.
+        pub others: Vec<PathBuf>,
     }
 
     /// Finds the repository that holds a path.

@@ -8,6 +8,7 @@ mod lists;
 mod names;
 mod recovery;
 mod removal;
+mod slow_git;
 mod stalls;
 
 use std::os::unix::fs::PermissionsExt;

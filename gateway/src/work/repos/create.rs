@@ -71,7 +71,7 @@ impl Repos {
             base: asked.base.clone(),
             existing,
         };
-        let prepared = self.run(repo, Class::Quick, job).await?;
+        let prepared = self.run(repo, Class::Step, job).await?;
         let needed = |hooks: &Hooks| {
             hooks.setup.is_some() || !hooks.copy.is_empty() || !hooks.link.is_empty()
         };
@@ -135,7 +135,7 @@ impl Repos {
             })
         })?;
         // The worktree is whole whatever these say; they fill in its commit and make it last.
-        let _ = tokio::join!(self.survey(repo, Class::Quick), self.mirrored());
+        let _ = tokio::join!(self.survey(repo, Class::Step), self.mirrored());
         if let Some(hooks) = hooks {
             let started = self.start_hook(&id, Kind::Setup, &hooks).await;
             tokio::spawn(self.clone().attend_setup(id.clone()));

@@ -24,7 +24,7 @@ impl Repos {
     /// Fails if the disk cannot tell just now.
     pub async fn is_on_branch(&self, id: &WorktreeId, branch: &str) -> Result<bool> {
         let Some(worktree) = self.view(id) else { return Ok(false) };
-        match self.survey(&worktree.repo, Class::Quick).await {
+        match self.survey(&worktree.repo, Class::Step).await {
             Ok(()) => Ok(self.view(id).is_some_and(|now| now.branch.as_deref() == Some(branch))),
             Err(error) if is_passing(&error) => Err(error),
             Err(_) => Ok(false),

@@ -1,24 +1,32 @@
-//! Runs each repository's jobs apart from all others, and marks it stalled when one overruns.
+//! Runs each repository's jobs apart from all others, and marks it stalled when its disk is.
+//!
+//! A job that overruns proves nothing about the disk, since git may just be slow. So while a job
+//! takes long another worker touches its folders, and only a touch that hangs marks the repository.
 
-use std::path::Path;
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::pin::pin;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use berth_shared::ids::RepoId;
 use berth_shared::ipc::disk::Job;
-use berth_shared::ipc::repo::{Site, Touch};
+use berth_shared::ipc::repo::{Location, Site, Touch};
 use berth_shared::worktree::RepoState;
 use berth_shared::{Code, Error, Result};
 use tokio::sync::{Mutex, Notify, Semaphore};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
-use super::Repos;
+use super::folders::RepoJob;
+use super::{Repos, lock};
 use crate::work::disk::{Stuck, Worker};
 
 /// Within the deadline of a call, so that the error can name the path.
 const QUICK_DEADLINE: Duration = Duration::from_secs(8);
+/// A quick job that takes this long has its disks touched. If they answer, it gives up its turn.
+const SLOW: Duration = Duration::from_secs(1);
 /// At the lowest priority, a scan can wait long for a busy host.
 const SCAN_DEADLINE: Duration = Duration::from_secs(120);
 /// A checkout of a huge repository with its downloads, or a rescue of gigabytes.
@@ -29,13 +37,19 @@ const TOUCH_INTERVAL: Duration = Duration::from_secs(3);
 const TOUCH_DEADLINE: Duration = Duration::from_secs(20);
 /// Quick jobs of one repository at once, and as many long ones.
 const TURNS: usize = 3;
+/// Quick jobs in one worktree at once. Fewer than [`TURNS`], so that it cannot take them all.
+const FOLDER_TURNS: usize = 2;
+/// Slow scans of one repository that go on beside its other scans.
+const SLOW_SCANS: usize = 3;
 /// With this many stuck workers a repository counts as stalled, whatever else still answers.
 const STUCK_WORKERS: usize = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Class {
-    /// Someone waits for it.
+    /// Someone waits for it, so its deadline includes the wait for a turn.
     Quick,
+    /// A quick part of a create or a removal, which may wait for its turn behind many others.
+    Step,
     /// The scheduled survey: the only job that is tried on a stalled repository.
     Probe,
     Scan,
@@ -44,6 +58,11 @@ pub enum Class {
 pub struct Lane {
     quick: Semaphore,
     long: Semaphore,
+    /// The turns of each folder that has a quick job.
+    folders: std::sync::Mutex<HashMap<PathBuf, Weak<Semaphore>>>,
+    /// Held during a touch for a slow job. It has the folder of the last one, and when that began.
+    touched: Mutex<Option<(PathBuf, Instant)>>,
+    pub slow_scans: Arc<Semaphore>,
     pub stuck: Stuck,
     pub creating: Arc<Mutex<()>>,
     /// The schedule has changed.
@@ -60,6 +79,9 @@ impl Default for Lane {
         Self {
             quick: Semaphore::new(TURNS),
             long: Semaphore::new(TURNS),
+            folders: Default::default(),
+            touched: Mutex::default(),
+            slow_scans: Arc::new(Semaphore::new(SLOW_SCANS)),
             stuck,
             creating,
             wake,
@@ -67,6 +89,23 @@ impl Default for Lane {
             closed,
         }
     }
+}
+
+impl Lane {
+    fn turns_of(&self, folder: &Path) -> Arc<Semaphore> {
+        let mut folders = lock(&self.folders);
+        folders.retain(|_, turns| turns.strong_count() > 0);
+        let turns = folders.get(folder).and_then(Weak::upgrade);
+        let turns = turns.unwrap_or_else(|| Arc::new(Semaphore::new(FOLDER_TURNS)));
+        folders.insert(folder.to_owned(), Arc::downgrade(&turns));
+        turns
+    }
+}
+
+fn too_slow(folder: &Path) -> Error {
+    Error::new(Code::Timeout, format!("reading {folder:?} took over {QUICK_DEADLINE:?}"))
+        .hint("its disk answers, so git is slow there or the host is busy; try again")
+        .with("path", folder)
 }
 
 fn stalled(path: &Path) -> Error {
@@ -78,24 +117,108 @@ fn stalled(path: &Path) -> Error {
 }
 
 impl Repos {
-    pub(super) async fn run<J: Job + Clone>(
+    /// Runs a job that reads, or changes little, within the deadline of its class.
+    pub(super) async fn run<J: RepoJob>(
         &self,
         repo: &RepoId,
         class: Class,
         job: J,
     ) -> Result<J::Output> {
         let lane = self.lane(repo)?;
-        let _turn = if class == Class::Quick { lane.quick.acquire().await.ok() } else { None };
         self.check_lane(repo, &lane, class)?;
-        let deadline = if class == Class::Scan { SCAN_DEADLINE } else { QUICK_DEADLINE };
-        match timeout(deadline, self.exchange(&lane, job)).await {
-            Ok(answer) => answer,
-            Err(_) if class == Class::Scan => {
+        if class == Class::Scan {
+            return timeout(SCAN_DEADLINE, self.exchange(&lane, job)).await.unwrap_or_else(|_| {
                 self.doubt(repo, &lane);
-                Err(Error::new(Code::Timeout, format!("its scan took over {deadline:?}")))
-            }
-            Err(_) => Err(self.stall(repo, &lane)),
+                Err(Error::new(Code::Timeout, format!("its scan took over {SCAN_DEADLINE:?}")))
+            });
         }
+        let location =
+            self.read(|catalog| catalog.repo(repo).map(|entry| entry.record.location.clone()))?;
+        let check = || self.check_lane(repo, &lane, class);
+        self.run_quick(&lane, location, class, job, check, || self.stall(repo, &lane)).await
+    }
+
+    /// `check` fails if the job should no longer start, and `stall` is called if a disk does not
+    /// answer by the deadline.
+    async fn run_quick<J: RepoJob>(
+        &self,
+        lane: &Lane,
+        repo: Location,
+        class: Class,
+        job: J,
+        check: impl Fn() -> Result<()>,
+        stall: impl FnOnce() -> Error,
+    ) -> Result<J::Output> {
+        let folder = job.folder().to_owned();
+        let site = Site { repo, path: folder.clone() };
+        let others = job.other_folders();
+        let started = CancellationToken::new();
+        let disks_answer = CancellationToken::new();
+        // Both futures keep their turns until `stall` has been called, so the next in line sees it.
+        let work = pin!(async {
+            let turns = lane.turns_of(&folder);
+            let mut held = None;
+            if class != Class::Probe {
+                held = Some((turns.acquire().await, lane.quick.acquire().await));
+            }
+            let (_folder_turn, repo_turn) = held.unzip();
+            check()?;
+            started.cancel();
+            let mut exchange = pin!(self.exchange(lane, job));
+            tokio::select! {
+                answer = &mut exchange => return answer,
+                _ = async { tokio::join!(sleep(SLOW), disks_answer.cancelled()) } => drop(repo_turn),
+            }
+            exchange.await
+        });
+        let deadline = async {
+            if class == Class::Step {
+                started.cancelled().await;
+            }
+            let overdue = Instant::now() + QUICK_DEADLINE;
+            let mut touch = pin!(async {
+                sleep(SLOW).await;
+                self.touch(lane, site, others, &check).await
+            });
+            match timeout_at(overdue, &mut touch).await {
+                Ok(Ok(())) => disks_answer.cancel(),
+                Ok(Err(error)) => return error,
+                Err(_) => return stall(),
+            }
+            sleep_until(overdue).await;
+            too_slow(&folder)
+        };
+        tokio::select! {
+            biased;
+            answer = work => answer,
+            error = deadline => Err(error),
+        }
+    }
+
+    /// Returns once the disks of `site`, of `others` and of the user's git settings have answered.
+    pub(super) async fn touch(
+        &self,
+        lane: &Lane,
+        site: Site,
+        mut others: Vec<PathBuf>,
+        check: impl Fn() -> Result<()>,
+    ) -> Result<()> {
+        let asked = Instant::now();
+        let mut last = lane.touched.lock().await;
+        check()?;
+        let serves =
+            |(folder, at): &(PathBuf, Instant)| *folder == site.path && *at + SLOW >= asked;
+        if others.is_empty() && last.as_ref().is_some_and(serves) {
+            return Ok(());
+        }
+        let touched = (site.path.clone(), Instant::now());
+        others.push(self.server().environment.expand("~").into());
+        // Any other failure says nothing against the disk.
+        match self.exchange(lane, Touch { site, others }).await {
+            Err(error) if error.code == Code::StorageStalled => return Err(error),
+            _ => *last = Some(touched),
+        }
+        Ok(())
     }
 
     /// For a job that may take minutes. It fails sooner if its disks stop answering.
@@ -137,7 +260,7 @@ impl Repos {
         let silence = async {
             loop {
                 sleep(TOUCH_INTERVAL).await;
-                let touch = self.exchange(lane, Touch { site: site.clone() });
+                let touch = self.exchange(lane, Touch { site: site.clone(), others: Vec::new() });
                 if timeout(TOUCH_DEADLINE, touch).await.is_err() {
                     return self.stall(repo, lane);
                 }
@@ -152,15 +275,13 @@ impl Repos {
     }
 
     /// For a path that need not be in any known repository.
-    pub(super) async fn run_at<J: Job + Clone>(&self, path: &Path, job: J) -> Result<J::Output> {
+    pub(super) async fn run_at<J: RepoJob>(&self, path: &Path, job: J) -> Result<J::Output> {
         if let Some(repo) = self.repo_holding(path) {
             return self.run(&repo, Class::Quick, job).await;
         }
-        let exchange = async {
-            let _turn = self.elsewhere.quick.acquire().await;
-            self.exchange(&self.elsewhere, job).await
-        };
-        timeout(QUICK_DEADLINE, exchange).await.unwrap_or_else(|_| Err(stalled(path)))
+        let location = Location { main: path.to_owned(), common: path.to_owned() };
+        self.run_quick(&self.elsewhere, location, Class::Quick, job, || Ok(()), || stalled(path))
+            .await
     }
 
     /// A job whose worker or git is killed, as when the host is short of memory, is run once more.

@@ -4,6 +4,7 @@ mod browse;
 mod calls;
 mod catalog;
 mod create;
+mod folders;
 mod for_agents;
 mod hook;
 mod lane;

@@ -75,7 +75,7 @@ pub fn prepare(job: &Prepare) -> Result<Prepared> {
         return Err(taken(&site.path));
     }
     // A disk that takes no writes fails the create here, before there is anything to take back.
-    survey::touch(&Touch { site: site.clone() })?;
+    survey::touch(&Touch { site: site.clone(), others: Vec::new() })?;
     Ok(Prepared { path: site.path, commit, base, hooks: hooks::read(&repo.main) })
 }
 

@@ -14,7 +14,10 @@ pub fn resolve(job: &Resolve) -> Result<PathBuf> {
     Ok(filename::encode(layout::resolve(&job.path)).into())
 }
 
-pub fn touch(Touch { site }: &Touch) -> Result<()> {
+pub fn touch(Touch { site, others }: &Touch) -> Result<()> {
+    for folder in others {
+        let _ = rustix::fs::statfs(folder);
+    }
     let folder = site.path.ancestors().find(|dir| dir.is_dir());
     for dir in folder.into_iter().chain([&*site.repo.common]) {
         // No cache answers the first, and a frozen disk holds the second, which leaves no trace.

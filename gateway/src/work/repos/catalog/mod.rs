@@ -33,6 +33,8 @@ pub struct RepoEntry {
     pub hooks: Result<Option<Hooks>>,
     /// When its disk last showed that the lists are current.
     pub probed: Option<Instant>,
+    /// Its last survey ran out of time, on a disk that answers.
+    pub is_slow: bool,
     pub schedule: Schedule,
     /// The start of the newest survey that has been taken in.
     surveyed: Option<Instant>,
@@ -123,7 +125,7 @@ impl Tree {
             ports: record.ports,
             created_at: record.created_at,
             scan: self.scan.clone(),
-            stale: repo.state != RepoState::Ready || self.scan_problem.is_some(),
+            stale: repo.state != RepoState::Ready || repo.is_slow || self.scan_problem.is_some(),
             setup: record.setup.clone(),
             archive: record.archive.clone(),
             removal: record
@@ -235,6 +237,7 @@ impl Catalog {
             problem: None,
             hooks: Ok(None),
             probed: None,
+            is_slow: false,
             schedule: Schedule::new(now),
             surveyed: None,
             altered: Vec::new(),
@@ -282,12 +285,13 @@ impl Catalog {
     ) -> Result<T> {
         let repo = self.repos.get_mut(id).ok_or_else(|| not_found("repository", id))?;
         let (record, before) = (repo.record.clone(), repo.view());
+        let was_slow = repo.is_slow;
         let output = edit(repo);
         let after = repo.view();
         if repo.record != record {
             self.effects.push(Effect::Put(Record::Repo(repo.record.clone())));
         }
-        if after.state != before.state {
+        if after.state != before.state || repo.is_slow != was_slow {
             let ids: Vec<_> = self.trees_of(id).map(|tree| tree.record.id.clone()).collect();
             ids.iter().for_each(|id| self.tell(id));
         }

@@ -72,6 +72,7 @@ impl Catalog {
             entry.altered.retain(|(_, at)| *at >= started);
             worktrees.retain(|found| !entry.altered.iter().any(|(path, _)| *path == found.path));
             (entry.state, entry.hooks) = (RepoState::Ready, hooks);
+            entry.is_slow = false;
             (entry.surveyed, entry.probed) = (Some(started), Some(now));
             false
         })?;

@@ -201,7 +201,7 @@ impl Repos {
 
     /// A branch that stays is worth a warning, and no reason to fail.
     async fn drop_branch(&self, repo: &RepoId, job: DropBranch, report: &mut Removal) {
-        let kept = self.run(repo, Class::Quick, job).await;
+        let kept = self.run(repo, Class::Step, job).await;
         let why = kept.unwrap_or_else(|error| {
             tracing::warn!(%repo, cause = ?error.message, "a branch could not be deleted");
             Some(format!("the branch is kept: {error}"))

@@ -25,7 +25,7 @@ impl Repos {
     pub(super) async fn plan_removal(&self, id: &WorktreeId, asked: &WorktreeRm) -> Result<Plan> {
         let (repo, site) = self.read(|catalog| catalog.site(id))?;
         // A repository that is broken or gone must not make its worktrees impossible to remove.
-        let repo_is_gone = match self.survey(&repo, Class::Quick).await {
+        let repo_is_gone = match self.survey(&repo, Class::Step).await {
             Err(error) if is_passing(&error) => return Err(error),
             surveyed => surveyed.is_err_and(|error| error.code == Code::NotARepository),
         };

@@ -11,7 +11,7 @@ use berth_shared::ipc::repo::{Hints, Measure, PROBE_INTERVAL, Status, Watch};
 use berth_shared::methods::Changes;
 use berth_shared::time::Timestamp;
 use berth_shared::worktree::{RepoState, Scan, WorktreeState};
-use berth_shared::{Error, Result};
+use berth_shared::{Code, Error, Result};
 
 pub use self::schedule::{Next, Schedule};
 use self::schedule::{Outcome, Task};
@@ -22,6 +22,8 @@ use crate::work::disk::is_passing;
 
 /// A watcher that has missed three reports is taken for stuck.
 const SILENCE: Duration = PROBE_INTERVAL.saturating_mul(3);
+/// After this long a scan no longer holds up those of other worktrees.
+const SLOW_SCAN: Duration = Duration::from_secs(5);
 
 impl Repos {
     pub(super) async fn keep_scanning(self: Arc<Self>, repo: RepoId, lane: Arc<Lane>) {
@@ -35,23 +37,60 @@ impl Repos {
                     continue;
                 }
             };
-            let _turn = match task {
-                Task::Survey => None,
-                _ => self.scans.acquire().await.ok(),
-            };
+            if let Task::Scan(id) | Task::Measure(id) = &task {
+                self.scan_in_turn(&repo, &lane, id.clone(), task.clone()).await;
+                continue;
+            }
             let began = Instant::now();
-            let outcome = match &task {
-                Task::Survey => self
-                    .survey(&repo, Class::Probe)
-                    .await
-                    .map_or(Outcome::Failed, |()| Outcome::Same),
-                Task::Scan(id) | Task::Measure(id) => tokio::select! {
-                    outcome = self.look_into(id, &task) => outcome,
-                    () = lane.doubted.notified() => Outcome::Failed,
-                },
-            };
+            let surveyed = self.survey(&repo, Class::Probe).await;
+            let outcome = surveyed.map_or(Outcome::Failed, |()| Outcome::Same);
             self.plan(&repo, |schedule, now| schedule.finished(outcome, now - began, now));
         }
+    }
+
+    /// Returns when a scan or a measurement has finished, or has been set aside as slow.
+    async fn scan_in_turn(
+        self: &Arc<Self>,
+        repo: &RepoId,
+        lane: &Arc<Lane>,
+        id: WorktreeId,
+        task: Task,
+    ) {
+        let _turn = self.scans.acquire().await;
+        let began = Instant::now();
+        let mut scan = Box::pin({
+            let repos = self.clone();
+            let lane = lane.clone();
+            let id = id.clone();
+            let task = task.clone();
+            async move {
+                tokio::select! {
+                    outcome = repos.look_into(&id, &task) => outcome,
+                    () = lane.doubted.notified() => Outcome::Failed,
+                }
+            }
+        });
+        let only_slow = async {
+            tokio::time::sleep(SLOW_SCAN).await;
+            let permit = lane.slow_scans.clone().acquire_owned().await.ok()?;
+            let (_, site) = self.read(|catalog| catalog.site(&id)).ok()?;
+            // On a stalled disk the next scan would only get stuck too.
+            self.touch(lane, site, Vec::new(), || Ok(())).await.ok().map(|()| permit)
+        };
+        let permit = tokio::select! {
+            outcome = &mut scan => {
+                return self.plan(repo, |schedule, now| schedule.finished(outcome, now - began, now));
+            }
+            Some(permit) = only_slow => permit,
+        };
+        self.plan(repo, |schedule, _| schedule.set_aside());
+        let repos = self.clone();
+        let repo = repo.clone();
+        tokio::spawn(lane.closed.clone().run_until_cancelled_owned(async move {
+            let _permit = permit;
+            let outcome = scan.await;
+            repos.plan(&repo, |it, now| it.finished_aside(task, outcome, now - began, now));
+        }));
     }
 
     pub(super) fn plan(&self, repo: &RepoId, change: impl FnOnce(&mut Schedule, Instant)) {
@@ -70,6 +109,19 @@ impl Repos {
                 self.edit(|catalog| {
                     catalog.reconcile(repo, surveyed, (started, Instant::now()), &around)
                 })
+            }
+            Err(error) if error.code == Code::Timeout => {
+                self.edit(|catalog| {
+                    catalog.edit_repo(repo, |entry| {
+                        // The deadline would have given `storage_stalled` had a disk not answered.
+                        if entry.state == RepoState::Stalled {
+                            entry.state = RepoState::Ready;
+                        }
+                        entry.is_slow = true;
+                        entry.problem = Some(error.message.clone());
+                    })
+                })?;
+                Err(error)
             }
             Err(error) if is_passing(&error) => Err(error),
             Err(error) => {

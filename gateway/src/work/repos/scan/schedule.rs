@@ -1,8 +1,9 @@
 //! Decides what to read of one repository, and when. It has no clock and touches no disk.
 //!
-//! One task runs at a time. Any number of hints that arrive meanwhile amount to one more task.
+//! One task runs at a time, apart from slow ones that were set aside. Any number of hints that
+//! arrive meanwhile amount to one more task.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use berth_shared::ids::WorktreeId;
@@ -92,13 +93,21 @@ pub struct Schedule {
     survey: Timer,
     trees: BTreeMap<WorktreeId, Tree>,
     running: Option<Task>,
+    /// The worktrees whose task was set aside. They get no other until it has finished.
+    aside: BTreeSet<WorktreeId>,
     /// Nothing but a survey runs until one has succeeded.
     in_doubt: bool,
 }
 
 impl Schedule {
     pub fn new(now: Instant) -> Self {
-        Self { survey: Timer::new(now), trees: BTreeMap::new(), running: None, in_doubt: true }
+        Self {
+            survey: Timer::new(now),
+            trees: BTreeMap::new(),
+            running: None,
+            aside: BTreeSet::new(),
+            in_doubt: true,
+        }
     }
 
     pub fn want_survey(&mut self, now: Instant) {
@@ -147,7 +156,8 @@ impl Schedule {
         if self.running.is_some() {
             return Next::Wait(None);
         }
-        let trees = || self.trees.iter().filter(|_| !self.in_doubt);
+        let trees =
+            || self.trees.iter().filter(|(id, _)| !self.in_doubt && !self.aside.contains(id));
         let scan = trees().filter_map(|(id, tree)| Some((tree.scan.due()?, id))).min();
         let measure = trees().filter_map(|(id, tree)| Some((tree.measure.due()?, id))).min();
         let candidates = [
@@ -171,8 +181,29 @@ impl Schedule {
 
     /// `took` leaves out the time that the task waited for its turn.
     pub fn finished(&mut self, outcome: Outcome, took: Duration, now: Instant) {
+        let task = self.running.take();
+        self.conclude(task, outcome, took, now);
+    }
+
+    /// Lets other tasks run beside the scan or measurement that does, until
+    /// [`Schedule::finished_aside`].
+    pub fn set_aside(&mut self) {
+        if let Some(Task::Scan(id) | Task::Measure(id)) = self.running.take() {
+            self.aside.insert(id);
+        }
+    }
+
+    /// As [`Schedule::finished`], for a task that was set aside.
+    pub fn finished_aside(&mut self, task: Task, outcome: Outcome, took: Duration, now: Instant) {
+        if let Task::Scan(id) | Task::Measure(id) = &task {
+            self.aside.remove(id);
+        }
+        self.conclude(Some(task), outcome, took, now);
+    }
+
+    fn conclude(&mut self, task: Option<Task>, outcome: Outcome, took: Duration, now: Instant) {
         let rest = REST.max(took * REST_FACTOR);
-        match self.running.take() {
+        match task {
             Some(Task::Survey) => {
                 self.in_doubt = outcome == Outcome::Failed;
                 let rest = if self.in_doubt { REST } else { rest.min(LONGEST_BACK_OFF) };

@@ -1,0 +1,55 @@
+//! The folders that each job on a repository reads, which are asked when the job is slow.
+
+use std::path::{Path, PathBuf};
+
+use berth_shared::ipc::disk::Job;
+use berth_shared::ipc::repo::{
+    DropBranch, ListFolder, ListPaths, ListRefs, Locate, Measure, Patch, Prepare, ReadBlob,
+    ReadFile, Resolve, Status, Survey,
+};
+
+/// A job that can say which disks it needs.
+pub trait RepoJob: Job + Clone {
+    /// The folder that it works in: a worktree, or the git directory for the repository as a whole.
+    fn folder(&self) -> &Path;
+
+    /// Further folders that it reads, which may be on other disks.
+    fn other_folders(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
+}
+
+macro_rules! folders {
+    ($($job:ident: $($field:ident).+,)*) => {
+        $(impl RepoJob for $job {
+            fn folder(&self) -> &Path {
+                &self.$($field).+
+            }
+        })*
+    };
+}
+
+folders! {
+    DropBranch: repo.common,
+    ListFolder: root,
+    ListPaths: site.path,
+    ListRefs: repo.common,
+    Locate: path,
+    Measure: path,
+    Patch: site.path,
+    Prepare: site.path,
+    ReadBlob: site.path,
+    ReadFile: root,
+    Resolve: path,
+    Status: site.path,
+}
+
+impl RepoJob for Survey {
+    fn folder(&self) -> &Path {
+        &self.repo.common
+    }
+
+    fn other_folders(&self) -> Vec<PathBuf> {
+        self.known.keys().cloned().collect()
+    }
+}
