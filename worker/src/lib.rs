@@ -1,5 +1,6 @@
 //! The worker processes: one per terminal, page and disk job, and one for the store.
 
+mod blocking;
 mod contain;
 mod disk;
 mod launch;

@@ -18,8 +18,9 @@ pub struct Member {
     pub zombie: bool,
     /// Its CPU time, with that of the children that it has collected.
     pub ticks: u64,
-    /// The size of its address space.
-    pub mapped_bytes: u64,
+    /// The page faults that it has taken itself.
+    pub faults: u64,
+    pub resident_pages: u64,
     ignored: u64,
 }
 
@@ -35,7 +36,8 @@ impl Member {
             stopped: stat.state == 'T',
             zombie: matches!(stat.state, 'Z' | 'X') && stat.num_threads <= 1,
             ticks: stat.utime + stat.stime + (stat.cutime + stat.cstime).unsigned_abs(),
-            mapped_bytes: stat.vsize,
+            faults: stat.minflt + stat.majflt,
+            resident_pages: stat.rss,
             ignored: stat.sigignore,
         })
     }

@@ -20,6 +20,7 @@ mod storage_faults;
 mod store;
 mod streams;
 mod support;
+mod tmp_dirs;
 mod unread_store;
 mod workspace;
 mod worktrees;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use berth_shared::Result;
 use berth_shared::ids::TerminalId;
-use berth_shared::ipc::disk::{Measured, SampleUsage, Sampled, Tree};
+use berth_shared::ipc::disk::{Measured, SampleUsage, Sampled, Tree, Weight};
 use berth_shared::ipc::record::TerminalRecord;
 use berth_shared::ipc::terminal::Call;
 use berth_shared::methods::{Consumption, Usage};
@@ -16,6 +16,7 @@ use berth_shared::time::Timestamp;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Server;
+use super::disk::Kind;
 use super::link::ANSWER_DEADLINE;
 
 /// One sample serves every caller for this long, so that many viewers cost no more than one.
@@ -47,7 +48,7 @@ pub struct Sample {
     cpu_percent: HashMap<TerminalId, f64>,
     /// By the worker's pid and start time. Each create looks up the whole fleet, and a search by id
     /// would then take a tenth of its time.
-    memory: HashMap<(u32, u64), u64>,
+    memory: HashMap<(u32, u64), Weight>,
 }
 
 impl Sampler {
@@ -58,8 +59,8 @@ impl Sampler {
 
 impl Sample {
     /// Zero for a terminal that is newer than the sample.
-    pub fn memory_of(&self, TerminalRecord { worker, .. }: &TerminalRecord) -> u64 {
-        self.memory.get(&(worker.pid, worker.start_time)).copied().unwrap_or(0)
+    pub fn weight_of(&self, TerminalRecord { worker, .. }: &TerminalRecord) -> Weight {
+        self.memory.get(&(worker.pid, worker.start_time)).copied().unwrap_or_default()
     }
 
     pub fn of(&self, record: &TerminalRecord) -> Option<&Measured> {
@@ -77,17 +78,8 @@ impl Server {
         /// A sample that lacks a new terminal is taken again sooner.
         const OUTDATED: Duration = Duration::from_millis(200);
         let mut failure = self.sampler.turn.lock().await;
-        let trees: Vec<_> = self.fleet.read(|registry| {
-            registry
-                .unended()
-                .map(|TerminalRecord { id, worker, cgroup, .. }| Tree {
-                    id: id.clone(),
-                    worker: (worker.pid, worker.start_time),
-                    cgroup: cgroup.clone(),
-                })
-                .collect()
-        });
-        let (last, asked) = (self.sampler.latest(), trees.len());
+        let last = self.sampler.latest();
+        let asked = self.fleet.read(|registry| registry.unended().count());
         let serves = |last: &&Arc<Sample>| {
             let fresh = if last.asked < asked { OUTDATED.min(age) } else { age };
             last.taken.elapsed() < fresh.min(self.config.fleet.sample_interval)
@@ -97,6 +89,13 @@ impl Server {
             (_, Some((at, error))) if at.elapsed() < FRESH => return Err(error.clone()),
             _ => {}
         }
+        let tree = |record: &TerminalRecord| Tree {
+            id: record.id.clone(),
+            worker: (record.worker.pid, record.worker.start_time),
+            cgroup: record.cgroup.clone(),
+            weighed: last.as_ref().and_then(|last| last.of(record)?.weighed),
+        };
+        let trees: Vec<_> = self.fleet.read(|registry| registry.unended().map(tree).collect());
         let workers: Vec<_> = trees.iter().map(|tree| (tree.id.clone(), tree.worker)).collect();
         let containment = self.containment();
         let fleet_max = containment.limits.memory_max.filter(|_| !containment.has("memory"));
@@ -106,7 +105,7 @@ impl Server {
             port: self.port,
             fleet_max: fleet_max.map(|bytes| bytes.0),
         };
-        let sampled = self.disk.run(job, SAMPLE_DEADLINE).await;
+        let sampled = self.disk.run(Kind::Sample, job, SAMPLE_DEADLINE).await;
         let sampled =
             sampled.inspect_err(|error| *failure = Some((Instant::now(), error.clone())))?;
         let cpu_percent = sampled.trees.iter().filter_map(|(id, now)| {
@@ -116,7 +115,7 @@ impl Server {
             Some((id.clone(), (millis / last.taken.elapsed().as_secs_f64()).round() / 10.0))
         });
         let (cpu_percent, taken, at) = (cpu_percent.collect(), Instant::now(), Timestamp::now());
-        let weigh = |(id, worker)| Some((worker, sampled.trees.get(&id)?.memory_bytes));
+        let weigh = |(id, worker)| Some((worker, sampled.trees.get(&id)?.weight));
         let memory = workers.into_iter().filter_map(weigh).collect();
         let sample = Arc::new(Sample { taken, at, asked, sampled, cpu_percent, memory });
         *self.sampler.latest.lock().expect("no holder panics") = Some(sample.clone());
@@ -137,7 +136,7 @@ impl Server {
                 Some(Consumption {
                     id: record.id.clone(),
                     title: record.title.as_deref().unwrap_or(record.spec.name()).to_owned(),
-                    memory_bytes: tree.memory_bytes,
+                    memory_bytes: tree.weight.pss_bytes,
                     memory_max: record.spec.limits.memory_max.map(|bytes| bytes.0),
                     processes: tree.processes,
                     cpu_percent: sample.cpu_percent.get(&record.id).copied(),

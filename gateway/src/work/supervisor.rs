@@ -2,6 +2,7 @@
 //!
 //! A terminal ends in one place, here, and on one proof: its worker's identity is dead.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,6 +17,7 @@ use berth_shared::{Code, Error};
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, timeout};
 
+use super::disk::{self, Kind};
 use super::link::{self, ANSWER_DEADLINE, Link, Process};
 use super::{Server, blocking};
 use crate::runtime_dir;
@@ -27,8 +29,10 @@ const RETRY_PAUSES: std::ops::RangeInclusive<Duration> =
 /// How often a closing terminal's worker is asked whether it is still at it.
 const CLOSE_CHECK: Duration = Duration::from_secs(1);
 const SWEEP_DEADLINE: Duration = Duration::from_secs(10);
-/// Enough for a TMPDIR with a `node_modules` in it.
-const REMOVAL_DEADLINE: Duration = Duration::from_secs(120);
+/// The first try at removing a TMPDIR is short, so that a worker which is stuck is soon known to be
+/// and gives up its slot. Each further try goes on where the last ended, and has twice as long.
+const REMOVAL_DEADLINES: std::ops::RangeInclusive<Duration> =
+    Duration::from_secs(3)..=Duration::from_secs(120);
 /// How long the end of a terminal waits for that removal, which then goes on without it.
 const REMOVAL_COURTESY: Duration = Duration::from_secs(2);
 
@@ -73,7 +77,7 @@ impl Server {
         let child = child.or_else(|| record.child.clone());
         let TerminalRecord { id, worker, cgroup, .. } = record.clone();
         let job = Sweep { id, worker, child, cgroup, recent };
-        match self.disk.run(job, SWEEP_DEADLINE).await {
+        match self.disk.sweep(job, SWEEP_DEADLINE).await {
             Ok(survivors) => {
                 let gone = survivors.is_empty();
                 self.apply(|registry| registry.handle_survivors(record, survivors));
@@ -84,6 +88,37 @@ impl Server {
                 false
             }
         }
+    }
+
+    /// Removes a TMPDIR, however long its disk takes to come back, and says whether it is gone.
+    pub async fn remove_tmp_dir(&self, path: &Path) -> bool {
+        let mut deadline = *REMOVAL_DEADLINES.start();
+        let mut was_killed = false;
+        loop {
+            let job = RemoveTmpDir { path: path.to_owned() };
+            let Err(error) = self.disk.run(Kind::Removal, job, deadline).await else { return true };
+            if disk::is_passing(&error) {
+                deadline = (deadline * 2).min(*REMOVAL_DEADLINES.end());
+                sleep(*RETRY_PAUSES.end()).await;
+                // While a worker is stuck, another could only join it.
+                while self.disk.is_stuck(Kind::Removal) {
+                    sleep(*RETRY_PAUSES.end()).await;
+                }
+            } else if error.code == Code::WorkerUnreachable && !was_killed {
+                // Its disk worker was killed, which says nothing of the directory.
+                was_killed = true;
+            } else {
+                tracing::warn!(?path, %error, "left a TMPDIR for the next start");
+                return false;
+            }
+        }
+    }
+
+    /// Whether the disk of the terminals' TMPDIRs is known not to answer.
+    pub fn tmp_disk_is_stalled(&self) -> bool {
+        self.disk.is_stuck(Kind::Removal)
+            || self.disk.is_stuck(Kind::Upload)
+            || self.disk.stalled_folders().contains(&self.config.terminal.tmp_dir)
     }
 
     /// Never returns. Once the terminal is closed, a worker that does not answer is done without.
@@ -269,19 +304,10 @@ impl Supervisor {
         let path = record.tmp_dir.clone().filter(|_| !record.worker.is_foreign());
         let mut removal = std::pin::pin!(async {
             let Some(path) = path else { return true };
-            let remove = || server.disk.run(RemoveTmpDir { path: path.clone() }, REMOVAL_DEADLINE);
-            let removed = match remove().await {
-                // Its disk worker was killed, which says nothing of the directory.
-                Err(error) if error.code == Code::WorkerUnreachable => remove().await,
-                removed => removed,
-            };
-            removed
-                .inspect_err(
-                    |error| tracing::warn!(?path, %error, "left a TMPDIR for the next start"),
-                )
-                .is_ok()
+            server.remove_tmp_dir(&path).await
         });
-        let removed = timeout(REMOVAL_COURTESY, &mut removal).await;
+        let wait = if server.tmp_disk_is_stalled() { Duration::ZERO } else { REMOVAL_COURTESY };
+        let removed = timeout(wait, &mut removal).await;
 
         server.journal.save_screen(record.id.clone());
         if let Some(exit) =

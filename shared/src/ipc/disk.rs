@@ -41,6 +41,7 @@ macro_rules! jobs {
 }
 
 jobs! {
+    Preflight -> Preflighted,
     RemoveTmpDir -> (),
     SampleUsage -> Sampled,
     SaveUpload -> Uploaded,
@@ -66,6 +67,26 @@ jobs! {
     DropBranch -> Option<String>,
     Watch -> Hints,
     Post -> Posted,
+}
+
+/// Does the disk work that a terminal can start without. Its worker then takes further such jobs.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Preflight {
+    /// The private TMPDIR to make.
+    pub tmp_dir: Option<PathBuf>,
+    /// The name to look for in the folders of `path`.
+    pub program: String,
+    pub path: Vec<PathBuf>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Preflighted {
+    /// If not, a folder that a stalled disk makes later is removed at once.
+    pub has_tmp_dir: bool,
+    /// The folders of `path` that do not answer, of those before the one that has the program.
+    pub skipped: Vec<PathBuf>,
+    /// Every folder that the worker still waits for, from earlier jobs too.
+    pub stalled: Vec<PathBuf>,
 }
 
 /// Removes a terminal's private TMPDIR. It follows no link and enters no other filesystem.
@@ -95,6 +116,45 @@ pub struct Tree {
     /// The worker's pid and start time.
     pub worker: (u32, u64),
     pub cgroup: Option<Cgroup>,
+    /// From the last sample.
+    pub weighed: Option<Weighed>,
+}
+
+/// The memory of some processes, with each page shared out among all that map it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Weight {
+    /// The proportional set size, with what is swapped out.
+    pub pss_bytes: u64,
+    /// The same without mapped files, which the kernel can drop to make room.
+    pub held_bytes: u64,
+}
+
+impl std::iter::Sum for Weight {
+    fn sum<I: Iterator<Item = Self>>(weights: I) -> Self {
+        weights.fold(Self::default(), |sum, one| Self {
+            pss_bytes: sum.pss_bytes + one.pss_bytes,
+            held_bytes: sum.held_bytes + one.held_bytes,
+        })
+    }
+}
+
+/// What is cheap to learn of a tree, and changes when its weight does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counters {
+    /// A hash of the identities of its processes.
+    pub members: u64,
+    pub processes: u32,
+    pub faults: u64,
+    pub resident_pages: u64,
+}
+
+/// A tree's weight, with its counters when that was taken.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Weighed {
+    pub weight: Weight,
+    pub counters: Counters,
+    /// The samples that have used it since.
+    pub age: u32,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -110,14 +170,18 @@ pub struct Sampled {
 pub struct Measured {
     /// The start time of the worker, which tells one run of a terminal from the next.
     pub run: u64,
-    pub memory_bytes: u64,
+    /// Where a cgroup counts memory, `held_bytes` is its figure, which has files on tmpfs too.
+    pub weight: Weight,
+    /// For the next sample. `None` if there was no time to weigh it yet, and `weight` is a guess.
+    pub weighed: Option<Weighed>,
     pub processes: u32,
     /// Since the worker started, with the processes that have ended.
     pub cpu_millis: u64,
     pub ports: Vec<u16>,
 }
 
-/// Writes one piece of an upload under a terminal's private TMPDIR. It follows no link.
+/// Writes one piece of an upload under a terminal's private TMPDIR. It follows no link, and fails
+/// with `not_found` if there is no such folder.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SaveUpload {
     pub tmp_dir: PathBuf,

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::disk::Preflighted;
 use super::record::TerminalRecord;
 use crate::error::Error;
 use crate::ids::{ClientId, TerminalId};
@@ -36,6 +37,7 @@ pub struct Launch {
     pub runtime_dir: RuntimeDir,
     /// The whole environment of the program, which `SHELL` is read from.
     pub environment: BTreeMap<String, String>,
+    pub preflight: Preflighted,
     pub grace: Span,
     pub history_lines: usize,
     pub history_bytes: usize,

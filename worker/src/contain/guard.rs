@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::FileExt;
-use std::thread::JoinHandle;
+use std::thread::{Builder, JoinHandle};
 use std::time::{Duration, Instant};
 
 use berth_shared::cgroup::{self, Cgroup};
@@ -16,8 +16,6 @@ use crate::tree::{self, Member};
 
 const SAMPLE_INTERVAL: Duration = Duration::from_millis(250);
 const WEIGHING_POLL: Duration = Duration::from_millis(5);
-/// After this long the exact figure is held up by a disk, and the rough one decides.
-const WEIGHING_PATIENCE: Duration = Duration::from_secs(2);
 /// How long after a kill an exit is put down to it. Freeing many gigabytes takes seconds.
 const DYING: Duration = Duration::from_secs(10);
 
@@ -35,9 +33,10 @@ pub struct Guard {
     /// Its `oom` and `oom_kill` counts when they were last read.
     counted: (u64, u64),
     next_sample: Option<Instant>,
-    /// The exact figure, taken on a thread because that can wait for a disk, and how long it has
-    /// been polled for. The clock would also count time in which the whole worker was held up.
-    weighing: Option<(JoinHandle<u64>, Duration)>,
+    /// What each process holds, taken on a thread because that is slow for a large tree.
+    weighing: Option<JoinHandle<Vec<(u64, Member)>>>,
+    /// The fleet's limit, from when the gateway finds it exceeded until a process has been killed.
+    exceeded: Option<Bytes>,
     /// The pid and start time of the last victim, which may take a while to die.
     victim: Option<(u32, u64)>,
     killed_at: Option<Instant>,
@@ -53,6 +52,7 @@ impl Guard {
             events,
             counted: (0, 0),
             weighing: None,
+            exceeded: None,
             victim: None,
             killed_at: None,
         }
@@ -99,46 +99,50 @@ impl Guard {
 
     /// Takes the sample that is due, if one is.
     pub fn sample(&mut self, now: Instant) -> Option<Kill> {
-        let limit = self.limit.filter(|_| self.next_sample.is_some_and(|due| now >= due))?;
-        self.next_sample = Some(now + SAMPLE_INTERVAL);
-        let over = match self.weighing.take() {
-            Some((thread, _)) if thread.is_finished() => thread.join().ok()? > limit.0,
-            Some((thread, waited)) => {
-                self.weighing = Some((thread, waited + WEIGHING_POLL));
-                if waited < WEIGHING_PATIENCE {
+        self.next_sample.filter(|due| now >= *due)?;
+        let is_limited = self.limit.is_some() && self.events.is_none();
+        self.next_sample = is_limited.then_some(now + SAMPLE_INTERVAL);
+        let may_be_over =
+            || self.exceeded.is_some() || self.limit.is_some_and(|limit| upper_bound() > limit.0);
+        let sized = match self.weighing.take() {
+            Some(thread) if thread.is_finished() => thread.join().ok()?,
+            None if !may_be_over() => return None,
+            started => match started.map_or_else(|| Builder::new().spawn(weigh_members), Ok) {
+                Ok(thread) => {
+                    self.weighing = Some(thread);
                     self.next_sample = Some(now + WEIGHING_POLL);
                     return None;
                 }
-                total(memory::resident) > limit.0
-            }
-            None if total(memory::resident) <= limit.0 => false,
-            None => match std::thread::Builder::new().spawn(|| total(memory::proportional)) {
-                Ok(thread) => {
-                    (self.weighing, self.next_sample) =
-                        (Some((thread, Duration::ZERO)), Some(now + WEIGHING_POLL));
-                    false
-                }
-                Err(_) => true,
+                // With no thread to be had, it takes the figures that never wait.
+                Err(_) => weigh_members(),
             },
         };
-        over.then(|| self.kill_largest(limit.0, Shortage::Terminal, &over_own(limit), now))?
+        if let Some(limit) = self.exceeded.take() {
+            let why = format!("all terminals together went over their memory limit of {limit}");
+            return self.kill_largest(sized, 0, Shortage::Shared, &why, now);
+        }
+        let limit = self.limit?;
+        self.kill_largest(sized, limit.0, Shortage::Terminal, &over_own(limit), now)
     }
 
-    /// For the gateway, which has found all terminals together over their limit.
-    pub fn shed(&mut self, limit: Bytes, now: Instant) -> Option<Kill> {
-        let why = format!("all terminals together went over their memory limit of {limit}");
-        self.kill_largest(0, Shortage::Shared, &why, now)
+    /// For the gateway, which has found all terminals together over `limit`. A later
+    /// [`Guard::sample`] kills the largest process.
+    pub fn shed(&mut self, limit: Bytes, now: Instant) {
+        self.exceeded = Some(limit);
+        self.next_sample = Some(now);
     }
 
     fn kill_largest(
         &mut self,
+        mut sized: Vec<(u64, Member)>,
         allowed: u64,
         shortage: Shortage,
         why: &str,
         now: Instant,
     ) -> Option<Kill> {
-        let sized = members().into_iter().map(|member| (memory::resident(member.pid), member));
-        let (bytes, victim) = largest_if_over(allowed, sized.collect())?;
+        // One that has gone since it was weighed holds nothing.
+        sized.retain(|(_, member)| memory::resident(member.pid) > 0);
+        let (bytes, victim) = largest_if_over(allowed, sized)?;
         let (pid, name) = (victim.pid, process::stat(victim.pid).ok()?.comm);
         victim.signal(&[Signal::KILL]);
         if self.victim.replace((pid, victim.start_time)) == self.victim {
@@ -164,8 +168,14 @@ fn members() -> Vec<Member> {
     tree::descendants(std::process::id())
 }
 
-fn total(measure: fn(u32) -> u64) -> u64 {
-    members().iter().map(|member| measure(member.pid)).sum()
+/// At least what the tree holds, since it counts a shared page for each process that maps it.
+fn upper_bound() -> u64 {
+    members().iter().map(|member| memory::resident(member.pid)).sum()
+}
+
+fn weigh_members() -> Vec<(u64, Member)> {
+    let members = members();
+    memory::weigh(&members).into_iter().map(|weight| weight.held_bytes).zip(members).collect()
 }
 
 #[cfg(test)]
@@ -176,19 +186,5 @@ mod tests {
     fn a_tree_that_fits_again_loses_nothing() {
         assert_eq!(largest_if_over(100, vec![(2, "shell"), (99, "hog")]), Some((99, "hog")));
         assert_eq!(largest_if_over(100, vec![(2, "shell"), (0, "hog")]), None);
-    }
-
-    #[test]
-    fn a_worker_that_was_held_up_still_waits_for_the_exact_figure() {
-        let mut guard = Guard::new(None, Some(Bytes(u64::MAX)), Instant::now());
-        let (_held, stalled) = std::sync::mpsc::channel::<u64>();
-        let thread = std::thread::spawn(move || stalled.recv().unwrap_or_default());
-        guard.weighing = Some((thread, Duration::ZERO));
-        let resumed = Instant::now() + 10 * WEIGHING_PATIENCE;
-        let mut now = resumed;
-        while guard.sample(now).is_none() && guard.next_sample() == Some(now + WEIGHING_POLL) {
-            now += WEIGHING_POLL;
-        }
-        assert_eq!(now - resumed, WEIGHING_PATIENCE);
     }
 }

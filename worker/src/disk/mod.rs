@@ -6,11 +6,13 @@
 
 mod mounts;
 mod post;
+mod preflight;
 mod repo;
 mod sweep;
 mod tmp;
 mod upload;
 mod usage;
+mod weigh;
 
 use std::io;
 use std::net::Shutdown;
@@ -38,7 +40,11 @@ const UNLOCKING: Duration = Duration::from_millis(600);
 const FINISHING: Duration = Duration::from_millis(300);
 
 pub fn run(mut link: UnixStream) -> io::Result<()> {
-    let job = ipc::read_json(&mut link)?;
+    let job = match ipc::read_json(&mut link)? {
+        // It starts no process, and must outlast a hang-up to take back what it made too late.
+        AnyJob::Preflight(job) => return preflight::serve(link, job),
+        job => job,
+    };
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
     let git_writes = matches!(
         job,
@@ -81,6 +87,7 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
 
 fn perform(mut link: &UnixStream, job: AnyJob) -> io::Result<()> {
     match job {
+        AnyJob::Preflight(_) => unreachable!("it is served on the main thread"),
         AnyJob::RemoveTmpDir(job) => answer(link, job, tmp::remove),
         AnyJob::SampleUsage(job) => answer(link, job, usage::sample),
         AnyJob::SaveUpload(job) => answer(link, job, upload::save),

@@ -5,13 +5,19 @@ use std::time::{Duration, Instant};
 use berth_shared::cgroup::Cgroup;
 use berth_shared::ipc::disk::Sweep;
 use berth_shared::process::Verdict;
-use berth_shared::{Error, Result};
+use berth_shared::{Code, Error, Result};
 use rustix::process::Signal;
 
+use crate::blocking::Calls;
 use crate::tree::{self, Member};
 
 /// A process that outlasts SIGKILL for this long is reported, and the gateway asks again later.
 const PATIENCE: Duration = Duration::from_secs(2);
+/// Reading an environment waits for a process that is stuck in a page fault, whoever's it is.
+const ENVIRON_TIMEOUT: Duration = Duration::from_millis(250);
+
+/// By pid.
+static ENVIRONS: Calls<u32> = Calls::new();
 
 pub fn run(job: Sweep) -> Result<Vec<u32>> {
     if !job.worker.is_of_this_boot() {
@@ -33,12 +39,20 @@ pub fn run(job: Sweep) -> Result<Vec<u32>> {
         return Ok(survivors);
     }
     let mut known = Vec::new();
-    Ok(kill_until_gone(|| {
+    let mut unread = None;
+    let survivors = kill_until_gone(|| {
         known.extend(payload.iter().flat_map(Cgroup::pids).filter_map(Member::of));
-        known = orphans(&job, &known);
+        known = orphans(&job, &known, &mut unread);
         payload.iter().for_each(Cgroup::kill);
         known.clone()
-    }))
+    });
+    match unread.filter(|_| survivors.is_empty()) {
+        Some(pid) => {
+            let message = format!("process {pid} is stuck, and may be one of the terminal's");
+            Err(Error::new(Code::StorageStalled, message))
+        }
+        None => Ok(survivors),
+    }
 }
 
 fn kill_until_gone(mut find: impl FnMut() -> Vec<Member>) -> Vec<u32> {
@@ -55,7 +69,8 @@ fn kill_until_gone(mut find: impl FnMut() -> Vec<Member>) -> Vec<u32> {
 
 /// Without the subreaper, a terminal's processes are known by their cgroup, their session, the id
 /// in their environment, or descent from one of those. One that has none of these is out of reach.
-fn orphans(job: &Sweep, known: &[Member]) -> Vec<Member> {
+/// `unread` is set to a process whose environment did not answer, if there is one.
+fn orphans(job: &Sweep, known: &[Member], unread: &mut Option<u32>) -> Vec<Member> {
     let mut others = tree::all();
     others.retain(|member| !member.zombie && member.start_time >= job.worker.start_time);
     // A session's number cannot be reused while it has members, but can be once it has had none.
@@ -63,14 +78,21 @@ fn orphans(job: &Sweep, known: &[Member]) -> Vec<Member> {
         Some(leader) => leader.start_time == child.start_time,
         None => job.recent,
     });
-    let mark = format!("BERTH_TERMINAL_ID={}", job.id);
-    let belongs = |member: &mut Member| {
+    let is_known = |member: &mut Member| {
         session.is_some_and(|leader| i64::from(member.session) == i64::from(leader.pid))
             || known.iter().any(|old| (old.pid, old.start_time) == (member.pid, member.start_time))
-            || std::fs::read(format!("/proc/{}/environ", member.pid))
-                .is_ok_and(|all| all.split(|byte| *byte == 0).any(|one| one == mark.as_bytes()))
     };
-    let mut found: Vec<Member> = others.extract_if(.., belongs).collect();
+    let mut found: Vec<Member> = others.extract_if(.., is_known).collect();
+    let mark = format!("BERTH_TERMINAL_ID={}", job.id);
+    let has_mark = move |pid: &u32| {
+        std::fs::read(format!("/proc/{pid}/environ"))
+            .is_ok_and(|all| all.split(|byte| *byte == 0).any(|one| one == mark.as_bytes()))
+    };
+    let pids = others.iter().map(|member| member.pid).collect();
+    let marks = ENVIRONS.map(pids, ENVIRON_TIMEOUT, has_mark);
+    *unread = others.iter().zip(&marks).find(|(_, mark)| mark.is_none()).map(|(one, _)| one.pid);
+    let mut marks = marks.into_iter();
+    found.extend(others.extract_if(.., |_| marks.next() == Some(Some(true))));
     let mut next = 0;
     while let Some(parent) = found.get(next).map(|member| member.pid) {
         found.extend(others.extract_if(.., |member| member.parent == parent));

@@ -37,7 +37,11 @@ pub fn save(SaveUpload { tmp_dir, piece }: SaveUpload) -> Result<Uploaded> {
     let path = tmp_dir.join(FOLDER).join(key).join(&name);
     let failed = |cause: io::Error| Error::storage(format_args!("save {path:?}"), &cause);
     let whole = || Ok(Uploaded { path: Some(path.to_string_lossy().into_owned()) });
-    let uploads = open_private(&tmp_dir).and_then(|tmp| enter(&tmp, FOLDER)).map_err(failed)?;
+    let tmp = open_private(&tmp_dir).map_err(|cause| match cause.kind() {
+        io::ErrorKind::NotFound => Error::new(Code::NotFound, format!("{tmp_dir:?} is gone")),
+        _ => failed(cause),
+    })?;
+    let uploads = enter(&tmp, FOLDER).map_err(failed)?;
     // Several workers may be saving for one terminal, and each must see the others' bytes.
     uploads.lock().map_err(failed)?;
     let (count, bytes) = usage(&uploads, key).map_err(failed)?;

@@ -1,19 +1,24 @@
 //! Samples the memory, the CPU time and the listening ports of terminals' processes.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
 
 use berth_shared::Result;
 use berth_shared::ids::TerminalId;
-use berth_shared::ipc::disk::{Listeners, Measured, SampleUsage, Sampled};
+use berth_shared::ipc::disk::{Listeners, Measured, SampleUsage, Sampled, Tree, Weighed, Weight};
 use berth_shared::stats::Sockets;
 use procfs::net::{TcpNetEntry, TcpState};
 use procfs::process::{FDTarget, Process};
 
+use super::weigh;
 use crate::contain::memory;
 use crate::tree::{self, Member};
 
 /// More than a list has room for. A program that opens thousands must not swell every answer.
 const PORTS: usize = 32;
+/// No further tree is weighed after this long, so that a sample meets its deadline on any host. Those
+/// that are left come first in the next one.
+const WEIGHING_TIME: Duration = Duration::from_secs(1);
 
 pub fn sample(job: SampleUsage) -> Result<Sampled> {
     // Sockets come first, so that the owner of each is among the processes.
@@ -27,28 +32,26 @@ pub fn sample(job: SampleUsage) -> Result<Sampled> {
     let mut children = BTreeMap::<u32, Vec<&Member>>::new();
     everyone.iter().for_each(|one| children.entry(one.parent).or_default().push(one));
 
-    let (mut sampled, mut pids) = (Sampled::default(), BTreeMap::new());
+    let mut trees = Vec::new();
     for tree in job.trees {
-        let (pid, run) = tree.worker;
         // The gateway drops the figures of a worker that has ended meanwhile.
-        let Some(mut members) = children.remove(&pid) else { continue };
+        let Some(mut members) = children.remove(&tree.worker.0) else { continue };
         let mut next = 0;
         while let Some(parent) = members.get(next) {
             members.extend(children.remove(&parent.pid).unwrap_or_default());
             next += 1;
         }
         let ticks: u64 = members.iter().map(|one| one.ticks).sum();
-        let living: Vec<u32> = members.iter().filter(|one| !one.zombie).map(|it| it.pid).collect();
-        let held = tree.cgroup.and_then(|cgroup| cgroup.payload().held_bytes());
-        let measured = Measured {
-            run,
-            memory_bytes: held.unwrap_or_else(|| members.iter().copied().map(weight).sum()),
-            processes: living.len() as u32,
-            cpu_millis: ticks * 1000 / procfs::ticks_per_second(),
-            ports: Vec::new(),
-        };
-        sampled.trees.insert(tree.id.clone(), measured);
-        pids.insert(tree.id, living);
+        let living = members.into_iter().filter(|one| !one.zombie).copied().collect();
+        trees.push(Found { tree, living, ticks });
+    }
+    update_weights(&mut trees);
+
+    let mut sampled = Sampled::default();
+    let mut pids = BTreeMap::new();
+    for found in trees {
+        sampled.trees.insert(found.tree.id.clone(), found.measured());
+        pids.insert(found.tree.id, found.living.iter().map(|one| one.pid).collect());
     }
 
     if let Ok(mut sockets) = sockets {
@@ -65,15 +68,58 @@ pub fn sample(job: SampleUsage) -> Result<Sampled> {
             }
         }
     }
-    sampled.hog = job.fleet_max.and_then(|most| hog(&sampled.trees, &pids, most));
+    sampled.hog = job.fleet_max.and_then(|most| hog(&sampled.trees, most));
     Ok(sampled)
 }
 
-fn weight(process: &Member) -> u64 {
-    /// An idle shell maps less, and a large fleet is mostly those.
-    const SMALL: u64 = 16 << 20;
-    let measure = if process.mapped_bytes < SMALL { memory::anonymous } else { memory::resident };
-    measure(process.pid)
+/// A tree with the processes that it has now.
+struct Found {
+    tree: Tree,
+    living: Vec<Member>,
+    /// The CPU time of all its processes, the ended ones too.
+    ticks: u64,
+}
+
+impl Found {
+    fn measured(&self) -> Measured {
+        let Tree { worker: (_, run), cgroup, weighed, .. } = &self.tree;
+        let mut weight = weighed.map(|weighed| weighed.weight).unwrap_or_else(|| {
+            // The largest process alone, since a guess must not count shared pages twice.
+            let bytes = self.living.iter().map(|one| memory::resident(one.pid)).max().unwrap_or(0);
+            Weight { pss_bytes: bytes, held_bytes: bytes }
+        });
+        let counted = cgroup.as_ref().and_then(|cgroup| cgroup.payload().held_bytes());
+        weight.held_bytes = counted.unwrap_or(weight.held_bytes);
+        Measured {
+            run: *run,
+            weight,
+            weighed: *weighed,
+            processes: self.living.len() as u32,
+            cpu_millis: self.ticks * 1000 / procfs::ticks_per_second(),
+            ports: Vec::new(),
+        }
+    }
+}
+
+/// Weighs the trees that are due, and ages the weights of the others.
+fn update_weights(trees: &mut [Found]) {
+    /// Trees that share the cost of starting a thread.
+    const BATCH: usize = 16;
+    let began = Instant::now();
+    let states: Vec<_> =
+        trees.iter().map(|found| (weigh::counters(&found.living), found.tree.weighed)).collect();
+    for weighed in trees.iter_mut().filter_map(|found| found.tree.weighed.as_mut()) {
+        weighed.age = weighed.age.saturating_add(1);
+    }
+    let due = weigh::due(&states, procfs::page_size());
+    for batch in due.chunks(BATCH).take_while(|_| began.elapsed() < WEIGHING_TIME) {
+        let members: Vec<_> = batch.iter().flat_map(|at| &trees[*at].living).copied().collect();
+        let mut weights = memory::weigh(&members).into_iter();
+        for &at in batch {
+            let weight = weights.by_ref().take(trees[at].living.len()).sum();
+            trees[at].tree.weighed = Some(Weighed { weight, counters: states[at].0, age: 0 });
+        }
+    }
 }
 
 fn connections(sockets: &[TcpNetEntry], port: u16) -> Sockets {
@@ -112,17 +158,9 @@ fn owners(
     owners
 }
 
-/// The rough figures count forked pages twice, so the exact ones decide.
-fn hog(
-    trees: &BTreeMap<TerminalId, Measured>,
-    pids: &BTreeMap<TerminalId, Vec<u32>>,
-    most: u64,
-) -> Option<TerminalId> {
-    if trees.values().map(|tree| tree.memory_bytes).sum::<u64>() <= most {
-        return None;
-    }
-    let exact = |pids: &[u32]| pids.iter().copied().map(memory::proportional).sum::<u64>();
-    let sizes: Vec<_> = pids.iter().map(|(id, pids)| (exact(pids), id)).collect();
-    let over = sizes.iter().map(|(bytes, _)| bytes).sum::<u64>() > most;
-    sizes.into_iter().max().filter(|_| over).map(|(_, id)| id.clone())
+/// The tree that holds most, if all together hold more than `most`.
+fn hog(trees: &BTreeMap<TerminalId, Measured>, most: u64) -> Option<TerminalId> {
+    let sizes = || trees.iter().map(|(id, tree)| (tree.weight.held_bytes, id));
+    let over = sizes().map(|(bytes, _)| bytes).sum::<u64>() > most;
+    sizes().max().filter(|_| over).map(|(_, id)| id.clone())
 }

@@ -86,8 +86,7 @@ impl Worker {
                 self.peers[index].answer(Ok(&self.report));
             }
             Call::Shed(limit) => {
-                let kill = self.guard.shed(limit, now);
-                self.report_kill(kill, now);
+                self.guard.shed(limit, now);
                 self.peers[index].answer(Ok(()));
             }
             Call::Resize(size) => {

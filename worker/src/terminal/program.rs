@@ -1,7 +1,8 @@
 //! The PTY, and the processes that run on it.
 
-use std::io::{self, PipeReader, Read};
+use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
 
 use berth_shared::cgroup::Cgroup;
 use berth_shared::error::quote;
@@ -32,8 +33,10 @@ pub struct Program {
     pty: Option<Pty>,
     pub payload: Option<Cgroup>,
     child: u32,
-    /// The launcher's pipe and what it has said, until the program starts.
-    starting: Option<(PipeReader, Vec<u8>)>,
+    /// The launcher's socket and what it has said, until the program starts.
+    starting: Option<(UnixStream, Vec<u8>)>,
+    /// The locked TMPDIR. Unlike a file, a folder on a stalled FUSE mount closes without waiting.
+    tmp_dir_lock: Option<OwnedFd>,
     interrupted_group: Option<i32>,
     childless: bool,
 }
@@ -57,12 +60,12 @@ impl Program {
             }
         };
         let spawn = || {
-            let (progress, tell) = io::pipe()?;
-            let child = launch::command(&launch.record, &argv)
+            let (progress, tell) = UnixStream::pair()?;
+            let child = launch::command(launch, &argv)
                 .envs(&launch.environment)
                 .stdin(pty.slave.try_clone()?)
                 .stdout(pty.slave.try_clone()?)
-                .stderr(tell)
+                .stderr(OwnedFd::from(tell))
                 .spawn()?;
             rustix::io::ioctl_fionbio(&progress, true)?;
             io::Result::Ok((child.id(), progress))
@@ -76,6 +79,7 @@ impl Program {
             payload,
             child,
             starting,
+            tmp_dir_lock: None,
             interrupted_group: None,
             childless: false,
         })
@@ -96,7 +100,7 @@ impl Program {
     /// Says once whether the program started, as soon as that is known.
     pub fn poll_start(&mut self, overdue: bool) -> Option<Result<()>> {
         let (pipe, said) = self.starting.as_mut()?;
-        let finished = pipe.read_to_end(said).is_ok();
+        let finished = launch::receive(pipe, said, &mut self.tmp_dir_lock).is_ok();
         if !finished && !overdue {
             return None;
         }
@@ -108,7 +112,8 @@ impl Program {
             Some(Progress::Using(_)) if finished => Ok(()),
             Some(Progress::Using(path)) => {
                 let message = format!("cannot start: the disk of {} does not answer", quote(&path));
-                Err(Error::new(Code::StorageStalled, message).with("path", path))
+                let hint = "a terminal in / whose program is on another disk still opens";
+                Err(Error::new(Code::StorageStalled, message).hint(hint).with("path", path))
             }
             None => Err(Error::new(Code::FailedToStart, "the launcher did not run")),
         })

@@ -3,6 +3,7 @@
 mod admission;
 mod cgroups;
 mod figures;
+mod forks;
 mod limits;
 
 use berth_shared::client::Client;

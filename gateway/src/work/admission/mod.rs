@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use berth_shared::cgroup::Cgroup;
 use berth_shared::ids::TerminalId;
+use berth_shared::ipc::disk::Weight;
 use berth_shared::ipc::record::Spec;
 use berth_shared::stats::Queued;
 use berth_shared::terminal::State;
@@ -105,7 +106,7 @@ impl Server {
             };
             self.fleet.read(holder)
         };
-        let fits = || self.supply_with(Host::default(), &Books::default()).could_fit(need);
+        let fits = || self.supply_with(Host::default(), &Books::default(), false).could_fit(need);
         let Some(patience) = patience.filter(|_| fits()) else {
             let taken = self.take_room(id, need).await;
             return if is_repeated() { Ok(ticket) } else { taken.map(|()| ticket) };
@@ -144,7 +145,7 @@ impl Server {
 
     pub async fn supply(&self) -> Supply {
         let host = self.read_host().await;
-        self.supply_with(host, &self.admission.books())
+        self.supply_with(host, &self.admission.books(), false)
     }
 
     /// It refuses only by a fresh sample, since terminals may have shrunk or grown.
@@ -152,7 +153,7 @@ impl Server {
         let take = async || {
             let host = self.read_host().await;
             let mut books = self.admission.books();
-            self.supply_with(host, &books).judge(need)?;
+            self.supply_with(host, &books, need <= supply::SHELL).judge(need)?;
             books.admitted.insert(id.clone(), need);
             self.admission.leave_line(&mut books, id);
             Ok(())
@@ -164,16 +165,19 @@ impl Server {
         take().await
     }
 
-    fn supply_with(&self, host: Host, books: &Books) -> Supply {
+    /// Mapped files do not count against a shell, since the kernel can drop them to make room.
+    fn supply_with(&self, host: Host, books: &Books, for_shell: bool) -> Supply {
         let (sample, ticks) = (self.sampler.latest(), procfs::ticks_per_second());
         let uptime = Duration::try_from(clock_gettime(ClockId::Boottime)).unwrap_or_default();
         let fleet_max = self.containment().limits.memory_max.map(|bytes| bytes.0);
         self.fleet.read(|registry| {
             let running = registry.unended().map(|record| {
                 let started = Duration::from_millis(record.worker.start_time * 1000 / ticks);
+                let Weight { pss_bytes, held_bytes } =
+                    sample.as_ref().map(|sample| sample.weight_of(record)).unwrap_or_default();
                 Tenant {
                     reserve: record.spec.reserve.map_or(0, |bytes| bytes.0),
-                    used: sample.as_ref().map_or(0, |sample| sample.memory_of(record)),
+                    used: if for_shell { held_bytes } else { held_bytes.max(pss_bytes) },
                     age: uptime.saturating_sub(started),
                 }
             });

@@ -6,7 +6,7 @@ use berth_shared::resources::Bytes;
 use berth_shared::{Code, Error, Result};
 
 /// Up to this a terminal is a plain shell, which is how people free memory: it only has to fit.
-const SHELL: u64 = 16 << 20;
+pub const SHELL: u64 = 16 << 20;
 /// A larger one leaves a twentieth of the host's memory free, but no more than this.
 const MARGIN: u64 = 512 << 20;
 /// The pressure at which larger ones wait. systemd-oomd starts killing at 50.

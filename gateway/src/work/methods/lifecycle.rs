@@ -1,5 +1,6 @@
 //! Launches a terminal in a new worker, and closes it.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,6 +8,7 @@ use std::time::Duration;
 use berth_shared::cgroup::Cgroup;
 use berth_shared::ids::TerminalId;
 use berth_shared::ipc::Role;
+use berth_shared::ipc::disk::{Preflight, Preflighted};
 use berth_shared::ipc::record::{Spec, TerminalRecord};
 use berth_shared::ipc::terminal::Launch;
 use berth_shared::resources::Limits;
@@ -113,16 +115,26 @@ impl Server {
     ) -> Result<Terminal> {
         let Spawned { mut link, process, .. } = worker;
         let (id, terminal) = (record.id.clone(), &self.config.terminal);
+        let environment = self.environment.of(&record);
+        let mirrored = self.journal.mirrored().await;
+        // The TMPDIR comes after the record, so that no crash leaves one that no record names.
+        let preflight = match mirrored {
+            Ok(()) => self.disk.preflights().run(preflight(&record, &environment)).await,
+            Err(_) => Preflighted::default(),
+        };
+        if mirrored.is_ok() && !preflight.has_tmp_dir {
+            tracing::warn!(terminal = %id, path = ?terminal.tmp_dir, "cannot make a TMPDIR, so it starts without one");
+        }
         let launch = Launch {
             record: record.clone(),
             runtime_dir: self.config.runtime_dir.clone(),
-            environment: self.environment.of(&record),
+            environment,
+            preflight,
             grace: Span(terminal.grace),
             history_lines: terminal.history_lines,
             history_bytes: terminal.history_bytes,
             restores: screen.is_some(),
         };
-        let mirrored = self.journal.mirrored().await;
         if mirrored.is_ok() {
             // A worker that cannot be written to has died, which its supervisor finds out.
             let _ = link.send(&launch).await;
@@ -168,6 +180,7 @@ impl Server {
         id: &TerminalId,
         incarnation: u32,
     ) -> Result<(Spawned, Option<Cgroup>)> {
+        self.disk.preflights().warm_up();
         let spawned = link::spawn(Role::Terminal).await;
         let worker = spawned.map_err(|cause| Error::not_started("start a worker", &cause))?;
         let cgroup = self.containment().place(id, incarnation, worker.identity.pid).await;
@@ -176,6 +189,19 @@ impl Server {
 
     pub(super) fn tmp_dir(&self, id: &TerminalId, incarnation: u32) -> PathBuf {
         self.config.terminal.tmp_dir.join(format!("berth-{id}-{incarnation}"))
+    }
+}
+
+/// The disk work that comes before the start of `record`'s program.
+fn preflight(record: &TerminalRecord, environment: &BTreeMap<String, String>) -> Preflight {
+    let program = record.spec.command.first().or(environment.get("SHELL"));
+    let program = program.filter(|program| !program.contains('/'));
+    let path = program.and(environment.get("PATH")).into_iter().flat_map(std::env::split_paths);
+    Preflight {
+        tmp_dir: record.tmp_dir.clone(),
+        program: program.cloned().unwrap_or_default(),
+        // The program starts in that directory, so it needs a folder that is relative to it anyway.
+        path: path.filter(|folder| folder.is_absolute()).collect(),
     }
 }
 

@@ -54,6 +54,12 @@ impl Context {
         if planes.store.state == PlaneState::Stalled {
             stalled_paths.push(server.config.state_dir.display().to_string());
         }
+        let mut folders = server.disk.stalled_folders();
+        folders
+            .extend(server.tmp_disk_is_stalled().then(|| server.config.terminal.tmp_dir.clone()));
+        folders.sort();
+        folders.dedup();
+        stalled_paths.extend(folders.iter().map(|folder| folder.display().to_string()));
         stalled_paths.retain(|_| sees_all);
         let workers = versions.into_iter().map(|((release, protocol), count)| WorkerCount {
             release,

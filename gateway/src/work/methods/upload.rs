@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use berth_shared::Result;
-use berth_shared::ipc::disk::SaveUpload;
+use berth_shared::ipc::disk::{Preflight, SaveUpload};
 use berth_shared::methods::{TerminalUpload, Uploaded};
 use berth_shared::terminal::State;
+use berth_shared::{Code, Error, Result};
 
 use super::{Context, label};
+use crate::work::disk::Kind;
 use crate::work::link;
 
 /// Shorter than a call's deadline, so that the caller learns that it is the disk.
@@ -21,6 +22,33 @@ impl Context {
         let record = self.server.fleet.read(|registry| registry.record(&piece.id).cloned())?;
         let tmp_dir = record.tmp_dir.clone().filter(|_| record.state <= State::Running);
         let tmp_dir = tmp_dir.ok_or_else(|| link::ended(&record))?;
-        self.server.disk.run(SaveUpload { tmp_dir, piece }, WRITE_DEADLINE).await
+        let server = &self.server;
+        let save = || {
+            let job = SaveUpload { tmp_dir: tmp_dir.clone(), piece: piece.clone() };
+            server.disk.run(Kind::Upload, job, WRITE_DEADLINE)
+        };
+        match save().await {
+            Err(error) if error.code == Code::NotFound => {}
+            saved => return saved,
+        }
+
+        // The terminal started while the disk was stalled or full, or its program deleted the folder.
+        let job = Preflight { tmp_dir: Some(tmp_dir.clone()), ..Preflight::default() };
+        if !server.disk.preflights().run(job).await.has_tmp_dir {
+            let is_stalled = server.tmp_disk_is_stalled();
+            let code = if is_stalled { Code::StorageStalled } else { Code::StorageFailed };
+            return Err(Error::new(
+                code,
+                format!("cannot make the terminal's TMPDIR, {tmp_dir:?}"),
+            )
+            .hint("its disk may be stalled or full"));
+        }
+        let state = server.fleet.read(|registry| registry.current(&record).map(|now| now.state));
+        if state.is_some_and(|state| state <= State::Running) {
+            return save().await;
+        }
+        // It has ended meanwhile, and its own removal may have come too early.
+        server.remove_tmp_dir(&tmp_dir).await;
+        Err(link::ended(&record))
     }
 }

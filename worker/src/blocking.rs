@@ -1,0 +1,144 @@
+//! Makes calls that may block for good, and goes on without those that do.
+//!
+//! A thread that waits for a disk cannot be interrupted, so it is left behind and another takes the
+//! rest of the work. A process cannot always exit while it has such a thread.
+
+use std::collections::BTreeSet;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use berth_shared::process;
+
+/// Threads that may be left behind at once. Past this, no further call is tried.
+const BLOCKED_THREADS: usize = 64;
+/// Once one call has blocked, others are likely to, so they get this fraction of the timeout.
+const LATER_TIMEOUT_DIVISOR: u32 = 5;
+
+/// The keys whose calls have not returned. Such a key is not tried again until its call does.
+pub struct Calls<K>(Mutex<BTreeSet<K>>);
+
+impl<K: Ord + Clone + Send + Sync> Calls<K> {
+    pub const fn new() -> Self {
+        Self(Mutex::new(BTreeSet::new()))
+    }
+
+    /// The keys whose calls have not returned yet.
+    pub fn pending(&self) -> Vec<K> {
+        self.keys().iter().cloned().collect()
+    }
+
+    /// Calls `call` for each key in turn. The result is `None` for a call that is still asleep in
+    /// the kernel after `timeout`; its thread drops the value if that ever comes.
+    pub fn map<T: Send + 'static>(
+        &'static self,
+        keys: Vec<K>,
+        mut timeout: Duration,
+        call: impl Fn(&K) -> T + Send + Sync + 'static,
+    ) -> Vec<Option<T>> {
+        let keys: Arc<[K]> = keys.into();
+        let call = Arc::new(call);
+        let later_timeout = timeout / LATER_TIMEOUT_DIVISOR;
+        let mut results = Vec::with_capacity(keys.len());
+        while results.len() < keys.len() && self.keys().len() < BLOCKED_THREADS {
+            let Some((thread, answers)) = self.spawn(keys.clone(), results.len(), call.clone())
+            else {
+                break;
+            };
+            while results.len() < keys.len() {
+                match answers.recv_timeout(timeout) {
+                    Ok(result) => results.push(result),
+                    // It only waits for a core, or has much to do.
+                    Err(RecvTimeoutError::Timeout) if is_runnable(thread) => {}
+                    Err(_) => match answers.try_recv() {
+                        Ok(result) => results.push(result),
+                        Err(_) => {
+                            results.push(None);
+                            timeout = later_timeout;
+                            break;
+                        }
+                    },
+                }
+            }
+        }
+        results.resize_with(keys.len(), || None);
+        results
+    }
+
+    /// Starts a thread on the keys from `first` on. Returns its id, and its results as they come.
+    fn spawn<T: Send + 'static>(
+        &'static self,
+        keys: Arc<[K]>,
+        first: usize,
+        call: Arc<impl Fn(&K) -> T + Send + Sync + 'static>,
+    ) -> Option<(u32, Receiver<Option<T>>)> {
+        let (started, thread) = mpsc::channel();
+        let (results, answers) = mpsc::channel();
+        let work = move || {
+            let _ = started.send(rustix::thread::gettid().as_raw_nonzero().get().cast_unsigned());
+            for key in &keys[first..] {
+                let is_free = self.keys().insert(key.clone());
+                let result = is_free.then(|| call(key));
+                // Locked across the send, so that whoever gets the result finds the key free.
+                let mut pending = self.keys();
+                if let Err(unwanted) = results.send(result) {
+                    // Dropping it may block as well.
+                    drop(pending);
+                    drop(unwanted);
+                    self.keys().retain(|other| !is_free || other != key);
+                    return;
+                }
+                if is_free {
+                    pending.remove(key);
+                }
+            }
+        };
+        std::thread::Builder::new().spawn(work).ok()?;
+        Some((thread.recv().ok()?, answers))
+    }
+
+    fn keys(&self) -> MutexGuard<'_, BTreeSet<K>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn is_runnable(thread: u32) -> bool {
+    process::stat(thread).is_ok_and(|stat| stat.state == 'R')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TIMEOUT: Duration = Duration::from_millis(500);
+
+    #[test]
+    fn a_call_that_blocks_is_left_behind_and_not_repeated_until_it_returns() {
+        static CALLS: Calls<u32> = Calls::new();
+        static GATE: Mutex<()> = Mutex::new(());
+        let double = |number: &u32| {
+            let _passed = (*number == 2).then(|| GATE.lock());
+            number * 2
+        };
+        let closed = GATE.lock();
+        for _ in 0..2 {
+            assert_eq!(CALLS.map(vec![1, 2, 3], TIMEOUT, double), [Some(2), None, Some(6)]);
+            assert_eq!(CALLS.pending(), [2]);
+        }
+        drop(closed);
+        while !CALLS.pending().is_empty() {
+            std::thread::yield_now();
+        }
+        assert_eq!(CALLS.map(vec![2], TIMEOUT, double), [Some(4)]);
+    }
+
+    #[test]
+    fn a_call_that_is_busy_is_waited_for() {
+        static CALLS: Calls<u32> = Calls::new();
+        let spin = |_: &u32| {
+            let began = std::time::Instant::now();
+            while began.elapsed() < TIMEOUT + TIMEOUT / 5 {}
+        };
+        assert_eq!(CALLS.map(vec![1], TIMEOUT, spin), [Some(())]);
+    }
+}
