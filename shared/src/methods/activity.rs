@@ -34,8 +34,8 @@ results! {
         pub id: TerminalId,
         #[serde(default)]
         pub title: String,
-        /// The resident anonymous memory of its processes. Without a memory controller, pages
-        /// that are shared after a fork count twice.
+        /// The proportional set size of its processes, with what they have in swap. A page that
+        /// several processes map is shared out among them.
         pub memory_bytes: u64,
         pub memory_max: Option<u64>,
         pub processes: u32,

@@ -251,8 +251,8 @@ export type ClientId = string;
 
 export type Consumption = { id: TerminalId, title: string, 
 /**
- * The resident anonymous memory of its processes. Without a memory controller, pages
- * that are shared after a fork count twice.
+ * The proportional set size of its processes, with what they have in swap. A page that
+ * several processes map is shared out among them.
  */
 memoryBytes: number, memoryMax: number | null, processes: number, 
 /**
