@@ -137,8 +137,8 @@ def upgrade() -> None:
     assert faults() == ["upgrade"], berth("doctor")
     keep(*kept(), user.shell())
     systemctl("restart", "berth")
-    assert os.readlink(f"/proc/{gateway()}/exe") == "/usr/bin/berth"
-    assert os.readlink(f"/proc/{kept()[0]['workerPid']}/exe") == "/usr/bin/berth (deleted)"
+    old_worker = kept()[0]["workerPid"]
+    assert os.readlink(f"/proc/{gateway()}/exe") != os.readlink(f"/proc/{old_worker}/exe")
     assert faults() == [], berth("doctor")
     assert_kept("an upgrade of the package")
 

@@ -9,6 +9,7 @@ use berth_shared::methods::{TerminalAttach, TerminalList};
 use berth_shared::{Code, limits, rpc};
 use futures_util::{SinkExt, StreamExt};
 use serde_json::{Value, json};
+use tokio::io::AsyncWriteExt;
 use tokio_tungstenite::tungstenite::Message;
 
 use crate::support::*;
@@ -204,5 +205,30 @@ async fn a_busy_port_is_named() {
     let error = cli_error(&second, &["serve", "--listen", &address]).await;
     assert!(error.code == Code::AddressInUse && error.message.contains(&address), "{error:?}");
     assert!(error.hint.unwrap().contains("--listen"));
+    scene.assert_unharmed().await;
+}
+
+#[tokio::test]
+async fn text_that_is_not_utf8_closes_its_socket_with_1007_and_a_broken_frame_with_1002() {
+    let scene = Scene::new().await;
+    // Masked with zeroes: text, text that ends inside a character, a close's reason, a reserved bit.
+    for (frame, code) in [
+        (&b"\x81\x82\0\0\0\0\xff\xfe"[..], 1007),
+        (b"\x01\x81\0\0\0\0\xe2\x80\x81\0\0\0\0\x82", 1007),
+        (b"\x88\x83\0\0\0\0\x03\xe8\xff", 1007),
+        (b"\xc1\x81\0\0\0\0x", 1002),
+    ] {
+        let mut socket = scene.socket().await;
+        socket.get_mut().write_all(frame).await.unwrap();
+        assert_eq!(
+            next_json(&mut socket).await.unwrap().unwrap()["error"]["data"]["code"],
+            "invalid_request"
+        );
+        let close = patiently("the close", socket.next()).await.unwrap().unwrap();
+        assert!(
+            matches!(&close, Message::Close(Some(close)) if u16::from(close.code) == code),
+            "{close:?}"
+        );
+    }
     scene.assert_unharmed().await;
 }

@@ -91,3 +91,24 @@ async fn a_log_that_nobody_reads_is_dropped_and_counted() {
     // Nor does the full pipe keep the gateway from exiting.
     finish(server).await;
 }
+
+/// Only a debug build has a way to cause a panic.
+#[cfg(debug_assertions)]
+#[tokio::test]
+async fn a_panic_under_the_registrys_lock_ends_the_gateway_and_no_terminal() {
+    let (mut server, client) = start().await;
+    let terminal = shell(&client).await;
+    let rename = serde_json::json!({ "id": terminal.id, "title": "\0panic" });
+    assert_eq!(
+        client.call_json("terminal.rename", rename).await.unwrap_err().code,
+        Code::Disconnected
+    );
+    assert_eq!(server.exited().await.unwrap().code(), Some(101));
+    assert!(server.log().contains("a fault in Berth"), "{}", server.log());
+
+    server.start().await.unwrap();
+    let client = loaded(&server).await;
+    assert_eq!(show(&client, &terminal.id).await.pid, terminal.pid);
+    assert_responds(&client, &terminal.id).await;
+    finish(server).await;
+}

@@ -1,8 +1,10 @@
 //! Who may reach the server, and what each token may do there.
 
 mod account;
+mod descriptors;
 mod doors;
 mod private;
+mod quotas;
 mod roles;
 mod tokens;
 

@@ -45,6 +45,43 @@ async fn files_and_sockets_are_private_whatever_the_umask_and_programs_get_the_u
 }
 
 #[tokio::test]
+async fn commands_hooks_and_checkouts_get_no_more_than_the_users_umask_allows() {
+    for mask in [0o077, 0o027] {
+        let mut server = builder().prepare().unwrap();
+        let script = format!(r#"umask {mask:o}; exec "$@""#);
+        server.start_with(serve_through(&server, "sh", &["-c", &script, "sh"])).await.unwrap();
+        let client = loaded(&server).await;
+        let id = sh(&client, "umask; exec cat").await.id;
+        wait_for_text(&client, &id, &format!("^{mask:04o}$")).await;
+
+        let repo = server.root().join("app");
+        let mut setup = with_env_of(&server, "sh");
+        setup.args(["-ec", REPOSITORY, "sh"]).arg(&repo);
+        assert!(setup.status().unwrap().success());
+        cli(&server, &["repo", "add", repo.to_str().unwrap()]).await;
+        cli(&server, &["repo", "trust", "app"]).await;
+        let create = ["worktree", "create", "--repo", "app", "--name", "new"];
+        let checkout = PathBuf::from(cli(&server, &create).await["path"].as_str().unwrap());
+        let made = [walk(&checkout), walk(&repo.join(".git/worktrees"))].concat();
+        for name in ["src/main.c", ".env", "from-hook"] {
+            assert!(made.contains(&checkout.join(name)), "{name} is not in {made:#?}");
+        }
+        for path in made.iter().map(PathBuf::as_path).chain(checkout.parent()) {
+            let mode = path.metadata().unwrap().mode();
+            assert_eq!(mode & mask, 0, "{path:?} has mode {mode:o}");
+            assert_eq!(mode & 0o040, !mask & 0o040, "{path:?} has mode {mode:o}");
+        }
+        finish(server).await;
+    }
+}
+
+/// Makes a repository at `$1`, with a file to copy and a setup hook.
+const REPOSITORY: &str = r#"
+    umask 022; git init -q "$1"; cd "$1"; mkdir src; touch src/main.c .env; echo .env > .gitignore
+    printf '[hooks]\nsetup = "touch from-hook"\n[files]\ncopy = [".env"]\n' > berth.toml
+    git add -A; git -c user.name=Test -c user.email=test@example.test commit -qm first"#;
+
+#[tokio::test]
 async fn no_secret_is_on_disk_in_the_log_or_in_a_programs_environment() {
     let inherited = "a-secret-of-the-servers-session";
     let builder = builder().args(["--log-level", "trace"]);

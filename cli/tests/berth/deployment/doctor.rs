@@ -5,10 +5,10 @@ use serde_json::Value;
 
 use super::*;
 
-struct Report(Vec<Value>);
+pub struct Report(Vec<Value>);
 
 /// Also checks that the exit status follows the findings, and that each fault has a fix.
-async fn doctor(server: &Server) -> Report {
+pub async fn doctor(server: &Server) -> Report {
     let printed = server.cli(&["doctor"]).await.unwrap();
     let result = printed.json().unwrap();
     let findings = result["findings"].as_array().unwrap().clone();
@@ -21,8 +21,12 @@ async fn doctor(server: &Server) -> Report {
 }
 
 impl Report {
+    pub fn has(&self, check: &str) -> bool {
+        self.0.iter().any(|finding| finding["check"] == check)
+    }
+
     #[track_caller]
-    fn assert(&self, check: &str, status: &str, words: &str) {
+    pub fn assert(&self, check: &str, status: &str, words: &str) {
         let fits = |finding: &Value| {
             finding["check"] == check
                 && finding["status"] == status

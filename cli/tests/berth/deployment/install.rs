@@ -74,3 +74,13 @@ async fn someones_own_unit_is_neither_replaced_nor_removed() {
         assert_eq!(std::fs::read_to_string(folder.join("berth.service")).unwrap(), "[Service]\n");
     }
 }
+
+#[tokio::test]
+async fn the_service_keeps_the_umask_of_whoever_installs_it() {
+    let (server, folder) = with_systemctl(NOTHING_ACTIVE);
+    let mut install = with_env_of(&server, "sh");
+    install.args(["-c", r#"umask 027; exec "$0" service install"#, binary()]);
+    assert!(install.output().unwrap().status.success());
+    let service = std::fs::read_to_string(folder.join("berth.service")).unwrap();
+    assert!(service.lines().any(|line| line == "UMask=0027"), "{service}");
+}

@@ -5,7 +5,9 @@
 mod activation;
 mod doctor;
 mod forwarded;
+mod in_memory;
 mod install;
+mod kernel;
 mod package;
 mod proxies;
 mod proxy;
