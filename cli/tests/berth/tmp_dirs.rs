@@ -10,14 +10,14 @@ use berth_shared::ids::TerminalId;
 use berth_shared::methods::{
     ServerStats, TerminalCreate, TerminalRestart, TerminalSplit, TerminalUpload,
 };
-use berth_shared::terminal::{Cause, State};
+use berth_shared::terminal::State;
 use berth_shared::{Code, Result};
 use futures_util::future::join_all;
 
-use crate::remains::{hasty, names_in, wait_until_gone, worker_of};
+use crate::remains::{hasty, names_in};
 use crate::support::*;
 
-fn folder_on(disk: &Disk, name: &str) -> PathBuf {
+pub fn folder_on(disk: &Disk, name: &str) -> PathBuf {
     let path = disk.path().join(name);
     std::fs::create_dir(&path).unwrap();
     path
@@ -39,7 +39,7 @@ async fn upload(client: &Client, id: &TerminalId) -> Result<String> {
     Ok(client.call(piece).await?.path.unwrap())
 }
 
-async fn wait_until_empty(folder: &Path) {
+pub async fn wait_until_empty(folder: &Path) {
     eventually("every TMPDIR to go", async || names_in(folder).is_empty()).await;
 }
 
@@ -163,42 +163,4 @@ async fn systemd_tmpfiles_spares_a_quiet_terminals_tmp_dir_with_no_gateway_runni
     close(&client, &terminal.id).await;
     wait_until_empty(&tmp).await;
     finish(server).await;
-}
-
-#[tokio::test]
-async fn stuck_removals_are_shown_and_hold_up_neither_a_sweep_nor_the_fleets_limit() {
-    const STUCK: usize = 10;
-    isolated(async |sandbox| {
-        let disk = sandbox.disk(Kind::Ext4).unwrap();
-        let tmp = folder_on(&disk, "tmp");
-        let builder = hasty().env("BERTH_TERMINAL_TMP_DIR", &tmp);
-        let builder = builder.env("BERTH_FLEET_SAMPLE_INTERVAL", "100ms");
-        let (server, client) = start_with(builder.args(["--fleet-memory-max", "150M"])).await;
-        let mut closing = Vec::new();
-        for _ in 0..STUCK {
-            closing.push(create(&client, &["cat"]).await.id);
-        }
-        let orphaned = sh(&client, "trap '' HUP; echo up; exec sleep 600").await;
-        wait_for_text(&client, &orphaned.id, "up").await;
-        let orphan = identity(orphaned.pid.unwrap());
-        let fill = "import time; input(); a = b'x' * (200 << 20); time.sleep(600)";
-        let hog = create(&client, &["python3", "-c", fill]).await;
-
-        let stall = disk.stall().unwrap();
-        join_all(closing.iter().map(|id| close(&client, id))).await;
-        signal(&worker_of(&orphaned), Signal::KILL);
-        send(&client, &hog.id, "\r").await;
-        wait_until_gone(&[orphan]).await;
-        assert_eq!(wait_for_exit(&client, &hog.id).await.exit.unwrap().cause, Cause::OutOfMemory);
-        eventually("stats to show the stuck workers", async || {
-            let stats = client.call(ServerStats {}).await.unwrap();
-            stats.stuck_disk_workers >= 8 && stats.stalled_paths == [tmp.display().to_string()]
-        })
-        .await;
-
-        drop(stall);
-        wait_until_empty(&tmp).await;
-        finish(server).await;
-    })
-    .await;
 }

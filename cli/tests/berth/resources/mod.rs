@@ -5,6 +5,7 @@ mod cgroups;
 mod figures;
 mod forks;
 mod limits;
+mod stalls;
 
 use berth_shared::client::Client;
 use berth_shared::methods::{ServerStats, TerminalCreate};
