@@ -1,5 +1,7 @@
 //! What a command works with: where its output goes, and which server it means.
 
+use std::io::IsTerminal;
+
 use berth_shared::client::Endpoint;
 use berth_shared::methods::Method;
 use berth_shared::{Result, paths};
@@ -35,7 +37,8 @@ impl Context {
             Some(name) => hosts::Hosts::load(&self.global)?.endpoint(name)?,
             None => self.local_endpoint()?,
         };
-        Link::open(endpoint).await
+        let shows_progress = self.host.is_some() && std::io::stderr().is_terminal();
+        Ok(Link { shows_progress, ..Link::open(endpoint).await? })
     }
 
     /// The whole of most commands: one call that is safe to repeat, and its result printed.

@@ -10,6 +10,8 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::Instant;
 
+use crate::output::with_progress;
+
 /// How long a call waits for a server that went away under it: a service manager's restart.
 const PATIENCE: Duration = Duration::from_secs(15);
 
@@ -22,16 +24,26 @@ pub struct Reply<T> {
 pub struct Link {
     pub endpoint: Endpoint,
     pub client: Client,
+    /// Whether long transfers draw their progress on standard error.
+    pub shows_progress: bool,
 }
 
 impl Link {
     pub async fn open(endpoint: Endpoint) -> Result<Self> {
-        Ok(Self { client: Client::connect(&endpoint).await?, endpoint })
+        Ok(Self { client: Client::connect(&endpoint).await?, endpoint, shows_progress: false })
+    }
+
+    /// Awaits something that the server sends, with a line of progress if that takes long.
+    pub async fn receive<T>(&self, answer: impl Future<Output = T>) -> T {
+        match self.shows_progress {
+            true => with_progress(&self.client, answer).await,
+            false => answer.await,
+        }
     }
 
     pub async fn call_once<M: Method>(&self, params: &M) -> Result<Reply<M::Output>> {
         let params = serde_json::to_value(params).map_err(Error::internal)?;
-        read_reply::<M>(self.client.call_json(M::NAME, params).await?)
+        read_reply::<M>(self.receive(self.client.call_json(M::NAME, params)).await?)
     }
 
     /// Makes a call that is safe to repeat, and repeats it if the connection drops first.
@@ -44,7 +56,7 @@ impl Link {
     pub async fn call_json(&mut self, method: &str, params: Value) -> Result<Value> {
         let mut deadline = None;
         loop {
-            match self.client.call_json(method, params.clone()).await {
+            match self.receive(self.client.call_json(method, params.clone())).await {
                 Err(error) if error.code == Code::Disconnected => {
                     let deadline = *deadline.get_or_insert_with(|| Instant::now() + PATIENCE);
                     let reopened = tokio::time::timeout_at(deadline, self.reopen()).await;

@@ -1,10 +1,12 @@
 //! Binary frames, as clients and workers send them.
 
 use berth_shared::Code;
-use berth_shared::frame::{Body, End, Frame, Theme, View};
+use berth_shared::frame::{Body, End, Frame, HEADER_BYTES, Theme, View};
+use berth_shared::pacing::{Pacer, PacingFrame, Piece, Received};
 use berth_shared::terminal::Size;
 
 pub fn check(bytes: &[u8]) {
+    check_pacing(bytes);
     match Frame::decode(bytes.to_vec().into()) {
         Ok(frame) => {
             let encoded = frame.encode();
@@ -17,6 +19,22 @@ pub fn check(bytes: &[u8]) {
         }
         Err(error) => assert_eq!(error.code, Code::InvalidRequest),
     }
+}
+
+/// Gives the bytes to a server that already has the first piece of a text.
+fn check_pacing(bytes: &[u8]) {
+    let pacer = Pacer::<()>::server();
+    pacer.receive(piece(0, "first ").into()).unwrap();
+    match pacer.receive(bytes.to_vec().into()) {
+        Ok(Received::Nothing) => assert!(pacer.progress().done < pacer.progress().total),
+        Ok(Received::Text(text)) => assert!(text.as_bytes().ends_with(&bytes[HEADER_BYTES..])),
+        Ok(Received::Frame(frame)) => assert_eq!(frame, bytes),
+        Err(error) => assert!([Code::InvalidRequest, Code::LimitReached].contains(&error.code)),
+    }
+}
+
+fn piece(offset: u64, data: &'static str) -> Vec<u8> {
+    PacingFrame::Piece(Piece { number: 3, total: 10, offset, data: data.into() }).encode()
 }
 
 pub fn samples() -> Vec<Vec<u8>> {
@@ -37,5 +55,7 @@ pub fn samples() -> Vec<Vec<u8>> {
         Body::View(View { cols: 80, rows: 24, claim: true, theme: Some(theme) }),
         Body::Detach,
     ];
-    bodies.map(|body| Frame { stream: 3, incarnation: 1, body }.encode()).into()
+    let frames = bodies.map(|body| Frame { stream: 3, incarnation: 1, body }.encode());
+    let pacing = [piece(6, "la"), piece(6, "last"), PacingFrame::Ack { received: 4096 }.encode()];
+    frames.into_iter().chain(pacing).collect()
 }

@@ -17,6 +17,8 @@ pub struct Request {
     pub id: Option<Value>,
     pub method: String,
     pub params: Option<Box<RawValue>>,
+    /// Makes the call conditional: the digest of the result that the caller holds, or empty.
+    pub digest: Option<String>,
 }
 
 impl Request {
@@ -31,6 +33,8 @@ impl Request {
             #[serde(borrow)]
             method: Option<&'a RawValue>,
             params: Option<Box<RawValue>>,
+            #[serde(borrow)]
+            digest: Option<&'a RawValue>,
         }
 
         /// Tells `"id": null` from no id.
@@ -67,7 +71,11 @@ impl Request {
         let Some(method) = envelope.method.and_then(short) else {
             return Err(invalid(reply_id(), "\"method\" must be a short string"));
         };
-        Ok(Self { id, method, params: envelope.params })
+        let digest = match envelope.digest.map(short) {
+            Some(None) => return Err(invalid(reply_id(), "\"digest\" must be a short string")),
+            digest => digest.flatten(),
+        };
+        Ok(Self { id, method, params: envelope.params, digest })
     }
 }
 
@@ -107,6 +115,11 @@ pub fn request(id: u64, method: &str, params: &Value) -> String {
 /// A reply around a result that is already JSON.
 pub fn success(id: &Value, result: &str) -> String {
     format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{result}}}"#)
+}
+
+/// The reply to a conditional call. `digest` needs no escaping.
+pub fn success_with_digest(id: &Value, result: &str, digest: &str) -> String {
+    format!(r#"{{"jsonrpc":"2.0","id":{id},"digest":"{digest}","result":{result}}}"#)
 }
 
 pub fn failure(id: &Value, error: &Error) -> String {

@@ -18,7 +18,7 @@ const FONT_PATIENCE_MS = 3000;
 const base = new URL(".", location.href);
 
 const dial: Dial = (events) => {
-  const socket = new WebSocket(new URL("ws", base).href.replace(/^http/, "ws"));
+  const socket = new WebSocket(new URL("ws?pacing=1", base).href.replace(/^http/, "ws"));
   socket.binaryType = "arraybuffer";
   socket.addEventListener("open", events.open);
   socket.addEventListener("close", events.closed);

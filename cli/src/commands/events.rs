@@ -1,8 +1,10 @@
 //! `berth events`: a line for every change to the server's terminals and tabs.
 
+use berth_shared::methods::EventCursor;
 use berth_shared::workspace::{Change, Event};
 use berth_shared::{Code, Result};
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::{tab, terminal};
 use crate::context::Context;
@@ -12,18 +14,24 @@ use crate::output::{self, count, escape, name, note};
 pub async fn run(context: &Context) -> Result<()> {
     let mut link = context.connect().await?;
     output::while_read(async {
+        let mut since = None;
         loop {
-            let error = match link.client.subscribe_json().await {
+            let error = match link.client.resume_json(since.clone()).await {
                 Ok(mut events) => {
-                    while let Some(event) = events.recv().await {
+                    while let Some(event) = link.receive(events.recv()).await {
+                        since = cursor_of(&event);
                         let known = || Event::deserialize(&event).map(|event| describe(&event));
                         context.output.result(&event, || escape(&known().unwrap_or_default()));
                     }
                     link.client.ended().await
                 }
+                // The server cannot resume, so it is asked for a snapshot.
+                Err(error) if error.code == Code::InvalidParams && since.take().is_some() => {
+                    continue;
+                }
                 Err(error) => error,
             };
-            // A reader that falls far behind is dropped, and catches up with the next snapshot.
+            // A reader that falls far behind is dropped, and catches up when it is back.
             if !is_passing(&error) && error.code != Code::LimitReached {
                 return Err(error);
             }
@@ -32,6 +40,11 @@ pub async fn run(context: &Context) -> Result<()> {
         }
     })
     .await
+}
+
+fn cursor_of(event: &Value) -> Option<EventCursor> {
+    let epoch = Deserialize::deserialize(&event["epoch"]).ok()?;
+    Some(EventCursor { epoch, revision: event["revision"].as_u64()? })
 }
 
 fn describe(event: &Event) -> String {

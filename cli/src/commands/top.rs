@@ -47,6 +47,8 @@ impl Top {
         }
         let mut link = context.connect().await?;
         let mut stats = link.call(&ServerStats {}).await?.value;
+        // From here on the screen is ours, and a line of progress would spoil it.
+        link.shows_progress = false;
         let mut fatal = Fatal::catch()?;
         let mut tty = Tty::take_over("berth top".to_owned())?;
         let (updates, mut updated) = tokio::sync::mpsc::channel(1);

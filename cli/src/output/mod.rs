@@ -1,6 +1,7 @@
 //! All that a command prints: one JSON object, or text for people.
 
 mod escape;
+mod progress;
 mod table;
 mod units;
 
@@ -11,6 +12,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use serde::Serialize;
 
 pub use self::escape::{escape, escape_controls};
+pub use self::progress::with_progress;
 pub use self::table::{fields, table};
 pub use self::units::{bytes, count, limits, name, roughly};
 

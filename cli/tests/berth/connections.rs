@@ -1,5 +1,7 @@
 //! Clients that come in crowds, vanish, fall silent or never read.
 
+pub mod slow_link;
+
 use std::time::Duration;
 
 use berth_loadtest::process::raise_descriptor_limit;

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use berth_shared::frame::Frame;
 use berth_shared::methods::{self, AuthLogin, Method, Pong, ServerPing};
+use berth_shared::pacing::{PacingFrame, Received};
 use berth_shared::rpc::{self, Request};
 use berth_shared::{Code, Error, Result, limits};
 use bytes::Bytes;
@@ -15,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use super::outbox::Outbox;
 use super::socket::{Dialogue, Farewell};
 use super::stream::Streams;
-use super::{Door, Front};
+use super::{Door, Front, digest};
 use crate::auth::Grant;
 use crate::bridge::{Outcome, Session, Task, read_params};
 
@@ -73,6 +74,33 @@ impl Dialogue for Connection {
     }
 
     fn handle_text(self: &Arc<Self>, text: &str) -> Result<(), Farewell> {
+        if let Some(pacer) = self.outbox.pacer() {
+            pacer.count_received(text.len());
+        }
+        self.handle_request(text)
+    }
+
+    fn handle_binary(self: &Arc<Self>, bytes: Bytes) -> Result<(), Farewell> {
+        let Some(pacer) = self.outbox.pacer() else { return self.handle_frame(bytes) };
+        if !self.session.initialized()
+            && !matches!(PacingFrame::decode(&bytes), Ok(Some(PacingFrame::Ack { .. })))
+        {
+            return Err(Farewell::unauthorized(not_logged_in()));
+        }
+        match pacer.receive(bytes) {
+            Ok(Received::Nothing) => Ok(()),
+            Ok(Received::Text(text)) => self.handle_request(&text),
+            Ok(Received::Frame(bytes)) => self.handle_frame(bytes),
+            Err(error) => {
+                let code = if error.code == Code::LimitReached { 1009 } else { 1002 };
+                Err(Farewell { code, error: Some(error) })
+            }
+        }
+    }
+}
+
+impl Connection {
+    fn handle_request(self: &Arc<Self>, text: &str) -> Result<(), Farewell> {
         let session = self.session.get();
         if session.is_none() {
             if text.len() > limits::LOGIN_MESSAGE_BYTES {
@@ -83,7 +111,7 @@ impl Dialogue for Connection {
                 return Err(Farewell::unauthorized(not_logged_in()));
             }
         }
-        let Request { id, method, params } = match Request::parse(text) {
+        let Request { id, method, params, digest } = match Request::parse(text) {
             Ok(request) => request,
             Err((id, error)) => {
                 self.answer(Some(&id), Err(error));
@@ -108,7 +136,7 @@ impl Dialogue for Connection {
             }
             (_, Some(session)) => {
                 let task = Task::Call { session: session.clone(), method, params };
-                self.submit(&id, task, |_, outcome| Ok(outcome)).map(|()| None)
+                self.submit(&id, digest, task, |_, outcome| Ok(outcome)).map(|()| None)
             }
         };
         if let Some(result) = answered.transpose() {
@@ -117,7 +145,7 @@ impl Dialogue for Connection {
         Ok(())
     }
 
-    fn handle_binary(&self, bytes: Bytes) -> Result<(), Farewell> {
+    fn handle_frame(&self, bytes: Bytes) -> Result<(), Farewell> {
         let session = self.session.get().ok_or_else(|| Farewell::unauthorized(not_logged_in()))?;
         match Frame::decode(bytes) {
             Ok(frame) => match session.grant.permit_frame(&frame.body) {
@@ -128,9 +156,7 @@ impl Dialogue for Connection {
         }
         Ok(())
     }
-}
 
-impl Connection {
     /// Returns the result, or nothing if it follows from the work plane.
     fn log_in(self: &Arc<Self>, id: &Option<Value>, login: AuthLogin) -> Result<Option<String>> {
         match (login.token, login.code) {
@@ -144,7 +170,7 @@ impl Connection {
                     let session = connection.admit(&token)?;
                     Ok(Outcome::of(&methods::Session { token: Some(token), ..session }))
                 };
-                self.submit(id, Task::Redeem { code }, redeemed).map(|()| None)
+                self.submit(id, None, Task::Redeem { code }, redeemed).map(|()| None)
             }
             _ => Err(Error::invalid("auth.login takes either a token or a code")),
         }
@@ -164,9 +190,11 @@ impl Connection {
     }
 
     /// Hands a task to the work plane. Its reply is sent when it comes, after `then` has seen it.
+    /// `held` is the digest of a conditional call.
     fn submit(
         self: &Arc<Self>,
         id: &Option<Value>,
+        held: Option<String>,
         task: Task,
         then: fn(&Self, Outcome) -> Result<Outcome>,
     ) -> Result<()> {
@@ -181,7 +209,7 @@ impl Connection {
             let (id, outbox) = (id?, &connection.outbox);
             match outcome.and_then(|outcome| then(&connection, outcome)) {
                 Ok(Outcome { result, hold, stream: None }) => {
-                    outbox.send(rpc::success(&id, &result), hold)
+                    outbox.send(digest::success(&id, &result, held.as_deref()).await, hold)
                 }
                 Ok(Outcome { result, hold, stream: Some(upstream) }) => {
                     let (written, announced) = oneshot::channel::<()>();

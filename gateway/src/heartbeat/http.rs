@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
 use axum::{Extension, Json, Router};
 use berth_shared::stats::Status;
-use berth_shared::{Code, Error, Result};
+use berth_shared::{Code, Error, Result, pacing};
 use serde_json::json;
 use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
 
@@ -80,7 +80,15 @@ async fn log_in(
         .and_then(|grant| grant.iter().try_for_each(|grant| door.log_in(grant)).map(|()| grant));
     match admitted {
         Ok(grant) => {
-            upgrade(front.clone(), request, |outbox| Connection::new(front, door, outbox, grant))
+            let query = request.uri().query().unwrap_or_default();
+            let paced = query.split('&').any(|pair| pair == pacing::QUERY);
+            let response = upgrade(front.clone(), request, move |outbox| {
+                if paced {
+                    outbox.start_pacing();
+                }
+                Connection::new(front, door, outbox, grant)
+            });
+            (paced.then_some([(pacing::HEADER, "1")]), response).into_response()
         }
         Err(error) => refusal(error),
     }

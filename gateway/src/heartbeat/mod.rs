@@ -3,6 +3,7 @@
 
 mod accept;
 mod connection;
+mod digest;
 mod forwarded;
 mod http;
 mod lobby;

@@ -1,13 +1,16 @@
 //! What waits to be written to one WebSocket, and the order in which it goes.
+//!
+//! Messages go whole and in turn, unless the client has asked for [pacing](berth_shared::pacing).
 
 use std::any::Any;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use berth_shared::limits;
+use berth_shared::pacing::{self, Lane, Pacer, PacingFrame};
 use bytes::Bytes;
 use futures_util::{Sink, SinkExt};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::protocol::CloseFrame;
 use tokio_tungstenite::tungstenite::protocol::frame::Frame;
@@ -19,9 +22,21 @@ use tokio_util::sync::CancellationToken;
 const QUEUED_FRAMES: usize = 2;
 /// What a queued message costs besides its text, so that tiny ones are bounded too.
 const TEXT_OVERHEAD: usize = 128;
+/// Without pacing, a ping follows this many bytes. A proxy's buffer can hold the periodic pings
+/// back for minutes, and the pongs to these show that the client is receiving meanwhile.
+const BYTES_PER_PING: usize = 128 * 1024;
+
+/// Comes back from the pacer with the last byte of a message.
+pub(super) struct Receipt {
+    /// What the message counts for among the socket's unread bytes.
+    cost: usize,
+    _hold: Option<Box<dyn Any + Send>>,
+}
 
 struct Text {
     text: String,
+    /// Under pacing it may overtake all that is not in its lane.
+    lane: Option<Lane>,
     hold: Option<Box<dyn Any + Send>>,
     /// Closes the socket after the text.
     close: Option<CloseFrame>,
@@ -34,6 +49,9 @@ pub struct Outbox {
     texts: mpsc::UnboundedSender<Text>,
     frames: mpsc::Sender<Bytes>,
     queued: Arc<AtomicUsize>,
+    long_bytes: Arc<AtomicU64>,
+    /// Only the heartbeat plane uses it, since it has a lock.
+    pacer: Arc<OnceLock<Box<Pacer<Receipt>>>>,
     pub(super) overflowed: CancellationToken,
 }
 
@@ -43,6 +61,9 @@ pub struct Writer {
     texts: mpsc::UnboundedReceiver<Text>,
     frames: mpsc::Receiver<Bytes>,
     queued: Arc<AtomicUsize>,
+    pacer: Arc<OnceLock<Box<Pacer<Receipt>>>>,
+    long_bytes: Arc<AtomicU64>,
+    bytes_since_ping: usize,
 }
 
 impl Outbox {
@@ -56,21 +77,56 @@ impl Outbox {
             texts: texts.0,
             frames: frames.0,
             queued: queued.clone(),
+            long_bytes: Arc::default(),
+            pacer: Arc::default(),
             overflowed: CancellationToken::new(),
         };
-        let writer =
-            Writer { pings: pings.1, urgent: urgent.1, texts: texts.1, frames: frames.1, queued };
+        let writer = Writer {
+            pings: pings.1,
+            urgent: urgent.1,
+            texts: texts.1,
+            frames: frames.1,
+            queued,
+            pacer: outbox.pacer.clone(),
+            long_bytes: outbox.long_bytes.clone(),
+            bytes_since_ping: 0,
+        };
         (Arc::new(outbox), writer)
+    }
+
+    /// Turns pacing on, before the writer starts.
+    pub(super) fn start_pacing(&self) {
+        self.pacer.get_or_init(|| Box::new(Pacer::server()));
+    }
+
+    /// Whether the client has asked for pacing.
+    pub fn is_paced(&self) -> bool {
+        self.pacer.get().is_some()
+    }
+
+    /// Rises while the client is taking long messages, and not for pings and short replies.
+    pub fn long_bytes_written(&self) -> u64 {
+        self.long_bytes.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn pacer(&self) -> Option<&Pacer<Receipt>> {
+        self.pacer.get().map(Box::as_ref)
     }
 
     /// Queues a reply or a notification. `hold` is dropped once it has been written.
     pub fn send(&self, text: String, hold: Option<Box<dyn Any + Send>>) {
-        self.push(&self.texts, Text { text, hold, close: None });
+        self.push(&self.texts, Text { text, lane: None, hold, close: None });
+    }
+
+    /// As [`Outbox::send`], for an event, which no later event may overtake.
+    pub fn send_event(&self, text: String, hold: Option<Box<dyn Any + Send>>) {
+        let lane = Some(Lane::Named("events".to_owned()));
+        self.push(&self.texts, Text { text, lane, hold, close: None });
     }
 
     /// Queues an answer of the heartbeat plane's own, ahead of the others.
     pub fn send_first(&self, text: String) {
-        self.push(&self.urgent, Text { text, hold: None, close: None });
+        self.push(&self.urgent, Text { text, lane: None, hold: None, close: None });
     }
 
     pub(super) fn ping(&self) {
@@ -80,7 +136,7 @@ impl Outbox {
     /// Ends the socket ahead of all queued replies and output, with `text` unless it is empty.
     pub(super) fn close(&self, text: String, close: CloseFrame) {
         self.queued.fetch_add(text.len() + TEXT_OVERHEAD, Ordering::Relaxed);
-        let _ = self.urgent.send(Text { text, hold: None, close: Some(close) });
+        let _ = self.urgent.send(Text { text, lane: None, hold: None, close: Some(close) });
     }
 
     /// Waits for a turn. Returns false once the socket has closed.
@@ -88,13 +144,32 @@ impl Outbox {
         self.frames.send(frame).await.is_ok()
     }
 
+    /// As [`Outbox::frame`], for a frame of the native protocol's stream `stream`.
+    pub(super) async fn stream_frame(&self, stream: u32, frame: Bytes) -> bool {
+        let Some(pacer) = self.pacer() else { return self.frame(frame).await };
+        let cost = frame.len() + TEXT_OVERHEAD;
+        if !self.reserve(cost) {
+            return false;
+        }
+        let (hold, written) = oneshot::channel::<()>();
+        let receipt = Receipt { cost, _hold: Some(Box::new(hold)) };
+        pacer.push(Some(Lane::Stream(stream)), Message::Binary(frame), receipt);
+        let _ = written.await;
+        true
+    }
+
     fn push(&self, queue: &mpsc::UnboundedSender<Text>, text: Text) {
-        let before = self.queued.fetch_add(text.text.len() + TEXT_OVERHEAD, Ordering::Relaxed);
-        if before > limits::UNREAD_REPLY_BYTES {
-            self.overflowed.cancel();
-        } else if !self.overflowed.is_cancelled() {
+        if self.reserve(text.text.len() + TEXT_OVERHEAD) {
             let _ = queue.send(text);
         }
+    }
+
+    /// Counts bytes as unread. Returns false if there are too many, which ends the socket.
+    fn reserve(&self, cost: usize) -> bool {
+        if self.queued.fetch_add(cost, Ordering::Relaxed) > limits::UNREAD_REPLY_BYTES {
+            self.overflowed.cancel();
+        }
+        !self.overflowed.is_cancelled()
     }
 }
 
@@ -111,6 +186,9 @@ impl Writer {
         mut self,
         sink: &mut S,
     ) -> Result<(), S::Error> {
+        if let Some(pacer) = self.pacer.clone().get() {
+            return self.run_paced(pacer, sink).await;
+        }
         loop {
             let text = tokio::select! {
                 biased;
@@ -121,12 +199,12 @@ impl Writer {
                 Some(text) = self.urgent.recv() => text,
                 Some(text) = self.texts.recv() => text,
                 Some(frame) = self.frames.recv() => {
-                    sink.send(Message::Binary(frame)).await?;
+                    self.write(sink, Message::Binary(frame)).await?;
                     continue;
                 }
                 else => return Ok(()),
             };
-            let Text { text, hold, close } = text;
+            let Text { text, hold, close, .. } = text;
             let cost = text.len() + TEXT_OVERHEAD;
             self.write_text(sink, text.into()).await?;
             self.queued.fetch_sub(cost, Ordering::Relaxed);
@@ -134,6 +212,65 @@ impl Writer {
             if close.is_some() {
                 return sink.send(Message::Close(close)).await;
             }
+        }
+    }
+
+    async fn run_paced<S: Sink<Message> + Unpin>(
+        &mut self,
+        pacer: &Pacer<Receipt>,
+        sink: &mut S,
+    ) -> Result<(), S::Error> {
+        // A browser cannot read the upgrade's headers, and learns from this that it is paced.
+        sink.send(Message::binary(PacingFrame::Ack { received: 0 }.encode())).await?;
+        loop {
+            tokio::select! {
+                biased;
+                Some(()) = self.pings.recv() => sink.send(Message::Ping(Bytes::new())).await?,
+                Some(Text { text, close, .. }) = self.urgent.recv() => {
+                    let cost = text.len() + TEXT_OVERHEAD;
+                    pacer.count_sent(text.len());
+                    if !text.is_empty() {
+                        sink.send(Message::text(text)).await?;
+                    }
+                    self.queued.fetch_sub(cost, Ordering::Relaxed);
+                    if close.is_some() {
+                        return sink.send(Message::Close(close)).await;
+                    }
+                }
+                Some(Text { text, lane, hold, .. }) = self.texts.recv() => {
+                    let receipt = Receipt { cost: text.len() + TEXT_OVERHEAD, _hold: hold };
+                    pacer.push(lane, Message::text(text), receipt);
+                }
+                (message, receipt) = pacer.next() => {
+                    self.count_if_long(&message);
+                    sink.send(message).await?;
+                    if let Some(receipt) = receipt {
+                        self.queued.fetch_sub(receipt.cost, Ordering::Relaxed);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Writes a message or a fragment without pacing, and a ping after it if one is due.
+    async fn write<S: Sink<Message> + Unpin>(
+        &mut self,
+        sink: &mut S,
+        message: Message,
+    ) -> Result<(), S::Error> {
+        self.count_if_long(&message);
+        self.bytes_since_ping += message.len();
+        sink.send(message).await?;
+        if self.pings.try_recv().is_ok() || self.bytes_since_ping >= BYTES_PER_PING {
+            self.bytes_since_ping = 0;
+            sink.send(Message::Ping(Bytes::new())).await?;
+        }
+        Ok(())
+    }
+
+    fn count_if_long(&self, message: &Message) {
+        if message.len() >= pacing::MIN_PIECE_BYTES {
+            self.long_bytes.fetch_add(message.len() as u64, Ordering::Relaxed);
         }
     }
 
@@ -146,16 +283,9 @@ impl Writer {
         let mut kind = Data::Text;
         while !text.is_empty() {
             let fragment = text.split_to(text.len().min(limits::FRAME_DATA_BYTES));
-            sink.send(Message::Frame(Frame::message(
-                fragment,
-                OpCode::Data(kind),
-                text.is_empty(),
-            )))
-            .await?;
+            let fragment = Frame::message(fragment, OpCode::Data(kind), text.is_empty());
+            self.write(sink, Message::Frame(fragment)).await?;
             kind = Data::Continue;
-            if self.pings.try_recv().is_ok() {
-                sink.send(Message::Ping(Bytes::new())).await?;
-            }
         }
         Ok(())
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use berth_shared::metered::Meter;
 use berth_shared::{Code, Error, limits};
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
@@ -39,7 +40,7 @@ pub struct Farewell {
 /// What the messages of one socket mean. Nothing but `lapsed` waits.
 pub trait Dialogue: Send + Sync {
     fn handle_text(self: &Arc<Self>, text: &str) -> Result<(), Farewell>;
-    fn handle_binary(&self, bytes: Bytes) -> Result<(), Farewell>;
+    fn handle_binary(self: &Arc<Self>, bytes: Bytes) -> Result<(), Farewell>;
     /// Waits until the socket has no right to stay.
     fn lapsed(&self) -> impl Future<Output = Farewell> + Send;
     /// Cancelled when the socket is read no more.
@@ -88,8 +89,12 @@ pub async fn serve<D: Dialogue>(
         .max_write_buffer_size(WRITE_BUFFER_BYTES)
         .max_message_size(Some(limits::MESSAGE_BYTES))
         .max_frame_size(Some(limits::MESSAGE_BYTES));
-    let socket =
-        WebSocketStream::from_raw_socket(TokioIo::new(upgraded), Role::Server, Some(config));
+    let meter = Meter::default();
+    let socket = WebSocketStream::from_raw_socket(
+        meter.wrap(TokioIo::new(upgraded)),
+        Role::Server,
+        Some(config),
+    );
     let (mut sink, mut source) = socket.await.split();
     let (outbox, writer) = Outbox::new();
     let connection = begin(outbox.clone());
@@ -98,7 +103,7 @@ pub async fn serve<D: Dialogue>(
     let said_farewell = {
         let mut writing = pin!(writer.run(&mut sink));
         let farewell = tokio::select! {
-            farewell = read(front, &mut source, &outbox, &connection) => farewell,
+            farewell = read(front, &mut source, &meter, &outbox, &connection) => farewell,
             _ = &mut writing => None,
         };
         drop(counted);
@@ -123,6 +128,7 @@ pub async fn serve<D: Dialogue>(
 async fn read(
     front: &Front,
     source: &mut (impl Stream<Item = Result<Message, WsError>> + Unpin),
+    meter: &Meter,
     outbox: &Arc<Outbox>,
     connection: &Arc<impl Dialogue>,
 ) -> Option<Farewell> {
@@ -132,6 +138,7 @@ async fn read(
     // Pings are counted, and not the time, so that a suspended server drops nobody as it wakes.
     pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let mut unanswered = 0;
+    let mut received = 0;
     let mut ended = pin!(async {
         tokio::select! {
             farewell = connection.lapsed() => farewell,
@@ -147,6 +154,10 @@ async fn read(
             biased;
             farewell = &mut ended => return Some(farewell),
             _ = pings.tick() => {
+                // Any byte is an answer: a pong cannot overtake a long message on its way here.
+                if std::mem::replace(&mut received, meter.received()) != received {
+                    unanswered = 0;
+                }
                 unanswered += 1;
                 if unanswered > MISSED_PINGS {
                     tracing::debug!("dropped a silent peer");
@@ -157,7 +168,6 @@ async fn read(
             }
             message = source.next() => message?,
         };
-        unanswered = 0;
         let handled = match message {
             Ok(Message::Text(text)) => connection.handle_text(&text),
             Ok(Message::Binary(bytes)) => connection.handle_binary(bytes),

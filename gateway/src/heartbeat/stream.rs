@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use berth_shared::frame::{Body, End, Frame};
 use berth_shared::ipc::screen::SavedScreen;
+use berth_shared::pacing::Lane;
 use berth_shared::{Error, ipc, limits};
 use bytes::{Buf, Bytes, BytesMut};
 use tokio::net::UnixStream;
@@ -67,14 +68,18 @@ impl Streams {
                     });
                     (
                         Some(Target::Worker(worker.clone())),
-                        Box::pin(async move { worker.copy(&outbox).await }),
+                        Box::pin(async move { worker.copy(stream, &outbox).await }),
                     )
                 }
                 Err(_) => (None, Box::pin(async { Some(End::Interrupted) })),
             },
             Source::Saved { screen, window } => {
                 let (consumed, credit) = watch::channel(0);
-                let flow = async move { replay(screen, window, credit, frame, &outbox).await };
+                let send = move |body| {
+                    let outbox = outbox.clone();
+                    async move { outbox.stream_frame(stream, frame(body)).await }
+                };
+                let flow = async move { replay(screen, window, credit, send).await };
                 (Some(Target::Saved { consumed }), Box::pin(flow))
             }
         };
@@ -91,7 +96,7 @@ impl Streams {
             streams.lock().remove(&stream);
             drop(place);
             if let Some(end) = end {
-                streams.outbox.frame(frame(Body::End(end))).await;
+                streams.outbox.stream_frame(stream, frame(Body::End(end))).await;
             }
         }));
     }
@@ -100,6 +105,10 @@ impl Streams {
     pub fn pass(&self, frame: &Frame) {
         let mut open = self.lock();
         let Some(handle) = open.get(&frame.stream) else { return };
+        // What the terminal sends next is the echo.
+        if let (Some(pacer), Body::Input { .. }) = (self.outbox.pacer(), &frame.body) {
+            pacer.prioritize(Lane::Stream(frame.stream));
+        }
         match (&handle.target, &frame.body) {
             (_, Body::Detach) => drop(open.remove(&frame.stream)),
             (Target::Worker(worker), _) if !worker.send(frame) => {
@@ -149,7 +158,7 @@ impl WorkerSocket {
     }
 
     /// Returns the end to tell the client of, unless the worker has told it.
-    async fn copy(&self, outbox: &Outbox) -> Option<End> {
+    async fn copy(&self, stream: u32, outbox: &Outbox) -> Option<End> {
         let write = async {
             loop {
                 self.backlogged.notified().await;
@@ -160,12 +169,12 @@ impl WorkerSocket {
             }
         };
         tokio::select! {
-            outcome = self.read(outbox) => outcome.err().map(|_| End::Interrupted),
+            outcome = self.read(stream, outbox) => outcome.err().map(|_| End::Interrupted),
             never = write => never,
         }
     }
 
-    async fn read(&self, outbox: &Outbox) -> io::Result<()> {
+    async fn read(&self, stream: u32, outbox: &Outbox) -> io::Result<()> {
         // An echo needs no more. Under a flood, room is made for each frame as its length is seen.
         const IDLE_BYTES: usize = 1024;
         let mut buffer = BytesMut::new();
@@ -173,7 +182,7 @@ impl WorkerSocket {
             while let Some((frame, _)) = ipc::split(&buffer) {
                 let (length, last) = (frame.len(), Frame::is_end(frame));
                 buffer.advance(ipc::LENGTH_BYTES);
-                if !outbox.frame(buffer.split_to(length).freeze()).await || last {
+                if !outbox.stream_frame(stream, buffer.split_to(length).freeze()).await || last {
                     return Ok(());
                 }
             }
@@ -193,15 +202,14 @@ impl WorkerSocket {
 }
 
 /// Sends the last screen of a terminal that has ended, within the viewer's window.
-async fn replay(
+async fn replay<F: Future>(
     screen: Option<SavedScreen>,
     window: u32,
     mut credit: watch::Receiver<u64>,
-    frame: impl Fn(Body) -> Bytes,
-    outbox: &Outbox,
+    send: impl Fn(Body) -> F,
 ) -> Option<End> {
     let Some(SavedScreen { size, offset, snapshot, .. }) = screen else { return Some(End::Ended) };
-    outbox.frame(frame(Body::SnapshotBegin { offset, size, history: true })).await;
+    send(Body::SnapshotBegin { offset, size, history: true }).await;
     let (mut rest, mut sent) = (Bytes::from(snapshot), 0);
     while !rest.is_empty() {
         let limit = |consumed: &u64| sent.min(*consumed) + u64::from(window);
@@ -215,8 +223,8 @@ async fn replay(
         };
         let data = rest.split_to(rest.len().min(room).min(limits::FRAME_DATA_BYTES));
         sent += data.len() as u64;
-        outbox.frame(frame(Body::SnapshotData(data))).await;
+        send(Body::SnapshotData(data)).await;
     }
-    outbox.frame(frame(Body::SnapshotEnd)).await;
+    send(Body::SnapshotEnd).await;
     Some(End::Ended)
 }

@@ -24,7 +24,7 @@ impl Feed {
         let (outbox, mut events) = Outbox::new();
         let session = Session::new(door.session.grant.clone(), outbox, door.session.closed.clone());
         let door = Door { adapter: door.adapter.clone(), session };
-        door.call(EventsSubscribe {}).await?;
+        door.call(EventsSubscribe::default()).await?;
         match receive(&mut events).await {
             Some(Event::Snapshot(workspace)) => {
                 Ok(Self { workspace, events, _session: door.session })

@@ -116,7 +116,7 @@ impl Dialogue for Socket {
         self.hear(Message::Text(text.as_bytes()))
     }
 
-    fn handle_binary(&self, bytes: Bytes) -> Result<(), Farewell> {
+    fn handle_binary(self: &Arc<Self>, bytes: Bytes) -> Result<(), Farewell> {
         self.hear(Message::Binary(&bytes))
     }
 

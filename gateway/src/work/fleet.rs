@@ -1,5 +1,7 @@
 //! Shares the registry between tasks, and carries out what each change to it calls for.
 
+mod revisions;
+
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -7,6 +9,7 @@ use berth_shared::ids::{Epoch, TerminalId};
 use berth_shared::workspace::{Change, Workspace};
 use tokio::sync::{broadcast, watch};
 
+use self::revisions::RevisionLog;
 use super::Server;
 use super::journal::Journal;
 use super::registry::{Effects, Registry};
@@ -29,6 +32,7 @@ pub struct Fleet {
 struct State {
     registry: Registry,
     revision: u64,
+    log: RevisionLog,
     /// Wakes those who wait on one terminal. An entry goes with the change that it announces.
     waiters: HashMap<TerminalId, watch::Sender<()>>,
 }
@@ -74,12 +78,24 @@ impl Fleet {
         (state.registry.workspace(self.epoch.clone(), state.revision), self.revisions.subscribe())
     }
 
+    /// The revisions after `revision` and every later one; `None` if they are not all kept.
+    pub fn resume(&self, revision: u64) -> Option<(Vec<Revision>, broadcast::Receiver<Revision>)> {
+        let state = self.state();
+        let missed = state.log.last(state.revision.checked_sub(revision)?)?;
+        Some((missed, self.revisions.subscribe()))
+    }
+
     /// Sends changes to what the registry does not hold, as the next revision.
     pub fn publish(&self, changes: Vec<Change>) {
+        self.add_revision(&mut self.state(), changes);
+    }
+
+    fn add_revision(&self, state: &mut State, changes: Vec<Change>) {
         if !changes.is_empty() {
-            let mut state = self.state();
             state.revision += 1;
-            let _ = self.revisions.send(Arc::new((state.revision, changes)));
+            let revision = Arc::new((state.revision, changes));
+            state.log.push(revision.clone());
+            let _ = self.revisions.send(revision);
         }
     }
 
@@ -103,10 +119,7 @@ impl Server {
         if !(changes.is_empty() && touched.is_empty()) {
             fleet.any_change.send_replace(());
         }
-        if !changes.is_empty() {
-            state.revision += 1;
-            let _ = fleet.revisions.send(Arc::new((state.revision, changes)));
-        }
+        fleet.add_revision(&mut state, changes);
         drop(state);
         charges.into_iter().for_each(|record| self.take_charge(record));
         result

@@ -3,14 +3,18 @@
 use std::path::PathBuf;
 
 use futures_util::{Sink, Stream};
-use tokio::net::UnixStream;
-use tokio_tungstenite::tungstenite::client::IntoClientRequest;
+use tokio::net::{TcpStream, UnixStream};
+use tokio_tungstenite::tungstenite::client::{IntoClientRequest, uri_mode};
+use tokio_tungstenite::tungstenite::error::UrlError;
+use tokio_tungstenite::tungstenite::http::Uri;
 use tokio_tungstenite::tungstenite::http::header::AUTHORIZATION;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
+use tokio_tungstenite::tungstenite::stream::Mode;
 use tokio_tungstenite::tungstenite::{Error as WsError, Message};
 
 use crate::error::{Code, Error, Result};
-use crate::limits;
+use crate::metered::Meter;
+use crate::{limits, pacing};
 
 #[derive(Clone)]
 pub enum Endpoint {
@@ -40,7 +44,15 @@ impl<T> Socket for T where
 {
 }
 
-pub(super) async fn open(endpoint: &Endpoint) -> Result<Box<dyn Socket>> {
+/// An open WebSocket.
+pub(super) struct Opened {
+    pub socket: Box<dyn Socket>,
+    pub meter: Meter,
+    /// Whether the server agreed to pacing. The unix socket has no need of it, and does not ask.
+    pub paced: bool,
+}
+
+pub(super) async fn open(endpoint: &Endpoint) -> Result<Opened> {
     let unreachable = |cause: &dyn std::fmt::Display| {
         let error = Error::new(Code::Unreachable, format!("cannot reach {endpoint}: {cause}"));
         match endpoint {
@@ -49,7 +61,7 @@ pub(super) async fn open(endpoint: &Endpoint) -> Result<Box<dyn Socket>> {
         }
     };
     match tokio::time::timeout(limits::HANDSHAKE_DEADLINE, handshake(endpoint)).await {
-        Ok(Ok(socket)) => Ok(socket),
+        Ok(Ok(opened)) => Ok(opened),
         Ok(Err(WsError::Http(response))) => {
             #[derive(serde::Deserialize)]
             struct Refusal {
@@ -70,12 +82,13 @@ pub(super) async fn open(endpoint: &Endpoint) -> Result<Box<dyn Socket>> {
     }
 }
 
-async fn handshake(endpoint: &Endpoint) -> Result<Box<dyn Socket>, WsError> {
+async fn handshake(endpoint: &Endpoint) -> Result<Opened, WsError> {
     // The library zero-fills its read buffer, so its default of 128 KiB is resident per socket.
     const READ_BUFFER_BYTES: usize = 16 * 1024;
     let config = WebSocketConfig::default()
         .read_buffer_size(READ_BUFFER_BYTES)
         .max_message_size(Some(limits::REPLY_BYTES));
+    let meter = Meter::default();
     match endpoint {
         Endpoint::Unix(path) => {
             let stream = UnixStream::connect(path).await?;
@@ -84,16 +97,38 @@ async fn handshake(endpoint: &Endpoint) -> Result<Box<dyn Socket>, WsError> {
                 return Err(std::io::Error::other("it belongs to another user").into());
             }
             let url = "ws://localhost/ws";
+            let stream = meter.wrap(stream);
             let opened = tokio_tungstenite::client_async_with_config(url, stream, Some(config));
-            Ok(Box::new(opened.await?.0))
+            Ok(Opened { socket: Box::new(opened.await?.0), meter, paced: false })
         }
         Endpoint::Remote { url, token } => {
-            let mut request = url.into_client_request()?;
+            let separator = if url.contains('?') { '&' } else { '?' };
+            let mut request = format!("{url}{separator}{}", pacing::QUERY).into_client_request()?;
             if !token.is_empty() {
                 request.headers_mut().insert(AUTHORIZATION, format!("Bearer {token}").parse()?);
             }
-            let opened = tokio_tungstenite::connect_async_with_config(request, Some(config), true);
-            Ok(Box::new(opened.await?.0))
+            let stream = meter.wrap(connect_tcp(request.uri()).await?);
+            let (socket, response) = tokio_tungstenite::client_async_tls_with_config(
+                request,
+                stream,
+                Some(config),
+                None,
+            )
+            .await?;
+            let paced = response.headers().contains_key(pacing::HEADER);
+            Ok(Opened { socket: Box::new(socket), meter, paced })
         }
     }
+}
+
+async fn connect_tcp(uri: &Uri) -> Result<TcpStream, WsError> {
+    let host = uri.host().ok_or(UrlError::NoHostName)?;
+    let default_port = match uri_mode(uri)? {
+        Mode::Plain => 80,
+        Mode::Tls => 443,
+    };
+    let port = uri.port_u16().unwrap_or(default_port);
+    let stream = TcpStream::connect(format!("{host}:{port}")).await?;
+    stream.set_nodelay(true)?;
+    Ok(stream)
 }

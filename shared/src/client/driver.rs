@@ -4,16 +4,19 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use futures_util::{SinkExt, StreamExt};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::sync::{mpsc, oneshot};
 use tokio_tungstenite::tungstenite::Message;
 
-use super::connect::Socket;
+use super::connect::Opened;
 use crate::error::{Code, Error, Result};
 use crate::frame::{Body, Frame};
-use crate::methods::Attached;
+use crate::metered::Meter;
+use crate::methods::{Attached, Method, TerminalSend};
+use crate::pacing::{Lane, Pacer, Received};
 use crate::workspace::Event;
 use crate::{limits, rpc};
 
@@ -21,6 +24,8 @@ use crate::{limits, rpc};
 const PING_INTERVAL: Duration = Duration::from_secs(10);
 /// Two missed pings, and time for the second to come back.
 const SILENCE: Duration = Duration::from_secs(25);
+/// What may wait for a slow link before callers have to: room for a key beside a few uploads.
+const QUEUED_BYTES: usize = 16 * limits::MESSAGE_BYTES;
 
 type Reply = oneshot::Sender<Result<Box<RawValue>>>;
 
@@ -40,14 +45,18 @@ pub(super) enum Route {
 type Pending = Mutex<HashMap<u64, (Reply, Route)>>;
 
 /// Runs until the connection ends, and returns why.
-pub(super) async fn run(socket: Box<dyn Socket>, commands: mpsc::Receiver<Command>) -> Error {
-    let (sink, source) = socket.split();
+pub(super) async fn run(
+    opened: Opened,
+    commands: mpsc::Receiver<Command>,
+    pacer: Option<&Pacer<()>>,
+) -> Error {
+    let (sink, source) = opened.socket.split();
     let pending = Pending::default();
-    let mut reading = std::pin::pin!(read(source, &pending));
+    let mut reading = std::pin::pin!(read(source, &pending, &opened.meter, pacer));
     tokio::select! {
         error = &mut reading => error,
         // A write fails when the server has closed, and its reason is then still to be read.
-        result = write(sink, commands, &pending) => match result {
+        result = write(sink, commands, &pending, pacer) => match result {
             Ok(()) => disconnected("the client closed it"),
             Err(_) => reading.await,
         },
@@ -68,21 +77,36 @@ async fn write<S: SinkExt<Message> + Unpin>(
     mut sink: S,
     mut commands: mpsc::Receiver<Command>,
     pending: &Pending,
+    pacer: Option<&Pacer<()>>,
 ) -> Result<(), S::Error> {
     let mut last_id = 0;
     let start = tokio::time::Instant::now() + PING_INTERVAL;
     let mut pings = tokio::time::interval_at(start, PING_INTERVAL);
+    let mut dropped = false;
     loop {
+        let queued = pacer.map_or(0, Pacer::queued);
+        if dropped && queued == 0 {
+            return sink.close().await;
+        }
+        let paced = OptionFuture::from(pacer.map(Pacer::next));
         let command = tokio::select! {
-            command = commands.recv() => command,
+            biased;
             _ = pings.tick() => {
                 sink.send(Message::Ping(Default::default())).await?;
                 continue;
             }
+            command = commands.recv(), if !dropped && queued < QUEUED_BYTES => command,
+            Some((message, _)) = paced => {
+                sink.send(message).await?;
+                continue;
+            }
         };
-        match command {
-            None => return sink.close().await,
-            Some(Command::Frame(frame)) => sink.send(Message::binary(frame.encode())).await?,
+        let (lane, message) = match command {
+            None => {
+                dropped = true;
+                continue;
+            }
+            Some(Command::Frame(frame)) => (lane_of_frame(&frame), Message::binary(frame.encode())),
             Some(Command::Call { method, params, route, reply }) => {
                 last_id += 1;
                 let text = rpc::request(last_id, &method, &params);
@@ -93,8 +117,54 @@ async fn write<S: SinkExt<Message> + Unpin>(
                     continue;
                 }
                 pending.lock().expect("no holder panics").insert(last_id, (reply, route));
-                sink.send(Message::text(text)).await?;
+                (lane_of_call(&method, &params), Message::text(text))
             }
+        };
+        match pacer {
+            Some(pacer) => pacer.push(lane, message, ()),
+            None => sink.send(message).await?,
+        }
+    }
+}
+
+/// Credit is a running total, so it may overtake a paste, which would otherwise stop the output.
+fn lane_of_frame(frame: &Frame) -> Option<Lane> {
+    Some(match frame.body {
+        Body::Credit { .. } => Lane::Named(format!("credit {}", frame.stream)),
+        _ => Lane::Stream(frame.stream),
+    })
+}
+
+/// The only calls that keep their order are the sends to one terminal.
+fn lane_of_call(method: &str, params: &Value) -> Option<Lane> {
+    (method == TerminalSend::NAME).then(|| Lane::Named(format!("send {}", params["id"])))
+}
+
+/// The next message, with pieces joined. Fails when the server has sent no byte for too long.
+async fn receive<E: std::fmt::Display>(
+    source: &mut (impl StreamExt<Item = Result<Message, E>> + Unpin),
+    meter: &Meter,
+    pacer: Option<&Pacer<()>>,
+) -> Result<Message> {
+    loop {
+        let before = meter.received();
+        let message = match tokio::time::timeout(SILENCE, source.next()).await {
+            Ok(Some(Ok(Message::Close(_))) | None) => Err(disconnected("the server closed it")),
+            Ok(Some(message)) => message.map_err(disconnected),
+            Err(_) if meter.received() > before => continue,
+            Err(_) => Err(disconnected("the server stopped answering")),
+        }?;
+        match (pacer, message) {
+            (Some(pacer), Message::Binary(bytes)) => match pacer.receive(bytes)? {
+                Received::Nothing => {}
+                Received::Text(text) => return Ok(Message::text(text)),
+                Received::Frame(frame) => return Ok(Message::Binary(frame)),
+            },
+            (Some(pacer), Message::Text(text)) => {
+                pacer.count_received(text.len());
+                return Ok(Message::Text(text));
+            }
+            (_, message) => return Ok(message),
         }
     }
 }
@@ -102,19 +172,17 @@ async fn write<S: SinkExt<Message> + Unpin>(
 async fn read<E: std::fmt::Display>(
     mut source: impl StreamExt<Item = Result<Message, E>> + Unpin,
     pending: &Pending,
+    meter: &Meter,
+    pacer: Option<&Pacer<()>>,
 ) -> Error {
     let mut streams: HashMap<u32, mpsc::UnboundedSender<Body>> = HashMap::new();
     let mut events = Route::Nothing;
     // An error without an id is the server's reason for the close that follows.
     let mut farewell = None;
     loop {
-        let message = match tokio::time::timeout(SILENCE, source.next()).await {
-            Ok(Some(Ok(Message::Close(_))) | None) => {
-                return farewell.unwrap_or_else(|| disconnected("the server closed it"));
-            }
-            Ok(Some(Ok(message))) => message,
-            Ok(Some(Err(cause))) => return farewell.unwrap_or_else(|| disconnected(cause)),
-            Err(_) => return disconnected("the server stopped answering"),
+        let message = match receive(&mut source, meter, pacer).await {
+            Ok(message) => message,
+            Err(error) => return farewell.unwrap_or(error),
         };
         match message {
             Message::Binary(bytes) => {

@@ -3,6 +3,8 @@
 mod connect;
 mod driver;
 
+use std::sync::Arc;
+
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot, watch};
 
@@ -10,7 +12,8 @@ pub use self::connect::Endpoint;
 use self::driver::{Command, Route};
 use crate::error::{Code, Error, Result};
 use crate::frame::{Body, Frame};
-use crate::methods::{Attached, EventsSubscribe, Method, TerminalAttach};
+use crate::methods::{Attached, EventCursor, EventsSubscribe, Method, TerminalAttach};
+use crate::pacing::{Pacer, Progress};
 use crate::workspace::Event;
 
 /// Requests and frames on their way to the socket.
@@ -23,15 +26,25 @@ const QUEUED_EVENTS: usize = 1024;
 pub struct Client {
     commands: mpsc::Sender<Command>,
     ended: watch::Receiver<Option<Error>>,
+    pacer: Option<Arc<Pacer<()>>>,
 }
 
 impl Client {
     pub async fn connect(endpoint: &Endpoint) -> Result<Self> {
-        let socket = connect::open(endpoint).await?;
+        let opened = connect::open(endpoint).await?;
+        let pacer = opened.paced.then(|| Arc::new(Pacer::client()));
         let (commands, inbox) = mpsc::channel(QUEUED_COMMANDS);
         let (end, ended) = watch::channel(None);
-        tokio::spawn(async move { end.send_replace(Some(driver::run(socket, inbox).await)) });
-        Ok(Self { commands, ended })
+        let client = Self { commands, ended, pacer: pacer.clone() };
+        tokio::spawn(async move {
+            end.send_replace(Some(driver::run(opened, inbox, pacer.as_deref()).await))
+        });
+        Ok(client)
+    }
+
+    /// How far the long requests, replies and events that are on their way have come.
+    pub fn progress(&self) -> Progress {
+        self.pacer.as_deref().map(Pacer::progress).unwrap_or_default()
     }
 
     pub async fn call<M: Method>(&self, params: M) -> Result<M::Output> {
@@ -53,14 +66,20 @@ impl Client {
     /// Events, starting with a snapshot. The connection waits for a receiver that falls behind.
     pub async fn subscribe(&self) -> Result<mpsc::Receiver<Event>> {
         let (sender, events) = mpsc::channel(QUEUED_EVENTS);
-        self.typed(&EventsSubscribe {}, Route::Events(sender)).await?;
+        self.typed(&EventsSubscribe::default(), Route::Events(sender)).await?;
         Ok(events)
     }
 
     /// The same events, with the fields and changes that this release does not know.
     pub async fn subscribe_json(&self) -> Result<mpsc::Receiver<Value>> {
+        self.resume_json(None).await
+    }
+
+    /// As [`Client::subscribe_json`]. The changes after `since` take the snapshot's place, if the
+    /// server still has them.
+    pub async fn resume_json(&self, since: Option<EventCursor>) -> Result<mpsc::Receiver<Value>> {
         let (sender, events) = mpsc::channel(QUEUED_EVENTS);
-        self.typed(&EventsSubscribe {}, Route::JsonEvents(sender)).await?;
+        self.typed(&EventsSubscribe { since }, Route::JsonEvents(sender)).await?;
         Ok(events)
     }
 

@@ -111,7 +111,7 @@ methods! {
     "terminal.usage" TerminalUsage -> Usage,
     "terminal.upload" TerminalUpload -> Uploaded,
     "workspace.get" WorkspaceGet -> Workspace,
-    "events.subscribe" EventsSubscribe -> Done,
+    "events.subscribe" EventsSubscribe -> Subscribed,
     "tab.rename" TabRename -> Tab,
     "tab.move" TabMove -> Tab,
     "tab.resize" TabResize -> Tab,

@@ -1,13 +1,24 @@
 //! Methods about tabs and their splits.
 
-use super::params;
-use crate::ids::{SplitId, TabId};
+use super::{params, results};
+use crate::ids::{Epoch, SplitId, TabId};
 
 params! {
     pub struct WorkspaceGet {}
 
-    /// Starts `event` notifications on this socket, the first of them a snapshot.
-    pub struct EventsSubscribe {}
+    /// Starts `event` notifications on this socket, the first of them a snapshot unless the result
+    /// says `resumed`.
+    #[derive(Default)]
+    pub struct EventsSubscribe {
+        /// The last event that the client has applied, with the same token.
+        pub since: Option<EventCursor>,
+    }
+
+    /// The `epoch` and `revision` of an event.
+    pub struct EventCursor {
+        pub epoch: Epoch,
+        pub revision: u64,
+    }
 
     pub struct TabRename {
         pub id: TabId,
@@ -25,5 +36,13 @@ params! {
         pub id: TabId,
         pub split: SplitId,
         pub ratio: f64,
+    }
+}
+
+results! {
+    pub struct Subscribed {
+        /// The changes after `since` follow, and no snapshot.
+        #[serde(default)]
+        pub resumed: bool,
     }
 }

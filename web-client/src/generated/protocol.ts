@@ -31,7 +31,7 @@ export interface Methods {
   "terminal.usage": { params: TerminalUsage; result: Usage };
   "terminal.upload": { params: TerminalUpload; result: Uploaded };
   "workspace.get": { params: WorkspaceGet; result: Workspace };
-  "events.subscribe": { params: EventsSubscribe; result: Done };
+  "events.subscribe": { params: EventsSubscribe; result: Subscribed };
   "tab.rename": { params: TabRename; result: Tab };
   "tab.move": { params: TabMove; result: Tab };
   "tab.resize": { params: TabResize; result: Tab };
@@ -294,11 +294,6 @@ patch: string, truncated: boolean, };
 export type Direction = "right" | "down";
 
 /**
- * The result of a method that has nothing to say.
- */
-export type Done = Record<string, never>;
-
-/**
  * One run of a gateway. Revisions of different epochs cannot be compared.
  */
 export type Epoch = string;
@@ -315,9 +310,19 @@ export type Evaluated = {
 value: unknown, };
 
 /**
- * Starts `event` notifications on this socket, the first of them a snapshot.
+ * The `epoch` and `revision` of an event.
  */
-export type EventsSubscribe = Record<string, never>;
+export type EventCursor = { epoch: Epoch, revision: number, };
+
+/**
+ * Starts `event` notifications on this socket, the first of them a snapshot unless the result
+ * says `resumed`.
+ */
+export type EventsSubscribe = { 
+/**
+ * The last event that the client has applied, with the same token.
+ */
+since?: EventCursor, };
 
 export type Executable = { path: string, 
 /**
@@ -1207,6 +1212,12 @@ export type Stopped = { pid: number,
 closed: number, };
 
 export type StreamEnd = { "reason": "ended" } | { "reason": "interrupted" } | { "reason": "refused", error: Failure, };
+
+export type Subscribed = { 
+/**
+ * The changes after `since` follow, and no snapshot.
+ */
+resumed: boolean, };
 
 export type Tab = { id: TabId, 
 /**

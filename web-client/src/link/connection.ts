@@ -1,7 +1,10 @@
 // One WebSocket: calls, events and streams. When it ends, all that was in flight fails at once.
+import { signal } from "@preact/signals-core";
 import type { Methods, WorkspaceEvent } from "../generated/protocol";
 import { CallError, type ErrorObject } from "./error";
 import { decode, type Incoming } from "./frame";
+import { type Progress, Receiver } from "./receiver";
+import { Sender } from "./sender";
 
 export type Method = keyof Methods;
 export type Params<M extends Method> = Methods[M]["params"];
@@ -26,7 +29,14 @@ export interface ConnectionEvents {
   ended(): void;
 }
 
+/** The answer to a conditional call. `result` is null if the caller holds it already. */
+export interface Conditional<T> {
+  result: T | null;
+  digest: string;
+}
+
 interface Message {
+  digest?: string;
   id?: number | null;
   method?: string;
   params?: unknown;
@@ -41,9 +51,13 @@ export class Connection {
   readonly streams = new Map<number, (body: Incoming) => void>();
   private readonly calls = new Map<
     number,
-    { resolve(result: unknown): void; reject(error: Error): void }
+    { resolve(reply: Message): void; reject(error: Error): void }
   >();
+  /** How far the long replies and events that are arriving have come. */
+  readonly progress = signal<Progress | null>(null);
   private readonly socket: Socket;
+  private readonly sender = new Sender((message) => this.socket.send(message));
+  private readonly receiver = new Receiver(this.sender);
   private nextId = 1;
   private ended = false;
 
@@ -58,17 +72,38 @@ export class Connection {
     });
   }
 
+  /** Whether the server has agreed to pacing, which it says before all else. */
+  get paced(): boolean {
+    return this.sender.paced;
+  }
+
   call<M extends Method>(method: M, params: Params<M>): Promise<Result<M>> {
+    return this.request({ method, params }, ({ result }) => result as Result<M>);
+  }
+
+  /** `digest` is that of the result that the caller holds, or empty. */
+  callIfChanged<M extends Method>(
+    method: M,
+    params: Params<M>,
+    digest: string,
+  ): Promise<Conditional<Result<M>>> {
+    return this.request({ method, params, digest }, (reply) => ({
+      result: reply.result as Result<M> | null,
+      digest: reply.digest ?? "",
+    }));
+  }
+
+  private request<T>(request: Message, read: (reply: Message) => T): Promise<T> {
     if (this.ended) return Promise.reject(CallError.disconnected());
     const id = this.nextId++;
     return new Promise((resolve, reject) => {
-      this.calls.set(id, { resolve: resolve as (result: unknown) => void, reject });
-      this.socket.send(JSON.stringify({ jsonrpc: "2.0", id, method, params }));
+      this.calls.set(id, { resolve: (reply) => resolve(read(reply)), reject });
+      this.sender.sendText(JSON.stringify({ jsonrpc: "2.0", id, ...request }));
     });
   }
 
   send(frame: Uint8Array): void {
-    if (!this.ended) this.socket.send(frame);
+    if (!this.ended) this.sender.sendFrame(frame);
   }
 
   /** Does not wait for the closing handshake, which a dead link never finishes. */
@@ -82,8 +117,11 @@ export class Connection {
     this.calls.clear();
   }
 
-  private receive(raw: string | ArrayBuffer): void {
+  private receive(received: string | ArrayBuffer): void {
     this.heard++;
+    const raw = this.receiver.receive(received);
+    this.progress.value = this.receiver.progress();
+    if (raw === null) return;
     if (typeof raw !== "string") {
       const frame = decode(raw);
       if (frame) this.streams.get(frame.stream)?.(frame.body);
@@ -95,6 +133,6 @@ export class Connection {
     const call = this.calls.get(message.id);
     this.calls.delete(message.id);
     if (message.error) call?.reject(CallError.fromWire(message.error));
-    else call?.resolve(message.result);
+    else call?.resolve(message);
   }
 }

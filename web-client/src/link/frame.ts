@@ -20,8 +20,8 @@ export type Outgoing =
   | { kind: "view"; view: View }
   | { kind: "detach" };
 
-const HEADER_BYTES = 17;
-const KINDS = { input: 16, credit: 17, view: 18, detach: 19 } as const;
+export const HEADER_BYTES = 17;
+export const KINDS = { input: 16, credit: 17, view: 18, detach: 19 } as const;
 
 export function encode(stream: number, incarnation: number, body: Outgoing): Uint8Array {
   let position = 0;
@@ -30,9 +30,20 @@ export function encode(stream: number, incarnation: number, body: Outgoing): Uin
   else if (body.kind === "credit") position = body.consumed;
   else if (body.kind === "view") payload = new TextEncoder().encode(JSON.stringify(body.view));
 
+  return assemble(KINDS[body.kind], stream, incarnation, position, payload);
+}
+
+/** A header and a payload as one frame. */
+export function assemble(
+  kind: number,
+  stream: number,
+  incarnation: number,
+  position: number,
+  payload: Uint8Array,
+): Uint8Array {
   const frame = new Uint8Array(HEADER_BYTES + payload.length);
   const header = new DataView(frame.buffer);
-  header.setUint8(0, KINDS[body.kind]);
+  header.setUint8(0, kind);
   header.setUint32(1, stream);
   header.setUint32(5, incarnation);
   header.setBigUint64(9, BigInt(position));

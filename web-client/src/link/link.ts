@@ -1,14 +1,15 @@
 // The link to the server: dials, logs in, listens for a heartbeat, and dials again.
 import { batch, signal } from "@preact/signals-core";
-import type { ServerStatus, Token, WorkspaceEvent } from "../generated/protocol";
+import type { EventCursor, ServerStatus, Token, WorkspaceEvent } from "../generated/protocol";
 import { until } from "../model/until";
 import { Connection, type Dial, type Method, type Params, type Result } from "./connection";
 import type { Credentials } from "./credentials";
 import { CallError, describe, hasCode } from "./error";
+import { ResultCache } from "./result-cache";
 
 /** A browser cannot see the server's own pings, so the page sends some. */
 const PING_INTERVAL_MS = 4000;
-/** Silence after a ping that counts as a dead link. A pong may wait behind an upload. */
+/** Silence after a ping that counts as a dead link. */
 const SILENCE_MS = 8000;
 /** The same when someone has just come back to the page, and the link has most likely died. */
 const WAKE_SILENCE_MS = 2500;
@@ -38,6 +39,9 @@ export class Link {
   readonly status = signal<ServerStatus>("ok");
   readonly roundTripMs = signal<number | null>(null);
   onEvent: (event: WorkspaceEvent) => void = () => {};
+  /** The last event that was passed on, from which the next connection resumes. */
+  private cursor: EventCursor | undefined;
+  private results = new ResultCache();
   private current: Connection | null = null;
   private failures = 0;
   private pings = 0;
@@ -83,6 +87,13 @@ export class Link {
     return state.connection.call(method, params);
   }
 
+  /** For views that ask again and again: a result that has not changed is not sent again. */
+  fetch<M extends Method>(method: M, params: Params<M>): Promise<Result<M>> {
+    const state = this.state.peek();
+    if (state.phase !== "online") return Promise.reject(CallError.disconnected());
+    return this.results.fetch(state.connection, method, params);
+  }
+
   /** For calls that are safe to repeat: one whose reply is lost goes again on the next connection. */
   async insist<M extends Method>(method: M, params: Params<M>): Promise<Result<M>> {
     for (;;) {
@@ -103,7 +114,10 @@ export class Link {
     this.hangUp();
     const connection: Connection = new Connection(this.dial, {
       open: () => void this.logIn(connection),
-      event: (event) => this.onEvent(event),
+      event: (event) => {
+        this.cursor = { epoch: event.epoch, revision: event.revision };
+        this.onEvent(event);
+      },
       // Even after a revocation it is the next login that decides whether the token is forgotten.
       ended: () => this.current === connection && this.lost(null),
     });
@@ -115,7 +129,10 @@ export class Link {
     try {
       const session = await connection.call("auth.login", this.credentials.best() ?? {});
       this.credentials.accepted(session);
-      await connection.call("events.subscribe", {});
+      // Another token sees another workspace, and a server without pacing cannot resume.
+      if (session.access.id !== this.access.peek()?.id || !connection.paced)
+        this.cursor = undefined;
+      await connection.call("events.subscribe", { since: this.cursor });
       if (this.current !== connection) return;
       this.failures = 0;
       this.ping(connection, SILENCE_MS);
@@ -160,6 +177,7 @@ export class Link {
   }
 
   private signedOut(reason: string | null): void {
+    this.results = new ResultCache();
     batch(() => {
       this.access.value = null;
       this.state.value = { phase: "signedOut", reason };

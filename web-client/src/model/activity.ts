@@ -39,7 +39,7 @@ export class Activity {
   }
 
   async ask(): Promise<void> {
-    const { terminals } = await this.store.link.call("terminal.activity", {});
+    const { terminals } = await this.store.link.fetch("terminal.activity", {});
     this.latest = new Map(
       terminals.map(({ id, incarnation, offset }) => [id, { incarnation, offset }]),
     );

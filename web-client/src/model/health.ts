@@ -22,7 +22,7 @@ export class Health {
 
   /** Apart from the other figures, which must come even when this does not. */
   async askUsage(): Promise<void> {
-    const { terminals } = await this.link.call("terminal.usage", {});
+    const { terminals } = await this.link.fetch("terminal.usage", {});
     this.usage.value = new Map(terminals.map((terminal) => [terminal.id, terminal]));
   }
 

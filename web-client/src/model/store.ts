@@ -41,6 +41,8 @@ export class Store {
     );
   });
   readonly loading = computed(() => this.replica.value.loading);
+  /** The server has sent a list that it has yet to complete. */
+  readonly listing = computed(() => this.loading.value && this.replica.value.epoch !== null);
   readonly asking = computed(() => asking(this.scene.value));
   readonly tabs = computed(() => tabsIn(this.scene.value, this.focus.value.place));
   readonly tab = computed(() => this.scene.value.tabOf.get(this.focus.value.terminal ?? ""));

@@ -3,7 +3,7 @@ import { signal } from "@preact/signals-core";
 import type { Link } from "../link/link";
 import { randomName } from "./random";
 
-/** Small enough that a key or a ping waits about a second behind one on a slow mobile link. */
+/** What is sent again after a lost connection, and one step of the progress bar. */
 const PIECE_BYTES = 192 * 1024;
 
 export interface Upload {

@@ -4,6 +4,8 @@ import http from "node:http";
 import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { WebSocket, WebSocketServer } from "ws";
+import { Receiver } from "../../src/link/receiver";
+import { Sender } from "../../src/link/sender";
 
 /** A JSON message as an object, or a binary frame with its kind. */
 export type Message = {
@@ -16,8 +18,22 @@ export type Message = {
   raw: string | Buffer;
 };
 
-function parse(data: Buffer, binary: boolean): Message {
-  return binary ? { kind: data[0], raw: data } : { ...JSON.parse(String(data)), raw: String(data) };
+function parse(raw: string | ArrayBuffer): Message {
+  if (typeof raw === "string") return { ...JSON.parse(raw), raw };
+  return { kind: new Uint8Array(raw)[0], raw: Buffer.from(raw) };
+}
+
+/** Acknowledges what a paced socket receives and joins its pieces, so that filters see whole messages. */
+function listen(socket: WebSocket, pair: { silent: boolean }, take: (message: Message) => void) {
+  const acks = new Sender((ack) => pair.silent || socket.send(ack));
+  const receiver = new Receiver(acks);
+  acks.paced = true;
+  socket.binaryType = "arraybuffer";
+  socket.addEventListener("message", ({ data }) => {
+    const whole = receiver.receive(data as string | ArrayBuffer);
+    if (whole !== null) take(parse(whole));
+  });
+  return acks;
 }
 
 export class Relay {
@@ -115,13 +131,12 @@ export class Relay {
       () => false,
     );
     this.pairs.add(pair);
-    page.on("message", async (data: Buffer, binary) => {
-      const message = parse(data, binary);
+    const acks = listen(page, pair, async (message) => {
       this.sent.push(message);
       if ((await opened) && !pair.silent && this.toServer(message)) server.send(message.raw);
     });
-    server.on("message", (data: Buffer, binary) => {
-      const message = parse(data, binary);
+    acks.sendAck(0);
+    listen(server, pair, (message) => {
       if (!pair.silent && this.toPage(message)) page.send(message.raw);
     });
     server.on("error", () => {}).on("close", () => pair.silent || page.close());

@@ -8,6 +8,7 @@ use berth_shared::terminal::Terminal;
 use berth_shared::time::Timestamp;
 use berth_shared::{Code, Error, Result};
 use serde_json::{Value, json};
+use tokio::time::{Instant, timeout_at};
 
 use super::status;
 use crate::context::Context;
@@ -104,10 +105,21 @@ async fn everywhere(context: &Context, params: &TerminalList) -> Result<()> {
     Ok(())
 }
 
+/// Gives a host up when nothing has come from it for a while. A long list may take longer.
 async fn ask(endpoint: &Endpoint, params: &TerminalList) -> Result<Reply<Terminals>> {
-    let asked = async { Link::open(endpoint.clone()).await?.call_once(params).await };
-    tokio::time::timeout(HOST_DEADLINE, asked).await.unwrap_or_else(|_| {
+    let silent = || {
         let message = format!("{endpoint} did not answer within {} s", HOST_DEADLINE.as_secs());
-        Err(Error::new(Code::Unreachable, message))
-    })
+        Error::new(Code::Unreachable, message)
+    };
+    let mut deadline = Instant::now() + HOST_DEADLINE;
+    let link = timeout_at(deadline, Link::open(endpoint.clone())).await.map_err(|_| silent())??;
+    let mut answer = std::pin::pin!(link.call_once(params));
+    loop {
+        let before = link.client.progress();
+        match timeout_at(deadline, &mut answer).await {
+            Ok(answer) => return answer,
+            Err(_) if link.client.progress() == before => return Err(silent()),
+            Err(_) => deadline = Instant::now() + HOST_DEADLINE,
+        }
+    }
 }

@@ -4,6 +4,7 @@ mod attach;
 mod configuration;
 mod hosts;
 mod output;
+mod progress;
 pub mod proxy;
 mod pty;
 mod scripts;

@@ -1,7 +1,7 @@
 //! The workspace and its changes, narrowed to what a token sees.
 
 use berth_shared::ids::{TabId, TerminalId};
-use berth_shared::methods::Done;
+use berth_shared::methods::{EventsSubscribe, Subscribed};
 use berth_shared::rpc;
 use berth_shared::workspace::{Change, Event, Pane, Tab, Workspace};
 use tokio::sync::oneshot;
@@ -63,22 +63,36 @@ impl Context {
     }
 
     /// Notifications start once the reply has been written.
-    pub fn subscribe(&self) -> Outcome {
+    pub fn subscribe(&self, params: EventsSubscribe) -> Outcome {
         let (server, outbox, mut scope) =
             (self.server.clone(), self.session.outbox.clone(), self.scope());
         let (replied, reply) = oneshot::channel::<()>();
         let notify = move |event: Event| {
             let (written, done) = oneshot::channel::<()>();
-            outbox.send(rpc::notification(rpc::EVENT, &event), Some(Box::new(written)));
+            outbox.send_event(rpc::notification(rpc::EVENT, &event), Some(Box::new(written)));
             // A slow client falls behind here, where it costs nothing, and gets a snapshot later.
             done
         };
+        // A one-terminal token's snapshot is tiny, and its changes depend on what it was told.
+        let held = params.since.filter(|at| at.epoch == server.fleet.epoch && scope.only.is_none());
+        let mut resumed = held.and_then(|at| server.fleet.resume(at.revision));
+        let result = Subscribed { resumed: resumed.is_some() };
         let forward = async move {
             let _ = reply.await;
             loop {
-                let (workspace, mut revisions) = server.repos.subscribe();
-                let _ = notify(Event::Snapshot(scope.snapshot(workspace))).await;
-                while let Ok(batch) = revisions.recv().await {
+                let (missed, mut revisions) = match resumed.take() {
+                    Some(resumed) => resumed,
+                    None => {
+                        let (workspace, revisions) = server.repos.subscribe();
+                        let _ = notify(Event::Snapshot(scope.snapshot(workspace))).await;
+                        (Vec::new(), revisions)
+                    }
+                };
+                let mut missed = missed.into_iter();
+                while let Ok(batch) = match missed.next() {
+                    Some(batch) => Ok(batch),
+                    None => revisions.recv().await,
+                } {
                     let changes: Vec<_> =
                         batch.1.iter().filter_map(|change| scope.change(change)).collect();
                     if !changes.is_empty() {
@@ -96,7 +110,7 @@ impl Context {
         *self.session.subscription.lock().expect("no holder panics") =
             Some(ended.clone().drop_guard());
         tokio::spawn(ended.run_until_cancelled_owned(forward));
-        Outcome { hold: Some(Box::new(replied)), ..Outcome::of(&Done {}) }
+        Outcome { hold: Some(Box::new(replied)), ..Outcome::of(&result) }
     }
 
     fn scope(&self) -> Scope {

@@ -14,6 +14,7 @@ mod upload;
 mod usage;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use berth_shared::methods::{Activity, Call, TabMove, TabRename, TabResize, Terminals};
 use berth_shared::workspace::Tab;
@@ -88,7 +89,7 @@ impl Context {
             Call::PageEval(params) => self.evaluate(params).await,
             Call::PageClose(params) => self.close_page(params).await,
             Call::WorkspaceGet(_) => self.bulky(async { Ok(Outcome::of(&self.workspace())) }).await,
-            Call::EventsSubscribe(_) => Ok(self.subscribe()),
+            Call::EventsSubscribe(params) => Ok(self.subscribe(params)),
             Call::TabRename(TabRename { id, title }) => {
                 let title = label("title", Some(title))?;
                 self.change_tab(|layout| layout.rename(&id, title)).await
@@ -106,10 +107,29 @@ impl Context {
 
     /// For a reply that may be large: it is made only once the socket has read the earlier ones.
     async fn bulky(&self, make: impl Future<Output = Result<Outcome>>) -> Result<Outcome> {
-        let turn =
-            self.session.bulky_replies.clone().acquire_owned().await.map_err(Error::internal)?;
-        let tokens_turn = self.server.health.quotas.large_reply_turn(&self.holder()).await;
+        let turn = self.session.bulky_replies.clone().acquire_owned();
+        let turn = self.behind_replies(turn).await.map_err(Error::internal)?;
+        let holder = self.holder();
+        let tokens_turn =
+            self.behind_replies(self.server.health.quotas.large_reply_turn(&holder)).await;
         Ok(Outcome { hold: Some(Box::new((turn, tokens_turn))), ..make.await? })
+    }
+
+    /// Awaits a turn that the socket's earlier replies hold. While the client is taking those, the
+    /// wait does not count against the call's deadline.
+    async fn behind_replies<T>(&self, turn: impl Future<Output = T>) -> T {
+        const STEP: Duration = Duration::from_secs(2);
+        let mut turn = std::pin::pin!(turn);
+        loop {
+            let before = self.session.outbox.long_bytes_written();
+            match tokio::time::timeout(STEP, &mut turn).await {
+                Ok(turn) => return turn,
+                Err(_) if self.session.outbox.long_bytes_written() > before => {
+                    self.deadline.extend(STEP)
+                }
+                Err(_) => {}
+            }
+        }
     }
 
     /// Whose quotas this call counts against.

@@ -6,7 +6,8 @@ import { clampRatio, type Divider, measure, WHOLE } from "../../model/layout";
 import type { ShownTab } from "../../model/reconcile";
 import { useApp } from "../app";
 import { newTerminal } from "../commands";
-import { Empty, Keys, Spinner } from "../parts/controls";
+import { Empty, Keys } from "../parts/controls";
+import { Loading } from "../parts/loading";
 import { VacantWorktree } from "../worktrees/vacant";
 import { Pane } from "./pane";
 
@@ -23,10 +24,9 @@ export function Stage(): JSX.Element {
   if (tab) return <Panes tab={tab} />;
   if (app.store.loading.value) {
     return (
-      <div class="empty">
-        <Spinner />
-        <p>The server is still reading its list of terminals.</p>
-      </div>
+      <Loading what="the workspace">
+        {app.store.listing.value && <p>The server is still reading its list of terminals.</p>}
+      </Loading>
     );
   }
   if (app.store.worktree.value) return <VacantWorktree worktree={app.store.worktree.value} />;

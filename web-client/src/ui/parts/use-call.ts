@@ -17,7 +17,8 @@ export function useCall<M extends Method>(
   params: Params<M>,
   everyMs?: number,
 ): Answer<Result<M>> {
-  const { connection } = useApp().link;
+  const { link } = useApp();
+  const { connection } = link;
   const question = JSON.stringify([method, params]);
   const [round, setRound] = useState(0);
   const [answer, setAnswer] = useState<{ question: string; value?: Result<M>; problem?: string }>({
@@ -32,7 +33,7 @@ export function useCall<M extends Method>(
       setAnswer({ question, ...outcome });
       if (everyMs) timer = setTimeout(refresh, everyMs);
     };
-    connection?.call(method, params).then(
+    link.fetch(method, params).then(
       (value) => settle({ value }),
       (error: unknown) => hasCode(error, "disconnected") || settle({ problem: describe(error) }),
     );

@@ -5,7 +5,8 @@ import { useMemo, useState } from "preact/hooks";
 import type { ChangedFile, FileChange, Worktree } from "../../generated/protocol";
 import { parsePatch, type PatchFile } from "../../model/patch";
 import { count, visible, visibleLines } from "../../model/wording";
-import { Choice, Empty, Problem, Spinner } from "../parts/controls";
+import { Choice, Empty, Problem } from "../parts/controls";
+import { Loading } from "../parts/loading";
 import { moveFocus } from "../parts/menu";
 import { useCall } from "../parts/use-call";
 
@@ -58,7 +59,7 @@ export function Changes({ worktree }: { worktree: Worktree }): JSX.Element {
         )}
       </div>
       <Problem>{problem}</Problem>
-      {!problem && !whole.value && <Waiting />}
+      {!problem && !whole.value && <Loading what="the diff" />}
       {whole.value && paths.length === 0 && (
         <Empty icon={CircleCheck} title="No changes">
           <p>
@@ -104,14 +105,6 @@ export function Changes({ worktree }: { worktree: Worktree }): JSX.Element {
   );
 }
 
-function Waiting(): JSX.Element {
-  return (
-    <div class="empty grow">
-      <Spinner />
-    </div>
-  );
-}
-
 function FileRow({
   path,
   change,
@@ -145,7 +138,7 @@ function OneFile(params: { worktree: string; path: string; base?: string }): JSX
         <Problem>{problem}</Problem>
       </div>
     );
-  return value ? <Patch files={files} truncated={value.truncated} /> : <Waiting />;
+  return value ? <Patch files={files} truncated={value.truncated} /> : <Loading what="the diff" />;
 }
 
 function Patch({ files, truncated }: { files: PatchFile[]; truncated: boolean }): JSX.Element {

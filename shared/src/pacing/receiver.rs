@@ -1,0 +1,71 @@
+//! The receiving half: counts what arrives, and joins pieces into texts.
+
+use std::collections::HashMap;
+
+use super::frame::{PacingFrame, Piece, malformed};
+use super::{ACK_BYTES, Progress};
+use crate::{Code, Error, Result};
+
+/// It holds only bytes that have arrived, whatever total a piece claims.
+pub struct Receiver {
+    received: u64,
+    ack_due: bool,
+    partial: HashMap<u32, PartialText>,
+    max_partial: usize,
+    max_text_bytes: usize,
+}
+
+struct PartialText {
+    total: u32,
+    bytes: Vec<u8>,
+}
+
+impl Receiver {
+    /// Takes up to `max_partial` texts at a time, each of up to `max_text_bytes`.
+    pub fn new(max_partial: usize, max_text_bytes: usize) -> Self {
+        Self { received: 0, ack_due: false, partial: HashMap::new(), max_partial, max_text_bytes }
+    }
+
+    /// Counts a message, and returns whether an acknowledgement is due.
+    pub(super) fn count(&mut self, bytes: usize) -> bool {
+        let before = self.received;
+        self.received += bytes as u64;
+        self.ack_due |= self.received / ACK_BYTES > before / ACK_BYTES;
+        self.ack_due
+    }
+
+    pub(super) fn poll_ack(&mut self) -> Option<PacingFrame> {
+        std::mem::take(&mut self.ack_due).then_some(PacingFrame::Ack { received: self.received })
+    }
+
+    /// Returns the text if this piece is its last.
+    pub fn handle_piece(&mut self, piece: &Piece) -> Result<Option<String>> {
+        let over = |message: String| Err(Error::new(Code::LimitReached, message));
+        if piece.total as usize > self.max_text_bytes {
+            let limit = self.max_text_bytes;
+            return over(format!("a message is too large: the limit is {limit} bytes"));
+        }
+        let new = || PartialText { total: piece.total, bytes: Vec::new() };
+        let mut text = self.partial.remove(&piece.number).unwrap_or_else(new);
+        if piece.total != text.total || piece.offset != text.bytes.len() as u64 {
+            return Err(malformed("the piece does not follow the one before"));
+        }
+        if text.bytes.len() + piece.data.len() > text.total as usize {
+            return Err(malformed("the piece goes beyond the length of its text"));
+        }
+        text.bytes.extend_from_slice(&piece.data);
+        if text.bytes.len() == text.total as usize {
+            return String::from_utf8(text.bytes).map(Some).map_err(malformed);
+        }
+        if self.partial.len() >= self.max_partial {
+            return over(format!("more than {} messages are partly sent", self.max_partial));
+        }
+        self.partial.insert(piece.number, text);
+        Ok(None)
+    }
+
+    pub(super) fn progress(&self) -> impl Iterator<Item = Progress> {
+        let partial = self.partial.values();
+        partial.map(|text| Progress { done: text.bytes.len() as u64, total: text.total.into() })
+    }
+}
