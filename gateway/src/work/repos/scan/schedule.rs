@@ -266,6 +266,27 @@ mod tests {
         ran
     }
 
+    #[test]
+    fn a_scan_that_is_set_aside_holds_up_only_its_own_worktree() {
+        let (mut schedule, slow, mut now) = settled();
+        now += MEASURE_REST;
+        schedule.changed(&slow, now);
+        let Next::Run(task) = schedule.poll(now) else { panic!("nothing is due") };
+        schedule.set_aside();
+        let other = WorktreeId::generate();
+        schedule.changed(&other, now);
+        schedule.changed(&slow, now);
+        let scans = |schedule: &mut Schedule, now: &mut Instant| {
+            let ran = run(schedule, now, 5 * SECOND, |_, _, _| Outcome::Same).into_iter();
+            ran.map(|(task, _)| task)
+                .filter(|task| matches!(task, Task::Scan(_)))
+                .collect::<Vec<_>>()
+        };
+        assert_eq!(scans(&mut schedule, &mut now), [Task::Scan(other)]);
+        schedule.finished_aside(task, Outcome::Same, Duration::ZERO, now);
+        assert_eq!(scans(&mut schedule, &mut now), [Task::Scan(slow)]);
+    }
+
     fn settled() -> (Schedule, WorktreeId, Instant) {
         let (id, mut now) = (WorktreeId::generate(), Instant::now());
         let mut schedule = Schedule::new(now);
