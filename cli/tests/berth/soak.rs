@@ -35,6 +35,10 @@ async fn short_soak() {
             "check: the counter has its pids and every number",
             "check: a closed terminal is not started again",
             "check: each key arrived once",
+            "check: a ping is prompt on a slow link",
+            "check: an echo is prompt on a slow link",
+            "check: a long read arrives whole over a slow link",
+            "check: the owner is served beside greedy guests",
             "check: a hog dies alone",
             "check: a forced removal saves the work",
         ] {

@@ -25,6 +25,9 @@ const PASSING: &[Code] = &[
     Code::StorageFailed,
 ];
 
+/// What a call to a terminal gets while its worker is stopped.
+pub const STOPPED_WORKER: &[Code] = &[Code::Timeout, Code::WorkerUnreachable];
+
 pub struct Caller<'a> {
     pub world: &'a World,
     client: Option<Client>,

@@ -49,13 +49,16 @@ async fn kill_gateways(world: &World) -> Result<()> {
             let scale = rng.u32(0..8);
             sleep(Duration::from_millis(rng.u64(0..1 << scale))).await;
         }
-        if Instant::now() > world.last_third() && world.gateways_ended.get() > 0 {
+        let is_fit_to_weigh = world.is_weighed.get() || !world.has_met_guests.get();
+        if Instant::now() > world.last_third() && world.gateways_ended.get() > 0 && is_fit_to_weigh
+        {
             return Ok(());
         }
         let gently = world.gateways_ended.get() % 5 == 4;
         let mut server = world.server.lock().await;
         world.fault(if gently { "terminate the gateway" } else { "kill the gateway" });
         world.address.set(None);
+        world.has_met_guests.set(false);
         world.gateways_ended.update(|count| count + 1);
         server.kill(if gently { Signal::TERM } else { Signal::KILL }).await?;
         world.pause(&mut rng, 0..400).await;

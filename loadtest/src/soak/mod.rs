@@ -7,12 +7,15 @@ mod audit;
 mod caller;
 mod chaos;
 mod deck;
+mod guests;
 mod heartbeat;
 mod link;
 mod program;
 mod remains;
 mod repository;
 mod residents;
+mod rounds;
+mod slow_client;
 mod terminals;
 mod viewer;
 mod worktrees;
@@ -63,6 +66,7 @@ pub async fn run(
         .env("BERTH_TERMINAL_GRACE", "500ms")
         .env("BERTH_TERMINAL_RESERVE", "1M")
         .env("BERTH_RETENTION_COUNT", RETAINED_TERMINALS)
+        .descriptor_limit(guests::DESCRIPTORS as u64)
         .start()
         .await?;
     let world = World::new(server, Link::open().await?, seed, duration).await?;
@@ -91,6 +95,8 @@ async fn soak(
             tokio::try_join!(
                 residents::count(world),
                 residents::type_on(world),
+                Box::pin(slow_client::read_and_type(world)),
+                Box::pin(guests::crowd_the_owner(world)),
                 repository::add_and_forget(world),
                 try_join_all((0..TERMINAL_CLIENTS).map(|_| terminals::work(world, &terminal_jobs))),
                 try_join_all((0..WORKTREE_CLIENTS).map(|index| {

@@ -51,7 +51,10 @@ pub async fn weigh(world: &World) -> Result<Vec<u64>> {
     let (mut samples, mut ended) = (Vec::new(), 0);
     let interval = (world.duration / 3 / MEMORY_SAMPLES).max(Duration::from_millis(10));
     sleep_until(world.last_third()).await;
-    while !world.is_over() || samples.len() < MEMORY_SAMPLES as usize / 4 {
+    while !world.is_over()
+        || world.has_met_guests.get()
+        || samples.len() < MEMORY_SAMPLES as usize / 4
+    {
         let server = world.server.lock().await;
         if ended != world.gateways_ended.get() {
             ended = world.gateways_ended.get();
@@ -62,6 +65,7 @@ pub async fn weigh(world: &World) -> Result<Vec<u64>> {
         drop(server);
         sleep(interval).await;
     }
+    world.is_weighed.set(true);
     Ok(samples)
 }
 

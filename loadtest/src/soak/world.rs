@@ -34,6 +34,11 @@ pub struct World {
     pub gateways_ended: Cell<u64>,
     pub heartbeats: Cell<u64>,
     pub slowest_heartbeat: Cell<Duration>,
+    /// Whether guests have come to the present gateway. What they free stays with its allocator,
+    /// where a leak could hide, so the gateway that is weighed must be one that they have not met.
+    pub has_met_guests: Cell<bool>,
+    /// Whether the last gateway's memory has been sampled to the end.
+    pub is_weighed: Cell<bool>,
     /// Tells the killer of gateways that a client is at a delicate point.
     pub opening: Notify,
     /// The id of all that was acknowledged as closed or removed, and when.
@@ -60,6 +65,8 @@ impl World {
             gateways_ended: Cell::default(),
             heartbeats: Cell::default(),
             slowest_heartbeat: Cell::default(),
+            has_met_guests: Cell::default(),
+            is_weighed: Cell::default(),
             opening: Notify::new(),
             gone: RefCell::default(),
             began: Instant::now(),
