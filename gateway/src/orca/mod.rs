@@ -7,6 +7,7 @@
 mod door;
 mod failure;
 mod feed;
+mod line;
 mod local;
 mod methods;
 mod params;

@@ -5,7 +5,6 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use berth_shared::limits;
-use bytes::Bytes;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, OptionFuture};
 use serde_json::{Value, json};
@@ -14,14 +13,13 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::door::Door;
+use super::line::Line;
 use super::params::Params;
 use super::stream::{Commands, Form, Stream};
-use super::wire::cipher::Cipher;
-use super::wire::envelope::{self, Failure, Request};
+use super::wire::envelope::{Failure, Request};
 use super::wire::frame::{self, Command};
-use super::{Adapter, Result, methods, subscriptions};
+use super::{Result, methods, subscriptions};
 use crate::auth::replay::Ticket;
-use crate::heartbeat::Outbox;
 
 /// Messages that have been read and not yet dealt with: a few of the largest.
 const INBOX_BYTES: usize = 8 * limits::MESSAGE_BYTES;
@@ -60,7 +58,7 @@ impl Inbox {
                 // Frames go unanswered: they belong to streams, whose requests fail here.
                 while let Ok((work, _room)) = queue.try_recv() {
                     if let Work::Request(request) = work {
-                        peer.line.reply(&request.id, Err(Failure::new("timeout", NOT_SAVED)));
+                        peer.line.reply_now(&request.id, Err(Failure::new("timeout", NOT_SAVED)));
                     }
                 }
                 if queue.is_closed() {
@@ -81,47 +79,6 @@ impl Inbox {
     pub fn push(&self, bytes: usize, work: Work) -> bool {
         let room = self.room.clone().try_acquire_many_owned((bytes + MESSAGE_OVERHEAD) as u32);
         room.is_ok_and(|room| self.work.send((work, room)).is_ok())
-    }
-}
-
-/// The way to the client.
-#[derive(Clone)]
-pub(super) struct Line {
-    pub adapter: Arc<Adapter>,
-    pub outbox: Arc<Outbox>,
-    pub cipher: Arc<Cipher>,
-}
-
-impl Line {
-    pub fn reply(&self, id: &str, outcome: Result<Value>) {
-        let reply = envelope::reply(&self.adapter.runtime_id, id, outcome);
-        self.outbox.send(self.cipher.seal_text(&reply), None);
-    }
-
-    /// Queues an event now. The future ends when it has been written.
-    pub fn event(&self, id: &str, event: &Value) -> impl Future<Output = ()> + use<> {
-        let (written, done) = oneshot::channel::<()>();
-        let event = envelope::event(&self.adapter.runtime_id, id, event);
-        self.outbox.send(self.cipher.seal_text(&event), Some(Box::new(written)));
-        done.map(drop)
-    }
-
-    /// Ends when the frame has been written, so that no later event can overtake it.
-    pub async fn frame(&self, frame: &[u8]) {
-        struct Watched {
-            bytes: Vec<u8>,
-            _written: oneshot::Sender<()>,
-        }
-        impl AsRef<[u8]> for Watched {
-            fn as_ref(&self) -> &[u8] {
-                &self.bytes
-            }
-        }
-        let (_written, done) = oneshot::channel();
-        self.outbox
-            .frame(Bytes::from_owner(Watched { bytes: self.cipher.seal(frame), _written }))
-            .await;
-        let _ = done.await;
     }
 }
 
@@ -154,7 +111,7 @@ impl Peer {
             _ => self.call(&request, params, room),
         });
         if let Err(failure) = taken {
-            self.line.reply(&request.id, Err(failure));
+            self.line.reply_now(&request.id, Err(failure));
         }
     }
 
@@ -179,12 +136,13 @@ impl Peer {
                 OptionFuture::from(before).await;
                 methods::answer(&door, &method, &params).await
             });
-            loop {
+            let outcome = loop {
                 match tokio::time::timeout(methods::KEEPALIVE_INTERVAL, &mut answer).await {
-                    Ok(outcome) => break line.reply(&id, outcome),
-                    Err(_) => line.outbox.send(line.cipher.seal_text(envelope::KEEPALIVE), None),
+                    Ok(outcome) => break outcome,
+                    Err(_) => line.keep_alive(),
                 }
-            }
+            };
+            line.reply(&id, outcome).await;
             drop((place, room, done));
         });
         Ok(())
@@ -198,7 +156,7 @@ impl Peer {
         let (door, line, id) = (self.door.clone(), self.line.clone(), request.id.clone());
         let (events, subject): (BoxFuture<'_, _>, _) = match request.method.as_str() {
             "terminal.multiplex" => {
-                drop(line.event(&id, &json!({ "type": "ready" })));
+                line.event_now(&id, &json!({ "type": "ready" }));
                 self.multiplex = Some(id);
                 return Ok(());
             }
@@ -221,8 +179,8 @@ impl Peer {
         let (line, id) = (self.line.clone(), request.id.clone());
         tokio::spawn(async move {
             match ended.run_until_cancelled(events).await {
-                Some(Err(failure)) => line.reply(&id, Err(failure)),
-                _ => drop(line.event(&id, &json!({ "type": "end" }))),
+                Some(Err(failure)) => line.reply_now(&id, Err(failure)),
+                _ => line.event_now(&id, &json!({ "type": "end" })),
             }
             ended.cancel();
         });
@@ -243,7 +201,7 @@ impl Peer {
             };
             it.method != method || !is_meant
         });
-        self.line.reply(&request.id, Ok(json!({ "unsubscribed": true })));
+        self.line.reply_now(&request.id, Ok(json!({ "unsubscribed": true })));
         Ok(())
     }
 

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::door::Door;
 use super::feed::Feed;
-use super::peer::Line;
+use super::line::Line;
 use super::{Result, methods, views};
 
 /// What a subscriber has been told of each worktree.

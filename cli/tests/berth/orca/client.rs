@@ -1,6 +1,7 @@
 //! A client that speaks Orca's protocol. It shares no code with the adapter.
 
 use std::collections::VecDeque;
+use std::net::SocketAddr;
 
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use berth_loadtest::websocket::{self, WebSocket};
@@ -87,14 +88,20 @@ pub struct Remote {
 impl Remote {
     /// Comes from another origin, as Orca's page does.
     pub async fn dial(server: &Server) -> WebSocket {
-        websocket::open(server.address(), "/orca", &[("origin", "http://localhost:1")])
-            .await
-            .unwrap()
+        Self::dial_at(server.address()).await
+    }
+
+    async fn dial_at(address: SocketAddr) -> WebSocket {
+        websocket::open(address, "/orca", &[("origin", "http://localhost:1")]).await.unwrap()
     }
 
     /// Takes the first half of the handshake.
     pub async fn greet(server: &Server, offer: &Value) -> Self {
-        let (mut socket, secret) = (Self::dial(server).await, SecretKey::from(random::<32>()));
+        Self::greet_at(server.address(), offer).await
+    }
+
+    async fn greet_at(address: SocketAddr, offer: &Value) -> Self {
+        let (mut socket, secret) = (Self::dial_at(address).await, SecretKey::from(random::<32>()));
         let hello = json!({ "type": "e2ee_hello", "publicKeyB64": BASE64_STANDARD.encode(secret.public_key()) });
         let hello = Message::text(hello.to_string());
         socket.send(hello.clone()).await.unwrap();
@@ -108,7 +115,11 @@ impl Remote {
     }
 
     pub async fn connect(server: &Server, offer: &Value) -> Self {
-        let mut remote = Self::greet(server, offer).await;
+        Self::connect_at(server.address(), offer).await
+    }
+
+    pub async fn connect_at(address: SocketAddr, offer: &Value) -> Self {
+        let mut remote = Self::greet_at(address, offer).await;
         remote.send(json!({ "type": "e2ee_auth", "deviceToken": offer["deviceToken"] })).await;
         assert_eq!(remote.receive().await, Received::Json(json!({ "type": "e2ee_authenticated" })));
         remote

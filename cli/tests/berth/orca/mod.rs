@@ -4,6 +4,7 @@ mod client;
 mod doors;
 mod faults;
 mod replay;
+mod slow_link;
 mod streams;
 mod terminals;
 mod worktrees;

@@ -1,9 +1,9 @@
 //! The three forms in which Orca's clients take a terminal's stream.
 
-use berth_shared::limits::FRAME_DATA_BYTES;
 use serde_json::{Value, json};
 
 use super::relay::Down;
+use crate::orca::line::PIECE_BYTES;
 use crate::orca::wire::frame::{Opcode, encode};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -19,6 +19,15 @@ pub enum Form {
 pub enum Piece {
     Event(Value),
     Frame(Vec<u8>),
+}
+
+/// Cuts text between characters, into pieces that keep no other message waiting for long.
+fn cut(mut rest: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let chunk;
+        (chunk, rest) = rest.split_at(rest.floor_char_boundary(PIECE_BYTES));
+        (!chunk.is_empty()).then_some(chunk)
+    })
 }
 
 impl Form {
@@ -46,7 +55,13 @@ impl Form {
                 "rows": size.rows,
             })),
             (Down::Output { text, seq }, Some(number)) => {
-                vec![Piece::Frame(encode(Opcode::Output, number, seq, text.as_bytes()))]
+                let units = |text: &str| text.encode_utf16().count() as u64;
+                let mut end = seq - units(&text);
+                let frames = cut(&text).map(|chunk| {
+                    end += units(chunk);
+                    Piece::Frame(encode(Opcode::Output, number, end, chunk.as_bytes()))
+                });
+                frames.collect()
             }
             (Down::Snapshot { text, size, .. }, None) if std::mem::take(is_first) => event(json!({
                 "type": "scrollback",
@@ -57,9 +72,10 @@ impl Form {
                 "rows": size.rows,
             })),
             (Down::Output { text, .. } | Down::Snapshot { text, .. }, None) => {
-                event(json!({ "type": "data", "chunk": text }))
+                let data = |chunk| Piece::Event(json!({ "type": "data", "chunk": chunk }));
+                cut(&text).map(data).collect()
             }
-            (Down::Snapshot { text, size, seq, request }, Some(number)) => {
+            (Down::Snapshot { text, size, seq, request, .. }, Some(number)) => {
                 let is_first = std::mem::take(is_first);
                 let mut start = json!({
                     // A phone draws a second snapshot only under the other name.
@@ -82,12 +98,7 @@ impl Form {
                     |opcode, payload: &[u8]| Piece::Frame(encode(opcode, number, 0, payload));
                 let mut pieces = Vec::from_iter(subscribed.map(Piece::Event));
                 pieces.push(frame(Opcode::SnapshotStart, start.to_string().as_bytes()));
-                let mut rest = text.as_str();
-                while !rest.is_empty() {
-                    let chunk;
-                    (chunk, rest) = rest.split_at(rest.floor_char_boundary(FRAME_DATA_BYTES));
-                    pieces.push(frame(Opcode::SnapshotChunk, chunk.as_bytes()));
-                }
+                pieces.extend(cut(&text).map(|it| frame(Opcode::SnapshotChunk, it.as_bytes())));
                 pieces.push(frame(Opcode::SnapshotEnd, &[]));
                 pieces
             }

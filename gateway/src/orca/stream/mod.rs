@@ -18,19 +18,25 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, OptionFuture};
 use serde_json::json;
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
+use tokio::time::Instant;
 
 pub(super) use self::form::Form;
 use self::form::Piece;
-use self::relay::Relay;
+use self::relay::{Down, Relay};
 use self::upstream::Upstream;
 use super::Result;
 use super::door::Door;
-use super::peer::Line;
+use super::line::Line;
 use super::wire::envelope::Failure;
 use super::wire::frame::Command;
 
-/// Output in flight to a client. Orca's acknowledge in batches of up to 192 KiB.
-const WINDOW: u32 = 256 * 1024;
+/// Output that a client has not drawn, behind which an echo waits: a third of a second at 50 KB/s.
+/// Orca's clients acknowledge within 4 ms of drawing.
+const WINDOW: u32 = 16 * 1024;
+/// A longer snapshot with history gives way to typing, since its terminal's echo cannot pass it.
+const LONG_SNAPSHOT_BYTES: usize = 24 * 1024;
+/// After this long without a key, a history that gave way to typing is sent again.
+const TYPING_PAUSE: Duration = Duration::from_secs(1);
 /// Between attempts to attach to a worker, or to read a last screen, that is out of reach.
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 /// How long the last input of a client that has left may take to reach the worker.
@@ -49,6 +55,10 @@ pub(super) struct Stream {
     client: ClientId,
     relay: Relay,
     commands: mpsc::UnboundedReceiver<(Command, OwnedSemaphorePermit)>,
+    /// Until when the user counts as typing.
+    typing_until: Instant,
+    /// A history gave way to typing, and attaches leave it out until there is a pause.
+    owes_history: bool,
 }
 
 enum Link {
@@ -90,7 +100,19 @@ impl Stream {
         let (relay, client) = (Relay::new(viewport, acks, may_write), ClientId::generate());
         let (sender, commands) = mpsc::unbounded_channel();
         let (door, line, request) = (door.clone(), line.clone(), request.to_owned());
-        (Self { door, line, request, form, terminal, client, relay, commands }, sender)
+        let stream = Self {
+            door,
+            line,
+            request,
+            form,
+            terminal,
+            client,
+            relay,
+            commands,
+            typing_until: Instant::now(),
+            owes_history: false,
+        };
+        (stream, sender)
     }
 
     /// Runs until the terminal has gone, or the client has.
@@ -106,16 +128,27 @@ impl Stream {
             Ok(())
         }));
         let (mut sending, mut is_first, mut is_troubled) = (None, true, false);
+        let mut is_sending_history = false;
         loop {
             if sending.is_none() {
-                sending = self
-                    .relay
-                    .poll_down()
-                    .map(|down| self.send(self.form.render(down, &mut is_first)));
+                let down = self.relay.poll_down();
+                is_sending_history = !is_first && down.as_ref().is_some_and(is_long_history);
+                sending = down.map(|down| self.send(self.form.render(down, &mut is_first)));
             }
             match &mut link {
                 Link::Over if sending.is_none() => break,
                 Link::Attached(upstream) if !upstream.is_flushed() => {}
+                // A client drops an unfinished snapshot when the next begins.
+                Link::Attached(_)
+                    if is_sending_history
+                        && Instant::now() < self.typing_until
+                        && self.relay.may_abandon_snapshot() =>
+                {
+                    sending = None;
+                    self.relay.abandon_snapshot();
+                    self.owes_history = true;
+                    link = Link::Attaching(self.attach(async { Ok(()) }));
+                }
                 Link::Attached(_) | Link::Ended(_)
                     if sending.is_none() && self.relay.wants_snapshot() =>
                 {
@@ -124,15 +157,26 @@ impl Stream {
                 Link::Attached(upstream) => self.pass_up(upstream)?,
                 _ => {}
             }
+            // An attach that is under way would take the redraw for its own, and bring no history.
+            let may_fetch_history = self.owes_history && !matches!(link, Link::Attaching(_));
             tokio::select! {
                 command = self.commands.recv() => match command {
-                    Some((command, _)) => self.relay.handle_command(command),
+                    Some((command, _)) => {
+                        if matches!(command, Command::Input(_)) {
+                            self.typing_until = Instant::now() + TYPING_PAUSE;
+                        }
+                        self.relay.handle_command(command);
+                    }
                     None => {
                         let _ = tokio::time::timeout(LAST_INPUT_PATIENCE, self.pass_last_input(link)).await;
                         return Ok(());
                     }
                 },
                 Some(()) = OptionFuture::from(sending.as_mut()) => sending = None,
+                () = tokio::time::sleep_until(self.typing_until), if may_fetch_history => {
+                    self.owes_history = false;
+                    self.relay.redraw();
+                }
                 step = link.step() => self.take(step, &mut link, &mut is_troubled)?,
             }
         }
@@ -193,6 +237,7 @@ impl Stream {
             client_id: Some(self.client.clone()),
             resume: self.relay.resume(),
             window: Some(WINDOW),
+            history: Some(!self.owes_history),
             ..TerminalAttach::new(self.terminal.clone())
         };
         let door = self.door.clone();
@@ -233,6 +278,10 @@ impl Stream {
             }
         })
     }
+}
+
+fn is_long_history(down: &Down) -> bool {
+    matches!(down, Down::Snapshot { text, history: true, request: None, .. } if text.len() > LONG_SNAPSHOT_BYTES)
 }
 
 fn is_passing(error: &Error) -> bool {

@@ -28,6 +28,8 @@ pub enum Down {
         size: Size,
         seq: u64,
         request: Option<u64>,
+        /// It holds the lines above the screen too.
+        history: bool,
     },
     /// `seq` is where the text ends.
     Output {
@@ -164,11 +166,12 @@ impl Relay {
         }
         self.note_size(size);
         let (seq, request) = (self.seq, self.answering.take());
+        let history = self.has_history;
         if request.is_some() {
-            self.down.push_back(Down::Snapshot { text: text.clone(), size, seq, request });
+            self.down.push_back(Down::Snapshot { text: text.clone(), size, seq, request, history });
         }
         if std::mem::take(&mut self.must_redraw) || request.is_none() || !is_level {
-            self.down.push_back(Down::Snapshot { text, size, seq, request: None });
+            self.down.push_back(Down::Snapshot { text, size, seq, request: None, history });
         }
     }
 
@@ -215,8 +218,23 @@ impl Relay {
         }
     }
 
-    /// Leaves a numbered request standing, whose client waits for its answer.
-    fn redraw(&mut self) {
+    /// Whether a long snapshot that only redraws may be given up. The client must be waiting for no
+    /// other, and have nothing else queued that a new snapshot would not replace.
+    pub fn may_abandon_snapshot(&self) -> bool {
+        let is_replaceable = |down: &Down| {
+            matches!(down, Down::Output { .. } | Down::Snapshot { request: None, .. })
+        };
+        self.answering.is_none() && self.down.iter().all(is_replaceable)
+    }
+
+    /// Drops the output that follows a snapshot which the client will not get, and asks for another.
+    pub fn abandon_snapshot(&mut self) {
+        self.down.clear();
+        self.redraw();
+    }
+
+    /// Asks for a snapshot to draw. Leaves a numbered request standing, whose client waits for its answer.
+    pub fn redraw(&mut self) {
         self.wanted.get_or_insert(None);
         self.must_redraw = true;
     }

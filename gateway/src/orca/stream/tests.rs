@@ -6,8 +6,10 @@ use berth_shared::methods::Attached;
 use berth_shared::terminal::Size;
 use proptest::prelude::*;
 
+use super::form::{Form, Piece};
 use super::relay::{Down, Relay};
 use super::text::Collector;
+use crate::orca::line::PIECE_BYTES;
 use crate::orca::wire::frame::Command;
 
 const OWN: Size = Size { cols: 90, rows: 24 };
@@ -128,6 +130,25 @@ proptest! {
         }
         prop_assert_eq!(drawn, String::from_utf8_lossy(&bytes));
         prop_assert!(expected <= start + bytes.len() as u64);
+    }
+
+    #[test]
+    fn long_output_goes_in_short_frames_that_each_say_where_they_end(
+        word in "[aé日😀]{1,9}",
+        times in 1..2000usize,
+        start in 0..u64::from(u16::MAX),
+    ) {
+        let text = word.repeat(times);
+        let seq = start + text.encode_utf16().count() as u64;
+        let mut drawn = String::new();
+        for piece in Form::Binary(1).render(Down::Output { text: text.clone(), seq }, &mut false) {
+            let Piece::Frame(frame) = piece else { panic!("output goes in frames") };
+            let (header, payload) = frame.split_at(16);
+            drawn += str::from_utf8(payload).unwrap();
+            let end = start as u32 + drawn.encode_utf16().count() as u32;
+            prop_assert!(payload.len() <= PIECE_BYTES && header[12..] == end.to_le_bytes());
+        }
+        prop_assert_eq!(drawn, text);
     }
 
     #[test]
