@@ -11,6 +11,7 @@ mod metrics;
 mod origin;
 mod outbox;
 mod page;
+mod pong_window;
 mod socket;
 mod stream;
 

@@ -17,6 +17,8 @@ use tokio_tungstenite::tungstenite::protocol::frame::Frame;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::{Data, OpCode};
 use tokio_util::sync::CancellationToken;
 
+use super::pong_window::PongWindow;
+
 /// Streams wait their turn for these few places, first come first served, which is what makes
 /// the terminals of one socket share it fairly.
 const QUEUED_FRAMES: usize = 2;
@@ -52,6 +54,7 @@ pub struct Outbox {
     long_bytes: Arc<AtomicU64>,
     /// Only the heartbeat plane uses it, since it has a lock.
     pacer: Arc<OnceLock<Box<Pacer<Receipt>>>>,
+    pong_window: Arc<OnceLock<PongWindow>>,
     pub(super) overflowed: CancellationToken,
 }
 
@@ -63,6 +66,7 @@ pub struct Writer {
     queued: Arc<AtomicUsize>,
     pacer: Arc<OnceLock<Box<Pacer<Receipt>>>>,
     long_bytes: Arc<AtomicU64>,
+    pong_window: Arc<OnceLock<PongWindow>>,
     bytes_since_ping: usize,
 }
 
@@ -79,6 +83,7 @@ impl Outbox {
             queued: queued.clone(),
             long_bytes: Arc::default(),
             pacer: Arc::default(),
+            pong_window: Arc::default(),
             overflowed: CancellationToken::new(),
         };
         let writer = Writer {
@@ -89,6 +94,7 @@ impl Outbox {
             queued,
             pacer: outbox.pacer.clone(),
             long_bytes: outbox.long_bytes.clone(),
+            pong_window: outbox.pong_window.clone(),
             bytes_since_ping: 0,
         };
         (Arc::new(outbox), writer)
@@ -129,12 +135,27 @@ impl Outbox {
         self.push(&self.urgent, Text { text, lane: None, hold: None, close: None });
     }
 
+    /// Has whole messages written no faster than the client's pongs show that it receives them.
+    /// Call it before the writer starts.
+    pub fn pace_by_pongs(&self) {
+        self.pong_window.get_or_init(PongWindow::default);
+    }
+
+    pub(super) fn handle_pong(&self, payload: &[u8]) {
+        if let Some(window) = self.pong_window.get() {
+            window.handle_pong(payload);
+        }
+    }
+
     pub(super) fn ping(&self) {
         let _ = self.pings.try_send(());
     }
 
     /// Ends the socket ahead of all queued replies and output, with `text` unless it is empty.
     pub(super) fn close(&self, text: String, close: CloseFrame) {
+        if let Some(window) = self.pong_window.get() {
+            window.release();
+        }
         self.queued.fetch_add(text.len() + TEXT_OVERHEAD, Ordering::Relaxed);
         let _ = self.urgent.send(Text { text, lane: None, hold: None, close: Some(close) });
     }
@@ -252,15 +273,29 @@ impl Writer {
         }
     }
 
-    /// Writes a message or a fragment without pacing, and a ping after it if one is due.
+    /// Writes a message or a fragment without the pacer, and a ping after it if one is due. With a
+    /// pong window it then waits for room, so that the next message is chosen as late as can be.
     async fn write<S: Sink<Message> + Unpin>(
         &mut self,
         sink: &mut S,
         message: Message,
     ) -> Result<(), S::Error> {
         self.count_if_long(&message);
-        self.bytes_since_ping += message.len();
+        let bytes = message.len();
         sink.send(message).await?;
+        if let Some(window) = self.pong_window.get() {
+            if let Some(count) = window.handle_sent(bytes) {
+                sink.send(Message::Ping(count)).await?;
+            }
+            loop {
+                tokio::select! {
+                    biased;
+                    Some(()) = self.pings.recv() => sink.send(Message::Ping(Bytes::new())).await?,
+                    () = window.room() => return Ok(()),
+                }
+            }
+        }
+        self.bytes_since_ping += bytes;
         if self.pings.try_recv().is_ok() || self.bytes_since_ping >= BYTES_PER_PING {
             self.bytes_since_ping = 0;
             sink.send(Message::Ping(Bytes::new())).await?;
@@ -282,7 +317,9 @@ impl Writer {
     ) -> Result<(), S::Error> {
         let mut kind = Data::Text;
         while !text.is_empty() {
-            let fragment = text.split_to(text.len().min(limits::FRAME_DATA_BYTES));
+            let window = self.pong_window.get();
+            let longest = window.map_or(limits::FRAME_DATA_BYTES, PongWindow::fragment_bytes);
+            let fragment = text.split_to(text.len().min(longest));
             let fragment = Frame::message(fragment, OpCode::Data(kind), text.is_empty());
             self.write(sink, Message::Frame(fragment)).await?;
             kind = Data::Continue;

@@ -171,6 +171,10 @@ async fn read(
         let handled = match message {
             Ok(Message::Text(text)) => connection.handle_text(&text),
             Ok(Message::Binary(bytes)) => connection.handle_binary(bytes),
+            Ok(Message::Pong(payload)) => {
+                outbox.handle_pong(&payload);
+                Ok(())
+            }
             // The library answers a ping or a close as it reads on.
             Ok(_) => Ok(()),
             Err(WsError::Capacity(_)) => Err(Farewell::too_long(limits::MESSAGE_BYTES)),

@@ -22,8 +22,6 @@ pub const PIECE_BYTES: usize = 4096;
 const SHORT_BYTES: usize = 1024;
 /// Up to this size a message takes turns with the pieces, and overtakes longer ones.
 const MEDIUM_BYTES: usize = 2 * PIECE_BYTES;
-/// One is being written and one is ready, so that a fast link does not idle between them.
-const MEDIUM_TURNS: usize = 2;
 
 /// Seals and sends the messages of one socket. Its clones share their turns.
 #[derive(Clone)]
@@ -31,7 +29,7 @@ pub(super) struct Line {
     adapter: Arc<Adapter>,
     outbox: Arc<Outbox>,
     cipher: Arc<Cipher>,
-    medium_turns: Arc<Semaphore>,
+    medium_turn: Arc<Semaphore>,
     long_turn: Arc<Semaphore>,
     /// The bytes of the replies that wait for a turn.
     waiting: Arc<AtomicUsize>,
@@ -61,10 +59,16 @@ impl Line {
             adapter,
             outbox,
             cipher,
-            medium_turns: Arc::new(Semaphore::new(MEDIUM_TURNS)),
+            medium_turn: Arc::new(Semaphore::new(1)),
             long_turn: Arc::new(Semaphore::new(1)),
             waiting: Arc::default(),
         }
+    }
+
+    /// A line whose pieces do not wait behind those of other streams, for a terminal that someone is
+    /// typing into.
+    pub fn with_own_turn(&self) -> Self {
+        Self { medium_turn: Arc::new(Semaphore::new(1)), ..self.clone() }
     }
 
     /// Queues a reply that is known to be short, now.
@@ -120,7 +124,7 @@ impl Line {
         let _turn = if bytes <= SHORT_BYTES {
             None
         } else if bytes <= MEDIUM_BYTES {
-            self.medium_turns.clone().acquire_owned().await.ok()
+            self.medium_turn.clone().acquire_owned().await.ok()
         } else {
             self.long_turn.clone().acquire_owned().await.ok()
         };

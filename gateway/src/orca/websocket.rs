@@ -9,7 +9,8 @@ use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
 
 use super::door::Door;
-use super::peer::{Inbox, Line, Work};
+use super::line::Line;
+use super::peer::{Inbox, Work};
 use super::wire::channel::{self, Channel, Heard, Message, Refusal};
 use super::wire::envelope::{self, Failure, Request};
 use super::{Adapter, status};
@@ -32,6 +33,7 @@ pub(super) struct Socket {
 
 impl Socket {
     pub fn new(adapter: Arc<Adapter>, outbox: Arc<Outbox>) -> Arc<Self> {
+        outbox.pace_by_pongs();
         let (channel, admitted, closed) = Default::default();
         Arc::new(Self { adapter, outbox, channel, admitted, closed })
     }
@@ -74,7 +76,7 @@ impl Socket {
         let cipher = self.channel().cipher().cloned().expect("the token came encrypted");
         let added = keyring.connections.add(&grant.token, cipher.fingerprint(server_secret));
         let ticket = added.map_err(|rejection| rejected(&grant, rejection))?;
-        let line = Line { adapter: self.adapter.clone(), outbox: self.outbox.clone(), cipher };
+        let line = Line::new(self.adapter.clone(), self.outbox.clone(), cipher);
         let door = Door::new(self.adapter.clone(), grant.clone(), self.closed.clone());
         let _ = self.admitted.set((grant, Inbox::open(door, line, ticket)));
         self.outbox.send_first(self.sealed(channel::AUTHENTICATED));

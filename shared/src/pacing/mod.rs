@@ -36,7 +36,7 @@ pub const HEADER: &str = "berth-pacing";
 pub const MIN_PIECE_BYTES: usize = 4096;
 /// A receiver acknowledges whenever its count passes a multiple of this. It is less than a piece,
 /// so every piece is acknowledged, and more than a line of typing, so keys seldom are.
-const ACK_BYTES: u64 = 2048;
+pub const ACK_BYTES: u64 = 2048;
 /// Texts that a client may have partly sent. The server holds up to 1 MiB for each.
 const PARTIAL_REQUESTS: usize = 4;
 

@@ -32,7 +32,8 @@ async fn receive_bytes(remote: &mut Remote, link: &SlowLink, bytes: u64) {
 
 #[track_caller]
 fn assert_prompt(what: &str, delay: u64) {
-    assert!(delay <= LONGEST_DELAY_BYTES, "{what} waited behind {delay} bytes");
+    println!("{what} waited behind {delay} bytes");
+    assert!(delay <= LONGEST_DELAY_BYTES, "{what} waited for too long");
 }
 
 /// Writes a file into the main checkout, and returns the parameters that read it.

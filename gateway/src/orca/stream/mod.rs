@@ -268,7 +268,9 @@ impl Stream {
     }
 
     fn send(&self, pieces: Vec<Piece>) -> BoxFuture<'static, ()> {
-        let (line, request) = (self.line.clone(), self.request.clone());
+        let is_typing = Instant::now() < self.typing_until;
+        let line = if is_typing { self.line.with_own_turn() } else { self.line.clone() };
+        let request = self.request.clone();
         Box::pin(async move {
             for piece in pieces {
                 match piece {
