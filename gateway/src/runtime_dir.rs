@@ -14,7 +14,7 @@ use std::time::Duration;
 use berth_shared::ids::TerminalId;
 use berth_shared::ipc::record::{Key, Record};
 use berth_shared::ipc::terminal::{Badge, Report};
-use berth_shared::paths::{RUNTIME_DIR_VAR, RuntimeDir};
+use berth_shared::paths::{CUSTODY_SUFFIX, RUNTIME_DIR_VAR, RuntimeDir};
 use berth_shared::process::{Identity, Verdict};
 use berth_shared::{Code, Error, Result, ipc, rpc};
 use serde::{Deserialize, Serialize};
@@ -233,6 +233,26 @@ pub fn read_report(dir: &RuntimeDir, id: &TerminalId) -> Option<(Badge, Option<R
         Ok(report) if report.badge.is_understood() => Some((report.badge.clone(), Some(report))),
         _ => Some((serde_json::from_slice(&text).ok()?, None)),
     }
+}
+
+/// The reports of all the workers that keep daemons.
+pub fn read_custody_reports(dir: &RuntimeDir) -> Vec<Report> {
+    let files = fs::read_dir(dir.workers()).into_iter().flatten().flatten();
+    let files = files.filter(|file| file.file_name().to_string_lossy().ends_with(CUSTODY_SUFFIX));
+    let mut paths: Vec<_> = files.map(|file| file.path()).collect();
+    paths.sort();
+    paths.iter().filter_map(|path| read_custody_report(path)).collect()
+}
+
+/// The report of a worker that keeps daemons, if it is there and this release can read it.
+pub fn read_custody_report(path: &Path) -> Option<Report> {
+    serde_json::from_slice(&fs::read(path).ok()?).ok()
+}
+
+/// Also removes the draft of a worker that was killed while it wrote.
+pub fn remove_custody_report(path: &Path) {
+    let _ = remove(Path::new(&format!("{}~", path.display())));
+    let _ = remove(path);
 }
 
 pub fn remove_page_socket(dir: &RuntimeDir, id: &TerminalId) {

@@ -15,6 +15,8 @@ use crate::ids::TerminalId;
 
 pub const STATE_DIR_VAR: &str = "BERTH_STATE_DIR";
 pub const RUNTIME_DIR_VAR: &str = "BERTH_RUNTIME_DIR";
+/// How the name of a [`RuntimeDir::custody_report`] ends.
+pub const CUSTODY_SUFFIX: &str = ".custody.json";
 
 /// An environment variable, where an empty one counts as unset.
 pub fn variable(name: &str) -> Option<OsString> {
@@ -126,6 +128,11 @@ impl RuntimeDir {
 
     pub fn worker_report(&self, id: &TerminalId) -> PathBuf {
         self.workers().join(format!("{id}.json"))
+    }
+
+    /// The report of a worker whose terminal has ended, and that keeps its daemons.
+    pub fn custody_report(&self, id: &TerminalId, incarnation: u32) -> PathBuf {
+        self.workers().join(format!("{id}.{incarnation}{CUSTODY_SUFFIX}"))
     }
 
     /// The newest checkpoint, until the store claims it.

@@ -6,6 +6,7 @@ use ts_rs::TS;
 use crate::ids::WorktreeId;
 use crate::methods::{Consumption, Usage};
 use crate::resources::Limits;
+use crate::terminal::Daemon;
 use crate::time::Timestamp;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, TS)]
@@ -43,6 +44,9 @@ pub struct Stats {
     /// The state directory and repositories whose disks do not answer.
     #[serde(default)]
     pub stalled_paths: Vec<String>,
+    /// The daemons of ended terminals that are kept for their clients.
+    #[serde(default)]
+    pub daemons: Vec<Daemon>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, TS)]

@@ -48,6 +48,21 @@ pub struct Terminal {
     pub limits: Limits,
     /// Set once one of its processes has been killed for its memory.
     pub out_of_memory: Option<OutOfMemory>,
+    /// The daemons that its end has spared, for as long as they run. Left out if there is none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[ts(as = "Option<Vec<Daemon>>", optional)]
+    pub daemons: Vec<Daemon>,
+}
+
+/// A process that outlives its terminal, because others are connected to a socket of its.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, TS)]
+pub struct Daemon {
+    /// The terminal that started it.
+    pub terminal: TerminalId,
+    pub pid: u32,
+    pub name: String,
+    /// The connections that keep it, as last counted. At 0 it is being ended.
+    pub clients: u32,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, TS)]

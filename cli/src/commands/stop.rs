@@ -10,6 +10,7 @@ use berth_shared::{Code, Error, Result};
 use serde_json::json;
 use tokio::net::UnixStream;
 
+use crate::commands::terminal::spared;
 use crate::config;
 use crate::context::Context;
 use crate::output::{count, note};
@@ -53,7 +54,9 @@ impl Stop {
         })?;
         context.output.result(&reply.json, || match self.all {
             true => {
-                format!("Closed {} and stopped the server.", count(reply.value.closed, "terminal"))
+                let closed = count(reply.value.closed, "terminal");
+                let daemons = reply.value.daemons.iter().map(|it| format!("\n  {}", spared(it)));
+                format!("Closed {closed} and stopped the server.{}", daemons.collect::<String>())
             }
             false => "Stopped the server. Its terminals go on running.".to_owned(),
         });
@@ -77,7 +80,7 @@ impl Stop {
             return Err(Error::new(Code::Unreachable, message)
                 .hint("start `berth serve`, which adopts them, and run this again"));
         }
-        let stopped = json!({ "pid": null, "closed": 0 });
+        let stopped = json!({ "pid": null, "closed": 0, "daemons": [] });
         let said = format!("No server is running in {place}.");
         context.output.result(&stopped, || crate::output::escape(&said));
         Ok(())

@@ -5,6 +5,7 @@ mod agents;
 mod bad_input;
 mod command_line;
 mod connections;
+mod daemons;
 mod deployment;
 mod heartbeat;
 mod lifecycle;

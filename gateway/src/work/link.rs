@@ -144,9 +144,27 @@ pub enum Asked<T> {
     Ended(Box<TerminalRecord>),
 }
 
+/// A call to a worker, with whether it is made for a read-only token. A plain `&Call` is not.
+#[derive(Clone, Copy)]
+pub struct WorkerCall<'a> {
+    pub call: &'a Call,
+    pub read_only: bool,
+}
+
+impl<'a> From<&'a Call> for WorkerCall<'a> {
+    fn from(call: &'a Call) -> Self {
+        Self { call, read_only: false }
+    }
+}
+
 impl Server {
     /// Connects to a terminal's worker and makes a request.
-    pub async fn connect(&self, record: &TerminalRecord, call: &Call) -> io::Result<Link> {
+    pub async fn connect(
+        &self,
+        record: &TerminalRecord,
+        call: impl Into<WorkerCall<'_>>,
+    ) -> io::Result<Link> {
+        let WorkerCall { call, read_only } = call.into();
         let (path, worker) =
             (self.config.runtime_dir.worker_socket(&record.id), record.worker.clone());
         let lasts = matches!(call, Call::Attach(_) | Call::WaitText { .. } | Call::WaitIdle { .. });
@@ -166,14 +184,14 @@ impl Server {
             connected.map(|()| OwnedFd::from(socket))
         });
         let mut link = Link::new(socket.await?.into())?;
-        link.send(&request(record, call.clone())).await?;
+        link.send(&Request { read_only, ..request(record, call.clone()) }).await?;
         Ok(link)
     }
 
     pub async fn ask_once<T: DeserializeOwned>(
         &self,
         record: &TerminalRecord,
-        call: &Call,
+        call: impl Into<WorkerCall<'_>>,
     ) -> Result<(T, Link)> {
         // Running out of descriptors says nothing of the worker.
         let failed = |cause: io::Error| match Errno::from_io_error(&cause) {
@@ -189,7 +207,7 @@ impl Server {
     pub async fn ask<T: DeserializeOwned>(
         &self,
         record: &TerminalRecord,
-        call: &Call,
+        call: impl Into<WorkerCall<'_>> + Copy,
     ) -> Result<Asked<T>> {
         let has_ended = |registry: &super::registry::Registry| match registry.record(&record.id) {
             Ok(now) if now.incarnation > record.incarnation => Some(Err(ended(record))),
@@ -223,7 +241,7 @@ impl Server {
     pub async fn ask_within<T: DeserializeOwned>(
         self: &std::sync::Arc<Self>,
         record: &TerminalRecord,
-        call: &Call,
+        call: impl Into<WorkerCall<'_>> + Copy,
         patience: Duration,
     ) -> Result<Asked<T>> {
         let asked = timeout(patience, self.ask(record, call)).await;
@@ -240,7 +258,7 @@ impl Server {
 }
 
 pub fn request(record: &TerminalRecord, call: Call) -> Request {
-    Request { protocol: PROTOCOL, incarnation: record.incarnation, call }
+    Request { protocol: PROTOCOL, incarnation: record.incarnation, read_only: false, call }
 }
 
 pub fn ended(record: &TerminalRecord) -> Error {

@@ -3,6 +3,7 @@
 mod admission;
 mod agents;
 mod containment;
+mod custody;
 mod departed;
 mod disk;
 mod dispatch;
@@ -36,6 +37,7 @@ use tokio::time::timeout;
 use self::admission::Admission;
 use self::containment::Containment;
 pub use self::containment::foresee_containment;
+use self::custody::Custody;
 use self::departed::Departed;
 use self::disk::DiskPool;
 use self::environment::Environment;
@@ -74,6 +76,7 @@ pub struct Server {
     environment: Environment,
     journal: Arc<Journal>,
     fleet: Fleet,
+    custody: Custody,
     departed: Departed,
     tokens: Tokens,
     store: Store,
@@ -130,6 +133,7 @@ impl Server {
             repos: Repos::new(server.clone(), config.worktrees.clone()),
             environment: Environment::new(&config),
             fleet: Fleet::new(journal.clone()),
+            custody: Custody::default(),
             departed: Departed::read(&config.runtime_dir),
             store: Store::default(),
             agents: agents::Turns::default(),
@@ -166,6 +170,7 @@ impl Server {
         }
         let fresh = mirrored.is_empty();
         self.reconcile_runtime(mirrored).await;
+        self.review_custody().await;
         tokio::spawn(self.clone().drive_store(fresh));
         let _ =
             timeout(STORE_COURTESY, self.fleet.until_any(|registry| registry.is_settled())).await;
@@ -231,6 +236,7 @@ impl Server {
                 Err(error) => tracing::warn!(%error, "cannot restore the runtime directory"),
             }
             self.adopt_strays().await;
+            self.review_custody().await;
             self.close_stray_pages();
             self.apply(|registry| registry.expire(&self.config.retention, Timestamp::now()));
             self.tokens.expire(Timestamp::now());

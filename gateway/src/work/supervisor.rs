@@ -1,6 +1,7 @@
 //! One task for each terminal worker: it listens while the worker lives, and clears up after it.
 //!
-//! A terminal ends in one place, here, and on one proof: its worker's identity is dead.
+//! A terminal ends in one place, here, on one of two proofs: its worker's identity is dead, or the
+//! worker has filed that it only keeps daemons now, which `custody` then follows.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -10,7 +11,7 @@ use berth_shared::cgroup::Cgroup;
 use berth_shared::ipc::disk::{RemoveTmpDir, Sweep};
 use berth_shared::ipc::record::TerminalRecord;
 use berth_shared::ipc::terminal::{BEAT_INTERVAL, Call, Notice, Report};
-use berth_shared::process::Verdict;
+use berth_shared::process::{Identity, Verdict};
 use berth_shared::terminal::{Cause, State};
 use berth_shared::time::Timestamp;
 use berth_shared::{Code, Error};
@@ -75,19 +76,24 @@ impl Server {
         let child =
             self.fleet.read(|registry| registry.current(record).and_then(|now| now.child.clone()));
         let child = child.or_else(|| record.child.clone());
-        let TerminalRecord { id, worker, cgroup, .. } = record.clone();
+        let Some(survivors) = self.sweep_session(record, child, recent).await else { return false };
+        let gone = survivors.is_empty();
+        self.apply(|registry| registry.handle_survivors(record, survivors));
+        gone
+    }
+
+    /// Kills what it can of a run, with the session that `child` leads. Returns the processes that
+    /// have not died, or `None` if the sweep failed.
+    pub async fn sweep_session(
+        &self,
+        run: &TerminalRecord,
+        child: Option<Identity>,
+        recent: bool,
+    ) -> Option<Vec<u32>> {
+        let TerminalRecord { id, worker, cgroup, .. } = run.clone();
         let job = Sweep { id, worker, child, cgroup, recent };
-        match self.disk.sweep(job, SWEEP_DEADLINE).await {
-            Ok(survivors) => {
-                let gone = survivors.is_empty();
-                self.apply(|registry| registry.handle_survivors(record, survivors));
-                gone
-            }
-            Err(error) => {
-                tracing::warn!(terminal = %record.id, %error, "cannot sweep");
-                false
-            }
-        }
+        let swept = self.disk.sweep(job, SWEEP_DEADLINE).await;
+        swept.inspect_err(|error| tracing::warn!(terminal = %run.id, %error, "cannot sweep")).ok()
     }
 
     /// Removes a TMPDIR, however long its disk takes to come back, and says whether it is gone.
@@ -170,11 +176,16 @@ impl Supervisor {
             self.handle_notice(notice);
         }
         let recent = process.is_some();
-        drop((link, process));
+        drop(link);
+        // A worker that keeps daemons exits later, and has to be collected then.
+        if let Some(process) = process {
+            tokio::spawn(async move { process.exited().await });
+        }
         self.clear_up(recent).await;
     }
 
-    /// Never returns: it listens to the worker, and connects again whenever the link breaks.
+    /// Listens to the worker, and connects again whenever the link breaks. Returns only if the
+    /// terminal has ended and the worker stays to keep daemons.
     async fn converse(&mut self, link: &mut Option<Link>) {
         if self.server.fleet.read(|registry| registry.check_understood(&self.record.id)).is_err() {
             return std::future::pending().await;
@@ -185,6 +196,9 @@ impl Supervisor {
                 self.listen(open).await;
                 (*link, heard_at) = (None, Instant::now());
                 sleep(pause).await;
+            }
+            if self.server.custody_report(&self.record).await.is_some() {
+                return;
             }
             match self.server.connect(&self.record, &Call::Watch).await {
                 Ok(open) => *link = Some(open),
@@ -263,18 +277,21 @@ impl Supervisor {
         self.server.apply(|registry| registry.handle_silence(&self.record, problem));
     }
 
-    /// The worker is dead. Each step can be repeated by a later gateway, and the record's `tmp_dir`
+    /// The worker is dead, or only keeps daemons. Each step can be repeated by a later gateway, and the record's `tmp_dir`
     /// is cleared last, to tell it that none needs to be.
     async fn clear_up(mut self, recent: bool) {
         let (server, record) = (self.server.clone(), self.record.clone());
         let (dir, id) = (server.config.runtime_dir.clone(), record.id.clone());
         let filed = blocking(move || runtime_dir::read_report(&dir, &id)?.1).await;
         let filed = filed.filter(|report| report.badge.worker == record.worker);
+        let in_custody = server.custody_report(&record).await;
+        let is_kept = in_custody.is_some();
         let report = self
             .last_report
             .take()
             .into_iter()
             .chain(filed)
+            .chain(in_custody)
             .max_by_key(|report| report.record.state);
         if report.is_none() {
             self.fail(Error::new(
@@ -283,7 +300,9 @@ impl Supervisor {
             ));
         }
         let swept = match &report {
-            Some(report) => report.record.state == State::Ended,
+            Some(report) => {
+                report.record.state == State::Ended && (is_kept || report.daemons.is_empty())
+            }
             None => {
                 record.state == State::Ended
                     && record.exit.as_ref().is_some_and(|exit| exit.cause != Cause::Lost)
@@ -296,13 +315,21 @@ impl Supervisor {
             }
         }
 
-        if let Some(cgroup) = record.cgroup.clone().filter(|_| record.worker.is_of_this_boot()) {
+        // The daemons are in the cgroup, and may have their sockets in the TMPDIR.
+        if is_kept {
+            server.review_custody().await;
+        } else if let Some(cgroup) =
+            record.cgroup.clone().filter(|_| record.worker.is_of_this_boot())
+        {
             remove_cgroup(cgroup).await;
         }
 
         // The directory of a terminal from another host is on that host.
         let path = record.tmp_dir.clone().filter(|_| !record.worker.is_foreign());
         let mut removal = std::pin::pin!(async {
+            if is_kept {
+                return false;
+            }
             let Some(path) = path else { return true };
             server.remove_tmp_dir(&path).await
         });
@@ -335,7 +362,7 @@ impl Supervisor {
 
 /// Waits until a terminal's cgroup has gone. systemd removes a scope by itself once it is empty, and
 /// would not notice that if the directory went first.
-async fn remove_cgroup(cgroup: Cgroup) {
+pub async fn remove_cgroup(cgroup: Cgroup) {
     let (deadline, mut pause) = (Instant::now() + ANSWER_DEADLINE, Duration::from_millis(1));
     loop {
         let group = cgroup.clone();

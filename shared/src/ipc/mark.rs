@@ -26,6 +26,12 @@ impl Mark {
         Self { cursor: screen.cursor_line, top: screen.first, hashes }
     }
 
+    /// Forgets the lines that `screen` no longer shows. A hash would confirm a guess at a line
+    /// that has been cleared.
+    pub fn retain_shown(&mut self, screen: &Self) {
+        self.hashes.retain(|hash| screen.hashes.contains(hash));
+    }
+
     /// Whether `pattern` occurs from the cursor on, or in a line above it that is new. A line that
     /// has only moved is not, but a second copy of it is.
     pub fn is_followed_by(&self, pattern: &regex::Regex, text: &Text) -> bool {

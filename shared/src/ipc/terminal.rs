@@ -17,7 +17,7 @@ use crate::paths::RuntimeDir;
 use crate::process::Identity;
 use crate::resources::Bytes;
 use crate::status::Status;
-use crate::terminal::Size;
+use crate::terminal::{Daemon, Size};
 use crate::time::{Span, Timestamp};
 
 pub const PROTOCOL: u32 = 1;
@@ -49,6 +49,9 @@ pub struct Request {
     pub protocol: u32,
     /// The incarnation that the gateway means. A worker of another one refuses.
     pub incarnation: u32,
+    /// The call is made for a read-only token, whose share of the worker's time is smaller.
+    #[serde(default, rename = "readOnly", skip_serializing_if = "std::ops::Not::not")]
+    pub read_only: bool,
     pub call: Call,
 }
 
@@ -112,16 +115,28 @@ pub struct Report {
     #[serde(flatten)]
     pub badge: Badge,
     /// The record as launched, with the state, size, child, close and exit as they are now. The
-    /// state is `ended` only when the whole tree is gone.
+    /// state is `ended` only when the whole tree is gone, but for `daemons`.
     pub record: TerminalRecord,
     pub program_title: Option<String>,
     /// Why the program never started.
     pub failure: Option<Error>,
     /// Processes that SIGKILL has not ended yet.
     pub survivors: Vec<u32>,
+    /// The daemons that the end has spared. The worker stays to keep them, and from then on files
+    /// its report under [`RuntimeDir::custody_report`]. The last one there names none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub daemons: Vec<Spared>,
     /// With a number that each change raises. The file has none, since it would be out of date.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub status: Option<(u64, Status)>,
+}
+
+/// A daemon in custody, with what it takes to find it again if its worker is killed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Spared {
+    pub daemon: Daemon,
+    pub start_time: u64,
 }
 
 /// The part of a report that no version changes, so that any worker can be named and closed.

@@ -3,6 +3,7 @@
 use super::{params, results};
 use crate::ids::{TerminalId, TokenId};
 use crate::stats::Status;
+use crate::terminal::Daemon;
 use crate::time::Span;
 use crate::token::Token;
 
@@ -55,6 +56,9 @@ results! {
         pub pid: u32,
         /// How many terminals were closed.
         pub closed: usize,
+        /// With `all`: the daemons that stay, because programs outside the server are using them.
+        #[serde(default)]
+        pub daemons: Vec<Daemon>,
     }
 
     pub struct NewToken {

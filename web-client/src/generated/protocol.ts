@@ -285,6 +285,19 @@ export type ContainmentLevel = "systemd" | "cgroup" | "subreaper";
  */
 export type Cores = number | string;
 
+/**
+ * A process that outlives its terminal, because others are connected to a socket of its.
+ */
+export type Daemon = { 
+/**
+ * The terminal that started it.
+ */
+terminal: TerminalId, pid: number, name: string, 
+/**
+ * The connections that keep it, as last counted. At 0 it is being ended.
+ */
+clients: number, };
+
 export type Diff = { 
 /**
  * A unified diff. Bytes that are not UTF-8 are replaced.
@@ -900,7 +913,11 @@ agent: Agent | null, limits: Limits,
 /**
  * Set once one of its processes has been killed for its memory.
  */
-outOfMemory: OutOfMemory | null, };
+outOfMemory: OutOfMemory | null, 
+/**
+ * The daemons that its end has spared, for as long as they run. Left out if there is none.
+ */
+daemons?: Array<Daemon>, };
 
 /**
  * What a removal did, or in a dry run would do.
@@ -1196,7 +1213,11 @@ queued: Array<Queued>,
 /**
  * The state directory and repositories whose disks do not answer.
  */
-stalledPaths: Array<string>, };
+stalledPaths: Array<string>, 
+/**
+ * The daemons of ended terminals that are kept for their clients.
+ */
+daemons: Array<Daemon>, };
 
 /**
  * What a status rests on.
@@ -1209,7 +1230,11 @@ export type Stopped = { pid: number,
 /**
  * How many terminals were closed.
  */
-closed: number, };
+closed: number, 
+/**
+ * With `all`: the daemons that stay, because programs outside the server are using them.
+ */
+daemons: Array<Daemon>, };
 
 export type StreamEnd = { "reason": "ended" } | { "reason": "interrupted" } | { "reason": "refused", error: Failure, };
 
@@ -1289,7 +1314,11 @@ agent: Agent | null, limits: Limits,
 /**
  * Set once one of its processes has been killed for its memory.
  */
-outOfMemory: OutOfMemory | null, };
+outOfMemory: OutOfMemory | null, 
+/**
+ * The daemons that its end has spared, for as long as they run. Left out if there is none.
+ */
+daemons?: Array<Daemon>, };
 
 /**
  * Answers from memory, at most a second behind.

@@ -22,11 +22,21 @@ pub struct SavedCursor {
     pub charsets: Charsets,
 }
 
+/// What has been written to a row since it was last cleared.
+#[derive(Clone, Copy, Default)]
+struct Writes {
+    /// Every cell from this column on is blank.
+    end: u16,
+    /// Whether any came after the last [`Buffer::forget_changes`].
+    are_new: bool,
+}
+
 pub struct Buffer {
     /// Has no scrollback of its own: rows are encoded into the history as they leave.
     grid: Grid<Cell>,
     /// For each row, whether it continues the row above.
     pub wrapped: VecDeque<bool>,
+    writes: VecDeque<Writes>,
     /// The rows that scroll.
     pub region: Range<usize>,
     pub tabs: Vec<bool>,
@@ -38,6 +48,7 @@ impl Buffer {
         Buffer {
             grid: Grid::new(rows, cols, 0),
             wrapped: vec![false; rows].into(),
+            writes: vec![Writes::default(); rows].into(),
             region: 0..rows,
             tabs: (0..cols).map(is_default_tab).collect(),
             saved: SavedCursor::default(),
@@ -50,14 +61,30 @@ impl Buffer {
     }
 
     pub fn row_mut(&mut self, y: usize) -> &mut [Cell] {
-        &mut self.grid[Line(y as i32)][..]
+        self.row_start_mut(y, usize::MAX)
     }
 
     /// The cells before column `end`. The grid later resets only as much as was borrowed.
     #[inline]
     pub fn row_start_mut(&mut self, y: usize, end: usize) -> &mut [Cell] {
         let end = Column(end.min(self.grid.columns()));
+        let writes = &mut self.writes[y];
+        *writes = Writes { end: writes.end.max(end.0 as u16), are_new: true };
         &mut self.grid[Line(y as i32)][..end]
+    }
+
+    /// The start of a row, after which all its cells are blank.
+    pub fn written(&self, y: usize) -> &[Cell] {
+        &self.row(y)[..self.writes[y].end.into()]
+    }
+
+    /// Whether a row has been written to since [`Buffer::forget_changes`].
+    pub fn is_changed(&self, y: usize) -> bool {
+        self.writes[y].are_new
+    }
+
+    pub fn forget_changes(&mut self) {
+        self.writes.iter_mut().for_each(|writes| writes.are_new = false);
     }
 
     pub fn cells(&self) -> impl Iterator<Item = &Cell> {
@@ -81,6 +108,7 @@ impl Buffer {
     pub fn clear_row(&mut self, y: usize, blank: Cell) {
         self.grid[Line(y as i32)].reset::<Cell>(&blank);
         self.wrapped[y] = false;
+        self.writes[y] = Writes::default();
     }
 
     #[inline]
@@ -91,6 +119,8 @@ impl Buffer {
         for _ in 0..count {
             self.wrapped.remove(rows.start);
             self.wrapped.insert(rows.end - 1, false);
+            self.writes.remove(rows.start);
+            self.writes.insert(rows.end - 1, Writes::default());
         }
     }
 
@@ -101,6 +131,8 @@ impl Buffer {
         for _ in 0..count {
             self.wrapped.remove(rows.end - 1);
             self.wrapped.insert(rows.start, false);
+            self.writes.remove(rows.end - 1);
+            self.writes.insert(rows.start, Writes::default());
         }
     }
 }

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use crate::cell::Cell;
 use crate::row::{self, Gap, Row, Shape, Tables};
 use crate::style::Color;
+use crate::transcript::{OVERLAP_LINES, Transcript};
 
 /// How much history is kept. The oldest rows go when either limit is passed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,6 +76,8 @@ pub struct History {
     aligned: bool,
     gap: Option<Gap>,
     scratch: Vec<u8>,
+    /// Kept only while someone searches new output.
+    pub transcript: Option<Transcript>,
 }
 
 impl History {
@@ -90,6 +93,7 @@ impl History {
             aligned: true,
             gap: None,
             scratch: Vec::new(),
+            transcript: None,
         }
     }
 
@@ -119,8 +123,25 @@ impl History {
         self.aligned
     }
 
+    /// Whether `next`, the first cell of a row that continues the last, left a gap in that one.
+    pub fn ends_in_gap(&self, next: &Cell) -> bool {
+        self.gap_before(Some(next)).is_some()
+    }
+
+    /// The transcript. One that is new begins with the last few lines.
+    pub fn start_transcript(&mut self) -> &mut Transcript {
+        let transcript = self.transcript.take().unwrap_or_else(|| {
+            let mut transcript = Transcript::default();
+            let last_lines = self.entries(self.end.saturating_sub(OVERLAP_LINES + 1), None);
+            last_lines.for_each(|entry| transcript.push(entry.row, entry.line));
+            transcript
+        });
+        self.transcript.insert(transcript)
+    }
+
     pub fn push(&mut self, cells: &[Cell], wrapped: bool, exit: Exit, tables: &Tables) {
         let mut line = self.line_of(wrapped, exit);
+        let after_gap = line == Line::Same && self.ends_in_gap(&cells[0]);
         if line == Line::Same
             && let Some(gap) = self.gap_before(Some(&cells[0]))
             && let Some(last) = self.records.back_mut()
@@ -135,6 +156,7 @@ impl History {
         let mut bytes = std::mem::take(&mut self.scratch);
         bytes.clear();
         let (shape, gap) = row::encode(cells, wrapped, tables, &mut bytes);
+        self.transcribe(&bytes, shape, if after_gap { Line::SameAfterGap } else { line });
         self.append(&bytes, shape, line, exit);
         (self.gap, self.scratch) = (gap, bytes);
     }
@@ -149,8 +171,17 @@ impl History {
             (bytes, rest) = rest.split_at(rest.len().min(cols));
             let (used, width) = (bytes.len() as u16, cols as u16);
             let shape = Shape { used, width, wrapped, ..Shape::default() };
-            self.append(bytes, shape, if wrapped { Line::Same } else { Line::New }, Exit::Scrolled);
+            let line = if wrapped { Line::Same } else { Line::New };
+            self.transcribe(bytes, shape, line);
+            self.append(bytes, shape, line, Exit::Scrolled);
             wrapped = true;
+        }
+    }
+
+    #[inline]
+    fn transcribe(&mut self, bytes: &[u8], shape: Shape, line: Line) {
+        if let Some(transcript) = &mut self.transcript {
+            transcript.push(Row { bytes: [bytes, &[]], shape }, line);
         }
     }
 
@@ -190,7 +221,8 @@ impl History {
     /// Drops every row. Their line numbers are not used again.
     pub fn clear(&mut self) {
         let (last_exit, end) = (self.last_exit, self.end);
-        *self = History { last_exit, ..History::new(self.limit, end) };
+        let transcript = self.transcript.take();
+        *self = History { last_exit, transcript, ..History::new(self.limit, end) };
     }
 
     /// Notes that the screen's width has changed, after which viewers draw everything anew.

@@ -18,13 +18,14 @@ mod scanner;
 mod screen;
 mod style;
 mod terminal;
+mod transcript;
 mod width;
 
 pub use cue::Cue;
 pub use history::HistoryLimit;
 pub use modes::InputModes;
 pub use palette::Theme;
-pub use screen::{Screen, Size, Text};
+pub use screen::{Passage, Screen, Size, Text};
 pub use width::width;
 
 /// `write!` to a `Vec<u8>`, which cannot fail.

@@ -40,6 +40,19 @@ pub struct Text {
     pub cursor_padding: usize,
 }
 
+/// Consecutive lines of a [`Text`] in one string, ready to be searched.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Passage {
+    /// The number of the first line.
+    pub first: u64,
+    /// The lines, with a newline between them.
+    pub text: String,
+    /// The number of the line that holds the cursor, which need not be among them.
+    pub cursor_line: u64,
+    /// That line with the blanks up to the cursor, if it is among them and there are any.
+    pub prompt: Option<String>,
+}
+
 /// What a terminal shows and remembers, kept up to date from a program's output.
 pub struct Screen {
     scanner: Scanner,
@@ -95,6 +108,37 @@ impl Screen {
     /// True once after the model was rebuilt from a panic. Viewers then need a new snapshot.
     pub fn take_fault(&mut self) -> bool {
         mem::take(&mut self.fault)
+    }
+
+    /// Says once that a `CSI 3 J` or a full reset has dropped text for good, by how long `viewers`
+    /// was after the last of them. Call it after each `feed`.
+    pub fn take_clear(&mut self) -> Option<usize> {
+        self.terminal.cleared_at.take()
+    }
+
+    /// The lines that have left the screen since the last call, whether or not the history still
+    /// holds them, with 16 earlier lines before them and the whole screen after them.
+    ///
+    /// The first call starts a transcript of such lines. It grows until the next call, or until
+    /// [`Screen::stop_transcript`].
+    pub fn take_recent(&mut self) -> Passage {
+        self.guarded(|terminal, _| terminal.take_recent()).unwrap_or_default()
+    }
+
+    /// The cursor's line, and the lines on the screen that were written to since the last call of
+    /// this or [`Screen::take_recent`]. Very long lines are left out.
+    pub fn take_changed(&mut self) -> Vec<Passage> {
+        self.guarded(|terminal, _| terminal.take_changed()).unwrap_or_default()
+    }
+
+    /// The size of the lines that have left the screen since [`Screen::take_recent`].
+    pub fn transcript_bytes(&self) -> usize {
+        self.terminal.transcript_bytes()
+    }
+
+    /// Drops the transcript, and keeps none until the next [`Screen::take_recent`].
+    pub fn stop_transcript(&mut self) {
+        self.terminal.stop_transcript();
     }
 
     /// The latest cues since the last call, oldest first.

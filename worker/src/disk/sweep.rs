@@ -1,14 +1,16 @@
 //! Kills the processes of a terminal whose worker is dead or silent.
 
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use berth_shared::cgroup::Cgroup;
 use berth_shared::ipc::disk::Sweep;
-use berth_shared::process::Verdict;
+use berth_shared::process::{self, Verdict};
 use berth_shared::{Code, Error, Result};
 use rustix::process::Signal;
 
 use crate::blocking::Calls;
+use crate::terminal::KEEPER_NAME;
 use crate::tree::{self, Member};
 
 /// A process that outlasts SIGKILL for this long is reported, and the gateway asks again later.
@@ -83,6 +85,10 @@ fn orphans(job: &Sweep, known: &[Member], unread: &mut Option<u32>) -> Vec<Membe
             || known.iter().any(|old| (old.pid, old.start_time) == (member.pid, member.start_time))
     };
     let mut found: Vec<Member> = others.extract_if(.., is_known).collect();
+    // Another run of the terminal has the same id, and so have the daemons that one has left.
+    let of_other_runs = in_other_custody(&others);
+    let has_other_owner = |member: &mut Member| of_other_runs.contains(&member.pid);
+    let owned: Vec<_> = others.extract_if(.., has_other_owner).collect();
     let mark = format!("BERTH_TERMINAL_ID={}", job.id);
     let has_mark = move |pid: &u32| {
         std::fs::read(format!("/proc/{pid}/environ"))
@@ -93,6 +99,7 @@ fn orphans(job: &Sweep, known: &[Member], unread: &mut Option<u32>) -> Vec<Membe
     *unread = others.iter().zip(&marks).find(|(_, mark)| mark.is_none()).map(|(one, _)| one.pid);
     let mut marks = marks.into_iter();
     found.extend(others.extract_if(.., |_| marks.next() == Some(Some(true))));
+    others.extend(owned);
     let mut next = 0;
     while let Some(parent) = found.get(next).map(|member| member.pid) {
         found.extend(others.extract_if(.., |member| member.parent == parent));
@@ -100,4 +107,29 @@ fn orphans(job: &Sweep, known: &[Member], unread: &mut Option<u32>) -> Vec<Membe
     }
     found.retain(|member| member.pid != std::process::id());
     found
+}
+
+/// The pids among `processes` that are below a living terminal worker, which answers for them. A
+/// worker that this server itself runs below does not count, since it inherits our orphans.
+fn in_other_custody(processes: &[Member]) -> HashSet<u32> {
+    /// Bounds a walk up the process tree, which a reused pid could send in a circle.
+    const ANCESTORS: usize = 256;
+    // By pid: its parent, and whether it is a worker.
+    let mut known = HashMap::new();
+    let mut workers_above = |pid: u32| {
+        let mut next = Some(pid);
+        let line = std::iter::from_fn(|| {
+            let pid = next?;
+            let (parent, is_worker) = (*known.entry(pid).or_insert_with(|| {
+                let stat = process::stat(pid).ok()?;
+                Some((stat.ppid as u32, ["berth-terminal", KEEPER_NAME].contains(&&*stat.comm)))
+            }))?;
+            next = Some(parent);
+            Some(is_worker.then_some(pid))
+        });
+        line.take(ANCESTORS).flatten().collect::<Vec<_>>()
+    };
+    let own = workers_above(std::process::id());
+    let pids = processes.iter().map(|process| process.pid);
+    pids.filter(|pid| workers_above(*pid).iter().any(|worker| !own.contains(worker))).collect()
 }

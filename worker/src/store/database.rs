@@ -2,6 +2,7 @@
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use berth_shared::ids::TerminalId;
 use berth_shared::ipc::record::{Key, Record};
@@ -14,11 +15,16 @@ use rusqlite::{Connection, ErrorCode, OptionalExtension};
 use super::schema;
 
 pub const FILE: &str = "berth.db";
+/// The write-ahead log holds screens that have been replaced, with text that may have been cleared
+/// since. A store that is never idle empties it this long after a screen was replaced.
+const LOG_AGE: Duration = Duration::from_secs(5);
 
 pub struct Database {
     connection: Connection,
     path: PathBuf,
     screen_bytes: u64,
+    /// When a screen was first replaced or deleted since the log was last emptied.
+    replaced_at: Option<Instant>,
 }
 
 enum Unusable {
@@ -63,7 +69,10 @@ impl Database {
             Unusable::Corrupt(why) => Error::new(Code::StorageFailed, format!("{path:?}: {why}")),
             Unusable::Failed(cause) => failed(&path, &cause),
         })?;
-        Ok((Self { connection, path, screen_bytes }, Opened { records, warnings }))
+        Ok((
+            Self { connection, path, screen_bytes, replaced_at: Some(Instant::now()) },
+            Opened { records, warnings },
+        ))
     }
 
     /// `screens` is read one at a time, so a backlog of them never has to fit in memory.
@@ -105,7 +114,20 @@ impl Database {
             )";
             run(trim, &[&i64::try_from(self.screen_bytes).unwrap_or(i64::MAX)])?;
         }
-        transaction.commit().map_err(failed)
+        transaction.commit().map_err(failed)?;
+        if saved > 0 || deletes.iter().any(|key| matches!(key, Key::Terminal(_))) {
+            self.replaced_at.get_or_insert_with(Instant::now);
+        }
+        Ok(())
+    }
+
+    /// Removes the last copies of replaced screens, if the store `is_idle` or they are overdue.
+    pub fn purge_replaced(&mut self, is_idle: bool) {
+        if self.replaced_at.is_some_and(|at| is_idle || at.elapsed() >= LOG_AGE)
+            && self.connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").is_ok()
+        {
+            self.replaced_at = None;
+        }
     }
 
     /// Empties the page cache. The gateway holds the records, so little is ever read twice.
@@ -146,6 +168,7 @@ fn connect(path: &Path, warnings: &mut Vec<String>) -> Result<(Connection, Vec<R
         "PRAGMA journal_mode = WAL;
          PRAGMA synchronous = FULL;
          PRAGMA journal_size_limit = 8388608;
+         PRAGMA secure_delete = ON;
          PRAGMA temp_store = MEMORY;",
     )?;
     schema::migrate(&mut connection, version)?;

@@ -61,6 +61,7 @@ impl Store {
             let _ = history::append(&self.directory.path, sample);
         }
         if batch.puts.is_empty() && batch.deletes.is_empty() && batch.screens.is_empty() {
+            self.database.purge_replaced(true);
             // Nothing is being saved, so what a burst of screens took can go back.
             self.database.release_memory();
             crate::sys::release_memory();
@@ -72,6 +73,7 @@ impl Store {
         for id in &batch.screens {
             let _ = std::fs::remove_file(dir.claimed_checkpoint(id));
         }
+        self.database.purge_replaced(false);
         Ok(())
     }
 }

@@ -1,32 +1,46 @@
 //! Answers the gateway's requests, at once or when what they wait for has happened.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use base64::Engine;
 use berth_shared::ipc::terminal::{Call, Notice, Request};
 use berth_shared::methods::{Lines, Sent, TerminalRead, TerminalSend};
-use berth_shared::terminal::{Cause, Condition, State};
+use berth_shared::terminal::{Cause, State};
 use berth_shared::{Code, Error, Result, limits};
 
 use super::peer::Role;
-use super::search::Search;
-use super::viewer::Source;
+use super::search::Wait;
+use super::share::Access;
 use super::{Worker, keys, status};
 
 /// How long a read that follows, or a submit, holds its reply: half of a call's deadline.
 const HOLD: Duration = Duration::from_secs(5);
 
 pub enum Waiting {
-    Text(Search),
-    Idle { quiet: Duration },
-    Line { request: TerminalRead, until: Instant },
-    Submit { sent: Sent, number: u64, until: Instant },
+    Text(Arc<Wait>),
+    Idle {
+        quiet: Duration,
+    },
+    /// A read. It waits for a line if it follows, and else for its share of the worker's time.
+    Line {
+        request: TerminalRead,
+        until: Instant,
+    },
+    Submit {
+        sent: Sent,
+        number: u64,
+        until: Instant,
+    },
 }
 
 impl Worker {
     pub(super) fn handle_request(&mut self, index: usize, message: &[u8], now: Instant) {
-        let handled =
-            self.read_request(message).and_then(|call| self.handle_call(index, call, now));
+        let handled = self.read_request(message).and_then(|request| {
+            self.peers[index].access =
+                if request.read_only { Access::ReadOnly } else { Access::Full };
+            self.handle_call(index, request.call, now)
+        });
         match handled {
             Err(error) if !matches!(self.peers[index].role, Role::Watch) => {
                 self.peers[index].answer(Err::<(), _>(error));
@@ -35,7 +49,7 @@ impl Worker {
         }
     }
 
-    fn read_request(&self, message: &[u8]) -> Result<Call> {
+    fn read_request(&self, message: &[u8]) -> Result<Request> {
         let badge = &self.report.badge;
         let request: Request = serde_json::from_slice(message).map_err(|cause| {
             let release = &badge.release;
@@ -54,7 +68,7 @@ impl Worker {
                 "the terminal has too many viewers and waiting calls",
             ));
         }
-        Ok(request.call)
+        Ok(request)
     }
 
     fn handle_call(&mut self, index: usize, call: Call, now: Instant) -> Result<()> {
@@ -99,12 +113,13 @@ impl Worker {
                 self.peers[index].role = Role::Waiting(self.send(request, now)?);
             }
             Call::Read(request) => {
-                let until = if request.follow == Some(true) { now + HOLD } else { now };
+                let until = now + HOLD;
                 self.peers[index].role = Role::Waiting(Waiting::Line { request, until });
             }
             Call::WaitText { pattern, cursor } => {
-                let search = Search::new(Condition::compile(&pattern)?, cursor, &self.output, now);
-                self.peers[index].role = Role::Waiting(Waiting::Text(search));
+                let access = self.peers[index].access;
+                let wait = self.searches.start(pattern, cursor, access, &mut self.output, now);
+                self.peers[index].role = Role::Waiting(Waiting::Text(wait));
             }
             Call::WaitIdle { quiet } => {
                 self.peers[index].role = Role::Waiting(Waiting::Idle { quiet: quiet.0 });
@@ -163,53 +178,80 @@ impl Worker {
         self.output.text(from).read(request, ended)
     }
 
-    pub(super) fn look_for_text(&mut self, new_bytes: usize, now: Instant) {
-        for peer in &mut self.peers {
-            if let Role::Waiting(Waiting::Text(search)) = &mut peer.role
-                && search.handle_output(&self.output, new_bytes, now)
-            {
-                peer.answer(Ok(()));
-            }
+    /// Answers a read if its time has come, and else says when to try again.
+    fn answer_read(&mut self, index: usize, cursor_line: u64, now: Instant) -> Option<Instant> {
+        let peer = &self.peers[index];
+        let Role::Waiting(Waiting::Line { request, until }) = &peer.role else { return None };
+        let ended = self.lifecycle.state() == State::Ended;
+        let follows = request.follow == Some(true);
+        if follows && !ended && now < *until && Some(cursor_line) <= request.cursor {
+            return Some(*until);
         }
+        let answer = match self.shares[peer.access].reads.ready_at(now) {
+            // The gateway waits for a line this way, and then reads.
+            _ if follows && request.lines == Some(0) => Ok(Lines {
+                lines: Vec::new(),
+                cursor: cursor_line,
+                partial: None,
+                skipped: 0,
+                ended,
+            }),
+            Some(ready_at) if now < *until => return Some(ready_at.min(*until)),
+            Some(_) => Err(Error::new(Code::Busy, "the terminal is being read too often")),
+            None => {
+                let started = Instant::now();
+                let lines = self.read(request);
+                let peer = &mut self.peers[index];
+                peer.answer(Ok(lines));
+                self.shares[peer.access].reads.charge(started, Instant::now());
+                return None;
+            }
+        };
+        self.peers[index].answer(answer);
+        None
     }
 
     /// Answers those whose time has come, and says when the next one's will. Waits for text that
     /// outlast the worker are finished by the gateway, from the last screen.
     pub(super) fn answer_waiting(&mut self, now: Instant) -> Option<Instant> {
         let ended = self.lifecycle.state() == State::Ended;
-        let mut timers = Vec::new();
+        if ended {
+            let closed = self.report.record.closed_at.is_some();
+            self.searches.finish(closed, &mut self.output, now);
+        }
+        // Before the outcomes are read, so that none comes between them and the worker's end.
+        let mut wake = self.searches.poll(&mut self.output, &mut self.shares, now);
+        let mut cursor_line = None;
         for index in 0..self.peers.len() {
-            if let Role::Waiting(Waiting::Text(search)) = &mut self.peers[index].role
-                && search.due().is_some_and(|due| ended || now >= due)
-                && search.look(&self.output)
-            {
-                self.peers[index].answer(Ok(()));
-            }
             let Role::Waiting(waiting) = &self.peers[index].role else { continue };
-            match waiting {
-                Waiting::Text(search) => timers.extend(search.due()),
+            let timer = match waiting {
+                Waiting::Text(wait) => {
+                    if let Some(outcome) = wait.outcome() {
+                        self.peers[index].answer(outcome);
+                    }
+                    None
+                }
                 Waiting::Idle { quiet } if ended || now >= self.active_at + *quiet => {
                     self.peers[index].answer(Ok(()));
+                    None
                 }
-                Waiting::Idle { quiet } => timers.push(self.active_at + *quiet),
-                Waiting::Line { request, until } => {
-                    if ended || now >= *until || Some(self.output.cursor_line()) > request.cursor {
-                        let lines = self.read(request);
-                        self.peers[index].answer(Ok(lines));
-                    } else {
-                        timers.push(*until);
-                    }
+                Waiting::Idle { quiet } => Some(self.active_at + *quiet),
+                Waiting::Line { .. } => {
+                    let line = *cursor_line.get_or_insert_with(|| self.output.cursor_line());
+                    self.answer_read(index, line, now)
                 }
                 Waiting::Submit { sent, number, until } => {
                     if ended || now >= *until || self.input.has_settled(*number) {
                         let sent = sent.clone();
                         self.peers[index].answer(Ok(sent));
+                        None
                     } else {
-                        timers.push(*until);
+                        Some(*until)
                     }
                 }
-            }
+            };
+            wake = wake.into_iter().chain(timer).min();
         }
-        timers.into_iter().min()
+        wake
     }
 }

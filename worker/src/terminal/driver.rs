@@ -15,7 +15,7 @@ use rustix::process::Signal;
 use super::input::Tty;
 use super::peer::{Peer, Role};
 use super::program::Program;
-use super::viewer::Source;
+use super::share::Access;
 use super::{Worker, ring};
 use crate::sys;
 
@@ -29,6 +29,9 @@ const FINAL_READS: usize = 256;
 const LINGER: Duration = Duration::from_millis(250);
 /// A gateway that leaves this much unread is dropped, and gets a fresh report when it comes back.
 const WATCH_BACKLOG: usize = 1 << 20;
+/// `poll` takes time for each descriptor, so while output comes, calls that wait and the streams of
+/// guests are polled only this often.
+const SLOW_POLL: Duration = Duration::from_millis(10);
 
 impl Tty for Program {
     fn write(&mut self, bytes: &[u8]) -> usize {
@@ -45,6 +48,7 @@ impl Worker {
         let mut leave_at = None;
         loop {
             let now = Instant::now();
+            self.shares.start_turn(self.active_at, now);
             let timers = [
                 self.guard_memory(now),
                 self.advance_lifecycle(now),
@@ -64,7 +68,8 @@ impl Worker {
                     |peer: &Peer| matches!(peer.role, Role::Stream(_)) || !peer.outbox.is_empty();
                 // A lossless viewer gets every byte, unless someone waits for the close.
                 let held = self.pinned().is_some() && self.report.record.closed_at.is_none();
-                if !self.peers.iter().any(owed) || (now >= leave_at && !held) {
+                let is_served = !self.peers.iter().any(owed) || (now >= leave_at && !held);
+                if is_served && !self.searches.is_unfinished() {
                     self.files.remove_socket();
                     return Ok(());
                 }
@@ -75,11 +80,25 @@ impl Worker {
     }
 
     /// Sleeps until `wake` or until a descriptor is ready, and takes in what has come.
-    fn wait(&mut self, wake: Instant) -> io::Result<()> {
+    fn wait(&mut self, mut wake: Instant) -> io::Result<()> {
         let when = |wanted: bool, flags| if wanted { flags } else { PollFlags::empty() };
         let held_back = self.is_held_back();
         let mut fds = Vec::with_capacity(self.peers.len() + 5);
-        for peer in &self.peers {
+        let now = Instant::now();
+        let all_due = self.all_polled_at + SLOW_POLL;
+        let polls_all = now >= all_due || now >= self.active_at + SLOW_POLL;
+        let mut polled = Vec::with_capacity(self.peers.len());
+        for (index, peer) in self.peers.iter().enumerate() {
+            let can_wait = match peer.role {
+                Role::Waiting(_) => true,
+                Role::Stream(_) => peer.access == Access::ReadOnly,
+                _ => false,
+            };
+            if can_wait && !polls_all {
+                wake = wake.min(all_due);
+                continue;
+            }
+            polled.push(index);
             let flags = PollFlags::IN | when(peer.wants_to_write(), PollFlags::OUT);
             fds.push(PollFd::new(&peer.socket, flags));
         }
@@ -97,10 +116,13 @@ impl Worker {
             Err(error) => return Err(error.into()),
         }
         let events: Vec<PollFlags> = fds.iter().map(PollFd::revents).collect();
-        let (of_peers, others) = events.split_at(self.peers.len());
+        let (of_peers, others) = events.split_at(polled.len());
         let readable = |events: &PollFlags| !events.difference(PollFlags::OUT).is_empty();
 
         let now = Instant::now();
+        if polls_all {
+            self.all_polled_at = now;
+        }
         if others.get(2).is_some_and(readable) {
             self.read_output(READS_PER_TURN, false, now);
         }
@@ -110,7 +132,9 @@ impl Worker {
         if readable(&others[0]) {
             self.take_signals(now);
         }
-        for (index, events) in of_peers.iter().enumerate().filter(|(_, events)| readable(events)) {
+        for (index, events) in
+            polled.into_iter().zip(of_peers).filter(|(_, events)| readable(events))
+        {
             self.receive(index, events.contains(PollFlags::HUP), now);
         }
         if readable(&others[1]) {
@@ -144,7 +168,10 @@ impl Worker {
     fn take_signals(&mut self, now: Instant) {
         while let Some(signal) = self.signals.take() {
             match signal {
-                Signal::TERM => self.lifecycle.end(Cause::Lost),
+                Signal::TERM => {
+                    self.program.spare_nothing();
+                    self.lifecycle.end(Cause::Lost);
+                }
                 Signal::USR1 => self.files.restore(&self.report),
                 _ => {}
             }
@@ -176,15 +203,19 @@ impl Worker {
 
     pub(super) fn take_output(&mut self, bytes: &[u8], replies: &mut Vec<u8>, now: Instant) {
         let keep_from = self.pinned();
-        if self.output.feed(bytes, keep_from, replies) {
+        let fed = self.output.feed(bytes, keep_from, replies);
+        if fed.faulted {
             self.streams().for_each(|stream| stream.viewer.invalidate(now));
+        }
+        if fed.cleared {
+            self.schedule.handle_clear(now);
         }
         self.active_at = now;
         self.note_output(now);
         self.schedule.handle_change(now);
         self.input.handle_output(&self.program, now);
-        // After each read, since the next may erase the text or push it out of the history.
-        self.look_for_text(bytes.len(), now);
+        // After each read, since the next may erase the text.
+        self.searches.handle_output(&mut self.output, &fed, now);
     }
 
     /// Whether a lossless viewer is so far behind that the program has to wait.
@@ -212,7 +243,7 @@ impl Worker {
         let (state, exit) = (self.lifecycle.state(), self.lifecycle.exit());
         let mut survivors = Vec::new();
         if self.lifecycle.is_stuck(now) {
-            survivors.extend(self.program.members().iter().map(|member| member.pid));
+            survivors.extend(self.program.unspared().iter().map(|member| member.pid));
         }
         let record = &self.report.record;
         if (state, &exit, &survivors) == (record.state, &record.exit, &self.report.survivors) {
@@ -223,6 +254,10 @@ impl Worker {
             self.program.drop_line();
             self.files.restore(&self.report);
             self.checkpoint(now);
+        }
+        if state == State::Ended {
+            let spared = self.program.spared().iter();
+            self.report.daemons = spared.map(|daemon| daemon.describe(&self.report)).collect();
         }
         let record = &mut self.report.record;
         record.ended_at = (state == State::Ended).then(Timestamp::now);
@@ -259,6 +294,9 @@ impl Worker {
             return self.schedule.handle_checkpoint(0, now);
         }
         let screen = self.output.save();
+        if self.schedule.has_unsaved_clear() {
+            self.files.remove_checkpoints();
+        }
         self.schedule.handle_checkpoint(screen.len(), now);
         match self.files.write_checkpoint(&screen) {
             Ok(()) => self.notify(&Notice::Checkpoint),

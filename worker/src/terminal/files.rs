@@ -40,6 +40,12 @@ impl Files {
         ipc::replace_file(&self.dir.checkpoint(&self.id), screen)
     }
 
+    /// Removes the checkpoints that the store has not taken in. Call it before writing the next.
+    pub fn remove_checkpoints(&self) {
+        let _ = std::fs::remove_file(self.dir.checkpoint(&self.id));
+        let _ = std::fs::remove_file(self.dir.claimed_checkpoint(&self.id));
+    }
+
     /// Puts back whatever has vanished, as when a logout empties `XDG_RUNTIME_DIR`.
     pub fn restore(&mut self, report: &Report) {
         let has_socket = self.dir.worker_socket(&self.id).exists();

@@ -19,9 +19,11 @@ pub trait Processes {
     fn interrupt(&mut self);
     /// Whether the job that was interrupted still runs.
     fn job_runs(&self) -> bool;
-    /// Sends SIGHUP, SIGTERM and SIGCONT to all.
+    /// Sends SIGHUP, SIGTERM and SIGCONT to all but the daemons that others are using, which are
+    /// spared from here on.
     fn hang_up(&mut self);
     fn kill(&mut self);
+    /// Whether none is left but those that are spared.
     fn are_gone(&self) -> bool;
 }
 

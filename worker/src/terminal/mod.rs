@@ -1,9 +1,11 @@
 //! The terminal worker: one loop around `poll` that owns a PTY, its screen and its processes.
 //!
 //! `lifecycle`, `viewer`, `input`, `status` and `schedule` are state machines, given the time.
-//! `driver` polls the descriptors and feeds them; `calls` and `streams` serve the gateway.
+//! `driver` polls the descriptors and feeds them; `calls` and `streams` serve the gateway, each
+//! within its `share` of the time. `search` runs the waits for text beside the loop.
 
 mod calls;
+mod daemons;
 mod driver;
 mod files;
 mod input;
@@ -17,6 +19,7 @@ mod prompt;
 mod ring;
 mod schedule;
 mod search;
+mod share;
 mod status;
 mod streams;
 mod viewer;
@@ -34,6 +37,8 @@ use berth_shared::{RELEASE, ipc};
 use rustix::process::Signal;
 use rustix::time::{ClockId, clock_gettime};
 
+use self::daemons::Custody;
+pub use self::daemons::KEEPER_NAME;
 use self::files::Files;
 use self::input::Input;
 use self::lifecycle::Lifecycle;
@@ -42,6 +47,8 @@ use self::peer::{Peer, Role};
 use self::program::Program;
 use self::prompt::Prompt;
 use self::schedule::Schedule;
+use self::search::Searches;
+use self::share::Shares;
 use self::status::Tracker;
 use crate::contain::Guard;
 use crate::sys::{self, Signals};
@@ -61,6 +68,10 @@ struct Worker {
     /// Until it has been typed.
     prompt: Option<Prompt>,
     peers: Vec<Peer>,
+    /// When every peer was last polled. Under steady output, some are left out.
+    all_polled_at: Instant,
+    searches: Searches,
+    shares: Shares,
     /// The client whose size and colours the terminal follows.
     typist: Option<ClientId>,
     /// The last output or input, from which idleness is counted.
@@ -70,7 +81,8 @@ struct Worker {
 /// If the gateway goes before it has sent the launch, nothing has started and nothing is left.
 pub fn run(mut link: UnixStream) -> io::Result<()> {
     // SIGHUP and SIGINT are taken only so that they cannot end the worker.
-    let caught = [Signal::CHILD, Signal::TERM, Signal::USR1, Signal::HUP, Signal::INT];
+    let caught =
+        [Signal::CHILD, Signal::TERM, Signal::USR1, search::WAKE, Signal::HUP, Signal::INT];
     let signals = Signals::catch(&caught)?;
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
 
@@ -96,6 +108,7 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
         program_title: None,
         failure: None,
         survivors: Vec::new(),
+        daemons: Vec::new(),
         status: None,
     };
     // The files come before the program, so that no program ever runs that a gateway cannot find.
@@ -127,13 +140,29 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
         told_status: None,
         prompt: prompt.map(|text| Prompt::new(text, now)),
         peers: vec![Peer::new(link, Role::Watch)?],
+        all_polled_at: now,
+        searches: Searches::new(),
+        shares: Shares::new(now),
         typist: None,
         active_at: now,
     };
+    let runtime_dir = launch.runtime_dir.clone();
+    let grace = launch.grace.0;
     drop(launch);
     sys::release_memory();
     worker.refresh_status(now);
     worker.publish();
     worker.notify(&Notice::Printed(0));
-    worker.serve()
+    worker.serve()?;
+
+    let spared = worker.program.take_spared();
+    if worker.report.daemons.is_empty() {
+        return Ok(());
+    }
+    let mut custody = Custody::new(worker.report, runtime_dir, grace, spared);
+    // First, since the gateway looks for the file when its connection closes.
+    custody.announce();
+    drop((worker.peers, worker.files, worker.output, worker.input, worker.searches));
+    sys::release_memory();
+    custody.keep(&mut worker.program, &mut worker.guard, &worker.signals)
 }

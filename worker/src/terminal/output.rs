@@ -1,13 +1,12 @@
 //! What the program has printed: the screen that it makes, and the stream that viewers get.
 
-use berth_screen::{Cue, HistoryLimit, InputModes, Screen};
+use berth_screen::{Cue, HistoryLimit, InputModes, Passage, Screen};
 use berth_shared::frame::Theme;
 use berth_shared::ipc::mark::Mark;
 use berth_shared::ipc::screen::{SavedScreen, Text};
 use berth_shared::terminal::Size;
 
 use super::ring::Ring;
-use super::viewer::Source;
 
 /// Sends whose screens are remembered. A script waits on its last one.
 const MARKS: usize = 8;
@@ -17,10 +16,20 @@ pub struct Output {
     ring: Ring,
     /// The offset at which the screen last changed in a way that the stream does not carry.
     broken_at: Option<u64>,
+    /// The offset just after the last clear. The output before it is for no new reader.
+    cleared_at: u64,
     /// Scratch space for one read's bytes on their way to the ring.
     filtered: Vec<u8>,
     /// Oldest first, and one for each cursor.
     marks: Vec<Mark>,
+}
+
+/// What a piece of output did, apart from drawing.
+pub struct Fed {
+    /// The model had to be rebuilt, after which every viewer needs a snapshot.
+    pub faulted: bool,
+    /// It dropped text for good, as `clear` does.
+    pub cleared: bool,
 }
 
 fn model_size(Size { cols, rows }: Size) -> berth_screen::Size {
@@ -38,13 +47,24 @@ impl Output {
         };
         // Even offset 0 has the earlier screen before it.
         let broken_at = (screen.cursor_line() > 0).then_some(0);
-        Self { screen, ring: Ring::default(), broken_at, filtered: Vec::new(), marks: Vec::new() }
+        Self {
+            screen,
+            ring: Ring::default(),
+            broken_at,
+            cleared_at: 0,
+            filtered: Vec::new(),
+            marks: Vec::new(),
+        }
     }
 
-    /// Takes bytes from the PTY, and adds the answers to its queries to `replies`. Returns true if
-    /// the model had to be rebuilt, after which every viewer needs a snapshot.
-    pub fn feed(&mut self, bytes: &[u8], keep_from: Option<u64>, replies: &mut Vec<u8>) -> bool {
+    /// Takes bytes from the PTY, and adds the answers to its queries to `replies`.
+    pub fn feed(&mut self, bytes: &[u8], keep_from: Option<u64>, replies: &mut Vec<u8>) -> Fed {
         self.screen.feed(bytes, &mut self.filtered, replies);
+        let clear = self.screen.take_clear();
+        if let Some(length) = clear {
+            self.cleared_at = self.ring.end() + length as u64;
+            self.prune_marks();
+        }
         self.ring.push(&self.filtered, keep_from);
         self.filtered.clear();
         self.filtered.shrink_to(2 * bytes.len().max(4096));
@@ -52,7 +72,22 @@ impl Output {
         if faulted {
             self.broken_at = Some(self.ring.end());
         }
-        faulted
+        Fed { faulted, cleared: clear.is_some() }
+    }
+
+    fn prune_marks(&mut self) {
+        // A wait from a line that is gone sees all that is left, and needs no mark.
+        let first = self.screen.first_line();
+        self.marks.retain(|mark| mark.cursor >= first);
+        if !self.marks.is_empty() {
+            let shown = Mark::of(&self.text(self.top_line()));
+            self.marks.iter_mut().for_each(|mark| mark.retain_shown(&shown));
+        }
+    }
+
+    /// The offset just after the last clear, or 0.
+    pub fn cleared_at(&self) -> u64 {
+        self.cleared_at
     }
 
     pub fn resize(&mut self, size: Size) {
@@ -66,13 +101,39 @@ impl Output {
 
     /// Whether the bytes from `offset` on are all that a viewer lacks.
     pub fn can_resume(&self, offset: u64) -> bool {
-        (self.ring.start()..=self.ring.end()).contains(&offset) && Some(offset) > self.broken_at
+        let start = self.ring.start().max(self.cleared_at);
+        (start..=self.ring.end()).contains(&offset) && Some(offset) > self.broken_at
     }
 
     pub fn text(&self, from: u64) -> Text {
         let berth_screen::Text { first, lines, cursor_line, cursor_padding } =
             self.screen.text(from);
         Text { first, lines, cursor_line, cursor_padding }
+    }
+
+    /// See [`Screen::take_recent`].
+    pub fn take_recent(&mut self) -> Passage {
+        self.screen.take_recent()
+    }
+
+    /// See [`Screen::take_changed`].
+    pub fn take_changed(&mut self) -> Vec<Passage> {
+        self.screen.take_changed()
+    }
+
+    /// See [`Screen::transcript_bytes`].
+    pub fn transcript_bytes(&self) -> usize {
+        self.screen.transcript_bytes()
+    }
+
+    /// See [`Screen::stop_transcript`].
+    pub fn stop_transcript(&mut self) {
+        self.screen.stop_transcript();
+    }
+
+    /// The number of the oldest line that is held.
+    pub fn first_line(&self) -> u64 {
+        self.screen.first_line()
     }
 
     /// The number of the line at the top of the screen. Those before it no longer change.
@@ -117,23 +178,21 @@ impl Output {
         let (text, rows, marks) = (self.text(0), self.rows(), self.marks.clone());
         SavedScreen { size, offset, snapshot, text, rows, marks }.encode()
     }
-}
 
-impl Source for Output {
-    fn ring(&self) -> &Ring {
+    pub fn ring(&self) -> &Ring {
         &self.ring
     }
 
-    fn size(&self) -> Size {
+    pub fn size(&self) -> Size {
         let berth_screen::Size { cols, rows } = self.screen.size();
         Size { cols, rows }
     }
 
-    fn history_bytes(&self) -> usize {
+    pub fn history_bytes(&self) -> usize {
         self.screen.history_bytes()
     }
 
-    fn snapshot(&mut self, with_history: bool) -> Vec<u8> {
+    pub fn snapshot(&mut self, with_history: bool) -> Vec<u8> {
         self.screen.snapshot(with_history)
     }
 }

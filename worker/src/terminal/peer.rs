@@ -8,6 +8,7 @@ use bytes::Bytes;
 use serde::Serialize;
 
 use super::calls::Waiting;
+use super::share::Access;
 use super::streams::Stream;
 
 /// A request is a client's message and a little more, but JSON may spell it up to six times longer.
@@ -28,6 +29,8 @@ pub enum Role {
 pub struct Peer {
     pub socket: UnixStream,
     pub role: Role,
+    /// Of the client on whose behalf the gateway asks.
+    pub access: Access,
     pub outbox: Outbox,
     inbox: Vec<u8>,
     pub hung_up: bool,
@@ -60,7 +63,14 @@ impl Outbox {
 impl Peer {
     pub fn new(socket: UnixStream, role: Role) -> io::Result<Self> {
         socket.set_nonblocking(true)?;
-        Ok(Self { socket, role, outbox: Outbox::default(), inbox: Vec::new(), hung_up: false })
+        Ok(Self {
+            socket,
+            role,
+            access: Access::Full,
+            outbox: Outbox::default(),
+            inbox: Vec::new(),
+            hung_up: false,
+        })
     }
 
     pub fn answer(&mut self, result: Result<impl Serialize>) {

@@ -8,7 +8,7 @@ use berth_shared::cgroup::Cgroup;
 use berth_shared::error::quote;
 use berth_shared::ipc::record::TerminalRecord;
 use berth_shared::ipc::terminal::Launch;
-use berth_shared::process::Identity;
+use berth_shared::process::{Handle, Identity};
 use berth_shared::terminal::Size;
 use berth_shared::{Code, Error, Result, ipc};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -17,6 +17,7 @@ use rustix::process::{Signal, WaitOptions};
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, InputModes, LocalModes, OptionalActions, Winsize};
 
+use super::daemons::{self, Used};
 use super::lifecycle::{Processes, Status};
 use crate::contain;
 use crate::launch::{self, Progress};
@@ -39,6 +40,11 @@ pub struct Program {
     tmp_dir_lock: Option<OwnedFd>,
     interrupted_group: Option<i32>,
     childless: bool,
+    /// The session that the first process leads.
+    session: i32,
+    /// The daemons that others were using when the rest was told to end.
+    spared: Vec<Used>,
+    may_spare: bool,
 }
 
 impl Program {
@@ -82,6 +88,9 @@ impl Program {
             tmp_dir_lock: None,
             interrupted_group: None,
             childless: false,
+            session: child.cast_signed(),
+            spared: Vec::new(),
+            may_spare: true,
         })
     }
 
@@ -189,6 +198,36 @@ impl Program {
         tree::descendants(std::process::id())
     }
 
+    /// Whether no descendant was left at the last [`Program::reap`].
+    pub fn is_childless(&self) -> bool {
+        self.childless
+    }
+
+    /// The members that have to go: all but the spared daemons and their families.
+    pub fn unspared(&self) -> Vec<Member> {
+        let mut members = self.members();
+        let living = daemons::living(&self.spared, &members);
+        let family = daemons::family(living, &members, Some(self.session));
+        members.retain(|member| !family.contains(&member.pid));
+        members
+    }
+
+    /// The daemons that are being spared. There is none once every process has gone.
+    pub fn spared(&self) -> &[Used] {
+        if self.childless { &[] } else { &self.spared }
+    }
+
+    /// Hands over the spared daemons, after which [`Processes::kill`] reaches them too.
+    pub fn take_spared(&mut self) -> Vec<Used> {
+        std::mem::take(&mut self.spared)
+    }
+
+    /// Has the end take every daemon with it, for a worker that is itself told to end.
+    pub fn spare_nothing(&mut self) {
+        self.may_spare = false;
+        self.spared.clear();
+    }
+
     /// The members of a process group that SIGINT means something to.
     fn job(&self, group: Option<i32>) -> Vec<Member> {
         // A shell with job control ignores SIGTSTP. At its prompt it is no job, and would sit
@@ -215,16 +254,44 @@ impl Processes for Program {
 
     fn hang_up(&mut self) {
         let signals = [Signal::HUP, Signal::TERM, Signal::CONT];
-        self.members().iter().for_each(|member| member.signal(&signals));
+        if self.may_spare {
+            // Where the kernel does not list sockets, no daemon is known to be in use.
+            self.spared = daemons::in_use(Some(self.session)).unwrap_or_default();
+        }
+        self.unspared().iter().for_each(|member| member.signal(&signals));
     }
 
     fn kill(&mut self) {
-        self.payload.iter().for_each(Cgroup::kill);
-        self.members().iter().for_each(|member| member.signal(&[Signal::KILL]));
+        if self.spared.is_empty() {
+            self.payload.iter().for_each(Cgroup::kill);
+        }
+        let unspared = self.unspared();
+        unspared.iter().for_each(|member| member.signal(&[Signal::KILL]));
+        if let Some(payload) = self.payload.as_ref().filter(|_| !self.spared.is_empty()) {
+            kill_by_cgroup(payload, &unspared);
+        }
     }
 
     fn are_gone(&self) -> bool {
-        self.childless
+        // The list of members is no snapshot, and can lack an orphan on its way to this process.
+        let only_spared = || (0..2).all(|_| self.unspared().is_empty());
+        self.childless || (!self.spared.is_empty() && only_spared())
+    }
+}
+
+/// Kills those of `members` that belong to another user, as after `sudo`, and that no signal of
+/// ours reaches. A cgroup's kill does, so they are moved to one that holds nothing else.
+fn kill_by_cgroup(payload: &Cgroup, members: &[Member]) {
+    let group = payload.child("ending");
+    for member in members {
+        if let Ok(Some(handle)) = Handle::open(member.pid, member.start_time)
+            && handle
+                .signal(Signal::KILL)
+                .is_err_and(|it| it.kind() == io::ErrorKind::PermissionDenied)
+            && group.create().and_then(|()| group.write("cgroup.procs", member.pid)).is_ok()
+        {
+            group.kill();
+        }
     }
 }
 

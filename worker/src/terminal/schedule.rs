@@ -15,6 +15,9 @@ const CHECKPOINT_RATE: f64 = 32.0 * 1024.0;
 const CHECKPOINT_PAUSE: std::ops::RangeInclusive<f64> = 2.0..=60.0;
 /// A terminal that falls quiet is saved within this long, whatever its size.
 const CHECKPOINT_QUIET: Duration = Duration::from_secs(5);
+/// A clear is saved at once, to replace the checkpoint that holds the cleared text. The next waits
+/// this long, and as long again for each MiB saved, since some programs clear for every frame.
+const CLEAR_PAUSE: Duration = Duration::from_secs(1);
 /// Agents animate their titles, and every change goes to every client.
 const TITLE_PAUSE: Duration = Duration::from_millis(500);
 /// Often enough for a mark of unread output, and no work to speak of under a flood.
@@ -29,6 +32,9 @@ pub struct Schedule {
     /// The first and the last change since the last checkpoint.
     unsaved: Option<(Instant, Instant)>,
     checkpoint_allowed: Instant,
+    /// Whether there has been a clear since the last checkpoint.
+    cleared: bool,
+    clear_allowed: Instant,
     title_allowed: Instant,
     title_is_stale: bool,
 }
@@ -44,6 +50,8 @@ impl Schedule {
             beat,
             unsaved: None,
             checkpoint_allowed: now,
+            cleared: false,
+            clear_allowed: now,
             title_allowed: now,
             title_is_stale: false,
         }
@@ -53,11 +61,25 @@ impl Schedule {
         self.unsaved = Some((self.unsaved.map_or(now, |(first, _)| first), now));
     }
 
+    /// Notes that text was cleared for good, which the last checkpoint may hold.
+    pub fn handle_clear(&mut self, now: Instant) {
+        self.handle_change(now);
+        self.cleared = true;
+    }
+
+    /// Whether the last checkpoint may hold text that has been cleared since.
+    pub fn has_unsaved_clear(&self) -> bool {
+        self.cleared
+    }
+
     pub fn handle_checkpoint(&mut self, bytes: usize, now: Instant) {
         let pause = (bytes as f64 / CHECKPOINT_RATE)
             .clamp(*CHECKPOINT_PAUSE.start(), *CHECKPOINT_PAUSE.end());
         self.checkpoint_allowed = now + Duration::from_secs_f64(pause);
         self.unsaved = None;
+        if std::mem::take(&mut self.cleared) {
+            self.clear_allowed = now + CLEAR_PAUSE * (1 + (bytes >> 20) as u32);
+        }
     }
 
     pub fn has_unsaved(&self) -> bool {
@@ -108,6 +130,9 @@ impl Schedule {
 
     fn checkpoint(&self) -> Option<Instant> {
         let (first, last) = self.unsaved?;
+        if self.cleared {
+            return Some(self.clear_allowed);
+        }
         Some((first + CHECKPOINT_DELAY).max(self.checkpoint_allowed.min(last + CHECKPOINT_QUIET)))
     }
 }
@@ -144,5 +169,17 @@ mod tests {
         assert_eq!(schedule.checkpoint(), Some(at(7)));
         (3..60).for_each(|second| schedule.handle_change(at(second)));
         assert_eq!(schedule.checkpoint(), Some(at(61)));
+    }
+
+    #[test]
+    fn a_clear_is_saved_at_once_but_not_many_times_a_second() {
+        let now = Instant::now();
+        let mut schedule = Schedule::new(now, Duration::ZERO, 0);
+        schedule.handle_checkpoint(4 << 20, now);
+        schedule.handle_clear(now);
+        assert!(schedule.checkpoint_is_due(now));
+        schedule.handle_checkpoint(100, now);
+        schedule.handle_clear(now);
+        assert_eq!(schedule.checkpoint(), Some(now + CLEAR_PAUSE));
     }
 }

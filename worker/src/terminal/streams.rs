@@ -10,7 +10,10 @@ use berth_shared::terminal::{Size, State};
 use berth_shared::{Error, Result, limits};
 use bytes::Bytes;
 
+use super::output::Output;
 use super::peer::{Outbox, Peer, Role};
+use super::ring::Ring;
+use super::share::{Access, Share};
 use super::viewer::{Source, Viewer};
 use super::{Worker, status};
 
@@ -38,6 +41,38 @@ impl Stream {
     fn send(&self, body: Body, outbox: &mut Outbox) {
         let frame = Frame { stream: self.number, incarnation: self.incarnation, body };
         outbox.push(|out| frame.encode_into(out));
+    }
+}
+
+/// The terminal's output for one viewer's turn, with the share of time that its snapshots have.
+struct Metered<'a> {
+    output: &'a mut Output,
+    share: &'a mut Share,
+    now: Instant,
+    /// Whether a snapshot was wanted, and had to wait.
+    was_refused: bool,
+}
+
+impl Source for Metered<'_> {
+    fn ring(&self) -> &Ring {
+        self.output.ring()
+    }
+
+    fn size(&self) -> Size {
+        self.output.size()
+    }
+
+    fn history_bytes(&self) -> usize {
+        self.output.history_bytes()
+    }
+
+    fn snapshot(&mut self, with_history: bool) -> Vec<u8> {
+        self.share.spend(|| self.output.snapshot(with_history))
+    }
+
+    fn can_snapshot(&mut self) -> bool {
+        self.was_refused = self.share.ready_at(self.now).is_some();
+        !self.was_refused
     }
 }
 
@@ -156,33 +191,76 @@ impl Worker {
 
     /// Gives each viewer its turn, and says when the next timer of any is due.
     pub(super) fn send_frames(&mut self, now: Instant) -> Option<Instant> {
-        let ended = self.lifecycle.state() == State::Ended;
-        let mut wake: Option<Instant> = None;
-        for peer in &mut self.peers {
-            let Role::Stream(stream) = &mut peer.role else { continue };
-            // Nothing piles up behind a socket that is not being read.
-            stream.has_more = !peer.outbox.is_empty();
-            let seq = stream.client_id.as_ref().map_or(0, |id| self.input.written(id));
-            if !stream.has_more && seq > stream.acknowledged {
-                let due = *stream.ack_due.get_or_insert(now + ACK_DELAY);
-                if now >= due || ended || seq - stream.acknowledged >= PASTE_BYTES {
-                    (stream.acknowledged, stream.ack_due) = (seq, None);
-                    stream.send(Body::InputAck { seq }, &mut peer.outbox);
+        let mut wake = None;
+        for access in Access::ALL {
+            // The first that had to wait goes first the next time, so that none waits for ever.
+            let first = self.shares[access].next_viewer.min(self.peers.len());
+            let mut first_refused = None;
+            for index in (first..self.peers.len()).chain(0..first) {
+                let peer = &self.peers[index];
+                if peer.access == access && matches!(peer.role, Role::Stream(_)) {
+                    let refused_until = self.send_turn(index, now);
+                    first_refused = first_refused.or(refused_until.map(|_| index));
+                    let timeout = self.finish_turn(index, now);
+                    wake = [wake, refused_until, timeout].into_iter().flatten().min();
                 }
             }
-            while !stream.has_more
-                && let Some(body) = stream.viewer.poll(&mut self.output, ended, now)
-            {
-                stream.send(body, &mut peer.outbox);
-                stream.has_more = peer.outbox.len() >= TURN_BYTES;
-            }
-            let timeout = stream.viewer.poll_timeout(self.output.ring(), now);
-            let ack_due = stream.ack_due.filter(|due| *due > now);
-            wake = wake.into_iter().chain(timeout).chain(ack_due).min();
-            if stream.viewer.is_finished() {
-                peer.role = Role::Answered;
-            }
+            self.shares[access].next_viewer = first_refused.unwrap_or(0);
         }
         wake
+    }
+
+    /// Sends one viewer what it has credit for. If it has to wait for its share of the worker's
+    /// time, says until when.
+    fn send_turn(&mut self, index: usize, now: Instant) -> Option<Instant> {
+        let ended = self.lifecycle.state() == State::Ended;
+        let peer = &mut self.peers[index];
+        let Role::Stream(stream) = &mut peer.role else { return None };
+        let shares = &mut self.shares[peer.access];
+        // Someone who can type never waits for an echo, so only guests pay for plain output.
+        let is_metered = peer.access == Access::ReadOnly && !ended;
+        if is_metered && let Some(ready_at) = shares.frames.ready_at(now) {
+            stream.has_more = false;
+            return Some(ready_at);
+        }
+        let started = is_metered.then(Instant::now);
+        // Nothing piles up behind a socket that is not being read.
+        stream.has_more = !peer.outbox.is_empty();
+        let seq = stream.client_id.as_ref().map_or(0, |id| self.input.written(id));
+        if !stream.has_more && seq > stream.acknowledged {
+            let due = *stream.ack_due.get_or_insert(now + ACK_DELAY);
+            if now >= due || ended || seq - stream.acknowledged >= PASTE_BYTES {
+                (stream.acknowledged, stream.ack_due) = (seq, None);
+                stream.send(Body::InputAck { seq }, &mut peer.outbox);
+            }
+        }
+        let share = &mut shares.snapshots;
+        let mut source = Metered { output: &mut self.output, share, now, was_refused: false };
+        while !stream.has_more
+            && let Some(body) = stream.viewer.poll(&mut source, ended, now)
+        {
+            stream.send(body, &mut peer.outbox);
+            stream.has_more = peer.outbox.len() >= TURN_BYTES;
+        }
+        let was_refused = source.was_refused;
+        if let Some(started) = started.filter(|_| !peer.outbox.is_empty()) {
+            peer.flush();
+            shares.frames.charge(started, Instant::now());
+        }
+        shares.snapshots.ready_at(now).filter(|_| was_refused)
+    }
+
+    /// Says when the viewer's next timer is due.
+    fn finish_turn(&mut self, index: usize, now: Instant) -> Option<Instant> {
+        let peer = &mut self.peers[index];
+        let stream = peer.stream()?;
+        let timeout = stream.viewer.poll_timeout(self.output.ring(), now);
+        // After its turn, so that a viewer that keeps up gets a clear as the program sent it.
+        stream.viewer.drop_cleared(self.output.cleared_at(), now);
+        let ack_due = stream.ack_due.filter(|due| *due > now);
+        if stream.viewer.is_finished() {
+            peer.role = Role::Answered;
+        }
+        timeout.into_iter().chain(ack_due).min()
     }
 }

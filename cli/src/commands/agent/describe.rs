@@ -5,7 +5,7 @@ use berth_shared::status::Doing;
 use berth_shared::terminal::Terminal;
 use berth_shared::time::Timestamp;
 
-use crate::commands::terminal::{doing, note_loading, status};
+use crate::commands::terminal::{doing, note_loading, spared, status};
 use crate::context::Context;
 use crate::output::{self, escape, note, roughly, table};
 
@@ -64,6 +64,7 @@ pub fn released(context: &Context, released: &Released) -> String {
             let dry_run = context.spell(&format!("worktree rm {id} --dry-run"));
             lines.push(format!("  See `{dry_run}`; release it again when that is settled."));
         }
+        lines.extend(one.terminal.daemons.iter().map(|daemon| format!("  {}", spared(daemon))));
         lines.extend(one.warnings.iter().map(|warning| format!("  Note: {warning}.")));
         let rescues = one.rescues.iter();
         lines.extend(rescues.map(|rescue| format!("  Its work is saved: {}", rescue.restore)));

@@ -7,6 +7,7 @@ use std::time::Duration;
 use berth_shared::Result;
 use berth_shared::methods::{Consumption, ServerStats};
 use berth_shared::stats::{Plane, Queues, Stats, TerminalCounts};
+use berth_shared::terminal::Daemon;
 use berth_shared::time::Timestamp;
 
 use crate::context::Context;
@@ -95,7 +96,19 @@ pub fn queues(stats: &Stats) -> String {
 fn lists(stats: &Stats) -> String {
     let mut largest_first = stats.usage.clone().map(|usage| usage.terminals).unwrap_or_default();
     largest_first.sort_by_key(|tree| std::cmp::Reverse(tree.memory_bytes));
-    format!("{}{}", queue(stats), trees(&largest_first))
+    format!("{}{}{}", queue(stats), trees(&largest_first), daemons(stats))
+}
+
+/// The daemons that have outlived their terminals, after a blank line, or nothing.
+fn daemons(stats: &Stats) -> String {
+    if stats.daemons.is_empty() {
+        return String::new();
+    }
+    let rows = stats.daemons.iter().map(|daemon| {
+        let Daemon { terminal, pid, name, clients } = daemon;
+        vec![pid.to_string(), clients.to_string(), terminal.to_string(), name.clone()]
+    });
+    format!("\n{}", table(&["PID", "CLIENTS", "STARTED BY", "DAEMON"], rows))
 }
 
 /// A table after a blank line, or nothing; as is [`queue`].

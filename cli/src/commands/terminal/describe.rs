@@ -1,6 +1,6 @@
 //! A terminal in words.
 
-use berth_shared::terminal::{Cause, Exit, Liveness, Terminal};
+use berth_shared::terminal::{Cause, Daemon, Exit, Liveness, Terminal};
 use berth_shared::time::Timestamp;
 
 use crate::output::{fields, limits, name, roughly};
@@ -22,6 +22,16 @@ pub fn doing(Terminal { status, .. }: &Terminal) -> String {
     let age = roughly(Timestamp::now().since(status.since));
     let message = status.message.as_ref().map(|text| format!(": {text}")).unwrap_or_default();
     format!("{} for {age} ({}){message}", status.state, name(&status.source))
+}
+
+/// A sentence on a daemon that has outlived its terminal.
+pub fn spared(Daemon { pid, name, clients, .. }: &Daemon) -> String {
+    match clients {
+        0 => format!("{name:?} (pid {pid}) has no client left, and is being ended."),
+        _ => format!(
+            "{name:?} (pid {pid}) is in use elsewhere, and ends when its last client leaves."
+        ),
+    }
 }
 
 fn ending(exit: &Exit) -> String {
@@ -47,6 +57,7 @@ pub(super) fn in_full(terminal: &Terminal) -> String {
         ("problem", optional(terminal.problem.as_ref())),
         ("exit", optional(terminal.exit.as_ref().map(ending))),
         ("out of memory", optional(terminal.out_of_memory.as_ref().map(|kill| &kill.message))),
+        ("daemons", terminal.daemons.iter().map(spared).collect::<Vec<_>>().join(" ")),
         ("limits", limits(&terminal.limits)),
         ("command", command_line(&terminal.command)),
         ("directory", terminal.cwd.clone()),

@@ -15,7 +15,7 @@ use berth_shared::methods::{
 use berth_shared::terminal::Terminal;
 
 pub use self::create::{Resources, Surroundings};
-pub use self::describe::{doing, status};
+pub use self::describe::{doing, spared, status};
 pub use self::list::note_loading;
 use crate::context::Context;
 
@@ -110,6 +110,9 @@ async fn restart(context: &Context, id: TerminalId) -> Result<()> {
 fn closed(terminal: &Terminal) -> String {
     match terminal.incarnation {
         0 => format!("{} is not on record, so there was nothing to close.", terminal.id),
-        _ => format!("Closed {}.", terminal.id),
+        _ => {
+            let daemons = terminal.daemons.iter().map(|daemon| format!("\n  {}", spared(daemon)));
+            format!("Closed {}.{}", terminal.id, daemons.collect::<String>())
+        }
     }
 }

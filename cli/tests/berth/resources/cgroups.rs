@@ -1,5 +1,7 @@
 //! The `cgroup` level, in a cgroup that the test makes. The guest in `deploy/` tests controllers.
 
+use std::os::unix::net::UnixStream;
+
 use berth_loadtest::account::take_over;
 use berth_loadtest::fault::skip;
 use berth_shared::Code;
@@ -8,14 +10,16 @@ use berth_shared::stats::ContainmentLevel;
 use berth_shared::terminal::Cause;
 
 use super::*;
+use crate::daemons::{daemon_line, printed};
+use crate::remains::hasty;
 
 /// A cgroup that belongs to the account under test, as one that systemd delegates does.
 struct Delegated(Cgroup);
 
 impl Delegated {
-    fn create() -> Option<Self> {
+    fn create(name: &str) -> Option<Self> {
         let own = Cgroup::of(std::process::id())?;
-        let cgroup = own.child(format!("berth-test-{}", std::process::id()));
+        let cgroup = own.child(format!("berth-test-{name}-{}", std::process::id()));
         as_root(|| cgroup.create()).ok()?;
         let delegated = Self(cgroup);
         for name in [".", "cgroup.procs", "cgroup.subtree_control"] {
@@ -48,7 +52,7 @@ impl Drop for Delegated {
 
 #[tokio::test]
 async fn a_killed_workers_tree_goes_however_it_hid_and_no_cgroup_is_left() {
-    let Some(delegated) = Delegated::create() else {
+    let Some(delegated) = Delegated::create("sweep") else {
         return skip("this user cannot make a cgroup");
     };
     let root = delegated.0.child("root");
@@ -96,5 +100,36 @@ async fn a_level_that_was_asked_for_and_cannot_be_had_stops_the_start() {
     server.start().await.unwrap();
     let containment = stats(&loaded(&server).await).await.containment;
     assert_eq!((containment.level, containment.controllers), (ContainmentLevel::Subreaper, vec![]));
+    finish(server).await;
+}
+
+#[tokio::test]
+async fn a_daemon_in_use_keeps_its_cgroup_until_its_client_leaves() {
+    let Some(delegated) = Delegated::create("daemon") else {
+        return skip("this user cannot make a cgroup");
+    };
+    let root = delegated.0.child("root");
+    root.create().unwrap();
+    let builder = hasty().env("BERTH_CONTAINMENT", "auto").env("BERTH_CGROUP_ROOT", &root.0);
+    let mut server = builder.prepare().unwrap();
+    delegated.start(&mut server).await;
+    let client = loaded(&server).await;
+    // Only SIGKILL ends the rest, and at this level that is the cgroup's.
+    let script =
+        format!("{}; trap '' HUP TERM INT; echo deaf; sleep 600", daemon_line(&server, "socket"));
+    let terminal = sh(&client, &script).await;
+    let daemon = printed(&server, &client, &terminal.id, "daemon").await;
+    wait_for_text(&client, &terminal.id, "deaf").await;
+    let connection = UnixStream::connect(server.home().join("socket")).unwrap();
+    assert_eq!(close(&client, &terminal.id).await.daemons.len(), 1);
+
+    server.kill(Signal::KILL).await.unwrap();
+    delegated.start(&mut server).await;
+    assert_eq!(stats(&loaded(&server).await).await.daemons.len(), 1);
+    assert_eq!(Cgroup::of(daemon.pid).unwrap().pids(), [daemon.pid]);
+    drop(connection);
+    let fleet = root.children().next().unwrap();
+    eventually("no terminal's cgroup", async || fleet.children().count() == 0).await;
+    assert!(!is_alive(&daemon));
     finish(server).await;
 }

@@ -1,5 +1,6 @@
 //! Terminal streams: exact screens, flow control, input, and the calls that scripts use.
 
+mod cleared;
 mod exact;
 mod flow;
 mod input;
@@ -8,6 +9,7 @@ mod resume;
 mod scripts;
 mod sharing;
 mod viewer;
+mod waits;
 
 use berth_shared::client::Client;
 use berth_shared::ids::TerminalId;

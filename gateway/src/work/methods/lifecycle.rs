@@ -83,7 +83,8 @@ impl Server {
         }
     }
 
-    /// Returns once the terminal's processes are gone, and its close would survive a crash.
+    /// Returns once the terminal's processes are gone, but for daemons that others are using, and
+    /// its close would survive a crash.
     pub async fn close(self: &Arc<Self>, id: &TerminalId) -> Result<Terminal> {
         let now = Timestamp::now();
         self.apply(|registry| registry.close(id, now));
@@ -238,6 +239,7 @@ fn not_on_record(id: &TerminalId, now: Timestamp) -> Terminal {
         problem: None,
         status: Status::of_process(Doing::Ended, now),
         agent: None,
+        daemons: Vec::new(),
         limits: Limits::default(),
         out_of_memory: None,
     }

@@ -21,7 +21,7 @@ use crate::bridge::{Outcome, Source, StreamPermits, Upstream};
 use crate::descriptors;
 use crate::quota::Permit;
 use crate::work::blocking;
-use crate::work::link::{self, ANSWER_DEADLINE, Asked};
+use crate::work::link::{self, ANSWER_DEADLINE, Asked, WorkerCall};
 
 /// A worker holds a submit or a read that follows for 5 s at most.
 const WORKER_PATIENCE: Duration = Duration::from_secs(8);
@@ -72,16 +72,18 @@ impl Context {
             let _viewer = self.add_viewer(&record.id)?;
             // The waiting is done for no lines, so that it takes none of the socket's turns.
             let wait = Call::Read(TerminalRead { lines: Some(0), ..params.clone() });
-            server.ask_within::<Lines>(&record, &wait, WORKER_PATIENCE).await?;
+            server.ask_within::<Lines>(&record, self.for_caller(&wait), WORKER_PATIENCE).await?;
         }
         let params = TerminalRead { follow: None, ..params };
         self.bulky(async {
             let call = Call::Read(params.clone());
-            let saved =
-                match server.ask_within::<Box<RawValue>>(&record, &call, WORKER_PATIENCE).await? {
-                    Asked::Answered(lines, _) => return Ok(Outcome::of(&lines)),
-                    Asked::Ended(record) => server.saved_screen(&record).await?,
-                };
+            let saved = match server
+                .ask_within::<Box<RawValue>>(&record, self.for_caller(&call), WORKER_PATIENCE)
+                .await?
+            {
+                Asked::Answered(lines, _) => return Ok(Outcome::of(&lines)),
+                Asked::Ended(record) => server.saved_screen(&record).await?,
+            };
             let lines = saved.text.read(&params, true);
             Ok(Outcome::of(&if screen { Lines { lines: saved.rows, ..lines } } else { lines }))
         })
@@ -108,13 +110,14 @@ impl Context {
                 Condition::Idle => {
                     let _viewer = self.add_viewer(&id)?;
                     let quiet = idle.unwrap_or(Span(limits::IDLE_DEFAULT));
-                    server.ask::<()>(&record, &Call::WaitIdle { quiet }).await?;
+                    server.ask::<()>(&record, self.for_caller(&Call::WaitIdle { quiet })).await?;
                 }
                 Condition::Text(pattern) => {
                     let _viewer = self.add_viewer(&id)?;
                     self.check_pattern(pattern, None, None).await?;
                     let call = Call::WaitText { pattern: pattern.clone(), cursor };
-                    if let Asked::Ended(record) = server.ask::<()>(&record, &call).await?
+                    if let Asked::Ended(record) =
+                        server.ask::<()>(&record, self.for_caller(&call)).await?
                         && !self.saved_screen_matches(&record, pattern, cursor).await?
                     {
                         let message =
@@ -158,7 +161,7 @@ impl Context {
         let (lossless, history) = (lossless == Some(true), history != Some(false));
         let call = Call::Attach(Attach { stream, client_id, resume, window, lossless, history });
         let (attached, source) =
-            match self.server.ask_within(&record, &call, WORKER_PATIENCE).await? {
+            match self.server.ask_within(&record, self.for_caller(&call), WORKER_PATIENCE).await? {
                 Asked::Answered(attached, link) => {
                     (attached, Source::Worker(link.into_socket().map_err(Error::internal)?))
                 }
@@ -179,6 +182,11 @@ impl Context {
             };
         let upstream = Upstream { stream, incarnation: attached.incarnation, source, place };
         Ok(Outcome { stream: Some(upstream), ..Outcome::of(&attached) })
+    }
+
+    /// Lets the worker count the call against the share of its time that the caller has.
+    fn for_caller<'a>(&self, call: &'a Call) -> WorkerCall<'a> {
+        WorkerCall { call, read_only: self.session.grant.token.read_only }
     }
 
     fn add_viewer(&self, id: &TerminalId) -> Result<[Permit; 2]> {

@@ -19,17 +19,19 @@ impl Context {
     /// The server stops once the reply has been written, or its socket has closed.
     pub async fn stop(&self, params: ServerStop) -> Result<Outcome> {
         self.deadline.extend(self.server.config.terminal.grace);
-        let closed = if params.all == Some(true) { self.server.close_all().await? } else { 0 };
+        let mut stopped = Stopped { pid: std::process::id(), closed: 0, daemons: Vec::new() };
+        if params.all == Some(true) {
+            stopped.closed = self.server.close_all().await?;
+            self.deadline.extend(self.server.config.terminal.grace + 2 * ANSWER_DEADLINE);
+            stopped.daemons = self.server.settle_custody().await;
+        }
         let (replied, reply) = oneshot::channel::<()>();
         let health = self.server.health.clone();
         tokio::spawn(async move {
             let _ = tokio::time::timeout(ANSWER_DEADLINE, reply).await;
             health.stop(Ok(()));
         });
-        Ok(Outcome {
-            hold: Some(Box::new(replied)),
-            ..Outcome::of(&Stopped { pid: std::process::id(), closed })
-        })
+        Ok(Outcome { hold: Some(Box::new(replied)), ..Outcome::of(&stopped) })
     }
 
     /// A token that a reboot could take away is not handed out.

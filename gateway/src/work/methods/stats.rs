@@ -43,6 +43,8 @@ impl Context {
                 }
             }
         });
+        let mut daemons = server.review_custody().await;
+        daemons.retain(|daemon| grant.sees(&daemon.terminal));
         let supply = server.supply().await;
         let (memory, ptys) = blocking(move || (memory(&pids, supply.host), ptys(pids.len()))).await;
         // A token for one terminal learns nothing of the others, nor any path.
@@ -96,6 +98,7 @@ impl Context {
             },
             queued,
             stalled_paths,
+            daemons,
         }
     }
 }

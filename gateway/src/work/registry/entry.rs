@@ -4,7 +4,7 @@ use berth_shared::ipc::record::{Record, TerminalRecord};
 use berth_shared::ipc::terminal::{Badge, OLDEST_PROTOCOL, PROTOCOL};
 use berth_shared::methods::Printed;
 use berth_shared::status::{Doing, Status};
-use berth_shared::terminal::{Cause, Exit, Liveness, State, Terminal};
+use berth_shared::terminal::{Cause, Daemon, Exit, Liveness, State, Terminal};
 use berth_shared::time::Timestamp;
 
 use crate::work::journal::Write;
@@ -18,6 +18,8 @@ pub struct Entry {
     pub printed: Option<Printed>,
     /// Processes that SIGKILL has not ended.
     pub survivors: Vec<u32>,
+    /// Those of any of its runs that are in custody. They are on no record.
+    pub(super) daemons: Vec<Daemon>,
     /// As the worker last told it, with the number of that change. It is on no record.
     pub(super) told_status: Option<(u64, Status)>,
     /// Why the worker counts as silent.
@@ -36,6 +38,7 @@ impl Entry {
             program_title: None,
             printed: None,
             survivors: Vec::new(),
+            daemons: Vec::new(),
             told_status: None,
             silence: None,
             worker_is_dead: false,
@@ -71,6 +74,7 @@ impl Entry {
             problem,
             limits: record.spec.limits,
             out_of_memory: record.out_of_memory.clone(),
+            daemons: self.daemons.clone(),
             status: self.status(),
             agent: record.spec.agent.as_ref().map(|agent| agent.shown.clone()),
         }

@@ -7,7 +7,7 @@ use berth_shared::ids::TerminalId;
 use berth_shared::ipc::record::TerminalRecord;
 use berth_shared::ipc::terminal::Report;
 use berth_shared::methods::Printed;
-use berth_shared::terminal::{Cause, Exit, State};
+use berth_shared::terminal::{Cause, Daemon, Exit, State};
 use berth_shared::time::Timestamp;
 
 use super::{Entry, Registry};
@@ -106,6 +106,16 @@ impl Registry {
     pub fn handle_survivors(&mut self, run: &TerminalRecord, survivors: Vec<u32>) {
         if self.current(run).is_some() {
             self.update(&run.id, |entry| entry.survivors = survivors);
+        }
+    }
+
+    /// Takes the list of all the daemons that are in custody.
+    pub fn handle_daemons(&mut self, all: &[Daemon]) {
+        let had_any = self.entries().filter(|entry| !entry.daemons.is_empty());
+        let had_any: Vec<_> = had_any.map(|entry| entry.record.id.clone()).collect();
+        for id in had_any.iter().chain(all.iter().map(|daemon| &daemon.terminal)) {
+            let own = all.iter().filter(|daemon| daemon.terminal == *id).cloned().collect();
+            self.update(id, |entry| entry.daemons = own);
         }
     }
 

@@ -20,7 +20,9 @@ use clap::{Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::report::Report;
-use self::scenarios::{adopt, compare, interrupt, memory, soak, stall, throughput, worktrees};
+use self::scenarios::{
+    adopt, compare, interrupt, memory, soak, stall, throughput, waits, worktrees,
+};
 
 const MISSED: u8 = 1;
 const FAILED: u8 = 2;
@@ -52,6 +54,8 @@ enum Scenario {
     Throughput(throughput::Options),
     /// Time Ctrl-C under `yes` on a slow link, beside ttyd
     Interrupt(interrupt::Options),
+    /// Time a flood under waits for text and a greedy guest, beside the same flood alone
+    Waits(waits::Options),
     /// Weigh an idle worker, and a terminal with a full history beside tmux
     Memory(memory::Options),
     /// Time a restarted gateway's adoption of many terminals
@@ -112,6 +116,7 @@ async fn run(arguments: &Arguments) -> Result<ExitCode> {
         Scenario::Compare(options) => bounded(limit, compare::run(&berth, options)).await,
         Scenario::Throughput(options) => bounded(limit, throughput::run(&berth, options)).await,
         Scenario::Interrupt(options) => bounded(limit, interrupt::run(&berth, options)).await,
+        Scenario::Waits(options) => bounded(limit, waits::run(&berth, options)).await,
         Scenario::Memory(options) => bounded(limit, memory::run(&berth, options)).await,
         Scenario::Worktrees(options) => bounded(limit, worktrees::run(&berth, options)).await,
         Scenario::Adopt(options) => bounded(limit, adopt::run(&berth, options)).await,

@@ -65,6 +65,9 @@ impl Terminal {
                     (0..rows).for_each(|y| self.retire_row(y, Exit::Cleared));
                 }
                 self.erase_rows(0..self.rows, selective);
+                if self.is_clearing {
+                    self.clear_history();
+                }
             }
             (0, _, y) => {
                 self.erase_line(0, selective);
@@ -78,9 +81,21 @@ impl Terminal {
                     self.buffer.wrapped[y + 1] = false;
                 }
             }
-            (3, ..) if !self.is_alternate() => self.history.clear(),
+            (3, ..) => {
+                self.is_clearing = true;
+                self.clear_history();
+            }
             _ => {}
         }
+    }
+
+    /// Drops what has left the active buffer. The alternate one has no history, but what it showed
+    /// is still in the output that was sent to viewers.
+    pub(super) fn clear_history(&mut self) {
+        if !self.is_alternate() {
+            self.history.clear();
+        }
+        self.has_cleared = true;
     }
 
     /// ICH and DCH.

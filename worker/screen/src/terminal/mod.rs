@@ -4,6 +4,7 @@ mod dispatch;
 mod editing;
 mod movement;
 mod osc;
+mod passages;
 mod printing;
 mod queries;
 mod resize;
@@ -63,6 +64,13 @@ pub struct Terminal {
     titles: Titles,
     palette: Palette,
     pub cues: Cues,
+    /// Set from a `CSI 3 J` until something other than a control sequence comes. Some versions of
+    /// `clear` erase the screen after the history, and its rows must not become a new history.
+    is_clearing: bool,
+    /// Set by the token that is being applied, if it drops text for good.
+    has_cleared: bool,
+    /// How long the viewers' bytes were after the last such token.
+    pub cleared_at: Option<usize>,
 }
 
 impl Terminal {
@@ -87,6 +95,9 @@ impl Terminal {
             titles: Titles::default(),
             palette: Palette::default(),
             cues: Cues::default(),
+            is_clearing: false,
+            has_cleared: false,
+            cleared_at: None,
         }
     }
 
@@ -109,6 +120,7 @@ impl Terminal {
 
     #[inline]
     fn apply(&mut self, token: Token, output: &mut Output) {
+        self.is_clearing &= matches!(token, Token::Csi(_));
         let (forward, bytes) = match token {
             Token::Ascii(run) => return self.print_ascii(run, output.viewers),
             Token::Character(character) => return self.print_other(character, output.viewers),
@@ -126,6 +138,9 @@ impl Terminal {
                 }
                 _ => output.viewers.extend_from_slice(bytes),
             }
+        }
+        if std::mem::take(&mut self.has_cleared) {
+            self.cleared_at = Some(output.viewers.len());
         }
     }
 
@@ -214,7 +229,7 @@ impl Terminal {
     fn full_reset(&mut self) {
         self.reset_state();
         self.erase_display(2, false);
-        self.history.clear();
+        self.clear_history();
         (self.x, self.y) = (0, 0);
     }
 }

@@ -2,6 +2,7 @@
 
 use super::Terminal;
 use crate::Text;
+use crate::cell::Cell;
 use crate::history::Line;
 
 impl Terminal {
@@ -17,7 +18,7 @@ impl Terminal {
     }
 
     /// Whether the top row continues the last line of the history.
-    fn straddles(&self) -> bool {
+    pub(super) fn straddles(&self) -> bool {
         !self.is_alternate() && self.buffer.wrapped[0] && self.history.is_open()
     }
 
@@ -70,13 +71,16 @@ impl Terminal {
         Text { first: first + skipped, lines, cursor_line, cursor_padding: self.cursor_padding() }
     }
 
-    fn cursor_padding(&self) -> usize {
+    pub(super) fn cursor_padding(&self) -> usize {
         let wrapped = &self.buffer.wrapped;
         let first = (1..=self.y).rfind(|&y| !wrapped[y]).unwrap_or(0);
         let end = (self.y + 1..self.rows).find(|&y| !wrapped[y]).unwrap_or(self.rows);
-        let cells = (first..end).flat_map(|y| self.buffer.row(y)).enumerate();
-        let visible = cells.filter(|(_, cell)| !cell.is_blank() && cell.ascii() != Some(b' '));
-        let length = visible.last().map_or(0, |(index, _)| index + 1);
+        let is_visible = |cell: &Cell| !cell.is_blank() && cell.ascii() != Some(b' ');
+        let length = (first..end).rev().find_map(|y| {
+            let last = self.buffer.written(y).iter().rposition(is_visible)?;
+            Some((y - first) * self.cols + last + 1)
+        });
+        let length = length.unwrap_or(0);
         ((self.y - first) * self.cols + self.x).saturating_sub(length)
     }
 }

@@ -32,6 +32,8 @@ pub trait Source {
     fn size(&self) -> Size;
     fn history_bytes(&self) -> usize;
     fn snapshot(&mut self, with_history: bool) -> Vec<u8>;
+    /// False while snapshots have had their share of the worker's time.
+    fn can_snapshot(&mut self) -> bool;
 }
 
 #[derive(Debug)]
@@ -118,6 +120,14 @@ impl Viewer {
         self.resizes.push_back((offset, size));
     }
 
+    /// Gives up what has not been sent from before the clear that ends at `offset`, be it output or
+    /// a snapshot. A lossless viewer keeps its claim to every byte for as long as it is one.
+    pub fn drop_cleared(&mut self, offset: u64, now: Instant) {
+        if !self.lossless && self.offset.is_some_and(|next| next < offset) {
+            self.invalidate(now);
+        }
+    }
+
     /// Starts over from a snapshot. A long history waits for calm, since more of this may follow.
     pub fn invalidate(&mut self, now: Instant) {
         (self.offset, self.snapshot) = (None, None);
@@ -167,7 +177,7 @@ impl Viewer {
         if credit == 0 || (now < self.next_frame && !ended) {
             return None;
         }
-        let Some(offset) = self.offset else { return Some(self.begin_with_screen(source, now)) };
+        let Some(offset) = self.offset else { return self.begin_with_screen(source, now) };
         if let Some((offset, size)) = self.resizes.pop_front_if(|(at, _)| *at == offset) {
             return Some(Body::Resized { offset, size });
         }
@@ -181,7 +191,7 @@ impl Viewer {
             self.skipped_at = Some(now);
             self.next_frame = now + LAGGING_FRAME;
             self.invalidate(now);
-            return Some(self.begin_with_screen(source, now));
+            return self.begin_with_screen(source, now);
         }
         if backlog > 0 {
             let until_resize = self.resizes.front().map_or(backlog, |(at, _)| at - offset);
@@ -197,7 +207,10 @@ impl Viewer {
             return Some(Body::Output { offset, data });
         }
         match self.history_due {
-            Some(due) => (now >= due || ended).then(|| self.begin(source, true)),
+            Some(due) => {
+                let is_due = now >= due || ended;
+                (is_due && source.can_snapshot()).then(|| self.begin(source, true))
+            }
             None => {
                 self.history_unsettled = false;
                 ended.then_some(Body::End(End::Ended))
@@ -206,13 +219,16 @@ impl Viewer {
     }
 
     /// Begins the snapshot that shows the screen soonest.
-    fn begin_with_screen(&mut self, source: &mut impl Source, now: Instant) -> Body {
+    fn begin_with_screen(&mut self, source: &mut impl Source, now: Instant) -> Option<Body> {
+        if !source.can_snapshot() {
+            return None;
+        }
         let whole =
             self.wants_history && (self.lossless || source.history_bytes() <= SHORT_HISTORY);
         if self.wants_history {
             self.history_due.get_or_insert(now);
         }
-        self.begin(source, whole)
+        Some(self.begin(source, whole))
     }
 
     fn begin(&mut self, source: &mut impl Source, history: bool) -> Body {

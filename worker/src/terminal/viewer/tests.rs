@@ -9,6 +9,7 @@ use super::*;
 struct Log {
     ring: Ring,
     all: Vec<u8>,
+    is_overspent: bool,
 }
 
 impl Source for Log {
@@ -23,6 +24,9 @@ impl Source for Log {
     }
     fn snapshot(&mut self, with_history: bool) -> Vec<u8> {
         self.all[if with_history { 0 } else { self.history_bytes() }..].to_vec()
+    }
+    fn can_snapshot(&mut self) -> bool {
+        !self.is_overspent
     }
 }
 
@@ -151,7 +155,7 @@ proptest! {
     #[test]
     fn every_viewer_converges_within_its_window(
         lossless: bool,
-        steps in prop::collection::vec((0..6u8, 0..1000usize), 0..60),
+        steps in prop::collection::vec((0..8u8, 0..1000usize), 0..60),
     ) {
         let mut link = Link::new(lossless);
         for (step, amount) in steps {
@@ -161,10 +165,14 @@ proptest! {
                 2 => (0..amount % 8).for_each(|_| _ = link.deliver()),
                 3 => link.now += Duration::from_millis(amount as u64 * 6),
                 4 => link.viewer.handle_typing(link.now),
+                5 => link.viewer.drop_cleared(link.log.ring.end(), link.now),
+                6 => link.log.is_overspent = amount % 2 == 0,
                 _ => link.viewer.handle_resize(link.log.ring.end(), Size::DEFAULT, link.now),
             }
             link.pump();
         }
+        link.log.is_overspent = false;
+        link.pump();
         link.settle();
         prop_assert!(link.shown == link.log.all);
         prop_assert_eq!(link.viewer.poll(&mut link.log, true, link.now), Some(Body::End(End::Ended)));

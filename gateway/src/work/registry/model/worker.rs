@@ -72,6 +72,7 @@ impl World {
             program_title: None,
             failure: None,
             survivors: vec![],
+            daemons: vec![],
             status: None,
         };
         let link = Some(VecDeque::new());

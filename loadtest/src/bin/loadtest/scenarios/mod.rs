@@ -12,4 +12,5 @@ pub mod memory;
 pub mod soak;
 pub mod stall;
 pub mod throughput;
+pub mod waits;
 pub mod worktrees;
