@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use berth_shared::frame::Frame;
-use berth_shared::methods::{self, AuthLogin, Method, Pong, ServerPing};
+use berth_shared::methods::{self, AuthLogin, EventsSubscribe, Method, Pong, ServerPing};
 use berth_shared::pacing::{PacingFrame, Received};
 use berth_shared::rpc::{self, Request};
 use berth_shared::{Code, Error, Result, limits};
@@ -52,6 +52,15 @@ impl Connection {
             calls: Arc::new(Semaphore::new(limits::CALLS_PER_SOCKET)),
             closed,
         })
+    }
+}
+
+impl Drop for Connection {
+    /// A long call keeps the outbox alive, and with it the turns that unsent replies hold.
+    fn drop(&mut self) {
+        if let Some(pacer) = self.outbox.pacer() {
+            pacer.discard_queued();
+        }
     }
 }
 
@@ -202,6 +211,10 @@ impl Connection {
             let message = format!("this socket has {} calls unanswered", limits::CALLS_PER_SOCKET);
             Error::new(Code::Busy, message).hint("try again when some have been answered")
         })?;
+        // What an earlier subscription has queued must not pass for the new one's first event.
+        let subscribes =
+            matches!(&task, Task::Call { method, .. } if method == EventsSubscribe::NAME);
+        let send = if subscribes { Outbox::send_event } else { Outbox::send };
         let (outcome, connection, id) = (self.front.calls.submit(task)?, self.clone(), id.clone());
         tokio::spawn(async move {
             let outcome = connection.closed.run_until_cancelled(outcome).await?;
@@ -209,7 +222,7 @@ impl Connection {
             let (id, outbox) = (id?, &connection.outbox);
             match outcome.and_then(|outcome| then(&connection, outcome)) {
                 Ok(Outcome { result, hold, stream: None }) => {
-                    outbox.send(digest::success(&id, &result, held.as_deref()).await, hold)
+                    send(outbox, digest::success(&id, &result, held.as_deref()).await, hold)
                 }
                 Ok(Outcome { result, hold, stream: Some(upstream) }) => {
                     let (written, announced) = oneshot::channel::<()>();

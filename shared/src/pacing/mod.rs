@@ -154,6 +154,11 @@ impl<T> Pacer<T> {
         self.changed.notify_one();
     }
 
+    /// Drops all that waits to be written, with its receipts, once the socket has closed.
+    pub fn discard_queued(&self) {
+        self.lock().sender = Sender::new(0);
+    }
+
     /// The bytes that wait to be written.
     pub fn queued(&self) -> usize {
         self.lock().sender.queued()

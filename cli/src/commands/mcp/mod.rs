@@ -104,6 +104,8 @@ impl Door {
         }
         offer.complete(&mut arguments, &self.context);
         let mut link = self.context.connect().await?;
+        // Standard error may be the terminal on which the MCP client draws.
+        link.shows_progress = false;
         if offer.method == AgentStart::NAME
             && !arguments.contains_key("parent")
             && let Some(parent) = default_parent(&self.context, &mut link).await

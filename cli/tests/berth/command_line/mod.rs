@@ -4,10 +4,10 @@ mod attach;
 mod configuration;
 mod hosts;
 mod output;
-mod progress;
 pub mod proxy;
 mod pty;
 mod scripts;
+mod slow_link;
 mod top;
 
 use std::process::{ExitStatus, Stdio};

@@ -102,7 +102,8 @@ async fn relay(
             length = server.read(&mut down) => match &down[..length?] {
                 [] => return Ok(()),
                 bytes if state.deaf.load(SeqCst) && !bytes.starts_with(b"HTTP/") => {
-                    state.lost.fetch_add(1, SeqCst);
+                    let is_reply = String::from_utf8_lossy(bytes).contains("jsonrpc");
+                    state.lost.fetch_add(is_reply.into(), SeqCst);
                 }
                 bytes => {
                     client.write_all(bytes).await?;

@@ -18,7 +18,7 @@ impl Context {
     pub async fn upload(&self, piece: TerminalUpload) -> Result<Uploaded> {
         label("name", Some(piece.name.clone()))?;
         // A turn, so that one socket's pieces cannot take every disk worker.
-        let _turn = self.session.bulky_replies.acquire().await;
+        let _turn = self.behind_replies(self.session.bulky_replies.acquire()).await;
         let record = self.server.fleet.read(|registry| registry.record(&piece.id).cloned())?;
         let tmp_dir = record.tmp_dir.clone().filter(|_| record.state <= State::Running);
         let tmp_dir = tmp_dir.ok_or_else(|| link::ended(&record))?;

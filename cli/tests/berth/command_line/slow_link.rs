@@ -1,4 +1,4 @@
-//! Long replies from a host on a slow link.
+//! A host on a slow link: long replies, and what a reconnect need not fetch again.
 
 use super::pty::Window;
 use super::*;
@@ -33,5 +33,24 @@ async fn a_host_whose_list_is_still_arriving_is_not_given_up() {
 
     let listed = cli(&server, &["terminal", "list", "--all-hosts"]).await;
     assert_eq!(listed["terminals"].as_array().unwrap().len(), 6, "{}", listed["hosts"]);
+    finish(server).await;
+}
+
+#[tokio::test]
+async fn events_go_on_after_a_lost_connection_without_a_second_snapshot() {
+    let (server, client) = start().await;
+    let proxy = super::proxy::Proxy::plain(server.address()).await;
+    add_host(&server, "far", &proxy.url, &server.token().await.unwrap()).await;
+    let mut events = Background::start(&server, &["events", "--json", "--host", "far"]);
+    let snapshot = events.object().await;
+
+    proxy.lose_replies();
+    create(&client, &["cat"]).await;
+    eventually("an event to be lost", async || proxy.has_lost_a_reply()).await;
+    proxy.cut();
+    let next = events.object().await;
+    assert_eq!(next["type"], "changes");
+    assert_eq!(next["revision"], snapshot["revision"].as_u64().unwrap() + 1);
+    drop(events);
     finish(server).await;
 }
