@@ -63,6 +63,14 @@ export function tabsIn(scene: Scene, place: string | null): ShownTab[] {
   return scene.tabs.filter((tab) => tab.worktree === place);
 }
 
+/** The tabs of each place that has any. */
+export function tabsByPlace(scene: Scene): Map<string | null, ShownTab[]> {
+  const places = new Map<string | null, ShownTab[]>();
+  for (const tab of scene.tabs)
+    places.set(tab.worktree, [...(places.get(tab.worktree) ?? []), tab]);
+  return places;
+}
+
 /** The main checkout first, then the oldest. */
 export function worktreesIn(scene: Scene, repo: string): Worktree[] {
   const own = [...scene.worktrees.values()].filter((worktree) => worktree.repo === repo);

@@ -1,9 +1,10 @@
 // The sidebar's tree: repositories, their worktrees and their terminals, then the terminals in none.
+import { useComputed } from "@preact/signals";
 import { ChevronDown, ChevronRight, FolderPlus, GitBranch, House, Lock, Plus } from "lucide-preact";
 import type { JSX } from "preact";
 import type { Repo, Worktree } from "../../generated/protocol";
 import { sentence } from "../../link/error";
-import { tabsIn, worktreesIn } from "../../model/reconcile";
+import { type ShownTab, tabsByPlace, tabsIn, worktreesIn } from "../../model/reconcile";
 import { statusVerdict } from "../../model/status";
 import { count, visible, worktreeVerdict } from "../../model/wording";
 import { useApp } from "../app";
@@ -61,8 +62,9 @@ function RepoItem({ repo }: { repo: Repo }): JSX.Element {
   const { folded } = app.settings.current.value;
   const open = !folded.includes(repo.id);
   const worktrees = worktreesIn(scene, repo.id);
+  const tabs = tabsByPlace(scene);
   const terminals = worktrees
-    .flatMap(({ id }) => tabsIn(scene, id))
+    .flatMap(({ id }) => tabs.get(id) ?? [])
     .flatMap((tab) => tab.terminals);
   const asks = app.store.asking.value.find(({ id }) => terminals.includes(id));
   const name = visible(repo.name);
@@ -99,7 +101,7 @@ function RepoItem({ repo }: { repo: Repo }): JSX.Element {
       {open && (
         <ul>
           {worktrees.map((worktree) => (
-            <WorktreeItem key={worktree.id} worktree={worktree} />
+            <WorktreeItem key={worktree.id} worktree={worktree} tabs={tabs.get(worktree.id)} />
           ))}
         </ul>
       )}
@@ -107,14 +109,22 @@ function RepoItem({ repo }: { repo: Repo }): JSX.Element {
   );
 }
 
-function WorktreeItem({ worktree }: { worktree: Worktree }): JSX.Element {
+/** It does not read the scene, so a change draws only the rows that differ or have terminals. */
+function WorktreeItem({
+  worktree,
+  tabs,
+}: {
+  worktree: Worktree;
+  tabs: ShownTab[] | undefined;
+}): JSX.Element {
   const app = useApp();
   const { store } = app;
   const { id, scan, main } = worktree;
-  const { place, terminal } = store.focus.value;
-  const page = app.page.value;
-  const current =
-    place === id && (page === "changes" || (page === "terminals" && terminal === null));
+  const current = useComputed(() => {
+    const { place, terminal } = store.focus.value;
+    const page = app.page.value;
+    return place === id && (page === "changes" || (page === "terminals" && terminal === null));
+  });
   const verdict = worktreeVerdict(worktree);
   const name = visible(main ? (worktree.branch ?? worktree.name) : worktree.name);
   const enter = (): void => {
@@ -126,7 +136,7 @@ function WorktreeItem({ worktree }: { worktree: Worktree }): JSX.Element {
       <div class="branch-line">
         <button
           class="row"
-          aria-current={current || undefined}
+          aria-current={current.value || undefined}
           title={visible(worktree.path)}
           onClick={enter}
         >
@@ -166,7 +176,7 @@ function WorktreeItem({ worktree }: { worktree: Worktree }): JSX.Element {
           </span>
         )}
       </div>
-      <TerminalRows tabs={tabsIn(store.scene.value, id)} />
+      {tabs && <TerminalRows tabs={tabs} />}
     </li>
   );
 }
