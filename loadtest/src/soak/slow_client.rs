@@ -136,7 +136,7 @@ async fn until_frame(viewer: &mut Stream, is_awaited: impl Fn(&Body) -> bool) ->
             Some(Body::End(end)) => {
                 bail!(berth_shared::Error::new(Code::WorkerUnreachable, format!("{end:?}")))
             }
-            Some(_) => {}
+            Some(_) => viewer.credit().await?,
             None => bail!("the connection ended"),
         }
     }

@@ -95,6 +95,9 @@ pub struct Attach {
     pub window: u32,
     pub lossless: bool,
     pub history: bool,
+    /// Use no more of `window` than the viewer's link carries in a moment.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub paced: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

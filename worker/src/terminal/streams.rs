@@ -140,7 +140,7 @@ impl Worker {
         }
         let takes_over = match frame.body {
             Body::Credit { consumed } => {
-                stream.viewer.handle_credit(consumed);
+                stream.viewer.handle_credit(consumed, now);
                 false
             }
             Body::View(View { cols, rows, claim, theme }) => {

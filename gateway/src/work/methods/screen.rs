@@ -141,6 +141,8 @@ impl Context {
 
     pub async fn attach(&self, params: TerminalAttach) -> Result<Outcome> {
         let TerminalAttach { id, client_id, resume, window, lossless, history } = params;
+        // A client that names a window, or wants every byte, has chosen throughput over echoes.
+        let paced = self.session.outbox.is_paced() && window.is_none() && lossless != Some(true);
         let window = window.unwrap_or(limits::WINDOW_DEFAULT);
         if !limits::WINDOW.contains(&window) {
             let (least, most) = limits::WINDOW.into_inner();
@@ -159,7 +161,8 @@ impl Context {
         // A viewer that cannot type must not push those who can out of the worker's memory.
         let client_id = client_id.filter(|_| !self.session.grant.token.read_only);
         let (lossless, history) = (lossless == Some(true), history != Some(false));
-        let call = Call::Attach(Attach { stream, client_id, resume, window, lossless, history });
+        let call =
+            Call::Attach(Attach { stream, client_id, resume, window, lossless, history, paced });
         let (attached, source) =
             match self.server.ask_within(&record, self.for_caller(&call), WORKER_PATIENCE).await? {
                 Asked::Answered(attached, link) => {

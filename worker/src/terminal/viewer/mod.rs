@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use berth_shared::frame::{Body, End};
 use berth_shared::ipc::terminal::Attach;
 use berth_shared::limits::{FRAME_DATA_BYTES, LOSSLESS_PATIENCE};
+use berth_shared::pacing;
 use berth_shared::terminal::Size;
 use bytes::Bytes;
 
@@ -39,6 +40,8 @@ pub trait Source {
 #[derive(Debug)]
 pub struct Viewer {
     window: u64,
+    /// Narrows `window` on a slow link, since an echo comes behind all that has been sent.
+    link: Option<Box<pacing::Window>>,
     wants_history: bool,
     lossless: bool,
     /// Credit used, and credit returned.
@@ -48,6 +51,8 @@ pub struct Viewer {
     offset: Option<u64>,
     /// What is left of the snapshot being sent.
     snapshot: Option<Bytes>,
+    /// That snapshot holds a long history, so the screen alone would come much sooner.
+    long_snapshot: bool,
     /// Set while the viewer has only the screen: the earliest time to send the history.
     history_due: Option<Instant>,
     /// The viewer has not been level with the output since its last history. If that one is
@@ -67,12 +72,14 @@ impl Viewer {
     pub fn new(attach: &Attach, resume: Option<u64>, now: Instant) -> Self {
         Self {
             window: attach.window.into(),
+            link: attach.paced.then(Box::default),
             wants_history: attach.history,
             lossless: attach.lossless,
             sent: 0,
             consumed: 0,
             offset: resume,
             snapshot: None,
+            long_snapshot: false,
             history_due: None,
             history_unsettled: false,
             skipped_at: None,
@@ -93,7 +100,10 @@ impl Viewer {
         self.finished
     }
 
-    pub fn handle_credit(&mut self, consumed: u64) {
+    pub fn handle_credit(&mut self, consumed: u64, now: Instant) {
+        if let Some(link) = &mut self.link {
+            link.handle_ack(consumed, now);
+        }
         let consumed = consumed.min(self.sent);
         if consumed > self.consumed {
             self.consumed = consumed;
@@ -107,7 +117,8 @@ impl Viewer {
         }
         self.typed = true;
         self.postpone_history(now);
-        if self.snapshot.as_ref().is_some_and(|rest| rest.len() as u64 > TYPING_BACKLOG) {
+        let backlog = if self.long_snapshot { self.typing_backlog(now) } else { TYPING_BACKLOG };
+        if self.snapshot.as_ref().is_some_and(|rest| rest.len() as u64 > backlog) {
             self.invalidate(now);
         }
     }
@@ -140,6 +151,9 @@ impl Viewer {
         let body = self.next(source, ended, now).filter(|_| !self.finished)?;
         self.finished = matches!(body, Body::End(_));
         self.sent += body.credit_cost();
+        if let Some(link) = &mut self.link {
+            link.handle_sent(body.credit_cost() as usize, now);
+        }
         self.stalled_since = None;
         Some(body)
     }
@@ -165,8 +179,8 @@ impl Viewer {
     }
 
     fn next(&mut self, source: &mut impl Source, ended: bool, now: Instant) -> Option<Body> {
-        let credit =
-            (self.window - (self.sent - self.consumed)).min(FRAME_DATA_BYTES as u64) as usize;
+        let room = self.usable_window(now).saturating_sub(self.sent - self.consumed);
+        let credit = room.min(FRAME_DATA_BYTES as u64) as usize;
         if let Some(rest) = &mut self.snapshot {
             if rest.is_empty() {
                 self.snapshot = None;
@@ -186,7 +200,7 @@ impl Viewer {
         let backlog = ring.end() - offset;
         let lagging = self.skipped_at.is_some_and(|at| now < at + CALM);
         let hurried = (lagging && backlog > LAGGING_BACKLOG)
-            || (std::mem::take(&mut self.typed) && backlog > TYPING_BACKLOG);
+            || (std::mem::take(&mut self.typed) && backlog > self.typing_backlog(now));
         if offset < ring.start() || hurried {
             self.skipped_at = Some(now);
             self.next_frame = now + LAGGING_FRAME;
@@ -218,6 +232,16 @@ impl Viewer {
         }
     }
 
+    fn usable_window(&mut self, now: Instant) -> u64 {
+        self.link.as_mut().map_or(self.window, |link| link.size(now).min(self.window))
+    }
+
+    /// What may come between a key and its answer, besides what is on its way already.
+    fn typing_backlog(&mut self, now: Instant) -> u64 {
+        let carried = self.link.as_mut().map_or(TYPING_BACKLOG, |link| link.size(now));
+        carried.clamp(LAGGING_BACKLOG, TYPING_BACKLOG)
+    }
+
     /// Begins the snapshot that shows the screen soonest.
     fn begin_with_screen(&mut self, source: &mut impl Source, now: Instant) -> Option<Body> {
         if !source.can_snapshot() {
@@ -234,6 +258,7 @@ impl Viewer {
     fn begin(&mut self, source: &mut impl Source, history: bool) -> Body {
         let offset = source.ring().end();
         self.offset = Some(offset);
+        self.long_snapshot = history && source.history_bytes() > SHORT_HISTORY;
         self.snapshot = Some(source.snapshot(history).into());
         if history {
             self.history_due = None;

@@ -54,6 +54,7 @@ impl Link {
             window: WINDOW,
             lossless,
             history: true,
+            paced: false,
         };
         let now = Instant::now();
         let viewer = Viewer::new(&attach, None, now);
@@ -101,7 +102,7 @@ impl Link {
             }
             _ => {}
         }
-        self.viewer.handle_credit(self.consumed);
+        self.viewer.handle_credit(self.consumed, self.now);
         self.pump();
         true
     }

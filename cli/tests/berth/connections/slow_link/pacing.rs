@@ -145,6 +145,28 @@ async fn a_ping_and_an_echo_pass_the_histories_of_many_terminals() {
 }
 
 #[tokio::test]
+async fn an_echo_does_not_wait_for_the_history_or_the_flood_of_its_own_terminal() {
+    let (server, local) = start().await;
+    let proxy = SlowProxy::to(&server).await;
+    let client = proxy.client(&server).await;
+    let flood = "trap 'echo stopped' INT; seq 1000000000; exec cat";
+    let cases = [
+        (with_history(&local, 1000).await, "key", "key"),
+        (sh(&local, flood).await.id, "\x03", "stopped"),
+    ];
+    for (id, keys, answer) in cases {
+        let mut typist = Typist::attach(&client, &id).await;
+        let mut received = 0;
+        while received < 20_000 {
+            received += patiently("output", typist.advance()).await.len();
+        }
+        proxy.assert_quick("the echo", typist.exchange(keys, answer)).await;
+        close(&local, &id).await;
+    }
+    finish(server).await;
+}
+
+#[tokio::test]
 async fn a_ping_and_an_echo_pass_an_upload_and_a_paste() {
     let (server, local) = start().await;
     let id = sh(&local, "stty raw -echo; echo ready; exec cat > pasted").await.id;

@@ -41,7 +41,8 @@ pub struct Berth {
     client: Client,
     terminal: Terminal,
     stream: Stream,
-    window: u64,
+    /// Credit is given once this many bytes have been consumed.
+    credit_step: u64,
     uncredited: u64,
     typed: u64,
     snapshot: Vec<u8>,
@@ -67,9 +68,10 @@ impl Berth {
             ..TerminalAttach::new(terminal.id.clone())
         };
         let stream = client.attach(attach).await?;
-        let window = window.unwrap_or(limits::WINDOW_DEFAULT).into();
+        // Pacing narrows the default window, but never to less than the smallest one.
+        let credit_step = window.map_or(*limits::WINDOW.start(), |window| window / 4).into();
         let (uncredited, typed, snapshot, pongs) = Default::default();
-        Ok(Self { client, terminal, stream, window, uncredited, typed, snapshot, pongs })
+        Ok(Self { client, terminal, stream, credit_step, uncredited, typed, snapshot, pongs })
     }
 
     /// `server.ping`, on the socket of the stream.
@@ -106,7 +108,7 @@ impl Viewer for Berth {
     async fn receive(&mut self, output: &mut Vec<u8>) -> Result<()> {
         let Some(body) = self.stream.next().await else { bail!("the stream ended") };
         self.uncredited += body.credit_cost();
-        if self.uncredited >= self.window / 4 {
+        if self.uncredited >= self.credit_step {
             self.stream.credit().await?;
             self.uncredited = 0;
         }
