@@ -38,6 +38,7 @@ pub struct Session {
 
 impl Session {
     pub fn new(grant: Arc<Grant>, outbox: Arc<Outbox>, closed: CancellationToken) -> Arc<Self> {
+        outbox.set_grant(&grant);
         Arc::new(Self {
             grant,
             outbox,

@@ -45,6 +45,8 @@ pub const QUEUED_CREATES: usize = 1024;
 pub const LONGEST_QUEUE: Duration = Duration::from_secs(7 * 86_400);
 /// Replies queued for a socket that does not read them, before it is closed.
 pub const UNREAD_REPLY_BYTES: usize = 32 * MIB;
+/// The same for all sockets of a read-only or one-terminal token together.
+pub const UNREAD_TOKEN_BYTES: usize = 2 * UNREAD_REPLY_BYTES;
 
 /// Attached terminals of one socket.
 pub const STREAMS_PER_SOCKET: usize = 256;

@@ -4,7 +4,7 @@ mod access;
 pub mod replay;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -29,12 +29,14 @@ pub fn hash(secret: &str) -> String {
 #[derive(Debug)]
 pub struct Grant {
     pub token: Token,
+    /// What is queued for all sockets of a limited token.
+    pub unread_bytes: Arc<AtomicUsize>,
     revoked: CancellationToken,
 }
 
 impl Grant {
     fn new(token: Token) -> Arc<Self> {
-        Arc::new(Self { token, revoked: CancellationToken::new() })
+        Arc::new(Self { token, unread_bytes: Arc::default(), revoked: CancellationToken::new() })
     }
 
     /// The grant of the unix socket, which only the server's own user can open.

@@ -14,6 +14,7 @@ mod page;
 mod pong_window;
 mod socket;
 mod stream;
+mod unread;
 
 use std::net::TcpListener;
 use std::os::unix::net::UnixListener;

@@ -3,7 +3,7 @@
 //! Messages go whole and in turn, unless the client has asked for [pacing](berth_shared::pacing).
 
 use std::any::Any;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use berth_shared::limits;
@@ -16,6 +16,10 @@ use tokio_tungstenite::tungstenite::protocol::CloseFrame;
 use tokio_tungstenite::tungstenite::protocol::frame::Frame;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::{Data, OpCode};
 use tokio_util::sync::CancellationToken;
+
+use super::unread::Unread;
+use crate::auth::Grant;
+use crate::quota::Holder;
 
 use super::pong_window::PongWindow;
 
@@ -50,7 +54,7 @@ pub struct Outbox {
     urgent: mpsc::UnboundedSender<Text>,
     texts: mpsc::UnboundedSender<Text>,
     frames: mpsc::Sender<Bytes>,
-    queued: Arc<AtomicUsize>,
+    queued: Arc<Unread>,
     long_bytes: Arc<AtomicU64>,
     /// Only the heartbeat plane uses it, since it has a lock.
     pacer: Arc<OnceLock<Box<Pacer<Receipt>>>>,
@@ -63,7 +67,7 @@ pub struct Writer {
     urgent: mpsc::UnboundedReceiver<Text>,
     texts: mpsc::UnboundedReceiver<Text>,
     frames: mpsc::Receiver<Bytes>,
-    queued: Arc<AtomicUsize>,
+    queued: Arc<Unread>,
     pacer: Arc<OnceLock<Box<Pacer<Receipt>>>>,
     long_bytes: Arc<AtomicU64>,
     pong_window: Arc<OnceLock<PongWindow>>,
@@ -74,7 +78,7 @@ impl Outbox {
     pub fn new() -> (Arc<Self>, Writer) {
         let (pings, urgent) = (mpsc::channel(1), mpsc::unbounded_channel());
         let (texts, frames) = (mpsc::unbounded_channel(), mpsc::channel(QUEUED_FRAMES));
-        let queued = Arc::<AtomicUsize>::default();
+        let queued = Arc::<Unread>::default();
         let outbox = Self {
             pings: pings.0,
             urgent: urgent.0,
@@ -103,6 +107,13 @@ impl Outbox {
     /// Turns pacing on, before the writer starts.
     pub(super) fn start_pacing(&self) {
         self.pacer.get_or_init(|| Box::new(Pacer::server()));
+    }
+
+    /// Says whose socket this is. All sockets of a limited token share one limit on unread bytes.
+    pub fn set_grant(&self, grant: &Grant) {
+        if matches!(Holder::from(grant), Holder::Limited(_)) {
+            self.queued.count_in(&grant.unread_bytes);
+        }
     }
 
     /// Whether the client has asked for pacing.
@@ -156,7 +167,7 @@ impl Outbox {
         if let Some(window) = self.pong_window.get() {
             window.release();
         }
-        self.queued.fetch_add(text.len() + TEXT_OVERHEAD, Ordering::Relaxed);
+        self.queued.add(text.len() + TEXT_OVERHEAD);
         let _ = self.urgent.send(Text { text, lane: None, hold: None, close: Some(close) });
     }
 
@@ -187,7 +198,7 @@ impl Outbox {
 
     /// Counts bytes as unread. Returns false if there are too many, which ends the socket.
     fn reserve(&self, cost: usize) -> bool {
-        if self.queued.fetch_add(cost, Ordering::Relaxed) > limits::UNREAD_REPLY_BYTES {
+        if !self.queued.add(cost) {
             self.overflowed.cancel();
         }
         !self.overflowed.is_cancelled()
@@ -198,7 +209,7 @@ impl Writer {
     /// Takes the next reply or notification, for a client inside this process.
     pub async fn next_text(&mut self) -> Option<String> {
         let Text { text, .. } = self.texts.recv().await?;
-        self.queued.fetch_sub(text.len() + TEXT_OVERHEAD, Ordering::Relaxed);
+        self.queued.remove(text.len() + TEXT_OVERHEAD);
         Some(text)
     }
 
@@ -228,7 +239,7 @@ impl Writer {
             let Text { text, hold, close, .. } = text;
             let cost = text.len() + TEXT_OVERHEAD;
             self.write_text(sink, text.into()).await?;
-            self.queued.fetch_sub(cost, Ordering::Relaxed);
+            self.queued.remove(cost);
             drop(hold);
             if close.is_some() {
                 return sink.send(Message::Close(close)).await;
@@ -253,7 +264,7 @@ impl Writer {
                     if !text.is_empty() {
                         sink.send(Message::text(text)).await?;
                     }
-                    self.queued.fetch_sub(cost, Ordering::Relaxed);
+                    self.queued.remove(cost);
                     if close.is_some() {
                         return sink.send(Message::Close(close)).await;
                     }
@@ -266,7 +277,7 @@ impl Writer {
                     self.count_if_long(&message);
                     sink.send(message).await?;
                     if let Some(receipt) = receipt {
-                        self.queued.fetch_sub(receipt.cost, Ordering::Relaxed);
+                        self.queued.remove(receipt.cost);
                     }
                 }
             }

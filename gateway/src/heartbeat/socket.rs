@@ -144,7 +144,7 @@ async fn read(
             farewell = connection.lapsed() => farewell,
             () = front.health.stopping.cancelled() => Farewell::STOPPING,
             () = outbox.overflowed.cancelled() => {
-                let message = format!("more than {} bytes of replies are unread", limits::UNREAD_REPLY_BYTES);
+                let message = format!("too many replies are unread: a socket may leave {} bytes, and a limited token {}", limits::UNREAD_REPLY_BYTES, limits::UNREAD_TOKEN_BYTES);
                 Farewell { code: 1008, error: Some(Error::new(Code::LimitReached, message)) }
             }
         }

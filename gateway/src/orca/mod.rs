@@ -21,8 +21,8 @@ pub mod wire;
 
 use std::sync::Arc;
 
-use axum::Router;
 use axum::routing::get;
+use axum::{Extension, Router};
 use berth_shared::ids::Epoch;
 use berth_shared::methods::ORCA_ROUTE;
 use tokio::runtime::{Handle, Runtime};
@@ -56,9 +56,9 @@ pub(crate) fn start(
     translator.spawn(status::count(adapter.clone()));
     // No origin is checked. Orca's page always comes from elsewhere, and the only credential is
     // the token inside the channel, which no browser adds by itself.
-    let upgrade = async move |request| {
+    let upgrade = async move |Extension(door), request| {
         let front = adapter.front.clone();
-        heartbeat::upgrade(front, request, |outbox| websocket::Socket::new(adapter, outbox))
+        heartbeat::upgrade(front, request, |outbox| websocket::Socket::new(adapter, door, outbox))
     };
     Ok(Router::new().route(ORCA_ROUTE, get(upgrade)))
 }

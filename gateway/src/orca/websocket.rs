@@ -16,7 +16,7 @@ use super::wire::envelope::{self, Failure, Request};
 use super::{Adapter, status};
 use crate::auth::Grant;
 use crate::auth::replay::Rejection;
-use crate::heartbeat::{Dialogue, Farewell, Outbox};
+use crate::heartbeat::{self, Dialogue, Farewell, Outbox};
 
 /// The close after which clients connect again. After 4001 they ask for a new pairing.
 const TRY_AGAIN: u16 = 1013;
@@ -25,6 +25,7 @@ const UNREAD: u16 = 1008;
 
 pub(super) struct Socket {
     adapter: Arc<Adapter>,
+    connection: heartbeat::Door,
     outbox: Arc<Outbox>,
     channel: Mutex<Channel>,
     admitted: SetOnce<(Arc<Grant>, Inbox)>,
@@ -32,10 +33,14 @@ pub(super) struct Socket {
 }
 
 impl Socket {
-    pub fn new(adapter: Arc<Adapter>, outbox: Arc<Outbox>) -> Arc<Self> {
+    pub fn new(
+        adapter: Arc<Adapter>,
+        connection: heartbeat::Door,
+        outbox: Arc<Outbox>,
+    ) -> Arc<Self> {
         outbox.pace_by_pongs();
         let (channel, admitted, closed) = Default::default();
-        Arc::new(Self { adapter, outbox, channel, admitted, closed })
+        Arc::new(Self { adapter, connection, outbox, channel, admitted, closed })
     }
 
     fn hear(&self, message: Message<'_>) -> Result<(), Farewell> {
@@ -76,6 +81,8 @@ impl Socket {
         let cipher = self.channel().cipher().cloned().expect("the token came encrypted");
         let added = keyring.connections.add(&grant.token, cipher.fingerprint(server_secret));
         let ticket = added.map_err(|rejection| rejected(&grant, rejection))?;
+        self.connection.log_in(&grant).map_err(|error| farewell(TRY_AGAIN, error.code))?;
+        self.outbox.set_grant(&grant);
         let line = Line::new(self.adapter.clone(), self.outbox.clone(), cipher);
         let door = Door::new(self.adapter.clone(), grant.clone(), self.closed.clone());
         let _ = self.admitted.set((grant, Inbox::open(door, line, ticket)));

@@ -56,7 +56,7 @@ pub(super) async fn open(endpoint: &Endpoint) -> Result<Opened> {
     let unreachable = |cause: &dyn std::fmt::Display| {
         let error = Error::new(Code::Unreachable, format!("cannot reach {endpoint}: {cause}"));
         match endpoint {
-            Endpoint::Unix(_) => error.hint("start the server with `berth serve`"),
+            Endpoint::Unix(_) => error.hint("see the server's log, or run `berth doctor`"),
             Endpoint::Remote { .. } => error,
         }
     };
@@ -76,10 +76,19 @@ pub(super) async fn open(endpoint: &Endpoint) -> Result<Opened> {
                 Err(_) => unreachable(&format_args!("it answered {}", response.status())),
             })
         }
+        Ok(Err(WsError::Io(cause))) if is_absent(endpoint, &cause) => {
+            Err(unreachable(&cause).hint("start the server with `berth serve`"))
+        }
         Ok(Err(WsError::Io(cause))) => Err(unreachable(&cause)),
         Ok(Err(cause)) => Err(unreachable(&cause)),
         Err(_) => Err(unreachable(&"it does not answer")),
     }
+}
+
+/// Whether nothing listens on the unix socket, as opposed to a server that does not answer.
+fn is_absent(endpoint: &Endpoint, cause: &std::io::Error) -> bool {
+    use std::io::ErrorKind::{ConnectionRefused, NotFound};
+    matches!((endpoint, cause.kind()), (Endpoint::Unix(_), NotFound | ConnectionRefused))
 }
 
 async fn handshake(endpoint: &Endpoint) -> Result<Opened, WsError> {

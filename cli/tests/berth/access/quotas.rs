@@ -1,7 +1,7 @@
 //! A token that takes all that it can leaves room for others, and always for the owner.
 
 use berth_loadtest::websocket::{self, WebSocket};
-use berth_shared::methods::{ServerStats, TerminalAttach, TerminalWait, TokenRevoke};
+use berth_shared::methods::{ServerPing, ServerStats, TerminalAttach, TerminalWait, TokenRevoke};
 use berth_shared::terminal::Condition;
 use berth_shared::{limits, rpc};
 use futures_util::SinkExt;
@@ -96,5 +96,31 @@ async fn viewers_of_one_terminal_cannot_take_the_places_of_full_access() {
     drop(viewers);
     let guest = server.remote(&issue(&owner, true, None).await.token).await.unwrap();
     eventually("the places to be free again", async || guest.attach(attach()).await.is_ok()).await;
+    finish(server).await;
+}
+
+#[tokio::test]
+async fn replies_that_a_guest_leaves_unread_on_many_sockets_share_one_limit() {
+    const REPLY_BYTES: usize = 120_000;
+    const GREEDY: usize = 6;
+    // So that none is closed for its silence.
+    let (server, owner) = start_with(builder().env("BERTH_PING_INTERVAL", "10m")).await;
+    let terminal = create(&owner, &["sh", "-c", "cat", &"x".repeat(REPLY_BYTES)]).await.id;
+    let token = issue(&owner, true, None).await.token;
+    let polite = server.remote(&token).await.unwrap();
+
+    let mut sockets = Vec::new();
+    for _ in 0..GREEDY {
+        let mut socket = server.websocket(Some(&token)).await.unwrap();
+        // Each socket stays below the limit of one.
+        for id in 0..limits::UNREAD_REPLY_BYTES / REPLY_BYTES * 3 / 4 {
+            let request = rpc::request(id as u64, "terminal.show", &json!({ "id": terminal }));
+            let _ = socket.send(Message::text(request)).await;
+        }
+        sockets.push(socket);
+    }
+    let greedy = async || owner.call(ServerStats {}).await.unwrap().connections - 2;
+    eventually("a socket to be closed", async || greedy().await < GREEDY).await;
+    polite.call(ServerPing {}).await.unwrap();
     finish(server).await;
 }

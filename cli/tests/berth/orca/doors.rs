@@ -192,3 +192,18 @@ async fn a_read_only_token_watches_and_changes_nothing() {
     assert_eq!(code(guest.call("terminal.read", params).await), "forbidden");
     setup.finish().await;
 }
+
+#[tokio::test]
+async fn a_paired_client_does_not_give_way_to_connections_that_never_log_in() {
+    let mut server = builder().args(["--orca"]).prepare().unwrap();
+    server.start_with(serve_through(&server, "prlimit", &["--nofile=256"])).await.unwrap();
+    let offer = pair(&server, &[]).await;
+    let mut paired = Remote::connect(&server, &offer).await;
+    let mut strangers = Vec::new();
+    for _ in 0..300 {
+        strangers.push(Remote::dial(&server).await);
+    }
+    paired.call("status.get", json!({})).await.unwrap();
+    Remote::connect(&server, &offer).await.call("status.get", json!({})).await.unwrap();
+    finish(server).await;
+}

@@ -77,12 +77,14 @@ impl Context {
         let held = params.since.filter(|at| at.epoch == server.fleet.epoch && scope.only.is_none());
         let mut resumed = held.and_then(|at| server.fleet.resume(at.revision));
         let result = Subscribed { resumed: resumed.is_some() };
+        let holder = self.holder();
         let forward = async move {
             let _ = reply.await;
             loop {
                 let (missed, mut revisions) = match resumed.take() {
                     Some(resumed) => resumed,
                     None => {
+                        let _turn = server.health.quotas.large_reply_turn(&holder).await;
                         let (workspace, revisions) = server.repos.subscribe();
                         let _ = notify(Event::Snapshot(scope.snapshot(workspace))).await;
                         (Vec::new(), revisions)
