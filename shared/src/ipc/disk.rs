@@ -146,6 +146,8 @@ pub struct Counters {
     pub processes: u32,
     pub faults: u64,
     pub resident_pages: u64,
+    /// Those of all trees together, since another tree may come to share this one's pages.
+    pub fleet_pages: u64,
 }
 
 /// A tree's weight, with its counters when that was taken.

@@ -45,7 +45,7 @@ pub fn sample(job: SampleUsage) -> Result<Sampled> {
         let living = members.into_iter().filter(|one| !one.zombie).copied().collect();
         trees.push(Found { tree, living, ticks });
     }
-    update_weights(&mut trees);
+    update_weights(&mut trees, job.fleet_max);
 
     let mut sampled = Sampled::default();
     let mut pids = BTreeMap::new();
@@ -101,23 +101,41 @@ impl Found {
     }
 }
 
-/// Weighs the trees that are due, and ages the weights of the others.
-fn update_weights(trees: &mut [Found]) {
-    /// Trees that share the cost of starting a thread.
-    const BATCH: usize = 16;
-    let began = Instant::now();
-    let states: Vec<_> =
-        trees.iter().map(|found| (weigh::counters(&found.living), found.tree.weighed)).collect();
+/// Weighs the trees that are due, and ages the weights of the others. If the fleet then seems to be
+/// over `fleet_max` it weighs those too, since no process may be killed for an old figure.
+fn update_weights(trees: &mut [Found], fleet_max: Option<u64>) {
+    let fleet_pages: u64 =
+        trees.iter().flat_map(|found| &found.living).map(|one| one.resident_pages).sum();
+    let states: Vec<_> = trees
+        .iter()
+        .map(|found| (weigh::counters(&found.living, fleet_pages), found.tree.weighed))
+        .collect();
     for weighed in trees.iter_mut().filter_map(|found| found.tree.weighed.as_mut()) {
         weighed.age = weighed.age.saturating_add(1);
     }
-    let due = weigh::due(&states, procfs::page_size());
-    for batch in due.chunks(BATCH).take_while(|_| began.elapsed() < WEIGHING_TIME) {
+    weigh_trees(trees, &weigh::due(&states, procfs::page_size()), fleet_pages);
+
+    let held = |found: &Found| found.tree.weighed.map_or(0, |weighed| weighed.weight.held_bytes);
+    if fleet_max.is_some_and(|most| trees.iter().map(held).sum::<u64>() > most) {
+        let is_old = |at: &usize| trees[*at].tree.weighed.is_some_and(|weighed| weighed.age > 0);
+        let mut old: Vec<usize> = (0..trees.len()).filter(is_old).collect();
+        old.sort_by_key(|at| std::cmp::Reverse(held(&trees[*at])));
+        weigh_trees(trees, &old, fleet_pages);
+    }
+}
+
+/// Weighs the trees at `indices` in that order, for as long as [`WEIGHING_TIME`] allows.
+fn weigh_trees(trees: &mut [Found], indices: &[usize], fleet_pages: u64) {
+    /// Trees that share the cost of starting a thread.
+    const BATCH: usize = 16;
+    let began = Instant::now();
+    for batch in indices.chunks(BATCH).take_while(|_| began.elapsed() < WEIGHING_TIME) {
         let members: Vec<_> = batch.iter().flat_map(|at| &trees[*at].living).copied().collect();
         let mut weights = memory::weigh(&members).into_iter();
         for &at in batch {
             let weight = weights.by_ref().take(trees[at].living.len()).sum();
-            trees[at].tree.weighed = Some(Weighed { weight, counters: states[at].0, age: 0 });
+            let counters = weigh::counters(&trees[at].living, fleet_pages);
+            trees[at].tree.weighed = Some(Weighed { weight, counters, age: 0 });
         }
     }
 }

@@ -69,3 +69,36 @@ async fn the_process_that_is_killed_is_the_one_with_the_largest_share() {
     assert_eq!(kills.await, 1);
     finish(server).await;
 }
+
+/// Fills 200 MiB of shared memory as descriptor 99. Its many children make it slow to weigh.
+const SHARES: &str = "import mmap, os, subprocess, time
+children = [subprocess.Popen(['sleep', '600']) for _ in range(150)]
+file = os.memfd_create('shared'); os.dup2(file, 99); os.ftruncate(file, 200 << 20)
+mapped = mmap.mmap(file, 0)
+for at in range(0, len(mapped), 4096): mapped[at] = 1
+print('full'); time.sleep(600)";
+/// Maps the file that its argument names, and reads every page.
+const JOINS: &str = "import mmap, os, sys, time
+mapped = mmap.mmap(os.open(sys.argv[1], os.O_RDWR), 0); mapped[::4096]
+print('mapped'); time.sleep(600)";
+
+#[tokio::test]
+async fn memory_that_a_second_terminal_comes_to_share_counts_once_and_kills_nothing() {
+    let (server, client) = start_with(sampling_often().args(["--fleet-memory-max", "280M"])).await;
+    let first = create(&client, &["python3", "-c", SHARES]).await;
+    wait_for_text(&client, &first.id, "full").await;
+    wait_for_true_figures(&client, &first).await;
+    let file = format!("/proc/{}/fd/99", first.pid.unwrap());
+    let second = create(&client, &["python3", "-c", JOINS, &file]).await;
+    wait_for_text(&client, &second.id, "mapped").await;
+    eventually("each to show its half", async || {
+        let Ok(usage) = client.call(TerminalUsage {}).await else { return false };
+        let halves = 100 * MIB..170 * MIB;
+        usage.terminals.iter().filter(|tree| halves.contains(&tree.memory_bytes)).count() == 2
+    })
+    .await;
+    for terminal in [&first, &second] {
+        assert!(show(&client, &terminal.id).await.out_of_memory.is_none());
+    }
+    finish(server).await;
+}
