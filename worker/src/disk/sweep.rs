@@ -71,9 +71,12 @@ fn kill_until_gone(mut find: impl FnMut() -> Vec<Member>) -> Vec<u32> {
 
 /// Without the subreaper, a terminal's processes are known by their cgroup, their session, the id
 /// in their environment, or descent from one of those. One that has none of these is out of reach.
-/// `unread` is set to a process whose environment did not answer, if there is one.
+/// `unread` is set to a process whose environment did not answer, if only that could tell whose it is.
 fn orphans(job: &Sweep, known: &[Member], unread: &mut Option<u32>) -> Vec<Member> {
     let mut others = tree::all();
+    // The terminal began a session of its own, so none of its processes is in one of these.
+    let older = others.iter().filter(|member| member.start_time < job.worker.start_time);
+    let older_sessions: HashSet<i32> = older.map(|member| member.session).collect();
     others.retain(|member| !member.zombie && member.start_time >= job.worker.start_time);
     // A session's number cannot be reused while it has members, but can be once it has had none.
     let session = job.child.as_ref().filter(|child| match Member::of(child.pid) {
@@ -96,7 +99,13 @@ fn orphans(job: &Sweep, known: &[Member], unread: &mut Option<u32>) -> Vec<Membe
     };
     let pids = others.iter().map(|member| member.pid).collect();
     let marks = ENVIRONS.map(pids, ENVIRON_TIMEOUT, has_mark);
-    *unread = others.iter().zip(&marks).find(|(_, mark)| mark.is_none()).map(|(one, _)| one.pid);
+    // One whose parent is among these is the terminal's only if that parent is.
+    let may_be_orphan = |member: &&Member| {
+        !older_sessions.contains(&member.session)
+            && !others.iter().any(|other| other.pid == member.parent)
+    };
+    let stuck = others.iter().zip(&marks).filter(|(_, mark)| mark.is_none());
+    *unread = stuck.map(|(member, _)| member).find(may_be_orphan).map(|member| member.pid);
     let mut marks = marks.into_iter();
     found.extend(others.extract_if(.., |_| marks.next() == Some(Some(true))));
     others.extend(owned);

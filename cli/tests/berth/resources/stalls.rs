@@ -1,5 +1,8 @@
 //! Sweeps and the fleet's limit, while other work is stuck on a disk.
 
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Command, Stdio};
+
 use berth_loadtest::fault::{Kind, isolated};
 use berth_shared::terminal::Cause;
 use futures_util::future::join_all;
@@ -89,6 +92,35 @@ async fn a_process_whose_memory_cannot_be_read_holds_up_neither_a_sweep_nor_a_sa
 
         drop(stall);
         assert_eq!(wait_for_exit(&client, &orphaned.id).await.exit.unwrap().cause, Cause::Lost);
+        finish(server).await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_stuck_process_outside_every_terminal_does_not_keep_a_lost_one_from_ending() {
+    isolated(async |sandbox| {
+        let disk = sandbox.disk(Kind::Ext4).unwrap();
+        let (server, client) = start_with(hasty()).await;
+        let orphaned = shell(&client).await;
+        let mut python = Command::new("python3");
+        python.args(["-u", "-c", WEDGE]).arg(disk.path().join("mapped"));
+        let mut wedged = python.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut lines = BufReader::new(wedged.stdout.take().unwrap()).lines();
+        assert_eq!(lines.next().unwrap().unwrap(), "mapped");
+
+        let stall = disk.stall().unwrap();
+        wedged.stdin.take().unwrap().write_all(b"\n").unwrap();
+        assert_eq!(lines.next().unwrap().unwrap(), "wedging");
+        let pid = wedged.id();
+        let state = || berth_shared::process::stat(pid).unwrap().state;
+        eventually("the process to wedge", async || state() == 'D').await;
+        signal(&worker_of(&orphaned), Signal::KILL);
+        assert_eq!(wait_for_exit(&client, &orphaned.id).await.exit.unwrap().cause, Cause::Lost);
+
+        drop(stall);
+        wedged.kill().unwrap();
+        wedged.wait().unwrap();
         finish(server).await;
     })
     .await;
