@@ -28,8 +28,8 @@ impl<K: Ord + Clone + Send + Sync> Calls<K> {
         self.keys().iter().cloned().collect()
     }
 
-    /// Calls `call` for each key in turn. The result is `None` for a call that is still asleep in
-    /// the kernel after `timeout`; its thread drops the value if that ever comes.
+    /// Calls `call` for each key in turn. The result is `None` for a call that stays asleep in
+    /// the kernel for `timeout`; its thread drops the value if that ever comes.
     pub fn map<T: Send + 'static>(
         &'static self,
         keys: Vec<K>,
@@ -46,19 +46,12 @@ impl<K: Ord + Clone + Send + Sync> Calls<K> {
                 break;
             };
             while results.len() < keys.len() {
-                match answers.recv_timeout(timeout) {
-                    Ok(result) => results.push(result),
-                    // It only waits for a core, or has much to do.
-                    Err(RecvTimeoutError::Timeout) if is_runnable(thread) => {}
-                    Err(_) => match answers.try_recv() {
-                        Ok(result) => results.push(result),
-                        Err(_) => {
-                            results.push(None);
-                            timeout = later_timeout;
-                            break;
-                        }
-                    },
-                }
+                let Some(result) = receive(&answers, thread, timeout) else {
+                    results.push(None);
+                    timeout = later_timeout;
+                    break;
+                };
+                results.push(result);
             }
         }
         results.resize_with(keys.len(), || None);
@@ -102,6 +95,22 @@ impl<K: Ord + Clone + Send + Sync> Calls<K> {
     }
 }
 
+/// The next answer, or `None` once `thread` has been asleep for `timeout`. Time in which it runs or
+/// waits for a core does not count, so a busy host does not pass for a stalled disk.
+fn receive<T>(answers: &Receiver<T>, thread: u32, timeout: Duration) -> Option<T> {
+    /// How many times in a row the thread must be found asleep.
+    const CHECKS: u32 = 5;
+    let mut asleep = 0;
+    while asleep < CHECKS {
+        match answers.recv_timeout(timeout / CHECKS) {
+            Ok(answer) => return Some(answer),
+            Err(RecvTimeoutError::Timeout) if is_runnable(thread) => asleep = 0,
+            Err(_) => asleep += 1,
+        }
+    }
+    answers.try_recv().ok()
+}
+
 fn is_runnable(thread: u32) -> bool {
     process::stat(thread).is_ok_and(|stat| stat.state == 'R')
 }
@@ -130,6 +139,17 @@ mod tests {
             std::thread::yield_now();
         }
         assert_eq!(CALLS.map(vec![2], TIMEOUT, double), [Some(4)]);
+    }
+
+    #[test]
+    fn a_short_sleep_after_a_long_run_is_waited_for() {
+        static CALLS: Calls<u32> = Calls::new();
+        let spin_and_sleep = |_: &u32| {
+            let began = std::time::Instant::now();
+            while began.elapsed() < TIMEOUT - TIMEOUT / 10 {}
+            std::thread::sleep(TIMEOUT / 5);
+        };
+        assert_eq!(CALLS.map(vec![1], TIMEOUT, spin_and_sleep), [Some(())]);
     }
 
     #[test]

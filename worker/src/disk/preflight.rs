@@ -91,11 +91,13 @@ fn is_private(path: &Path) -> bool {
 /// it, since the program may then be in one of them.
 fn skipped_folders(program: String, folders: Vec<PathBuf>) -> Vec<PathBuf> {
     let found = AtomicBool::new(false);
-    // Those after the first that has it are not asked.
+    // Those after the first that has it are not asked. They count as not having it, so a folder
+    // that has the only copy and answers late is not skipped.
     let is_found = move |folder: &PathBuf| {
         let file = folder.join(&program);
-        let is_found = found.load(Ordering::Relaxed)
-            || (file.is_file() && rustix::fs::access(&file, Access::EXEC_OK).is_ok());
+        let is_found = !found.load(Ordering::Relaxed)
+            && file.is_file()
+            && rustix::fs::access(&file, Access::EXEC_OK).is_ok();
         found.fetch_or(is_found, Ordering::Relaxed);
         is_found
     };
