@@ -81,9 +81,25 @@ impl std::str::FromStr for Span {
     fn from_str(text: &str) -> Result<Self, Error> {
         let duration = match text.trim().parse::<f64>() {
             Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-            Err(_) => humantime::parse_duration(text).ok(),
+            Err(_) => sum_of_terms(text),
         };
         Self::bounded(duration, text)
+    }
+}
+
+/// Reads `1h 30m` one term at a time, because `humantime` panics on a sum of exactly 2^64 seconds.
+fn sum_of_terms(text: &str) -> Option<Duration> {
+    let mut rest = text.trim();
+    let mut sum = Duration::ZERO;
+    loop {
+        let unit = rest.find(char::is_alphabetic)?;
+        let after = rest[unit..].trim_start_matches(char::is_alphabetic);
+        let term = &rest[..rest.len() - after.len()];
+        sum = sum.checked_add(humantime::parse_duration(term).ok()?)?;
+        if after.is_empty() {
+            return Some(sum);
+        }
+        rest = after;
     }
 }
 
@@ -140,6 +156,21 @@ mod tests {
         assert_eq!(read("\"2\""), Some(2000));
         assert_eq!(read("1.5"), Some(1500));
         for bad in ["-1", "\"soon\"", "\"inf\"", "1e30", "\"9999years\"", "true", "\"\""] {
+            assert_eq!(read(bad), None, "{bad}");
+        }
+    }
+
+    #[test]
+    fn terms_are_added_and_no_sum_overflows() {
+        let read = |text: &str| text.parse::<Span>().map(|span| span.0.as_micros()).ok();
+        assert_eq!(read(" 1m30s 2.5 ms 7µs "), Some(90_002_507));
+        for bad in [
+            "1h 30",
+            "1h m",
+            "18446744073709551615s 1000ms",
+            "18446744073709551615.5s500ms",
+            "1000ms 18446744073709551615s",
+        ] {
             assert_eq!(read(bad), None, "{bad}");
         }
     }

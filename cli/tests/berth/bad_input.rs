@@ -121,6 +121,11 @@ async fn a_wrong_method_or_parameter_is_named() {
         ("terminal.wait", json!({ "id": id, "for": "text:(" }), "regular expression"),
         ("terminal.wait", json!({ "id": id, "for": "exit", "timeout": -1 }), "timeout"),
         ("terminal.wait", json!({ "id": id, "for": "idle", "idle": 1e19 }), "idle"),
+        (
+            "terminal.wait",
+            json!({ "id": id, "for": "exit", "timeout": "18446744073709551615s 1000ms" }),
+            "not a duration",
+        ),
         ("terminal.attach", json!({ "id": id, "window": 1 }), "window"),
         ("token.create", json!({ "expires": "soon" }), "soon"),
         ("token.create", json!({ "expires": 1e19 }), "expires"),
