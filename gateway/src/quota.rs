@@ -23,6 +23,8 @@ use crate::descriptors;
 
 /// Large replies that one limited token may have in progress or unread, on all its sockets.
 const LARGE_REPLIES_PER_TOKEN: usize = 16;
+/// Short calls that one limited token may have with workers at once. Each holds a descriptor.
+const WORKER_CALLS_PER_TOKEN: usize = 16;
 
 /// Whose share of a quota something counts against.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -55,6 +57,7 @@ pub struct Quotas {
     pub handles: Arc<Quota>,
     viewers: InUse<TerminalId, Quota>,
     large_replies: InUse<TokenId, Semaphore>,
+    worker_calls: InUse<TokenId, Semaphore>,
     compilations: InUse<Holder, Semaphore>,
 }
 
@@ -66,6 +69,7 @@ impl Default for Quotas {
             handles: Quota::new("sockets, streams and waits", handles),
             viewers: InUse::default(),
             large_replies: InUse::default(),
+            worker_calls: InUse::default(),
             compilations: InUse::default(),
         }
     }
@@ -86,6 +90,13 @@ impl Quotas {
         let Holder::Limited(token) = holder else { return None };
         let turns =
             self.large_replies.get(token, || Semaphore::new(LARGE_REPLIES_PER_TOKEN).into());
+        turns.acquire_owned().await.ok()
+    }
+
+    /// Waits until a limited token may make one more short call to a worker. Others need no turn.
+    pub async fn worker_call_turn(&self, holder: &Holder) -> Option<OwnedSemaphorePermit> {
+        let Holder::Limited(token) = holder else { return None };
+        let turns = self.worker_calls.get(token, || Semaphore::new(WORKER_CALLS_PER_TOKEN).into());
         turns.acquire_owned().await.ok()
     }
 

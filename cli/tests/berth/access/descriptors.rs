@@ -2,12 +2,14 @@
 
 use berth_loadtest::process::raise_descriptor_limit;
 use berth_loadtest::websocket;
-use berth_shared::Code;
 use berth_shared::methods::{ServerPing, TerminalAttach};
+use berth_shared::{Code, limits, rpc};
+use futures_util::SinkExt;
 use futures_util::future::join_all;
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
+use tokio_tungstenite::tungstenite::Message;
 
 use super::*;
 use crate::support::*;
@@ -75,6 +77,30 @@ async fn the_sockets_of_guests_leave_descriptors_for_full_access() {
     let phone = server.remote(&server.token().await.unwrap()).await.unwrap();
     assert_responds(&phone, &shell(&phone).await.id).await;
     sockets[0].call(ServerPing {}).await.unwrap();
+    finish(server).await;
+}
+
+#[tokio::test]
+async fn a_guests_calls_to_a_stopped_worker_leave_descriptors_for_full_access() {
+    let (server, owner) = start_with_limit(256).await;
+    let token = server.token().await.unwrap();
+    let guest = issue(&owner, true, None).await.token;
+    let stopped = shell(&owner).await;
+    let worker = identity(stopped.worker_pid.unwrap());
+    assert!(signal(&worker, Signal::STOP));
+
+    let mut socket = server.websocket(Some(&guest)).await.unwrap();
+    for id in 1..=limits::CALLS_PER_SOCKET as u64 {
+        let show = rpc::request(id, "terminal.show", &json!({ "id": stopped.id }));
+        socket.send(Message::text(show)).await.unwrap();
+    }
+    socket.send(Message::text(rpc::request(0, "server.ping", &json!({})))).await.unwrap();
+    while websocket::next_json(&mut socket).await.unwrap().unwrap()["id"] != 0 {}
+
+    let served = async { server.remote(&token).await?.call(running(&["cat"])).await }.await;
+    assert!(signal(&worker, Signal::CONT));
+    served.unwrap();
+    drop(socket);
     finish(server).await;
 }
 

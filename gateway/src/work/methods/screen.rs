@@ -30,6 +30,7 @@ impl Context {
     /// Asks the worker, so that `liveness` is as of now.
     pub async fn show(&self, id: &TerminalId) -> Result<Terminal> {
         let (server, record) = (&self.server, self.record(id)?);
+        let _turn = server.health.quotas.worker_call_turn(&self.holder()).await;
         let probed = server.ask_within::<Report>(&record, &Call::Probe, ANSWER_DEADLINE).await;
         // A report that overtook those on the supervisor's link could be undone by them, so this
         // one only proves that the worker answers, and gives the status, whose changes are numbered.
@@ -234,6 +235,7 @@ impl Context {
         id: &TerminalId,
         call: Call,
     ) -> Result<T> {
+        let _turn = self.server.health.quotas.worker_call_turn(&self.holder()).await;
         match self.server.ask_within(&self.record(id)?, &call, WORKER_PATIENCE).await? {
             Asked::Answered(answer, _) => Ok(answer),
             Asked::Ended(record) => Err(link::ended(&record)),
