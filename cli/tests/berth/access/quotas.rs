@@ -66,6 +66,18 @@ async fn tokens_that_wait_on_every_socket_cannot_keep_the_owner_from_revoking_th
 }
 
 #[tokio::test]
+async fn a_wait_keeps_each_status_once_however_often_it_is_named() {
+    let (server, owner) = start().await;
+    let terminal = shell(&owner).await.id;
+    let guest = server.remote(&issue(&owner, true, None).await.token).await.unwrap();
+    let states = vec!["ended"; 10_000];
+    let wait = json!({ "id": terminal, "for": states, "timeout": "1ms" });
+    let error = guest.call_json("agent.wait", wait).await.unwrap_err();
+    assert!(error.message.contains("to be ended; it is"), "{} bytes", error.message.len());
+    finish(server).await;
+}
+
+#[tokio::test]
 async fn viewers_of_one_terminal_cannot_take_the_places_of_full_access() {
     let (server, owner) = start().await;
     let terminal = shell(&owner).await.id;

@@ -110,7 +110,13 @@ impl Context {
     }
 
     pub async fn wait_for_status(&self, asked: AgentWait) -> Result<Terminal> {
-        let states = asked.states.unwrap_or(vec![Doing::NeedsInput, Doing::Idle, Doing::Ended]);
+        // Each is kept once, or a list of repeats would hold a megabyte for as long as the wait.
+        let mut states = Vec::new();
+        for state in asked.states.unwrap_or(vec![Doing::NeedsInput, Doing::Idle, Doing::Ended]) {
+            if !states.contains(&state) {
+                states.push(state);
+            }
+        }
         if states.is_empty() {
             return Err(Error::invalid("name at least one status to wait for"));
         }
