@@ -17,11 +17,10 @@ use tokio_tungstenite::tungstenite::protocol::frame::Frame;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::{Data, OpCode};
 use tokio_util::sync::CancellationToken;
 
+use super::pong_window::PongWindow;
 use super::unread::Unread;
 use crate::auth::Grant;
 use crate::quota::Holder;
-
-use super::pong_window::PongWindow;
 
 /// Streams wait their turn for these few places, first come first served, which is what makes
 /// the terminals of one socket share it fairly.
@@ -225,7 +224,8 @@ impl Writer {
             let text = tokio::select! {
                 biased;
                 Some(()) = self.pings.recv() => {
-                    sink.send(Message::Ping(Bytes::new())).await?;
+                    let payload = self.pong_window.get().map(PongWindow::ping_payload);
+                    sink.send(Message::Ping(payload.unwrap_or_default())).await?;
                     continue;
                 }
                 Some(text) = self.urgent.recv() => text,
@@ -301,7 +301,9 @@ impl Writer {
             loop {
                 tokio::select! {
                     biased;
-                    Some(()) = self.pings.recv() => sink.send(Message::Ping(Bytes::new())).await?,
+                    Some(()) = self.pings.recv() => {
+                        sink.send(Message::Ping(window.ping_payload())).await?;
+                    }
                     () = window.room() => return Ok(()),
                 }
             }
@@ -336,5 +338,45 @@ impl Writer {
             kind = Data::Continue;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::pin::pin;
+
+    use futures_util::{FutureExt, sink};
+
+    use super::*;
+
+    #[test]
+    fn a_client_that_answers_only_the_latest_ping_gets_all_of_a_long_text() {
+        const LENGTH: usize = 40_000;
+        let (outbox, writer) = Outbox::new();
+        outbox.pace_by_pongs();
+        outbox.handle_pong(&0u64.to_be_bytes());
+        outbox.send("x".repeat(LENGTH), None);
+
+        let (to_client, written) = std::sync::mpsc::channel::<Message>();
+        let mut socket = Box::pin(sink::unfold((), move |(), message: Message| {
+            std::future::ready(to_client.send(message))
+        }));
+        let mut writing = pin!(writer.run(&mut socket));
+        let mut received = 0;
+        for _ in 0..=LENGTH / pacing::MIN_PIECE_BYTES {
+            assert!(writing.as_mut().now_or_never().is_none());
+            outbox.ping();
+            assert!(writing.as_mut().now_or_never().is_none());
+            let mut latest = Bytes::new();
+            for message in written.try_iter() {
+                match message {
+                    Message::Ping(payload) => latest = payload,
+                    Message::Frame(fragment) => received += fragment.payload().len(),
+                    other => panic!("{other:?} was not queued"),
+                }
+            }
+            outbox.handle_pong(&latest);
+        }
+        assert_eq!(received, LENGTH);
     }
 }

@@ -38,7 +38,13 @@ impl PongWindow {
         is_due.then(|| Bytes::copy_from_slice(&state.sent.to_be_bytes()))
     }
 
-    /// Takes a pong. One that answers another kind of ping is ignored.
+    /// The payload of a ping that is sent for another reason. It holds the count too, since a client
+    /// may answer only the latest of several pings.
+    pub fn ping_payload(&self) -> Bytes {
+        Bytes::copy_from_slice(&self.state().sent.to_be_bytes())
+    }
+
+    /// Takes a pong. One that holds no count is ignored.
     pub fn handle_pong(&self, payload: &[u8]) {
         let Ok(received) = payload.try_into().map(u64::from_be_bytes) else { return };
         let mut state = self.state();
