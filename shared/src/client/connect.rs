@@ -48,7 +48,7 @@ impl<T> Socket for T where
 pub(super) struct Opened {
     pub socket: Box<dyn Socket>,
     pub meter: Meter,
-    /// Whether the server agreed to pacing. The unix socket has no need of it, and does not ask.
+    /// Whether the upgrade's response agreed to pacing. The unix socket has no need to ask.
     pub paced: bool,
 }
 

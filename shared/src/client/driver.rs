@@ -121,7 +121,11 @@ async fn write<S: SinkExt<Message> + Unpin>(
             }
         };
         match pacer {
-            Some(pacer) => pacer.push(lane, message, ()),
+            Some(pacer) if pacer.is_agreed() => pacer.push(lane, message, ()),
+            Some(pacer) => {
+                pacer.count_sent(message.len());
+                sink.send(message).await?;
+            }
             None => sink.send(message).await?,
         }
     }

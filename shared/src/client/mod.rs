@@ -32,7 +32,8 @@ pub struct Client {
 impl Client {
     pub async fn connect(endpoint: &Endpoint) -> Result<Self> {
         let opened = connect::open(endpoint).await?;
-        let pacer = opened.paced.then(|| Arc::new(Pacer::client()));
+        let is_remote = matches!(endpoint, Endpoint::Remote { .. });
+        let pacer = is_remote.then(|| Arc::new(Pacer::client(opened.paced)));
         let (commands, inbox) = mpsc::channel(QUEUED_COMMANDS);
         let (end, ended) = watch::channel(None);
         let client = Self { commands, ended, pacer: pacer.clone() };

@@ -71,21 +71,31 @@ pub struct Pacer<T> {
 struct State<T> {
     sender: Sender<T>,
     receiver: Receiver,
+    /// The peer is known to pace too. Until then messages are only counted.
+    is_agreed: bool,
 }
 
 impl<T> Pacer<T> {
     /// The server's end.
     pub fn server() -> Self {
-        Self::new(Sender::new(usize::MAX), Receiver::new(PARTIAL_REQUESTS, limits::MESSAGE_BYTES))
+        let receiver = Receiver::new(PARTIAL_REQUESTS, limits::MESSAGE_BYTES);
+        Self::new(Sender::new(usize::MAX), receiver, true)
     }
 
-    /// The client's end.
-    pub fn client() -> Self {
-        Self::new(Sender::new(PARTIAL_REQUESTS), Receiver::new(usize::MAX, limits::REPLY_BYTES))
+    /// The client's end. `is_agreed` says whether [`HEADER`] came. A proxy may drop that, so the
+    /// server's first acknowledgement counts as agreement too.
+    pub fn client(is_agreed: bool) -> Self {
+        let receiver = Receiver::new(usize::MAX, limits::REPLY_BYTES);
+        Self::new(Sender::new(PARTIAL_REQUESTS), receiver, is_agreed)
     }
 
-    fn new(sender: Sender<T>, receiver: Receiver) -> Self {
-        Self { state: Mutex::new(State { sender, receiver }), changed: Notify::new() }
+    fn new(sender: Sender<T>, receiver: Receiver, is_agreed: bool) -> Self {
+        Self { state: Mutex::new(State { sender, receiver, is_agreed }), changed: Notify::new() }
+    }
+
+    /// Whether the peer paces too. Until it does, write messages whole and use [`Self::count_sent`].
+    pub fn is_agreed(&self) -> bool {
+        self.lock().is_agreed
     }
 
     /// Queues a message behind the others of its lane. With no lane it keeps no order.
@@ -106,6 +116,9 @@ impl<T> Pacer<T> {
 
     fn poll(&self) -> Option<(Message, Option<T>)> {
         let mut state = self.lock();
+        if !state.is_agreed {
+            return None;
+        }
         match state.receiver.poll_ack() {
             Some(ack) => Some((Message::binary(ack.encode()), None)),
             None => state.sender.poll(Instant::now()),
@@ -135,6 +148,7 @@ impl<T> Pacer<T> {
                 state.receiver.handle_piece(&piece)?.map_or(Received::Nothing, Received::Text)
             }
             Some(PacingFrame::Ack { received }) => {
+                state.is_agreed = true;
                 state.sender.window.handle_ack(received, Instant::now());
                 self.changed.notify_one();
                 Received::Nothing

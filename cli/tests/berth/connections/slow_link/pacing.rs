@@ -3,15 +3,17 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use berth_loadtest::websocket;
-use berth_shared::client::Stream;
+use berth_shared::client::{Endpoint, Stream};
 use berth_shared::frame::Body;
 use berth_shared::ids::ClientId;
 use berth_shared::limits;
 use berth_shared::methods::*;
-use berth_shared::pacing::{PacingFrame, Piece};
+use berth_shared::pacing::{HEADER, PacingFrame, Piece};
 use berth_shared::workspace::Event;
 use futures_util::SinkExt;
 use futures_util::future::join_all;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{TcpListener, TcpStream};
 use tokio_tungstenite::tungstenite::Message;
 
 use super::proxy::{BYTES_PER_SECOND, SlowProxy};
@@ -226,6 +228,42 @@ async fn a_read_that_waits_behind_long_replies_outlasts_the_deadline_of_a_call()
     };
     let (reads, ()) = tokio::join!(reads, slow_for_long);
     assert!(reads.iter().all(|lines| lines.len() > 9000));
+    finish(server).await;
+}
+
+/// Relays one WebSocket, and leaves the pacing header out of the upgrade's response.
+async fn relay_without_header(
+    listener: TcpListener,
+    server: std::net::SocketAddr,
+) -> std::io::Result<()> {
+    let (mut from_client, mut to_client) = listener.accept().await?.0.into_split();
+    let (from_server, mut to_server) = TcpStream::connect(server).await?.into_split();
+    let down = async {
+        let mut from_server = BufReader::new(from_server);
+        let mut head = String::new();
+        while !head.ends_with("\r\n\r\n") && from_server.read_line(&mut head).await? > 0 {}
+        assert!(head.contains(HEADER), "{head}");
+        to_client.write_all(head.replace(HEADER, "other").as_bytes()).await?;
+        tokio::io::copy(&mut from_server, &mut to_client).await
+    };
+    tokio::select! {
+        ended = down => ended.map(drop),
+        ended = tokio::io::copy(&mut from_client, &mut to_server) => ended.map(drop),
+    }
+}
+
+#[tokio::test]
+async fn a_long_reply_comes_through_a_proxy_that_drops_the_pacing_header() {
+    let (server, local) = start().await;
+    let id = with_history(&local, 1000).await;
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("ws://{}/ws", listener.local_addr().unwrap());
+    let relay = tokio::spawn(relay_without_header(listener, server.address()));
+
+    let token = server.token().await.unwrap();
+    let client = Client::connect(&Endpoint::Remote { url, token }).await.unwrap();
+    assert!(patiently("the reply", read(&client, &id)).await.len() > 1000);
+    relay.abort();
     finish(server).await;
 }
 
