@@ -135,6 +135,33 @@ async fn a_job_in_a_shared_tmux_server_outlives_the_terminal_that_started_the_se
 }
 
 #[tokio::test]
+async fn a_job_in_a_shared_tmux_server_keeps_the_daemon_that_it_is_connected_to() {
+    let (server, client) = start().await;
+    let tmux = "tmux -f /dev/null -S tmux.sock";
+    let first = sh(&client, &format!("{tmux} new -d 'sleep 600'; echo started; read _")).await;
+    wait_for_text(&client, &first.id, "started").await;
+    // Like an ssh master, the job's daemon becomes an orphan of the first terminal.
+    let connect = "import socket; s = socket.socket(socket.AF_UNIX)
+s.connect('master'); print('connected'); input()";
+    let job = format!("{}; python3 -c \"{connect}\"; exec cat", daemon_line(&server, "master"));
+    std::fs::write(server.home().join("job.sh"), job).unwrap();
+    let second = sh(&client, &format!("{tmux} new 'sh job.sh'")).await;
+    let master = printed(&server, &client, &second.id, "daemon").await;
+    wait_for_text(&client, &second.id, "connected").await;
+
+    let spared = pids(&close(&client, &first.id).await.daemons);
+    assert!(spared.len() == 2 && spared.contains(&master.pid), "{spared:?}");
+    assert!(is_alive(&master));
+
+    send(&client, &second.id, "\r").await;
+    wait_until_gone(&[master]).await;
+    eventually("only tmux to be kept", async || in_custody(&client).await.len() == 1).await;
+    close(&client, &second.id).await;
+    assert_nothing_is_left(&server, &client).await;
+    finish(server).await;
+}
+
+#[tokio::test]
 async fn of_two_ssh_agents_that_hide_their_sockets_only_the_one_in_use_is_spared() {
     let (server, client) = start().await;
     let agent = |name| {

@@ -134,8 +134,11 @@ impl Custody {
         let mut clients = self.used.iter().flat_map(|daemon| &daemon.clients);
         let has_left = open_clients().is_ok_and(|open| clients.any(|it| !open.contains(it)));
         if (has_left || now >= next_survey)
-            && let Ok(used) = in_use(None)
+            && let Ok(mut used) = in_use(None)
         {
+            // A daemon that a kept job starts for itself must not end with its first connection.
+            let known: Vec<Member> = self.used.iter().map(|daemon| daemon.process).collect();
+            used.retain(|daemon| daemon.has_outside_client || is_among(&daemon.process, &known));
             self.replace_used(used);
             let pause =
                 (now.elapsed() * SURVEY_DIVISOR).clamp(*SURVEY_PAUSE.start(), *SURVEY_PAUSE.end());

@@ -2,8 +2,8 @@
 //!
 //! A daemon has a session apart from the terminal's and no controlling terminal. It is in use while
 //! a process outside the terminal is connected to a unix socket that it listens on. A client that
-//! another ended terminal holds in custody counts only if it is being spared itself, so daemons that
-//! are each other's only clients all go.
+//! is in this terminal or in another that has ended counts only if it is being spared itself, so
+//! daemons that are each other's only clients all go.
 
 mod custody;
 mod holders;
@@ -30,6 +30,8 @@ pub struct Used {
     pub name: String,
     /// The clients' ends of the connections that count.
     clients: Vec<Socket>,
+    /// False if all of those are of this terminal's own spared processes.
+    has_outside_client: bool,
 }
 
 /// A connection to a listening socket.
@@ -95,8 +97,15 @@ pub fn in_use(session: Option<i32>) -> io::Result<Vec<Used>> {
     }
 
     let mut clients = clients_that_count(&endings, &connections);
+    let own_pids: HashSet<u32> = endings[0].members.iter().map(|member| member.pid).collect();
+    let is_outside =
+        |pids: &[u32]| pids.is_empty() || pids.iter().any(|pid| !own_pids.contains(pid));
+    let outside: HashSet<Socket> =
+        connections.iter().filter(|it| is_outside(&it.client_pids)).map(|it| it.client).collect();
     let used = endings[0].members.iter().filter_map(|&process| {
-        Some(Used { clients: clients.remove(&process.pid)?, name: name_of(&process), process })
+        let clients = clients.remove(&process.pid)?;
+        let has_outside_client = clients.iter().any(|client| outside.contains(client));
+        Some(Used { process, name: name_of(&process), clients, has_outside_client })
     });
     Ok(used.collect())
 }
@@ -156,7 +165,7 @@ fn clients_that_count(
     let ending_of: HashMap<u32, usize> = (endings.iter().enumerate().rev())
         .flat_map(|(index, ending)| ending.members.iter().map(move |member| (member.pid, index)))
         .collect();
-    let mut spared = HashSet::new();
+    let mut spared: HashSet<u32> = HashSet::new();
     loop {
         let mut clients: BTreeMap<u32, Vec<Socket>> = BTreeMap::new();
         for Connection { servers, client, client_pids } in connections {
@@ -165,7 +174,12 @@ fn clients_that_count(
                     ending_of.get(server).filter(|at| endings[**at].daemons.contains(server));
                 let counts = |pid: &u32| match ending_of.get(pid) {
                     None => true,
-                    other => other != home && spared.contains(pid),
+                    Some(_) if !spared.contains(pid) => false,
+                    Some(at) if Some(at) == home => {
+                        let ending = &endings[*at];
+                        !family([*server], &ending.members, ending.session).contains(pid)
+                    }
+                    Some(_) => true,
                 };
                 if home.is_some() && (client_pids.is_empty() || client_pids.iter().any(counts)) {
                     clients.entry(*server).or_default().push(*client);
