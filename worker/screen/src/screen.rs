@@ -116,6 +116,11 @@ impl Screen {
         self.terminal.cleared_at.take()
     }
 
+    /// Whether the alternate buffer has been active at any time since the last call.
+    pub fn take_alternate_use(&mut self) -> bool {
+        self.terminal.take_alternate_use()
+    }
+
     /// The lines that have left the screen since the last call, whether or not the history still
     /// holds them, with 16 earlier lines before them and the whole screen after them.
     ///

@@ -7,6 +7,7 @@ use berth_shared::ipc::screen::{SavedScreen, Text};
 use berth_shared::terminal::Size;
 
 use super::ring::Ring;
+use super::share::Access;
 
 /// Sends whose screens are remembered. A script waits on its last one.
 const MARKS: usize = 8;
@@ -18,6 +19,9 @@ pub struct Output {
     broken_at: Option<u64>,
     /// The offset just after the last clear. The output before it is for no new reader.
     cleared_at: u64,
+    /// The offset just after the last output that may have drawn on the alternate buffer. Programs
+    /// there, such as tmux, clear by drawing over the text, so guests cannot resume from before it.
+    alternate_at: u64,
     /// Scratch space for one read's bytes on their way to the ring.
     filtered: Vec<u8>,
     /// Oldest first, and one for each cursor.
@@ -52,6 +56,7 @@ impl Output {
             ring: Ring::default(),
             broken_at,
             cleared_at: 0,
+            alternate_at: 0,
             filtered: Vec::new(),
             marks: Vec::new(),
         }
@@ -66,6 +71,9 @@ impl Output {
             self.prune_marks();
         }
         self.ring.push(&self.filtered, keep_from);
+        if self.screen.take_alternate_use() {
+            self.alternate_at = self.ring.end();
+        }
         self.filtered.clear();
         self.filtered.shrink_to(2 * bytes.len().max(4096));
         let faulted = self.screen.take_fault();
@@ -99,9 +107,10 @@ impl Output {
         self.screen.set_theme(berth_screen::Theme { foreground, background, cursor, palette });
     }
 
-    /// Whether the bytes from `offset` on are all that a viewer lacks.
-    pub fn can_resume(&self, offset: u64) -> bool {
-        let start = self.ring.start().max(self.cleared_at);
+    /// Whether the bytes from `offset` on are all that a viewer lacks, and it may have them.
+    pub fn can_resume(&self, offset: u64, access: Access) -> bool {
+        let hidden = if access == Access::ReadOnly { self.alternate_at } else { 0 };
+        let start = self.ring.start().max(self.cleared_at).max(hidden);
         (start..=self.ring.end()).contains(&offset) && Some(offset) > self.broken_at
     }
 

@@ -106,7 +106,9 @@ impl Worker {
     pub(super) fn attach(&mut self, index: usize, attach: Attach, now: Instant) {
         let incarnation = self.report.badge.incarnation;
         let resume = attach.resume.filter(|resume| resume.incarnation == incarnation);
-        let resume = resume.map(|resume| resume.offset).filter(|at| self.output.can_resume(*at));
+        let access = self.peers[index].access;
+        let resume = resume.map(|resume| resume.offset);
+        let resume = resume.filter(|at| self.output.can_resume(*at, access));
         let input_seq = attach.client_id.as_ref().map_or(0, |id| self.input.register(id));
         let attached =
             Attached { stream: attach.stream, incarnation, resumed: resume.is_some(), input_seq };

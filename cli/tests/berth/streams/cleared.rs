@@ -76,6 +76,25 @@ async fn a_guest_who_comes_after_a_clear_cannot_get_what_was_cleared() {
 }
 
 #[tokio::test]
+async fn a_guest_who_comes_after_a_clear_inside_tmux_cannot_get_what_was_cleared() {
+    let (server, client) = start().await;
+    let guest = guest(&server, &client).await;
+    let job = format!("{}; echo shown; read _; clear; echo after; exec cat", print_secret());
+    let script = format!(r#"tmux -f /dev/null -S "$TMPDIR/tmux" new "{job}""#);
+    let id = scripted(&client, &script).await;
+    wait_for_text(&client, &id, "shown").await;
+    client.call(TerminalSend::text(id.clone(), "\r")).await.unwrap();
+    wait_for_text(&client, &id, "after").await;
+
+    let resume = Some(Resume { incarnation: 1, offset: 0 });
+    let attach = TerminalAttach { resume, ..TerminalAttach::new(id.clone()) };
+    let mut late = Viewer::attach(&guest, attach).await;
+    late.until_shown("after").await;
+    assert!(!holds_secret(&late.output) && !holds_secret(&late.snapshot));
+    finish(server).await;
+}
+
+#[tokio::test]
 async fn a_viewer_that_lags_is_not_sent_what_has_been_cleared_since() {
     let (server, client) = start().await;
     let guest = guest(&server, &client).await;

@@ -71,6 +71,8 @@ pub struct Terminal {
     has_cleared: bool,
     /// How long the viewers' bytes were after the last such token.
     pub cleared_at: Option<usize>,
+    /// Whether the alternate buffer has been left since [`Terminal::take_alternate_use`].
+    has_left_alternate: bool,
 }
 
 impl Terminal {
@@ -98,6 +100,7 @@ impl Terminal {
             is_clearing: false,
             has_cleared: false,
             cleared_at: None,
+            has_left_alternate: false,
         }
     }
 
@@ -167,6 +170,10 @@ impl Terminal {
         self.x = self.cols;
     }
 
+    pub fn take_alternate_use(&mut self) -> bool {
+        std::mem::take(&mut self.has_left_alternate) || self.is_alternate()
+    }
+
     fn is_alternate(&self) -> bool {
         self.normal.is_some()
     }
@@ -201,6 +208,7 @@ impl Terminal {
         if let Some(normal) = self.normal.take() {
             self.alternate_saved = std::mem::replace(&mut self.buffer, normal).saved;
             self.kitty[1] = KittyKeyboard::default();
+            self.has_left_alternate = true;
             if self.history.size() == 0 {
                 // A wrapped top row would otherwise take the first line's number down by one.
                 self.history.close();
