@@ -9,6 +9,7 @@ pub mod config;
 mod descriptors;
 mod health;
 mod heartbeat;
+mod in_use;
 mod log;
 pub mod orca;
 mod quota;

@@ -11,8 +11,8 @@
 //! | The owner, on the unix socket | All that is left |
 
 use std::collections::HashMap;
-use std::hash::Hash;
-use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
 use berth_shared::ids::{TerminalId, TokenId};
 use berth_shared::{Code, Error, Result, limits};
@@ -20,11 +20,15 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::auth::Grant;
 use crate::descriptors;
+use crate::in_use::InUse;
 
 /// Large replies that one limited token may have in progress or unread, on all its sockets.
 const LARGE_REPLIES_PER_TOKEN: usize = 16;
 /// Short calls that one limited token may have with workers at once. Each holds a descriptor.
 const WORKER_CALLS_PER_TOKEN: usize = 16;
+/// The least time between two of a limited token's calls to workers, each of which takes a worker
+/// from its program for some tens of microseconds.
+const WORKER_CALL_INTERVAL: Duration = Duration::from_millis(1);
 
 /// Whose share of a quota something counts against.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -58,6 +62,7 @@ pub struct Quotas {
     viewers: InUse<TerminalId, Quota>,
     large_replies: InUse<TokenId, Semaphore>,
     worker_calls: InUse<TokenId, Semaphore>,
+    worker_call_rates: InUse<TokenId, Semaphore>,
     compilations: InUse<Holder, Semaphore>,
 }
 
@@ -70,6 +75,7 @@ impl Default for Quotas {
             viewers: InUse::default(),
             large_replies: InUse::default(),
             worker_calls: InUse::default(),
+            worker_call_rates: InUse::default(),
             compilations: InUse::default(),
         }
     }
@@ -77,11 +83,13 @@ impl Default for Quotas {
 
 impl Quotas {
     /// Makes room for a stream or a wait, which keeps a connection to a terminal's worker open.
-    pub fn add_viewer(&self, holder: &Holder, terminal: &TerminalId) -> Result<[Permit; 2]> {
+    pub async fn add_viewer(&self, holder: &Holder, terminal: &TerminalId) -> Result<[Permit; 2]> {
         let viewers = self.viewers.get(terminal, || {
             Quota::new("viewers and waits of this terminal", limits::PEERS_PER_TERMINAL)
         });
-        Ok([viewers.take(holder)?, self.handles.take(holder)?])
+        let permits = [viewers.take(holder)?, self.handles.take(holder)?];
+        self.space_out(holder).await;
+        Ok(permits)
     }
 
     /// Waits until a limited token may have one more large reply or saved screen in memory. Others
@@ -97,7 +105,20 @@ impl Quotas {
     pub async fn worker_call_turn(&self, holder: &Holder) -> Option<OwnedSemaphorePermit> {
         let Holder::Limited(token) = holder else { return None };
         let turns = self.worker_calls.get(token, || Semaphore::new(WORKER_CALLS_PER_TOKEN).into());
-        turns.acquire_owned().await.ok()
+        let turn = turns.acquire_owned().await.ok();
+        self.space_out(holder).await;
+        turn
+    }
+
+    /// Waits until a limited token's last call to a worker is [`WORKER_CALL_INTERVAL`] old.
+    async fn space_out(&self, holder: &Holder) {
+        let Holder::Limited(token) = holder else { return };
+        let turns = self.worker_call_rates.get(token, || Semaphore::new(1).into());
+        let turn = turns.acquire_owned().await;
+        tokio::spawn(async move {
+            tokio::time::sleep(WORKER_CALL_INTERVAL).await;
+            drop(turn);
+        });
     }
 
     /// Waits until the holder has no other pattern being compiled, so that it keeps at most one
@@ -188,27 +209,6 @@ impl Taken {
 impl Drop for Permit {
     fn drop(&mut self) {
         self.quota.lock().change(&self.holder, -1);
-    }
-}
-
-/// A value for each key, which exists only while someone holds it.
-struct InUse<K, V>(Mutex<HashMap<K, Weak<V>>>);
-
-impl<K, V> Default for InUse<K, V> {
-    fn default() -> Self {
-        Self(Mutex::default())
-    }
-}
-
-impl<K: Eq + Hash + Clone, V> InUse<K, V> {
-    fn get(&self, key: &K, make: impl FnOnce() -> Arc<V>) -> Arc<V> {
-        let mut values = self.0.lock().expect("no holder panics");
-        values.get(key).and_then(Weak::upgrade).unwrap_or_else(|| {
-            values.retain(|_, value| value.strong_count() > 0);
-            let value = make();
-            values.insert(key.clone(), Arc::downgrade(&value));
-            value
-        })
     }
 }
 

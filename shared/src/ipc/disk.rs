@@ -59,7 +59,7 @@ jobs! {
     ListPaths -> Names,
     ReadBlob -> FileContent,
     Prepare -> Prepared,
-    Create -> Copies,
+    Create -> Option<Copies>,
     Undo -> bool,
     Inspect -> Inspected,
     Delete -> Deleted,

@@ -149,6 +149,8 @@ messages! {
         pub hooks: Result<Option<Hooks>>,
     }
 
+    /// Makes a worktree. It answers twice: with `None` once git has registered the worktree, and
+    /// with the copied files once it is checked out.
     pub struct Create {
         pub site: Site,
         /// Marks the branch and the registration as this create's until it is complete.

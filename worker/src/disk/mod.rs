@@ -106,7 +106,11 @@ fn perform(mut link: &UnixStream, job: AnyJob) -> io::Result<()> {
         AnyJob::ListPaths(job) => answer(link, job, |job| browse::paths(&job)),
         AnyJob::ReadBlob(job) => answer(link, job, |job| browse::blob(&job)),
         AnyJob::Prepare(job) => answer(link, job, |job| create::prepare(&job)),
-        AnyJob::Create(job) => answer(link, job, |job| create::create(&job)),
+        AnyJob::Create(job) => answer(link, job, |job| {
+            let registered =
+                || drop(ipc::write_json(&mut { link }, &Result::<Option<()>>::Ok(None)));
+            create::create(&job, registered).map(Some)
+        }),
         AnyJob::Undo(job) => answer(link, job, |job| create::undo(&job)),
         AnyJob::Inspect(job) => answer(link, job, |job| removal::inspect(&job)),
         AnyJob::Delete(job) => answer(link, job, |job| delete::delete(&job)),

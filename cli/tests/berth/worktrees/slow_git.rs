@@ -62,3 +62,29 @@ async fn a_slow_survey_makes_the_lists_stale_and_refuses_no_call() {
     project.until("x", "the next survey", |x| !x.stale).await;
     project.finish().await;
 }
+
+#[tokio::test]
+async fn a_slow_checkout_holds_up_only_the_repeats_of_its_own_create() {
+    let project = Project::with_slow_git().await;
+    project.hold_git("slow*read-tree");
+    run(
+        project.server.root(),
+        r#"sed 's|case "$\*" in \*"$pattern"\*|case "$PWD $*" in *$pattern*|' bin/git > next; chmod +x next; mv next bin/git"#,
+    );
+    let keyed = |name| WorktreeCreate { key: Some("once".into()), ..project.named(name) };
+    let others = async {
+        eventually("the checkout to wait", async || !project.held_gits().is_empty()).await;
+        let repeats = join_all(["slow", "renamed"].map(|name| project.client.call(keyed(name))));
+        let other = async {
+            let other = patiently("the other create", project.create("other")).await;
+            assert_eq!(other.state, WorktreeState::Ready);
+            assert_eq!(project.select("slow").await.unwrap().state, WorktreeState::Creating);
+            project.release_git();
+        };
+        tokio::join!(repeats, other).0
+    };
+    let (slow, repeats) = tokio::join!(project.client.call(keyed("slow")), others);
+    let slow = slow.unwrap();
+    assert!(repeats.into_iter().all(|repeat| repeat.unwrap().id == slow.id));
+    project.finish().await;
+}

@@ -70,7 +70,7 @@ impl Context {
         }
         let (server, record) = (&self.server, self.record(&params.id)?);
         if follows {
-            let _viewer = self.add_viewer(&record.id)?;
+            let _viewer = self.add_viewer(&record.id).await?;
             // The waiting is done for no lines, so that it takes none of the socket's turns.
             let wait = Call::Read(TerminalRead { lines: Some(0), ..params.clone() });
             server.ask_within::<Lines>(&record, self.for_caller(&wait), WORKER_PATIENCE).await?;
@@ -109,12 +109,12 @@ impl Context {
                         .await;
                 }
                 Condition::Idle => {
-                    let _viewer = self.add_viewer(&id)?;
+                    let _viewer = self.add_viewer(&id).await?;
                     let quiet = idle.unwrap_or(Span(limits::IDLE_DEFAULT));
                     server.ask::<()>(&record, self.for_caller(&Call::WaitIdle { quiet })).await?;
                 }
                 Condition::Text(pattern) => {
-                    let _viewer = self.add_viewer(&id)?;
+                    let _viewer = self.add_viewer(&id).await?;
                     self.check_pattern(pattern, None, None).await?;
                     let call = Call::WaitText { pattern: pattern.clone(), cursor };
                     if let Asked::Ended(record) =
@@ -156,8 +156,11 @@ impl Context {
             Error::new(Code::LimitReached, message)
         })?;
         let record = self.record(&id)?;
-        let mut place =
-            StreamPermits { _of_socket, _of_token: self.add_viewer(&id)?, _large_reply: None };
+        let mut place = StreamPermits {
+            _of_socket,
+            _of_token: self.add_viewer(&id).await?,
+            _large_reply: None,
+        };
         let stream = self.session.last_stream.fetch_add(1, Ordering::Relaxed).wrapping_add(1);
         // A viewer that cannot type must not push those who can out of the worker's memory.
         let client_id = client_id.filter(|_| !self.session.grant.token.read_only);
@@ -193,8 +196,8 @@ impl Context {
         WorkerCall { call, read_only: self.session.grant.token.read_only }
     }
 
-    fn add_viewer(&self, id: &TerminalId) -> Result<[Permit; 2]> {
-        self.server.health.quotas.add_viewer(&self.holder(), id)
+    async fn add_viewer(&self, id: &TerminalId) -> Result<[Permit; 2]> {
+        self.server.health.quotas.add_viewer(&self.holder(), id).await
     }
 
     /// Compiles a pattern, and says whether `saved` matches it. Either can take tens of

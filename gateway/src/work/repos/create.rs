@@ -34,13 +34,14 @@ impl Repos {
         check(&asked)?;
         let repo = self.select_repo(&asked.repo).await?;
         let lane = self.lane(&repo)?;
-        // Git can trip over a registration that another git is half-way through making.
-        let turn = lane.creating.lock().await;
+        let name_turn = lane.names.get(&asked.name, Arc::default).lock_owned().await;
+        let key_turn = asked.key.as_ref().map(|key| lane.keys.get(key, Arc::default).lock_owned());
+        let key_turn = OptionFuture::from(key_turn).await;
         let id = match self.keyed(asked.key.as_ref()) {
             Some(id) => id,
             None => self.make(&repo, &asked).await?,
         };
-        drop(turn);
+        drop((name_turn, key_turn));
         if asked.no_wait != Some(true) {
             self.hook_result(&id, Kind::Setup).await?;
         }
@@ -58,6 +59,8 @@ impl Repos {
     }
 
     async fn make(self: &Arc<Self>, repo: &RepoId, asked: &WorktreeCreate) -> Result<WorktreeId> {
+        let lane = self.lane(repo)?;
+        let mut turn = Some(lane.creating.lock().await);
         let location =
             self.read(|catalog| catalog.repo(repo).map(|entry| entry.record.location.clone()))?;
         let path = asked
@@ -118,10 +121,14 @@ impl Repos {
             .unwrap_or_default();
         let site = Site { repo: location, path: prepared.path };
         let commit = (!existing).then_some(prepared.commit);
-        let job = Create { site: site.clone(), id: id.clone(), branch, commit, copy, link };
-        let copies = match self.run_once(repo, &site, job).await {
+        let job = Create { site, id: id.clone(), branch, commit, copy, link };
+        let copies = match self.run_create(repo, job, || turn = None).await {
             Ok(copies) => copies,
             Err((error, gone)) => {
+                let _turn = match turn {
+                    Some(turn) => turn,
+                    None => lane.creating.lock().await,
+                };
                 self.take_back(id, &error, gone).await;
                 return Err(error);
             }

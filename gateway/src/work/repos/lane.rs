@@ -3,24 +3,24 @@
 //! A job that overruns proves nothing about the disk, since git may just be slow. So while a job
 //! takes long another worker touches its folders, and only a touch that hangs marks the repository.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::pin::pin;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use berth_shared::ids::RepoId;
 use berth_shared::ipc::disk::Job;
-use berth_shared::ipc::repo::{Location, Site, Touch};
+use berth_shared::ipc::repo::{Copies, Create, Location, Site, Touch};
 use berth_shared::worktree::RepoState;
 use berth_shared::{Code, Error, Result};
 use tokio::sync::{Mutex, Notify, Semaphore};
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
+use super::Repos;
 use super::folders::RepoJob;
-use super::{Repos, lock};
+use crate::in_use::InUse;
 use crate::work::disk::{Stuck, Worker};
 
 /// Within the deadline of a call, so that the error can name the path.
@@ -59,12 +59,17 @@ pub struct Lane {
     quick: Semaphore,
     long: Semaphore,
     /// The turns of each folder that has a quick job.
-    folders: std::sync::Mutex<HashMap<PathBuf, Weak<Semaphore>>>,
+    folders: InUse<PathBuf, Semaphore>,
     /// Held during a touch for a slow job. It has the folder of the last one, and when that began.
     touched: Mutex<Option<(PathBuf, Instant)>>,
     pub slow_scans: Arc<Semaphore>,
     pub stuck: Stuck,
+    /// Held while a worktree is registered or rolled back, since git can trip over a registration
+    /// that another git is half-way through.
     pub creating: Arc<Mutex<()>>,
+    /// Held throughout a create, so that a repeat waits for the outcome of the first.
+    pub names: InUse<String, Mutex<()>>,
+    pub keys: InUse<String, Mutex<()>>,
     /// The schedule has changed.
     pub wake: Notify,
     /// A scan under way should give way to a probe.
@@ -84,21 +89,12 @@ impl Default for Lane {
             slow_scans: Arc::new(Semaphore::new(SLOW_SCANS)),
             stuck,
             creating,
+            names: InUse::default(),
+            keys: InUse::default(),
             wake,
             doubted,
             closed,
         }
-    }
-}
-
-impl Lane {
-    fn turns_of(&self, folder: &Path) -> Arc<Semaphore> {
-        let mut folders = lock(&self.folders);
-        folders.retain(|_, turns| turns.strong_count() > 0);
-        let turns = folders.get(folder).and_then(Weak::upgrade);
-        let turns = turns.unwrap_or_else(|| Arc::new(Semaphore::new(FOLDER_TURNS)));
-        folders.insert(folder.to_owned(), Arc::downgrade(&turns));
-        turns
     }
 }
 
@@ -156,7 +152,7 @@ impl Repos {
         let disks_answer = CancellationToken::new();
         // Both futures keep their turns until `stall` has been called, so the next in line sees it.
         let work = pin!(async {
-            let turns = lane.turns_of(&folder);
+            let turns = lane.folders.get(&folder, || Semaphore::new(FOLDER_TURNS).into());
             let mut held = None;
             if class != Class::Probe {
                 held = Some((turns.acquire().await, lane.quick.acquire().await));
@@ -232,17 +228,22 @@ impl Repos {
         self.watch_over(repo, &lane, site, self.exchange(&lane, job)).await
     }
 
-    /// For a long job whose traces have to be taken back before it can run again. If it fails, it
-    /// may go on writing until the token is cancelled.
-    pub(super) async fn run_once<J: Job>(
+    /// Runs a create, which has to be rolled back before it can run again, and calls `registered`
+    /// when only its checkout is left. If it fails, it may go on writing until the token is cancelled.
+    pub(super) async fn run_create(
         &self,
         repo: &RepoId,
-        site: &Site,
-        job: J,
-    ) -> Result<J::Output, (Error, Option<CancellationToken>)> {
-        let (lane, mut worker) = (self.lane(repo).map_err(|gone| (gone, None))?, None);
+        job: Create,
+        registered: impl FnOnce(),
+    ) -> Result<Copies, (Error, Option<CancellationToken>)> {
+        let lane = self.lane(repo).map_err(|gone| (gone, None))?;
+        let site = &job.site.clone();
+        let mut worker = None;
         let exchange = async {
-            worker.insert(self.server().disk.start(job, &lane.stuck).await?).answer().await
+            let worker = worker.insert(self.server().disk.start(job, &lane.stuck).await?);
+            worker.answer().await?;
+            registered();
+            Ok(worker.answer().await?.unwrap_or_default())
         };
         let outcome = self.watch_over(repo, &lane, site, exchange).await;
         outcome.map_err(|error| (error, worker.map(Worker::end)))

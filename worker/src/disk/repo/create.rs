@@ -98,8 +98,9 @@ fn start(git: &Git, main: &Path, base: Option<&str>) -> Result<(String, Option<S
     Ok((commit, full.ok().filter(|name| name.starts_with("refs/"))))
 }
 
-/// A failure leaves its traces for [`undo`], as a kill does.
-pub fn create(job: &Create) -> Result<Copies> {
+/// Calls `registered` before the checkout, which may be slow. A failure leaves its traces for
+/// [`undo`], as a kill does.
+pub fn create(job: &Create, registered: impl FnOnce()) -> Result<Copies> {
     let (site, mark) = (&job.site, mark(&job.id));
     let git = Git::checkout(&site.repo.common, &site.repo.main);
     if site.path.symlink_metadata().is_ok() {
@@ -120,6 +121,7 @@ pub fn create(job: &Create) -> Result<Copies> {
     let admin = layout::admin(site)?.ok_or_else(|| Error::internal("git made no worktree"))?;
     let lock = admin.join("locked");
     fs::write(&lock, &mark).map_err(cannot("write", &lock))?;
+    registered();
     // `git reset --hard`, which git would run here, also takes the lock of the branch.
     Git::checkout(&admin, &site.path).online().run(["read-tree", "-u", "--reset", "HEAD"])?;
     let copies = seed::seed(site, &job.copy, &job.link)?;

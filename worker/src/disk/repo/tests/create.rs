@@ -35,7 +35,7 @@ const FAILING_FILTER: &str = "echo 'b filter=f' > .git/info/attributes
 fn a_checkout_that_fails_is_taken_back_whole() {
     let fixture = Fixture::new();
     let (before, job) = (fixture.in_main(&format!("{FAILING_FILTER}; {STATE}")), job(&fixture));
-    create(&job).unwrap_err();
+    create(&job, || ()).unwrap_err();
     assert_ne!(fixture.in_main(STATE), before);
     assert_eq!(take_back(job, SystemTime::now()), Ok(true));
     assert_eq!(fixture.in_main(STATE), before);
@@ -49,7 +49,7 @@ fn an_undo_removes_the_parent_folders_of_its_create_and_no_older_ones() {
         let (top, mut job) = (fixture.site.path.with_file_name("p"), job(&fixture));
         job.site.path = top.join("q/r");
         fixture.in_main(FAILING_FILTER);
-        create(&job).unwrap_err();
+        create(&job, || ()).unwrap_err();
         let has_birth_time = top.metadata().unwrap().created().is_ok_and(|at| at > now - hour);
         let Create { site, id, branch, .. } = job;
         assert_eq!(undo(&Undo { site, id, branch, began, ended_by: now + hour * 2 }), Ok(true));
@@ -67,7 +67,7 @@ fn an_undo_frees_a_branch_that_its_killed_git_left_locked_and_no_other() {
         let lock = ".git/refs/heads/new.lock";
         fixture.in_main(&format!("printf '{content}' > {lock}; touch -d '{age}' {lock}"));
         assert_eq!(take_back(job(&fixture), SystemTime::now()), Ok(true));
-        assert_eq!(create(&job(&fixture)).is_ok(), freed, "{age} {content}");
+        assert_eq!(create(&job(&fixture), || ()).is_ok(), freed, "{age} {content}");
     }
 }
 
@@ -115,7 +115,7 @@ fn an_undo_spares_what_is_not_its_own() {
     ] {
         let fixture = Fixture::new();
         let (before, job) = (fixture.in_main(&format!("{theirs}; {STATE}")), job(&fixture));
-        create(&job).unwrap_err();
+        create(&job, || ()).unwrap_err();
         take_back(job, SystemTime::now()).unwrap();
         assert_eq!(fixture.in_main(STATE), before, "{theirs}");
     }
@@ -124,14 +124,14 @@ fn an_undo_spares_what_is_not_its_own() {
 #[test]
 fn an_undo_spares_a_finished_create_and_later_work() {
     let fixture = Fixture::new();
-    create(&job(&fixture)).unwrap();
+    create(&job(&fixture), || ()).unwrap();
     assert_eq!(take_back(job(&fixture), SystemTime::now()), Ok(false));
     assert_eq!(fixture.in_main("cd ../new; git status --porcelain; cat a"), "one\n");
 
     let fixture = Fixture::new();
     let job = job(&fixture);
     fixture.in_main(FAILING_FILTER);
-    create(&job).unwrap_err();
+    create(&job, || ()).unwrap_err();
     let ended = removal::file_moment();
     fixture.in_main("echo work > ../new/a");
     take_back(job, ended).unwrap_err();
@@ -143,7 +143,7 @@ fn an_undo_spares_a_file_that_was_added_while_the_create_could_still_run() {
     let fixture = Fixture::new();
     let job = job(&fixture);
     fixture.in_main(FAILING_FILTER);
-    create(&job).unwrap_err();
+    create(&job, || ()).unwrap_err();
     fixture.in_main("echo work > ../new/mine");
     take_back(job, SystemTime::now() + std::time::Duration::from_secs(600)).unwrap_err();
     assert_eq!(fixture.in_main("cat ../new/mine"), "work\n");
