@@ -101,7 +101,11 @@ impl Dialogue for Connection {
             Ok(Received::Text(text)) => self.handle_request(&text),
             Ok(Received::Frame(bytes)) => self.handle_frame(bytes),
             Err(error) => {
-                let code = if error.code == Code::LimitReached { 1009 } else { 1002 };
+                let code = match error.code {
+                    Code::LimitReached => 1009,
+                    Code::ParseError => 1007,
+                    _ => 1002,
+                };
                 Err(Farewell { code, error: Some(error) })
             }
         }

@@ -55,7 +55,9 @@ impl Receiver {
         }
         text.bytes.extend_from_slice(&piece.data);
         if text.bytes.len() == text.total as usize {
-            return String::from_utf8(text.bytes).map(Some).map_err(malformed);
+            let not_text =
+                |cause| Error::new(Code::ParseError, format!("a text is not UTF-8: {cause}"));
+            return String::from_utf8(text.bytes).map(Some).map_err(not_text);
         }
         if self.partial.len() >= self.max_partial {
             return over(format!("more than {} messages are partly sent", self.max_partial));

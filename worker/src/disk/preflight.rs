@@ -19,6 +19,8 @@ use crate::blocking::Calls;
 
 /// Many times what a busy disk needs, and short enough that a terminal still opens at once.
 const DISK_TIMEOUT: Duration = Duration::from_millis(500);
+/// Longer, since skipping a folder that was only slow to wake could run another version of a program.
+const PATH_TIMEOUT: Duration = Duration::from_millis(1500);
 const EXIT_POLL: Duration = Duration::from_millis(50);
 
 /// By the folder in which the TMPDIR is made.
@@ -101,7 +103,7 @@ fn skipped_folders(program: String, folders: Vec<PathBuf>) -> Vec<PathBuf> {
         found.fetch_or(is_found, Ordering::Relaxed);
         is_found
     };
-    let answers = LOOKUPS.map(folders.clone(), DISK_TIMEOUT, is_found);
+    let answers = LOOKUPS.map(folders.clone(), PATH_TIMEOUT, is_found);
     let first = answers.iter().position(|answer| *answer == Some(true)).unwrap_or(0);
     let before = folders.into_iter().zip(answers).take(first);
     before.filter(|(_, answer)| answer.is_none()).map(|(folder, _)| folder).collect()

@@ -63,7 +63,7 @@ pub(super) struct Stream {
 
 enum Link {
     Attaching(BoxFuture<'static, berth_shared::Result<Upstream>>),
-    Attached(Upstream),
+    Attached(Box<Upstream>),
     /// The terminal has ended and keeps its pane. This attaches again if it is restarted.
     Ended(BoxFuture<'static, berth_shared::Result<Upstream>>),
     Over,
@@ -192,7 +192,7 @@ impl Stream {
             (Step::Attach(Ok(upstream)), _) => {
                 self.relay.handle_attached(&upstream.attached);
                 *is_troubled = false;
-                Link::Attached(upstream)
+                Link::Attached(Box::new(upstream))
             }
             (Step::Attach(Err(Error { code: Code::TerminalClosed, .. })), _) => Link::Over,
             (Step::Attach(Err(error)), _) if is_passing(&error) => {

@@ -277,6 +277,7 @@ async fn pieces_beyond_the_limits_close_the_socket_with_the_reason() {
         (&logged_in[..], vec![piece(1, limits::MESSAGE_BYTES as u32 + 1, 0)], "limit_reached"),
         (&logged_in, (0..5).map(|number| piece(number, 9, 0)).collect(), "limit_reached"),
         (&logged_in, vec![piece(1, 9, 0), piece(1, 9, 2)], "invalid_request"),
+        (&logged_in, vec![Piece { data: b"\xff"[..].into(), ..piece(1, 1, 0) }], "parse_error"),
         (&[], vec![piece(1, 9, 0)], "unauthorized"),
     ];
     for (headers, pieces, code) in cases {
