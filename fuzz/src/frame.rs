@@ -29,7 +29,9 @@ fn check_pacing(bytes: &[u8]) {
         Ok(Received::Nothing) => assert!(pacer.progress().done < pacer.progress().total),
         Ok(Received::Text(text)) => assert!(text.as_bytes().ends_with(&bytes[HEADER_BYTES..])),
         Ok(Received::Frame(frame)) => assert_eq!(frame, bytes),
-        Err(error) => assert!([Code::InvalidRequest, Code::LimitReached].contains(&error.code)),
+        Err(error) => assert!(
+            [Code::InvalidRequest, Code::ParseError, Code::LimitReached].contains(&error.code)
+        ),
     }
 }
 

@@ -145,7 +145,7 @@ fn pieces_that_do_not_fit_together_are_refused() {
         (piece(1, 4, 3, b"c"), Code::InvalidRequest),
         (piece(1, 5, 2, b"c"), Code::InvalidRequest),
         (piece(1, 4, 2, b"cde"), Code::InvalidRequest),
-        (piece(1, 4, 2, b"c\xff"), Code::InvalidRequest),
+        (piece(1, 4, 2, b"c\xff"), Code::ParseError),
         (piece(2, 4, 0, b"a"), Code::LimitReached),
         (piece(2, 9, 0, b"123456789"), Code::LimitReached),
     ];
