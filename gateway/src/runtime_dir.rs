@@ -213,6 +213,11 @@ pub fn add_departed(dir: &RuntimeDir, digests: &[u8]) {
     }
 }
 
+/// When a file last came into the workers' folder or left it.
+pub fn workers_changed_at(dir: &RuntimeDir) -> Option<std::time::SystemTime> {
+    fs::metadata(dir.workers()).and_then(|folder| folder.modified()).ok()
+}
+
 /// The terminals that have a report, and those that have a checkpoint.
 pub fn list_workers(dir: &RuntimeDir) -> (Vec<TerminalId>, Vec<TerminalId>) {
     let (mut reports, mut checkpoints) = (Vec::new(), Vec::new());

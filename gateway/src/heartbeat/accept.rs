@@ -50,10 +50,14 @@ impl Door {
     }
 
     /// Runs what serves the connection, until that ends or the connection has to give way.
-    pub async fn run(self, serving: impl Future<Output = ()>) {
-        match self {
-            Self::Owner => serving.await,
-            Self::Network { admission, .. } => admission.run(serving).await,
+    pub fn run(self, serving: impl Future<Output = ()>) -> impl Future<Output = ()> {
+        // Each async function that it is passed to would otherwise keep room for a copy of it.
+        let serving = Box::pin(serving);
+        async move {
+            match self {
+                Self::Owner => serving.await,
+                Self::Network { admission, .. } => admission.run(serving).await,
+            }
         }
     }
 }

@@ -62,6 +62,9 @@ pub const BLOCKING_THREADS: usize = 16;
 const STORE_COURTESY: Duration = Duration::from_secs(1);
 /// How often the runtime directory is checked, and what has expired is dropped.
 const ROUND: Duration = Duration::from_secs(2);
+/// Listing the files of a thousand workers takes milliseconds. So while their folder is unchanged,
+/// only every so many rounds look there for a worker that nobody supervises.
+const ROUNDS_PER_IDLE_SEARCH: u32 = 15;
 /// What each step of stopping may take.
 const STOP_STEP: Duration = Duration::from_millis(900);
 
@@ -216,6 +219,8 @@ impl Server {
     }
 
     async fn make_rounds(self: Arc<Self>, mut claim: Claim, relisten: mpsc::Sender<UnixListener>) {
+        let mut workers_changed_at = None;
+        let mut unchanged_rounds = 0u32;
         loop {
             tokio::time::sleep(ROUND).await;
             if self.health.stopping.is_cancelled() {
@@ -235,7 +240,15 @@ impl Server {
                 }
                 Err(error) => tracing::warn!(%error, "cannot restore the runtime directory"),
             }
-            self.adopt_strays().await;
+            let dir = self.config.runtime_dir.clone();
+            let changed_at = blocking(move || runtime_dir::workers_changed_at(&dir)).await;
+            unchanged_rounds =
+                if changed_at == workers_changed_at { unchanged_rounds + 1 } else { 0 };
+            workers_changed_at = changed_at;
+            // Twice after a change, since the folder's clock does not tell two quick ones apart.
+            if unchanged_rounds < 2 || unchanged_rounds.is_multiple_of(ROUNDS_PER_IDLE_SEARCH) {
+                self.adopt_strays().await;
+            }
             self.review_custody().await;
             self.close_stray_pages();
             self.apply(|registry| registry.expire(&self.config.retention, Timestamp::now()));
