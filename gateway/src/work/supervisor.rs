@@ -10,7 +10,7 @@ use std::time::Duration;
 use berth_shared::cgroup::Cgroup;
 use berth_shared::ipc::disk::{RemoveTmpDir, Sweep};
 use berth_shared::ipc::record::TerminalRecord;
-use berth_shared::ipc::terminal::{BEAT_INTERVAL, Call, Notice, Report};
+use berth_shared::ipc::terminal::{BEAT_INTERVAL, BEATS_PER_NOTICE, Call, Notice, Report};
 use berth_shared::process::{Identity, Verdict};
 use berth_shared::terminal::{Cause, State};
 use berth_shared::time::Timestamp;
@@ -23,8 +23,9 @@ use super::link::{self, ANSWER_DEADLINE, Link, Process};
 use super::{Server, blocking};
 use crate::runtime_dir;
 
-/// Two beats missed, and some.
-const SILENCE: Duration = Duration::from_secs(2 * BEAT_INTERVAL.as_secs() + 1);
+/// Two of a worker's notices missed, and a second more.
+const SILENCE: Duration =
+    Duration::from_secs(2 * BEATS_PER_NOTICE as u64 * BEAT_INTERVAL.as_secs() + 1);
 const RETRY_PAUSES: std::ops::RangeInclusive<Duration> =
     Duration::from_millis(10)..=Duration::from_secs(2);
 /// How often a closing terminal's worker is asked whether it is still at it.

@@ -23,8 +23,11 @@ use crate::time::{Span, Timestamp};
 pub const PROTOCOL: u32 = 1;
 pub const OLDEST_PROTOCOL: u32 = 1;
 
-/// How often a worker shows that it is alive, and checks that its files are still there.
+/// How often a worker checks that its files are still there.
 pub const BEAT_INTERVAL: std::time::Duration = std::time::Duration::from_secs(5);
+/// A worker shows that it is alive at one beat in this many. These notices are a large part of what
+/// an idle fleet costs, and any call finds a silent worker sooner.
+pub const BEATS_PER_NOTICE: u32 = 2;
 /// How long a program may take to start. Only a stalled directory or executable takes longer.
 pub const START_DEADLINE: std::time::Duration = std::time::Duration::from_secs(7);
 

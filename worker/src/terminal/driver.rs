@@ -270,7 +270,9 @@ impl Worker {
         let beat = self.schedule.take_beat(now);
         if beat {
             self.files.restore(&self.report);
-            self.notify(&Notice::Beat);
+            if self.schedule.beat_has_notice() {
+                self.notify(&Notice::Beat);
+            }
         }
         let (offset, ended) = (self.output.ring().end(), self.lifecycle.state() == State::Ended);
         if self.schedule.take_offset(offset, ended, now) {

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use berth_shared::ipc::terminal::BEAT_INTERVAL;
+use berth_shared::ipc::terminal::{BEAT_INTERVAL, BEATS_PER_NOTICE};
 
 /// Workers beat together in this many groups. A beat by itself runs on cold caches and wakes the
 /// gateway for one message, and all at once would hold up an echo. Prime, as pids come in strides.
@@ -29,6 +29,8 @@ pub struct Schedule {
     told_offset: (u64, Instant),
     offset_is_stale: bool,
     beat: Instant,
+    /// How many beats have been taken.
+    beats: u32,
     /// The first and the last change since the last checkpoint.
     unsaved: Option<(Instant, Instant)>,
     checkpoint_allowed: Instant,
@@ -48,6 +50,7 @@ impl Schedule {
             told_offset: (0, now),
             offset_is_stale: false,
             beat,
+            beats: 0,
             unsaved: None,
             checkpoint_allowed: now,
             cleared: false,
@@ -94,8 +97,14 @@ impl Schedule {
         let due = now >= self.beat;
         if due {
             self.beat = now + BEAT_INTERVAL - into_interval(now - self.beat);
+            self.beats += 1;
         }
         due
+    }
+
+    /// Whether the gateway is told of the beat that was taken last.
+    pub fn beat_has_notice(&self) -> bool {
+        self.beats.is_multiple_of(BEATS_PER_NOTICE)
     }
 
     /// Whether to tell of the title now, given that it `differs` from what was last told.
