@@ -64,6 +64,11 @@ pub struct Hooks {
     pub copy: Vec<String>,
     /// Folders of the main checkout to link into a new worktree.
     pub link: Vec<String>,
+    /// Patterns of ignored files and folders that a removal may delete without saving them.
+    // Left out when empty, so that the hash of a file without this key is the one on record.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[ts(as = "Option<Vec<String>>", optional)]
+    pub disposable: Vec<String>,
     pub timeout: Option<Span>,
     /// SHA-256 of all the above, which `repo.trust` pins.
     pub hash: String,
@@ -220,6 +225,15 @@ pub struct Rescue {
     pub bundles: Vec<String>,
     /// A shell command that puts everything back. It takes another folder as an argument.
     pub restore: String,
+}
+
+/// An ignored folder that no tool is known to rebuild, which a removal moves into a rescue.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, TS)]
+pub struct KeptFolder {
+    /// From the top of the worktree.
+    pub path: String,
+    /// The size of its files.
+    pub bytes: u64,
 }
 
 /// A process that is not Berth's to stop, with its directory or an open file in a worktree.

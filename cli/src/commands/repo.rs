@@ -108,12 +108,13 @@ fn review(review: &HookReview) -> String {
     let mut text = format!("{} ({trust}), hash {}\n", hooks.source, hooks.hash);
     let lines =
         |script: &Option<String>| script.iter().flat_map(|s| s.lines()).map(String::from).collect();
-    let sections: [(_, Vec<String>); 5] = [
+    let sections: [(_, Vec<String>); 6] = [
         ("setup", lines(&hooks.setup)),
         ("archive", lines(&hooks.archive)),
         ("timeout", hooks.timeout.iter().map(ToString::to_string).collect()),
         ("copy", hooks.copy.clone()),
         ("link", hooks.link.clone()),
+        ("disposable", hooks.disposable.clone()),
     ];
     for (title, lines) in sections.iter().filter(|(_, lines)| !lines.is_empty()) {
         text += &format!("{title}:\n");

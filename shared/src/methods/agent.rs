@@ -106,7 +106,9 @@ results! {
         pub removed: bool,
         /// Why it is not, as `would_lose_work`; null if it is gone or was to be kept.
         pub kept: Option<crate::Error>,
-        /// Where a forced release saved the work.
+        /// Ignored folders that were moved into a rescue, the largest first.
+        pub kept_folders: Vec<crate::worktree::KeptFolder>,
+        /// Where those, and the work of a forced release, were saved.
         pub rescues: Vec<crate::worktree::Rescue>,
         /// Such as that the branch is kept, because it is not merged.
         pub warnings: Vec<String>,

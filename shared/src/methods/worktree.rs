@@ -5,7 +5,7 @@
 
 use super::{params, results};
 use crate::ids::{RepoId, TerminalId, WorktreeId};
-use crate::worktree::{Hooks, Loss, Occupant, Repo, Rescue, Worktree};
+use crate::worktree::{Hooks, KeptFolder, Loss, Occupant, Repo, Rescue, Worktree};
 
 params! {
     /// Makes a git repository known to the server. Adding it again returns it.
@@ -136,7 +136,9 @@ results! {
         /// What exists only in the worktree, up to a limit.
         pub losses: Vec<Loss>,
         pub loss_count: u64,
-        /// Where forced removals saved it, oldest first.
+        /// Ignored folders that go into a rescue, the largest first. They refuse nothing.
+        pub kept_folders: Vec<KeptFolder>,
+        /// Where the losses and the kept folders were saved, oldest first.
         pub rescues: Vec<Rescue>,
         /// The archive hook.
         pub hook: Option<String>,

@@ -542,11 +542,28 @@ copy: Array<string>,
 /**
  * Folders of the main checkout to link into a new worktree.
  */
-link: Array<string>, timeout: Span | null, 
+link: Array<string>, 
+/**
+ * Patterns of ignored files and folders that a removal may delete without saving them.
+ */
+disposable?: Array<string>, timeout: Span | null, 
 /**
  * SHA-256 of all the above, which `repo.trust` pins.
  */
 hash: string, };
+
+/**
+ * An ignored folder that no tool is known to rebuild, which a removal moves into a rescue.
+ */
+export type KeptFolder = { 
+/**
+ * From the top of the worktree.
+ */
+path: string, 
+/**
+ * The size of its files.
+ */
+bytes: number, };
 
 /**
  * Limits on a terminal's processes, or on all terminals together. Null is no limit.
@@ -863,7 +880,11 @@ removed: boolean,
  */
 kept: Failure | null, 
 /**
- * Where a forced release saved the work.
+ * Ignored folders that were moved into a rescue, the largest first.
+ */
+keptFolders: Array<KeptFolder>, 
+/**
+ * Where those, and the work of a forced release, were saved.
  */
 rescues: Array<Rescue>, 
 /**
@@ -932,7 +953,11 @@ removed: boolean, id: WorktreeId | null, path: string | null,
  */
 losses: Array<Loss>, lossCount: number, 
 /**
- * Where forced removals saved it, oldest first.
+ * Ignored folders that go into a rescue, the largest first. They refuse nothing.
+ */
+keptFolders: Array<KeptFolder>, 
+/**
+ * Where the losses and the kept folders were saved, oldest first.
  */
 rescues: Array<Rescue>, 
 /**

@@ -57,9 +57,10 @@ impl Server {
         let terminal = self.fleet.read(|registry| registry.terminal(id)).unwrap_or(closed);
         self.journal.durable().await?;
         let removed = terminal.worktree.as_ref().is_none_or(|id| self.repos.view(id).is_none());
-        let Removal { rescues, warnings, .. } = removal;
+        let Removal { kept_folders, rescues, warnings, .. } = removal;
         let kept = kept.filter(|_| !removed);
-        Ok(Released { terminal, removed, kept, rescues, warnings, children: Vec::new() })
+        let children = Vec::new();
+        Ok(Released { terminal, removed, kept, kept_folders, rescues, warnings, children })
     }
 
     async fn remove_worktree_of(&self, record: &TerminalRecord, how: Release) -> Result<Removal> {

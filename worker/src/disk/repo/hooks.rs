@@ -36,6 +36,7 @@ struct Scripts {
 struct Files {
     copy: Vec<String>,
     link: Vec<String>,
+    disposable: Vec<String>,
 }
 
 /// Orca's file has more keys, which are not Berth's to judge.
@@ -117,7 +118,7 @@ fn parse(source: &str, text: &str) -> Result<Option<Hooks>, String> {
         let link = worktree.and_then(|worktree| worktree.shared_directories).unwrap_or_default();
         BerthFile {
             hooks: Scripts { setup, archive, timeout: None },
-            files: Files { copy: Vec::new(), link },
+            files: Files { link, ..Files::default() },
         }
     };
     let mut hooks = Hooks {
@@ -126,6 +127,7 @@ fn parse(source: &str, text: &str) -> Result<Option<Hooks>, String> {
         archive: script("archive", scripts.archive)?,
         copy: files.copy.iter().map(|entry| pattern(entry)).collect::<Result<_, _>>()?,
         link: files.link.iter().map(|entry| inside(entry)).collect::<Result<_, _>>()?,
+        disposable: files.disposable.iter().map(|it| pattern(it)).collect::<Result<_, _>>()?,
         timeout: scripts.timeout,
         hash: String::new(),
     };
@@ -135,7 +137,8 @@ fn parse(source: &str, text: &str) -> Result<Option<Hooks>, String> {
     // Of the meaning and not of the bytes, so that a new comment needs no new trust.
     hooks.hash = format!("{:x}", Sha256::digest(rpc::to_json(&hooks)));
     let scripted = hooks.setup.is_some() || hooks.archive.is_some();
-    Ok((scripted || !hooks.copy.is_empty() || !hooks.link.is_empty()).then_some(hooks))
+    let lists = [&hooks.copy, &hooks.link, &hooks.disposable];
+    Ok((scripted || lists.iter().any(|list| !list.is_empty())).then_some(hooks))
 }
 
 fn script(name: &str, text: Option<String>) -> Result<Option<String>, String> {

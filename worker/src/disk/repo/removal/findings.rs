@@ -19,6 +19,8 @@ pub struct Findings {
     pub files: BTreeMap<PathBuf, (LossKind, Option<String>)>,
     /// Wholly ignored folders.
     pub disposable: BTreeSet<PathBuf>,
+    /// Ignored folders that go into the rescue whole, each with its size. None is inside another.
+    pub kept_folders: BTreeMap<PathBuf, u64>,
     /// The worktree's git directory, if git can read it.
     pub admin: Option<PathBuf>,
     pub commits: Option<Commits>,
