@@ -116,6 +116,8 @@ pub const PATH_BYTES: usize = 4 * KIB;
 pub const LISTED_FILES: usize = 5000;
 /// The losses that one reply names. All are counted, and all are saved.
 pub const LISTED_LOSSES: usize = 1000;
+/// The rescues that one reply lists, and that one drop may name: about a megabyte.
+pub const LISTED_RESCUES: usize = 2000;
 /// One `git.diff`: more than anyone reviews at once.
 pub const DIFF_BYTES: usize = 2 * MIB;
 /// One `files.read`. A longer file is read in several.

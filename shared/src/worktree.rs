@@ -214,6 +214,9 @@ pub enum LossKind {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct Rescue {
+    /// For `rescue.restore` and `rescue.drop`. The saves of a retried removal share one.
+    #[serde(default)]
+    pub id: String,
     /// Readable by its owner alone.
     pub folder: String,
     /// In the repository: a commit shaped like a stash, which also holds the lost commits.

@@ -8,6 +8,7 @@ pub mod mark;
 pub mod page;
 pub mod record;
 pub mod repo;
+pub mod rescue;
 pub mod screen;
 pub mod store;
 pub mod terminal;

@@ -256,7 +256,18 @@ pub struct RemovalRecord {
     pub delete_branch: bool,
     /// Set before the first file is deleted.
     pub cleared: Option<Cleared>,
+    #[serde(deserialize_with = "rescues_with_ids")]
     pub rescues: Vec<Rescue>,
     /// It waits for someone to ask again.
     pub failed: bool,
+}
+
+/// Records of the first release have no ids. There, a rescue's id is the name of its folder.
+fn rescues_with_ids<'de, D: serde::Deserializer<'de>>(stored: D) -> Result<Vec<Rescue>, D::Error> {
+    let mut rescues = Vec::<Rescue>::deserialize(stored)?;
+    for rescue in rescues.iter_mut().filter(|rescue| rescue.id.is_empty()) {
+        let name = rescue.folder.rsplit('/').next().unwrap_or_default();
+        rescue.id = name.strip_prefix("rescue-").unwrap_or(name).to_owned();
+    }
+    Ok(rescues)
 }

@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
+use super::rescue::Origin;
 use crate::error::Result;
 use crate::ids::WorktreeId;
 use crate::worktree::{Hooks, Loss, Occupant, Rescue};
@@ -180,6 +181,7 @@ messages! {
         pub cleared: Option<Cleared>,
         /// Save what is found, under this name.
         pub save_as: Option<String>,
+        pub origin: Origin,
         /// The workers of its terminals, whose processes are no strangers.
         pub workers: Vec<u32>,
     }

@@ -7,6 +7,7 @@ mod files;
 mod notes;
 mod orca;
 mod page;
+mod rescue;
 mod server;
 mod setup;
 mod terminal;
@@ -25,6 +26,7 @@ pub use self::files::*;
 pub use self::notes::*;
 pub use self::orca::*;
 pub use self::page::*;
+pub use self::rescue::*;
 pub use self::server::*;
 pub use self::setup::*;
 pub use self::terminal::*;
@@ -129,6 +131,9 @@ methods! {
     "worktree.list" WorktreeList -> Worktrees,
     "worktree.show" WorktreeShow -> Worktree,
     "worktree.rm" WorktreeRm -> Removal,
+    "rescue.list" RescueList -> Rescues,
+    "rescue.restore" RescueRestore -> Worktree,
+    "rescue.drop" RescueDrop -> Dropped,
     "agent.start" AgentStart -> Terminal,
     "agent.list" AgentList -> Agents,
     "agent.wait" AgentWait -> Terminal,

@@ -112,12 +112,13 @@ mod tests {
     use super::*;
 
     fn found(work: bool, saved: bool) -> Inspected {
-        let (folder, reference, archive, bundles, restore) = Default::default();
+        let (id, folder, reference, archive, bundles, restore) = Default::default();
         Inspected {
             losses: Vec::new(),
             loss_count: work.into(),
             cleared: Cleared { at: UNIX_EPOCH, disposable: Vec::new() },
             rescue: (work && saved).then_some(Rescue {
+                id,
                 folder,
                 reference,
                 archive,

@@ -3,6 +3,7 @@
 use berth_shared::error::quote;
 use berth_shared::ids::WorktreeId;
 use berth_shared::ipc::repo::{DropBranch, Inspect, Inspected};
+use berth_shared::ipc::rescue::Origin;
 use berth_shared::methods::{Removal, WorktreeRm};
 use berth_shared::terminal::Liveness;
 use berth_shared::worktree::Hooks;
@@ -110,9 +111,15 @@ impl Repos {
             protect(catalog, id)?;
             let ((repo, site), record) = (catalog.site(id)?, &catalog.tree(id)?.record);
             let cleared = record.removal.as_ref().and_then(|removal| removal.cleared.clone());
+            let origin = Origin {
+                id: Some(id.clone()),
+                name: record.name.clone(),
+                branch: record.branch.clone(),
+                base: record.base.clone(),
+            };
             Ok::<_, Error>((
                 repo,
-                Inspect { site, copies: record.copies.clone(), cleared, save_as, workers },
+                Inspect { site, copies: record.copies.clone(), cleared, save_as, origin, workers },
             ))
         })?;
         self.run_long(&repo, &job.site.clone(), job).await

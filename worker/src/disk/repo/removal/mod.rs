@@ -41,7 +41,7 @@ pub fn inspect(job: &Inspect) -> Result<Inspected> {
     let loss_count = losses.len() as u64;
     losses.truncate(limits::LISTED_LOSSES);
     let name = job.save_as.as_ref().filter(|_| loss_count > 0);
-    let rescue = name.map(|name| rescue::save(&job.site, &walker, &findings, name)).transpose()?;
+    let rescue = name.map(|name| rescue::save(job, &walker, &findings, name)).transpose()?;
     let mut disposable: Vec<_> = findings.disposable.iter().collect();
     disposable.sort_by_key(|dir| dir.components().count());
     let disposable =

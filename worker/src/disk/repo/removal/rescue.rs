@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use berth_shared::ipc::repo::Site;
+use berth_shared::ipc::repo::{Inspect, Site};
 use berth_shared::worktree::Rescue;
 use berth_shared::{Code, Error, Result, filename};
 use sha2::{Digest, Sha256};
@@ -20,7 +20,8 @@ use crate::disk::repo::{cannot, layout};
 const ARCHIVE: &str = "files.tar";
 const SCRIPT: &str = "restore.sh";
 
-pub fn save(site: &Site, walker: &Walker, findings: &Findings, name: &str) -> Result<Rescue> {
+pub fn save(job: &Inspect, walker: &Walker, findings: &Findings, name: &str) -> Result<Rescue> {
+    let site = &job.site;
     // With the repository's own history, where it is on the same disk and outlives Berth's state.
     let folder = if layout::is_git_dir(&site.repo.common) {
         site.repo.common.join("berth/rescue").join(name)
@@ -88,6 +89,7 @@ fn fill(
         }
     }
     Ok(Rescue {
+        id: name.to_owned(),
         folder: filename::encode(folder),
         reference,
         archive: filename::encode(folder.join(ARCHIVE)),

@@ -56,7 +56,8 @@ impl Fixture {
 
     fn job(&self) -> Inspect {
         let (site, copies) = (self.site.clone(), self.copies.clone());
-        Inspect { site, copies, cleared: None, save_as: None, workers: Vec::new() }
+        let origin = Default::default();
+        Inspect { site, copies, cleared: None, save_as: None, origin, workers: Vec::new() }
     }
 
     fn inspect(&self) -> Inspected {
