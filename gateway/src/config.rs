@@ -101,6 +101,8 @@ pub struct Retention {
 pub struct WorktreeConfig {
     /// Holds a folder for each repository's worktrees; if absent, that folder is beside it.
     pub dir: Option<PathBuf>,
+    /// For the fetch before a create.
+    pub fetch_timeout: Duration,
     /// For hooks whose file sets no limit.
     pub hook_timeout: Duration,
     /// Shared out among the worktrees.
@@ -171,6 +173,7 @@ impl Config {
             },
             worktrees: WorktreeConfig {
                 dir: None,
+                fetch_timeout: Duration::from_secs(60),
                 hook_timeout: Duration::from_secs(600),
                 // Above what dev servers take by default, below the kernel's ephemeral ports.
                 ports: 10_000..=29_999,

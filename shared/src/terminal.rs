@@ -75,6 +75,10 @@ pub struct Agent {
     pub parent: Option<TerminalId>,
     /// When its release ended.
     pub released_at: Option<Timestamp>,
+    /// Those of its worktree's create.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[ts(as = "Option<Vec<String>>", optional)]
+    pub warnings: Vec<String>,
 }
 
 /// Within one incarnation the state only moves forward, in this order.

@@ -103,6 +103,10 @@ pub struct Worktree {
     pub removal: Option<Progress>,
     /// Why the last removal or scan failed.
     pub problem: Option<String>,
+    /// What its maker should know of how it was made, such as that the base was behind.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[ts(as = "Option<Vec<String>>", optional)]
+    pub warnings: Vec<String>,
     #[serde(default, skip_serializing_if = "Notes::is_empty")]
     #[ts(as = "Option<Notes>", optional)]
     pub notes: Notes,

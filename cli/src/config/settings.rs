@@ -30,7 +30,8 @@ const MOST_HISTORY_LINES: usize = 10_000_000;
 /// The gateway holds the record of every kept terminal in memory.
 const MOST_KEPT: usize = 1_000_000;
 const MOST_KEPT_BYTES: u64 = 1 << 40;
-const HOOK_TIMEOUTS: std::ops::RangeInclusive<Duration> =
+/// Of a hook or a fetch.
+const JOB_TIMEOUTS: std::ops::RangeInclusive<Duration> =
     Duration::from_millis(100)..=Duration::from_secs(86_400);
 /// Each is a browser of its own.
 const MOST_PAGES: usize = 64;
@@ -120,8 +121,12 @@ pub const SETTINGS: &[Setting] = &[
     setting!("retention.bytes", retention.bytes = |value| value.size(MOST_KEPT_BYTES)?),
     setting!("worktrees.dir", worktrees.dir = |value| Some(value.path()?)),
     setting!(
+        "worktrees.fetchTimeout",
+        worktrees.fetch_timeout = |value| value.duration(JOB_TIMEOUTS)?
+    ),
+    setting!(
         "worktrees.hookTimeout",
-        worktrees.hook_timeout = |value| value.duration(HOOK_TIMEOUTS)?
+        worktrees.hook_timeout = |value| value.duration(JOB_TIMEOUTS)?
     ),
     setting!(
         "worktrees.ports",

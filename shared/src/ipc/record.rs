@@ -239,6 +239,9 @@ pub struct WorktreeRecord {
     pub removal: Option<RemovalRecord>,
     /// Why the last create or removal did not finish.
     pub problem: Option<String>,
+    /// What its create had to say.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     /// Its last word in the mirror, which keeps it until the store has committed the deletion.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub gone: bool,

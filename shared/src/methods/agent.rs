@@ -25,10 +25,13 @@ params! {
         pub prompt: Option<String>,
         /// The terminal on whose behalf it is started.
         pub parent: Option<TerminalId>,
-        /// Where the branch starts; the HEAD of the main checkout if absent.
+        /// Where the branch starts. If absent: a remote's branch of this name, which it then
+        /// tracks, or else the HEAD of the main checkout.
         pub base: Option<String>,
-        /// Check out the branch that already has this name. A release keeps it.
+        /// Check out the branch that already has this name, here or on a remote. A release keeps it.
         pub existing: Option<bool>,
+        /// Fetch from the repository's remotes first.
+        pub fetch: Option<bool>,
         /// Copy nothing and run no setup hook.
         pub no_hooks: Option<bool>,
         pub env: Option<BTreeMap<String, String>>,

@@ -47,10 +47,13 @@ params! {
         pub repo: String,
         /// Of the worktree and of its branch.
         pub name: String,
-        /// Where the branch starts; the HEAD of the main checkout if absent.
+        /// Where the branch starts. If absent: a remote's branch of this name, which it then
+        /// tracks, or else the HEAD of the main checkout.
         pub base: Option<String>,
-        /// Check out the branch that already has this name.
+        /// Check out the branch that already has this name, here or on a remote.
         pub existing: Option<bool>,
+        /// Fetch from the repository's remotes first.
+        pub fetch: Option<bool>,
         /// An absolute path for the folder, in place of the usual one.
         pub path: Option<String>,
         /// Copy nothing and run no setup hook.

@@ -7,6 +7,7 @@ use berth_shared::time::Span;
 
 use crate::commands::terminal::{Resources, Surroundings};
 use crate::context::Context;
+use crate::output::note;
 use crate::selector::selector;
 
 #[derive(clap::Args)]
@@ -21,12 +22,15 @@ pub struct Start {
     /// Typed and submitted once the program reads its terminal
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     prompt: Option<String>,
-    /// Where the branch starts [default: the HEAD of the main checkout]
+    /// Where the branch starts [default: a remote's branch of this name, else the main checkout's HEAD]
     #[arg(long, value_name = "REF", allow_hyphen_values = true)]
     base: Option<String>,
-    /// Check out the branch that already has this name
+    /// Check out the branch that already has this name, here or on a remote
     #[arg(long, conflicts_with = "base")]
     existing: bool,
+    /// Fetch from the repository's remotes first
+    #[arg(long)]
+    fetch: bool,
     /// Copy nothing and run no setup hook
     #[arg(long)]
     no_hooks: bool,
@@ -68,6 +72,8 @@ impl Start {
             parent,
             base: self.base,
             existing: Some(self.existing),
+            // Left out unless asked for, since the server of another host may be older.
+            fetch: self.fetch.then_some(true),
             no_hooks: Some(self.no_hooks),
             env: self.surroundings.variables(),
             // With a key, a repeat after a lost reply cannot start what has been released.
@@ -83,7 +89,11 @@ impl Start {
             release_after: self.release_after,
         };
         let reply = link.call(&params).await?;
-        context.output.result(&reply.json, || reply.value.id.to_string());
+        context.output.result(&reply.json, || {
+            let warnings = reply.value.agent.iter().flat_map(|agent| &agent.warnings);
+            warnings.for_each(|warning| note(&format!("warning: {warning}")));
+            reply.value.id.to_string()
+        });
         Ok(())
     }
 }

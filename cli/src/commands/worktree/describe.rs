@@ -65,6 +65,7 @@ pub fn one(context: &Context, worktree: &Worktree) -> String {
         ("state", Some(state(worktree))),
         ("removal", worktree.removal.as_ref().map(progress)),
         ("problem", worktree.problem.clone()),
+        ("when made", Some(worktree.warnings.join("; "))),
         ("path", Some(worktree.path.clone())),
         ("repository", Some(worktree.repo.to_string())),
         ("branch", Some(worktree.branch.clone().unwrap_or_else(|| "(detached)".to_owned()))),

@@ -57,12 +57,15 @@ pub struct Create {
     /// Of the worktree and of its branch
     #[arg(long, allow_hyphen_values = true)]
     name: String,
-    /// Where the branch starts [default: the HEAD of the main checkout]
+    /// Where the branch starts [default: a remote's branch of this name, else the main checkout's HEAD]
     #[arg(long, value_name = "REF", allow_hyphen_values = true)]
     base: Option<String>,
-    /// Check out the branch that already has this name
+    /// Check out the branch that already has this name, here or on a remote
     #[arg(long, conflicts_with = "base")]
     existing: bool,
+    /// Fetch from the repository's remotes first
+    #[arg(long)]
+    fetch: bool,
     /// Its folder [default: REPO.worktrees/NAME, beside the repository]
     #[arg(long, value_name = "DIR", allow_hyphen_values = true)]
     path: Option<String>,
@@ -125,12 +128,17 @@ impl Create {
             name: self.name,
             base: self.base,
             existing: Some(self.existing),
+            // Left out unless asked for, since the server of another host may be older.
+            fetch: self.fetch.then_some(true),
             path: self.path.map(|path| absolute(context, "--path", path)).transpose()?,
             no_hooks: Some(self.no_hooks),
             no_wait: Some(self.no_wait),
             key: Some(key),
         };
-        let created = context.call(params, |worktree| escape(&worktree.path)).await;
-        created.inspect_err(|error| describe::hook_output(context, error))
+        let created = context.call(params, |worktree| {
+            worktree.warnings.iter().for_each(|warning| note(&format!("warning: {warning}")));
+            escape(&worktree.path)
+        });
+        created.await.inspect_err(|error| describe::hook_output(context, error))
     }
 }

@@ -39,6 +39,7 @@ pub async fn create(door: &Door, params: &Params) -> Result<Value> {
     };
     let mut warnings = Vec::new();
     let mut worktree = make(door, params, asked, &mut warnings).await?;
+    warnings.append(&mut worktree.warnings);
 
     // The worktree is there now, so what goes wrong from here on must not hide it.
     if notes.values().any(Option::is_some) {

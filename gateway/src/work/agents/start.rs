@@ -39,12 +39,13 @@ impl Server {
             return Ok(first);
         }
         self.check_parent(asked)?;
-        let record = Box::new(AgentRecord {
+        let mut record = Box::new(AgentRecord {
             shown: Agent {
                 name: asked.name.clone(),
                 repo: repo.clone(),
                 parent: asked.parent.clone(),
                 released_at: None,
+                warnings: Vec::new(),
             },
             prompt: asked.prompt.clone(),
             owns_branch: asked.existing != Some(true),
@@ -54,6 +55,7 @@ impl Server {
         });
         let started = async {
             let worktree = self.make_worktree(&repo, asked).await?;
+            record.shown.warnings = worktree.warnings;
             self.check_parent(asked)?;
             let terminal = create(worktree.id.clone(), record).await?;
             if terminal.worktree.as_ref() != Some(&worktree.id) {
@@ -135,6 +137,7 @@ impl Server {
             name: asked.name.clone(),
             base: asked.base.clone(),
             existing: asked.existing,
+            fetch: asked.fetch,
             no_hooks: asked.no_hooks,
             key: Some(key(repo, asked)),
             ..WorktreeCreate::default()

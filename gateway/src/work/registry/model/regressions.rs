@@ -95,7 +95,13 @@ fn a_child_that_waited_does_not_start_once_its_parent_is_released_with_its_child
     let plain = world.gateway.registry.live().remove(0);
     let child_of = |parent: Option<TerminalId>| {
         let agent = AgentRecord {
-            shown: Agent { name: "a".into(), repo: RepoId::generate(), parent, released_at: None },
+            shown: Agent {
+                name: "a".into(),
+                repo: RepoId::generate(),
+                parent,
+                released_at: None,
+                warnings: Vec::new(),
+            },
             prompt: None,
             owns_branch: true,
             release_after: None,

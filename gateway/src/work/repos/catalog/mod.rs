@@ -133,6 +133,7 @@ impl Tree {
                 .as_ref()
                 .map(|removal| Progress { step: removal.step, deleted_files: self.deleted_files }),
             problem: record.problem.clone().or_else(|| self.scan_problem.clone()),
+            warnings: record.warnings.clone(),
         }
     }
 }

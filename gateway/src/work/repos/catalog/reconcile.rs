@@ -52,6 +52,7 @@ impl Catalog {
             archive: None,
             removal: None,
             problem: None,
+            warnings: Vec::new(),
             gone: false,
         }
     }
