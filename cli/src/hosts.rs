@@ -11,6 +11,7 @@ use berth_shared::error::quote;
 use berth_shared::{Code, Error, Result};
 use toml::Spanned;
 use toml::de::{DeString, DeValue};
+use toml_edit::{DocumentMut, Item, RawString};
 
 use crate::address::Address;
 use crate::args::Global;
@@ -20,7 +21,6 @@ use crate::config::{self, document::Document};
 pub const LOCAL: &str = "local";
 const NAME_BYTES: usize = 64;
 
-#[derive(serde::Serialize)]
 pub struct Host {
     /// The address of its page: `http` or `https`, with any base path.
     pub url: String,
@@ -38,11 +38,12 @@ pub struct Hosts(pub BTreeMap<String, Host>);
 
 impl Hosts {
     pub fn load(global: &Global) -> Result<Self> {
-        let Some(document) = Document::read(&path(global)?)? else {
-            return Ok(Self(BTreeMap::new()));
-        };
+        Document::read(&path(global)?)?.as_ref().map_or(Ok(Self(BTreeMap::new())), Self::read)
+    }
+
+    fn read(document: &Document) -> Result<Self> {
         let table = document.table()?;
-        let hosts = table.iter().map(|(name, fields)| read_host(&document, name, fields.get_ref()));
+        let hosts = table.iter().map(|(name, fields)| read_host(document, name, fields.get_ref()));
         hosts.collect::<Result<_>>().map(Self)
     }
 
@@ -55,18 +56,64 @@ impl Hosts {
     }
 
     /// Changes the file in one step, under a lock, so that commands run at once lose nothing.
-    pub fn update<T>(global: &Global, change: impl FnOnce(&mut Self) -> T) -> Result<T> {
+    pub fn update<T>(global: &Global, change: impl FnOnce(&mut HostsFile) -> T) -> Result<T> {
         let path = path(global)?;
         let failed = |cause| Error::storage(format_args!("write {}", path.display()), &cause);
         let folder = path.parent().unwrap_or(Path::new("/"));
         DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(failed)?;
         let lock = File::open(folder).map_err(failed)?;
         lock.lock().map_err(failed)?;
-        let mut hosts = Self::load(global)?;
-        let outcome = change(&mut hosts);
-        let text = toml::to_string(&hosts.0).map_err(Error::internal)?;
-        replace(&path, &text).and_then(|()| lock.sync_all()).map_err(failed)?;
+        let document = Document::read(&path)?;
+        // A file with a mistake is reported with its line, and left as it is.
+        document.as_ref().map(Self::read).transpose()?;
+        let text = document.map(|document| document.text).unwrap_or_default();
+        let mut file = HostsFile(text.parse().map_err(Error::internal)?);
+        let outcome = change(&mut file);
+        replace(&path, &file.0.to_string()).and_then(|()| lock.sync_all()).map_err(failed)?;
         Ok(outcome)
+    }
+}
+
+/// The file as its user laid it out, with its comments.
+pub struct HostsFile(DocumentMut);
+
+impl HostsFile {
+    /// Adds a host or replaces its fields, and says whether it was there before.
+    pub fn set(&mut self, name: &str, host: Host) -> bool {
+        let replaced = self.0.contains_key(name);
+        let fields = self.0.entry(name).or_insert_with(toml_edit::table);
+        for (key, text) in [("url", host.url), ("token", host.token)] {
+            let mut value = toml_edit::Value::from(text);
+            if let Some(old) = fields.get(key).and_then(Item::as_value) {
+                *value.decor_mut() = old.decor().clone();
+            }
+            fields[key] = Item::Value(value);
+        }
+        replaced
+    }
+
+    /// Removes a host with the comments inside its table, and says whether it was there. Those above
+    /// the table may be about the whole file, so they stay.
+    pub fn remove(&mut self, name: &str) -> bool {
+        let Some(removed) = self.0.remove(name) else { return false };
+        let Some(removed) = removed.as_table() else { return true };
+        let text =
+            |raw: Option<&RawString>| raw.and_then(RawString::as_str).unwrap_or("").to_owned();
+        let above = text(removed.decor().prefix());
+        if !above.contains('#') {
+            return true;
+        }
+        let mut tables = self.0.iter_mut().filter_map(|(_, item)| item.as_table_mut());
+        let next = tables.find(|table| table.position() > removed.position());
+        drop(tables);
+        if let Some(next) = next {
+            let prefix = above + &text(next.decor().prefix());
+            next.decor_mut().set_prefix(prefix);
+        } else {
+            let trailing = above + &text(Some(self.0.trailing()));
+            self.0.set_trailing(trailing);
+        }
+        true
     }
 }
 

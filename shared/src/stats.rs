@@ -41,7 +41,7 @@ pub struct Stats {
     /// The creates that wait for memory, the first in line first.
     #[serde(default)]
     pub queued: Vec<Queued>,
-    /// The state directory and repositories whose disks do not answer.
+    /// The state directory, repositories, `terminal.tmpDir` and folders of `PATH` that do not answer.
     #[serde(default)]
     pub stalled_paths: Vec<String>,
     /// The daemons of ended terminals that are kept for their clients.

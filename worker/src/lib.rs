@@ -5,6 +5,7 @@ mod contain;
 mod disk;
 mod launch;
 mod page;
+mod siblings;
 mod store;
 mod sys;
 mod terminal;

@@ -5,6 +5,9 @@ use std::collections::HashSet;
 use berth_shared::process::{self, Handle};
 use rustix::process::Signal;
 
+use crate::siblings::is_sibling;
+use crate::terminal::KEEPER_NAME;
+
 /// A process as it was when it was looked at.
 #[derive(Debug, Clone, Copy)]
 pub struct Member {
@@ -21,6 +24,8 @@ pub struct Member {
     /// The page faults that it has taken itself.
     pub faults: u64,
     pub resident_pages: u64,
+    /// It calls itself a terminal's worker, which may be of any server.
+    pub is_named_as_worker: bool,
     ignored: u64,
 }
 
@@ -38,6 +43,7 @@ impl Member {
             ticks: stat.utime + stat.stime + (stat.cutime + stat.cstime).unsigned_abs(),
             faults: stat.minflt + stat.majflt,
             resident_pages: stat.rss,
+            is_named_as_worker: ["berth-terminal", KEEPER_NAME].contains(&stat.comm.as_str()),
             ignored: stat.sigignore,
         })
     }
@@ -63,7 +69,7 @@ pub fn all_but(is_left_out: impl Fn(u32) -> bool) -> Vec<Member> {
     numbered("/proc").filter(|pid| !is_left_out(*pid)).filter_map(Member::of).collect()
 }
 
-/// The living descendants of `root`, parents first.
+/// The living descendants of `root`, parents first, without [siblings](crate::siblings) and theirs.
 ///
 /// A killed parent that is stuck on a disk keeps its children, so the walk goes all the way down.
 pub fn descendants(root: u32) -> Vec<Member> {
@@ -78,7 +84,7 @@ pub fn descendants(root: u32) -> Vec<Member> {
         };
         for member in candidates {
             // A pid that was reused since the list was read has a parent outside the tree.
-            if known.contains(&member.parent) && known.insert(member.pid) {
+            if known.contains(&member.parent) && !is_sibling(&member) && known.insert(member.pid) {
                 parents.push(member.pid);
                 found.push(member);
             }
@@ -86,6 +92,14 @@ pub fn descendants(root: u32) -> Vec<Member> {
     }
     found.retain(|member| !member.zombie);
     found
+}
+
+/// Whether `root` has children, and all are [siblings](crate::siblings).
+pub fn has_only_siblings(root: u32) -> bool {
+    let children = children(root);
+    !children.is_empty()
+        && children.iter().all(|child| child.is_named_as_worker)
+        && children.iter().all(is_sibling)
 }
 
 /// A child is listed under the thread that started it, so every thread's list is read.

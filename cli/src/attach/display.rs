@@ -36,6 +36,11 @@ impl Display {
         Self { window, screen, incoming, greeting, notice, changes, stale, unwritten }
     }
 
+    /// Sends the user's terminal a question, which changes nothing on its screen.
+    pub fn ask(&mut self, query: &str) {
+        self.unwritten.extend(query.bytes());
+    }
+
     pub fn window(&self) -> Option<Size> {
         self.window
     }

@@ -1,6 +1,7 @@
 //! `berth attach`: a server's terminal, shown in the user's own.
 
 mod changes;
+mod colours;
 mod cropped;
 mod detach;
 mod display;

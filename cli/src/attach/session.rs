@@ -14,6 +14,7 @@ use rustix::process::Signal;
 use tokio::signal::unix;
 use tokio::time::Instant;
 
+use super::colours::{self, Colours};
 use super::detach::{DetachKey, Scanner};
 use super::input::Input;
 use super::tty::{self, CTRL_C, Fatal, Tty};
@@ -45,6 +46,7 @@ pub struct Session {
     fatal: Fatal,
     resizes: unix::Signal,
     scanner: Scanner,
+    colours: Colours,
     last_key: Instant,
     input: Input,
     client_id: ClientId,
@@ -52,7 +54,7 @@ pub struct Session {
     /// The first byte of output that has not been shown; `None` while a snapshot is needed.
     offset: Option<u64>,
     snapshot_offset: u64,
-    /// Whether the server is owed our size, and whether that claims the terminal's.
+    /// Whether the server is owed our size and colours, and whether that claims the terminal's.
     view_due: bool,
     claim: bool,
     writing: bool,
@@ -61,11 +63,12 @@ pub struct Session {
 impl Session {
     pub fn start(options: Options, greeting: String) -> Result<Self> {
         // Signals are caught first, so that none can end the process with the terminal raw.
-        Ok(Self {
+        let mut session = Self {
             fatal: Fatal::catch()?,
             resizes: tty::listen(Signal::WINCH)?,
             tty: Tty::take_over(greeting)?,
             scanner: options.detach_key.scanner(),
+            colours: Colours::default(),
             last_key: Instant::now(),
             input: Input::default(),
             client_id: ClientId::generate(),
@@ -76,7 +79,11 @@ impl Session {
             claim: true,
             writing: false,
             options,
-        })
+        };
+        if session.options.writes {
+            session.tty.display.ask(colours::QUERY);
+        }
+        Ok(session)
     }
 
     /// Typed bytes that the terminal is not known to have taken.
@@ -207,7 +214,8 @@ impl Session {
         let window = self.tty.display.window().filter(|_| self.options.writes);
         if let Some(Size { cols, rows }) = window.filter(|_| self.view_due) {
             let (cols, rows, claim) = (cols.into(), rows.into(), self.claim);
-            if stream.send(Body::View(View { cols, rows, claim, theme: None })).await.is_ok() {
+            let theme = self.colours.theme();
+            if stream.send(Body::View(View { cols, rows, claim, theme })).await.is_ok() {
                 (self.view_due, self.claim) = (false, false);
             }
         }
@@ -253,7 +261,13 @@ impl Session {
         Continue(())
     }
 
-    fn on_keys(&mut self, keys: &[u8]) -> ControlFlow<Ending> {
+    fn on_keys(&mut self, input: &[u8]) -> ControlFlow<Ending> {
+        let theme = self.colours.theme();
+        let keys = &self.colours.extract(input);
+        self.view_due |= self.colours.theme() != theme;
+        if keys.is_empty() {
+            return Continue(());
+        }
         if std::mem::replace(&mut self.last_key, Instant::now()).elapsed() > PASTE_GAP {
             self.scanner.pause();
         }

@@ -42,8 +42,7 @@ impl Command {
             Self::List => list(context),
             Self::Rm { name } => {
                 let known = Hosts::load(&context.global)?.0.contains_key(&name);
-                let remove = |hosts: &mut Hosts| hosts.0.remove(&name).is_some();
-                let removed = known && Hosts::update(&context.global, remove)?;
+                let removed = known && Hosts::update(&context.global, |file| file.remove(&name))?;
                 context.output.result(&json!({ "name": name, "removed": removed }), || {
                     escape(&match removed {
                         true => format!("Removed {name}."),
@@ -80,8 +79,7 @@ impl Add {
         };
         let host =
             Host { url: url.clone(), token: hosts::check_token(&token).map_err(Error::invalid)? };
-        let earlier = Hosts::update(&context.global, |hosts| hosts.0.insert(name.clone(), host))?;
-        let replaced = earlier.is_some();
+        let replaced = Hosts::update(&context.global, |file| file.set(&name, host))?;
         context.output.result(&json!({ "name": name, "url": url, "replaced": replaced }), || {
             let verb = if replaced { "Replaced" } else { "Added" };
             format!("{verb} {name}. Try: berth --host {name} terminal list")

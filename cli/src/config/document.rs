@@ -13,7 +13,7 @@ const FILE_BYTES: u64 = 1 << 20;
 
 pub struct Document {
     pub path: PathBuf,
-    text: String,
+    pub text: String,
 }
 
 impl Document {

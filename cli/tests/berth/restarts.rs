@@ -204,3 +204,56 @@ async fn a_restart_that_cannot_start_keeps_the_old_screen_and_exit() {
     wait_for_text(&client, &ended.id, "(?s)last words.*last words").await;
     finish(server).await;
 }
+
+#[tokio::test]
+async fn terminals_outlive_the_terminal_in_which_their_gateway_was_started() {
+    for kills_worker in [false, true] {
+        let (mut server, client) = start_with(hasty()).await;
+        let berth = binary();
+        let script = format!(
+            "until [ -e go ]; do sleep 0.02; done
+            setsid '{berth}' serve --listen 0 & until [ -e leave ]; do sleep 0.02; done"
+        );
+        let outer = sh(&client, &script).await;
+        server.kill(Signal::TERM).await.unwrap();
+        std::fs::write(server.home().join("go"), "").unwrap();
+        let client = until("the inner gateway", async || server.client().await.ok()).await;
+        let stats = cli(&server, &["stats"]).await;
+        let gateway = identity(stats["pid"].as_u64().unwrap() as u32);
+        let inner = shell(&client).await;
+        let outer_worker = worker_of(&outer);
+        server.processes();
+
+        if kills_worker {
+            signal(&outer_worker, Signal::KILL);
+        } else {
+            std::fs::write(server.home().join("leave"), "").unwrap();
+        }
+        wait_until_gone(&[gateway, outer_worker]).await;
+        server.start().await.unwrap();
+        let client = loaded(&server).await;
+        wait_for_exit(&client, &outer.id).await;
+        assert_eq!(lasting(&show(&client, &inner.id).await), lasting(&inner));
+        assert_responds(&client, &inner.id).await;
+        finish(server).await;
+    }
+}
+
+#[tokio::test]
+async fn another_server_inside_a_terminal_ends_with_it_and_so_do_its_terminals() {
+    let (server, client) = start_with(hasty()).await;
+    let berth = format!("'{}' --state-dir $PWD/other --runtime-dir $TMPDIR/r", binary());
+    let script = format!(
+        "{berth} serve --listen 0 &
+        until {berth} terminal create --json -- cat >inner.json; do sleep 0.05; done
+        echo created; exec cat"
+    );
+    let outer = sh(&client, &script).await;
+    wait_for_text(&client, &outer.id, "created").await;
+    let inner = std::fs::read(server.home().join("inner.json")).unwrap();
+    let inner: Terminal = serde_json::from_slice(&inner).unwrap();
+    let processes = [worker_of(&inner), identity(inner.pid.unwrap())];
+    close(&client, &outer.id).await;
+    assert_gone(&processes);
+    finish(server).await;
+}

@@ -119,8 +119,8 @@ impl Server {
         if let Some(terminal) = berth_shared::paths::variable("BERTH_TERMINAL_ID") {
             tracing::warn!(
                 ?terminal,
-                "this server runs inside a terminal, and will end with it, as will every terminal \
-                 that it starts; start it from a service or a login of its own"
+                "this server runs inside a terminal, and stops when that ends; start it from a \
+                 service or a login of its own"
             );
         }
         if !runtime_dir::is_in_memory(&config.runtime_dir) {

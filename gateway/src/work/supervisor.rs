@@ -92,7 +92,8 @@ impl Server {
         recent: bool,
     ) -> Option<Vec<u32>> {
         let TerminalRecord { id, worker, cgroup, .. } = run.clone();
-        let job = Sweep { id, worker, child, cgroup, recent };
+        let runtime_dir = self.config.runtime_dir.clone();
+        let job = Sweep { id, worker, child, cgroup, recent, runtime_dir };
         let swept = self.disk.sweep(job, SWEEP_DEADLINE).await;
         swept.inspect_err(|error| tracing::warn!(terminal = %run.id, %error, "cannot sweep")).ok()
     }

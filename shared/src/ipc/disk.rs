@@ -12,6 +12,7 @@ use super::repo::*;
 use crate::cgroup::Cgroup;
 use crate::ids::TerminalId;
 use crate::methods::{Changes, Diff, FileContent, Listing, Names, TerminalUpload, Uploaded};
+use crate::paths::RuntimeDir;
 use crate::process::Identity;
 use crate::stats::Sockets;
 
@@ -200,6 +201,8 @@ pub struct Sweep {
     pub cgroup: Option<Cgroup>,
     /// The worker was seen alive a moment ago, so the child's session id cannot have been reused.
     pub recent: bool,
+    /// Holds the reports of the other terminals' workers, which are never swept.
+    pub runtime_dir: RuntimeDir,
 }
 
 /// Sends one HTTP request. It resolves a name and reads certificates, and either may block.

@@ -24,7 +24,7 @@ mod width;
 pub use cue::Cue;
 pub use history::HistoryLimit;
 pub use modes::InputModes;
-pub use palette::Theme;
+pub use palette::{Theme, parse_color};
 pub use screen::{Passage, Screen, Size, Text};
 pub use width::width;
 

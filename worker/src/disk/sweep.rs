@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 
 use berth_shared::cgroup::Cgroup;
 use berth_shared::ipc::disk::Sweep;
-use berth_shared::process::{self, Verdict};
+use berth_shared::process::Verdict;
 use berth_shared::{Code, Error, Result};
 use rustix::process::Signal;
 
 use crate::blocking::Calls;
-use crate::terminal::KEEPER_NAME;
+use crate::siblings::{self, is_sibling};
 use crate::tree::{self, Member};
 
 /// A process that outlasts SIGKILL for this long is reported, and the gateway asks again later.
@@ -25,6 +25,7 @@ pub fn run(job: Sweep) -> Result<Vec<u32>> {
     if !job.worker.is_of_this_boot() {
         return Ok(Vec::new());
     }
+    siblings::set_server(&job.runtime_dir);
     let payload = job.cgroup.as_ref().map(Cgroup::payload);
     if let Verdict::Alive(worker) = job.worker.verify().map_err(Error::internal)? {
         // Stopped, it still inherits every orphan, so nothing can slip out of its tree.
@@ -111,7 +112,8 @@ fn orphans(job: &Sweep, known: &[Member], unread: &mut Option<u32>) -> Vec<Membe
     others.extend(owned);
     let mut next = 0;
     while let Some(parent) = found.get(next).map(|member| member.pid) {
-        found.extend(others.extract_if(.., |member| member.parent == parent));
+        found
+            .extend(others.extract_if(.., |member| member.parent == parent && !is_sibling(member)));
         next += 1;
     }
     found.retain(|member| member.pid != std::process::id());
@@ -130,8 +132,7 @@ fn in_other_custody(processes: &[Member]) -> HashSet<u32> {
         let line = std::iter::from_fn(|| {
             let pid = next?;
             let (parent, is_worker) = (*known.entry(pid).or_insert_with(|| {
-                let stat = process::stat(pid).ok()?;
-                Some((stat.ppid as u32, ["berth-terminal", KEEPER_NAME].contains(&&*stat.comm)))
+                Member::of(pid).map(|process| (process.parent, process.is_named_as_worker))
             }))?;
             next = Some(parent);
             Some(is_worker.then_some(pid))

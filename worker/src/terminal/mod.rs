@@ -11,6 +11,7 @@ mod files;
 mod input;
 mod keys;
 mod lifecycle;
+mod long_lines;
 mod memory;
 mod output;
 mod peer;
@@ -51,6 +52,7 @@ use self::search::Searches;
 use self::share::Shares;
 use self::status::Tracker;
 use crate::contain::Guard;
+use crate::siblings;
 use crate::sys::{self, Signals};
 
 struct Worker {
@@ -87,6 +89,7 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
 
     let launch: Launch = ipc::read_json(&mut link)?;
+    siblings::set_server(&launch.runtime_dir);
     let earlier = launch.restores.then(|| ipc::read(&mut link)).transpose()?;
     let earlier = earlier.and_then(|bytes| SavedScreen::decode(&bytes).ok());
     let limit = HistoryLimit { lines: launch.history_lines, bytes: launch.history_bytes };

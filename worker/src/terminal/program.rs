@@ -15,10 +15,11 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::process::{Signal, WaitOptions};
 use rustix::pty::{self, OpenptFlags};
-use rustix::termios::{self, InputModes, LocalModes, OptionalActions, Winsize};
+use rustix::termios::{self, InputModes, LocalModes, OptionalActions, SpecialCodeIndex, Winsize};
 
 use super::daemons::{self, Used};
 use super::lifecycle::{Processes, Status};
+use super::long_lines::LongLines;
 use crate::contain;
 use crate::launch::{self, Progress};
 use crate::tree::{self, Member};
@@ -32,6 +33,7 @@ struct Pty {
 pub struct Program {
     /// `None` once hung up.
     pty: Option<Pty>,
+    long_lines: LongLines,
     pub payload: Option<Cgroup>,
     child: u32,
     /// The launcher's socket and what it has said, until the program starts.
@@ -82,6 +84,7 @@ impl Program {
         let payload = cgroup.as_ref().map(Cgroup::payload);
         Ok(Self {
             pty: Some(pty),
+            long_lines: LongLines::default(),
             payload,
             child,
             starting,
@@ -144,7 +147,8 @@ impl Program {
                 Ok(Some(_)) | Err(Errno::INTR) => {}
                 // As a subreaper, having no child is proof of having no descendant.
                 outcome => {
-                    self.childless = matches!(outcome, Err(Errno::CHILD));
+                    self.childless = matches!(outcome, Err(Errno::CHILD))
+                        || (self.child == 0 && tree::has_only_siblings(std::process::id()));
                     return status;
                 }
             }
@@ -162,12 +166,19 @@ impl Program {
     }
 
     /// Writes what fits. With no PTY left, input goes nowhere.
-    pub fn write(&self, bytes: &[u8]) -> usize {
-        match self.master().map(|master| rustix::io::write(master, bytes)) {
-            Some(Ok(length)) => length,
-            Some(Err(Errno::AGAIN | Errno::INTR)) => 0,
-            _ => bytes.len(),
-        }
+    pub fn write(&mut self, bytes: &[u8]) -> usize {
+        let Some(Pty { master, .. }) = &self.pty else { return bytes.len() };
+        let eof_character = || {
+            let modes = termios::tcgetattr(master).ok()?;
+            // Zero means that the terminal has no such character.
+            let eof = modes.special_codes[SpecialCodeIndex::VEOF];
+            (modes.local_modes.contains(LocalModes::ICANON) && eof != 0).then_some(eof)
+        };
+        self.long_lines.write(bytes, eof_character, |part| match rustix::io::write(master, part) {
+            Ok(length) => length,
+            Err(Errno::AGAIN | Errno::INTR) => 0,
+            Err(_) => part.len(),
+        })
     }
 
     pub fn resize(&self, size: Size) {

@@ -235,3 +235,17 @@ async fn attach_refuses_a_pipe_and_its_own_terminal() {
     wait_for_text(&client, &id, "cannot be shown in itself").await;
     finish(server).await;
 }
+
+#[tokio::test]
+async fn a_program_that_asks_for_the_background_is_told_that_of_the_users_terminal() {
+    let (server, client) = start().await;
+    let id = recorder(&server, &client, r"head -c1 >/dev/null; printf '\033]11;?\007';").await;
+    let mut window = Window::open(80, 24);
+    let cream = berth_screen::Theme { background: [0xfd, 0xf6, 0xe3], ..Default::default() };
+    window.set_theme(cream);
+    window.run(&server, &["attach", id.as_str()]);
+    window.shows("recording").await;
+    window.press("x");
+    assert_recorded(&server, b"\x1b]11;rgb:fdfd/f6f6/e3e3\x07").await;
+    finish(server).await;
+}

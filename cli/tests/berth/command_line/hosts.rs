@@ -115,3 +115,20 @@ async fn tokens_are_kept_private_and_never_printed() {
     assert!(broken.stderr.contains("hosts.toml:3: "), "{broken:?}");
     assert!(!format!("{printed:?}{broken:?}").contains("s3cret"));
 }
+
+#[tokio::test]
+async fn adding_and_removing_hosts_keeps_the_comments_in_their_file() {
+    let server = builder().prepare().unwrap();
+    let file = server.config_home().join("berth/hosts.toml");
+    std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+    let old = "[old]\nurl = 'http://127.0.0.1:1'\ntoken = 'a'\n";
+    let lab = "# In the lab.\n[lab]\nurl = \"http://127.0.0.1:2\"\ntoken = \"b\" # until May\n";
+    std::fs::write(&file, format!("# My hosts.\n{old}\n{lab}")).unwrap();
+
+    add_host(&server, "lab", "http://127.0.0.1:2", "c").await;
+    add_host(&server, "new", "http://127.0.0.1:3", "d").await;
+    assert_eq!(cli(&server, &["host", "rm", "old"]).await["removed"], true);
+    let lab = lab.replace("\"b\"", "\"c\"");
+    let new = "[new]\nurl = \"http://127.0.0.1:3\"\ntoken = \"d\"\n";
+    assert_eq!(std::fs::read_to_string(&file).unwrap(), format!("# My hosts.\n\n{lab}\n{new}"));
+}

@@ -6,7 +6,7 @@ use std::os::fd::OwnedFd;
 use std::process::ExitStatus;
 use std::sync::{Arc, Mutex};
 
-use berth_screen::{HistoryLimit, Screen, Size};
+use berth_screen::{HistoryLimit, Screen, Size, Theme};
 use berth_shared::process::Identity;
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 use rustix::termios::{Winsize, tcgetattr, tcsetwinsize};
@@ -33,7 +33,9 @@ impl Window {
         std::thread::spawn(move || {
             let mut buffer = [0; 4096];
             while let Ok(length @ 1..) = reader.read(&mut buffer) {
-                shown.lock().unwrap().feed(&buffer[..length], &mut Vec::new(), &mut Vec::new());
+                let mut answers = Vec::new();
+                shown.lock().unwrap().feed(&buffer[..length], &mut Vec::new(), &mut answers);
+                let _ = reader.write_all(&answers);
             }
         });
         let window = Self { master, slave, screen, child: None };
@@ -76,6 +78,10 @@ impl Window {
         self.screen.lock().unwrap().resize(Size { cols, rows });
         let size = Winsize { ws_col: cols, ws_row: rows, ws_xpixel: 0, ws_ypixel: 0 };
         tcsetwinsize(&self.master, size).unwrap();
+    }
+
+    pub fn set_theme(&self, theme: Theme) {
+        self.screen.lock().unwrap().set_theme(theme);
     }
 
     pub fn rows(&self) -> Vec<String> {

@@ -44,11 +44,16 @@ async fn a_script_drives_a_terminal_on_the_unix_socket() {
         call("terminal.rename", json!({ "terminal": terminal, "title": "é" })).await["rename"]["title"],
         "é"
     );
-    eventually("a sample of its memory", async || {
-        let memory = call("diagnostics.memory", Value::Null).await;
-        memory["worktrees"][0]["sessions"][0]["sessionId"] == terminal
+    let busy = "until [ -e ../sampled ]; do :; done\r";
+    send(&setup.owner, &id(&terminal), busy).await;
+    eventually("a sample of its memory and processor time", async || {
+        let used = call("diagnostics.memory", Value::Null).await;
+        let session = &used["worktrees"][0]["sessions"][0];
+        let figures = [&session["cpu"], &used["worktrees"][0]["cpu"], &used["totalCpu"]];
+        session["sessionId"] == terminal && figures.iter().all(|cpu| cpu.as_f64() > Some(0.0))
     })
     .await;
+    run(&setup.path, "touch ../sampled");
     assert_eq!(each(&call("worktree.ps", json!({})).await["worktrees"], "liveTerminalCount"), [1]);
     eventually("the counts", async || call("status.get", Value::Null).await["liveLeafCount"] == 1)
         .await;

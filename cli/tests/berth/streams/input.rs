@@ -190,3 +190,25 @@ async fn a_prompt_that_is_never_read_does_not_hold_back_an_interrupt() {
     }
     finish(server).await;
 }
+
+#[tokio::test]
+async fn a_line_longer_than_the_kernel_holds_reaches_a_program_that_reads_lines() {
+    let (server, client) = start().await;
+    let id = scripted(&client, r#"while read -r line; do echo "$line"; done >typed"#).await;
+    let line = |length: usize| format!("{}{}\n", "é".repeat(length / 2), "x".repeat(length % 2));
+    let mut expected = [4079, 4080, 4081, 4095, 4096, 6000, 60_000].map(line).concat();
+    send(&client, &id, &expected).await;
+    send(&client, &id, "sent\n").await;
+    expected.push_str("sent\n");
+    eventually("the last line", async || {
+        std::fs::read(server.home().join("typed")).is_ok_and(|typed| typed.ends_with(b"sent\n"))
+    })
+    .await;
+    assert!(written(&server, "typed", 0).await == expected.as_bytes());
+
+    let pasted = line(9000);
+    Viewer::join(&client, &id).await.type_through(&pasted).await;
+    expected.push_str(&pasted);
+    assert!(written(&server, "typed", expected.len()).await == expected.as_bytes());
+    finish(server).await;
+}

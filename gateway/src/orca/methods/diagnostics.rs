@@ -1,4 +1,4 @@
-//! `diagnostics.memory`. Processor time is not passed on, and clients need a number: it is 0.
+//! `diagnostics.memory`: the memory and processor time of each terminal, and the server's memory.
 
 use berth_shared::methods::{ServerStats, TerminalUsage};
 use berth_shared::time::Timestamp;
@@ -9,14 +9,18 @@ use super::{Door, Result, views};
 pub async fn memory(door: &Door) -> Result<Value> {
     let (stats, usage, workspace) =
         tokio::try_join!(door.call(ServerStats {}), door.call(TerminalUsage {}), door.workspace())?;
-    let used = |bytes: u64| json!({ "cpu": 0, "memory": bytes, "history": [] });
+    let used = |cpu: f64, bytes: u64| json!({ "cpu": cpu, "memory": bytes, "history": [] });
     let worktrees = workspace.worktrees.iter().filter_map(|worktree| {
-        let own = workspace.terminals.iter().filter(|it| it.worktree.as_ref() == Some(&worktree.id));
+        let own =
+            workspace.terminals.iter().filter(|it| it.worktree.as_ref() == Some(&worktree.id));
         let sampled = own.filter_map(|terminal| {
-            Some((terminal, usage.terminals.iter().find(|it| it.id == terminal.id)?.memory_bytes))
+            Some((terminal, usage.terminals.iter().find(|it| it.id == terminal.id)?))
         });
-        let sessions = sampled.clone().map(|(terminal, bytes)| {
-            json!({ "sessionId": terminal.id, "paneKey": null, "pid": terminal.pid, "cpu": 0, "memory": bytes })
+        let sessions = sampled.clone().map(|(terminal, sample)| {
+            let identity =
+                json!({ "sessionId": terminal.id, "paneKey": null, "pid": terminal.pid });
+            let cpu = sample.cpu_percent.unwrap_or_default();
+            views::with(identity, json!({ "cpu": cpu, "memory": sample.memory_bytes }))
         });
         let repo = workspace.repos.iter().find(|repo| repo.id == worktree.repo)?;
         let row = json!({
@@ -26,7 +30,9 @@ pub async fn memory(door: &Door) -> Result<Value> {
             "repoName": repo.name,
             "sessions": sessions.collect::<Value>(),
         });
-        Some(views::with(row, used(sampled.map(|(_, bytes)| bytes).reduce(u64::saturating_add)?)))
+        let cpu = sampled.clone().filter_map(|(_, sample)| sample.cpu_percent).sum();
+        let bytes = sampled.map(|(_, sample)| sample.memory_bytes).reduce(u64::saturating_add)?;
+        Some(views::with(row, used(cpu, bytes)))
     });
     let memory = stats.memory;
     let [gateway, workers, total, available] = [
@@ -36,10 +42,12 @@ pub async fn memory(door: &Door) -> Result<Value> {
         memory.host_available_bytes,
     ]
     .map(Option::unwrap_or_default);
-    let parts = json!({ "main": used(gateway), "renderer": used(0), "other": used(workers) });
+    // The server's own processor time is not sampled, and clients need a number.
+    let held = |bytes| used(0.0, bytes);
+    let parts = json!({ "main": held(gateway), "renderer": held(0), "other": held(workers) });
     let taken = total.saturating_sub(available);
     Ok(json!({
-        "app": views::with(used(gateway + workers), parts),
+        "app": views::with(held(gateway + workers), parts),
         "worktrees": worktrees.collect::<Value>(),
         "host": {
             "totalMemory": total,
@@ -50,7 +58,7 @@ pub async fn memory(door: &Door) -> Result<Value> {
             "memoryUsagePercent": taken as f64 * 100.0 / total.max(1) as f64,
         },
         "processMemoryMetric": "rss",
-        "totalCpu": 0,
+        "totalCpu": usage.terminals.iter().filter_map(|it| it.cpu_percent).sum::<f64>(),
         "totalMemory": gateway + workers + usage.terminals.iter().map(|it| it.memory_bytes).sum::<u64>(),
         "collectedAt": views::millis(Timestamp::now()),
     }))

@@ -1,0 +1,99 @@
+//! Asks the user's terminal for its colours, so that programs which query them are told the truth.
+//!
+//! The answers come mixed with the keys. The server takes programs' own queries out of the stream,
+//! so every such answer is to one of these. A terminal that does not know the query says nothing.
+
+use berth_screen::parse_color;
+use berth_shared::frame::Theme;
+
+/// OSC 10, 11 and 12: the foreground, the background and the cursor.
+pub const QUERY: &str = "\x1b]10;?\x1b\\\x1b]11;?\x1b\\\x1b]12;?\x1b\\";
+/// How every answer begins. No key's code does.
+const OPENING: &[u8] = b"\x1b]1";
+/// More than any answer takes.
+const ANSWER_BYTES: usize = 48;
+
+#[derive(Default)]
+pub struct Colours {
+    /// In the order of [`QUERY`].
+    answers: [Option<[u8; 3]>; 3],
+    /// The start of an answer whose end has not come yet.
+    held: Vec<u8>,
+}
+
+impl Colours {
+    pub fn theme(&self) -> Option<Theme> {
+        let [foreground, background, cursor] = self.answers;
+        let (foreground, background) = foreground.zip(background)?;
+        Some(Theme { foreground, background, cursor: cursor.unwrap_or(foreground), palette: None })
+    }
+
+    /// Takes the answers out of what the terminal has sent, and returns the keys.
+    pub fn extract(&mut self, input: &[u8]) -> Vec<u8> {
+        let input = [&std::mem::take(&mut self.held), input].concat();
+        let mut keys = Vec::with_capacity(input.len());
+        let mut rest = input.as_slice();
+        while let Some(&first) = rest.first() {
+            if rest.starts_with(OPENING) && self.answers.contains(&None) {
+                match answer_at(rest) {
+                    Some((text, length)) if self.record(text).is_some() => {
+                        rest = &rest[length..];
+                        continue;
+                    }
+                    None if rest.len() < ANSWER_BYTES && !rest.contains(&b'\r') => {
+                        self.held = rest.to_vec();
+                        break;
+                    }
+                    _ => {}
+                }
+            }
+            keys.push(first);
+            rest = &rest[1..];
+        }
+        keys
+    }
+
+    /// Keeps an answer such as `11;rgb:ffff/ffff/dddd`. Returns `None` for anything else.
+    fn record(&mut self, text: &[u8]) -> Option<()> {
+        let (number, colour) = str::from_utf8(text).ok()?.split_once(';')?;
+        let slot = ["10", "11", "12"].iter().position(|known| *known == number)?;
+        // Some terminals add the opacity, as `rgba:r/g/b/a`.
+        let opaque = colour.strip_prefix("rgba:").and_then(|channels| channels.rsplit_once('/'));
+        let colour = opaque.map_or(colour.to_owned(), |(channels, _)| format!("rgb:{channels}"));
+        self.answers[slot] = Some(parse_color(&colour)?);
+        Some(())
+    }
+}
+
+/// The text of the OSC at the start of `input`, and the length of the whole sequence, if it has ended.
+fn answer_at(input: &[u8]) -> Option<(&[u8], usize)> {
+    (2..input.len().min(ANSWER_BYTES)).find_map(|at| match input[at..] {
+        [7, ..] => Some((&input[2..at], at + 1)),
+        [0x1b, b'\\', ..] => Some((&input[2..at], at + 2)),
+        _ => None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn answers_are_taken_out_of_the_keys_even_when_a_read_ends_inside_one() {
+        let input = b"a\x1b]10;rgb:10/20/30\x07b\x1b]11;rgba:ffff/ffff/dddd/ffff\x1b\\\x1b]c";
+        for cut in (4..=19).chain(23..=input.len()) {
+            let mut colours = Colours::default();
+            let keys = [colours.extract(&input[..cut]), colours.extract(&input[cut..])].concat();
+            assert_eq!(keys, b"ab\x1b]c", "cut at {cut}");
+            let theme = colours.theme().unwrap();
+            assert_eq!((theme.cursor, theme.background), ([16, 32, 48], [255, 255, 221]));
+        }
+    }
+
+    #[test]
+    fn text_that_only_begins_like_an_answer_is_passed_on() {
+        let mut colours = Colours::default();
+        let keys = [colours.extract(b"\x1b]1"), colours.extract(b"23\r\x1b]1337;x\x07")].concat();
+        assert_eq!(keys, b"\x1b]123\r\x1b]1337;x\x07");
+    }
+}
