@@ -9,6 +9,8 @@ import { openShelf } from "./model/shelf";
 import { wantsWebgl, webglAddon } from "./terminal/renderer";
 import { routeStylesThroughCssom } from "./terminal/styles";
 import { App, AppContext } from "./ui/app";
+import { guardLeaving } from "./ui/leaving";
+import { ignoreStrayRepeats } from "./ui/repeats";
 import { Root } from "./ui/shell/root";
 import "./styles/index.css";
 
@@ -71,6 +73,8 @@ addEventListener("storage", () => {
 });
 document.addEventListener("visibilitychange", () => document.hidden || link.wake());
 routeStylesThroughCssom();
+ignoreStrayRepeats();
+guardLeaving(app);
 Lazy.failed.subscribe((failures) => {
   if (failures === 0) return;
   app.store.notices.show({

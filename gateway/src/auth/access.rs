@@ -42,6 +42,8 @@ fn need(call: &Call) -> Need<'_> {
         Call::TerminalRename(call) => Need::Control(&call.id),
         Call::TerminalRestart(call) => Need::Control(&call.id),
         Call::TerminalClose(call) => Need::Control(&call.id),
+        // A command line may hold a secret that the screen does not show.
+        Call::TerminalJobs(call) => Need::Control(&call.id),
         _ => Need::Everything,
     }
 }

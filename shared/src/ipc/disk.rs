@@ -45,6 +45,7 @@ jobs! {
     Preflight -> Preflighted,
     RemoveTmpDir -> (),
     SampleUsage -> Sampled,
+    FindJobs -> Vec<crate::methods::RunningJob>,
     SaveUpload -> Uploaded,
     Sweep -> Vec<u32>,
     Resolve -> PathBuf,
@@ -181,6 +182,13 @@ pub struct Measured {
     /// Since the worker started, with the processes that have ended.
     pub cpu_millis: u64,
     pub ports: Vec<u16>,
+}
+
+/// Lists what runs below a terminal's worker. It asks the kernel and not that worker, which may be
+/// stopped or of an earlier release. Reading a command line can wait for the process's memory.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct FindJobs {
+    pub worker: Identity,
 }
 
 /// Writes one piece of an upload under a terminal's private TMPDIR. It follows no link, and fails

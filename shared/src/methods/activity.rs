@@ -10,6 +10,11 @@ params! {
 
     /// Samples the processes of running terminals, at most every two seconds.
     pub struct TerminalUsage {}
+
+    /// Says what a close would end, as of now.
+    pub struct TerminalJobs {
+        pub id: TerminalId,
+    }
 }
 
 results! {
@@ -23,6 +28,18 @@ results! {
         pub incarnation: u32,
         /// Where its output ends, as the frames of a stream count.
         pub offset: u64,
+    }
+
+    pub struct RunningJobs {
+        /// Up to 16. Empty for a shell that waits at its prompt, and for an ended terminal.
+        pub jobs: Vec<RunningJob>,
+    }
+
+    /// A program in the foreground or the background, with all that it has started.
+    pub struct RunningJob {
+        pub pid: u32,
+        /// The start of its command line.
+        pub command: String,
     }
 
     pub struct Usage {

@@ -111,6 +111,7 @@ methods! {
     "terminal.attach" TerminalAttach -> Attached,
     "terminal.activity" TerminalActivity -> Activity,
     "terminal.usage" TerminalUsage -> Usage,
+    "terminal.jobs" TerminalJobs -> RunningJobs,
     "terminal.upload" TerminalUpload -> Uploaded,
     "workspace.get" WorkspaceGet -> Workspace,
     "events.subscribe" EventsSubscribe -> Subscribed,

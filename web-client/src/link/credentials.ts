@@ -3,6 +3,8 @@ import type { AuthLogin, Session } from "../generated/protocol";
 import type { Shelf } from "../model/shelf";
 
 const TOKEN = "token";
+/** Starts the name of each close that waits to be sent. They are stored, and deleted, with the token. */
+export const QUEUED_CLOSE = "close:";
 /** Far longer than a real one, and far shorter than what the server takes before a login. */
 const SECRET = /^[\w.~+/=-]{1,512}$/;
 
@@ -32,6 +34,11 @@ export class Credentials {
     return (this.offered ?? this.visit.get(TOKEN) ?? this.device.get(TOKEN)) !== null;
   }
 
+  /** Where the token that this tab uses is kept. */
+  get shelf(): Shelf {
+    return this.visit.get(TOKEN) === null ? this.device : this.visit;
+  }
+
   best(): AuthLogin | null {
     if (this.offered) return this.offered;
     this.tried = this.visit.get(TOKEN) ?? this.device.get(TOKEN) ?? undefined;
@@ -44,8 +51,10 @@ export class Credentials {
     if (!secret) return;
     // Opening a shared link must not cost this browser its own login.
     const guest = (access.readOnly || access.terminal !== null) && this.device.get(TOKEN) !== null;
-    this.visit.delete(TOKEN);
-    (guest ? this.visit : this.device).set(TOKEN, secret);
+    const home = guest ? this.visit : this.device;
+    if (!guest) dropToken(this.visit);
+    if (home.get(TOKEN) !== secret) dropToken(home);
+    home.set(TOKEN, secret);
     this.tried = secret;
   }
 
@@ -54,11 +63,17 @@ export class Credentials {
     if (this.offered) this.offered = null;
     else
       for (const shelf of [this.visit, this.device])
-        if (shelf.get(TOKEN) === this.tried) shelf.delete(TOKEN);
+        if (shelf.get(TOKEN) === this.tried) dropToken(shelf);
   }
 
   forget(): void {
     this.offered = null;
     this.refused();
   }
+}
+
+/** What was asked for with one token must not be done with the next. */
+function dropToken(shelf: Shelf): void {
+  for (const name of shelf.names()) if (name.startsWith(QUEUED_CLOSE)) shelf.delete(name);
+  shelf.delete(TOKEN);
 }

@@ -59,6 +59,16 @@ export class Link {
     return state.phase === "online" ? state.connection : null;
   }
 
+  /** Calls `listener` after each sign-out, revocation and login with another token. */
+  onLoginEnd(listener: () => void): () => void {
+    let login = this.access.peek()?.id;
+    return this.access.subscribe((access) => {
+      const ended = login !== undefined && login !== access?.id;
+      login = access?.id;
+      if (ended) listener();
+    });
+  }
+
   /** Starts over with the best credential at hand. */
   start(): void {
     this.failures = 0;
@@ -94,13 +104,22 @@ export class Link {
     return this.results.fetch(state.connection, method, params);
   }
 
-  /** For calls that are safe to repeat: one whose reply is lost goes again on the next connection. */
+  /**
+   * For calls that are safe to repeat: one whose reply is lost goes again on the next connection,
+   * if that has the same token.
+   */
   async insist<M extends Method>(method: M, params: Params<M>): Promise<Result<M>> {
+    const login = this.access.peek()?.id;
     for (;;) {
       try {
         return await this.call(method, params);
       } catch (error) {
         if (!hasCode(error, "disconnected") || !(await this.comesBack())) throw error;
+        if (this.access.peek()?.id !== login)
+          throw new CallError(
+            "unauthorized",
+            "this browser has logged in with another token since",
+          );
       }
     }
   }

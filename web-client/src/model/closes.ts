@@ -1,11 +1,9 @@
 // Closes that someone asked for. Each is written down first, and repeated until the server has it.
 import { signal } from "@preact/signals-core";
+import { QUEUED_CLOSE } from "../link/credentials";
 import { hasCode } from "../link/error";
 import type { Link } from "../link/link";
-import type { Shelf } from "./shelf";
 
-/** One entry each, so that two tabs of a browser cannot overwrite one another's. */
-const PREFIX = "close:";
 /** An eighth of the calls that a socket may have unanswered. */
 const AT_ONCE = 32;
 const RETRY_MS = 2000;
@@ -21,14 +19,20 @@ export class Closes {
 
   constructor(
     private readonly link: Link,
-    private readonly shelf: Shelf,
     private readonly report: (error: unknown) => void,
   ) {
     link.state.subscribe(() => this.sync());
+    // The closes that went with the token were never made, so their terminals show again.
+    link.onLoginEnd(() => {
+      this.ids.value = new Set();
+      this.sync();
+    });
   }
 
   add(ids: readonly string[]): void {
-    for (const id of ids) this.shelf.set(PREFIX + id, "");
+    if (!this.link.access.peek()) return;
+    // One entry each, so that two tabs of a browser cannot overwrite one another's.
+    for (const id of ids) this.link.credentials.shelf.set(QUEUED_CLOSE + id, "");
     this.sync();
   }
 
@@ -37,9 +41,9 @@ export class Closes {
     const access = this.link.access.peek();
     const mayClose = (id: string): boolean =>
       !!access && !access.readOnly && (access.terminal ?? id) === id;
-    const pending = this.shelf
+    const pending = this.link.credentials.shelf
       .names()
-      .flatMap((name) => (name.startsWith(PREFIX) ? name.slice(PREFIX.length) : []));
+      .flatMap((name) => (name.startsWith(QUEUED_CLOSE) ? name.slice(QUEUED_CLOSE.length) : []));
     const known = this.ids.peek();
     if (pending.some((id) => !known.has(id))) {
       this.ids.value = new Set([...[...known].slice(-REMEMBERED), ...pending]);
@@ -53,14 +57,15 @@ export class Closes {
   }
 
   private async send(id: string): Promise<void> {
+    const { shelf } = this.link.credentials;
     this.inFlight.add(id);
     try {
       await this.link.call("terminal.close", { id });
-      this.shelf.delete(PREFIX + id);
+      shelf.delete(QUEUED_CLOSE + id);
     } catch (error) {
       if (hasCode(error, "close_pending")) this.report(error);
       if (hasCode(error, "close_pending", "not_found", "invalid_params"))
-        this.shelf.delete(PREFIX + id);
+        shelf.delete(QUEUED_CLOSE + id);
       else if (!hasCode(error, "disconnected"))
         await new Promise((resume) => setTimeout(resume, RETRY_MS));
     }

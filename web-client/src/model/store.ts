@@ -59,7 +59,7 @@ export class Store {
     readonly link: Link,
     private readonly device: Shelf,
   ) {
-    this.closes = new Closes(link, device, (error) =>
+    this.closes = new Closes(link, (error) =>
       this.notices.problem("A terminal is slow to close.", error),
     );
     const { terminal } = readObject(device, "focus");
@@ -68,6 +68,7 @@ export class Store {
     link.access.subscribe((access) => {
       if (!access) this.replica.value = EMPTY;
     });
+    link.onLoginEnd(() => this.notices.clear());
     let before = this.scene.peek();
     this.scene.subscribe((scene) => {
       this.follow(before, scene);

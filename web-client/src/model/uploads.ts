@@ -22,7 +22,9 @@ export function shellWord(path: string): string {
 export class Uploads {
   readonly active = signal<ReadonlyMap<string, Upload>>(new Map());
 
-  constructor(private readonly link: Link) {}
+  constructor(private readonly link: Link) {
+    link.onLoginEnd(() => this.active.peek().forEach((upload) => upload.cancel()));
+  }
 
   /** The file's path on the server, or null if the upload was cancelled. */
   async send(terminal: string, file: File): Promise<string | null> {
@@ -48,6 +50,7 @@ export class Uploads {
         const data = base64(
           new Uint8Array(await file.slice(offset, offset + PIECE_BYTES).arrayBuffer()),
         );
+        if (cancelled) return null;
         const { path } = await this.link.insist("terminal.upload", {
           id: terminal,
           key,

@@ -52,6 +52,11 @@ export class Input {
     });
   }
 
+  /** Whether composed text has gone, or is on its way, and its Enter has yet to follow. */
+  get owesEnter(): boolean {
+    return this.pendingEnter !== null && this.pendingEnter.drops === this.stream.drops;
+  }
+
   press(key: NamedKey, control = false): void {
     this.term.input(keyBytes(key, control, this.term.modes.applicationCursorKeysMode));
   }

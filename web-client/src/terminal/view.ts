@@ -25,6 +25,9 @@ const RESIZE_PAUSE_MS = 80;
 /** A program's copy goes straight to the clipboard only this soon after a key or a click. */
 const COPY_AFTER_INPUT_MS = 10_000;
 
+/** Enter, Ctrl+C, Ctrl+D and Ctrl+U, each of which leaves a prompt empty. */
+const LINE_ENDS = [0x0d, 0x03, 0x04, 0x15];
+
 const searchAddon = new Lazy(() => import("@xterm/addon-search"));
 
 export interface Surroundings {
@@ -44,6 +47,8 @@ export class View {
   readonly sizing: Sizing;
   readonly shown = signal(false);
   readonly scrolledBack = signal(false);
+  /** Whether text was typed here after the last key that ends a line. */
+  hasOpenLine = false;
   private readonly host = document.createElement("div");
   private readonly observer = new ResizeObserver(() => this.layOut());
   private readonly stops: (() => void)[];
@@ -101,6 +106,7 @@ export class View {
         untracked(() => this.stream.adapt(circumstances));
       }),
       this.stream.state.subscribe(() => this.followPane()),
+      store.link.onLoginEnd(() => this.stream.discardInput()),
     ];
   }
 
@@ -182,6 +188,7 @@ export class View {
       if (this.restoring > 0) return;
       this.scrolledBack.value = term.buffer.active.viewportY < term.buffer.active.baseY;
     });
+    term.buffer.onBufferChange(() => (this.hasOpenLine = false));
     term.onCursorMove(() => this.revealCursor());
     scrollByTouch(this.host, term, (turn) => this.input.pointing(turn));
   }
@@ -274,7 +281,10 @@ export class View {
     const live = this.stream.state.peek().name === "live";
     if (intent === "ambient" && (!leads || !live || this.restoring > 0)) return;
     if (intent !== "ambient") [this.inputAt, this.readingAt] = [performance.now(), 0];
-    if (intent === "typed") this.screen.typed();
+    if (intent === "typed") {
+      this.screen.typed();
+      this.hasOpenLine = !LINE_ENDS.includes(data.at(-1) ?? 0);
+    }
     const look = this.look(
       leads || intent === "typed" ? this.sizing.take() : this.sizing.actual.peek(),
     );

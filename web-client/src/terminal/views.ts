@@ -1,5 +1,6 @@
 // The views that exist: every one that is shown, and the few that were parked last.
 import type { Size } from "../link/frame";
+import { until } from "../model/until";
 import { type Surroundings, View } from "./view";
 
 /** A parked view holds its history, up to some 20 MB. The server has it too, a snapshot away. */
@@ -21,6 +22,19 @@ export class Views {
     const view = this.views.get(id) ?? new View(id, this.around, this.ownSizes.get(id) ?? null);
     this.views.set(id, view);
     return view;
+  }
+
+  /** Whether any terminal, shown or not, has yet to take something that was typed. */
+  get hasUnsentInput(): boolean {
+    return [...this.views.values()].some(
+      ({ stream, input }) => stream.unsent.peek() > 0 || input.owesEnter,
+    );
+  }
+
+  /** Resolves once the terminal has taken all that was typed, or to false if that takes too long. */
+  async inputTaken(id: string, timeoutMs: number): Promise<boolean> {
+    const view = this.views.get(id);
+    return !view || until(view.stream.unsent, (bytes) => bytes === 0, timeoutMs);
   }
 
   /** This client started the terminal with this size, so it leads until another viewer types. */

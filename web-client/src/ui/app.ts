@@ -31,7 +31,7 @@ const PANE_CHROME = { width: 10, height: 8, header: 28 };
 /** How long a terminal waits in line for memory. */
 const QUEUE_PATIENCE = "10m";
 
-export type Page = "terminals" | "changes" | "health" | "devices";
+export type Page = "terminals" | "changes" | "health" | "devices" | "rescues";
 
 function media(query: string): ReadonlySignal<boolean> {
   const list = matchMedia(query);
@@ -68,12 +68,14 @@ export class App {
   readonly dialog = signal<ComponentChild>(null);
   readonly drawer = signal(false);
   readonly zoomed = signal(false);
-  /** The terminal whose search box is open. */
-  readonly finding = signal<string | null>(null);
+  /** The terminal whose search box is open. Each new object sends the keyboard to the box. */
+  readonly finding = signal<{ id: string } | null>(null);
   /** Rises whenever the keyboard should go back to the focused terminal. */
   readonly focusRequests = signal(0);
   /** Terminals that were asked for and have yet to start. */
   readonly starting = signal(0);
+  /** Terminals that wait in line for memory. The server gives them up if the page goes. */
+  queued = 0;
   /** Takes the keys until the terminal that was asked for last has opened, or one goes elsewhere. */
   readonly opening = signal<TypeAhead | null>(null);
   /** The composer's text for each terminal: sent to another, a draft could be a command. */
@@ -104,9 +106,12 @@ export class App {
     this.alerts = new Alerts(this.store, device, watched, (...about) => announce(this, ...about));
     addEventListener("focus", () => (this.inFront.value = true));
     addEventListener("blur", () => (this.inFront.value = false));
-    link.access.subscribe((access) => {
-      if (!access) this.drafts.value = {};
+    link.onLoginEnd(() => {
+      this.drafts.value = {};
+      this.closeDialog();
+      this.go("terminals");
     });
+    this.store.focus.subscribe(({ terminal }) => this.keepFinding(terminal));
     document.addEventListener("visibilitychange", () => (this.inSight.value = !document.hidden));
   }
 
@@ -130,6 +135,25 @@ export class App {
       this.store.select(id);
       this.go("terminals");
     });
+  }
+
+  /** Opens a terminal's search box, or returns to it. */
+  find(id: string): void {
+    batch(() => {
+      // A terminal that is still opening would take the keyboard in the middle of the search text.
+      this.opening.value = null;
+      this.finding.value = { id };
+    });
+  }
+
+  /**
+   * When a terminal goes while someone types in its search box, the box moves on with the focus.
+   * Otherwise the rest of the text, and its Enter, would go to the neighbour's shell.
+   */
+  private keepFinding(next: string | null): void {
+    const id = this.finding.peek()?.id;
+    const hasGone = id !== undefined && !this.store.scene.peek().terminals.has(id);
+    if (hasGone && next !== null && document.activeElement?.closest(".find")) this.find(next);
   }
 
   /** Goes round those that need input, from the one that has waited longest. */
@@ -171,12 +195,10 @@ export class App {
     const size = this.sizeFor(WHOLE, false);
     const key = randomName("web-");
     this.store.notices.info("The terminal starts once there is room, if this page stays open.");
-    const { id } = await this.link.insist("terminal.create", {
-      ...params,
-      ...size,
-      key,
-      queue: QUEUE_PATIENCE,
-    });
+    this.queued++;
+    const { id } = await this.link
+      .insist("terminal.create", { ...params, ...size, key, queue: QUEUE_PATIENCE })
+      .finally(() => this.queued--);
     this.views.started(id, size);
     const action = { label: "Show", run: (): void => this.show(id) };
     this.store.notices.show({
@@ -228,6 +250,7 @@ export class App {
     const ahead = new TypeAhead();
     if (!waiting) this.opening.value = ahead;
     const wanted = waiting ?? ((): boolean => this.opening.peek() === ahead);
+    const stopListening = this.link.onLoginEnd(() => ahead.typed.splice(0));
     this.starting.value++;
     try {
       const { id } = await call;
@@ -237,6 +260,7 @@ export class App {
         this.views.of(id).typeAhead(concat(ahead.typed.splice(0)), size);
       if (wanted()) this.show(id);
     } finally {
+      stopListening();
       this.starting.value--;
       if (wanted()) this.focusRequests.value++;
       if (this.opening.peek() === ahead) this.opening.value = null;

@@ -5,14 +5,16 @@ import type { Direction, TabResize } from "../generated/protocol";
 import { describe, hasCode } from "../link/error";
 import { growth } from "../model/layout";
 import type { ShownTab } from "../model/reconcile";
-import { count, tabTitle, visible } from "../model/wording";
+import { count, visible } from "../model/wording";
 import { copy } from "../terminal/clipboard";
 import type { App } from "./app";
-import { Confirm, Rename, RunCommand, TerminalText } from "./dialogs/forms";
+import { closeEnded, closeTab, closeTerminal } from "./dialogs/close";
+import { Rename, RunCommand, TerminalText } from "./dialogs/forms";
 import { Palette } from "./dialogs/palette";
 import { Preferences } from "./dialogs/preferences";
 import { Release } from "./dialogs/release";
 import { Share } from "./dialogs/share";
+import { canLockKeyboard, toggleFullScreen } from "./leaving";
 import { notificationsAreOn, turnOnNotifications } from "./notifications";
 import type { Shortcut } from "./shortcuts";
 import { addRepo, newWorktree, worktreeCommands } from "./worktrees/commands";
@@ -45,20 +47,6 @@ export function newTerminal(app: App, place = app.store.focus.peek().place): voi
   );
 }
 
-export function closeTab(app: App, tab: ShownTab): void {
-  const close = (): void => app.store.closes.add(tab.terminals);
-  if (tab.terminals.length === 1) return close();
-  app.dialog.value = (
-    <Confirm
-      title={`Close “${tabTitle(tab, app.store.scene.peek())}”?`}
-      action="Close tab"
-      run={close}
-    >
-      This ends its {count(tab.terminals.length, "terminal")} and every process in them.
-    </Confirm>
-  );
-}
-
 export function renameTab(app: App, tab: ShownTab): void {
   const alone = tab.terminals.length === 1 && tab.title === null ? tab.terminals[0] : undefined;
   if (alone) return renameTerminal(app, alone);
@@ -85,10 +73,12 @@ export function moveTab(app: App, tab: ShownTab, index: number): void {
 
 export function restart(app: App, id: string): void {
   const incarnation = app.store.scene.peek().terminals.get(id)?.incarnation;
-  const restarted = app.link
-    .insist("terminal.restart", { id, incarnation })
-    .then(() => app.show(id));
-  app.attempt("The terminal did not restart.", restarted);
+  // Now, and not with the reply, by when the keys may be meant for something else.
+  app.show(id);
+  app.attempt(
+    "The terminal did not restart.",
+    app.link.insist("terminal.restart", { id, incarnation }),
+  );
 }
 
 export function chooseFiles(app: App, id: string): void {
@@ -127,7 +117,7 @@ export function terminalCommands(app: App): Command[] {
         shortcut: "zoom",
         run: () => (app.zoomed.value = !app.zoomed.value),
       },
-    { label: "Find", icon: icons.Search, shortcut: "find", run: () => (app.finding.value = id) },
+    { label: "Find", icon: icons.Search, shortcut: "find", run: () => app.find(id) },
     view.term.hasSelection() && {
       label: "Copy selection",
       icon: icons.Copy,
@@ -185,7 +175,7 @@ export function terminalCommands(app: App): Command[] {
       icon: icons.X,
       shortcut: "close",
       danger: true,
-      run: () => store.closes.add([id]),
+      run: () => closeTerminal(app, id),
     },
   );
 }
@@ -275,7 +265,7 @@ function pageCommands(app: App): Command[] {
       ended.length > 0 && {
         label: `Close ${count(ended.length, "ended terminal")}`,
         icon: icons.ListX,
-        run: () => store.closes.add(ended),
+        run: () => closeEnded(app, ended),
       },
     store.asking.value.length > 0 && {
       label: "Next terminal that needs input",
@@ -296,6 +286,15 @@ function pageCommands(app: App): Command[] {
       icon: icons.Smartphone,
       run: () => app.go("devices"),
     },
+    store.owner.value && { label: "Rescues", icon: icons.LifeBuoy, run: () => app.go("rescues") },
+    canLockKeyboard() &&
+      !app.touch.value && {
+        label: document.fullscreenElement
+          ? "Leave full screen"
+          : "Full screen, with Ctrl+W for the terminal",
+        icon: icons.Fullscreen,
+        run: () => app.attempt("The browser refused full screen.", toggleFullScreen()),
+      },
     {
       label: `Use the ${other} theme`,
       icon: other === "dark" ? icons.Moon : icons.Sun,

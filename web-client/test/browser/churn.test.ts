@@ -20,15 +20,22 @@ scenario(
       const sheets = await page.evaluate(() => document.adoptedStyleSheets.length);
       return { nodes, listeners: jsEventListeners, sheets, heap: usedSize + backingStorageSize };
     };
+    const shell = { title: "brief", command: ["sh"] };
     const churn = async () => {
-      await Promise.all(Array.from({ length: BATCH }, () => server.run("brief", "echo hello")));
+      await Promise.all(Array.from({ length: BATCH }, () => server.call("terminal.create", shell)));
       await page.waitForFunction(
         (count) => document.querySelectorAll(".tab").length === count,
         BATCH + 1,
       );
       await page.keyboard.press("Control+Shift+BracketLeft");
       // Each close shows the next tab, so every one of them gets a view.
-      for (let left = BATCH; left > 0; left--) await page.keyboard.press("Control+Shift+X");
+      for (let left = BATCH; left > 0; left--) {
+        await page.keyboard.press("Control+Shift+X");
+        await page.waitForFunction(
+          (count) => document.querySelectorAll(".tab").length === count,
+          left,
+        );
+      }
       await becomes(async () => (await server.ids()).length, 1);
     };
 

@@ -36,6 +36,7 @@ scenario("a tab closed offline stays closed through a reload and a stale list", 
   relay.cut();
   await page.getByText("Reconnecting.").waitFor();
   await button(page, "Close doomed").click();
+  await button(page, "Close terminal").click();
   await becomes(() => tabs(page), ["kept"]);
   await page.reload();
   await page.getByText("Connecting to the server").waitFor();

@@ -100,7 +100,7 @@ scenario(
 
     await act(page, "task", "Remove worktree");
     await page.getByText("No unsaved work was found.").waitFor();
-    await page.getByText("are deleted and not saved").waitFor();
+    await page.getByText("What a tool can rebuild").waitFor();
     await button(page, "Remove").click();
     await page.locator("[aria-current=step]").getByText("Running the archive hook").waitFor();
     const verdict = (code) => {

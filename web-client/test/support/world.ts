@@ -1,7 +1,13 @@
 // One test's server, relay and pages. Any console error or uncaught exception fails the test.
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
-import type { Browser, BrowserContext, BrowserContextOptions, Page } from "playwright-core";
+import type {
+  Browser,
+  BrowserContext,
+  BrowserContextOptions,
+  Locator,
+  Page,
+} from "playwright-core";
 import { DESKTOP, launch } from "./browser";
 import { Relay } from "./relay";
 import { Server } from "./server";
@@ -110,6 +116,30 @@ export function focused(page: Page) {
 export async function enter(page: Page, command: string) {
   await page.keyboard.type(command);
   await page.keyboard.press("Enter");
+}
+
+export async function centre(target: Locator) {
+  await target.waitFor();
+  const { x, y, width, height } = await target.boundingBox();
+  return { x: x + width / 2, y: y + height / 2 };
+}
+
+/** Clicks that the browser counts as one gesture. The page has until `between` resolves to change. */
+export async function doubleClick(
+  page: Page,
+  target: Locator,
+  {
+    button = "left" as "left" | "middle",
+    clicks = 2,
+    between = async (): Promise<unknown> => {},
+  } = {},
+) {
+  await target.hover();
+  for (let clickCount = 1; clickCount <= clicks; clickCount++) {
+    if (clickCount > 1) await between();
+    await page.mouse.down({ button, clickCount });
+    await page.mouse.up({ button, clickCount });
+  }
 }
 
 export async function choose(page: Page, action: string) {

@@ -4,6 +4,7 @@
 //! hang up, or to die, and then kills all that the job has started. So this process ends only when
 //! nothing of the job is left, which is how the gateway tells that something is stuck.
 
+mod jobs;
 mod mounts;
 mod post;
 mod preflight;
@@ -90,6 +91,7 @@ fn perform(mut link: &UnixStream, job: AnyJob) -> io::Result<()> {
         AnyJob::Preflight(_) => unreachable!("it is served on the main thread"),
         AnyJob::RemoveTmpDir(job) => answer(link, job, tmp::remove),
         AnyJob::SampleUsage(job) => answer(link, job, usage::sample),
+        AnyJob::FindJobs(job) => answer(link, job, |job| Ok(jobs::find(&job))),
         AnyJob::SaveUpload(job) => answer(link, job, upload::save),
         AnyJob::Post(job) => answer(link, job, |job| post::send(&job, link)),
         AnyJob::Sweep(job) => answer(link, job, sweep::run),

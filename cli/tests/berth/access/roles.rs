@@ -28,6 +28,7 @@ const CONTROL: &[&str] = &[
     "terminal.close",
     "terminal.send",
     "terminal.upload",
+    "terminal.jobs",
     "agent.report",
 ];
 
@@ -35,7 +36,7 @@ const CONTROL: &[&str] = &[
 fn params(method: &str, id: &TerminalId) -> Value {
     match method {
         "terminal.split" | "terminal.show" | "terminal.restart" | "terminal.close"
-        | "terminal.read" | "terminal.attach" => json!({ "id": id }),
+        | "terminal.read" | "terminal.attach" | "terminal.jobs" => json!({ "id": id }),
         "terminal.rename" => json!({ "id": id, "title": "renamed" }),
         "terminal.resize" => json!({ "id": id, "cols": 50, "rows": 10 }),
         "terminal.send" => json!({ "id": id, "text": "typed" }),

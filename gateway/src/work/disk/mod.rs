@@ -43,6 +43,7 @@ pub type Stuck = Arc<AtomicUsize>;
 #[derive(Debug, Clone, Copy)]
 pub enum Kind {
     Sample,
+    FindJobs,
     Removal,
     Upload,
 }
@@ -62,6 +63,7 @@ impl Default for Queue {
 pub struct DiskPool {
     sweeps: Queue,
     samples: Queue,
+    job_searches: Queue,
     removals: Queue,
     uploads: Queue,
     /// Started at its first use, which is on the work plane.
@@ -206,6 +208,7 @@ impl DiskPool {
     fn queue(&self, kind: Kind) -> &Queue {
         match kind {
             Kind::Sample => &self.samples,
+            Kind::FindJobs => &self.job_searches,
             Kind::Removal => &self.removals,
             Kind::Upload => &self.uploads,
         }

@@ -2,6 +2,7 @@
 
 mod agents;
 mod events;
+mod jobs;
 mod lifecycle;
 mod pages;
 mod pairing;
@@ -75,6 +76,7 @@ impl Context {
             Call::TerminalUsage(_) => {
                 self.bulky(async { Ok(Outcome::of(&self.usage().await?)) }).await
             }
+            Call::TerminalJobs(params) => Ok(Outcome::of(&self.jobs(&params.id).await?)),
             Call::TerminalUpload(params) => Ok(Outcome::of(&self.upload(params).await?)),
             Call::AgentStart(params) => Ok(Outcome::of(&self.start_agent(params).await?)),
             Call::AgentList(params) => {

@@ -3,33 +3,40 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Released, Terminal } from "../../generated/protocol";
 import { sentence } from "../../link/error";
+import type { Scene } from "../../model/reconcile";
 import { count, visible } from "../../model/wording";
-import { useApp } from "../app";
-import { Check } from "../parts/controls";
+import { type App, useApp } from "../app";
+import { Check, Problem, Spinner } from "../parts/controls";
 import { Dialog, Form } from "../parts/dialog";
+import { useCall } from "../parts/use-call";
+import { ClosedTerminals, KeptFolders, OutcomeDialog } from "../worktrees/outcome";
 
-export function Release({ terminal: { id, title } }: { terminal: Terminal }): JSX.Element {
-  const { link, store } = useApp();
+/** Asks before a release, and says what else it closes and moves. */
+export function Release({ terminal }: { terminal: Terminal }): JSX.Element {
+  const app = useApp();
   const [children, setChildren] = useState(false);
-  const started = [...store.scene.value.terminals.values()].filter(
-    ({ agent }) => agent?.parent === id,
+  // The release takes the terminals away while the dialog still shows, so its list stands still.
+  const [frozen, setFrozen] = useState<Scene | null>(null);
+  const scene = frozen ?? app.store.scene.value;
+  const started = descendants(scene, terminal.id);
+  const agents = children ? [terminal, ...started] : [terminal];
+  const others = [...scene.terminals.values()].filter(
+    ({ id, worktree }) =>
+      worktree !== null &&
+      agents.some((agent) => agent.worktree === worktree) &&
+      agents.every((agent) => agent.id !== id),
   );
-  const report = (released: Released): void => {
-    const text = `Released “${visible(released.title)}”.`;
-    if (released.kept)
-      store.notices.problem(
-        `${text} Its worktree is kept. ${sentence(visible(released.kept.message))}`,
-      );
-    else store.notices.info(text);
-    released.children.forEach(report);
+  const submit = async (): Promise<void> => {
+    const isOpen = app.watchDialog();
+    setFrozen(scene);
+    const released = await app.link
+      .call("agent.release", { id: terminal.id, children })
+      .finally(() => setFrozen(null));
+    report(app, released, isOpen());
   };
   return (
-    <Dialog title={`Release “${visible(title)}”?`}>
-      <Form
-        action="Release"
-        danger
-        submit={() => link.call("agent.release", { id, children }).then(report)}
-      >
+    <Dialog title={`Release “${visible(terminal.title)}”?`}>
+      <Form action="Release" danger submit={submit}>
         <p>
           This ends the agent and every process that it started. Its worktree is removed, unless it
           holds work that exists nowhere else.
@@ -41,7 +48,96 @@ export function Release({ terminal: { id, title } }: { terminal: Terminal }): JS
             onChange={setChildren}
           />
         )}
+        {others.length > 0 && (
+          <p class="caution">
+            Removing{" "}
+            {agents.length > 1 ? "the worktrees also closes their" : "the worktree also closes its"}{" "}
+            {count(others.length, "other terminal")}, with all that runs there:
+          </p>
+        )}
+        <ClosedTerminals terminals={others} />
+        {agents.map(
+          ({ id, title, worktree }) =>
+            worktree && (
+              <Forecast
+                key={id}
+                worktree={worktree}
+                name={visible(title)}
+                headed={agents.length > 1}
+              />
+            ),
+        )}
       </Form>
     </Dialog>
   );
+}
+
+/** The agents that this one started, and theirs. */
+function descendants(scene: Scene, id: string): Terminal[] {
+  const children = [...scene.terminals.values()].filter(({ agent }) => agent?.parent === id);
+  return children.flatMap((child) => [child, ...descendants(scene, child.id)]);
+}
+
+interface ForecastProps {
+  worktree: string;
+  /** Of the agent. */
+  name: string;
+  /** Whether there are others, from which it has to be told apart. */
+  headed: boolean;
+}
+
+/** What a dry run says of one agent's worktree, if there is anything to say. */
+function Forecast({ worktree, name, headed }: ForecastProps): JSX.Element | null {
+  const { value: plan, problem } = useCall("worktree.rm", { id: worktree, dryRun: true });
+  if (problem) return <Problem>{problem}</Problem>;
+  if (!plan) {
+    return (
+      <p class="muted" role="status">
+        <Spinner /> Looking at the worktree of “{name}”…
+      </p>
+    );
+  }
+  const [blocker] = plan.blockers;
+  if (blocker) {
+    return (
+      <p class="caution">
+        The worktree of “{name}” will stay. {sentence(visible(blocker.message))}
+      </p>
+    );
+  }
+  return (
+    <>
+      {headed && plan.keptFolders.length > 0 && <h3>{name}</h3>}
+      <KeptFolders folders={plan.keptFolders} />
+    </>
+  );
+}
+
+function flatten(released: Released): Released[] {
+  return [released, ...released.children.flatMap(flatten)];
+}
+
+/** Each worktree that stays gets a notice that stays, and the agents that simply went share one. */
+function report(app: App, released: Released, dialogIsOpen: boolean): void {
+  const { notices } = app.store;
+  const all = flatten(released);
+  const name = ({ title }: Released): string => `“${visible(title)}”`;
+  const plain = all.filter(({ kept }) => !kept);
+  if (plain.length > 0) notices.info(`Released ${plain.map(name).join(", ")}.`);
+  for (const one of all) {
+    if (!one.kept) continue;
+    const text = `Released ${name(one)}. Its worktree is kept. ${sentence(visible(one.kept.message))}`;
+    notices.show({ tone: "problem", text, pinned: true });
+  }
+
+  const outcomes = all
+    .filter(({ rescues, warnings }) => rescues.length > 0 || warnings.length > 0)
+    .map((one) => ({ ...one, name: all.length > 1 ? one.title : undefined }));
+  if (outcomes.length === 0) return;
+  const title = `Released ${name(released)}`;
+  const run = (): void =>
+    void (app.dialog.value = <OutcomeDialog title={title} outcomes={outcomes} />);
+  if (dialogIsOpen) return run();
+  const text = `The release of ${name(released)} left something behind.`;
+  notices.show({ tone: "info", text, pinned: true, action: { label: "Details", run } });
 }

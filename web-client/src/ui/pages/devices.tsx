@@ -84,6 +84,7 @@ function TokenRow({ token, revoked }: { token: Token; revoked(): void }): JSX.El
       <button
         class="button"
         aria-label={`Revoke ${name}`}
+        data-destructive
         onClick={() => (app.dialog.value = confirm)}
       >
         Revoke

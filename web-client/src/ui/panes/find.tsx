@@ -1,7 +1,7 @@
 // The search box of a pane.
 import { CaseSensitive, ChevronDown, ChevronUp, Regex, X } from "lucide-preact";
-import type { JSX } from "preact";
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import type { JSX, RefObject } from "preact";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { MATCH_COLOURS } from "../../terminal/themes";
 import type { View } from "../../terminal/view";
 import { useApp } from "../app";
@@ -15,10 +15,15 @@ function compiles(pattern: string): boolean {
   }
 }
 
-export function Find({ view }: { view: View }): JSX.Element {
+interface FindProps {
+  view: View;
+  /** For the pane, which decides whether the box or the terminal has the keyboard. */
+  box: RefObject<HTMLInputElement | null>;
+}
+
+export function Find({ view, box }: FindProps): JSX.Element {
   const app = useApp();
   const { search } = view;
-  const box = useRef<HTMLInputElement>(null);
   const [query, setQuery] = useState("");
   const [caseSensitive, setCaseSensitive] = useState(false);
   const [regex, setRegex] = useState(false);
@@ -38,12 +43,12 @@ export function Find({ view }: { view: View }): JSX.Element {
     view.term.clearSelection();
   };
 
-  useLayoutEffect(() => {
-    queueMicrotask(() => box.current?.focus());
-    return () => {
-      if (app.finding.peek() === view.id) app.finding.value = null;
-    };
-  }, [view]);
+  useLayoutEffect(
+    () => () => {
+      if (app.finding.peek()?.id === view.id) app.finding.value = null;
+    },
+    [view],
+  );
   useLayoutEffect(() => {
     const listener = search?.onDidChangeResults(setFound);
     return () => {
@@ -57,6 +62,7 @@ export function Find({ view }: { view: View }): JSX.Element {
   }, [search, query, caseSensitive, regex]);
 
   const onKeyDown = (event: KeyboardEvent): void => {
+    if (event.isComposing) return;
     if (event.key === "Escape") app.finding.value = null;
     else if (event.key === "Enter" && event.target === box.current)
       (event.shiftKey ? newer : older)();

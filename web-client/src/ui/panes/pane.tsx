@@ -6,6 +6,7 @@ import type { Rect } from "../../model/layout";
 import { statusVerdict } from "../../model/status";
 import { subtitle, visible } from "../../model/wording";
 import { useApp } from "../app";
+import { closeTerminal } from "../dialogs/close";
 import { Dot, IconButton } from "../parts/controls";
 import { Find } from "./find";
 import { PaneStatus } from "./status";
@@ -24,9 +25,10 @@ export function Pane({ id, rect, focused, headed }: PaneProps): JSX.Element | nu
   const body = useRef<HTMLDivElement>(null);
   const [dropping, setDropping] = useState(false);
   const terminal = store.scene.value.terminals.get(id);
-  const finding = app.finding.value === id;
-  const takesKeys =
-    focused && !finding && !app.dialog.value && !app.opening.value && !app.touch.value;
+  const finding = app.finding.value?.id === id ? app.finding.value : null;
+  const findBox = useRef<HTMLInputElement>(null);
+  const takesKeys = focused && !app.dialog.value && !app.opening.value;
+  const touch = app.touch.value;
 
   useLayoutEffect(() => {
     if (body.current) view.show(body.current);
@@ -37,9 +39,20 @@ export function Pane({ id, rect, focused, headed }: PaneProps): JSX.Element | nu
     };
   }, [view]);
   useLayoutEffect(() => {
+    if (!takesKeys) return;
     // After this render has finished, by when a dialog that is closing has let go of the focus.
-    if (takesKeys) queueMicrotask(() => view.term.focus());
-  }, [takesKeys, app.focusRequests.value]);
+    queueMicrotask(() => {
+      if (findBox.current) {
+        if (document.activeElement !== view.term.textarea) findBox.current.focus();
+      } else if (!touch) view.term.focus();
+    });
+  }, [takesKeys, touch, !finding, app.focusRequests.value]);
+  useLayoutEffect(() => {
+    queueMicrotask(() => {
+      findBox.current?.focus();
+      findBox.current?.select();
+    });
+  }, [finding]);
   if (!terminal) return null;
 
   const paste = (event: ClipboardEvent): void => {
@@ -94,14 +107,15 @@ export function Pane({ id, rect, focused, headed }: PaneProps): JSX.Element | nu
             <IconButton
               icon={X}
               label={`Close pane ${title}`}
-              onClick={() => store.closes.add([id])}
+              destructive
+              onClick={() => closeTerminal(app, id)}
             />
           )}
         </div>
       )}
       <div class="pane-body" ref={body} onPasteCapture={paste} />
       {dropping && <div class="drop-zone">Drop to upload and type the path</div>}
-      {finding && <Find view={view} />}
+      {finding && <Find view={view} box={findBox} />}
       <PaneStatus view={view} terminal={terminal} />
     </div>
   );

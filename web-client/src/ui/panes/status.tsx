@@ -9,6 +9,7 @@ import { bytes, terminalVerdict, type Verdict, visible } from "../../model/wordi
 import type { View } from "../../terminal/view";
 import { useApp } from "../app";
 import { restart } from "../commands";
+import { closeTerminal } from "../dialogs/close";
 import { Spinner } from "../parts/controls";
 
 /** Every key is unsent for one round trip, which is not worth a note or a frame. */
@@ -44,7 +45,8 @@ export function PaneStatus({ view, terminal }: { view: View; terminal: Terminal 
   const take = (way: WayOut): void => {
     if (way === "retry") view.stream.retry();
     else if (way === "restart") restart(app, terminal.id);
-    else store.closes.add([terminal.id]);
+    else if (state.name === "gone") store.closes.add([terminal.id]);
+    else closeTerminal(app, terminal.id);
   };
   const then = (act: () => void) => (): void => {
     act();
@@ -78,7 +80,7 @@ export function PaneStatus({ view, terminal }: { view: View; terminal: Terminal 
             <div key={key} class="strip">
               <p>Uploading {visible(name)}</p>
               <progress aria-label={`Upload of ${visible(name)}`} value={sent} max={size || 1} />
-              <button class="button" onClick={then(cancel)}>
+              <button class="button" data-destructive onClick={then(cancel)}>
                 Cancel
               </button>
             </div>
@@ -108,7 +110,7 @@ export function PaneStatus({ view, terminal }: { view: View; terminal: Terminal 
           </p>
           <span class="ways">
             {ways.map((way) => (
-              <button key={way} class="button" onClick={() => take(way)}>
+              <button key={way} class="button" data-destructive onClick={() => take(way)}>
                 {LABELS[way]}
               </button>
             ))}
@@ -140,7 +142,7 @@ function Unsent({ view }: { view: View }): JSX.Element | null {
       <p>
         {bytes(unsent)} of input is waiting for {cause}.
       </p>
-      <button class="button" onClick={discard}>
+      <button class="button" data-destructive onClick={discard}>
         Discard
       </button>
     </div>

@@ -18,6 +18,8 @@ interface IconButtonProps {
   label: string;
   shortcut?: Shortcut;
   pressed?: boolean;
+  /** It takes something away, so it is dead to the second click of a double click. */
+  destructive?: boolean;
   onClick(event: TargetedMouseEvent<HTMLButtonElement>): void;
 }
 
@@ -26,6 +28,7 @@ export function IconButton({
   label,
   shortcut,
   pressed,
+  destructive,
   onClick,
 }: IconButtonProps): JSX.Element {
   const title = shortcut ? `${label} (${chordOf(shortcut)})` : label;
@@ -36,6 +39,7 @@ export function IconButton({
       aria-label={label}
       title={title}
       aria-pressed={pressed}
+      data-destructive={destructive}
       onClick={onClick}
     >
       <Icon />

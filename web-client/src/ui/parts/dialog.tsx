@@ -109,7 +109,12 @@ export function Form({ action, danger, submit, stay, children }: FormProps): JSX
       {children}
       <Problem>{problem}</Problem>
       <div class="buttons">
-        <button type="button" class="button" onClick={() => app.closeDialog()}>
+        <button
+          type="button"
+          class="button"
+          data-first={danger || undefined}
+          onClick={() => app.closeDialog()}
+        >
           {busy ? "Close" : "Cancel"}
         </button>
         <button type="submit" class={danger ? "button danger" : "button primary"} aria-busy={busy}>

@@ -54,7 +54,10 @@ export function NoticeList(): JSX.Element {
           app.focusRequests.value++;
         };
         return (
-          <div key={notice.text} class={`notice is-${notice.tone}`}>
+          <div
+            key={notice.text}
+            class={`notice is-${notice.tone}${notice.pinned ? " pinned" : ""}`}
+          >
             {notice.tone === "problem" ? <CircleAlert /> : <Info />}
             <p>{notice.text}</p>
             {notice.action && (
@@ -68,7 +71,7 @@ export function NoticeList(): JSX.Element {
                 {notice.action.label}
               </button>
             )}
-            <IconButton icon={X} label="Dismiss" onClick={dismiss} />
+            <IconButton icon={X} label="Dismiss" destructive onClick={dismiss} />
           </div>
         );
       })}

@@ -2,6 +2,7 @@
 import { useSignalEffect } from "@preact/signals";
 import { Fragment, type JSX } from "preact";
 import { useEffect, useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import { Lazy } from "../../model/lazy";
 import { poll } from "../../model/poll";
 import { visible } from "../../model/wording";
 import type { TypeAhead } from "../../terminal/type-ahead";
@@ -11,6 +12,7 @@ import { Devices } from "../pages/devices";
 import { HealthPage } from "../pages/health";
 import { Login } from "../pages/login";
 import { Stage } from "../panes/stage";
+import { Loading } from "../parts/loading";
 import { shortcutOf } from "../shortcuts";
 import { Changes } from "../worktrees/changes";
 import { Composer } from "./composer";
@@ -22,6 +24,8 @@ import { TopBar } from "./top-bar";
 const STATS_INTERVAL_MS = 5000;
 /** Workers report their output once a second, so asking more often tells little. */
 const ACTIVITY_INTERVAL_MS = 2000;
+
+const rescuesPage = new Lazy(() => import("../pages/rescues"));
 
 export function Root(): JSX.Element {
   const app = useApp();
@@ -74,10 +78,14 @@ function Workbench(): JSX.Element {
           {page === "changes" && worktree && <Changes key={worktree.id} worktree={worktree} />}
           {page === "health" && <HealthPage />}
           {page === "devices" && <Devices />}
+          {page === "rescues" && <LazyRescues />}
           <Banner />
           <NoticeList />
         </div>
-        {page === "terminals" && app.touch.value && app.store.writable.value && <Composer />}
+        {page === "terminals" && app.touch.value && app.store.writable.value && (
+          // If its terminal goes, the box loses the keyboard: the rest of a line is not for the next.
+          <Composer key={app.store.focus.value.terminal} />
+        )}
       </main>
       {opening && !app.dialog.value && !app.touch.value && (
         <EarlyKeys key={opening} ahead={opening} />
@@ -85,6 +93,11 @@ function Workbench(): JSX.Element {
       <OpenDialog />
     </div>
   );
+}
+
+function LazyRescues(): JSX.Element {
+  const Rescues = rescuesPage.value?.Rescues;
+  return Rescues ? <Rescues /> : <Loading what="the rescues" />;
 }
 
 function EarlyKeys({ ahead }: { ahead: TypeAhead }): JSX.Element {

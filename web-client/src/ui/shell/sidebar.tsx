@@ -1,5 +1,5 @@
 // The sidebar: what runs where, and the ways to the other pages.
-import { Activity, PanelLeft, Search, Settings, Smartphone, X } from "lucide-preact";
+import { Activity, LifeBuoy, PanelLeft, Search, Settings, Smartphone, X } from "lucide-preact";
 import type { JSX } from "preact";
 import { useApp } from "../app";
 import { openPalette } from "../commands";
@@ -52,6 +52,14 @@ export function Sidebar(): JSX.Element {
           pressed={page === "health"}
           onClick={() => app.go("health")}
         />
+        {app.store.owner.value && (
+          <IconButton
+            icon={LifeBuoy}
+            label="Rescues"
+            pressed={page === "rescues"}
+            onClick={() => app.go("rescues")}
+          />
+        )}
         {app.store.owner.value && (
           <IconButton
             icon={Smartphone}

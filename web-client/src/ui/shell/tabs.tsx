@@ -6,7 +6,8 @@ import type { ShownTab } from "../../model/reconcile";
 import { foremost, statusVerdict } from "../../model/status";
 import { tabTitle, type Verdict } from "../../model/wording";
 import { useApp } from "../app";
-import { closeTab, moveTab, renameTab } from "../commands";
+import { moveTab, renameTab } from "../commands";
+import { closeTab } from "../dialogs/close";
 import { Dot, IconButton, Unread } from "../parts/controls";
 
 const TAB_DRAG = "application/x-berth-tab";
@@ -103,7 +104,7 @@ function TabItem({
         {unread && <Unread />}
         {panes > 1 && <span class="tally">{panes}</span>}
       </button>
-      {writable && <IconButton icon={X} label={`Close ${title}`} onClick={close} />}
+      {writable && <IconButton icon={X} label={`Close ${title}`} destructive onClick={close} />}
     </li>
   );
 }

@@ -16,6 +16,7 @@ const TITLES = {
   changes: "Changes",
   health: "Health",
   devices: "Devices and sharing",
+  rescues: "Rescues",
 } as const;
 
 export function TopBar({ sidebar }: { sidebar: boolean }): JSX.Element {

@@ -3,12 +3,12 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { LossKind, Removal, RemovalProgress, Worktree } from "../../generated/protocol";
 import { CallError, sentence } from "../../link/error";
-import { count, REMOVAL_STEPS, visible, visibleLines } from "../../model/wording";
-import { copy } from "../../terminal/clipboard";
+import { count, REMOVAL_STEPS, visible } from "../../model/wording";
 import { useApp } from "../app";
 import { Check, Problem, Spinner } from "../parts/controls";
 import { Dialog, Form } from "../parts/dialog";
 import { useCall } from "../parts/use-call";
+import { ClosedTerminals, KeptFolders, OutcomeDialog } from "./outcome";
 
 const LOSSES: Record<LossKind, string> = {
   commits: "Commits",
@@ -21,7 +21,8 @@ const LOSSES: Record<LossKind, string> = {
 export function RemoveWorktree({ worktree: asked }: { worktree: Worktree }): JSX.Element {
   const app = useApp();
   const { id } = asked;
-  const worktree = app.store.scene.value.worktrees.get(id) ?? asked;
+  const { worktrees, terminals } = app.store.scene.value;
+  const worktree = worktrees.get(id) ?? asked;
   const [deleteBranch, setDeleteBranch] = useState(false);
   const [noHooks, setNoHooks] = useState(false);
   const preview = useCall("worktree.rm", { id, dryRun: true });
@@ -41,11 +42,18 @@ export function RemoveWorktree({ worktree: asked }: { worktree: Worktree }): JSX
         preview.refresh();
         throw error;
       });
-    const details = (): void => void (app.dialog.value = <Removed name={name} removal={done} />);
+    const details = (): void =>
+      void (app.dialog.value = <OutcomeDialog title={`Removed “${name}”`} outcomes={[done]} />);
     const text = `Removed “${name}”.`;
     if (done.rescues.length === 0 && done.warnings.length === 0) app.store.notices.info(text);
     else if (isOpen()) details();
-    else app.store.notices.show({ tone: "info", text, action: { label: "Details", run: details } });
+    else
+      app.store.notices.show({
+        tone: "info",
+        text,
+        pinned: true,
+        action: { label: "Details", run: details },
+      });
   };
   const verb = failed ? "Retry" : "Remove";
   return (
@@ -67,6 +75,9 @@ export function RemoveWorktree({ worktree: asked }: { worktree: Worktree }): JSX
             <Steps progress={worktree.removal} />
           ) : (
             <>
+              <ClosedTerminals
+                terminals={(plan?.terminals ?? []).flatMap((one) => terminals.get(one) ?? [])}
+              />
               {failed && (
                 <p class="caution">
                   The last attempt stopped.{" "}
@@ -81,8 +92,7 @@ export function RemoveWorktree({ worktree: asked }: { worktree: Worktree }): JSX
               )}
               {plan && <Preview plan={plan} />}
               <p class="muted">
-                Ignored folders, such as <code>node_modules/</code> or <code>data/</code>, are
-                deleted and not saved.
+                What a tool can rebuild, such as <code>node_modules/</code>, is not saved.
               </p>
               <Problem>{preview.problem}</Problem>
               {plan?.hook && (
@@ -115,7 +125,8 @@ function Preview({ plan }: { plan: Removal }): JSX.Element {
   return (
     <>
       {plan.lossCount === 0 ? (
-        others.length === 0 && <p class="reassurance">No unsaved work was found.</p>
+        others.length === 0 &&
+        plan.keptFolders.length === 0 && <p class="reassurance">No unsaved work was found.</p>
       ) : (
         <>
           <p class="caution">
@@ -135,6 +146,7 @@ function Preview({ plan }: { plan: Removal }): JSX.Element {
           </ul>
         </>
       )}
+      <KeptFolders folders={plan.keptFolders} />
       {plan.processes.length > 0 && (
         <p class="muted">
           Left running inside it:{" "}
@@ -165,35 +177,5 @@ function Steps({ progress: { step, deletedFiles } }: { progress: RemovalProgress
         </li>
       ))}
     </ol>
-  );
-}
-
-function Removed({ name, removal }: { name: string; removal: Removal }): JSX.Element {
-  const app = useApp();
-  const restore = removal.rescues.map((rescue) => rescue.restore).join("\n");
-  return (
-    <Dialog title={`Removed “${name}”`}>
-      {restore && (
-        <>
-          <p>Its work is saved. This command puts it back:</p>
-          <pre class="text" tabIndex={0}>
-            {visibleLines(restore)}
-          </pre>
-        </>
-      )}
-      {removal.warnings.map((text) => (
-        <p class="caution">{sentence(visible(text))}</p>
-      ))}
-      <div class="buttons">
-        {restore && (
-          <button class="button" onClick={() => void copy(restore, app.store.notices)}>
-            Copy command
-          </button>
-        )}
-        <button class="button primary" data-first onClick={() => app.closeDialog()}>
-          Done
-        </button>
-      </div>
-    </Dialog>
   );
 }
