@@ -108,6 +108,9 @@ messages! {
         pub bases: Vec<String>,
         /// A scan: it runs at low priority and counts the files without listing them.
         pub background: bool,
+        /// What Berth has copied or checked out there, which git should ignore. The encoded path of
+        /// a worktree ends with a slash.
+        pub placed: Vec<String>,
     }
 
     /// Adds up the disk use of a folder, at low priority.
@@ -133,6 +136,21 @@ messages! {
         pub offset: u64,
     }
 
+    /// Names the remotes to fetch from before a create, with the one that it depends on first.
+    pub struct ListRemotes {
+        pub repo: Location,
+        pub branch: String,
+        pub base: Option<String>,
+    }
+
+    /// Fetches a remote's usual branches, and the two that a create names.
+    pub struct FetchRemote {
+        pub repo: Location,
+        pub remote: String,
+        pub branch: String,
+        pub base: Option<String>,
+    }
+
     /// Checks a create, and changes nothing.
     pub struct Prepare {
         /// Links in its path are not resolved yet.
@@ -144,14 +162,18 @@ messages! {
 
     pub struct Prepared {
         pub path: PathBuf,
-        pub commit: String,
+        /// Where to make the branch; `None` if it exists.
+        pub commit: Option<String>,
         /// The full name of the ref that the branch starts from, if it starts from one.
         pub base: Option<String>,
+        /// The remote whose branch of the same name is to be its upstream.
+        pub track: Option<String>,
+        pub warnings: Vec<String>,
         pub hooks: Result<Option<Hooks>>,
     }
 
     /// Makes a worktree. It answers twice: with `None` once git has registered the worktree, and
-    /// with the copied files once it is checked out.
+    /// with [`Created`] once it is checked out.
     pub struct Create {
         pub site: Site,
         /// Marks the branch and the registration as this create's until it is complete.
@@ -159,8 +181,17 @@ messages! {
         pub branch: String,
         /// Where to make the branch; `None` if it exists.
         pub commit: Option<String>,
+        /// As in [`Prepared`].
+        pub track: Option<String>,
         pub copy: Vec<String>,
         pub link: Vec<String>,
+    }
+
+    /// What a create has done besides the checkout.
+    #[derive(Default)]
+    pub struct Created {
+        pub copies: Copies,
+        pub warnings: Vec<String>,
     }
 
     /// Takes back what an unfinished create made. The output is false if it had finished.
@@ -168,7 +199,7 @@ messages! {
         pub site: Site,
         pub id: WorktreeId,
         pub branch: String,
-        /// Files written before the first of these, or after the second, are not the create's.
+        /// Locks and folders from before the first of these, or after the second, are not its own.
         pub began: SystemTime,
         pub ended_by: SystemTime,
     }

@@ -58,6 +58,10 @@ results! {
         /// How many there are, which is more than `files` holds if `truncated`.
         pub total: u32,
         pub truncated: bool,
+        /// Set if git would commit a link or a copy that Berth put there.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[ts(optional)]
+        pub problem: Option<String>,
     }
 
     pub struct ChangedFile {

@@ -51,6 +51,9 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
         job,
         AnyJob::Create(_) | AnyJob::Undo(_) | AnyJob::Inspect(_) | AnyJob::DropBranch(_)
     );
+    // These may change the repository's settings or refs too.
+    let git_writes =
+        git_writes || matches!(job, AnyJob::FetchRemote(_) | AnyJob::Status(_) | AnyJob::Forget(_));
     let deletes_branch = matches!(job, AnyJob::Undo(_) | AnyJob::DropBranch(_));
     // What git writes gets the modes that it would get in a terminal.
     if !git_writes {
@@ -107,6 +110,8 @@ fn perform(mut link: &UnixStream, job: AnyJob) -> io::Result<()> {
         AnyJob::ListRefs(job) => answer(link, job, |job| browse::refs(&job)),
         AnyJob::ListPaths(job) => answer(link, job, |job| browse::paths(&job)),
         AnyJob::ReadBlob(job) => answer(link, job, |job| browse::blob(&job)),
+        AnyJob::ListRemotes(job) => answer(link, job, |job| create::fetch::list_remotes(&job)),
+        AnyJob::FetchRemote(job) => answer(link, job, |job| create::fetch::fetch(&job)),
         AnyJob::Prepare(job) => answer(link, job, |job| create::prepare(&job)),
         AnyJob::Create(job) => answer(link, job, |job| {
             let registered =

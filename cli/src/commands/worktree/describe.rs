@@ -100,6 +100,7 @@ pub fn progress(progress: &Progress) -> String {
 
 /// With the two columns of `git status --short`.
 pub fn changes(changes: &Changes) -> String {
+    changes.problem.iter().for_each(|problem| note(&format!("warning: {problem}")));
     let branch = changes.branch.as_deref().unwrap_or("(detached)");
     let distance = distance(changes.ahead, changes.behind, &changes.compared_to);
     let mut lines =

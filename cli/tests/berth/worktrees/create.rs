@@ -1,5 +1,10 @@
 //! Adding repositories and making worktrees.
 
+mod excludes;
+mod git_crypt;
+mod remotes;
+mod roll_back;
+
 use std::io::{Read, Write};
 
 use berth_shared::process::Identity;

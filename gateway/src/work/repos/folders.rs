@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use berth_shared::ipc::disk::Job;
 use berth_shared::ipc::repo::{
-    DropBranch, ListFolder, ListPaths, ListRefs, Locate, Measure, Patch, Prepare, ReadBlob,
-    ReadFile, Resolve, Status, Survey,
+    DropBranch, ListFolder, ListPaths, ListRefs, ListRemotes, Locate, Measure, Patch, Prepare,
+    ReadBlob, ReadFile, Resolve, Status, Survey,
 };
 
 /// A job that can say which disks it needs.
@@ -34,6 +34,7 @@ folders! {
     ListFolder: root,
     ListPaths: site.path,
     ListRefs: repo.common,
+    ListRemotes: repo.common,
     Locate: path,
     Measure: path,
     Patch: site.path,

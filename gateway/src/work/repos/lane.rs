@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use berth_shared::ids::RepoId;
 use berth_shared::ipc::disk::Job;
-use berth_shared::ipc::repo::{Copies, Create, Location, Site, Touch};
+use berth_shared::ipc::repo::{Create, Created, Location, Site, Touch};
 use berth_shared::worktree::RepoState;
 use berth_shared::{Code, Error, Result};
 use tokio::sync::{Mutex, Notify, Semaphore};
@@ -70,6 +70,8 @@ pub struct Lane {
     /// Held throughout a create, so that a repeat waits for the outcome of the first.
     pub names: InUse<String, Mutex<()>>,
     pub keys: InUse<String, Mutex<()>>,
+    /// Held during a fetch from a remote, since two at once would fight over its refs.
+    pub fetches: InUse<String, Mutex<()>>,
     /// The schedule has changed.
     pub wake: Notify,
     /// A scan under way should give way to a probe.
@@ -91,6 +93,7 @@ impl Default for Lane {
             creating,
             names: InUse::default(),
             keys: InUse::default(),
+            fetches: InUse::default(),
             wake,
             doubted,
             closed,
@@ -235,7 +238,7 @@ impl Repos {
         repo: &RepoId,
         job: Create,
         registered: impl FnOnce(),
-    ) -> Result<Copies, (Error, Option<CancellationToken>)> {
+    ) -> Result<Created, (Error, Option<CancellationToken>)> {
         let lane = self.lane(repo).map_err(|gone| (gone, None))?;
         let site = &job.site.clone();
         let mut worker = None;

@@ -27,8 +27,14 @@ export function AddRepo(): JSX.Element {
 }
 
 /** All that the trust covers, so that nothing runs unread. */
-function hookText({ setup, archive, copy, link }: Hooks): string {
-  const parts = { setup, archive, copy: copy.join("\n"), link: link.join("\n") };
+function hookText({ setup, archive, copy, link, disposable }: Hooks): string {
+  const parts = {
+    setup,
+    archive,
+    copy: copy.join("\n"),
+    link: link.join("\n"),
+    disposable: disposable?.join("\n"),
+  };
   return Object.entries(parts)
     .flatMap(([name, text]) => (text ? `# ${name}\n${text.trimEnd()}` : []))
     .join("\n\n");
@@ -38,6 +44,7 @@ export function NewWorktree({ repo }: { repo: Repo }): JSX.Element {
   const app = useApp();
   const review = useCall("repo.hooks", { id: repo.id });
   const [existing, setExisting] = useState(false);
+  const [fetch, setFetch] = useState(false);
   const [trust, setTrust] = useState(false);
   const untrusted = review.value && !review.value.trusted ? review.value.hooks : null;
 
@@ -46,17 +53,20 @@ export function NewWorktree({ repo }: { repo: Repo }): JSX.Element {
     if (untrusted && trust)
       await app.link.insist("repo.trust", { id: repo.id, hash: untrusted.hash });
     const noHooks = (untrusted !== null && !trust) || review.problem !== null;
-    const [name, base] = [field("name"), field("base") || undefined];
     const params = {
       repo: repo.id,
-      name,
-      base,
+      name: field("name"),
+      base: field("base") || undefined,
       existing,
+      fetch,
       noHooks,
       noWait: true,
       key: randomName("web-"),
     };
     const worktree = await app.link.insist("worktree.create", params).finally(review.refresh);
+    // As problems, which stay until they have been read.
+    for (const warning of worktree.warnings ?? [])
+      app.store.notices.problem(visible(`${worktree.name}: ${warning}.`));
     if (!worktree.setup?.terminal) {
       await app
         .create({ worktree: worktree.id }, open)
@@ -75,6 +85,7 @@ export function NewWorktree({ repo }: { repo: Repo }): JSX.Element {
           value={existing}
           onChange={setExisting}
         />
+        <Check label="Fetch from the remotes first" value={fetch} onChange={setFetch} />
         {untrusted && (
           <>
             <p class="caution">

@@ -8,7 +8,7 @@ use berth_shared::methods::{FileContent, Names};
 use berth_shared::{Code, Error, Result, filename, limits};
 
 use super::git::{self, Git, Output};
-use super::{files, layout};
+use super::{files, git_crypt, layout};
 
 pub fn refs(ListRefs { repo, query }: &ListRefs) -> Result<Names> {
     let format = "--format=%(if)%(symref)%(then)%(else)%(refname:lstrip=2)%(end)";
@@ -40,8 +40,16 @@ pub fn blob(ReadBlob { site, path, staged }: &ReadBlob) -> Result<FileContent> {
         let place = if *staged { "the index" } else { "HEAD" };
         return Err(Error::new(Code::NotFound, format!("{place} has no {}", quote(path))));
     };
-    let size = git.line(["cat-file", "-s", &id])?.parse().map_err(Error::internal)?;
+    let mut size: u64 = git.line(["cat-file", "-s", &id])?.parse().map_err(Error::internal)?;
     let mut bytes = git.head(["cat-file", "blob", &id], limits::READ_BYTES)?.bytes;
+    if git_crypt::is_encrypted(&bytes) {
+        let filtered = ["cat-file", "--filters"].map(OsStr::new).into_iter().chain([&*name]);
+        bytes = git.head(filtered, limits::READ_BYTES)?.bytes;
+        // In a locked repository it stays as it is.
+        if !git_crypt::is_encrypted(&bytes) {
+            size = size.saturating_sub(git_crypt::HEADER_BYTES);
+        }
+    }
     bytes.truncate(limits::READ_BYTES);
     Ok(FileContent { next: None, ..files::content(bytes, 0, size) })
 }

@@ -1,6 +1,6 @@
 //! The patch of a worktree.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::PermissionsExt;
@@ -13,20 +13,13 @@ use berth_shared::methods::Diff;
 use berth_shared::{Code, Error, Result};
 
 use super::git::{self, Git, Output};
-use super::{files, layout};
+use super::{files, git_crypt, layout};
 
 pub fn patch(job: &Patch) -> Result<Diff> {
     let only = files::relative(job.path.as_deref().unwrap_or_default())?;
     let git = layout::open(&job.site)?;
     let start = start(&git, job.base.as_deref())?;
-    // Plumbing, because `git diff` takes the index lock to refresh it.
-    let mut args =
-        vec!["diff-index", "--patch", "--find-renames", "--no-ext-diff", "--no-textconv"];
-    args.extend(["--no-color", "--submodule=short", "--ignore-submodules=dirty"]);
-    args.extend(job.staged.then_some("--cached"));
-    args.extend([&start, "--"]);
-    let Output { mut bytes, mut truncated } =
-        git.head(args.iter().map(OsStr::new).chain([only.as_os_str()]), DIFF_BYTES)?;
+    let Output { mut bytes, mut truncated } = tracked(&git, job, &start, &only)?;
     if !job.staged && !truncated {
         let args = ["ls-files", "-z", "--others", "--exclude-standard", "--"].map(OsStr::new);
         for path in git::fields(&git.run(args.into_iter().chain([only.as_os_str()]))?) {
@@ -45,6 +38,41 @@ pub fn patch(job: &Patch) -> Result<Diff> {
         patch.truncate(patch.rfind('\n').map_or(0, |end| end + 1));
     }
     Ok(Diff { patch, truncated })
+}
+
+/// The patch of the files that git tracks. Those that git-crypt encrypts come last, in plain text.
+fn tracked(git: &Git, job: &Patch, start: &str, only: &Path) -> Result<Output> {
+    let diff = |git: &Git, textconv: &str, pathspecs: &[OsString]| {
+        // Plumbing, because `git diff` takes the index lock to refresh it.
+        let mut args = vec!["diff-index", "--patch", "--find-renames", "--no-ext-diff", textconv];
+        args.extend(["--no-color", "--submodule=short", "--ignore-submodules=dirty"]);
+        args.extend(job.staged.then_some("--cached"));
+        args.extend([start, "--"]);
+        let pathspecs = pathspecs.iter().map(OsString::as_os_str);
+        git.head(args.into_iter().map(OsStr::new).chain(pathspecs), DIFF_BYTES)
+    };
+    let within = |magic: &str| {
+        let mut pathspec = OsString::from(format!(":(literal{magic})"));
+        pathspec.push(only);
+        pathspec
+    };
+    let mut git = git.clone().variable("GIT_LITERAL_PATHSPECS", "0");
+    let mut plain = vec![within("")];
+    let mut encrypted = Vec::new();
+    for driver in layout::admin(&job.site)?.iter().flat_map(|dir| git_crypt::diff_drivers(dir)) {
+        plain.push(format!(":(exclude,attr:diff={driver})").into());
+        encrypted.push(within(&format!(",attr:diff={driver}")));
+        // Git hands a textconv each side as it is checked out, which is decrypted already.
+        git = git.setting(&format!("diff.{driver}.textconv"), "cat");
+        git = git.setting(&format!("diff.{driver}.cachetextconv"), "false");
+    }
+    let mut output = diff(&git, "--no-textconv", &plain)?;
+    if !encrypted.is_empty() && !output.truncated {
+        let decrypted = diff(&git, "--textconv", &encrypted)?;
+        output.bytes.extend(decrypted.bytes);
+        output.truncated = decrypted.truncated;
+    }
+    Ok(output)
 }
 
 /// The commit, or before the first one the empty tree, that the patch starts from.

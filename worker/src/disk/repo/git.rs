@@ -15,6 +15,8 @@ use berth_shared::ipc::repo::GIT_VARIABLES;
 use berth_shared::{Code, Error, Result};
 use rustix::fs::MemfdFlags;
 
+use super::git_crypt;
+
 /// The list of a few million files.
 const OUTPUT_BYTES: usize = 512 << 20;
 /// How much of the end of git's complaint goes into an error.
@@ -88,7 +90,7 @@ impl Git {
     }
 
     /// For commands that read working files. Content filters that the repository configures are
-    /// switched off; the user's own, such as Git LFS, stay.
+    /// switched off; the user's own, such as Git LFS, stay, and for git-crypt Berth names the program.
     pub fn files(git_dir: &Path, top: &Path) -> Result<Self> {
         let mut git = Self::checkout(git_dir, top);
         let listed =
@@ -102,9 +104,10 @@ impl Git {
             if matches!(scope, b"system" | b"global") {
                 users.insert(name, value.unwrap_or(OsStr::new("true")));
             } else {
+                let value = users.get(name).map(|value| value.to_os_string());
+                let value = value.or_else(|| git_crypt::filter_command(name).map(OsString::from));
                 // Empty is no program, and false for `required`.
-                git.settings
-                    .push((name.into(), users.get(name).copied().unwrap_or_default().into()));
+                git.settings.push((name.into(), value.unwrap_or_default()));
             }
         }
         Ok(git)

@@ -75,7 +75,12 @@ pub fn git_dir_of(top: &Path) -> Option<PathBuf> {
     if dot_git.is_dir() {
         return dot_git.canonicalize().ok();
     }
-    top.join(git::path(read_line(&dot_git)?.strip_prefix(b"gitdir: ")?)).canonicalize().ok()
+    named_git_dir(top)?.canonicalize().ok()
+}
+
+/// The git directory that the file `.git` in `top` names. It need not exist.
+pub fn named_git_dir(top: &Path) -> Option<PathBuf> {
+    Some(top.join(git::path(read_line(&top.join(".git"))?.strip_prefix(b"gitdir: ")?)))
 }
 
 /// Where the objects and the shared refs of a git directory are.

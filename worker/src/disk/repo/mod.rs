@@ -1,10 +1,13 @@
 //! The jobs that touch a repository.
 
 pub mod browse;
+mod config;
 pub mod create;
 pub mod diff;
+mod excludes;
 pub mod files;
 pub mod git;
+mod git_crypt;
 mod hooks;
 mod layout;
 pub mod removal;

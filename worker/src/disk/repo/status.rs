@@ -10,7 +10,7 @@ use berth_shared::{Result, filename, limits};
 
 use super::git::{self, Git};
 use super::walk::Walker;
-use super::{layout, yield_to_others};
+use super::{excludes, layout, yield_to_others};
 
 /// The output of `git status`, with paths as they are on disk.
 #[derive(Default)]
@@ -83,8 +83,13 @@ pub fn status(job: &Status) -> Result<Changes> {
         yield_to_others();
     }
     let git = layout::open(&job.site)?;
-    let Report { mut summary, files, .. } =
+    let Report { mut summary, mut files, .. } =
         Report::read(&git, &["--branch", "--ahead-behind", "--renames"])?;
+    let upkeep = excludes::maintain(&job.site, &job.placed, &untracked(&files));
+    if upkeep.changed {
+        files = Report::read(&git, &["--renames"])?.files;
+    }
+    summary.problem = upkeep.problem;
     if summary.ahead.is_none() {
         let own = summary.branch.as_ref().map(|branch| format!("refs/heads/{branch}"));
         let mut bases = job.bases.iter().filter(|base| Some(*base) != own.as_ref());
@@ -97,6 +102,11 @@ pub fn status(job: &Status) -> Result<Changes> {
     summary.truncated = files.len() > listed;
     summary.files = files.into_iter().take(listed).map(|(_, file)| file).collect();
     Ok(summary)
+}
+
+fn untracked(files: &[(PathBuf, ChangedFile)]) -> Vec<&Path> {
+    let untracked = files.iter().filter(|(_, file)| file.unstaged == Some(FileChange::Untracked));
+    untracked.map(|(path, _)| path.as_path()).collect()
 }
 
 /// Commits ahead of and behind a ref; `None` if it, or HEAD, names no commit.

@@ -48,6 +48,8 @@ pub struct Tree {
     pub found: Option<Found>,
     pub scan: Option<Scan>,
     pub scan_problem: Option<String>,
+    /// From its last scan: that git would commit something that Berth put there.
+    pub exposure: Option<String>,
     pub deleted_files: u64,
 }
 
@@ -132,7 +134,12 @@ impl Tree {
                 .removal
                 .as_ref()
                 .map(|removal| Progress { step: removal.step, deleted_files: self.deleted_files }),
-            problem: record.problem.clone().or_else(|| self.scan_problem.clone()),
+            problem: record
+                .problem
+                .as_ref()
+                .or(self.scan_problem.as_ref())
+                .or(self.exposure.as_ref())
+                .cloned(),
             warnings: record.warnings.clone(),
         }
     }
@@ -257,7 +264,14 @@ impl Catalog {
             self.effects.push(Effect::Delete(Key::Worktree(id)));
             return false;
         }
-        let tree = Tree { record, found: None, scan: None, scan_problem: None, deleted_files: 0 };
+        let tree = Tree {
+            record,
+            found: None,
+            scan: None,
+            scan_problem: None,
+            exposure: None,
+            deleted_files: 0,
+        };
         self.trees.insert(id.clone(), tree);
         self.tell(&id);
         true

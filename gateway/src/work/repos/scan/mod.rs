@@ -7,11 +7,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use berth_shared::ids::{RepoId, WorktreeId};
+use berth_shared::ipc::record::WorktreeRecord;
 use berth_shared::ipc::repo::{Hints, Measure, PROBE_INTERVAL, Status, Watch};
 use berth_shared::methods::Changes;
 use berth_shared::time::Timestamp;
 use berth_shared::worktree::{RepoState, Scan, WorktreeState};
-use berth_shared::{Code, Error, Result};
+use berth_shared::{Code, Error, Result, filename};
 
 pub use self::schedule::{Next, Schedule};
 use self::schedule::{Outcome, Task};
@@ -174,7 +175,8 @@ impl Repos {
                 .and_then(|tree| tree.record.branch.as_ref())
                 .map(|name| format!("refs/heads/{name}"));
             let bases = catalog.tree(id)?.record.base.clone().into_iter().chain(main).collect();
-            Ok::<_, Error>((repo, Status { site, bases, background: class == Class::Scan }))
+            let placed = placed_in(catalog, &catalog.tree(id)?.record);
+            Ok::<_, Error>((repo, Status { site, bases, background: class == Class::Scan, placed }))
         })?;
         let changes = self.run(&repo, class, job).await?;
         self.edit_tree(id, |tree| {
@@ -192,6 +194,7 @@ impl Repos {
                 });
             }
             tree.scan_problem = None;
+            tree.exposure.clone_from(&changes.problem);
         })?;
         Ok(changes)
     }
@@ -220,6 +223,16 @@ impl Repos {
             tokio::time::sleep(PROBE_INTERVAL).await;
         }
     }
+}
+
+/// The copies that Berth has made in a worktree, and the worktrees that it has made inside it.
+fn placed_in(catalog: &Catalog, outer: &WorktreeRecord) -> Vec<String> {
+    // One that was made outside Berth has neither a key nor a base on record.
+    let records = catalog.trees().map(|tree| &tree.record);
+    let made = records.filter(|record| record.key.is_some() || record.base.is_some());
+    let inner = made.filter_map(|record| record.path.strip_prefix(&outer.path).ok());
+    let inner = inner.filter(|path| !path.as_os_str().is_empty());
+    outer.copies.keys().cloned().chain(inner.map(|path| filename::encode(path) + "/")).collect()
 }
 
 /// With `missed`, anything may have changed since the last watcher fell silent.

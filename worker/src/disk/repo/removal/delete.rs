@@ -17,7 +17,7 @@ use rustix::fs::{AtFlags, Dir, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 
 use super::{protect, written_after};
-use crate::disk::repo::{cannot, layout};
+use crate::disk::repo::{cannot, excludes, layout};
 
 /// One job's share of a long deletion, which sets how often progress is shown.
 const SLICE: Duration = Duration::from_secs(1);
@@ -66,6 +66,7 @@ pub fn registration(site: &Site) -> Result<()> {
     // What a failure leaves here goes with the next removal.
     let _ = Deletion::default().root(&trash, None);
     let _ = fs::remove_dir(site.repo.common.join("berth"));
+    excludes::forget(site);
     Ok(())
 }
 

@@ -18,6 +18,7 @@ fn job(fixture: &Fixture) -> Create {
         id: WorktreeId::generate(),
         branch: "new".into(),
         commit,
+        track: None,
         copy: vec![],
         link: vec![],
     }
@@ -157,7 +158,8 @@ fn copies_never_replace_a_tracked_file_or_pass_through_a_link() {
         echo s | tee .env .env.test config/.env x/y/.env > certs/key; chmod 600 .env",
     );
     let copy = ["a", ".env*", "**/.env", "certs", "absent"].map(String::from);
-    let copies = crate::disk::repo::seed::seed(&fixture.site, &copy, &[]).unwrap();
+    let admin = fixture.site.repo.common.join("worktrees/tree");
+    let copies = crate::disk::repo::seed::seed(&fixture.site, &admin, &copy, &[]).unwrap().copies;
     assert_eq!(copies.keys().collect::<Vec<_>>(), [".env", ".env.test", "certs/key", "x/y/.env"]);
     assert_eq!(fixture.sh("cat a; ls -A ../outside; stat -c %a .env"), "one\n600\n");
 }

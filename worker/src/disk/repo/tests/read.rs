@@ -19,8 +19,13 @@ fn status_names_each_change_and_counts_commits_against_the_base() {
         git -C ../main commit -q --allow-empty -m 3; git mv a 'a 2'; echo x >> b; echo x > new",
     );
     let bases = vec!["refs/heads/gone".to_owned(), "refs/heads/main".to_owned()];
-    let found =
-        status::status(&Status { site: fixture.site.clone(), bases, background: false }).unwrap();
+    let found = status::status(&Status {
+        site: fixture.site.clone(),
+        bases,
+        background: false,
+        placed: Vec::new(),
+    })
+    .unwrap();
     assert_eq!(
         (found.compared_to.as_deref(), found.ahead, found.behind),
         (Some("main"), Some(2), Some(1))

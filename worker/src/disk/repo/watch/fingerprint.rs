@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use berth_shared::ipc::repo::Location;
 
 use crate::disk::repo::walk::Walker;
-use crate::disk::repo::{hooks, layout};
+use crate::disk::repo::{excludes, hooks, layout};
 
 /// Branch names with slashes make folders. Beyond this many, the periodic survey finds the change.
 const REF_FOLDERS: usize = 256;
@@ -57,7 +57,9 @@ impl Fingerprint {
         let half_made = admins.map(|entry| entry.path()).filter(|dir| !dir.join("HEAD").exists());
         shared.0.extend(Stamps::of(half_made).0);
         let worktrees = checkouts(repo).map(|(path, admin)| {
-            (path.clone(), Stamps::of([path, admin.join("gitdir"), admin.join("reftable"), admin]))
+            let mut paths = excludes::sources(&path, &admin);
+            paths.extend([path.clone(), admin.join("gitdir"), admin.join("reftable"), admin]);
+            (path, Stamps::of(paths))
         });
         Self { shared, worktrees: worktrees.collect() }
     }
