@@ -16,7 +16,7 @@ use crate::terminal::{Agent, Exit, Size, State};
 use crate::time::{Span, Timestamp};
 use crate::token::Token;
 use crate::workspace::Tab;
-use crate::worktree::{HookRun, Notes, Ports, Rescue, Step};
+use crate::worktree::{HookRun, KeptFolder, Notes, Ports, Rescue, Step};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -261,6 +261,12 @@ pub struct RemovalRecord {
     pub cleared: Option<Cleared>,
     #[serde(deserialize_with = "rescues_with_ids")]
     pub rescues: Vec<Rescue>,
+    /// As the last check found them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kept_folders: Vec<KeptFolder>,
+    /// The patterns of `disposable` that were trusted when the removal was asked for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub disposable: Vec<String>,
     /// It waits for someone to ask again.
     pub failed: bool,
 }

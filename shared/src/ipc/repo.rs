@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::rescue::Origin;
 use crate::error::Result;
 use crate::ids::WorktreeId;
-use crate::worktree::{Hooks, Loss, Occupant, Rescue};
+use crate::worktree::{Hooks, KeptFolder, Loss, Occupant, Rescue};
 
 /// The server's variables that git gets: where it and its settings are, and how it reaches a remote.
 pub const GIT_VARIABLES: &[&str] = &[
@@ -212,6 +212,10 @@ messages! {
         pub cleared: Option<Cleared>,
         /// Save what is found, under this name.
         pub save_as: Option<String>,
+        /// The removal is not forced: if there is a loss, it stops, and nothing is saved.
+        pub refuse_losses: bool,
+        /// The patterns of `disposable` in a trusted `berth.toml`.
+        pub disposable: Vec<String>,
         pub origin: Origin,
         /// The workers of its terminals, whose processes are no strangers.
         pub workers: Vec<u32>,
@@ -220,8 +224,12 @@ messages! {
     pub struct Inspected {
         pub losses: Vec<Loss>,
         pub loss_count: u64,
+        /// With `save_as`, also those that an earlier check of this worktree has moved.
+        pub kept_folders: Vec<KeptFolder>,
         pub cleared: Cleared,
         pub rescue: Option<Rescue>,
+        /// What an earlier check has saved. A crash may have kept that off the record.
+        pub earlier_rescue: Option<Rescue>,
         /// Mount points inside the folder, which a deletion never enters.
         pub mounts: Vec<String>,
         pub occupants: Vec<Occupant>,
@@ -231,8 +239,19 @@ messages! {
     pub struct Cleared {
         /// When the check began. A file that was written later has not been checked.
         pub at: SystemTime,
-        /// Wholly ignored folders, in which later files may go too.
+        /// What a tool can rebuild. It may go whenever it was written.
+        #[serde(default, rename = "rebuildable")]
         pub disposable: Vec<String>,
+        /// Ignored folders whose files are saved. Later ones are saved too, and stop nothing.
+        #[serde(default)]
+        pub kept: Vec<String>,
+        /// Ignored folders that are not saved yet. The deletion goes around them, and another
+        /// check follows. Earlier releases listed every ignored folder, unsaved, under this key.
+        #[serde(rename = "disposable")]
+        pub unsaved: Vec<String>,
+        /// The inodes of the folders that the check saw, if they are few enough to note.
+        #[serde(default)]
+        pub folders: Option<Vec<u64>>,
     }
 
     pub struct ListRefs {
@@ -255,11 +274,16 @@ messages! {
     pub struct Delete {
         pub site: Site,
         pub cleared: Cleared,
+        /// The name under which to save what arrives meanwhile.
+        pub save_as: String,
+        pub origin: Origin,
     }
 
     pub struct Deleted {
         pub files: u64,
         pub done: bool,
+        /// Holds what arrived during the deletion.
+        pub rescue: Option<Rescue>,
     }
 
     /// Drops git's registration of a deleted worktree.
@@ -290,6 +314,13 @@ messages! {
         pub changed: Vec<PathBuf>,
         /// Worktrees in which an edit may pass unseen, for want of watches.
         pub unwatched: Vec<PathBuf>,
+    }
+}
+
+impl Cleared {
+    /// Allows what was there at this moment, and nothing else.
+    pub fn at(at: SystemTime) -> Self {
+        Self { at, disposable: Vec::new(), kept: Vec::new(), unsaved: Vec::new(), folders: None }
     }
 }
 

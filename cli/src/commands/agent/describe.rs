@@ -6,6 +6,7 @@ use berth_shared::terminal::Terminal;
 use berth_shared::time::Timestamp;
 
 use crate::commands::terminal::{doing, note_loading, spared, status};
+use crate::commands::worktree::saved;
 use crate::context::Context;
 use crate::output::{self, escape, note, roughly, table};
 
@@ -66,8 +67,8 @@ pub fn released(context: &Context, released: &Released) -> String {
         }
         lines.extend(one.terminal.daemons.iter().map(|daemon| format!("  {}", spared(daemon))));
         lines.extend(one.warnings.iter().map(|warning| format!("  Note: {warning}.")));
-        let rescues = one.rescues.iter();
-        lines.extend(rescues.map(|rescue| format!("  Its work is saved: {}", rescue.restore)));
+        let saved = saved(context, &one.kept_folders, &one.rescues);
+        lines.extend(saved.iter().map(|line| format!("  {line}")));
     }
     lines.iter().map(|line| escape(line) + "\n").collect()
 }

@@ -6,6 +6,7 @@ mod remove;
 use berth_shared::methods::{GitDiff, GitStatus, WorktreeCreate, WorktreeList, WorktreeShow};
 use berth_shared::{Result, ids};
 
+pub(super) use self::remove::saved;
 use crate::context::Context;
 use crate::output::{escape, escape_controls, note};
 use crate::selector::{absolute, selector};

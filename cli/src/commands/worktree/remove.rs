@@ -4,19 +4,20 @@ use std::time::Duration;
 
 use berth_shared::client::Client;
 use berth_shared::methods::{Removal, WorktreeRm, WorktreeShow};
-use berth_shared::worktree::Loss;
+use berth_shared::worktree::{KeptFolder, Loss, Rescue};
 use berth_shared::{Code, Error, Result};
 use serde::Deserialize;
 
 use super::{Which, describe};
 use crate::context::Context;
-use crate::output::{count, escape, name, note};
+use crate::output::{bytes, count, escape, name, note};
 use crate::selector::selector;
 
 /// A removal that is quicker than this shows no progress.
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 /// The gravest come first, and more would scroll them out of sight. `--json` has the rest.
 const LOSSES_SHOWN: usize = 40;
+const GONE: &str = "It was gone already.";
 
 #[derive(clap::Args)]
 pub struct Remove {
@@ -65,7 +66,8 @@ impl Remove {
         };
         let reply = reply.inspect_err(|error| explain(context, error))?;
         context.output.result(&reply.json, || {
-            let lines = if self.dry_run { plan(&reply.value) } else { outcome(&reply.value) };
+            let lines =
+                if self.dry_run { plan(&reply.value) } else { outcome(context, &reply.value) };
             lines.iter().chain(&remarks(&reply.value)).map(|line| escape(line) + "\n").collect()
         });
         Ok(())
@@ -105,7 +107,7 @@ fn losses(listed: &[Loss], total: u64) -> Vec<String> {
 }
 
 fn plan(removal: &Removal) -> Vec<String> {
-    let Some(path) = &removal.path else { return outcome(removal) };
+    let Some(path) = &removal.path else { return vec![GONE.to_owned()] };
     let mut lines = Vec::new();
     if let Some(hook) = &removal.hook {
         lines.push("Would run the archive hook:".to_owned());
@@ -118,6 +120,10 @@ fn plan(removal: &Removal) -> Vec<String> {
         let saved = !removal.blockers.iter().any(|error| error.code == Code::WouldLoseWork);
         lines.push(if saved { "Would save:" } else { "Only this worktree holds:" }.to_owned());
         lines.extend(losses(&removal.losses, removal.loss_count));
+    }
+    if !removal.kept_folders.is_empty() {
+        lines.push("Would move these ignored folders into a rescue:".to_owned());
+        lines.extend(folders(&removal.kept_folders));
     }
     if removal.blockers.is_empty() {
         lines.push(format!("Would delete {path}."));
@@ -133,21 +139,46 @@ fn plan(removal: &Removal) -> Vec<String> {
     lines
 }
 
-fn outcome(removal: &Removal) -> Vec<String> {
-    let Some(path) = &removal.path else { return vec!["It was gone already.".to_owned()] };
+fn outcome(context: &Context, removal: &Removal) -> Vec<String> {
+    let Some(path) = &removal.path else { return vec![GONE.to_owned()] };
     let verb = if removal.branch_deleted { "Deleted" } else { "Kept" };
     let mut lines = vec![format!("Removed {path}.")];
     lines.extend(removal.branch.iter().map(|branch| format!("{verb} the branch {branch}.")));
-    for rescue in &removal.rescues {
+    lines.extend(saved(context, &removal.kept_folders, &removal.rescues));
+    lines
+}
+
+/// What a removal has saved, and how to get it back.
+pub fn saved(context: &Context, kept: &[KeptFolder], rescues: &[Rescue]) -> Vec<String> {
+    let mut lines = Vec::new();
+    if !kept.is_empty() {
+        lines.push("Moved these ignored folders into a rescue:".to_owned());
+        lines.extend(folders(kept));
+    }
+    for rescue in rescues {
         let reference = rescue.reference.as_ref().map(|name| format!(" and in {name}"));
         lines.push(format!(
             "Its unsaved work is in {}{}.",
             rescue.folder,
             reference.unwrap_or_default()
         ));
-        lines.push(format!("Get it back with: {}", rescue.restore));
     }
+    let ways = rescues.iter().map(|rescue| match rescue.id.as_str() {
+        // The record of a removal that an earlier release began has no ids.
+        "" => rescue.restore.clone(),
+        id => context.spell(&format!("rescue restore {id}")),
+    });
+    let mut ways: Vec<_> = ways.map(|way| format!("Get it back with: {way}")).collect();
+    ways.dedup();
+    lines.extend(ways);
     lines
+}
+
+fn folders(kept: &[KeptFolder]) -> Vec<String> {
+    let shown = kept.iter().take(LOSSES_SHOWN);
+    let lines = shown.map(|folder| format!("  {:<10} {}/", bytes(folder.bytes), folder.path));
+    let more = kept.len().saturating_sub(LOSSES_SHOWN);
+    lines.chain((more > 0).then(|| format!("  and {more} more"))).collect()
 }
 
 fn remarks(removal: &Removal) -> Vec<String> {

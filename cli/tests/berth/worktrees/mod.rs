@@ -1,9 +1,13 @@
 //! Repositories and worktrees, on real git repositories.
 
+mod branches;
+mod commits;
 mod create;
 #[path = "../../../../worker/src/disk/repo/tests/git_shell.rs"]
 mod git_shell;
 mod hooks;
+mod ignored;
+mod late;
 mod lists;
 mod names;
 mod recovery;

@@ -4,6 +4,7 @@ use berth_shared::Code;
 use berth_shared::methods::{
     RepoHooks, TerminalCreate, WorktreeAnnotate, WorktreeCreate, WorktreeRm,
 };
+use berth_shared::resources::Bytes;
 use berth_shared::worktree::Worktree;
 use serde_json::{Value, json};
 
@@ -136,6 +137,9 @@ pub async fn remove(door: &Door, params: &Params) -> Result<Value> {
         _ => error.into(),
     })?;
     let mut warnings = removal.warnings;
+    warnings.extend(removal.kept_folders.iter().map(|folder| {
+        format!("the ignored folder {:?} ({}) was kept", folder.path, Bytes(folder.bytes))
+    }));
     let saved = removal
         .rescues
         .iter()

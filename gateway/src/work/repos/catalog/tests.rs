@@ -93,6 +93,8 @@ fn a_survey_that_meets_half_a_registration_leaves_a_removal_its_branch() {
         delete_branch: true,
         cleared: None,
         rescues: Vec::new(),
+        kept_folders: Vec::new(),
+        disposable: Vec::new(),
         failed: false,
     };
     let record = WorktreeRecord {

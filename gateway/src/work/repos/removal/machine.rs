@@ -6,7 +6,7 @@
 use berth_shared::ipc::record::RemovalRecord;
 use berth_shared::ipc::repo::Inspected;
 use berth_shared::methods::WorktreeRm;
-use berth_shared::worktree::{Rescue, Step};
+use berth_shared::worktree::Step;
 use berth_shared::{Code, Error, Result};
 
 #[derive(Debug)]
@@ -16,11 +16,16 @@ pub enum Next {
     Back(Error),
     /// It is `removal_failed`.
     Failed(RemovalRecord, Error),
-    Gone(Vec<Rescue>),
+    Gone(RemovalRecord),
 }
 
 /// The first record, after a check has found no reason to refuse.
-pub fn begin(earlier: Option<RemovalRecord>, asked: &WorktreeRm, hook: bool) -> RemovalRecord {
+pub fn begin(
+    earlier: Option<RemovalRecord>,
+    asked: &WorktreeRm,
+    hook: bool,
+    disposable: Vec<String>,
+) -> RemovalRecord {
     let (cleared, rescues) =
         earlier.map(|record| (record.cleared, record.rescues)).unwrap_or_default();
     RemovalRecord {
@@ -30,6 +35,8 @@ pub fn begin(earlier: Option<RemovalRecord>, asked: &WorktreeRm, hook: bool) -> 
         delete_branch: asked.delete_branch == Some(true),
         cleared,
         rescues,
+        kept_folders: Vec::new(),
+        disposable,
         failed: false,
     }
 }
@@ -44,18 +51,25 @@ pub fn advance(mut record: RemovalRecord, outcome: Result<Option<Inspected>>) ->
         (Step::Hook, Ok(_)) => Step::Stopping,
         (Step::Stopping, Ok(_)) | (Step::Checking, Ok(None)) => Step::Checking,
         (Step::Checking, Ok(Some(found))) => {
-            if found.loss_count > 0 && found.rescue.is_none() {
-                return stop(record, would_lose_work(&found));
+            for rescue in found.earlier_rescue.iter().chain(&found.rescue) {
+                if record.rescues.iter().all(|known| known.folder != rescue.folder) {
+                    record.rescues.push(rescue.clone());
+                }
             }
-            record.rescues.extend(found.rescue.clone());
             if let Some(error) = mounted(&found) {
                 return Next::Failed(RemovalRecord { failed: true, ..record }, error);
             }
+            if found.loss_count > 0 && found.rescue.is_none() {
+                return stop(record, would_lose_work(&found));
+            }
+            record.kept_folders = found.kept_folders;
             record.cleared = Some(found.cleared);
             Step::Deleting
         }
+        // The deletion has made room for the rescue of the folders that it went around.
+        (Step::Deleting, Ok(_)) if has_unsaved(&record) => Step::Checking,
         (Step::Deleting, Ok(_)) => Step::Forgetting,
-        (Step::Forgetting, Ok(_)) => return Next::Gone(record.rescues),
+        (Step::Forgetting, Ok(_)) => return Next::Gone(record),
     };
     Next::Go(record)
 }
@@ -66,11 +80,16 @@ pub fn resume(record: RemovalRecord) -> RemovalRecord {
     RemovalRecord { step, ..record }
 }
 
+fn has_unsaved(record: &RemovalRecord) -> bool {
+    record.cleared.as_ref().is_some_and(|cleared| !cleared.unsaved.is_empty())
+}
+
+/// A worktree is not whole once it has a rescue either: folders may have moved there.
 fn stop(record: RemovalRecord, error: Error) -> Next {
-    match record.cleared {
-        None => Next::Back(error),
-        Some(_) => Next::Failed(RemovalRecord { failed: true, ..record }, error),
+    if record.cleared.is_none() && record.rescues.is_empty() {
+        return Next::Back(error);
     }
+    Next::Failed(RemovalRecord { failed: true, ..record }, error)
 }
 
 pub fn would_lose_work(found: &Inspected) -> Error {
@@ -107,6 +126,7 @@ mod tests {
     use std::time::UNIX_EPOCH;
 
     use berth_shared::ipc::repo::Cleared;
+    use berth_shared::worktree::Rescue;
     use proptest::prelude::*;
 
     use super::*;
@@ -116,7 +136,9 @@ mod tests {
         Inspected {
             losses: Vec::new(),
             loss_count: work.into(),
-            cleared: Cleared { at: UNIX_EPOCH, disposable: Vec::new() },
+            kept_folders: Vec::new(),
+            cleared: Cleared::at(UNIX_EPOCH),
+            earlier_rescue: None,
             rescue: (work && saved).then_some(Rescue {
                 id,
                 folder,
@@ -140,7 +162,7 @@ mod tests {
             turns in prop::collection::vec((prop::bool::weighted(0.2), any::<bool>(), any::<bool>()), 0..30),
         ) {
             let asked = |force| WorktreeRm { force: Some(force), ..Default::default() };
-            let mut record = begin(None, &asked(force), true);
+            let mut record = begin(None, &asked(force), true, Vec::new());
             let (mut unsaved, mut damaged, mut stopped) = (false, false, false);
             let calm = std::iter::repeat_n((false, false, false), 12);
             for (turn, (fails, work, restart)) in turns.iter().copied().chain(calm).enumerate() {
@@ -169,9 +191,9 @@ mod tests {
                     Next::Go(record) => record,
                     Next::Back(_) => {
                         prop_assert!(!damaged, "a half-deleted worktree is ready");
-                        begin(None, &retry, true)
+                        begin(None, &retry, true, Vec::new())
                     }
-                    Next::Failed(record, _) => begin(Some(record), &retry, false),
+                    Next::Failed(record, _) => begin(Some(record), &retry, false, Vec::new()),
                     Next::Gone(_) => {
                         prop_assert!(damaged);
                         return Ok(());

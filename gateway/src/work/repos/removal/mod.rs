@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 
 use berth_shared::ids::{RepoId, WorktreeId};
 use berth_shared::ipc::record::RemovalRecord;
-use berth_shared::ipc::repo::{Delete, DropBranch, Forget, Inspected};
+use berth_shared::ipc::repo::{Delete, DropBranch, Forget, Inspect, Inspected, Site};
 use berth_shared::methods::{Removal, WorktreeRm};
 use berth_shared::time::Timestamp;
-use berth_shared::worktree::{Hooks, Step};
+use berth_shared::worktree::{Hooks, Rescue, Step};
 use berth_shared::{Code, Error, Result};
 use futures_util::future::join_all;
 
@@ -19,7 +19,7 @@ use self::machine::Next;
 use super::Repos;
 use super::catalog::Catalog;
 use super::hook::Kind;
-use super::lane::{Class, LONG_DEADLINE};
+use super::lane::LONG_DEADLINE;
 
 /// How long the record of a deletion waits for the store. It goes on without: that disk may be
 /// full, and if a power cut loses the record, the next check only finds files missing.
@@ -58,7 +58,8 @@ impl Repos {
                     None => self.until(|catalog| (!catalog.is_claimed(&id)).then_some(())).await,
                 }
             };
-            let plan::Plan { mut report, hooks } = self.plan_removal(&id, &asked).await?;
+            let plan::Plan { mut report, hooks, disposable } =
+                self.plan_removal(&id, &asked).await?;
             if !report.blockers.is_empty() {
                 return Err(report.blockers.remove(0));
             }
@@ -66,7 +67,7 @@ impl Repos {
                 if let Some(hooks) = &hooks {
                     tree.record.archive = Some(self.hook_run(hooks));
                 }
-                machine::begin(tree.record.removal.clone(), &asked, hooks.is_some())
+                machine::begin(tree.record.removal.clone(), &asked, hooks.is_some(), disposable)
             })?;
             self.drive(&id, record, hooks, report).await
         };
@@ -98,15 +99,17 @@ impl Repos {
                 (tree.record.removal, tree.record.problem) = (Some(record.clone()), None)
             })?;
             let outcome = match self.mirrored().await {
-                Ok(()) => self.perform(id, &record, hooks.as_ref(), &mut report).await,
+                Ok(()) => self.perform(id, &mut record, hooks.as_ref(), &mut report).await,
                 Err(error) => Err(error),
             };
             match machine::advance(record, outcome) {
                 Next::Go(next) => record = next,
                 Next::Back(error) => break (None, error),
                 Next::Failed(record, error) => break (Some(record), error),
-                Next::Gone(rescues) => {
-                    (report.removed, report.rescues) = (true, rescues);
+                Next::Gone(last) => {
+                    report.removed = true;
+                    report.rescues = last.rescues;
+                    report.kept_folders = last.kept_folders;
                     tracing::info!(worktree = %id, path = ?report.path, "removed a worktree");
                     self.edit(|catalog| catalog.removed(id, report.clone(), Instant::now()));
                     let _ = self.mirrored().await;
@@ -129,7 +132,7 @@ impl Repos {
     async fn perform(
         &self,
         id: &WorktreeId,
-        record: &RemovalRecord,
+        record: &mut RemovalRecord,
         hooks: Option<&Hooks>,
         report: &mut Removal,
     ) -> Result<Option<Inspected>> {
@@ -152,9 +155,10 @@ impl Repos {
                 closes.into_iter().collect::<Result<()>>()?;
             }
             Step::Checking => {
-                let name = self
-                    .read(|catalog| catalog.tree(id).map(|tree| rescue_name(&tree.record.name)))?;
-                let found = self.inspect(id, record.force.then_some(name)).await?;
+                let first = self.check_of(id, record.disposable.clone())?;
+                let save_as = Some(rescue_name(&first.origin.name));
+                let job = Inspect { save_as, refuse_losses: !record.force, ..first };
+                let found = self.run_long(&repo, &site, job).await?;
                 if let Some(rescue) = &found.rescue {
                     tracing::info!(worktree = %id, restore = ?rescue.restore, "saved a worktree's work");
                 }
@@ -166,32 +170,36 @@ impl Repos {
                 let _ = tokio::time::timeout(STORE_PATIENCE, self.committed()).await;
                 let cleared =
                     record.cleared.clone().ok_or_else(|| Error::internal("nothing was checked"))?;
-                self.delete(id, &repo, Delete { site, cleared }).await?;
+                let origin = self.read(|catalog| plan::origin(catalog, id))?;
+                let job = Delete { site, cleared, save_as: rescue_name(&origin.name), origin };
+                if let Some(rescue) = self.delete(id, &repo, job).await? {
+                    report
+                        .warnings
+                        .push("files that arrived during the deletion were saved".into());
+                    record.rescues.push(rescue);
+                }
             }
             Step::Forgetting => {
                 self.run_long(&repo, &site, Forget { site: site.clone() }).await?;
                 let base =
                     self.read(|catalog| catalog.tree(id).map(|tree| tree.record.base.clone()))?;
                 if let Some(branch) = report.branch.clone().filter(|_| record.delete_branch) {
-                    self.drop_branch(
-                        &repo,
-                        DropBranch { repo: site.repo, branch, base, dry_run: false },
-                        report,
-                    )
-                    .await;
+                    let job = DropBranch { repo: site.repo.clone(), branch, base, dry_run: false };
+                    self.drop_branch(&repo, &site, job, report).await;
                 }
             }
         }
         Ok(None)
     }
 
-    async fn delete(&self, id: &WorktreeId, repo: &RepoId, job: Delete) -> Result<()> {
+    /// Returns the rescue of what arrived meanwhile, if anything did.
+    async fn delete(&self, id: &WorktreeId, repo: &RepoId, job: Delete) -> Result<Option<Rescue>> {
         let deadline = Instant::now() + LONG_DEADLINE;
         while Instant::now() < deadline {
             let deleted = self.run_long(repo, &job.site, job.clone()).await?;
             self.edit_tree(id, |tree| tree.deleted_files += deleted.files)?;
             if deleted.done {
-                return Ok(());
+                return Ok(deleted.rescue);
             }
         }
         let message =
@@ -200,8 +208,9 @@ impl Repos {
     }
 
     /// A branch that stays is worth a warning, and no reason to fail.
-    async fn drop_branch(&self, repo: &RepoId, job: DropBranch, report: &mut Removal) {
-        let kept = self.run(repo, Class::Step, job).await;
+    async fn drop_branch(&self, repo: &RepoId, site: &Site, job: DropBranch, report: &mut Removal) {
+        // Looking for a squash of the branch can take as long as the base has moved far.
+        let kept = self.run_long(repo, site, job).await;
         let why = kept.unwrap_or_else(|error| {
             tracing::warn!(%repo, cause = ?error.message, "a branch could not be deleted");
             Some(format!("the branch is kept: {error}"))

@@ -2,7 +2,7 @@
 
 use berth_shared::error::quote;
 use berth_shared::ids::WorktreeId;
-use berth_shared::ipc::repo::{DropBranch, Inspect, Inspected};
+use berth_shared::ipc::repo::{DropBranch, Inspect};
 use berth_shared::ipc::rescue::Origin;
 use berth_shared::methods::{Removal, WorktreeRm};
 use berth_shared::terminal::Liveness;
@@ -20,6 +20,8 @@ pub struct Plan {
     pub report: Removal,
     /// Set if the archive hook is to run.
     pub hooks: Option<Hooks>,
+    /// The patterns of what may be deleted beyond the well-known caches.
+    pub disposable: Vec<String>,
 }
 
 impl Repos {
@@ -67,6 +69,17 @@ impl Repos {
             }
         }
 
+        // Only pinned trust widens what is deleted. Without it more is saved, and nothing refused.
+        let naming = hooks.clone().ok().flatten().filter(|hooks| !hooks.disposable.is_empty());
+        let disposable = match self.allowed(&repo, naming) {
+            Ok(trusted) => trusted.map(|hooks| hooks.disposable).unwrap_or_default(),
+            Err(_) => {
+                let why = "`disposable` in berth.toml does not count until `berth repo trust`";
+                report.warnings.push(why.to_owned());
+                Vec::new()
+            }
+        };
+
         let begun = record.removal.as_ref().is_some_and(|removal| removal.cleared.is_some());
         let present = found.is_none_or(|found| found.present);
         let wanted = asked.no_hooks != Some(true) && present && !begun && !repo_is_gone;
@@ -84,46 +97,53 @@ impl Repos {
 
         // A forced removal goes on whatever the first check finds.
         if dry_run || (report.blockers.is_empty() && !force) {
-            let found = self.inspect(id, None).await?;
+            let found = self.run_long(&repo, &site, self.check_of(id, disposable.clone())?).await?;
             report
                 .blockers
                 .extend((found.loss_count > 0 && !force).then(|| machine::would_lose_work(&found)));
             report.blockers.extend(machine::mounted(&found).filter(|_| dry_run));
             (report.losses, report.loss_count, report.processes) =
                 (found.losses, found.loss_count, found.occupants);
+            report.kept_folders = found.kept_folders;
         }
         if let Some(branch) = record.branch.filter(|_| dry_run && asked.delete_branch == Some(true))
         {
-            let job = DropBranch { repo: site.repo, branch, base: record.base, dry_run };
-            self.drop_branch(&repo, job, &mut report).await;
+            let job = DropBranch { repo: site.repo.clone(), branch, base: record.base, dry_run };
+            self.drop_branch(&repo, &site, job, &mut report).await;
         }
-        Ok(Plan { report, hooks: hooks.unwrap_or_default() })
+        Ok(Plan { report, hooks: hooks.unwrap_or_default(), disposable })
     }
 
-    pub(super) async fn inspect(
-        &self,
-        id: &WorktreeId,
-        save_as: Option<String>,
-    ) -> Result<Inspected> {
+    /// The job that checks a worktree for loss, and saves nothing.
+    pub(super) fn check_of(&self, id: &WorktreeId, disposable: Vec<String>) -> Result<Inspect> {
         let workers =
             self.terminals_of(id).iter().filter_map(|terminal| terminal.worker_pid).collect();
-        let (repo, job) = self.read(|catalog| {
+        self.read(|catalog| {
             protect(catalog, id)?;
-            let ((repo, site), record) = (catalog.site(id)?, &catalog.tree(id)?.record);
-            let cleared = record.removal.as_ref().and_then(|removal| removal.cleared.clone());
-            let origin = Origin {
-                id: Some(id.clone()),
-                name: record.name.clone(),
-                branch: record.branch.clone(),
-                base: record.base.clone(),
-            };
-            Ok::<_, Error>((
-                repo,
-                Inspect { site, copies: record.copies.clone(), cleared, save_as, origin, workers },
-            ))
-        })?;
-        self.run_long(&repo, &job.site.clone(), job).await
+            let record = &catalog.tree(id)?.record;
+            Ok(Inspect {
+                site: catalog.site(id)?.1,
+                copies: record.copies.clone(),
+                cleared: record.removal.as_ref().and_then(|removal| removal.cleared.clone()),
+                save_as: None,
+                refuse_losses: true,
+                disposable,
+                origin: origin(catalog, id)?,
+                workers,
+            })
+        })
     }
+}
+
+/// What a rescue notes of its worktree.
+pub(super) fn origin(catalog: &Catalog, id: &WorktreeId) -> Result<Origin> {
+    let record = &catalog.tree(id)?.record;
+    Ok(Origin {
+        id: Some(id.clone()),
+        name: record.name.clone(),
+        branch: record.branch.clone(),
+        base: record.base.clone(),
+    })
 }
 
 /// No flag overrides these.

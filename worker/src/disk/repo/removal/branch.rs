@@ -1,11 +1,13 @@
-//! Deletes the branch of a removed worktree, if another branch holds all its commits.
+//! Deletes the branch of a removed worktree, if another branch holds all its work.
 
+use berth_shared::Result;
 use berth_shared::error::quote;
 use berth_shared::ipc::repo::DropBranch;
-use berth_shared::{Code, Result};
 
+use super::merged::is_merged;
 use crate::disk::repo::git::{self, Git};
 
+/// Returns why the branch was kept, if it was.
 pub fn drop_branch(job: &DropBranch) -> Result<Option<String>> {
     let git = Git::refs(&job.repo.common);
     let full = format!("refs/heads/{}", job.branch);
@@ -13,7 +15,7 @@ pub fn drop_branch(job: &DropBranch) -> Result<Option<String>> {
     let main = git.ask(["symbolic-ref", "--quiet", "HEAD"])?.map(|name| git::line(&name));
     let mut targets: Vec<_> = job.base.iter().chain(&main).filter(|name| **name != full).collect();
     targets.dedup();
-    if !is_merged(&git, &tip, &targets)? {
+    if !is_in_any(&git, &full, &tip, &targets)? {
         let names: Vec<_> = targets.iter().map(|name| git::short(name)).collect();
         let into =
             if names.is_empty() { "the main checkout".to_owned() } else { names.join(" or ") };
@@ -23,6 +25,12 @@ pub fn drop_branch(job: &DropBranch) -> Result<Option<String>> {
         )));
     }
     if !job.dry_run {
+        if git.commit(&full)?.is_some_and(|now| now != tip) {
+            return Ok(Some(format!(
+                "the branch {} is kept: it has just moved",
+                quote(&job.branch)
+            )));
+        }
         // Git still refuses a branch that is checked out in another worktree.
         let deleted = git.run(["branch", "--quiet", "-D", "--", &job.branch]);
         // The git of a gateway that has just died may have deleted it first.
@@ -33,13 +41,20 @@ pub fn drop_branch(job: &DropBranch) -> Result<Option<String>> {
     Ok(None)
 }
 
-fn is_merged(git: &Git, tip: &str, targets: &[&String]) -> Result<bool> {
+/// Asks each target and its upstream, which alone has a merge that was fetched but not pulled.
+fn is_in_any(git: &Git, branch: &str, tip: &str, targets: &[&String]) -> Result<bool> {
+    let mut asked = Vec::new();
     for target in targets {
-        match git.run(["merge-base", "--is-ancestor", tip, target]) {
-            Ok(_) => return Ok(true),
-            Err(killed) if killed.code == Code::WorkerUnreachable => return Err(killed),
-            // A target that no longer exists holds nothing either.
-            Err(_) => {}
+        let listed = git.line(["for-each-ref", "--format=%(refname) %(upstream)", target])?;
+        let upstream = listed.lines().find_map(|line| line.strip_prefix(&format!("{target} ")));
+        let upstream = upstream.filter(|name| !name.is_empty() && *name != branch);
+        for name in [target.as_str()].into_iter().chain(upstream) {
+            // A target that no longer exists holds nothing.
+            let Some(commit) = git.commit(name)?.filter(|id| !asked.contains(id)) else { continue };
+            if is_merged(git, tip, &commit)? {
+                return Ok(true);
+            }
+            asked.push(commit);
         }
     }
     Ok(false)

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use berth_shared::Result;
 
+use super::reflog::{self, Reflog};
 use crate::disk::repo::git::{self, Git};
 use crate::disk::repo::layout;
 
@@ -37,26 +38,38 @@ impl fmt::Display for Commits {
 
 /// Refs that each worktree has for itself.
 const PRIVATE_REFS: [&str; 3] = ["refs/worktree", "refs/bisect", "refs/rewritten"];
-/// Files in which an unfinished rebase or merge has parked commits, or the user's changes.
-const PARKED: [&str; 6] = [
+/// Refs in which an unfinished command has parked commits, or the user's changes.
+const PARKED_REFS: [&str; 3] = ["MERGE_AUTOSTASH", "MERGE_HEAD", "CHERRY_PICK_HEAD"];
+/// The same, in files that are plain files whatever the format of refs. `MERGE_HEAD` is in both
+/// lists, since git names only the first of its lines.
+const PARKED_FILES: [&str; 5] = [
     "rebase-merge/autostash",
     "rebase-merge/orig-head",
     "rebase-apply/autostash",
     "rebase-apply/orig-head",
-    "MERGE_AUTOSTASH",
     "MERGE_HEAD",
 ];
 
+/// The commits that only `git_dir` holds, if there are any.
 pub fn unkept(git_dir: &Path, keeper: Keeper) -> Result<Option<Commits>> {
     let git = Git::refs(git_dir);
-    let head = git.commit("HEAD")?;
-    let moves = if head.is_some() { reflog(&git, "HEAD")? } else { Vec::new() };
-    let mut tips: BTreeSet<_> = head.into_iter().chain(left_behind(&moves)).collect();
-    for name in PARKED {
-        let text = git::line(&layout::read_line(&git_dir.join(name)).unwrap_or_default());
-        tips.extend(text.lines().filter(|id| git::is_object_id(id)).map(str::to_owned));
-    }
     let all = refs(&git)?;
+    let mut tips = parked(&git, git_dir)?;
+    let mut moves = Reflog::default();
+    if let Some(head) = git.commit("HEAD")? {
+        moves = Reflog::read(&git)?;
+        let branches = all.iter().filter_map(|(_, name)| name.strip_prefix("refs/heads/"));
+        tips.extend(moves.left_behind(&git, &branches.collect())?);
+        tips.insert(head);
+    } else {
+        // After `checkout --orphan` git gives the reflog's commits but not its messages, so each
+        // counts unless a reflog that stays has it too.
+        let staying = match keeper {
+            Keeper::Repository(common) => reflog::every_commit(common)?,
+            Keeper::Remotes => HashSet::new(),
+        };
+        tips.extend(reflog::every_commit(git_dir)?.difference(&staying).cloned());
+    }
     let kept: Vec<_> = match keeper {
         Keeper::Repository(common) => {
             let private =
@@ -67,27 +80,10 @@ pub fn unkept(git_dir: &Path, keeper: Keeper) -> Result<Option<Commits>> {
         }
         Keeper::Remotes => {
             if all.iter().any(|(_, name)| name == "refs/stash") {
-                tips.extend(reflog(&git, "refs/stash")?.into_iter().map(|(id, _)| id));
+                tips.extend(reflog::commits_in(&git, "refs/stash")?);
             }
-            let made: HashSet<_> =
-                moves.iter().filter(|(_, how)| makes(how)).map(|m| &m.0).collect();
-            let remote = all.iter().any(|(_, name)| name.starts_with("refs/remotes/"));
-            let mut kept = Vec::new();
-            for (id, name) in all {
-                // Git does not note where a tag came from. A clone packs the remote's tags, so a
-                // packed one on a commit that was not made here is taken for the remote's.
-                let cloned_tag = name.starts_with("refs/tags/")
-                    && (remote || git_dir.join("shallow").exists())
-                    && git_dir.join("packed-refs").exists()
-                    && !git_dir.join(&name).exists()
-                    && moves.last().is_some_and(|(_, how)| how.starts_with("clone:"))
-                    && !made.contains(&id);
-                if name.starts_with("refs/remotes/") || cloned_tag {
-                    kept.push(id);
-                } else {
-                    tips.insert(id);
-                }
-            }
+            let kept = from_remotes(&git, git_dir, &all, &moves)?;
+            tips.extend(all.into_iter().map(|(id, _)| id));
             kept
         }
     };
@@ -106,31 +102,78 @@ pub fn unkept(git_dir: &Path, keeper: Keeper) -> Result<Option<Commits>> {
 fn refs(git: &Git) -> Result<Vec<(String, String)>> {
     let format =
         "--format=%(if)%(*objectname)%(then)%(*objectname)%(else)%(objectname)%(end) %(refname)";
-    Ok(pairs(&git.line(["for-each-ref", format])?))
+    let listed = git.line(["for-each-ref", format])?;
+    let pairs = listed.lines().filter_map(|line| line.split_once(' '));
+    Ok(pairs.map(|(id, name)| (id.to_owned(), name.to_owned())).collect())
 }
 
-/// Each entry's commit and message, the newest first.
-fn reflog(git: &Git, name: &str) -> Result<Vec<(String, String)>> {
-    Ok(pairs(&git.line(["log", "--no-show-signature", "-g", "--format=%H %gs", name, "--"])?))
+fn parked(git: &Git, git_dir: &Path) -> Result<BTreeSet<String>> {
+    let names = PARKED_REFS.map(|name| format!("{name}\n")).concat();
+    let named = git.feed(["cat-file", "--batch-check=%(objectname)"], names.as_bytes())?;
+    let mut lines: Vec<_> = git::line(&named).lines().map(str::to_owned).collect();
+    lines.extend(PARKED_FILES.iter().flat_map(|name| lines_of(&git_dir.join(name))));
+    Ok(lines.into_iter().filter(|line| git::is_object_id(line)).collect())
 }
 
-fn pairs(text: &str) -> Vec<(String, String)> {
-    let split = text.lines().filter_map(|line| line.split_once(' '));
-    split.map(|(id, rest)| (id.to_owned(), rest.to_owned())).collect()
+/// The commits that are known to be on a remote. Not all have a remote-tracking branch: a tag may
+/// be on none, and a shallow submodule has no history between the branch and its own commit.
+fn from_remotes(
+    git: &Git,
+    git_dir: &Path,
+    refs: &[(String, String)],
+    moves: &Reflog,
+) -> Result<Vec<String>> {
+    let tracking = refs.iter().filter(|(_, name)| name.starts_with("refs/remotes/"));
+    let mut kept: Vec<_> = tracking.map(|(id, _)| id.clone()).collect();
+    // A remote has sent these, without their parents.
+    let shallow = lines_of(&git_dir.join("shallow"));
+    let is_shallow = !shallow.is_empty();
+    kept.extend(shallow.into_iter().filter(|id| git::is_object_id(id)));
+    if kept.is_empty() {
+        return Ok(kept);
+    }
+
+    // A commit that was fetched by its id has the line "ID\t\t'ID' of URL".
+    let mut received: Vec<_> = lines_of(&git_dir.join("FETCH_HEAD"))
+        .iter()
+        .filter_map(|line| {
+            let (id, source) = line.split_once("\t\t")?;
+            let url = source.strip_prefix(&format!("'{id}' of "))?;
+            (git::is_object_id(id) && url != ".").then(|| id.to_owned())
+        })
+        .collect();
+    if let Some(clone) = moves.cloned() {
+        // Git does not note where a tag came from. One on a commit that is older than the clone is
+        // taken for the remote's, unless it has a file of its own, which a clone gives no tag.
+        let tags = refs
+            .iter()
+            .filter(|(_, name)| name.starts_with("refs/tags/") && !git_dir.join(name).exists());
+        let ids = tags.map(|(id, _)| id.as_str()).chain(moves.pinned());
+        received.extend(not_after(git, ids, clone.at)?);
+        received.extend(is_shallow.then(|| clone.id.clone()));
+    }
+    let made = moves.made();
+    kept.extend(received.into_iter().filter(|id| !made.contains(id.as_str())));
+    Ok(kept)
 }
 
-fn makes(reflog_message: &str) -> bool {
-    let verbs = ["commit", "cherry-pick", "revert", "merge", "rebase", "am", "pull"];
-    verbs.iter().any(|verb| reflog_message.starts_with(verb))
+/// Those of the commits that were made at or before a Unix time.
+fn not_after<'a>(git: &Git, ids: impl Iterator<Item = &'a str>, at: u64) -> Result<Vec<String>> {
+    let input: String = ids.map(|id| format!("{id}\n")).collect();
+    if input.is_empty() {
+        return Ok(Vec::new());
+    }
+    let args = ["rev-list", "--no-walk", "--timestamp", "--ignore-missing", "--stdin"];
+    let listed = git::line(&git.feed(args, input.as_bytes())?);
+    let dated = listed.lines().filter_map(|line| line.split_once(' '));
+    let older = dated.filter(|(time, _)| time.parse().is_ok_and(|time: u64| time <= at));
+    Ok(older.map(|(_, id)| id.to_owned()).collect())
 }
 
-/// Commits that were made on a detached HEAD and then walked away from: only the reflog, which
-/// goes with the worktree, still knows them. What an amend or a rebase replaced does not count.
-fn left_behind(moves: &[(String, String)]) -> Vec<String> {
-    let made: HashSet<_> = moves.iter().filter(|(_, how)| makes(how)).map(|(id, _)| id).collect();
-    let left = moves.iter().filter_map(|(_, how)| {
-        let from = how.strip_prefix("checkout: moving from ")?.split(' ').next()?.to_owned();
-        made.contains(&from).then_some(from)
-    });
-    left.collect()
+/// The lines of one of git's files; none if it is absent.
+fn lines_of(file: &Path) -> Vec<String> {
+    /// Room for 100,000 ids.
+    const LONGEST: usize = 8 << 20;
+    let text = git::line(&layout::read_start(file, LONGEST).unwrap_or_default());
+    text.lines().map(str::to_owned).collect()
 }

@@ -5,20 +5,24 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use berth_shared::ipc::repo::Cleared;
-use berth_shared::worktree::{Loss, LossKind};
-use berth_shared::{Code, Error, Result, filename};
+use berth_shared::worktree::{KeptFolder, Loss, LossKind};
+use berth_shared::{Code, Error, filename, limits};
 
 use super::commits::Commits;
-use super::{moved_after, written_after};
-use crate::disk::repo::layout;
-use crate::disk::repo::walk::Walker;
+
+/// Keeps a worktree's record small. A path beyond these is only treated with more care.
+const CLEARED_PATHS: usize = 2000;
+/// The same for inodes, which are shorter.
+const CLEARED_INODES: usize = 20_000;
 
 /// Paths are relative to the top of the worktree.
 #[derive(Default)]
 pub struct Findings {
     pub files: BTreeMap<PathBuf, (LossKind, Option<String>)>,
-    /// Wholly ignored folders.
+    /// Ignored folders and files that a tool can rebuild.
     pub disposable: BTreeSet<PathBuf>,
+    /// All other wholly ignored folders: the kept ones, and those that hold nothing to keep.
+    pub ignored_folders: BTreeSet<PathBuf>,
     /// Ignored folders that go into the rescue whole, each with its size. None is inside another.
     pub kept_folders: BTreeMap<PathBuf, u64>,
     /// The worktree's git directory, if git can read it.
@@ -39,40 +43,45 @@ pub struct Nested {
 }
 
 impl Findings {
-    /// For a deletion that has begun, after which git has nothing to compare with.
-    pub fn since(walker: &Walker, cleared: &Cleared) -> Result<Self> {
-        let disposable = cleared.disposable.iter().map(|dir| filename::decode(dir)).collect();
-        let mut found = Self { disposable, ..Self::default() };
-        if !layout::folder_exists(&walker.top)? {
-            return Ok(found);
-        }
-        // The deletion checks each file again, so a folder that cannot be read is left to it.
-        walker.visit(Path::new(""), |entry| {
-            let meta = || walker.top.join(&entry.path).symlink_metadata();
-            if entry.has_content() && meta().is_ok_and(|meta| written_after(&meta, cleared.at)) {
-                let why = "written after the removal began".to_owned();
-                found.files.insert(entry.path.clone(), (LossKind::Unverified, Some(why)));
+    /// Has a folder go into the rescue, unless it goes there inside another.
+    pub fn keep(&mut self, dir: &Path, bytes: u64) {
+        self.ignored_folders.insert(dir.to_owned());
+        if !dir.ancestors().any(|outer| self.kept_folders.contains_key(outer)) {
+            let from_here = self.kept_folders.range(dir.to_owned()..).map(|(path, _)| path);
+            let inner: Vec<_> =
+                from_here.take_while(|path| path.starts_with(dir)).cloned().collect();
+            for path in inner {
+                self.kept_folders.remove(&path);
             }
-            !found.disposable.contains(&entry.path)
-        });
-        Ok(found)
+            self.kept_folders.insert(dir.to_owned(), bytes);
+        }
     }
 
-    /// Takes from a whole search the new work that is no newly written file: commits, and what
-    /// was moved in after `moment`. The rest of it is saved already, or is the deletion's doing.
-    pub fn add_arrivals(&mut self, all: Self, top: &Path, moment: SystemTime) {
-        let meta = |path: &Path| top.join(path).symlink_metadata();
-        let arrived = |path: &Path| {
-            let mut steps = path.ancestors().filter(|step| *step != Path::new(""));
-            meta(path).is_ok()
-                && !path.ancestors().any(|dir| self.disposable.contains(dir))
-                && steps.any(|step| meta(step).is_ok_and(|meta| moved_after(&meta, moment)))
-        };
-        self.commits = all.commits;
-        self.nested.extend(all.nested.into_iter().filter(|nested| arrived(&nested.path)));
-        self.files.extend(all.files.into_iter().filter(|(path, _)| arrived(path)));
-        if let Some(error) = all.interruption {
-            self.failed(Path::new(""), error);
+    /// The kept folders for a reply, with those that are `moved` already, the largest first.
+    pub fn listed_folders(&self, moved: BTreeMap<PathBuf, u64>) -> Vec<KeptFolder> {
+        let mut folders = self.kept_folders.clone();
+        folders.extend(moved);
+        let mut listed: Vec<_> = folders
+            .iter()
+            .map(|(path, bytes)| KeptFolder { path: filename::encode(path), bytes: *bytes })
+            .collect();
+        listed.sort_by_key(|folder| std::cmp::Reverse(folder.bytes));
+        listed.truncate(limits::LISTED_LOSSES);
+        listed
+    }
+
+    /// What a deletion may take once all this is saved. The check began `at`, and saw `folders`.
+    pub fn clearance(&self, at: SystemTime, folders: Option<Vec<(PathBuf, u64)>>) -> Cleared {
+        let disposable = outermost(&self.disposable);
+        let inodes = folders.map(|folders| {
+            let checked = folders.into_iter().filter(|(dir, _)| !is_within(dir, &disposable));
+            checked.map(|(_, inode)| inode).collect::<Vec<_>>()
+        });
+        Cleared {
+            disposable: disposable.iter().map(filename::encode).collect(),
+            kept: outermost(&self.ignored_folders).iter().map(filename::encode).collect(),
+            folders: inodes.filter(|inodes| inodes.len() <= CLEARED_INODES),
+            ..Cleared::at(at)
         }
     }
 
@@ -102,7 +111,20 @@ impl Findings {
         }
     }
 
+    /// Counts a file or a folder as work, since nothing vouches for it.
     pub fn unverified(&mut self, dir: &Path, why: String) {
         self.files.insert(dir.to_owned(), (LossKind::Unverified, Some(why)));
     }
+}
+
+/// Whether `path` is one of `folders`, or lies in one.
+pub fn is_within(path: &Path, folders: &BTreeSet<PathBuf>) -> bool {
+    path.ancestors().any(|dir| folders.contains(dir))
+}
+
+/// As many paths as a record holds, of those nearest to the top.
+fn outermost(paths: &BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
+    let mut paths: Vec<_> = paths.iter().collect();
+    paths.sort_by_key(|path| path.components().count());
+    paths.into_iter().take(CLEARED_PATHS).cloned().collect()
 }

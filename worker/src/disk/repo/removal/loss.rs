@@ -10,13 +10,15 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use berth_shared::ipc::repo::{Copies, Location, Site};
+use berth_shared::ipc::repo::{Copies, Inspect, Location, Site};
 use berth_shared::methods::FileChange;
 use berth_shared::worktree::LossKind;
 use berth_shared::{Code, Error, Result, filename};
 
+use super::caches::Caches;
 use super::commits::{self, Keeper};
-use super::findings::{Findings, Nested};
+use super::findings::{Findings, Nested, is_within};
+use super::ignored::Sorter;
 use crate::disk::repo::git::{self, Git};
 use crate::disk::repo::status::Report;
 use crate::disk::repo::walk::{Entry, Walker};
@@ -25,14 +27,23 @@ use crate::disk::repo::{layout, seed};
 /// Where the history of a submodule that has no folder is shown, and restored.
 const SHELVED: &str = ".git-modules";
 
-pub fn search(site: &Site, walker: &Walker, copies: &Copies) -> Result<Findings> {
+/// Searches a worktree whose deletion has not begun.
+pub fn search(job: &Inspect, walker: &Walker) -> Result<Findings> {
+    let site = &job.site;
     let admin = layout::admin(site)?;
-    let mut search =
-        Search { site, walker, copies, admin: admin.clone(), found: Findings::default() };
-    let (top, present) = (Path::new(""), layout::folder_exists(&site.path)?);
+    let mut search = Search {
+        site,
+        walker,
+        copies: &job.copies,
+        sorter: Sorter::new(job, walker),
+        admin: admin.clone(),
+        found: Findings::default(),
+    };
+    let top = Path::new("");
+    let present = layout::folder_exists(&site.path)?;
     let replaced = layout::git_dir_of(&site.path).is_some_and(|dir| Some(&dir) != admin.as_ref());
     let read = match admin.as_ref().filter(|_| !replaced) {
-        Some(admin) => search.own(admin, present),
+        Some(admin) => search.own(admin, present).and_then(|()| sole_keys(site, admin)),
         None => Err(Error::new(Code::GitFailed, "git no longer knows this folder as a worktree")),
     };
     match read {
@@ -51,6 +62,7 @@ struct Search<'a> {
     site: &'a Site,
     walker: &'a Walker,
     copies: &'a Copies,
+    sorter: Sorter<'a>,
     admin: Option<PathBuf>,
     found: Findings,
 }
@@ -116,21 +128,41 @@ impl Search<'_> {
             if *path == root.join(".git") {
                 return false;
             }
+            // A rule such as `target/*` ignores what is in a cache, and not the cache itself.
+            let is_in_cache = |caches: &Caches| {
+                let above = path.ancestors().skip(1);
+                let mut untracked =
+                    above.take_while(|dir| *dir != root && !tracked_dirs.contains(*dir));
+                untracked.any(|dir| caches.is_cache(dir, |marker| ignored.contains(marker)))
+            };
+            let caches = &self.sorter.caches;
             if !entry.kind.is_dir() {
-                if entry.has_content() && !tracked.contains(path) {
+                if !entry.has_content() || tracked.contains(path) {
+                    return false;
+                }
+                if ignored.contains(path) && (caches.holds_file(path) || is_in_cache(caches)) {
+                    self.found.disposable.insert(path.clone());
+                } else {
                     self.stray(entry, ignored.contains(path));
                 }
                 return false;
             }
+            let is_ignored = !tracked_dirs.contains(path)
+                && (ignored.contains(path) || self.ignores_itself(path, &ignored));
+            if is_ignored && is_in_cache(caches) {
+                self.found.disposable.insert(path.clone());
+            } else if is_ignored {
+                self.sorter.sort(path, &mut self.found);
+            }
             if self.nested(path) {
+                // Its own git has said what may go, whatever its name or its tag.
+                self.found.disposable.remove(path);
                 return false;
             }
-            let disposable = !tracked_dirs.contains(path)
-                && (ignored.contains(path) || self.ignores_itself(path, &ignored));
-            if disposable {
-                self.disposable(path);
+            if is_ignored {
+                self.repositories_in(path);
             }
-            !disposable
+            !is_ignored
         });
         for (dir, cause) in unreadable {
             self.found.unverified(&dir, format!("cannot be read: {cause}"));
@@ -148,9 +180,7 @@ impl Search<'_> {
             let shared = |to: PathBuf| outside(&to) && (to.is_dir() || to == original);
             ignored || full.canonicalize().is_ok_and(shared)
         } else {
-            let copied = self.copies.get(&filename::encode(&entry.path));
-            (copied.is_some() && seed::digest(&full).ok().as_ref() == copied)
-                || (ignored && self.is_copy_of(&full, &original))
+            self.sorter.is_seeded(entry) || (ignored && self.is_copy_of(&full, &original))
         };
         if !kept {
             let kind = if ignored { LossKind::Ignored } else { LossKind::Untracked };
@@ -167,10 +197,11 @@ impl Search<'_> {
             && matches!((seed::digest(file), seed::digest(original)), (Ok(a), Ok(b)) if a == b)
     }
 
-    /// Files that were copied in count once edited, even inside a wholly ignored folder.
+    /// Files that were copied in count once edited, even in a cache or a wholly ignored folder.
     fn edited_copies(&mut self) {
         for path in self.copies.keys().map(|path| filename::decode(path)) {
-            let hidden = path.ancestors().any(|dir| self.found.disposable.contains(dir));
+            let hidden = is_within(&path, &self.found.disposable)
+                || is_within(&path, &self.found.ignored_folders);
             if let Ok(meta) = self.site.path.join(&path).symlink_metadata()
                 && hidden
                 && meta.is_file()
@@ -192,9 +223,8 @@ impl Search<'_> {
             })
     }
 
-    /// The files of a wholly ignored folder do not count, but a repository in it does.
-    fn disposable(&mut self, dir: &Path) {
-        self.found.disposable.insert(dir.to_owned());
+    /// The files of a wholly ignored folder refuse no removal, but the work in a repository does.
+    fn repositories_in(&mut self, dir: &Path) {
         let walker = self.walker;
         if !self.bare(dir) {
             walker.visit(dir, |entry| {
@@ -275,6 +305,20 @@ impl Search<'_> {
                 .unverified(&Path::new(SHELVED).join(dir), format!("cannot be read: {cause}"));
         }
     }
+}
+
+/// Fails if the worktree's git directory has a key of git-crypt that the repository lacks, as after
+/// `git-crypt init` in it. A rescue then saves that directory whole.
+fn sole_keys(site: &Site, admin: &Path) -> Result<()> {
+    const KEYS: &str = "git-crypt/keys";
+    for key in admin.join(KEYS).read_dir().into_iter().flatten().flatten() {
+        let shared = site.repo.common.join(KEYS).join(key.file_name());
+        if seed::digest(&key.path()).ok() != seed::digest(&shared).ok() {
+            let message = format!("the only copy of the git-crypt key {:?}", key.path());
+            return Err(Error::new(Code::WouldLoseWork, message));
+        }
+    }
+    Ok(())
 }
 
 /// Compares a file that git has been told not to look at. One that is absent holds no work.

@@ -32,10 +32,8 @@ fn the_main_checkout_and_what_holds_it_are_refused() {
     let (inspected, root) = (fixture.inspect(), fixture.root.path());
     for path in [root.join("main"), root.join("here/main"), root.join("main/.git"), root.to_owned()]
     {
-        let job = Delete {
-            site: Site { path, ..fixture.site.clone() },
-            cleared: inspected.cleared.clone(),
-        };
+        let job =
+            Delete { site: Site { path, ..fixture.site.clone() }, ..fixture.deletion(&inspected) };
         assert_eq!(removal::delete::delete(&job).unwrap_err().code, Code::ProtectedCheckout);
     }
 }
@@ -73,6 +71,28 @@ fn a_retry_saves_what_was_moved_in_or_committed_after_the_check() {
     let pin = format!("refs/berth/rescue/x-{}", commit.trim());
     assert!(said.contains(&pin), "{said}");
     assert_eq!(fixture.in_main(&format!("git rev-parse {pin}")), commit);
+}
+
+/// The second check of a plain removal.
+fn check(fixture: &Fixture, earlier: Option<&Inspected>) -> Inspected {
+    let cleared = earlier.map(|earlier| earlier.cleared.clone());
+    let save_as = Some(format!("20260101T000000000Z-{}", cleared.is_some()));
+    removal::inspect(&Inspect { cleared, save_as, refuse_losses: true, ..fixture.job() }).unwrap()
+}
+
+#[test]
+fn names_that_share_a_file_are_not_taken_for_arrivals() {
+    let fixture = Fixture::after("echo x > one; ln one two; git add -A; git commit -qm links");
+    fixture.delete(&check(&fixture, None)).unwrap();
+    assert_eq!(fixture.in_main("ls -A ..; test ! -e .git/berth"), "library\nmain\n");
+}
+
+#[test]
+fn a_retry_without_git_lists_what_was_moved_in() {
+    let fixture = Fixture::after("mkdir ../folder; echo x > ../folder/x; echo y > ../notes");
+    let first = check(&fixture, None);
+    fixture.sh("mv ../folder ../notes .; mkdir folder/new; rm -r ../main/.git/worktrees");
+    assert_eq!(named(&check(&fixture, Some(&first))), ["unverified folder/x", "unverified notes"]);
 }
 
 #[test]

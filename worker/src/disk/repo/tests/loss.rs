@@ -54,6 +54,7 @@ fn an_ignored_file_counts_unless_it_is_a_copy_or_in_a_wholly_ignored_folder() {
     finds("echo public > .env; echo secret > ../main/.env", &["ignored .env"]);
     finds("echo secret > .env; ln -s ../tree/.env ../main/.env", &["ignored .env"]);
     finds("mkdir -p node_modules/x; echo x > node_modules/x/y", &[]);
+    finds("echo '*.tsbuildinfo' >> ../main/.git/info/exclude; echo x > src/x.tsbuildinfo", &[]);
     finds("mkdir -p venv/bin; printf '# tool\\n*\\n' > venv/.gitignore; echo x > venv/cfg", &[]);
     finds("mkdir ../main/node_modules; ln -s ../main/node_modules .", &[]);
 }

@@ -55,9 +55,25 @@ impl Fixture {
     }
 
     fn job(&self) -> Inspect {
-        let (site, copies) = (self.site.clone(), self.copies.clone());
-        let origin = Default::default();
-        Inspect { site, copies, cleared: None, save_as: None, origin, workers: Vec::new() }
+        Inspect {
+            site: self.site.clone(),
+            copies: self.copies.clone(),
+            cleared: None,
+            save_as: None,
+            refuse_losses: false,
+            disposable: Vec::new(),
+            origin: Default::default(),
+            workers: Vec::new(),
+        }
+    }
+
+    fn deletion(&self, inspected: &Inspected) -> Delete {
+        Delete {
+            site: self.site.clone(),
+            cleared: inspected.cleared.clone(),
+            save_as: "late".into(),
+            origin: Default::default(),
+        }
     }
 
     fn inspect(&self) -> Inspected {
@@ -69,7 +85,7 @@ impl Fixture {
     }
 
     fn delete(&self, inspected: &Inspected) -> Result<()> {
-        let job = Delete { site: self.site.clone(), cleared: inspected.cleared.clone() };
+        let job = self.deletion(inspected);
         while !removal::delete::delete(&job)?.done {}
         removal::delete::forget(&Forget { site: self.site.clone() })
     }
