@@ -12,6 +12,10 @@ pub fn absolute(context: &Context, flag: &str, path: String) -> Result<String> {
         return Ok(path);
     }
     if let Some(host) = &context.host {
+        // That server knows its own home directory.
+        if Path::new(&path).starts_with("~") {
+            return Ok(path);
+        }
         return Err(Error::invalid(format!("{flag} must be an absolute path on {host}")));
     }
     let path = match (Path::new(&path).strip_prefix("~"), std::env::home_dir()) {

@@ -5,6 +5,8 @@ pub mod client;
 pub mod error;
 pub mod filename;
 pub mod frame;
+pub mod git_env;
+pub mod git_url;
 pub mod ids;
 pub mod ipc;
 pub mod kernel;

@@ -16,7 +16,7 @@ pub struct Repo {
     pub id: RepoId,
     /// The name of its folder.
     pub name: String,
-    /// The main checkout, with every link resolved.
+    /// The main checkout, or the folder of a bare repository, with every link resolved.
     pub path: String,
     pub state: RepoState,
     /// What is wrong, in words.

@@ -12,7 +12,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use serde::Serialize;
 
 pub use self::escape::{escape, escape_controls};
-pub use self::progress::with_progress;
+pub use self::progress::{ProgressLine, with_progress};
 pub use self::table::{fields, table};
 pub use self::units::{bytes, count, limits, name, roughly};
 

@@ -16,7 +16,7 @@ const REDRAW_INTERVAL: Duration = Duration::from_millis(200);
 /// Awaits `work`, and shows the client's progress meanwhile. Standard error must be a terminal.
 pub async fn with_progress<T>(client: &Client, work: impl Future<Output = T>) -> T {
     let mut work = std::pin::pin!(work);
-    let mut line = Line::default();
+    let mut line = ProgressLine::default();
     let mut redraws = tokio::time::interval_at(Instant::now() + DELAY, REDRAW_INTERVAL);
     redraws.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
@@ -34,12 +34,13 @@ fn describe(Progress { done, total }: Progress) -> String {
     }
 }
 
-/// What is on the screen. It is erased when dropped.
+/// One line on standard error, which must be a terminal. It is erased when dropped.
 #[derive(Default)]
-struct Line(String);
+pub struct ProgressLine(String);
 
-impl Line {
-    fn show(&mut self, text: String) {
+impl ProgressLine {
+    /// Replaces the line with `text`, which must be escaped.
+    pub fn show(&mut self, text: String) {
         if text != self.0 {
             let _ = std::io::stderr().write_all(format!("\r{text}\x1b[K").as_bytes());
             self.0 = text;
@@ -47,7 +48,7 @@ impl Line {
     }
 }
 
-impl Drop for Line {
+impl Drop for ProgressLine {
     fn drop(&mut self) {
         self.show(String::new());
     }

@@ -5,8 +5,8 @@ use std::os::fd::OwnedFd;
 use std::process::Stdio;
 use std::time::Duration;
 
+use berth_shared::git_env;
 use berth_shared::ipc::record::TerminalRecord;
-use berth_shared::ipc::repo::GIT_VARIABLES;
 use berth_shared::ipc::terminal::{Call, PROTOCOL, Request};
 use berth_shared::ipc::{self, Role};
 use berth_shared::process::{Handle, Identity, Verdict};
@@ -123,9 +123,7 @@ pub async fn spawn(role: Role) -> io::Result<Spawned> {
         let mut command = role.command();
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
         if role == Role::Disk {
-            command.envs(
-                GIT_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))),
-            );
+            command.envs(git_env::variables().map(|variable| (variable.name, variable.value)));
         }
         let mut child = command.spawn()?;
         let found = Identity::of(child.id()).and_then(|identity| {

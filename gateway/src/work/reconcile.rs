@@ -42,7 +42,9 @@ fn examine(
 
 /// The records of repositories and worktrees, and the rest.
 fn split(records: Vec<Record>) -> (Vec<Record>, Vec<Record>) {
-    records.into_iter().partition(|record| matches!(record, Record::Repo(_) | Record::Worktree(_)))
+    records.into_iter().partition(|record| {
+        matches!(record, Record::Repo(_) | Record::Worktree(_) | Record::Draft(_))
+    })
 }
 
 impl Server {

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::clone::{CloneRepo, Cloning, DiscardDraft};
 use super::repo::*;
 use crate::cgroup::Cgroup;
 use crate::ids::TerminalId;
@@ -51,6 +52,9 @@ jobs! {
     Resolve -> PathBuf,
     Touch -> (),
     Locate -> Location,
+    CloneRepo -> Cloning,
+    DiscardDraft -> (),
+    FetchFor -> (),
     Survey -> Surveyed,
     Status -> Changes,
     Measure -> u64,

@@ -3,7 +3,9 @@
 //! On a worker's socket every message is a big-endian u32 length and that many bytes: JSON, or a
 //! binary frame on a stream.
 
+pub mod clone;
 pub mod disk;
+mod location;
 pub mod mark;
 pub mod page;
 pub mod record;

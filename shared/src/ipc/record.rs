@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::clone::Draft;
 use super::repo::{Cleared, Copies, Location};
 use crate::cgroup::Cgroup;
 use crate::ids::{RepoId, TabId, TerminalId, TokenId, WorktreeId};
@@ -31,6 +32,8 @@ pub enum Record {
     CloseIntent(CloseIntent),
     Repo(RepoRecord),
     Worktree(Box<WorktreeRecord>),
+    /// A clone that is under way, or whose files are still to be deleted.
+    Draft(Draft),
     /// Only in the mirror: it stands for a record until the store has committed its deletion.
     Removed(Key),
 }
@@ -47,6 +50,7 @@ pub enum Key {
     CloseIntent(TerminalId),
     Repo(RepoId),
     Worktree(WorktreeId),
+    Draft(RepoId),
 }
 
 impl Record {
@@ -60,6 +64,7 @@ impl Record {
             Self::CloseIntent(intent) => Key::CloseIntent(intent.id.clone()),
             Self::Repo(repo) => Key::Repo(repo.id.clone()),
             Self::Worktree(worktree) => Key::Worktree(worktree.id.clone()),
+            Self::Draft(draft) => Key::Draft(draft.id.clone()),
             Self::Removed(key) => key.clone(),
         }
     }
@@ -82,6 +87,7 @@ impl Key {
             Self::CloseIntent(id) => ("close", id.as_str()),
             Self::Repo(id) => ("repo", id.as_str()),
             Self::Worktree(id) => ("worktree", id.as_str()),
+            Self::Draft(id) => ("draft", id.as_str()),
         }
     }
 }
@@ -224,6 +230,9 @@ pub struct WorktreeRecord {
     pub path: PathBuf,
     /// The name of its directory in git's `worktrees`, by which it is known again after a move.
     pub admin: Option<String>,
+    /// When git made that directory.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub registered_at: Option<std::time::SystemTime>,
     /// As last seen, so that it can be named while its repository does not answer.
     pub branch: Option<String>,
     /// The full name of the ref that its branch started from.

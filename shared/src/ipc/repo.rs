@@ -6,29 +6,12 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
+pub use super::location::{Location, RepoKind};
 use super::rescue::Origin;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ids::WorktreeId;
+use crate::methods::{GitDiff, GitShow};
 use crate::worktree::{Hooks, KeptFolder, Loss, Occupant, Rescue};
-
-/// The server's variables that git gets: where it and its settings are, and how it reaches a remote.
-pub const GIT_VARIABLES: &[&str] = &[
-    "PATH",
-    "HOME",
-    "XDG_CONFIG_HOME",
-    "GIT_CONFIG_GLOBAL",
-    "GIT_CONFIG_SYSTEM",
-    "GIT_CONFIG_NOSYSTEM",
-    "GIT_EXEC_PATH",
-    "GIT_SSH_COMMAND",
-    "GIT_SSL_CAINFO",
-    "SSH_AUTH_SOCK",
-    "http_proxy",
-    "https_proxy",
-    "HTTPS_PROXY",
-    "no_proxy",
-    "NO_PROXY",
-];
 
 /// How often a watcher takes its fingerprints and reports, even with nothing to say.
 pub const PROBE_INTERVAL: Duration = Duration::from_secs(3);
@@ -42,13 +25,6 @@ macro_rules! messages {
 }
 
 messages! {
-    /// Where a repository is. Both paths are UTF-8 and hold no link.
-    pub struct Location {
-        pub main: PathBuf,
-        /// The git directory that all its worktrees share.
-        pub common: PathBuf,
-    }
-
     /// One worktree of a repository.
     pub struct Site {
         pub repo: Location,
@@ -80,6 +56,8 @@ messages! {
     }
 
     pub struct Surveyed {
+        /// Set if the repository, or its main checkout, is not where the survey looked for it.
+        pub location: Option<Location>,
         pub worktrees: Vec<Found>,
         pub hooks: Result<Option<Hooks>>,
         /// Why something was left out.
@@ -91,6 +69,8 @@ messages! {
         pub path: PathBuf,
         /// The name of its directory in git's `worktrees`, which a move keeps.
         pub admin: Option<String>,
+        /// When git made that directory, which tells it from a later one of the same name.
+        pub registered_at: Option<SystemTime>,
         pub branch: Option<String>,
         pub head: Option<String>,
         pub locked: Option<String>,
@@ -270,6 +250,14 @@ messages! {
         pub staged: bool,
     }
 
+    /// Fetches the objects that a read needs, in a partial clone.
+    pub enum FetchFor {
+        Status(Site),
+        Patch(Patch),
+        Paths(ListPaths),
+        Blob(ReadBlob),
+    }
+
     /// Deletes for a moment, and says how far it came.
     pub struct Delete {
         pub site: Site,
@@ -321,6 +309,41 @@ impl Cleared {
     /// Allows what was there at this moment, and nothing else.
     pub fn at(at: SystemTime) -> Self {
         Self { at, disposable: Vec::new(), kept: Vec::new(), unsaved: Vec::new(), folders: None }
+    }
+}
+
+impl Patch {
+    /// The job that answers `asked`.
+    pub fn of(site: Site, asked: &GitDiff) -> Self {
+        let staged = asked.staged == Some(true);
+        Self { site, path: asked.path.clone(), staged, base: asked.base.clone() }
+    }
+}
+
+impl ReadBlob {
+    /// The job that answers `asked`.
+    pub fn of(site: Site, asked: &GitShow) -> Self {
+        Self { site, path: asked.path.clone(), staged: asked.staged == Some(true) }
+    }
+}
+
+impl FetchFor {
+    /// The detail of an error which says that git was kept from fetching an object.
+    pub const NEEDED: &str = "needsFetch";
+
+    /// Whether a read that failed with `error` may succeed after this job.
+    pub fn helps_with(error: &Error) -> bool {
+        error.details.contains_key(Self::NEEDED)
+    }
+
+    /// The worktree that is read.
+    pub fn site(&self) -> &Site {
+        match self {
+            Self::Status(site)
+            | Self::Patch(Patch { site, .. })
+            | Self::Paths(ListPaths { site })
+            | Self::Blob(ReadBlob { site, .. }) => site,
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 mod activity;
 mod agent;
 mod browse;
+mod clone;
 mod files;
 mod notes;
 mod orca;
@@ -22,6 +23,7 @@ use ts_rs::TS;
 pub use self::activity::*;
 pub use self::agent::*;
 pub use self::browse::*;
+pub use self::clone::*;
 pub use self::files::*;
 pub use self::notes::*;
 pub use self::orca::*;
@@ -124,6 +126,9 @@ methods! {
     "page.eval" PageEval -> Evaluated,
     "page.close" PageClose -> PageClosed,
     "repo.add" RepoAdd -> Repo,
+    "repo.clone" RepoClone -> Repo,
+    "repo.cloneProgress" RepoCloneProgress -> CloneProgress,
+    "repo.cloneCancel" RepoCloneCancel -> Done,
     "repo.list" RepoList -> Repos,
     "repo.rm" RepoRm -> RepoRemoved,
     "repo.hooks" RepoHooks -> HookReview,

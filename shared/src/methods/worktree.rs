@@ -10,7 +10,8 @@ use crate::worktree::{Hooks, KeptFolder, Loss, Occupant, Repo, Rescue, Worktree}
 params! {
     /// Makes a git repository known to the server. Adding it again returns it.
     pub struct RepoAdd {
-        /// An absolute path, anywhere in the repository or in one of its worktrees.
+        /// A path anywhere in the repository or in one of its worktrees, absolute or starting with
+        /// `~`. Or a URL, which is cloned into ~/src/NAME.
         pub path: String,
     }
 

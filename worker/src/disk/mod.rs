@@ -26,7 +26,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Signal, WaitOptions};
 
 use self::repo::removal::{self, branch, delete};
-use self::repo::{browse, create, diff, files, git, status, survey, watch};
+use self::repo::{browse, clone, create, diff, fetch, files, git, locate, status, survey, watch};
 use crate::tree;
 
 /// A deletion recurses as deep as its folders go.
@@ -47,13 +47,8 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
         job => job,
     };
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-    let git_writes = matches!(
-        job,
-        AnyJob::Create(_) | AnyJob::Undo(_) | AnyJob::Inspect(_) | AnyJob::DropBranch(_)
-    );
-    // These may change the repository's settings or refs too.
-    let git_writes =
-        git_writes || matches!(job, AnyJob::FetchRemote(_) | AnyJob::Status(_) | AnyJob::Forget(_));
+    let git_writes = changes_repository(&job);
+    let draft = if let AnyJob::CloneRepo(job) = &job { Some(job.draft.clone()) } else { None };
     let deletes_branch = matches!(job, AnyJob::Undo(_) | AnyJob::DropBranch(_));
     // What git writes gets the modes that it would get in a terminal.
     if !git_writes {
@@ -81,12 +76,36 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
                 tree::descendants(std::process::id()).iter().for_each(|one| one.signal(&[signal]));
                 pause = LONGEST_PAUSE.min(pause * 2);
             }
-            Err(_) if is_barred => return Ok(()),
+            Err(_) if is_barred => break,
             Err(_) => {}
         }
         std::thread::sleep(pause);
         waited += pause;
     }
+    // The gateway may have died, and the next one may be long in coming.
+    if let Some(draft) = draft {
+        let _ = clone::discard(&draft);
+    }
+    Ok(())
+}
+
+/// Whether a job has git write to a repository, if only to its settings.
+fn changes_repository(job: &AnyJob) -> bool {
+    matches!(
+        job,
+        AnyJob::CloneRepo(_)
+            | AnyJob::Create(_)
+            | AnyJob::Delete(_)
+            | AnyJob::DropBranch(_)
+            | AnyJob::DropRescues(_)
+            | AnyJob::FetchFor(_)
+            | AnyJob::FetchRemote(_)
+            | AnyJob::Forget(_)
+            | AnyJob::Inspect(_)
+            | AnyJob::RestoreRescue(_)
+            | AnyJob::Status(_)
+            | AnyJob::Undo(_)
+    )
 }
 
 fn perform(mut link: &UnixStream, job: AnyJob) -> io::Result<()> {
@@ -100,7 +119,13 @@ fn perform(mut link: &UnixStream, job: AnyJob) -> io::Result<()> {
         AnyJob::Sweep(job) => answer(link, job, sweep::run),
         AnyJob::Resolve(job) => answer(link, job, |job| survey::resolve(&job)),
         AnyJob::Touch(job) => answer(link, job, |job| survey::touch(&job)),
-        AnyJob::Locate(job) => answer(link, job, |job| survey::locate(&job)),
+        AnyJob::Locate(job) => answer(link, job, |job| locate::locate(&job)),
+        AnyJob::CloneRepo(job) => answer(link, job, |job| {
+            let report = |step| drop(ipc::write_json(&mut { link }, &Result::<_>::Ok(Some(step))));
+            clone::clone(&job, report).map(|()| None)
+        }),
+        AnyJob::DiscardDraft(job) => answer(link, job, |job| clone::discard(&job.draft)),
+        AnyJob::FetchFor(job) => answer(link, job, |job| fetch::fetch_for(&job)),
         AnyJob::Survey(job) => answer(link, job, |job| survey::survey(&job)),
         AnyJob::Status(job) => answer(link, job, |job| status::status(&job)),
         AnyJob::Measure(job) => answer(link, job, |job| status::measure(&job)),

@@ -3,13 +3,14 @@
 pub mod systemd;
 mod units;
 
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use berth_shared::methods::ServerStats;
 use berth_shared::paths::{self, RUNTIME_DIR_VAR, STATE_DIR_VAR};
 use berth_shared::stats::Stats;
-use berth_shared::{Code, Error, Result};
+use berth_shared::{Code, Error, Result, git_env};
 use rustix::fs::Mode;
 use serde_json::json;
 
@@ -27,8 +28,8 @@ const FROM_LOGIN: &[&str] =
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Write, enable and start the service; run it again after changing the address
-    #[command(after_help = "The service keeps these flags, your BERTH_* settings and your PATH. \
-                            It reads the configuration file at every start.")]
+    #[command(after_help = "The service keeps these flags, your BERTH_* settings, your PATH, \
+                            and git's proxies and certificates. It reads the configuration file at every start.")]
     Install(Box<Install>),
     /// Stop and remove the service; terminals, state and linger stay
     Uninstall,
@@ -62,6 +63,7 @@ impl Command {
 impl Install {
     async fn run(self, context: &Context) -> Result<()> {
         let plan = plan(context, self.flags)?;
+        note_secrets();
         let (service, socket) = (Unit::find(SERVICE)?, Unit::find(SOCKET)?);
         let (service_text, socket_text) = (plan.service()?, plan.socket()?);
         if self.dry_run {
@@ -128,6 +130,8 @@ fn plan(context: &Context, flags: Flags) -> Result<Plan> {
     }
     let inherited = |name: &&str| Some(((*name).to_owned(), std::env::var(name).ok()?));
     environment.extend(FROM_LOGIN.iter().filter_map(inherited));
+    let settings = git_env::variables().filter(|variable| variable.kind == git_env::Kind::Setting);
+    environment.extend(settings.filter_map(|it| Some((it.name, it.value.into_string().ok()?))));
     // The socket unit names a file in there, so the server must not come to another answer.
     for (name, path) in
         [(STATE_DIR_VAR, &config.state_dir), (RUNTIME_DIR_VAR, &config.runtime_dir.0)]
@@ -140,6 +144,19 @@ fn plan(context: &Context, flags: Flags) -> Result<Plan> {
     rustix::process::umask(umask);
     let umask = umask.as_raw_mode();
     Ok(Plan { binary: binary()?, listen: config.listen, unix_socket, environment, umask })
+}
+
+/// Names git's secrets that this shell has and the service will not, since others can read a unit.
+fn note_secrets() {
+    let secrets = git_env::variables().filter(|variable| variable.kind == git_env::Kind::Secret);
+    let names: Vec<_> = secrets.map(|variable| variable.name).collect();
+    if !names.is_empty() {
+        note(&format!(
+            "warning: git's secrets stay out of the unit, so the service will lack {}; name a \
+             private file that sets them as EnvironmentFile= in `systemctl --user edit berth`",
+            names.join(", ")
+        ));
+    }
 }
 
 /// This program, by its name on the PATH if it has one: a link there outlasts upgrades.
@@ -222,7 +239,12 @@ impl Unit {
         let draft = self.path.with_extension("new~");
         let write = || {
             self.path.parent().map(std::fs::create_dir_all).transpose()?;
-            std::fs::write(&draft, text)?;
+            let mut file = std::fs::File::create(&draft)?;
+            // A webhook's token is a secret, and so is the URL of most.
+            if text.contains("BERTH_WEBHOOK_") {
+                file.set_permissions(std::fs::Permissions::from_mode(0o600))?;
+            }
+            file.write_all(text.as_bytes())?;
             std::fs::rename(&draft, &self.path)
         };
         write().map_err(|cause| failed("write", &self.path, &cause))

@@ -55,6 +55,7 @@ fn params(method: &str, id: &TerminalId) -> Value {
         "page.screenshot" | "page.close" => json!({ "id": "p_none" }),
         "page.eval" => json!({ "id": "p_none", "expression": "1" }),
         "repo.add" => json!({ "path": "/none" }),
+        "repo.clone" | "repo.cloneProgress" | "repo.cloneCancel" => json!({ "url": "none" }),
         "repo.rm" | "repo.hooks" | "repo.trust" | "worktree.show" | "worktree.rm" => {
             json!({ "id": "none" })
         }

@@ -84,3 +84,21 @@ async fn the_service_keeps_the_umask_of_whoever_installs_it() {
     let service = std::fs::read_to_string(folder.join("berth.service")).unwrap();
     assert!(service.lines().any(|line| line == "UMask=0027"), "{service}");
 }
+
+#[tokio::test]
+async fn the_service_keeps_gits_settings_and_names_the_secrets_that_it_leaves_out() {
+    let (mut server, folder) = with_systemctl(NOTHING_ACTIVE);
+    server.set_env("ALL_PROXY", "socks5://127.0.0.1:1080");
+    server.set_env("SSL_CERT_FILE", "/etc/own.pem");
+    server.set_env("HTTPS_PROXY", "http://me:sesame@127.0.0.1:3128");
+    server.set_env("GH_TOKEN", "sesame");
+    server.set_env("SSH_AUTH_SOCK", "/of/this/login");
+    server.set_env("BERTH_WEBHOOK_TOKEN", "for-the-webhook");
+    let printed = format!("{:?}", server.run(&["service", "install"], b"").await.unwrap());
+    assert!(printed.contains("GH_TOKEN") && printed.contains("HTTPS_PROXY"), "{printed}");
+    let unit = folder.join("berth.service");
+    let service = std::fs::read_to_string(&unit).unwrap();
+    assert!(service.contains("ALL_PROXY=socks5:") && service.contains("own.pem"), "{service}");
+    assert!(!(printed + &service).contains("sesame") && !service.contains("this/login"));
+    assert_eq!(std::os::unix::fs::MetadataExt::mode(&unit.metadata().unwrap()) & 0o777, 0o600);
+}

@@ -57,14 +57,13 @@ async fn what_is_no_usable_repository_is_refused_with_the_reason() {
     let project = Project::start().await;
     run(
         project.server.root(),
-        r#"mkdir plain; git init -q --bare bare; git init -q empty
+        r#"mkdir plain; git init -q empty
         git clone -q app "$(printf 'odd\377')"; ln -s odd* link"#,
     );
     for (path, code, reason) in [
         ("plain", Code::NotARepository, "not in a git repository"),
         ("absent", Code::NotARepository, "No such file"),
         ("app/a", Code::NotARepository, "not a folder"),
-        ("bare", Code::NotARepository, "bare repository"),
         ("link", Code::InvalidParams, "not UTF-8"),
     ] {
         let error = cli_error(&project.server, &["repo", "add", path]).await;

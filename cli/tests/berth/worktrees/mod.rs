@@ -2,18 +2,24 @@
 
 mod branches;
 mod commits;
+mod clone;
 mod create;
 #[path = "../../../../worker/src/disk/repo/tests/git_shell.rs"]
 mod git_shell;
 mod hooks;
 mod ignored;
 mod late;
+mod http_remote;
+mod layouts;
 mod lists;
 mod names;
+mod partial;
+mod plain_git;
 mod recovery;
 mod removal;
 mod slow_git;
 mod stalls;
+mod variables;
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};

@@ -7,6 +7,7 @@ use berth_shared::methods::{TerminalCreate, TerminalRestart, TerminalSplit};
 use berth_shared::resources::{Bytes, Limits};
 use berth_shared::terminal::{Size, State, Terminal};
 use berth_shared::time::Span;
+use berth_shared::worktree::WorktreeState;
 use berth_shared::{Code, Error, Result, limits};
 use tokio::time::{Instant, timeout};
 
@@ -17,14 +18,18 @@ use crate::work::link::ANSWER_DEADLINE;
 use crate::work::registry::{Placement, Registry};
 
 impl Context {
-    pub async fn create_in_tab(&self, mut params: TerminalCreate) -> Result<Terminal> {
+    pub async fn create_in_tab(&self, params: TerminalCreate) -> Result<Terminal> {
         let repos = &self.server.repos;
         let Some(selector) = &params.worktree else {
             return self.create(params, None, None, None).await;
         };
         let worktree = repos.select_tree(selector).await?;
-        params.cwd.get_or_insert(repos.environment(&worktree)?.0);
-        self.create(params, Some(worktree), None, None).await
+        let attempt = || async {
+            let mut params = params.clone();
+            params.cwd.get_or_insert(repos.environment(&worktree)?.0);
+            self.create(params, Some(worktree.clone()), None, None).await
+        };
+        repos.following_moves(&worktree, attempt).await
     }
 
     pub async fn create(
@@ -75,7 +80,35 @@ impl Context {
         Ok(Some(Patience { until: Instant::now() + wait, abandoned: self.session.closed.clone() }))
     }
 
+    /// Starts a terminal in a new pane beside another, by default in that one's directory.
     pub async fn split(&self, params: TerminalSplit) -> Result<Terminal> {
+        let Some(worktree) = self.worktree_of(&params.id) else {
+            return self.split_once(params).await;
+        };
+        let repos = &self.server.repos;
+        let error = match repos.following_moves(&worktree, || self.split_once(params.clone())).await
+        {
+            Err(error) => error,
+            started => return started,
+        };
+        // Git may have deleted that directory. A shell can start elsewhere, since it shows where it
+        // is before it does anything. A command cannot.
+        let is_plain_shell =
+            params.cwd.is_none() && params.command.as_ref().is_none_or(Vec::is_empty);
+        let cwd =
+            match repos.view(&worktree).filter(|_| is_plain_shell).map(|it| (it.state, it.path)) {
+                Some((WorktreeState::Ready, top)) if error.code == Code::FailedToStart => top,
+                Some((WorktreeState::Missing, _)) => "~".to_owned(),
+                _ => return Err(error),
+            };
+        self.split_once(TerminalSplit { cwd: Some(cwd), ..params }).await
+    }
+
+    fn worktree_of(&self, id: &TerminalId) -> Option<WorktreeId> {
+        self.server.fleet.read(|registry| registry.record(id).ok()?.spec.worktree.clone())
+    }
+
+    async fn split_once(&self, params: TerminalSplit) -> Result<Terminal> {
         let TerminalSplit { id, direction, ratio, command, cwd, env, title, key, cols, rows } =
             params;
         let ratio = ratio.unwrap_or(0.5);
@@ -96,6 +129,10 @@ impl Context {
         TerminalRestart { id, incarnation }: TerminalRestart,
     ) -> Result<Terminal> {
         let server = &self.server;
+        // It must start where its worktree is now, even if git has only just moved that.
+        if let Some(worktree) = self.worktree_of(&id) {
+            server.repos.refresh_worktree(&worktree).await;
+        }
         // The last worker's files go a moment after its terminal has ended.
         let cleared = server.fleet.until(&id, |registry| {
             let ended = registry.record(&id).is_ok_and(|record| record.state == State::Ended);

@@ -9,6 +9,7 @@ mod facts;
 mod layout;
 #[cfg(test)]
 mod model;
+mod moves;
 mod recovery;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -6,8 +6,8 @@ use berth_shared::methods::{
     FileContent, FilesBrowse, Folder, GitFiles, GitRefs, GitShow, Listing, Names,
 };
 
+use super::Repos;
 use super::lane::Class;
-use super::{Repos, absolute};
 
 impl Repos {
     pub async fn list_refs(&self, GitRefs { repo, query }: GitRefs) -> Result<Names> {
@@ -16,19 +16,18 @@ impl Repos {
         self.run(&id, Class::Quick, ListRefs { repo, query: query.unwrap_or_default() }).await
     }
 
-    pub async fn list_paths(&self, GitFiles { worktree }: GitFiles) -> Result<Names> {
-        let (repo, site) = self.select_site(&worktree).await?;
-        self.run(&repo, Class::Quick, ListPaths { site }).await
+    /// Every file of a worktree that git tracks or would add.
+    pub async fn list_paths(&self, asked: &GitFiles) -> Result<Names> {
+        self.read_in(&asked.worktree, |site| ListPaths { site }).await
     }
 
-    pub async fn read_blob(&self, asked: GitShow) -> Result<FileContent> {
-        let (repo, site) = self.select_site(&asked.worktree).await?;
-        let job = ReadBlob { site, path: asked.path, staged: asked.staged == Some(true) };
-        self.run(&repo, Class::Quick, job).await
+    /// The start of a file as HEAD or the index has it.
+    pub async fn read_blob(&self, asked: &GitShow) -> Result<FileContent> {
+        self.read_in(&asked.worktree, |site| ReadBlob::of(site, asked)).await
     }
 
     pub async fn browse(&self, FilesBrowse { path }: FilesBrowse) -> Result<Folder> {
-        let path = absolute(&self.server().environment.expand(&path))?;
+        let path = self.absolute(&path)?;
         let root = self.run_at(&path.clone(), Resolve { path }).await?;
         let job = ListFolder { root: root.clone(), path: String::new() };
         let Listing { entries, truncated } = self.run_at(&root, job).await?;

@@ -2,28 +2,27 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Instant;
 
 use berth_shared::ids::{RepoId, WorktreeId};
-use berth_shared::ipc::record::RepoRecord;
-use berth_shared::ipc::repo::{ListFolder, Locate, Patch, ReadFile, Resolve, Site};
+use berth_shared::ipc::repo::{ListFolder, Patch, ReadFile, Resolve, Site};
 use berth_shared::methods::{
     Changes, Diff, FileContent, FilesList, FilesRead, GitDiff, GitStatus, HookReview, Listing,
-    RepoAdd, RepoRemoved, RepoRm, RepoTrust, Worktrees,
+    RepoRemoved, RepoRm, RepoTrust, Worktrees,
 };
 use berth_shared::terminal::State;
-use berth_shared::time::Timestamp;
-use berth_shared::worktree::{Repo, Worktree};
+use berth_shared::worktree::Worktree;
 use berth_shared::{Code, Error, Result, limits, methods};
 
+use super::Repos;
 use super::catalog::{Catalog, Selector};
+use super::folders::RepoJob;
 use super::lane::Class;
-use super::{Repos, absolute};
 
 impl Repos {
-    /// Reads a selector. A path that is not spelt as the catalog has it goes to the disk.
+    /// Reads a selector. A path that is not spelt as the catalog has it goes to the disk, and
+    /// so does a selector that fits nothing, since git may have changed a name a moment ago.
     pub(super) async fn resolve(&self, text: &str) -> Result<Selector> {
-        let mut selector = Selector::parse(text)?;
+        let mut selector = Selector::parse(text, |path| self.absolute(path))?;
         self.loaded().await?;
         if let Some(path) = selector.path_mut()
             && !self.read(|catalog| catalog.trees().any(|tree| tree.record.path == *path))
@@ -35,6 +34,7 @@ impl Repos {
                 Err(error) => return Err(error),
             }
         }
+        self.refresh(self.read(|catalog| catalog.worth_surveying_for(&selector))).await;
         Ok(selector)
     }
 
@@ -55,46 +55,6 @@ impl Repos {
     pub(super) async fn select_site(&self, text: &str) -> Result<(RepoId, Site)> {
         let id = self.select_tree(text).await?;
         self.read(|catalog| catalog.site(&id))
-    }
-
-    pub async fn add(self: Arc<Self>, RepoAdd { path }: RepoAdd) -> Result<Repo> {
-        let path = absolute(&path)?;
-        self.loaded().await?;
-        let location = self.run_at(&path.clone(), Locate { path }).await?;
-        let (id, new) = self.edit(|catalog| {
-            let known = catalog.repos().find(|repo| repo.record.location.main == location.main);
-            if let Some(id) = known.map(|known| known.record.id.clone()) {
-                // The folder may hold another clone by now.
-                return catalog
-                    .edit_repo(&id, |repo| repo.record.location = location)
-                    .map(|()| (id, false));
-            }
-            if catalog.repos().count() >= limits::REPOS {
-                let message = format!("there are {} repositories already", limits::REPOS);
-                return Err(
-                    Error::new(Code::LimitReached, message).hint("forget one with `berth repo rm`")
-                );
-            }
-            let id = RepoId::generate();
-            let record = RepoRecord {
-                id: id.clone(),
-                location,
-                trusted: None,
-                added_at: Timestamp::now(),
-                notes: Default::default(),
-            };
-            catalog.add_repo(record, Instant::now());
-            Ok((id, true))
-        })?;
-        self.open_lane(&id);
-        let (stored, surveyed) = tokio::join!(self.committed(), self.survey(&id, Class::Quick));
-        if let Err(error) = stored.and(surveyed) {
-            if new {
-                self.forget(&id);
-            }
-            return Err(error);
-        }
-        self.read(|catalog| catalog.repo(&id).map(|repo| repo.view()))
     }
 
     pub fn list_repos(&self) -> methods::Repos {
@@ -215,40 +175,48 @@ impl Repos {
         self.read(|catalog| catalog.view(&id))
     }
 
-    pub async fn changes(&self, asked: GitStatus) -> Result<Changes> {
-        self.status(&self.select_tree(&asked.worktree).await?, Class::Quick).await
+    /// A worktree's changed files, read now.
+    pub async fn changes(&self, asked: &GitStatus) -> Result<Changes> {
+        let id = self.select_tree(&asked.worktree).await?;
+        self.following_moves(&id, || self.status(&id, Class::Quick)).await
     }
 
-    pub async fn diff(&self, GitDiff { worktree, path, staged, base }: GitDiff) -> Result<Diff> {
-        if base.as_ref().is_some_and(|base| base.contains('\0') || base.len() > limits::PATH_BYTES)
-        {
+    /// A worktree's changes as a patch.
+    pub async fn diff(&self, asked: &GitDiff) -> Result<Diff> {
+        let is_garbled = |base: &String| base.contains('\0') || base.len() > limits::PATH_BYTES;
+        if asked.base.as_ref().is_some_and(is_garbled) {
             return Err(Error::invalid("the base is not the name of a commit"));
         }
-        let (repo, site) = self.select_site(&worktree).await?;
-        self.run(&repo, Class::Quick, Patch { site, path, staged: staged == Some(true), base })
-            .await
+        self.read_in(&asked.worktree, |site| Patch::of(site, asked)).await
     }
 
+    /// The entries of one folder of a worktree.
     pub async fn list_files(&self, FilesList { worktree, path }: FilesList) -> Result<Listing> {
-        let (repo, site) = self.select_site(&worktree).await?;
-        self.run(
-            &repo,
-            Class::Quick,
-            ListFolder { root: site.path, path: path.unwrap_or_default() },
-        )
-        .await
+        let path = path.unwrap_or_default();
+        self.read_in(&worktree, |site| ListFolder { root: site.path, path: path.clone() }).await
     }
 
+    /// A piece of one file of a worktree.
     pub async fn read_file(
         &self,
         FilesRead { worktree, path, offset }: FilesRead,
     ) -> Result<FileContent> {
-        let (repo, site) = self.select_site(&worktree).await?;
-        self.run(
-            &repo,
-            Class::Quick,
-            ReadFile { root: site.path, path, offset: offset.unwrap_or(0) },
-        )
-        .await
+        let offset = offset.unwrap_or(0);
+        self.read_in(&worktree, |site| ReadFile { root: site.path, path: path.clone(), offset })
+            .await
+    }
+
+    /// Runs a read in the worktree that `selector` names, wherever that is by now.
+    pub(super) async fn read_in<J: RepoJob>(
+        &self,
+        selector: &str,
+        job: impl Fn(Site) -> J,
+    ) -> Result<J::Output> {
+        let id = self.select_tree(selector).await?;
+        let attempt = || async {
+            let (repo, site) = self.read(|catalog| catalog.site(&id))?;
+            self.run(&repo, Class::Quick, job(site)).await
+        };
+        self.following_moves(&id, attempt).await
     }
 }

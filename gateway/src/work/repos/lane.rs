@@ -63,6 +63,10 @@ pub struct Lane {
     /// Held during a touch for a slow job. It has the folder of the last one, and when that began.
     touched: Mutex<Option<(PathBuf, Instant)>>,
     pub slow_scans: Arc<Semaphore>,
+    /// The turns of a partial clone's fetches.
+    pub fetches: Semaphore,
+    /// Held during a survey that a call has asked for. It has the start of the last one.
+    pub refreshed: Mutex<Option<std::time::Instant>>,
     pub stuck: Stuck,
     /// Held while a worktree is registered or rolled back, since git can trip over a registration
     /// that another git is half-way through.
@@ -89,6 +93,8 @@ impl Default for Lane {
             folders: Default::default(),
             touched: Mutex::default(),
             slow_scans: Arc::new(Semaphore::new(SLOW_SCANS)),
+            fetches: Semaphore::new(TURNS),
+            refreshed: Mutex::default(),
             stuck,
             creating,
             names: InUse::default(),
@@ -283,7 +289,7 @@ impl Repos {
         if let Some(repo) = self.repo_holding(path) {
             return self.run(&repo, Class::Quick, job).await;
         }
-        let location = Location { main: path.to_owned(), common: path.to_owned() };
+        let location = Location::new(path.to_owned(), path.to_owned());
         self.run_quick(&self.elsewhere, location, Class::Quick, job, || Ok(()), || stalled(path))
             .await
     }
@@ -324,8 +330,9 @@ impl Repos {
     }
 
     fn stall(&self, repo: &RepoId, lane: &Lane) -> Error {
-        let main =
-            self.read(|catalog| catalog.repo(repo).map(|entry| entry.record.location.main.clone()));
+        let main = self.read(|catalog| {
+            catalog.repo(repo).map(|entry| entry.record.location.folder().to_owned())
+        });
         let error = main.map_or_else(|gone| gone, |main| stalled(&main));
         self.mark(repo, RepoState::Stalled, &error);
         self.doubt(repo, lane);
@@ -355,7 +362,7 @@ impl Repos {
 pub fn check_answers(catalog: &super::Catalog, repo: &RepoId) -> Result<()> {
     let entry = catalog.repo(repo)?;
     if entry.state == RepoState::Stalled {
-        Err(stalled(&entry.record.location.main))
+        Err(stalled(entry.record.location.folder()))
     } else {
         Ok(())
     }

@@ -1,9 +1,12 @@
 //! Repositories and worktrees: a catalog in memory, and the tasks that keep it and the disks in step.
 
+mod add;
 mod browse;
 mod calls;
 mod catalog;
+mod clone;
 mod create;
+mod fetch;
 mod folders;
 mod for_agents;
 mod hook;
@@ -12,6 +15,7 @@ mod notes;
 mod place;
 mod ports;
 mod recovery;
+mod refresh;
 mod removal;
 mod scan;
 
@@ -28,6 +32,8 @@ use berth_shared::{Code, Error, Result, limits};
 use tokio::sync::{Semaphore, broadcast, watch};
 
 use self::catalog::{Catalog, Effect, Surroundings, Tree};
+use self::clone::Clones;
+pub use self::fetch::FETCH_DEADLINE;
 use self::lane::Lane;
 use super::Server;
 use super::fleet::Revision;
@@ -36,6 +42,8 @@ use crate::config::WorktreeConfig;
 
 /// Scans of all repositories at once. A stalled one gives its turn back within seconds.
 const SCANS: usize = 4;
+/// Surveys at once that calls have asked for, since one unknown name asks for all repositories.
+const REFRESHES: usize = 4;
 
 pub struct Repos {
     server: Weak<Server>,
@@ -46,6 +54,8 @@ pub struct Repos {
     /// For paths outside every known repository.
     elsewhere: Lane,
     scans: Semaphore,
+    refreshes: Semaphore,
+    clones: Clones,
     changed: watch::Sender<()>,
 }
 
@@ -68,15 +78,6 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().expect("no holder panics")
 }
 
-/// Checks a path that came from a client.
-fn absolute(text: &str) -> Result<PathBuf> {
-    let path = Path::new(text);
-    if !path.is_absolute() || text.len() > limits::PATH_BYTES || text.contains('\0') {
-        return Err(Error::invalid(format!("{} is not an absolute path", quote(text))));
-    }
-    Ok(path.components().filter(|part| *part != Component::CurDir).collect())
-}
-
 impl Repos {
     pub fn new(server: Weak<Server>, config: WorktreeConfig) -> Arc<Self> {
         let (catalog, lanes, elsewhere, changed) = Default::default();
@@ -87,6 +88,8 @@ impl Repos {
             lanes,
             elsewhere,
             scans: Semaphore::new(SCANS),
+            refreshes: Semaphore::new(REFRESHES),
+            clones: Clones::default(),
             changed,
         })
     }
@@ -116,6 +119,17 @@ impl Repos {
         self.server.upgrade().expect("the server lives as long as the process")
     }
 
+    /// Checks a path that came from a client, and puts the home directory in the place of `~`.
+    fn absolute(&self, text: &str) -> Result<PathBuf> {
+        let expanded = self.server().environment.expand(text);
+        let path = Path::new(&expanded);
+        if !path.is_absolute() || expanded.len() > limits::PATH_BYTES || text.contains('\0') {
+            return Err(Error::invalid(format!("{} is not an absolute path", quote(text)))
+                .hint("start it with / or ~/"));
+        }
+        Ok(path.components().filter(|part| *part != Component::CurDir).collect())
+    }
+
     fn read<T>(&self, look: impl FnOnce(&Catalog) -> T) -> T {
         look(&lock(&self.catalog))
     }
@@ -130,6 +144,9 @@ impl Repos {
                 Effect::Put(record) => writes.push(Write::Put(record)),
                 Effect::Delete(key) => writes.push(Write::Delete(key)),
                 Effect::Tell(change) => changes.push(change),
+                Effect::Moved(folders) => {
+                    self.server().apply(|registry| registry.follow_moves(&folders))
+                }
                 Effect::Wake(repo) => {
                     self.lane(&repo).iter().for_each(|lane| lane.wake.notify_one())
                 }

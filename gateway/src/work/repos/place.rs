@@ -41,7 +41,16 @@ fn check_open(catalog: &Catalog, tree: &Tree, spec: &Spec) -> Result<()> {
         WorktreeState::Ready => return lane::check_answers(catalog, &tree.record.repo),
         WorktreeState::Removing if hook::is_archive(&tree.record, spec) => return Ok(()),
         WorktreeState::Creating => "is still being made",
-        WorktreeState::Missing => "is gone",
+        WorktreeState::Missing if !Path::new(&spec.cwd).starts_with(&tree.record.path) => {
+            return Ok(());
+        }
+        WorktreeState::Missing => {
+            let message = format!("the worktree {:?} is gone", tree.record.path);
+            return Err(Error::new(Code::WorktreeUnavailable, message).hint(
+                "if it was moved, run `git worktree repair` in its new folder; \
+                 `berth worktree rm` closes its terminals",
+            ));
+        }
         WorktreeState::Removing => "is being removed",
         WorktreeState::RemovalFailed => "is partly removed",
     };

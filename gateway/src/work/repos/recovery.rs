@@ -67,6 +67,11 @@ impl Repos {
             }
             (repos, trees)
         });
+        for record in records {
+            if let Record::Draft(draft) = record {
+                self.discard_left_over(draft);
+            }
+        }
         repos.iter().for_each(|repo| self.open_lane(repo));
         trees.into_iter().for_each(|record| self.resume(record));
     }

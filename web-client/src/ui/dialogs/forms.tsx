@@ -65,7 +65,7 @@ export function RunCommand(): JSX.Element {
     <Dialog title="Run a command">
       <Form action="Run" submit={submit}>
         <Field label="Command" name="command" placeholder="npm run dev" required first />
-        <Field label="Folder" name="folder" placeholder="An absolute path, if not the usual one" />
+        <Field label="Folder" name="folder" placeholder="Such as ~/src/app, if not the usual one" />
       </Form>
     </Dialog>
   );

@@ -14,7 +14,8 @@ import { copy } from "../../terminal/clipboard";
 import type { App } from "../app";
 import { available, type Command, newTerminal } from "../commands";
 import { Confirm } from "../dialogs/forms";
-import { AddRepo, NewWorktree } from "./create";
+import { AddRepo } from "./add-repo";
+import { NewWorktree } from "./create";
 import { RemoveWorktree } from "./remove";
 
 export function addRepo(app: App): Command {

@@ -1,4 +1,4 @@
-// The dialogs that add a repository and make a worktree.
+// The dialog that makes a worktree.
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Hooks, Repo } from "../../generated/protocol";
@@ -8,23 +8,6 @@ import { useApp } from "../app";
 import { Check, Problem } from "../parts/controls";
 import { Dialog, Field, Form } from "../parts/dialog";
 import { useCall } from "../parts/use-call";
-
-export function AddRepo(): JSX.Element {
-  const { link } = useApp();
-  return (
-    <Dialog title="Add a repository">
-      <Form action="Add" submit={(field) => link.insist("repo.add", { path: field("path") })}>
-        <Field
-          label="Its path on the server"
-          name="path"
-          placeholder="/home/you/code/project"
-          required
-          first
-        />
-      </Form>
-    </Dialog>
-  );
-}
 
 /** All that the trust covers, so that nothing runs unread. */
 function hookText({ setup, archive, copy, link, disposable }: Hooks): string {

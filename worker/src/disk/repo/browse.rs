@@ -20,9 +20,15 @@ pub fn refs(ListRefs { repo, query }: &ListRefs) -> Result<Names> {
     Ok(Names { names, truncated })
 }
 
+/// Every file that git tracks or would add.
 pub fn paths(ListPaths { site }: &ListPaths) -> Result<Names> {
+    paths_with(&layout::open(site)?)
+}
+
+/// As [`paths`], with a git that may be allowed to fetch.
+pub(super) fn paths_with(git: &Git) -> Result<Names> {
     let args = ["ls-files", "-z", "--cached", "--others", "--exclude-standard"];
-    let Output { bytes, truncated } = layout::open(site)?.head(args, limits::NAMES_BYTES)?;
+    let Output { bytes, truncated } = git.head(args, limits::NAMES_BYTES)?;
     let names = whole(&bytes, 0).map(|path| filename::encode(git::path(path).as_os_str()));
     let mut names: Vec<_> = names.collect();
     // A file in conflict is in the index several times.
@@ -31,10 +37,16 @@ pub fn paths(ListPaths { site }: &ListPaths) -> Result<Names> {
     Ok(Names { names, truncated })
 }
 
-pub fn blob(ReadBlob { site, path, staged }: &ReadBlob) -> Result<FileContent> {
+/// The start of a file as HEAD or the index has it.
+pub fn blob(job: &ReadBlob) -> Result<FileContent> {
+    blob_with(&layout::open(&job.site)?, job)
+}
+
+/// As [`blob`], with a git that may be allowed to fetch.
+pub(super) fn blob_with(git: &Git, job: &ReadBlob) -> Result<FileContent> {
+    let ReadBlob { path, staged, .. } = job;
     let mut name = OsString::from(if *staged { ":0:" } else { "HEAD:" });
     name.push(files::relative(path)?);
-    let git = layout::open(site)?;
     let verify = ["rev-parse", "--quiet", "--verify"].map(OsStr::new);
     let Some(id) = git.ask(verify.into_iter().chain([&*name]))?.map(|id| git::line(&id)) else {
         let place = if *staged { "the index" } else { "HEAD" };

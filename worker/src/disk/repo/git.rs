@@ -1,18 +1,21 @@
 //! Runs the user's git so that it asks nothing, takes no optional lock and starts no hook.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, Write};
+use std::net::Shutdown;
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::Mutex;
 use std::time::Duration;
 
-use berth_shared::ipc::repo::GIT_VARIABLES;
-use berth_shared::{Code, Error, Result};
+use berth_shared::ipc::repo::FetchFor;
+use berth_shared::{Code, Error, Result, git_env};
 use rustix::fs::MemfdFlags;
 
 use super::git_crypt;
@@ -21,6 +24,8 @@ use super::git_crypt;
 const OUTPUT_BYTES: usize = 512 << 20;
 /// How much of the end of git's complaint goes into an error.
 const COMPLAINT_BYTES: u64 = 2000;
+/// The same for a command that prints its progress.
+const COMPLAINT_LINES: usize = 8;
 /// The waits before a git that met a changing worktree is run again. One change takes microseconds,
 /// unless whoever makes it has to wait for a core.
 const RETRY_MILLIS: [u64; 6] = [0, 5, 20, 50, 150, 500];
@@ -169,6 +174,18 @@ impl Git {
         self.execute(args, &[], limit).map_err(|(_, error)| error)
     }
 
+    /// For a long command that prints only to standard error. `is_progress` sees each line as it
+    /// comes, and those that it refuses explain a failure.
+    pub fn with_progress(
+        &self,
+        args: impl IntoIterator<Item: AsRef<OsStr>>,
+        is_progress: impl FnMut(&str) -> bool,
+    ) -> Result<()> {
+        let mut command = self.command(args);
+        let outcome = follow(&mut command, is_progress);
+        self.judge(&command, outcome).map_err(|(_, error)| error)
+    }
+
     /// The commit that a user's text names, if it names one.
     pub fn commit(&self, name: &str) -> Result<Option<String>> {
         let peeled = format!("{name}^{{commit}}");
@@ -185,15 +202,10 @@ impl Git {
         Ok(output.bytes)
     }
 
-    fn execute(
-        &self,
-        args: impl IntoIterator<Item: AsRef<OsStr>>,
-        input: &[u8],
-        limit: usize,
-    ) -> Result<Output, (Option<i32>, Error)> {
+    fn command(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
         let mut command = Command::new("git");
         command.args(args).current_dir(&self.dir).env_clear();
-        command.envs(GIT_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        command.envs(git_env::variables().map(|variable| (variable.name, variable.value)));
         command.envs(VARIABLES.iter().copied()).envs(&self.variables);
         // Unlike `-c`, these take a name that holds `=`.
         command.env("GIT_CONFIG_COUNT", self.settings.len().to_string());
@@ -201,7 +213,16 @@ impl Git {
             command.env(format!("GIT_CONFIG_KEY_{index}"), name);
             command.env(format!("GIT_CONFIG_VALUE_{index}"), value);
         }
-        let verb = command.get_args().next().unwrap_or_default().display().to_string();
+        command
+    }
+
+    fn execute(
+        &self,
+        args: impl IntoIterator<Item: AsRef<OsStr>>,
+        input: &[u8],
+        limit: usize,
+    ) -> Result<Output, (Option<i32>, Error)> {
+        let mut command = self.command(args);
         let mut outcome = collect(&mut command, input, limit);
         for millis in RETRY_MILLIS {
             if !matches!(&outcome, Ok(Err((_, complaint))) if met_changing_worktree(complaint)) {
@@ -210,6 +231,16 @@ impl Git {
             std::thread::sleep(Duration::from_millis(millis));
             outcome = collect(&mut command, input, limit);
         }
+        self.judge(&command, outcome)
+    }
+
+    /// Turns a failure into an error, with git's exit code if it has one.
+    fn judge<T>(
+        &self,
+        command: &Command,
+        outcome: io::Result<Result<T, Refusal>>,
+    ) -> Result<T, (Option<i32>, Error)> {
+        let verb = command.get_args().next().unwrap_or_default().display().to_string();
         match outcome {
             Ok(Ok(output)) => Ok(output),
             // As when the host runs out of memory. That says nothing of the repository.
@@ -232,11 +263,23 @@ impl Git {
 
     fn failure(&self, verb: &str, complaint: &str) -> Error {
         let lines = complaint.lines().filter(|line| !line.is_empty() && !line.starts_with("hint:"));
-        let said = lines.map(str::trim).collect::<Vec<_>>().join("; ");
+        let said = git_env::redact(&lines.map(str::trim).collect::<Vec<_>>().join("; "));
         let full = said.contains("No space left") || said.contains("quota exceeded");
         let code = if full { Code::StorageFull } else { Code::GitFailed };
         let error = Error::new(code, format!("git {verb} failed in {:?}: {said}", self.dir));
-        let asked = ["prompts disabled", "unable to get password", "Permission denied (publickey"];
+        let is_offline = self.variables.get("GIT_ALLOW_PROTOCOL").is_some_and(|it| it == "none");
+        if is_offline && said.contains("fatal: transport '") {
+            return error.with(FetchFor::NEEDED, true);
+        }
+        if said.contains("Host key verification failed") {
+            return error.hint("as the server's user, connect once with ssh and accept the key");
+        }
+        let asked = [
+            "prompts disabled",
+            "unable to get password",
+            "Authentication failed",
+            "Permission denied (publickey",
+        ];
         if asked.iter().any(|words| said.contains(words)) {
             return error.hint(
                 "git needs credentials and Berth never prompts: set up a credential helper or an \
@@ -290,6 +333,48 @@ fn collect(
     stderr.take(COMPLAINT_BYTES).read_to_end(&mut bytes)?;
     let complaint = if bytes.is_empty() { status.to_string() } else { line(&bytes) };
     Ok(Err((status, complaint)))
+}
+
+/// Runs a command, and shows each line of its standard error to `is_progress`.
+fn follow(
+    command: &mut Command,
+    mut is_progress: impl FnMut(&str) -> bool,
+) -> io::Result<Result<(), Refusal>> {
+    // A socket and not a pipe, since it can be shut: an ssh master that git leaves behind keeps
+    // its end open.
+    let (ours, theirs) = UnixStream::pair()?;
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(OwnedFd::from(theirs.try_clone()?));
+    let starting = STARTING.lock();
+    let mut child = command.spawn()?;
+    drop(starting);
+    let waiter = std::thread::spawn(move || {
+        let status = child.wait();
+        theirs.shutdown(Shutdown::Write).and(status)
+    });
+    let mut complaint = VecDeque::new();
+    let mut pending = Vec::new();
+    let mut stderr = BufReader::new(ours);
+    while let printed @ [_, ..] = stderr.fill_buf()? {
+        for &byte in printed {
+            if !matches!(byte, b'\r' | b'\n') {
+                pending.push(byte);
+                pending.truncate(COMPLAINT_BYTES as usize);
+                continue;
+            }
+            let text = line(&std::mem::take(&mut pending));
+            if !is_progress(&text) && !text.starts_with("Cloning into") {
+                complaint.push_back(text);
+            }
+            if complaint.len() > COMPLAINT_LINES {
+                complaint.pop_front();
+            }
+        }
+        let length = printed.len();
+        stderr.consume(length);
+    }
+    let status = waiter.join().map_err(|_| io::Error::other("the wait for git panicked"))??;
+    complaint.push_back(line(&pending));
+    Ok(if status.success() { Ok(()) } else { Err((status, Vec::from(complaint).join("\n"))) })
 }
 
 pub fn line(bytes: &[u8]) -> String {

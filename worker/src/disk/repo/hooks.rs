@@ -65,7 +65,7 @@ pub fn read(main: &Path) -> Result<Option<Hooks>> {
         let parsed = match layout::read_start(&path, limits::HOOK_FILE_BYTES + 1) {
             Err(cause) if cause.kind() == ErrorKind::NotFound => continue,
             Err(cause) => Err(cause.to_string()),
-            Ok(bytes) => decode(&bytes).and_then(|text| parse(name, &text)),
+            Ok(bytes) => from_bytes(name, &bytes),
         };
         return parsed.map_err(|why| {
             Error::new(Code::InvalidConfig, format!("cannot use {path:?}: {why}"))
@@ -73,6 +73,11 @@ pub fn read(main: &Path) -> Result<Option<Hooks>> {
         });
     }
     Ok(None)
+}
+
+/// The hooks in the contents of the file `name`, or why they cannot be read.
+pub fn from_bytes(name: &str, bytes: &[u8]) -> Result<Option<Hooks>, String> {
+    parse(name, &decode(bytes)?)
 }
 
 /// Takes the text as editors save it: with a byte order mark, in UTF-16, with any line end.

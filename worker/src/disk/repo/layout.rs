@@ -119,9 +119,15 @@ pub fn linked(repo: &Location) -> Result<Vec<Linked>> {
     Ok(all)
 }
 
+/// The folder and the git directory of each worktree, the repository's own checkout first.
+pub fn checkouts(repo: &Location, linked: Vec<Linked>) -> Vec<(PathBuf, PathBuf)> {
+    let own = (!repo.is_bare()).then(|| (repo.main.clone(), repo.common.clone()));
+    own.into_iter().chain(linked.into_iter().map(|one| (one.path, one.admin))).collect()
+}
+
 /// The git directory that the repository keeps for this worktree; `None` if it keeps none.
 pub fn admin(site: &Site) -> Result<Option<PathBuf>> {
-    if site.path == site.repo.main {
+    if site.path == site.repo.main && !site.repo.is_bare() {
         return Ok(Some(site.repo.common.clone()));
     }
     let ours = |dir: &PathBuf| {

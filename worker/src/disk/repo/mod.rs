@@ -1,15 +1,19 @@
 //! The jobs that touch a repository.
 
+mod bare;
 pub mod browse;
+pub mod clone;
 mod config;
 pub mod create;
 pub mod diff;
 mod excludes;
+pub mod fetch;
 pub mod files;
 pub mod git;
 mod git_crypt;
 mod hooks;
 mod layout;
+pub mod locate;
 pub mod removal;
 mod seed;
 pub mod status;

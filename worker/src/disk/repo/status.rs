@@ -4,13 +4,13 @@ use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use berth_shared::ipc::repo::{Measure, Status};
+use berth_shared::ipc::repo::{FetchFor, Measure, Status};
 use berth_shared::methods::{ChangedFile, Changes, FileChange};
 use berth_shared::{Result, filename, limits};
 
 use super::git::{self, Git};
 use super::walk::Walker;
-use super::{excludes, layout, yield_to_others};
+use super::{bare, excludes, layout, yield_to_others};
 
 /// The output of `git status`, with paths as they are on disk.
 #[derive(Default)]
@@ -83,8 +83,12 @@ pub fn status(job: &Status) -> Result<Changes> {
         yield_to_others();
     }
     let git = layout::open(&job.site)?;
-    let Report { mut summary, mut files, .. } =
-        Report::read(&git, &["--branch", "--ahead-behind", "--renames"])?;
+    let read = |renames| Report::read(&git, &["--branch", "--ahead-behind", renames]);
+    let Report { mut summary, mut files, .. } = match read("--renames") {
+        // Finding renames takes old contents, which a partial clone may lack and no scan fetches.
+        Err(error) if job.background && FetchFor::helps_with(&error) => read("--no-renames"),
+        report => report,
+    }?;
     let upkeep = excludes::maintain(&job.site, &job.placed, &untracked(&files));
     if upkeep.changed {
         files = Report::read(&git, &["--renames"])?.files;
@@ -92,7 +96,9 @@ pub fn status(job: &Status) -> Result<Changes> {
     summary.problem = upkeep.problem;
     if summary.ahead.is_none() {
         let own = summary.branch.as_ref().map(|branch| format!("refs/heads/{branch}"));
-        let mut bases = job.bases.iter().filter(|base| Some(*base) != own.as_ref());
+        let default_branch = bare::default_branch(&job.site.repo)?;
+        let mut bases =
+            job.bases.iter().chain(&default_branch).filter(|base| Some(*base) != own.as_ref());
         let counted = bases.find_map(|base| Some((base, distance(&git, base)?)));
         summary.compared_to = counted.map(|(base, _)| git::short(base).to_owned());
         (summary.ahead, summary.behind) = counted.map(|(_, counts)| counts).unzip();

@@ -1,14 +1,14 @@
-//! Finds a repository, and lists its worktrees.
+//! Lists a repository's worktrees, and tests whether its disks answer.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use berth_shared::ipc::repo::{Found, Locate, Location, Resolve, Survey, Surveyed, Touch};
+use berth_shared::ipc::repo::{Found, Resolve, Survey, Surveyed, Touch};
 use berth_shared::{Code, Error, Result, filename};
 use rustix::fs::{Mode, OFlags};
 
 use super::git::{self, Git};
-use super::{hooks, layout};
+use super::{bare, layout, locate};
 
 pub fn resolve(job: &Resolve) -> Result<PathBuf> {
     Ok(filename::encode(layout::resolve(&job.path)).into())
@@ -32,53 +32,17 @@ pub fn touch(Touch { site, others }: &Touch) -> Result<()> {
     Ok(())
 }
 
-pub fn locate(Locate { path }: &Locate) -> Result<Location> {
-    let refuse = |why: &str| Error::new(Code::NotARepository, format!("{path:?} {why}"));
-    let dir = path.canonicalize().map_err(|cause| refuse(&format!("cannot be opened: {cause}")))?;
-    if !dir.is_dir() {
-        return Err(refuse("is not a folder"));
-    }
-    let ask = |git: &Git, what| {
-        let bytes = git.run(["rev-parse", what])?;
-        Ok::<_, Error>(layout::resolve(git::path(bytes.strip_suffix(b"\n").unwrap_or(&bytes))))
-    };
-    let git = Git::discover(&dir);
-    let git_dir = ask(&git, "--absolute-git-dir").map_err(|error| {
-        if !error.message.contains("not a git repository") {
-            return error;
-        }
-        refuse("is not in a git repository").hint("run `git init` there, or name a clone")
+/// Lists a repository's worktrees and reads its hooks, wherever it is now.
+pub fn survey(Survey { repo: before, known }: &Survey) -> Result<Surveyed> {
+    let mut repo = locate::follow(before, known.keys()).ok_or_else(|| {
+        let message = format!("{:?} is gone, or is no longer a git repository", before.folder());
+        Error::new(Code::NotARepository, message)
     })?;
-    let common = layout::common_dir_of(&git_dir);
-    if Git::discover(&common).line(["config", "--bool", "--default=false", "core.bare"])? == "true"
-    {
-        return Err(refuse("is a bare repository, which has no main checkout")
-            .hint("clone it, and add the clone"));
-    }
-    // Seen from a linked worktree, the main checkout is above the git directory, or named in it.
-    let starts = [Some(dir.as_path()), common.parent(), Some(&common)].into_iter().flatten();
-    let main = starts
-        .filter_map(|start| ask(&Git::discover(start), "--show-toplevel").ok())
-        .find(|top| layout::git_dir_of(top).as_ref() == Some(&common))
-        .ok_or_else(|| {
-            refuse("belongs to a repository whose main checkout cannot be found")
-                .hint("name the main checkout")
-        })?;
-    if let Some(odd) = [&main, &common].into_iter().find(|path| path.to_str().is_none()) {
-        return Err(Error::invalid(format!("the path {odd:?} is not UTF-8")).hint("rename it"));
-    }
-    Ok(Location { main, common })
-}
-
-pub fn survey(Survey { repo, known }: &Survey) -> Result<Surveyed> {
-    if !layout::is_git_dir(&repo.common) {
-        let message = format!("{:?} is gone, or is no longer a git repository", repo.main);
-        return Err(Error::new(Code::NotARepository, message));
-    }
     let refs = Refs::read(&repo.common)?;
-    let linked = layout::linked(repo)?.into_iter().map(|one| (one.path, one.admin));
-    let (mut worktrees, mut problem) = (Vec::<Found>::new(), None);
-    for (path, admin) in [(repo.main.clone(), repo.common.clone())].into_iter().chain(linked) {
+    let default_branch = bare::default_branch(&repo)?;
+    let mut worktrees = Vec::<Found>::new();
+    let mut problem = None;
+    for (path, admin) in layout::checkouts(&repo, layout::linked(&repo)?) {
         if path.to_str().is_none() {
             problem = Some(format!("the worktree {path:?} is left out: its path is not UTF-8"));
             continue;
@@ -91,10 +55,15 @@ pub fn survey(Survey { repo, known }: &Survey) -> Result<Surveyed> {
         let names = upstream.into_iter().chain(known.get(&path).into_iter().flatten());
         let mut landmarks: Vec<_> = names.filter_map(|name| refs.tips.get(name)).cloned().collect();
         if landmarks.is_empty() {
-            landmarks.extend(worktrees.first().and_then(|main| main.head.clone()));
+            landmarks.extend(match &default_branch {
+                Some(name) => refs.tips.get(name).cloned(),
+                None => worktrees.first().and_then(|main| main.head.clone()),
+            });
         }
         worktrees.push(Found {
             admin: admin.file_name().filter(|_| admin != repo.common).map(filename::encode),
+            // Git writes this file once, and neither a move nor a repair touches it.
+            registered_at: admin.join("commondir").metadata().and_then(|it| it.modified()).ok(),
             branch: branch.as_deref().map(|name| git::short(name).to_owned()),
             head,
             landmarks,
@@ -104,13 +73,36 @@ pub fn survey(Survey { repo, known }: &Survey) -> Result<Surveyed> {
             path,
         });
     }
+    if repo.is_bare() {
+        let main = main_of_bare(&worktrees, default_branch.as_deref(), &before.main);
+        repo.main = main.unwrap_or(repo.folder()).to_owned();
+    }
     for path in known.keys() {
         if !worktrees.iter().any(|found| found.path == *path) {
             let present = layout::folder_exists(path).unwrap_or(true);
             worktrees.push(Found { path: path.clone(), present, ..Found::default() });
         }
     }
-    Ok(Surveyed { worktrees, hooks: hooks::read(&repo.main), problem })
+    let hooks = bare::hooks(&repo);
+    Ok(Surveyed { location: (repo != *before).then_some(repo), worktrees, hooks, problem })
+}
+
+/// The worktree of the default branch. The one from `before` stays while it is on no branch, as
+/// during a rebase.
+fn main_of_bare<'a>(all: &'a [Found], branch: Option<&str>, before: &Path) -> Option<&'a Path> {
+    // One that is still being made is not whole, and has to be possible to take back.
+    let is_whole = |found: &&Found| {
+        let is_filled =
+            || layout::git_dir_of(&found.path).is_some_and(|it| it.join("index").exists());
+        found.present
+            && !found.locked.as_ref().is_some_and(|it| it.starts_with("berth:"))
+            && is_filled()
+    };
+    let on_branch =
+        |found: &&Found| branch.is_some() && found.branch.as_deref() == branch.map(git::short);
+    let detached = |found: &&Found| found.path == before && found.branch.is_none();
+    let mut candidates = all.iter().filter(on_branch).chain(all.iter().filter(detached));
+    candidates.find(is_whole).map(|found| found.path.as_path())
 }
 
 /// Branches, local and remote, by full name.

@@ -1,23 +1,24 @@
 //! All that is known of repositories and worktrees, in memory. Lists are answered from here.
 
+mod moves;
 mod reconcile;
 mod select;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use berth_shared::ids::{RepoId, WorktreeId};
 use berth_shared::ipc::record::{Key, Record, RepoRecord, WorktreeRecord};
-use berth_shared::ipc::repo::{Found, Site};
+use berth_shared::ipc::repo::{Found, Location, Site};
 use berth_shared::methods::Removal;
 use berth_shared::workspace::Change;
 use berth_shared::worktree::{
     Hooks, Progress, Repo, RepoState, Scan, Trust, Worktree, WorktreeState,
 };
-use berth_shared::{Code, Error, Result};
+use berth_shared::{Code, Error, Result, limits};
 
 pub use self::reconcile::Surroundings;
 pub use self::select::Selector;
@@ -59,6 +60,8 @@ pub enum Effect {
     Put(Record),
     Delete(Key),
     Tell(Change),
+    /// Each first folder is now at the second.
+    Moved(Vec<(PathBuf, PathBuf)>),
     /// The schedule of this repository has changed.
     Wake(RepoId),
 }
@@ -79,8 +82,8 @@ impl RepoEntry {
         Repo {
             notes: self.record.notes.clone(),
             id: self.record.id.clone(),
-            name: folder_name(&self.record.location.main),
-            path: self.record.location.main.display().to_string(),
+            name: self.record.location.name(),
+            path: self.record.location.folder().display().to_string(),
             state: self.state,
             problem: self.problem.clone(),
             hooks: match &self.hooks {
@@ -145,7 +148,7 @@ impl Tree {
     }
 }
 
-pub fn folder_name(path: &std::path::Path) -> String {
+pub fn folder_name(path: &Path) -> String {
     path.file_name().unwrap_or(path.as_os_str()).display().to_string()
 }
 
@@ -178,6 +181,24 @@ impl Catalog {
 
     pub fn repo(&self, id: &RepoId) -> Result<&RepoEntry> {
         self.repos.get(id).ok_or_else(|| not_found("repository", id))
+    }
+
+    /// The repository that has the folder or the git directory of `location`.
+    pub fn repo_at(&self, location: &Location) -> Option<&RepoEntry> {
+        self.repos().find(|repo| {
+            let known = &repo.record.location;
+            known.folder() == location.folder() || known.common == location.common
+        })
+    }
+
+    /// Fails if a repository in `folder` would be one too many.
+    pub fn check_room_for(&self, folder: &Path) -> Result<()> {
+        let others = self.repos().filter(|repo| repo.record.location.folder() != folder);
+        if others.count() < limits::REPOS {
+            return Ok(());
+        }
+        let message = format!("there are {} repositories already", limits::REPOS);
+        Err(Error::new(Code::LimitReached, message).hint("forget one with `berth repo rm`"))
     }
 
     pub fn tree(&self, id: &WorktreeId) -> Result<&Tree> {
@@ -230,9 +251,9 @@ impl Catalog {
         let mut all: Vec<_> =
             wanted.filter_map(|tree| Some((self.repos.get(&tree.record.repo)?, tree))).collect();
         all.sort_by_key(|(repo, tree)| {
-            let (main, path) =
-                (repo.record.location.main.as_os_str(), tree.record.path.as_os_str());
-            (main, path != main, tree.record.created_at, path)
+            let location = &repo.record.location;
+            let path = tree.record.path.as_os_str();
+            (location.folder().as_os_str(), path != location.main, tree.record.created_at, path)
         });
         all.into_iter().map(|(repo, tree)| tree.view(repo)).collect()
     }
@@ -306,7 +327,8 @@ impl Catalog {
         if repo.record != record {
             self.effects.push(Effect::Put(Record::Repo(repo.record.clone())));
         }
-        if after.state != before.state || repo.is_slow != was_slow {
+        let has_other_main = repo.record.location.main != record.location.main;
+        if after.state != before.state || repo.is_slow != was_slow || has_other_main {
             let ids: Vec<_> = self.trees_of(id).map(|tree| tree.record.id.clone()).collect();
             ids.iter().for_each(|id| self.tell(id));
         }

@@ -42,6 +42,7 @@ impl Catalog {
             ports: around.free_ports(&path, &taken),
             path,
             admin: None,
+            registered_at: None,
             branch: None,
             base: None,
             key: None,
@@ -65,7 +66,16 @@ impl Catalog {
         (started, now): (Instant, Instant),
         around: &impl Surroundings,
     ) -> Result<()> {
-        let Surveyed { mut worktrees, hooks, mut problem } = surveyed;
+        let Surveyed { location, mut worktrees, hooks, mut problem } = surveyed;
+        let known = location.as_ref().and_then(|location| self.repo_at(location));
+        if let Some(other) = known.filter(|other| other.record.id != *repo) {
+            let folder = other.record.location.folder();
+            let problem = format!("it has moved to {folder:?}, which is listed as well");
+            return self.edit_repo(repo, |entry| {
+                entry.state = RepoState::Unreadable;
+                entry.problem = Some(problem);
+            });
+        }
         let overtaken = self.edit_repo(repo, |entry| {
             if entry.surveyed.is_some_and(|newer| newer > started) {
                 return true;
@@ -74,29 +84,24 @@ impl Catalog {
             worktrees.retain(|found| !entry.altered.iter().any(|(path, _)| *path == found.path));
             (entry.state, entry.hooks) = (RepoState::Ready, hooks);
             entry.is_slow = false;
+            if let Some(location) = location {
+                entry.record.location = location;
+            }
             (entry.surveyed, entry.probed) = (Some(started), Some(now));
             false
         })?;
         if overtaken {
             return Ok(());
         }
-        let mut ids: HashMap<_, _> = self
+        self.follow_moves(repo, &worktrees)?;
+        let ids: HashMap<_, _> = self
             .trees_of(repo)
             .map(|tree| (tree.record.path.clone(), tree.record.id.clone()))
             .collect();
         let (registered, strays): (Vec<_>, Vec<_>) =
             worktrees.into_iter().partition(|found| found.registered);
         for found in registered {
-            let moved = || {
-                let at_rest = |id: &&WorktreeId| {
-                    self.tree(id).is_ok_and(|tree| {
-                        tree.record.admin == found.admin && is_at_rest(tree.state())
-                    })
-                };
-                let left = strays.iter().filter(|stray| !stray.present && found.admin.is_some());
-                left.filter_map(|stray| ids.get(&stray.path)).find(at_rest)
-            };
-            let id = match ids.get(&found.path).or_else(moved).cloned() {
+            let id = match ids.get(&found.path).cloned() {
                 Some(id) => id,
                 None if self.trees.len() >= limits::WORKTREES => {
                     problem = Some(format!("worktrees beyond {} are left out", limits::WORKTREES));
@@ -111,8 +116,6 @@ impl Catalog {
                     id
                 }
             };
-            let before = self.tree(&id)?.record.path.clone();
-            ids.remove(&before);
             self.take_in(&id, found, now)?;
         }
         for found in strays {
@@ -139,8 +142,8 @@ impl Catalog {
             let is_going =
                 tree.record.removal.as_ref().is_some_and(|it| it.step == Step::Forgetting);
             if found.registered && !is_going {
-                tree.record.path.clone_from(&found.path);
                 tree.record.admin.clone_from(&found.admin);
+                tree.record.registered_at = found.registered_at;
                 tree.record.branch.clone_from(&found.branch);
             }
             if !found.present {
@@ -151,6 +154,6 @@ impl Catalog {
     }
 }
 
-fn is_at_rest(state: WorktreeState) -> bool {
+pub(super) fn is_at_rest(state: WorktreeState) -> bool {
     matches!(state, WorktreeState::Ready | WorktreeState::Missing)
 }

@@ -9,7 +9,7 @@ use berth_shared::methods::Removal;
 use berth_shared::{Code, Error, Result, limits};
 use serde_json::json;
 
-use super::{Catalog, Tree, folder_name};
+use super::{Catalog, Tree};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Selector {
@@ -24,16 +24,15 @@ pub enum Selector {
 }
 
 impl Selector {
-    pub fn parse(text: &str) -> Result<Self> {
+    /// Reads a selector, in which `absolute` checks a path and expands its `~`.
+    pub fn parse(text: &str, absolute: impl Fn(&str) -> Result<PathBuf>) -> Result<Self> {
         if text.is_empty() || text.len() > limits::PATH_BYTES || text.contains('\0') {
             return Err(Error::invalid(format!("{} is no id, name, branch or path", quote(text))));
         }
-        let absolute = |path: &str| match path.starts_with('/') {
-            true => Ok(Path::new(path).components().collect()),
-            false => Err(Error::invalid(format!("{} is not an absolute path", quote(path)))),
-        };
         Ok(match text.split_once(':') {
-            _ if text.starts_with('/') => Self::Path(absolute(text)?),
+            _ if text.starts_with('/') || text == "~" || text.starts_with("~/") => {
+                Self::Path(absolute(text)?)
+            }
             Some(("id", id)) => Self::Id(id.to_owned()),
             Some(("name", name)) => Self::Name(name.to_owned()),
             Some(("branch", branch)) => Self::Branch(branch.to_owned()),
@@ -79,7 +78,12 @@ impl Selector {
     }
 
     fn fits_repo(&self, record: &RepoRecord) -> bool {
-        self.fits(&folder_name(&record.location.main), None, &record.location.main)
+        let location = &record.location;
+        match self {
+            Self::Path(path) if *path == location.common => true,
+            Self::Within(path) => location.is_bare() && path.starts_with(location.folder()),
+            _ => self.fits(&location.name(), None, location.folder()),
+        }
     }
 
     fn one<Id: serde::Serialize + std::fmt::Display>(
@@ -137,17 +141,39 @@ impl Catalog {
             selector.id().and_then(|id| id.parse().ok()).filter(|id| self.repos.contains_key(id));
         let by_tree = || match selector {
             Selector::Path(_) | Selector::Within(_) => {
-                self.site(&self.select_tree(selector).ok()?).ok()
+                let (repo, site) = self.site(&self.select_tree(selector).ok()?).ok()?;
+                // A bare repository is nearer than a checkout that holds it.
+                let is_inside = |record: &RepoRecord| {
+                    selector.fits_repo(record) && record.location.folder().starts_with(&site.path)
+                };
+                (!self.repos().any(|repo| is_inside(&repo.record))).then_some(repo)
             }
             _ => None,
         };
-        if let Some(id) = by_id.or_else(|| by_tree().map(|(repo, _)| repo)) {
+        if let Some(id) = by_id.or_else(by_tree) {
             return Ok(id);
         }
         let fitting =
             self.repos().map(|repo| &repo.record).filter(|record| selector.fits_repo(record));
-        let fitting = fitting.map(|record| (record.id.clone(), &*record.location.main));
+        let fitting = fitting.map(|record| (record.id.clone(), record.location.folder()));
         selector.one(("repository", "repo"), fitting.collect())
+    }
+
+    /// The repositories in which a fresh survey may find what a selector does not fit now.
+    pub fn worth_surveying_for(&self, selector: &Selector) -> Vec<RepoId> {
+        let is_missing = |error: Error| error.code == Code::NotFound;
+        // Only the catalog gives out ids.
+        let is_an_id = matches!(selector, Selector::Id(_))
+            || selector.is_an_id(WorktreeId::generate().as_str())
+            || selector.is_an_id(RepoId::generate().as_str());
+        if is_an_id || !self.select_tree(selector).is_err_and(is_missing) {
+            return Vec::new();
+        }
+        match self.select_repo(selector) {
+            Ok(repo) if matches!(selector, Selector::Within(_)) => vec![repo],
+            Ok(_) => Vec::new(),
+            Err(_) => self.repos.keys().cloned().collect(),
+        }
     }
 
     /// For a selector that fits nothing because of a removal, and not because of a typo.

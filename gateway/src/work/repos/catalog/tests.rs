@@ -31,7 +31,7 @@ struct Timeline {
 impl Timeline {
     fn new() -> Self {
         let (mut catalog, repo, zero) = (Catalog::default(), RepoId::generate(), Instant::now());
-        let location = Location { main: "/r".into(), common: "/r/.git".into() };
+        let location = Location::new("/r".into(), "/r/.git".into());
         catalog.add_repo(
             RepoRecord {
                 id: repo.clone(),
@@ -53,7 +53,8 @@ impl Timeline {
     fn survey(&mut self, second: u64, there: bool) -> Vec<WorktreeId> {
         let found =
             Found { path: "/w".into(), registered: there, present: there, ..Found::default() };
-        let surveyed = Surveyed { worktrees: vec![found], hooks: Ok(None), problem: None };
+        let surveyed =
+            Surveyed { location: None, worktrees: vec![found], hooks: Ok(None), problem: None };
         let times = (self.at(second), self.at(second + 2));
         self.catalog.reconcile(&self.repo, surveyed, times, &Quiet).unwrap();
         self.catalog.views(None).into_iter().map(|worktree| worktree.id).collect()

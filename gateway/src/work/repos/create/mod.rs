@@ -16,10 +16,9 @@ use berth_shared::worktree::{Hooks, Worktree};
 use berth_shared::{Code, Error, Result, limits};
 use futures_util::future::OptionFuture;
 
-use super::catalog::folder_name;
+use super::Repos;
 use super::hook::Kind;
 use super::lane::Class;
-use super::{Repos, absolute};
 
 impl Repos {
     /// Makes a worktree, or returns the one that was made for the same key.
@@ -58,13 +57,14 @@ impl Repos {
         if asked.fetch == Some(true) {
             warnings = self.fetch_remotes(repo, asked).await?;
         }
+        self.refresh_if_bare(repo).await;
         let mut turn = Some(lane.creating.lock().await);
         let location =
             self.read(|catalog| catalog.repo(repo).map(|entry| entry.record.location.clone()))?;
-        let path = asked
-            .path
-            .as_deref()
-            .map_or_else(|| Ok(self.usual_path(&location, &asked.name)), absolute)?;
+        let path = asked.path.as_deref().map_or_else(
+            || Ok(self.usual_path(&location, &asked.name)),
+            |path| self.absolute(path),
+        )?;
         let branch = asked.name.clone();
         let job = Prepare {
             site: Site { repo: location.clone(), path },
@@ -110,6 +110,7 @@ impl Repos {
 
         let (copy, link) = hooks
             .as_ref()
+            .filter(|_| location.checkout().is_some())
             .map(|hooks| (hooks.copy.clone(), hooks.link.clone()))
             .unwrap_or_default();
         let site = Site { repo: location, path: prepared.path };
@@ -202,8 +203,8 @@ impl Repos {
 
     fn usual_path(&self, repo: &Location, name: &str) -> PathBuf {
         let shelf = match &self.config.dir {
-            Some(dir) => dir.join(folder_name(&repo.main)),
-            None => repo.main.with_added_extension("worktrees"),
+            Some(dir) => dir.join(repo.name()),
+            None => repo.shelf(),
         };
         shelf.join(name.replace('/', "-"))
     }

@@ -208,11 +208,18 @@ impl Repos {
                 (entry.state == RepoState::Ready && entry.probed.is_some())
                     .then(|| entry.record.location.clone())
             });
-            let job = Watch { repo: location.await, watches: self.config.watches };
+            let location = location.await;
+            let is_current = |catalog: &Catalog| {
+                catalog.repo(&repo).is_ok_and(|entry| entry.record.location == location)
+            };
+            let job = Watch { repo: location.clone(), watches: self.config.watches };
             if let Ok(mut watcher) = self.server().disk.start(job, &lane.stuck).await {
                 while let Ok(Ok(hints)) = tokio::time::timeout(SILENCE, watcher.answer()).await {
                     self.edit(|catalog| take_hints(catalog, &repo, &hints, missed));
                     missed = false;
+                    if !self.read(is_current) {
+                        break;
+                    }
                 }
                 let gone = watcher.end();
                 self.doubt(&repo, &lane);
@@ -220,7 +227,9 @@ impl Repos {
                 self.plan(&repo, |schedule, now| schedule.disk_returned(now));
             }
             missed = true;
-            tokio::time::sleep(PROBE_INTERVAL).await;
+            if self.read(is_current) {
+                tokio::time::sleep(PROBE_INTERVAL).await;
+            }
         }
     }
 }

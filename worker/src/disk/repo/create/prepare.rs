@@ -6,7 +6,7 @@ use berth_shared::{Code, Error, Result};
 
 use super::{is_left_over, remote, taken};
 use crate::disk::repo::git::{self, Git};
-use crate::disk::repo::{hooks, layout, survey};
+use crate::disk::repo::{bare, layout, survey};
 
 /// Where a branch that has to be made starts.
 #[derive(Default)]
@@ -55,7 +55,7 @@ pub fn prepare(job: &Prepare) -> Result<Prepared> {
     let commit = start.as_ref().map(|start| start.commit.clone());
     let Start { base, track, warning, .. } = start.unwrap_or_default();
     let warnings = warning.into_iter().chain(lag).collect();
-    Ok(Prepared { path: site.path, commit, base, track, warnings, hooks: hooks::read(&repo.main) })
+    Ok(Prepared { path: site.path, commit, base, track, warnings, hooks: bare::hooks(repo) })
 }
 
 /// Fails unless git allows a branch of this name.
@@ -88,7 +88,8 @@ fn start(git: &Git, job: &Prepare) -> Result<Start> {
         return Err(Error::new(Code::NotFound, format!("{main:?} has no branch {name}"))
             .hint("check the name, or pass --fetch if the branch is new on a remote"));
     }
-    resolve(git, "HEAD")?.ok_or_else(|| {
+    let default = bare::default_branch(&job.site.repo)?;
+    resolve(git, default.as_deref().unwrap_or("HEAD"))?.ok_or_else(|| {
         Error::new(Code::GitFailed, format!("{main:?} has no commit yet"))
             .hint("make a first commit, or name one with --base")
     })

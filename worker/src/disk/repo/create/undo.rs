@@ -34,7 +34,7 @@ pub fn undo(job: &Undo) -> Result<bool> {
             return Ok(false);
         }
         // A file that is written from now on stops the deletion.
-        let cleared = Cleared { at: removal::file_moment(), disposable: Vec::new() };
+        let cleared = Cleared::at(removal::file_moment());
         edits::refuse_work(site, &admin, &full)
             .and_then(|()| delete::all(site, &cleared))
             .inspect_err(|error| {

@@ -91,7 +91,7 @@ pub fn registration(site: &Site) -> Result<()> {
 /// Removes the folder that Berth made to hold a repository's worktrees, if that is empty now.
 pub fn empty_shelf(site: &Site) {
     if let Some(shelf) = site.path.parent()
-        && *shelf == site.repo.main.with_added_extension("worktrees")
+        && *shelf == site.repo.shelf()
     {
         let _ = fs::remove_dir(shelf);
     }

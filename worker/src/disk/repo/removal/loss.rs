@@ -272,7 +272,7 @@ impl Search<'_> {
 
     /// A checkout elsewhere keeps its HEAD, index and history in the repository at `path`.
     fn dependants(&mut self, path: &Path, common: PathBuf) -> Result<()> {
-        let linked = layout::linked(&Location { main: self.site.path.join(path), common })?;
+        let linked = layout::linked(&Location::new(self.site.path.join(path), common))?;
         let mut folders = linked.iter().map(|one| &one.path);
         if let Some(outside) = folders.find(|dir| !dir.starts_with(&self.site.path) && dir.exists())
         {

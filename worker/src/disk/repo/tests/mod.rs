@@ -13,7 +13,7 @@ use berth_shared::{Result, rpc};
 use tempfile::TempDir;
 
 use self::git_shell::sh;
-use super::{removal, survey};
+use super::{locate, removal, survey};
 
 /// A repository `main` with a worktree `tree`, in a folder whose name needs quoting.
 struct Fixture {
@@ -34,7 +34,7 @@ impl Fixture {
     fn new() -> Self {
         let root = tempfile::Builder::new().prefix("it's a\n-").tempdir().unwrap();
         sh(root.path(), SETUP);
-        let repo = survey::locate(&Locate { path: root.path().join("main") }).unwrap();
+        let repo = locate::locate(&Locate { path: root.path().join("main") }).unwrap();
         let site = Site { path: repo.main.with_file_name("tree"), repo };
         Self { root, site, copies: Copies::new() }
     }

@@ -94,7 +94,7 @@ fn reading_stays_inside_the_worktree() {
 fn a_repository_is_found_from_anywhere_in_it() {
     let fixture = Fixture::after("ln -s tree ../link");
     for start in ["main/src", "main/.git", "tree/src", "link/"] {
-        let found = survey::locate(&Locate { path: fixture.root.path().join(start) });
+        let found = locate::locate(&Locate { path: fixture.root.path().join(start) });
         assert_eq!(found.as_ref(), Ok(&fixture.site.repo), "{start}");
     }
     let survey = Survey { repo: fixture.site.repo.clone(), known: Default::default() };

@@ -44,7 +44,7 @@ pub struct Fingerprint {
 impl Fingerprint {
     pub fn take(repo: &Location) -> Self {
         let mut paths = hooks::FILES.map(|name| repo.main.join(name)).to_vec();
-        paths.extend(["worktrees", "reftable", "refs"].map(|name| repo.common.join(name)));
+        paths.extend(["", "worktrees", "reftable", "refs"].map(|name| repo.common.join(name)));
         Walker::new(&repo.common).visit(Path::new("refs"), |entry| {
             let taken = entry.kind.is_dir() && paths.len() < REF_FOLDERS;
             paths.extend(taken.then(|| repo.common.join(&entry.path)));
@@ -82,8 +82,6 @@ impl Fingerprint {
 
 /// The folder and the git directory of each worktree that can be named to the gateway.
 pub fn checkouts(repo: &Location) -> impl Iterator<Item = (PathBuf, PathBuf)> {
-    let linked =
-        layout::linked(repo).unwrap_or_default().into_iter().map(|one| (one.path, one.admin));
-    let all = [(repo.main.clone(), repo.common.clone())].into_iter().chain(linked);
+    let all = layout::checkouts(repo, layout::linked(repo).unwrap_or_default()).into_iter();
     all.filter(|(path, _)| path.to_str().is_some())
 }

@@ -141,15 +141,17 @@ impl Follower {
     }
 
     fn list(&mut self, repo: &Location) {
-        for name in ["", "worktrees", "refs/heads"] {
+        for name in ["", "worktrees", "refs/heads", "reftable"] {
             self.add(&repo.common.join(name), Watched::Git);
         }
         let current: BTreeMap<_, _> =
             checkouts(repo).filter(|(path, _)| layout::is_folder(path)).collect();
         let before = self.trees.len();
-        self.trees.retain(|path, _| current.contains_key(path));
+        // Another worktree may have taken the place of one that has moved or gone.
+        self.trees.retain(|path, tree| current.get(path) == Some(&tree.admin));
         if self.trees.len() < before {
-            self.release(|tree, _| !current.contains_key(tree));
+            let kept: HashSet<_> = self.trees.keys().cloned().collect();
+            self.release(|tree, _| !kept.contains(tree));
             // There may be room for one of these now.
             self.trees
                 .values_mut()

@@ -1,22 +1,19 @@
 //! `berth repo`: the repositories whose worktrees the server keeps.
 
+mod add;
+
 use berth_shared::Result;
-use berth_shared::methods::{HookReview, RepoAdd, RepoHooks, RepoList, RepoRm, RepoTrust, Repos};
-use berth_shared::worktree::Trust;
+use berth_shared::methods::{HookReview, RepoHooks, RepoList, RepoRm, RepoTrust, Repos};
 
 use super::terminal::note_loading;
 use crate::context::Context;
 use crate::output::{escape, name, note, table};
-use crate::selector::{absolute, selector};
+use crate::selector::selector;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Add a repository, with the worktrees that it already has
-    Add {
-        /// Anywhere inside it
-        #[arg(default_value = ".")]
-        path: String,
-    },
+    /// Add a repository with the worktrees that it already has, or clone one
+    Add(add::Add),
     /// List the repositories
     #[command(visible_alias = "ls")]
     List,
@@ -46,7 +43,7 @@ pub struct Which {
 impl Command {
     pub async fn run(self, context: &Context) -> Result<()> {
         match self {
-            Self::Add { path } => add(context, absolute(context, "PATH", path)?).await,
+            Self::Add(add) => add.run(context).await,
             Self::List => context.call(RepoList {}, list).await,
             Self::Rm(Which { repo }) => {
                 let removed =
@@ -65,17 +62,6 @@ impl Command {
             }
         }
     }
-}
-
-async fn add(context: &Context, path: String) -> Result<()> {
-    let reply = context.connect().await?.call(&RepoAdd { path }).await?;
-    let repo = &reply.value;
-    context.output.result(&reply.json, || repo.id.to_string());
-    if !context.output.json && matches!(repo.hooks, Trust::Untrusted | Trust::Invalid) {
-        let hooks = context.spell(&format!("repo hooks {}", repo.id));
-        note(&format!("It has hooks, which run only once trusted. Read them with: {hooks}"));
-    }
-    Ok(())
 }
 
 fn list(Repos { repos, loading }: &Repos) -> String {
