@@ -3,6 +3,9 @@
 //! The planes share only `auth`, `health`, `quota`, `setup` and `bridge`, none of which the
 //! heartbeat plane can be kept waiting by.
 
+// A debug build copies a future at each level that awaits it, which can overflow a thread's stack.
+#![warn(clippy::large_futures)]
+
 mod auth;
 mod bridge;
 pub mod config;

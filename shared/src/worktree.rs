@@ -226,7 +226,7 @@ pub struct Rescue {
     /// In the repository: a commit shaped like a stash, which also holds the lost commits.
     #[serde(rename = "ref")]
     pub reference: Option<String>,
-    /// A tar file of every listed file, and of each nested repository that held work.
+    /// A tar file of the listed files, and of each nested repository that held work.
     pub archive: String,
     /// The commits of submodules and nested repositories.
     pub bundles: Vec<String>,
@@ -234,7 +234,8 @@ pub struct Rescue {
     pub restore: String,
 }
 
-/// An ignored folder that no tool is known to rebuild, which a removal moves into a rescue.
+/// An ignored folder that no tool is known to rebuild, or a clone without unsaved work, which a
+/// removal moves into a rescue.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, TS)]
 pub struct KeptFolder {
     /// From the top of the worktree.

@@ -9,6 +9,7 @@ mod orca;
 mod page;
 mod reference;
 mod repo;
+mod rescue;
 mod serve;
 mod service;
 mod stats;
@@ -44,6 +45,9 @@ pub enum Command {
     /// Create, list, look into and remove worktrees
     #[command(subcommand)]
     Worktree(worktree::Command),
+    /// List, restore and drop what removals have saved of worktrees
+    #[command(subcommand)]
+    Rescue(rescue::Command),
     /// Start agents in worktrees of their own, see who needs you, and release them
     #[command(subcommand)]
     Agent(agent::Command),
@@ -92,6 +96,7 @@ impl Command {
             Self::Tab(command) => client(command.run(context)),
             Self::Repo(command) => client(command.run(context)),
             Self::Worktree(command) => client(command.run(context)),
+            Self::Rescue(command) => client(command.run(context)),
             Self::Agent(command) => client(command.run(context)),
             Self::Page(command) => client(command.run(context)),
             Self::Mcp => client(mcp::run(context)),

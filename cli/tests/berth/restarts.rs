@@ -100,7 +100,7 @@ async fn a_gateway_whose_binary_was_replaced_still_creates_and_hands_over() {
 #[tokio::test]
 async fn a_gateway_that_would_end_with_a_terminal_says_so() {
     let (server, _client) = start_with(builder().env("BERTH_TERMINAL_ID", "t_outer")).await;
-    let warns = |line: &str| line.contains("will end with it") && line.contains("t_outer");
+    let warns = |line: &str| line.contains("stops when that ends") && line.contains("t_outer");
     eventually("the warning", async || server.log().lines().any(warns)).await;
     finish(server).await;
 }
@@ -212,7 +212,7 @@ async fn terminals_outlive_the_terminal_in_which_their_gateway_was_started() {
         let berth = binary();
         let script = format!(
             "until [ -e go ]; do sleep 0.02; done
-            setsid '{berth}' serve --listen 0 & until [ -e leave ]; do sleep 0.02; done"
+            '{berth}' serve --listen 0 & until [ -e leave ]; do sleep 0.02; done"
         );
         let outer = sh(&client, &script).await;
         server.kill(Signal::TERM).await.unwrap();
@@ -229,10 +229,11 @@ async fn terminals_outlive_the_terminal_in_which_their_gateway_was_started() {
         } else {
             std::fs::write(server.home().join("leave"), "").unwrap();
         }
-        wait_until_gone(&[gateway, outer_worker]).await;
+        wait_until_gone(&[gateway]).await;
         server.start().await.unwrap();
         let client = loaded(&server).await;
         wait_for_exit(&client, &outer.id).await;
+        wait_until_gone(&[outer_worker]).await;
         assert_eq!(lasting(&show(&client, &inner.id).await), lasting(&inner));
         assert_responds(&client, &inner.id).await;
         finish(server).await;

@@ -17,6 +17,9 @@ use super::watchdog::SCRATCH;
 use crate::account::as_root;
 use crate::wait::patiently;
 
+/// Beside the mount point: what holds the disk's content.
+const BACKING: &str = "backing";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Kind {
     /// A frozen ext4 image. Writers block, and survive SIGKILL; readers go on.
@@ -55,7 +58,7 @@ impl Disk {
     /// An ext4 disk has a size of `bytes`. A FUSE disk is as large as the sandbox's tmpfs.
     pub(super) fn mount(kind: Kind, bytes: u64) -> Result<Self> {
         let home = tempfile::Builder::new().prefix("disk-").tempdir_in(SCRATCH)?;
-        let (path, backing) = (home.path().join("mount"), home.path().join("backing"));
+        let (path, backing) = (home.path().join("mount"), home.path().join(BACKING));
         std::fs::create_dir(&path)?;
         let device = match kind {
             Kind::Ext4 => Device::Ext4(Ext4::mount(&backing, &path, bytes)?),
@@ -66,6 +69,11 @@ impl Disk {
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// The file behind an ext4 disk. A copy of it is what a power cut would leave.
+    pub fn image(&self) -> PathBuf {
+        self.path.with_file_name(BACKING)
     }
 
     pub fn kind(&self) -> Kind {

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::clone::{CloneRepo, Cloning, DiscardDraft};
 use super::repo::*;
+use super::rescue::{DropRescue, ListRescues, RescueSummary, RestoreRescue, Restored};
 use crate::cgroup::Cgroup;
 use crate::ids::TerminalId;
 use crate::methods::{Changes, Diff, FileContent, Listing, Names, TerminalUpload, Uploaded};
@@ -73,6 +74,9 @@ jobs! {
     Delete -> Deleted,
     Forget -> (),
     DropBranch -> Option<String>,
+    ListRescues -> Vec<RescueSummary>,
+    RestoreRescue -> Restored,
+    DropRescue -> (),
     Watch -> Hints,
     Post -> Posted,
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::repo::{Copies, Location, Site};
+use super::repo::{Copies, Location};
 use crate::ids::WorktreeId;
 use crate::time::Timestamp;
 
@@ -35,57 +35,49 @@ pub struct ListRescues {
     pub store: RescueStore,
     /// Only these.
     pub ids: Option<Vec<String>>,
+    /// Only those that are older.
+    pub saved_before: Option<Timestamp>,
 }
 
-/// One rescue, as [`ListRescues`] found it.
+/// One rescue, as [`ListRescues`] found it. Its paths are encoded.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RescueSummary {
     pub id: String,
-    pub folder: PathBuf,
+    pub folder: String,
     pub bytes: u64,
-    pub worktree_path: PathBuf,
+    pub worktree_path: String,
+    pub branch: Option<String>,
     pub origin: Origin,
     pub created_at: Timestamp,
 }
 
-/// Checks that a restore may make its folder, and changes nothing. The output is that folder's
-/// path, with its links resolved.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct PrepareRestore {
-    pub site: Site,
-}
-
-/// Makes a worktree from a rescue. An `Undo` with the same id clears away what a kill leaves.
+/// Makes a worktree from a rescue.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RestoreRescue {
     pub store: RescueStore,
-    pub rescue: String,
+    pub id: String,
+    /// Links in it are not resolved yet.
     pub path: PathBuf,
-    /// Of the new worktree.
-    pub id: WorktreeId,
 }
 
 /// What a [`RestoreRescue`] made.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Restored {
-    /// False if git had lost track of the folder so thoroughly that only its files came back.
-    pub is_worktree: bool,
+    pub path: PathBuf,
     pub copies: Copies,
     /// How it differs from the worktree that was removed.
     pub warnings: Vec<String>,
 }
 
-/// Deletes the rescues that fit both conditions, with their refs.
+/// Deletes a rescue with its refs, if it exists.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct DropRescues {
+pub struct DropRescue {
     pub store: RescueStore,
-    pub ids: Option<Vec<String>>,
-    pub saved_before: Option<Timestamp>,
+    pub id: String,
 }
 
-/// What a [`DropRescues`] did.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct DropOutcome {
-    pub dropped: Vec<String>,
-    pub failures: Vec<crate::Error>,
+/// A name made fit for a ref and for a file, as it stands in the id of a rescue.
+pub fn slug(name: &str) -> String {
+    const LONGEST: usize = 60;
+    name.chars().take(LONGEST).map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect()
 }

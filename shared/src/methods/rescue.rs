@@ -19,7 +19,7 @@ params! {
         pub id: String,
         /// A selector: look only in this repository.
         pub repo: Option<String>,
-        /// An absolute path for the folder, in place of the one that it had. It must not exist.
+        /// An absolute path for the folder, in place of the one that it had. It must be empty, or not exist.
         pub path: Option<String>,
         /// A restore that repeats a key returns the worktree of the first.
         pub key: Option<String>,

@@ -29,6 +29,7 @@ export interface Methods {
   "terminal.attach": { params: TerminalAttach; result: Attached };
   "terminal.activity": { params: TerminalActivity; result: Activity };
   "terminal.usage": { params: TerminalUsage; result: Usage };
+  "terminal.jobs": { params: TerminalJobs; result: RunningJobs };
   "terminal.upload": { params: TerminalUpload; result: Uploaded };
   "workspace.get": { params: WorkspaceGet; result: Workspace };
   "events.subscribe": { params: EventsSubscribe; result: Subscribed };
@@ -41,6 +42,9 @@ export interface Methods {
   "page.eval": { params: PageEval; result: Evaluated };
   "page.close": { params: PageClose; result: PageClosed };
   "repo.add": { params: RepoAdd; result: Repo };
+  "repo.clone": { params: RepoClone; result: Repo };
+  "repo.cloneProgress": { params: RepoCloneProgress; result: CloneProgress };
+  "repo.cloneCancel": { params: RepoCloneCancel; result: Done };
   "repo.list": { params: RepoList; result: Repos };
   "repo.rm": { params: RepoRm; result: RepoRemoved };
   "repo.hooks": { params: RepoHooks; result: HookReview };
@@ -49,6 +53,9 @@ export interface Methods {
   "worktree.list": { params: WorktreeList; result: Worktrees };
   "worktree.show": { params: WorktreeShow; result: Worktree };
   "worktree.rm": { params: WorktreeRm; result: Removal };
+  "rescue.list": { params: RescueList; result: Rescues };
+  "rescue.restore": { params: RescueRestore; result: Worktree };
+  "rescue.drop": { params: RescueDrop; result: Dropped };
   "agent.start": { params: AgentStart; result: Terminal };
   "agent.list": { params: AgentList; result: Agents };
   "agent.wait": { params: AgentWait; result: Terminal };
@@ -84,7 +91,11 @@ parent: TerminalId | null,
 /**
  * When its release ended.
  */
-releasedAt: Timestamp | null, };
+releasedAt: Timestamp | null, 
+/**
+ * Those of its worktree's create.
+ */
+warnings?: Array<string>, };
 
 /**
  * Lists the agents that are not released, each with its status.
@@ -143,13 +154,18 @@ prompt?: string,
  */
 parent?: TerminalId, 
 /**
- * Where the branch starts; the HEAD of the main checkout if absent.
+ * Where the branch starts. If absent: a remote's branch of this name, which it then
+ * tracks, or else the HEAD of the main checkout.
  */
 base?: string, 
 /**
- * Check out the branch that already has this name. A release keeps it.
+ * Check out the branch that already has this name, here or on a remote. A release keeps it.
  */
 existing?: boolean, 
+/**
+ * Fetch from the repository's remotes first.
+ */
+fetch?: boolean, 
 /**
  * Copy nothing and run no setup hook.
  */
@@ -242,12 +258,36 @@ branch: string | null, head: string | null, comparedTo: string | null, ahead: nu
 /**
  * How many there are, which is more than `files` holds if `truncated`.
  */
-total: number, truncated: boolean, };
+total: number, truncated: boolean, 
+/**
+ * Set if git would commit a link or a copy that Berth put there.
+ */
+problem?: string, };
 
 /**
  * Chosen by a client, and kept across its reconnects so that its input arrives once.
  */
 export type ClientId = string;
+
+export type CloneProgress = { 
+/**
+ * The folder that it makes.
+ */
+path: string, 
+/**
+ * Null unless it is under way.
+ */
+step: CloneStep | null, };
+
+export type CloneStep = { 
+/**
+ * Such as "Receiving objects".
+ */
+phase: string, 
+/**
+ * Of this phase.
+ */
+percent: number | null, };
 
 export type Consumption = { id: TerminalId, title: string, 
 /**
@@ -305,6 +345,24 @@ export type Diff = {
 patch: string, truncated: boolean, };
 
 export type Direction = "right" | "down";
+
+/**
+ * The result of a method that has nothing to say.
+ */
+export type Done = Record<string, never>;
+
+/**
+ * What a drop did.
+ */
+export type Dropped = { 
+/**
+ * The ids of the rescues that are gone.
+ */
+dropped: Array<string>, 
+/**
+ * What was passed over, and why.
+ */
+warnings: Array<string>, };
 
 /**
  * One run of a gateway. Revisions of different epochs cannot be compared.
@@ -553,7 +611,8 @@ disposable?: Array<string>, timeout: Span | null,
 hash: string, };
 
 /**
- * An ignored folder that no tool is known to rebuild, which a removal moves into a rescue.
+ * An ignored folder that no tool is known to rebuild, or a clone without unsaved work, which a
+ * removal moves into a rescue.
  */
 export type KeptFolder = { 
 /**
@@ -990,7 +1049,7 @@ export type Repo = { id: RepoId,
  */
 name: string, 
 /**
- * The main checkout, with every link resolved.
+ * The main checkout, or the folder of a bare repository, with every link resolved.
  */
 path: string, state: RepoState, 
 /**
@@ -1003,7 +1062,8 @@ problem: string | null, hooks: HookTrust, addedAt: Timestamp, notes?: { [key in 
  */
 export type RepoAdd = { 
 /**
- * An absolute path, anywhere in the repository or in one of its worktrees.
+ * A path anywhere in the repository or in one of its worktrees, absolute or starting with
+ * `~`. Or a URL, which is cloned into ~/src/NAME.
  */
 path: string, };
 
@@ -1016,6 +1076,30 @@ id: string,
  * Null takes a note away. Those that are not named stay.
  */
 notes: { [key in string]?: string | null }, };
+
+/**
+ * Clones a repository and adds it. A repeat returns it. Answers when the clone has ended, which
+ * it does even if the caller hangs up.
+ */
+export type RepoClone = { 
+/**
+ * https://, http://, ssh://, git://, file:// or USER@HOST:PATH.
+ */
+url: string, 
+/**
+ * A folder that does not exist yet, absolute or starting with `~`; ~/src/NAME if absent.
+ */
+path?: string, };
+
+/**
+ * Stops a clone, and answers once its files are gone.
+ */
+export type RepoCloneCancel = { url: string, path?: string, };
+
+/**
+ * Says how far a clone has come.
+ */
+export type RepoCloneProgress = { url: string, path?: string, };
 
 /**
  * Reads a repository's hooks as they are now.
@@ -1078,6 +1162,10 @@ loading: boolean, };
  */
 export type Rescue = { 
 /**
+ * For `rescue.restore` and `rescue.drop`. The saves of a retried removal share one.
+ */
+id: string, 
+/**
  * Readable by its owner alone.
  */
 folder: string, 
@@ -1086,7 +1174,7 @@ folder: string,
  */
 ref: string | null, 
 /**
- * A tar file of every listed file, and of each nested repository that held work.
+ * A tar file of the listed files, and of each nested repository that held work.
  */
 archive: string, 
 /**
@@ -1097,6 +1185,97 @@ bundles: Array<string>,
  * A shell command that puts everything back. It takes another folder as an argument.
  */
 restore: string, };
+
+/**
+ * Deletes rescues for good. It needs `ids` or `olderThan`, and with both takes those of the
+ * ids that are old enough.
+ */
+export type RescueDrop = { 
+/**
+ * Whole ids. If one is unknown, nothing is dropped.
+ */
+ids?: Array<string>, 
+/**
+ * Only those that were saved longer ago than this.
+ */
+olderThan?: Span, 
+/**
+ * A selector: look only in this repository.
+ */
+repo?: string, };
+
+/**
+ * All that was saved of one worktree, even if its removal took several attempts.
+ */
+export type RescueEntry = { id: string, 
+/**
+ * The rescue's own folder.
+ */
+path: string, bytes: number, repo: RepoId, worktreeName: string, 
+/**
+ * Where the worktree was, and where a restore puts it unless told otherwise.
+ */
+worktreePath: string, 
+/**
+ * Null if HEAD was detached.
+ */
+branch: string | null, 
+/**
+ * When the last of it was saved.
+ */
+createdAt: Timestamp, };
+
+/**
+ * Lists the rescues of every repository, from the disk.
+ */
+export type RescueList = { 
+/**
+ * A selector: only the rescues of this repository.
+ */
+repo?: string, };
+
+/**
+ * A repository whose rescues could not be read.
+ */
+export type RescueProblem = { repo: RepoId, error: Failure, };
+
+/**
+ * Makes a removed worktree again. It overwrites nothing, and the rescue stays whole.
+ */
+export type RescueRestore = { 
+/**
+ * The whole id of a rescue.
+ */
+id: string, 
+/**
+ * A selector: look only in this repository.
+ */
+repo?: string, 
+/**
+ * An absolute path for the folder, in place of the one that it had. It must be empty, or not exist.
+ */
+path?: string, 
+/**
+ * A restore that repeats a key returns the worktree of the first.
+ */
+key?: string, };
+
+/**
+ * The rescues of the repositories that answered.
+ */
+export type Rescues = { 
+/**
+ * The newest first.
+ */
+rescues: Array<RescueEntry>, problems: Array<RescueProblem>, 
+/**
+ * There are older ones, which are left out.
+ */
+truncated: boolean, 
+/**
+ * True until the store has been read: more may come, so an empty list proves nothing.
+ */
+loading: boolean, };
 
 export type Resume = { incarnation: number, 
 /**
@@ -1109,6 +1288,21 @@ export type Revoked = { id: TokenId,
  * False if no such token was in force.
  */
 revoked: boolean, };
+
+/**
+ * A program in the foreground or the background, with all that it has started.
+ */
+export type RunningJob = { pid: number, 
+/**
+ * The start of its command line.
+ */
+command: string, };
+
+export type RunningJobs = { 
+/**
+ * Up to 16. Empty for a shell that waits at its prompt, and for an ended terminal.
+ */
+jobs: Array<RunningJob>, };
 
 export type Screenshot = { 
 /**
@@ -1236,7 +1430,7 @@ usage: Usage | null, queues: Queues,
  */
 queued: Array<Queued>, 
 /**
- * The state directory and repositories whose disks do not answer.
+ * The state directory, repositories, `terminal.tmpDir` and folders of `PATH` that do not answer.
  */
 stalledPaths: Array<string>, 
 /**
@@ -1427,6 +1621,11 @@ reserve?: Bytes,
 queue?: Span, };
 
 export type TerminalId = string;
+
+/**
+ * Says what a close would end, as of now.
+ */
+export type TerminalJobs = { id: TerminalId, };
 
 /**
  * Lists the terminals that are not closed, ended ones included.
@@ -1689,7 +1888,11 @@ removal: RemovalProgress | null,
 /**
  * Why the last removal or scan failed.
  */
-problem: string | null, notes?: { [key in string]?: string }, };
+problem: string | null, 
+/**
+ * What its maker should know of how it was made, such as that the base was behind.
+ */
+warnings?: Array<string>, notes?: { [key in string]?: string }, };
 
 export type WorktreeAnnotate = { 
 /**
@@ -1714,13 +1917,18 @@ repo: string,
  */
 name: string, 
 /**
- * Where the branch starts; the HEAD of the main checkout if absent.
+ * Where the branch starts. If absent: a remote's branch of this name, which it then
+ * tracks, or else the HEAD of the main checkout.
  */
 base?: string, 
 /**
- * Check out the branch that already has this name.
+ * Check out the branch that already has this name, here or on a remote.
  */
 existing?: boolean, 
+/**
+ * Fetch from the repository's remotes first.
+ */
+fetch?: boolean, 
 /**
  * An absolute path for the folder, in place of the usual one.
  */

@@ -26,7 +26,9 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Signal, WaitOptions};
 
 use self::repo::removal::{self, branch, delete};
-use self::repo::{browse, clone, create, diff, fetch, files, git, locate, status, survey, watch};
+use self::repo::{
+    browse, clone, create, diff, fetch, files, git, locate, rescue, status, survey, watch,
+};
 use crate::tree;
 
 /// A deletion recurses as deep as its folders go.
@@ -36,7 +38,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 /// At SIGTERM git removes its lock files. One that SIGKILL leaves, such as `packed-refs.lock`,
 /// fails the user's own commands until someone deletes it.
 const UNLOCKING: Duration = Duration::from_millis(600);
-/// Even SIGTERM leaves a lock if it comes while git makes it. Deleting a branch takes that lock,
+/// Even SIGTERM leaves a lock if it comes while git makes it. Deleting a ref takes that lock,
 /// and is soon over, so it gets this long to finish.
 const FINISHING: Duration = Duration::from_millis(300);
 
@@ -49,7 +51,8 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
     let git_writes = changes_repository(&job);
     let draft = if let AnyJob::CloneRepo(job) = &job { Some(job.draft.clone()) } else { None };
-    let deletes_branch = matches!(job, AnyJob::Undo(_) | AnyJob::DropBranch(_));
+    let deletes_ref =
+        matches!(job, AnyJob::Undo(_) | AnyJob::DropBranch(_) | AnyJob::DropRescue(_));
     // What git writes gets the modes that it would get in a terminal.
     if !git_writes {
         crate::make_files_private();
@@ -69,7 +72,7 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
         is_barred = is_barred || git::bar_starts();
         match rustix::process::wait(WaitOptions::NOHANG) {
             Ok(Some(_)) => continue,
-            Ok(None) if deletes_branch && waited < FINISHING => {}
+            Ok(None) if deletes_ref && waited < FINISHING => {}
             Ok(None) => {
                 let gently = git_writes && waited < UNLOCKING;
                 let signal = if gently { Signal::TERM } else { Signal::KILL };
@@ -97,7 +100,7 @@ fn changes_repository(job: &AnyJob) -> bool {
             | AnyJob::Create(_)
             | AnyJob::Delete(_)
             | AnyJob::DropBranch(_)
-            | AnyJob::DropRescues(_)
+            | AnyJob::DropRescue(_)
             | AnyJob::FetchFor(_)
             | AnyJob::FetchRemote(_)
             | AnyJob::Forget(_)
@@ -148,6 +151,9 @@ fn perform(mut link: &UnixStream, job: AnyJob) -> io::Result<()> {
         AnyJob::Delete(job) => answer(link, job, |job| delete::delete(&job)),
         AnyJob::Forget(job) => answer(link, job, |job| delete::forget(&job)),
         AnyJob::DropBranch(job) => answer(link, job, |job| branch::drop_branch(&job)),
+        AnyJob::ListRescues(job) => answer(link, job, |job| rescue::list(&job)),
+        AnyJob::RestoreRescue(job) => answer(link, job, |job| rescue::restore(&job)),
+        AnyJob::DropRescue(job) => answer(link, job, |job| rescue::drop_rescue(&job)),
         AnyJob::Watch(job) => {
             watch::watch(job, |hints| ipc::write_json(&mut link, &Result::<_>::Ok(hints)).is_ok());
             Ok(())

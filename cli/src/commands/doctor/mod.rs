@@ -6,6 +6,7 @@ mod containment;
 mod finding;
 mod host;
 mod network;
+mod rescues;
 mod server;
 
 use std::process::ExitCode;
@@ -51,6 +52,7 @@ async fn remote(context: &Context) -> Result<Vec<Finding>> {
     let mut findings = server::health(&stats);
     findings.extend(containment::check(&stats.containment));
     findings.extend(setup.iter().filter_map(server::code_in_memory));
+    findings.extend(rescues::check(context).await);
     findings.extend(setup.iter().map(host::open_files));
     findings.extend(setup.iter().flat_map(network::check));
     Ok(findings)
@@ -80,6 +82,7 @@ async fn local(context: &Context) -> Vec<Finding> {
             findings.extend(running.iter().filter_map(server::code_in_memory));
             findings.extend(containment::check(&stats.containment));
             findings.extend(running.iter().map(server::supervision));
+            findings.extend(rescues::check(context).await);
             setup = running.or(setup);
         }
         Some(Err(error)) => findings.push(server::silent(&error)),

@@ -4,6 +4,7 @@ mod describe;
 mod remove;
 
 use berth_shared::methods::{GitDiff, GitStatus, WorktreeCreate, WorktreeList, WorktreeShow};
+use berth_shared::worktree::Worktree;
 use berth_shared::{Result, ids};
 
 pub(super) use self::remove::saved;
@@ -136,10 +137,12 @@ impl Create {
             no_wait: Some(self.no_wait),
             key: Some(key),
         };
-        let created = context.call(params, |worktree| {
-            worktree.warnings.iter().for_each(|warning| note(&format!("warning: {warning}")));
-            escape(&worktree.path)
-        });
-        created.await.inspect_err(|error| describe::hook_output(context, error))
+        context.call(params, made).await.inspect_err(|error| describe::hook_output(context, error))
     }
+}
+
+/// The folder of a new worktree. Its warnings go to standard error.
+pub(super) fn made(worktree: &Worktree) -> String {
+    worktree.warnings.iter().for_each(|warning| note(&format!("warning: {warning}")));
+    escape(&worktree.path)
 }

@@ -122,7 +122,7 @@ fn plan(removal: &Removal) -> Vec<String> {
         lines.extend(losses(&removal.losses, removal.loss_count));
     }
     if !removal.kept_folders.is_empty() {
-        lines.push("Would move these ignored folders into a rescue:".to_owned());
+        lines.push("Would move these folders into a rescue:".to_owned());
         lines.extend(folders(&removal.kept_folders));
     }
     if removal.blockers.is_empty() {
@@ -152,7 +152,7 @@ fn outcome(context: &Context, removal: &Removal) -> Vec<String> {
 pub fn saved(context: &Context, kept: &[KeptFolder], rescues: &[Rescue]) -> Vec<String> {
     let mut lines = Vec::new();
     if !kept.is_empty() {
-        lines.push("Moved these ignored folders into a rescue:".to_owned());
+        lines.push("Moved these folders into a rescue:".to_owned());
         lines.extend(folders(kept));
     }
     for rescue in rescues {

@@ -66,7 +66,9 @@ async fn commands_hooks_and_checkouts_get_no_more_than_the_users_umask_allows() 
         for name in ["src/main.c", ".env", "from-hook"] {
             assert!(made.contains(&checkout.join(name)), "{name} is not in {made:#?}");
         }
-        for path in made.iter().map(PathBuf::as_path).chain(checkout.parent()) {
+        // A link has no mode of its own.
+        let files = made.iter().map(PathBuf::as_path).filter(|path| !path.is_symlink());
+        for path in files.chain(checkout.parent()) {
             let mode = path.metadata().unwrap().mode();
             assert_eq!(mode & mask, 0, "{path:?} has mode {mode:o}");
             assert_eq!(mode & 0o040, !mask & 0o040, "{path:?} has mode {mode:o}");

@@ -49,7 +49,7 @@ fn params(method: &str, id: &TerminalId) -> Value {
             json!({ "id": id, "key": "u_one", "name": "note", "size": 1, "offset": 0, "data": "eA==" })
         }
         "agent.start" => json!({ "repo": "none", "name": "none", "command": ["cat"] }),
-        "agent.wait" | "agent.release" => json!({ "id": "none" }),
+        "agent.wait" | "agent.release" | "rescue.restore" => json!({ "id": "none" }),
         "agent.report" => json!({ "id": id, "state": "idle" }),
         "page.open" => json!({ "url": "about:blank" }),
         "page.screenshot" | "page.close" => json!({ "id": "p_none" }),

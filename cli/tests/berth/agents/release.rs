@@ -116,7 +116,7 @@ async fn a_release_goes_on_by_itself_after_a_crash_at_each_step() {
     assert_nothing_is_left(&project).await;
 
     // The check for loss, which comes before the removal is on record, and its last step.
-    for step in ["ls-files -z --stage", "merge-base --is-ancestor"] {
+    for step in ["ls-files -z --stage", "merge-base"] {
         project.client.call(agent("one", "cat")).await.unwrap();
         let held = project.held_gits().len();
         project.hold_git(step);
@@ -132,7 +132,7 @@ async fn a_release_goes_on_by_itself_after_a_crash_at_each_step() {
 #[tokio::test]
 async fn a_release_is_finished_when_a_git_or_its_worker_is_killed() {
     let project = Project::with_slow_git().await;
-    let steps = ["ls-files -z --stage", "merge-base --is-ancestor", "branch --quiet -D"];
+    let steps = ["ls-files -z --stage", "merge-base", "branch --quiet -D"];
     for (step, kills_worker) in steps.into_iter().flat_map(|step| [(step, false), (step, true)]) {
         project.client.call(agent("one", "cat")).await.unwrap();
         let earlier = project.held_gits();

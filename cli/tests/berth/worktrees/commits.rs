@@ -2,16 +2,15 @@
 
 use super::*;
 
-const ALONE: &str = "git checkout -q --detach; echo alone > alone; git add alone
+const ALONE: &str = "git checkout -q --detach; pwd > alone; git add alone
     git commit -qm alone";
 
 /// Adds a repository for each format, with two commits on `main` and a branch `behind`.
 async fn repositories(project: &Project) -> Vec<Repo> {
     let mut all = Vec::new();
-    for format in ["files", "reftable"] {
+    for format in ref_formats() {
         let path = project.file(format);
-        run(project.server.root(), &format!("git init -q -b main --ref-format={format} {format}"));
-        run(init(&path), "git branch behind; echo x >> src/b; git commit -qam second");
+        run(init_as(&path, format), "git branch behind; echo x >> src/b; git commit -qam second");
         all.push(add(&project.client, &path).await);
     }
     all
@@ -102,7 +101,7 @@ async fn a_shallow_submodule_behind_its_tip_refuses_a_removal_only_with_commits_
         "git submodule -q update --init --depth 2",
         "git submodule -q update --init --depth 2; git -C sub fetch -q",
         "git config submodule.sub.shallow true; git submodule -q update --init",
-        "git submodule -q update --init --depth 2 --ref-format=reftable",
+        "GIT_DEFAULT_REF_FORMAT=reftable git submodule -q update --init --depth 2",
     ];
     for (number, update) in updates.iter().enumerate() {
         let untouched = project.create(&format!("untouched{number}")).await;
@@ -125,9 +124,9 @@ async fn a_shallow_submodule_behind_its_tip_refuses_a_removal_only_with_commits_
 async fn the_tags_of_a_clone_are_no_work_in_either_format_but_a_tag_made_in_it_is() {
     let project = Project::start().await;
     run(init(&project.file("lib")), "git tag old $(git commit-tree -m old HEAD:)");
-    for format in ["files", "reftable"] {
+    for format in ref_formats() {
         let made = project.create(format).await;
-        run(&made.path, &format!("git clone -q --ref-format={format} ../../lib"));
+        run(&made.path, &format!("GIT_DEFAULT_REF_FORMAT={format} git clone -q ../../lib"));
         assert_eq!(lost_commits(&project, &made).await, [""; 0], "{format}");
         run(&made.path, "cd lib; git commit -q --allow-empty -m x; git tag x; git reset -q @^");
         assert_eq!(lost_commits(&project, &made).await, ["lib"], "{format}");

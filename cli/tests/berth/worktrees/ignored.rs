@@ -138,7 +138,7 @@ async fn every_other_ignored_folder_is_kept_whole() {
     let removal = project.remove(&made).await.unwrap();
     assert_eq!(
         kept(&removal).join(" "),
-        "build dist forged inner/data mixed own src/.cache sub/data target vendor"
+        "build dist forged inner mixed own src/.cache sub/data target vendor"
     );
     let after = in_restored(&project, &removal, &format!("chmod 755 dist; {FILES}")).await;
     let is_kept = |file: &&str| kept(&removal).iter().any(|dir| file[2..].starts_with(dir));

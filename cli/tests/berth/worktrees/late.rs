@@ -54,8 +54,8 @@ async fn crash_at(project: &mut Project, worktree: &Worktree, removal: Value) {
     project.server.kill(Signal::KILL).await.unwrap();
     let file = project.server.runtime_dir().mirror().join(format!("{}.worktree", worktree.id));
     let mut record: Value = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
-    assert!(record.get("removal").is_some(), "{record}");
-    record["removal"] = removal;
+    assert!(record["worktree"].get("removal").is_some(), "{record}");
+    record["worktree"]["removal"] = removal;
     std::fs::write(file, record.to_string()).unwrap();
     project.client = start_gateway(&mut project.server).await;
 }

@@ -1,15 +1,15 @@
 //! Repositories and worktrees, on real git repositories.
 
 mod branches;
-mod commits;
 mod clone;
+mod commits;
 mod create;
 #[path = "../../../../worker/src/disk/repo/tests/git_shell.rs"]
 mod git_shell;
 mod hooks;
+mod http_remote;
 mod ignored;
 mod late;
-mod http_remote;
 mod layouts;
 mod lists;
 mod names;
@@ -17,6 +17,7 @@ mod partial;
 mod plain_git;
 mod recovery;
 mod removal;
+mod rescues;
 mod slow_git;
 mod stalls;
 mod variables;
@@ -211,6 +212,18 @@ pub fn init(path: &Path) -> PathBuf {
         mkdir src; echo one > a; echo two > src/b; git add -A; git commit -qm first",
     );
     path.to_owned()
+}
+
+/// The formats of refs that the git on `PATH` knows.
+fn ref_formats() -> Vec<&'static str> {
+    let has_reftable = run("/", "git init -h 2>&1 || :").contains("ref-format");
+    if has_reftable { vec!["files", "reftable"] } else { vec!["files"] }
+}
+
+/// As [`init`], with refs in one of the [`ref_formats`].
+fn init_as(path: &Path, format: &str) -> PathBuf {
+    run("/", &format!("GIT_DEFAULT_REF_FORMAT={format} git init -q -b main {}", path.display()));
+    init(path)
 }
 
 async fn add(client: &Client, path: &Path) -> Repo {

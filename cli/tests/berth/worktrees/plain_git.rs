@@ -140,8 +140,12 @@ async fn changes_to_branches_refs_and_links_leave_everything_working() {
 
 #[tokio::test]
 async fn a_repository_that_is_migrated_to_reftable_is_followed() {
+    if !ref_formats().contains(&"reftable") {
+        return eprintln!("SKIPPED: this git has no reftable");
+    }
     let project = Project::start().await;
-    project.in_main("git refs migrate --ref-format=reftable");
+    // Git before 2.48 migrates no reflog.
+    project.in_main("rm -r .git/logs; git refs migrate --ref-format=reftable");
     let busy = busy(&project).await;
     project.in_main("git worktree move ../app.worktrees/x ../moved");
     assert_works(&project, &busy, "moved", 0).await;

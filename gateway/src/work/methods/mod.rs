@@ -103,7 +103,7 @@ impl Context {
                 check_ratio(ratio)?;
                 self.change_tab(|layout| layout.resize(&id, &split, ratio)).await
             }
-            call => self.answer_about_repos(call).await,
+            call => Box::pin(self.answer_about_repos(call)).await,
         }
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use berth_shared::git_url::GitUrl;
 use berth_shared::ipc::repo::FetchFor;
-use berth_shared::methods::{Call, Done};
+use berth_shared::methods::{Call, Done, RescueRestore, WorktreeCreate};
 use berth_shared::{Error, Result, limits};
 
 use super::Context;
@@ -19,7 +19,13 @@ impl Context {
     pub async fn answer_about_repos(&self, call: Call) -> Result<Outcome> {
         let repos = self.server.repos.clone();
         // Resolving a path and then reading are two jobs, and the error of either names the path.
-        let changes_files = matches!(call, Call::WorktreeCreate(_) | Call::WorktreeRm(_));
+        let changes_files = matches!(
+            call,
+            Call::WorktreeCreate(_)
+                | Call::WorktreeRm(_)
+                | Call::RescueRestore(_)
+                | Call::RescueDrop(_)
+        );
         self.deadline.extend(if changes_files { OWN_DEADLINES } else { limits::CALL_DEADLINE });
         match call {
             Call::RepoAdd(params) => {
@@ -44,8 +50,9 @@ impl Context {
             Call::RepoHooks(params) => Ok(Outcome::of(&repos.review(&params.id).await?)),
             Call::RepoTrust(params) => Ok(Outcome::of(&repos.trust(params).await?)),
             // A worktree with such a key would be taken back, by force.
-            Call::WorktreeCreate(params)
-                if params.key.as_ref().is_some_and(|key| key.starts_with(KEY_PREFIX)) =>
+            Call::WorktreeCreate(WorktreeCreate { key, .. })
+            | Call::RescueRestore(RescueRestore { key, .. })
+                if key.as_ref().is_some_and(|key| key.starts_with(KEY_PREFIX)) =>
             {
                 Err(Error::invalid(format!("a key cannot begin with {KEY_PREFIX:?}")))
             }
@@ -53,6 +60,9 @@ impl Context {
             Call::WorktreeShow(params) => Ok(Outcome::of(&repos.show(&params.id).await?)),
             Call::WorktreeRm(params) => Ok(Outcome::of(&repos.remove(params).await?)),
             Call::WorktreeList(params) => self.large(repos.list(params.repo.as_deref())).await,
+            Call::RescueList(params) => self.large(repos.list_rescues(params)).await,
+            Call::RescueRestore(params) => Ok(Outcome::of(&repos.restore_rescue(params).await?)),
+            Call::RescueDrop(params) => Ok(Outcome::of(&repos.drop_rescues(params).await?)),
             Call::GitStatus(ref params) => self.fetching(&call, || repos.changes(params)).await,
             Call::GitDiff(ref params) => self.fetching(&call, || repos.diff(params)).await,
             Call::RepoAnnotate(params) => Ok(Outcome::of(&repos.annotate_repo(params).await?)),
@@ -74,13 +84,13 @@ impl Context {
         call: &Call,
         read: impl Fn() -> F,
     ) -> Result<Outcome> {
-        match self.large(read()).await {
+        match self.large(Box::pin(read())).await {
             Err(error) if FetchFor::helps_with(&error) => {}
             outcome => return outcome,
         }
         self.deadline.extend(FETCH_DEADLINE + limits::CALL_DEADLINE);
         self.server.repos.fetch_for(call).await?;
-        self.large(read()).await
+        self.large(Box::pin(read())).await
     }
 
     async fn large(

@@ -37,7 +37,7 @@ impl Repos {
         let lane = self.lane(&repo)?;
         // It takes none of the turns of reads and checkouts, which a dead remote must not hold up.
         let fetch = async {
-            let _turn = lane.fetches.acquire().await;
+            let _turn = lane.object_fetches.acquire().await;
             self.server().disk.start(job, &lane.stuck).await?.answer().await
         };
         let fetched = tokio::time::timeout(FETCH_DEADLINE, fetch).await.unwrap_or_else(|_| {

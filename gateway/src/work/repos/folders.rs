@@ -7,6 +7,7 @@ use berth_shared::ipc::repo::{
     DropBranch, ListFolder, ListPaths, ListRefs, ListRemotes, Locate, Measure, Patch, Prepare,
     ReadBlob, ReadFile, Resolve, Status, Survey,
 };
+use berth_shared::ipc::rescue::ListRescues;
 
 /// A job that can say which disks it needs.
 pub trait RepoJob: Job + Clone {
@@ -35,6 +36,7 @@ folders! {
     ListPaths: site.path,
     ListRefs: repo.common,
     ListRemotes: repo.common,
+    ListRescues: store.repo.common,
     Locate: path,
     Measure: path,
     Patch: site.path,

@@ -64,7 +64,7 @@ pub struct Lane {
     touched: Mutex<Option<(PathBuf, Instant)>>,
     pub slow_scans: Arc<Semaphore>,
     /// The turns of a partial clone's fetches.
-    pub fetches: Semaphore,
+    pub object_fetches: Semaphore,
     /// Held during a survey that a call has asked for. It has the start of the last one.
     pub refreshed: Mutex<Option<std::time::Instant>>,
     pub stuck: Stuck,
@@ -74,6 +74,8 @@ pub struct Lane {
     /// Held throughout a create, so that a repeat waits for the outcome of the first.
     pub names: InUse<String, Mutex<()>>,
     pub keys: InUse<String, Mutex<()>>,
+    /// Held while a rescue is restored or dropped.
+    pub rescues: Mutex<()>,
     /// Held during a fetch from a remote, since two at once would fight over its refs.
     pub fetches: InUse<String, Mutex<()>>,
     /// The schedule has changed.
@@ -93,12 +95,13 @@ impl Default for Lane {
             folders: Default::default(),
             touched: Mutex::default(),
             slow_scans: Arc::new(Semaphore::new(SLOW_SCANS)),
-            fetches: Semaphore::new(TURNS),
+            object_fetches: Semaphore::new(TURNS),
             refreshed: Mutex::default(),
             stuck,
             creating,
             names: InUse::default(),
             keys: InUse::default(),
+            rescues: Mutex::default(),
             fetches: InUse::default(),
             wake,
             doubted,
@@ -140,7 +143,9 @@ impl Repos {
         let location =
             self.read(|catalog| catalog.repo(repo).map(|entry| entry.record.location.clone()))?;
         let check = || self.check_lane(repo, &lane, class);
-        self.run_quick(&lane, location, class, job, check, || self.stall(repo, &lane)).await
+        // Boxed here and below, or every caller's future would hold this large one.
+        Box::pin(self.run_quick(&lane, location, class, job, check, || self.stall(repo, &lane)))
+            .await
     }
 
     /// `check` fails if the job should no longer start, and `stall` is called if a disk does not
@@ -234,7 +239,7 @@ impl Repos {
         job: J,
     ) -> Result<J::Output> {
         let lane = self.lane(repo)?;
-        self.watch_over(repo, &lane, site, self.exchange(&lane, job)).await
+        Box::pin(self.watch_over(repo, &lane, site, self.exchange(&lane, job))).await
     }
 
     /// Runs a create, which has to be rolled back before it can run again, and calls `registered`
@@ -254,7 +259,7 @@ impl Repos {
             registered();
             Ok(worker.answer().await?.unwrap_or_default())
         };
-        let outcome = self.watch_over(repo, &lane, site, exchange).await;
+        let outcome = Box::pin(self.watch_over(repo, &lane, site, exchange)).await;
         outcome.map_err(|error| (error, worker.map(Worker::end)))
     }
 
@@ -290,8 +295,15 @@ impl Repos {
             return self.run(&repo, Class::Quick, job).await;
         }
         let location = Location::new(path.to_owned(), path.to_owned());
-        self.run_quick(&self.elsewhere, location, Class::Quick, job, || Ok(()), || stalled(path))
-            .await
+        Box::pin(self.run_quick(
+            &self.elsewhere,
+            location,
+            Class::Quick,
+            job,
+            || Ok(()),
+            || stalled(path),
+        ))
+        .await
     }
 
     /// A job whose worker or git is killed, as when the host is short of memory, is run once more.

@@ -17,6 +17,7 @@ mod ports;
 mod recovery;
 mod refresh;
 mod removal;
+mod rescues;
 mod scan;
 
 use std::collections::{HashMap, HashSet};

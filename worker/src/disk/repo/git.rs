@@ -181,9 +181,30 @@ impl Git {
         args: impl IntoIterator<Item: AsRef<OsStr>>,
         is_progress: impl FnMut(&str) -> bool,
     ) -> Result<()> {
-        let mut command = self.command(args);
+        let mut command = self.command("git", args);
         let outcome = follow(&mut command, is_progress);
         self.judge(&command, outcome).map_err(|(_, error)| error)
+    }
+
+    /// Runs another program where git would run, with git's variables. Returns its output.
+    pub fn other_program(
+        &self,
+        program: &str,
+        args: impl IntoIterator<Item: AsRef<OsStr>>,
+    ) -> Result<Vec<u8>> {
+        match collect(&mut self.command(program, args), &[], OUTPUT_BYTES) {
+            Ok(Ok(output)) => self.whole(output),
+            Ok(Err((_, complaint))) => {
+                let said = summarize(&complaint);
+                Err(Error::new(
+                    if is_full(&said) { Code::StorageFull } else { Code::RescueFailed },
+                    said,
+                ))
+            }
+            Err(cause) => {
+                Err(Error::new(Code::RescueFailed, format!("cannot run {program}: {cause}")))
+            }
+        }
     }
 
     /// The commit that a user's text names, if it names one.
@@ -202,8 +223,8 @@ impl Git {
         Ok(output.bytes)
     }
 
-    fn command(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
-        let mut command = Command::new("git");
+    fn command(&self, program: &str, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
+        let mut command = Command::new(program);
         command.args(args).current_dir(&self.dir).env_clear();
         command.envs(git_env::variables().map(|variable| (variable.name, variable.value)));
         command.envs(VARIABLES.iter().copied()).envs(&self.variables);
@@ -222,7 +243,7 @@ impl Git {
         input: &[u8],
         limit: usize,
     ) -> Result<Output, (Option<i32>, Error)> {
-        let mut command = self.command(args);
+        let mut command = self.command("git", args);
         let mut outcome = collect(&mut command, input, limit);
         for millis in RETRY_MILLIS {
             if !matches!(&outcome, Ok(Err((_, complaint))) if met_changing_worktree(complaint)) {
@@ -262,10 +283,8 @@ impl Git {
     }
 
     fn failure(&self, verb: &str, complaint: &str) -> Error {
-        let lines = complaint.lines().filter(|line| !line.is_empty() && !line.starts_with("hint:"));
-        let said = git_env::redact(&lines.map(str::trim).collect::<Vec<_>>().join("; "));
-        let full = said.contains("No space left") || said.contains("quota exceeded");
-        let code = if full { Code::StorageFull } else { Code::GitFailed };
+        let said = summarize(complaint);
+        let code = if is_full(&said) { Code::StorageFull } else { Code::GitFailed };
         let error = Error::new(code, format!("git {verb} failed in {:?}: {said}", self.dir));
         let is_offline = self.variables.get("GIT_ALLOW_PROTOCOL").is_some_and(|it| it == "none");
         if is_offline && said.contains("fatal: transport '") {
@@ -288,6 +307,18 @@ impl Git {
         }
         error
     }
+}
+
+/// A complaint on one line, without its hints and credentials.
+fn summarize(complaint: &str) -> String {
+    let lines = complaint.lines().filter(|line| !line.is_empty() && !line.starts_with("hint:"));
+    git_env::redact(&lines.map(str::trim).collect::<Vec<_>>().join("; "))
+}
+
+/// Whether a message, of git or of the system, says that a disk has no room.
+pub fn is_full(message: &str) -> bool {
+    let message = message.to_lowercase();
+    message.contains("no space left") || message.contains("quota exceeded")
 }
 
 /// Commands such as `branch` and `worktree add` read every worktree's registration before they

@@ -15,6 +15,7 @@ mod hooks;
 mod layout;
 pub mod locate;
 pub mod removal;
+pub mod rescue;
 mod seed;
 pub mod status;
 pub mod survey;
@@ -24,14 +25,30 @@ pub mod watch;
 #[cfg(test)]
 mod tests;
 
-use std::io;
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::path::Path;
 
-use berth_shared::Error;
+use berth_shared::{Error, Result};
 
 /// Turns an I/O failure into an error that names the file; `doing` completes "cannot ... FILE".
 fn cannot<E: Into<io::Error>>(doing: &str, path: &Path) -> impl FnOnce(E) -> Error {
     move |cause| Error::storage(format_args!("{doing} {path:?}"), &cause.into())
+}
+
+/// Gives a file this content in one step, so that nobody reads half. False if it had it already.
+fn replace_file(file: &Path, content: &[u8]) -> Result<bool> {
+    if layout::read_start(file, content.len() + 1).is_ok_and(|old| old == content) {
+        return Ok(false);
+    }
+    let draft = file.with_extension("new");
+    let write = || {
+        let mut written = File::create(&draft)?;
+        written.write_all(content)?;
+        written.sync_data()?;
+        fs::rename(&draft, file)
+    };
+    write().map(|()| true).map_err(cannot("write", file))
 }
 
 /// Lets everything else on the host go first, for this thread and the processes that it starts.

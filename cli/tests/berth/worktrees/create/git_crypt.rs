@@ -69,12 +69,14 @@ async fn reading_never_runs_what_the_repository_names_as_git_crypt() {
     run(
         &made.path,
         &format!(
-            "for it in filter.git-crypt.clean filter.git-crypt.smudge filter.git-crypt.process diff.git-crypt.textconv diff.git-crypt.command
+            "for it in filter.git-crypt.clean filter.git-crypt.smudge diff.git-crypt.textconv diff.git-crypt.command
             do git config $it 'touch {ran:?}; cat'; done; echo password=2 > secret"
         ),
     );
     assert_eq!(changed(&project).await, ["secret"]);
     assert_eq!(patch(&project, &[]).await, "-password=1 +password=2");
+    run(&made.path, &format!("git config filter.git-crypt.process 'touch {ran:?}'"));
+    assert_eq!(changed(&project).await, ["secret"]);
     assert!(!exists(ran));
     project.finish().await;
 }

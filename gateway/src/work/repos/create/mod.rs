@@ -3,7 +3,7 @@
 mod fetch;
 mod roll_back;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -17,6 +17,7 @@ use berth_shared::{Code, Error, Result, limits};
 use futures_util::future::OptionFuture;
 
 use super::Repos;
+use super::catalog::Catalog;
 use super::hook::Kind;
 use super::lane::Class;
 
@@ -41,7 +42,8 @@ impl Repos {
         self.read(|catalog| catalog.view(&id))
     }
 
-    fn keyed(&self, key: Option<&String>) -> Option<WorktreeId> {
+    /// The worktree that was made for this key.
+    pub(super) fn keyed(&self, key: Option<&String>) -> Option<WorktreeId> {
         self.read(|catalog| {
             let mut records =
                 catalog.trees().map(|tree| &tree.record).filter(|record| !record.creating);
@@ -79,17 +81,7 @@ impl Repos {
         let around = self.surroundings();
         let id = self.edit(|catalog| {
             catalog.repo(repo)?;
-            if let Some(other) = catalog.trees().find(|tree| tree.record.path == prepared.path) {
-                let message = format!(
-                    "the worktree {} is still listed at {:?}",
-                    other.record.id, prepared.path
-                );
-                return Err(Error::new(Code::AlreadyExists, message).hint("remove it first"));
-            }
-            if catalog.trees().count() >= limits::WORKTREES {
-                let message = format!("there are {} worktrees already", limits::WORKTREES);
-                return Err(Error::new(Code::LimitReached, message));
-            }
+            check_room(catalog, &prepared.path)?;
             let record = WorktreeRecord {
                 name: asked.name.clone(),
                 branch: Some(branch.clone()),
@@ -101,7 +93,7 @@ impl Repos {
             };
             let id = record.id.clone();
             catalog.add_tree(record);
-            Ok(id)
+            Ok::<_, Error>(id)
         })?;
         if let Err(error) = self.committed().await {
             self.edit(|catalog| catalog.forget_tree(&id, Instant::now()));
@@ -202,12 +194,27 @@ impl Repos {
     }
 
     fn usual_path(&self, repo: &Location, name: &str) -> PathBuf {
-        let shelf = match &self.config.dir {
-            Some(dir) => dir.join(repo.name()),
-            None => repo.shelf(),
-        };
-        shelf.join(name.replace('/', "-"))
+        self.shelf(repo).join(name.replace('/', "-"))
     }
+
+    /// The folder that a repository's new worktrees go in.
+    pub(super) fn shelf(&self, repo: &Location) -> PathBuf {
+        self.config.dir.as_ref().map_or_else(|| repo.shelf(), |dir| dir.join(repo.name()))
+    }
+}
+
+/// Fails unless the catalog can take a new worktree at `path`.
+pub(super) fn check_room(catalog: &Catalog, path: &Path) -> Result<()> {
+    if let Some(other) = catalog.trees().find(|tree| tree.record.path == path) {
+        let message = format!("the worktree {} is listed at {path:?}", other.record.id);
+        return Err(Error::new(Code::AlreadyExists, message)
+            .hint("name another folder with --path, or remove it first"));
+    }
+    if catalog.trees().count() >= limits::WORKTREES {
+        let message = format!("there are {} worktrees already", limits::WORKTREES);
+        return Err(Error::new(Code::LimitReached, message));
+    }
+    Ok(())
 }
 
 /// What can be told without git, which then judges the name as a branch.

@@ -6,7 +6,7 @@
 use berth_shared::ipc::record::RemovalRecord;
 use berth_shared::ipc::repo::Inspected;
 use berth_shared::methods::WorktreeRm;
-use berth_shared::worktree::Step;
+use berth_shared::worktree::{Rescue, Step};
 use berth_shared::{Code, Error, Result};
 
 #[derive(Debug)]
@@ -52,9 +52,7 @@ pub fn advance(mut record: RemovalRecord, outcome: Result<Option<Inspected>>) ->
         (Step::Stopping, Ok(_)) | (Step::Checking, Ok(None)) => Step::Checking,
         (Step::Checking, Ok(Some(found))) => {
             for rescue in found.earlier_rescue.iter().chain(&found.rescue) {
-                if record.rescues.iter().all(|known| known.folder != rescue.folder) {
-                    record.rescues.push(rescue.clone());
-                }
+                note_rescue(&mut record, rescue.clone());
             }
             if let Some(error) = mounted(&found) {
                 return Next::Failed(RemovalRecord { failed: true, ..record }, error);
@@ -78,6 +76,12 @@ pub fn advance(mut record: RemovalRecord, outcome: Result<Option<Inspected>>) ->
 pub fn resume(record: RemovalRecord) -> RemovalRecord {
     let step = if record.step == Step::Deleting { Step::Checking } else { record.step };
     RemovalRecord { step, ..record }
+}
+
+/// Puts a rescue on record, in place of what was known of it.
+pub fn note_rescue(record: &mut RemovalRecord, rescue: Rescue) {
+    record.rescues.retain(|known| known.folder != rescue.folder);
+    record.rescues.push(rescue);
 }
 
 fn has_unsaved(record: &RemovalRecord) -> bool {
@@ -126,7 +130,6 @@ mod tests {
     use std::time::UNIX_EPOCH;
 
     use berth_shared::ipc::repo::Cleared;
-    use berth_shared::worktree::Rescue;
     use proptest::prelude::*;
 
     use super::*;

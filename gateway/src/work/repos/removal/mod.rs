@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use berth_shared::ids::{RepoId, WorktreeId};
 use berth_shared::ipc::record::RemovalRecord;
 use berth_shared::ipc::repo::{Delete, DropBranch, Forget, Inspect, Inspected, Site};
+use berth_shared::ipc::rescue::slug;
 use berth_shared::methods::{Removal, WorktreeRm};
 use berth_shared::time::Timestamp;
 use berth_shared::worktree::{Hooks, Rescue, Step};
@@ -176,7 +177,7 @@ impl Repos {
                     report
                         .warnings
                         .push("files that arrived during the deletion were saved".into());
-                    record.rescues.push(rescue);
+                    machine::note_rescue(record, rescue);
                 }
             }
             Step::Forgetting => {
@@ -237,9 +238,6 @@ fn explain(mut error: Error, report: &Removal, left: Option<&RemovalRecord>) -> 
 
 /// Fit for a ref and for a folder, and different each time.
 fn rescue_name(worktree: &str) -> String {
-    const LONGEST: usize = 60;
-    let plain = |c: char| if c.is_ascii_alphanumeric() { c } else { '-' };
     let moment = Timestamp::now().to_string().replace(['-', ':', '.'], "");
-    let name: String = worktree.chars().take(LONGEST).map(plain).collect();
-    format!("{moment}-{name}")
+    format!("{moment}-{}", slug(worktree))
 }

@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use berth_shared::{Code, Result};
 
 use crate::disk::repo::git::{self, Git};
-use crate::disk::repo::{cannot, config, layout};
+use crate::disk::repo::{cannot, config, layout, replace_file};
 
 /// In the checkout's git directory, so that it goes with the worktree. It holds the files below.
 const FOLDER: &str = "berth-excludes";
@@ -90,7 +90,7 @@ impl Excludes {
             made => made.map_err(cannot("create", &folder))?,
         }
         let listed = paths.iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"]);
-        replace(&self.file(PATHS), &listed.collect::<Vec<_>>().concat())?;
+        replace_file(&self.file(PATHS), &listed.collect::<Vec<_>>().concat())?;
 
         let git = Git::refs(&self.git_dir);
         let named = git.ask(["config", "-z", "--path", "--get-all", "core.excludesFile"])?;
@@ -98,7 +98,7 @@ impl Excludes {
         let rules = self.file(RULES);
         let users = git::fields(&named).map(git::path).filter(|file| *file != rules).last();
         let users = users.map_or_else(|| user_folder().join("ignore"), |file| self.top.join(file));
-        let changed = replace(&rules, &rules_text(&paths, &users))?;
+        let changed = replace_file(&rules, &rules_text(&paths, &users))?;
         let link = self.file(USER_RULES);
         if link.read_link().ok().as_ref() != Some(&users) {
             let _ = fs::remove_file(&link);
@@ -116,7 +116,7 @@ impl Excludes {
         let rules = self.file(RULES).display().to_string();
         let quoted = rules.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n");
         let settings = self.file(SETTINGS);
-        replace(&settings, format!("[core]\n\texcludesFile = \"{quoted}\"\n").as_bytes())?;
+        replace_file(&settings, format!("[core]\n\texcludesFile = \"{quoted}\"\n").as_bytes())?;
         let condition = git::line(&literal(&self.git_dir));
         let name = format!("includeIf.gitdir:{condition}.path");
         config::edit(git, &[&name, &settings.display().to_string()])
@@ -200,21 +200,6 @@ fn literal(path: &Path) -> Vec<u8> {
         _ => vec![byte],
     };
     path.as_os_str().as_bytes().iter().flat_map(escape).collect()
-}
-
-/// Gives a file this content in one step, so that git never reads half. False if it had it already.
-fn replace(file: &Path, content: &[u8]) -> Result<bool> {
-    if layout::read_start(file, content.len() + 1).is_ok_and(|old| old == content) {
-        return Ok(false);
-    }
-    let draft = file.with_extension("new");
-    let write = || {
-        let mut written = File::create(&draft)?;
-        std::io::Write::write_all(&mut written, content)?;
-        written.sync_data()?;
-        fs::rename(&draft, file)
-    };
-    write().map(|()| true).map_err(cannot("write", file))
 }
 
 fn variable(name: &str) -> Option<PathBuf> {

@@ -17,7 +17,7 @@ use berth_shared::worktree::Rescue;
 use sha2::{Digest, Sha256};
 
 use super::findings::Findings;
-use super::{ignored, rescue};
+use super::{ignored, save};
 use crate::disk::repo::walk::Walker;
 use crate::disk::repo::{cannot, layout};
 
@@ -91,6 +91,6 @@ impl<'a> Aside<'a> {
             origin: job.origin.clone(),
             workers: Vec::new(),
         };
-        rescue::save(&check, &walker, &found, &job.save_as).map(Some)
+        save::save(&check, &walker, &found, &job.save_as).map(Some)
     }
 }

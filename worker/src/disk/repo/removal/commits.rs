@@ -37,7 +37,7 @@ impl fmt::Display for Commits {
 }
 
 /// Refs that each worktree has for itself.
-const PRIVATE_REFS: [&str; 3] = ["refs/worktree", "refs/bisect", "refs/rewritten"];
+pub const PRIVATE_REFS: [&str; 3] = ["refs/worktree", "refs/bisect", "refs/rewritten"];
 /// Refs in which an unfinished command has parked commits, or the user's changes.
 const PARKED_REFS: [&str; 3] = ["MERGE_AUTOSTASH", "MERGE_HEAD", "CHERRY_PICK_HEAD"];
 /// The same, in files that are plain files whatever the format of refs. `MERGE_HEAD` is in both
@@ -107,7 +107,8 @@ fn refs(git: &Git) -> Result<Vec<(String, String)>> {
     Ok(pairs.map(|(id, name)| (id.to_owned(), name.to_owned())).collect())
 }
 
-fn parked(git: &Git, git_dir: &Path) -> Result<BTreeSet<String>> {
+/// The commits that an unfinished command has put aside.
+pub fn parked(git: &Git, git_dir: &Path) -> Result<BTreeSet<String>> {
     let names = PARKED_REFS.map(|name| format!("{name}\n")).concat();
     let named = git.feed(["cat-file", "--batch-check=%(objectname)"], names.as_bytes())?;
     let mut lines: Vec<_> = git::line(&named).lines().map(str::to_owned).collect();

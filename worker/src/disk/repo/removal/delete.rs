@@ -47,7 +47,7 @@ pub fn delete(job: &Delete) -> Result<Deleted> {
             aside.folder
         ))
     })?;
-    Deletion::default().root(&aside.folder)?;
+    folder(&aside.folder)?;
     outcome.map(|done| Deleted { files: deletion.files, done, rescue })
 }
 
@@ -55,6 +55,11 @@ pub fn delete(job: &Delete) -> Result<Deleted> {
 pub fn all(site: &Site, cleared: &Cleared) -> Result<()> {
     protect(site)?;
     Deletion::within(site, cleared).root(&site.path).map(drop)
+}
+
+/// Deletes a folder of Berth's own, if it exists. It follows no link and enters no mount.
+pub fn folder(path: &Path) -> Result<()> {
+    Deletion::default().root(path).map(drop)
 }
 
 /// Drops git's registration of a worktree whose folder is gone.
@@ -78,11 +83,11 @@ pub fn registration(site: &Site) -> Result<()> {
         let moved = fs::create_dir_all(&trash).and_then(|()| fs::rename(&admin, aside));
         if moved.is_err() {
             // A full disk has no room for the trash, and is when people remove worktrees.
-            Deletion::default().root(&admin)?;
+            folder(&admin)?;
         }
     }
     // What a failure leaves here goes with the next removal.
-    let _ = Deletion::default().root(&trash);
+    let _ = folder(&trash);
     let _ = fs::remove_dir(site.repo.common.join("berth"));
     excludes::forget(site);
     Ok(())

@@ -19,11 +19,14 @@ const CLEARED_INODES: usize = 20_000;
 #[derive(Default)]
 pub struct Findings {
     pub files: BTreeMap<PathBuf, (LossKind, Option<String>)>,
+    /// Links, and copies of the main checkout's files. They are no work, but a rescue that is made
+    /// for other reasons holds them too, so that the worktree comes back as it was.
+    pub replaceable: BTreeSet<PathBuf>,
     /// Ignored folders and files that a tool can rebuild.
     pub disposable: BTreeSet<PathBuf>,
     /// All other wholly ignored folders: the kept ones, and those that hold nothing to keep.
     pub ignored_folders: BTreeSet<PathBuf>,
-    /// Ignored folders that go into the rescue whole, each with its size. None is inside another.
+    /// Ignored folders and clean clones that go into the rescue whole, each with its size. None is inside another.
     pub kept_folders: BTreeMap<PathBuf, u64>,
     /// The worktree's git directory, if git can read it.
     pub admin: Option<PathBuf>,

@@ -18,7 +18,7 @@ use berth_shared::{Code, Error, Result, filename};
 use super::caches::Caches;
 use super::commits::{self, Keeper};
 use super::findings::{Findings, Nested, is_within};
-use super::ignored::Sorter;
+use super::ignored::{self, Sorter};
 use crate::disk::repo::git::{self, Git};
 use crate::disk::repo::status::Report;
 use crate::disk::repo::walk::{Entry, Walker};
@@ -37,6 +37,7 @@ pub fn search(job: &Inspect, walker: &Walker) -> Result<Findings> {
         copies: &job.copies,
         sorter: Sorter::new(job, walker),
         admin: admin.clone(),
+        clones: Vec::new(),
         found: Findings::default(),
     };
     let top = Path::new("");
@@ -55,6 +56,7 @@ pub fn search(job: &Inspect, walker: &Walker) -> Result<Findings> {
         search.shelved_modules(admin);
     }
     search.edited_copies();
+    search.clean_clones();
     Ok(search.found)
 }
 
@@ -64,6 +66,8 @@ struct Search<'a> {
     copies: &'a Copies,
     sorter: Sorter<'a>,
     admin: Option<PathBuf>,
+    /// The nested repositories that are neither submodules nor ignored.
+    clones: Vec<PathBuf>,
     found: Findings,
 }
 
@@ -157,6 +161,7 @@ impl Search<'_> {
             if self.nested(path) {
                 // Its own git has said what may go, whatever its name or its tag.
                 self.found.disposable.remove(path);
+                self.clones.extend((!is_ignored && !tracked.contains(path)).then(|| path.clone()));
                 return false;
             }
             if is_ignored {
@@ -182,7 +187,9 @@ impl Search<'_> {
         } else {
             self.sorter.is_seeded(entry) || (ignored && self.is_copy_of(&full, &original))
         };
-        if !kept {
+        if kept {
+            self.found.replaceable.insert(entry.path.clone());
+        } else {
             let kind = if ignored { LossKind::Ignored } else { LossKind::Untracked };
             self.found.files.entry(entry.path.clone()).or_insert((kind, None));
         }
@@ -207,6 +214,19 @@ impl Search<'_> {
                 && meta.is_file()
             {
                 self.stray(&Entry { path, kind: meta.file_type() }, true);
+            }
+        }
+    }
+
+    /// A clone without work refuses no removal. It is kept all the same: its settings, hooks and
+    /// reflog are nowhere else, and its remote may be gone.
+    fn clean_clones(&mut self) {
+        for dir in std::mem::take(&mut self.clones) {
+            let mut inside = self.found.nested.iter().filter(|it| it.path.starts_with(&dir));
+            let is_clean = inside.all(|nested| nested.doomed && nested.commits.is_none())
+                && !self.found.files.keys().any(|path| path.starts_with(&dir));
+            if is_clean && layout::is_folder(&self.site.path.join(&dir).join(".git")) {
+                self.found.keep(&dir, ignored::size(self.walker, &dir));
             }
         }
     }

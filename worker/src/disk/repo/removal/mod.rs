@@ -1,6 +1,5 @@
 //! The disk's part in a removal: find what would be lost, save it, delete, forget.
 
-mod archive;
 mod aside;
 pub mod branch;
 mod caches;
@@ -14,8 +13,7 @@ mod merged;
 mod occupants;
 mod recheck;
 mod reflog;
-mod rescue;
-mod snapshot;
+mod save;
 
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
@@ -25,10 +23,9 @@ use berth_shared::ipc::repo::{Inspect, Inspected, Site};
 use berth_shared::{Code, Error, Result, filename, limits};
 
 use self::findings::Findings;
-#[cfg(test)]
 pub(super) use self::late::file_moment;
-use super::layout;
 use super::walk::Walker;
+use super::{git, layout};
 
 /// Finds what a removal would lose. With `save_as` it saves that, unless the removal has to stop.
 pub fn inspect(job: &Inspect) -> Result<Inspected> {
@@ -48,8 +45,8 @@ pub fn inspect(job: &Inspect) -> Result<Inspected> {
     let mut losses = findings.losses();
     let loss_count = losses.len() as u64;
     losses.truncate(limits::LISTED_LOSSES);
-    let earlier = None;
-    let (earlier_rescue, moved) = earlier.unzip();
+    let earlier = if job.save_as.is_some() { save::earlier(job)? } else { None };
+    let (earlier_rescue, moved) = earlier.map(|it| (it.view(), it.kept_folders())).unzip();
     let mut inspected = Inspected {
         losses,
         loss_count,
@@ -65,10 +62,12 @@ pub fn inspect(job: &Inspect) -> Result<Inspected> {
     let stops = !walker.mounts.is_empty() || (job.refuse_losses && loss_count > 0);
     let has_work = loss_count > 0 || !findings.kept_folders.is_empty();
     if let Some(name) = job.save_as.as_ref().filter(|_| has_work && !stops) {
-        match rescue::save(job, &walker, &findings, name) {
+        match save::save(job, &walker, &findings, name) {
             Ok(rescue) => inspected.rescue = Some(rescue),
             Err(error)
-                if loss_count == 0 && is_full(&error) && makes_room(job, &walker, &findings) =>
+                if loss_count == 0
+                    && git::is_full(&error.message)
+                    && makes_room(job, &walker, &findings) =>
             {
                 let waiting = findings.kept_folders.keys();
                 inspected.cleared.unsaved = waiting.map(filename::encode).collect();
@@ -84,12 +83,6 @@ fn find(job: &Inspect, walker: &Walker) -> Result<Findings> {
         None => loss::search(job, walker),
         Some(cleared) => recheck::search(job, walker, cleared),
     }
-}
-
-/// Whether a rescue failed for want of room. Its error has the words of the system, or of git.
-fn is_full(error: &Error) -> bool {
-    let message = error.message.to_lowercase();
-    message.contains("no space left") || message.contains("quota exceeded")
 }
 
 /// Whether deleting all but the kept folders would free space on the disk that rescues go to.

@@ -64,7 +64,14 @@ fn a_copied_file_counts_once_it_is_edited_wherever_it_lies() {
     let mut fixture = Fixture::new();
     fixture.in_main("mkdir vendor; echo one | tee .env > vendor/key");
     let patterns = [".env".to_owned(), "vendor/*".to_owned()];
-    fixture.copies = crate::disk::repo::seed::seed(&fixture.site, &patterns, &[]).unwrap();
+    fixture.copies = crate::disk::repo::seed::seed(
+        &fixture.site,
+        &fixture.site.repo.common.join("worktrees/tree"),
+        &patterns,
+        &[],
+    )
+    .unwrap()
+    .copies;
     fixture.in_main("echo two | tee .env > vendor/key");
     assert_eq!(fixture.losses(), [""; 0]);
     fixture.sh("echo three | tee .env > vendor/key");

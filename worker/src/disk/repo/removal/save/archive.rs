@@ -9,24 +9,38 @@ use std::path::{Path, PathBuf};
 use berth_shared::Result;
 use berth_shared::worktree::LossKind;
 
-use super::findings::{Findings, Nested};
+use crate::disk::repo::removal::findings::{Findings, Nested};
 use crate::disk::repo::walk::Walker;
 use crate::disk::repo::{cannot, layout};
 
 /// The repositories to pack whole: those that hold work, and those inside such a one.
 pub fn repositories(findings: &Findings) -> Vec<&Nested> {
     let holds_work = |nested: &&Nested| {
-        nested.commits.is_some() || findings.files.keys().any(|path| path.starts_with(&nested.path))
+        let mut saved = findings.files.keys().chain(findings.kept_folders.keys());
+        nested.commits.is_some() || saved.any(|path| path.starts_with(&nested.path))
     };
     let roots: Vec<_> = findings.nested.iter().filter(holds_work).collect();
     let inside = |nested: &&Nested| roots.iter().any(|root| nested.path.starts_with(&root.path));
     findings.nested.iter().filter(inside).collect()
 }
 
-pub fn pack(walker: &Walker, findings: &Findings, to: &Path) -> Result<()> {
+/// Packs what was found, but for the kept folders and the files of which `is_in_git` is true.
+pub fn pack(
+    walker: &Walker,
+    findings: &Findings,
+    is_in_git: impl Fn(&Path) -> bool,
+    to: &Path,
+) -> Result<()> {
     let mut contents = Contents::default();
+    let is_kept = |path: &Path| path.ancestors().any(|dir| findings.kept_folders.contains_key(dir));
+    for path in findings.replaceable.iter().filter(|path| !is_kept(path)) {
+        contents.add(path, walker.top.join(path));
+    }
     let repositories = repositories(findings);
     for (path, (kind, _)) in &findings.files {
+        if is_kept(path) || is_in_git(path) {
+            continue;
+        }
         let full = walker.top.join(path);
         // A path that git lists as deleted may now lead through a link, to anywhere.
         if !path.ancestors().skip(1).all(|dir| layout::is_folder(&walker.top.join(dir))) {
@@ -38,17 +52,18 @@ pub fn pack(walker: &Walker, findings: &Findings, to: &Path) -> Result<()> {
                 // The worktree's own `.git` file would point at nothing.
                 let own =
                     |path: &Path| path == Path::new(".git") && !walker.top.join(path).is_dir();
-                contents.add_below(walker, path, Path::new(""), own)?;
+                contents.add_below(walker, path, Path::new(""), |it| own(it) || is_kept(it))?;
             }
             _ => {}
         }
     }
-    for nested in &repositories {
+    for nested in repositories.iter().filter(|nested| !is_kept(&nested.path)) {
         let (dot_git, bare) =
             (nested.path.join(".git"), walker.top.join(&nested.path) == nested.git_dir);
         let skipped = |path: &Path| {
             *path == dot_git
                 || findings.disposable.contains(path)
+                || findings.kept_folders.contains_key(path)
                 || findings.nested.iter().any(|other| other.path == path)
         };
         if layout::is_folder(&walker.top) {
@@ -65,10 +80,10 @@ pub fn pack(walker: &Walker, findings: &Findings, to: &Path) -> Result<()> {
     contents.write(to)
 }
 
-/// Packs a git directory that git itself cannot read.
-pub fn pack_folder(folder: &Path, to: &Path) -> Result<()> {
+/// Packs all that is in a folder, and is not `skipped`.
+pub fn pack_folder(folder: &Path, skipped: impl Fn(&Path) -> bool, to: &Path) -> Result<()> {
     let mut contents = Contents::default();
-    contents.add_below(&Walker::new(folder), Path::new(""), Path::new(""), |_| false)?;
+    contents.add_below(&Walker::new(folder), Path::new(""), Path::new(""), skipped)?;
     contents.write(to)
 }
 
