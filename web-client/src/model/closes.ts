@@ -1,5 +1,5 @@
 // Closes that someone asked for. Each is written down first, and repeated until the server has it.
-import { signal } from "@preact/signals-core";
+import { batch, computed, signal } from "@preact/signals-core";
 import { QUEUED_CLOSE } from "../link/credentials";
 import { hasCode } from "../link/error";
 import type { Link } from "../link/link";
@@ -23,10 +23,12 @@ export class Closes {
   ) {
     link.state.subscribe(() => this.sync());
     // The closes that went with the token were never made, so their terminals show again.
-    link.onLoginEnd(() => {
-      this.ids.value = new Set();
-      this.sync();
-    });
+    computed(() => link.access.value?.id).subscribe(() =>
+      batch(() => {
+        this.ids.value = new Set();
+        this.sync();
+      }),
+    );
   }
 
   add(ids: readonly string[]): void {

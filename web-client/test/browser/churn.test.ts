@@ -30,6 +30,8 @@ scenario(
       await page.keyboard.press("Control+Shift+BracketLeft");
       // Each close shows the next tab, so every one of them gets a view.
       for (let left = BATCH; left > 0; left--) {
+        // One that is still starting would ask before it closes.
+        await page.locator(".xterm-rows", { hasText: "$" }).waitFor();
         await page.keyboard.press("Control+Shift+X");
         await page.waitForFunction(
           (count) => document.querySelectorAll(".tab").length === count,

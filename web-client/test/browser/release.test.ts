@@ -19,6 +19,7 @@ scenario("a release names the other terminals that it closes", async (world) => 
   await server.run("test watcher", "", { worktree: child.worktree });
   const elsewhere = await server.run("elsewhere", "");
   const page = await world.open();
+  await page.goto(`${world.relay.url}/#terminal=${lead.id}`);
   await shows(page, /ready/, lead.id);
   await choose(page, "Release agent");
   const named = page.getByRole("list", { name: "Terminals that are closed" }).locator("li");
@@ -45,6 +46,7 @@ scenario("every notice of a kept worktree stays, however many follow", async (wo
   const copies = "for n in 1 2 3 4 5 6; do printf '\\e]52;c;%s\\a' $(printf text$n | base64); done";
   const copier = await server.run("copier", `echo waiting; read; ${copies}`);
   const page = await world.open({ ...PHONE, reducedMotion: "reduce" });
+  await page.goto(`${world.relay.url}/#terminal=${lead.id}`);
   await shows(page, /ready/, lead.id);
   await choose(page, "Release agent");
   await page.getByText("The worktree of “lead” will stay").waitFor();

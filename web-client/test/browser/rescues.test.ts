@@ -57,7 +57,7 @@ scenario("a removal names the data that it moves, and leads to its rescue", asyn
   await page.getByText(/^shop · 2\.\d MiB · saved \d+ (s|min) ago$/).waitFor();
   await button(page, "Restore task").click();
   await button(page, "Restore").click();
-  await page.getByRole("heading", { name: "task" }).waitFor();
+  await page.getByRole("heading", { name: "task", exact: true }).waitFor();
   assert.equal(fs.readFileSync(`${path}/data/results.csv`, "utf8"), RESULTS);
 });
 

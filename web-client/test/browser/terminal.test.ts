@@ -222,9 +222,11 @@ scenario("a snapshot restyles the page only if the program had set colours", asy
 
 scenario("a part of the page that does not load says so, and a reload mends it", async (world) => {
   await world.server.run("agent", "echo needle");
-  const page = await world.open();
-  await shows(page, /needle/);
+  const page = await world.blank();
+  // Before the page loads: an open one takes up a new route a moment after the call has returned.
   await page.route(/addon-search/, (route) => route.abort(), { times: 1 });
+  await page.goto(`${world.relay.url}/#token=${world.server.token}`);
+  await shows(page, /needle/);
   await page.keyboard.press("Control+Shift+F");
   await page.getByText("A part of the page did not load").waitFor();
   await becomes(() => world.faults.length, 1);
