@@ -234,8 +234,8 @@ pub struct Rescue {
     pub restore: String,
 }
 
-/// An ignored folder that no tool is known to rebuild, or a clone without unsaved work, which a
-/// removal moves into a rescue.
+/// What a removal moves into a rescue without refusing: an ignored folder that no tool is known to
+/// rebuild, a clone without unsaved work, or a single file whose bytes may be nowhere else.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, TS)]
 pub struct KeptFolder {
     /// From the top of the worktree.

@@ -31,7 +31,7 @@ async function assertNamesData(page: Page, title: RegExp) {
     .getByRole("dialog", { name: title })
     .getByLabel("Kept folders")
     .locator("li");
-  await becomes(() => folders.allTextContents(), ["data/2.0 MiB"]);
+  await becomes(() => folders.allTextContents(), ["data2.0 MiB"]);
   assert.equal(await page.getByText("No unsaved work was found").count(), 0);
   await accessible(page, String(title));
 }

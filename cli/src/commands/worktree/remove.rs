@@ -122,7 +122,7 @@ fn plan(removal: &Removal) -> Vec<String> {
         lines.extend(losses(&removal.losses, removal.loss_count));
     }
     if !removal.kept_folders.is_empty() {
-        lines.push("Would move these folders into a rescue:".to_owned());
+        lines.push("Would move these into a rescue:".to_owned());
         lines.extend(folders(&removal.kept_folders));
     }
     if removal.blockers.is_empty() {
@@ -152,31 +152,19 @@ fn outcome(context: &Context, removal: &Removal) -> Vec<String> {
 pub fn saved(context: &Context, kept: &[KeptFolder], rescues: &[Rescue]) -> Vec<String> {
     let mut lines = Vec::new();
     if !kept.is_empty() {
-        lines.push("Moved these folders into a rescue:".to_owned());
+        lines.push("Moved these into a rescue:".to_owned());
         lines.extend(folders(kept));
     }
-    for rescue in rescues {
-        let reference = rescue.reference.as_ref().map(|name| format!(" and in {name}"));
-        lines.push(format!(
-            "Its unsaved work is in {}{}.",
-            rescue.folder,
-            reference.unwrap_or_default()
-        ));
-    }
-    let ways = rescues.iter().map(|rescue| match rescue.id.as_str() {
-        // The record of a removal that an earlier release began has no ids.
-        "" => rescue.restore.clone(),
-        id => context.spell(&format!("rescue restore {id}")),
-    });
-    let mut ways: Vec<_> = ways.map(|way| format!("Get it back with: {way}")).collect();
-    ways.dedup();
-    lines.extend(ways);
+    lines.extend(rescues.iter().map(|rescue| format!("What was saved is in {}.", rescue.folder)));
+    let commands =
+        rescues.iter().map(|rescue| context.spell(&format!("rescue restore {}", rescue.id)));
+    lines.extend(commands.map(|command| format!("Get it back with: {command}")));
     lines
 }
 
 fn folders(kept: &[KeptFolder]) -> Vec<String> {
     let shown = kept.iter().take(LOSSES_SHOWN);
-    let lines = shown.map(|folder| format!("  {:<10} {}/", bytes(folder.bytes), folder.path));
+    let lines = shown.map(|folder| format!("  {:<10} {}", bytes(folder.bytes), folder.path));
     let more = kept.len().saturating_sub(LOSSES_SHOWN);
     lines.chain((more > 0).then(|| format!("  and {more} more"))).collect()
 }

@@ -88,7 +88,7 @@ async fn the_text_of_the_command_names_a_kept_folder_with_its_size_and_the_way_b
         let mut command = tokio::process::Command::from(with_env_of(&project.server, binary()));
         let output = command.args(["worktree", "rm", "x"]).args(flags).output().await.unwrap();
         let text = String::from_utf8(output.stdout).unwrap();
-        let is_named = text.lines().any(|line| line.contains(&size) && line.ends_with(" data/"));
+        let is_named = text.lines().any(|line| line.contains(&size) && line.ends_with(" data"));
         assert!(is_named && text.contains(words), "{text}");
     }
     project.finish().await;

@@ -137,9 +137,12 @@ pub async fn remove(door: &Door, params: &Params) -> Result<Value> {
         _ => error.into(),
     })?;
     let mut warnings = removal.warnings;
-    warnings.extend(removal.kept_folders.iter().map(|folder| {
-        format!("the ignored folder {:?} ({}) was kept", folder.path, Bytes(folder.bytes))
-    }));
+    warnings.extend(
+        removal
+            .kept_folders
+            .iter()
+            .map(|folder| format!("{:?} ({}) was kept", folder.path, Bytes(folder.bytes))),
+    );
     let saved = removal
         .rescues
         .iter()

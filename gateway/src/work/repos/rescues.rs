@@ -166,15 +166,24 @@ impl Repos {
         let mut warnings: Vec<_> = unread.map(|problem| problem.error.message.clone()).collect();
         warnings.extend(found.truncated.then(|| "there are more; drop again".to_owned()));
         let mut dropped = Vec::new();
+        let mut failures = Vec::new();
         for (repo, rescue) in &found.rescues {
             if limit.is_some_and(|limit| rescue.created_at >= limit) {
                 warnings.push(format!("{} is not that old, and stays", rescue.id));
                 continue;
             }
-            self.drop_rescue(repo, rescue)
-                .await
-                .map_err(|error| error.with("dropped", &dropped))?;
-            dropped.push(rescue.id.clone());
+            match self.drop_rescue(repo, rescue).await {
+                Ok(()) => dropped.push(rescue.id.clone()),
+                Err(error) => failures.push(error),
+            }
+        }
+        if let Some(mut error) = failures.first().cloned() {
+            error.message +=
+                &format!(" (rescues dropped: {}; not dropped: {})", dropped.len(), failures.len());
+            error
+                .hint
+                .get_or_insert_with(|| "fix that, as its owner if need be, and drop again".into());
+            return Err(error.with("dropped", &dropped));
         }
         Ok(Dropped { dropped, warnings })
     }

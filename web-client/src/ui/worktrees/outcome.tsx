@@ -10,7 +10,7 @@ import { Dialog } from "../parts/dialog";
 /** What the replies of `worktree.rm` and `agent.release` have in common. */
 export type Outcome = Pick<Removal, "rescues" | "keptFolders" | "warnings">;
 
-/** Ignored folders that go into a rescue, each with its size. */
+/** Folders that go into a rescue, each with its size. */
 export function KeptFolders({
   folders,
   done,
@@ -23,13 +23,13 @@ export function KeptFolders({
     <>
       <p class={done ? undefined : "caution"}>
         {done
-          ? "These ignored folders were moved into the rescue:"
-          : "These ignored folders may hold data. They are moved into a rescue, from which you can restore them."}
+          ? "These were moved into the rescue:"
+          : "These may hold data. They are moved into a rescue, from which you can restore them."}
       </p>
       <ul class="affected" tabIndex={0} aria-label="Kept folders">
         {folders.map((folder) => (
           <li>
-            <code>{visible(folder.path.replace(/\/?$/, "/"))}</code>
+            <code>{visible(folder.path)}</code>
             <span class="muted">{bytes(folder.bytes)}</span>
           </li>
         ))}

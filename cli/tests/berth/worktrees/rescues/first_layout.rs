@@ -8,7 +8,7 @@ const ID: &str = "20260102T030405678Z-fix-it-s";
 const SAVE: &str = r#"
     common=$(git rev-parse --path-format=absolute --git-common-dir); saved=$common/berth/rescue/$id
     mkdir -p "$saved"; tar -cf "$saved/files.tar" a new .env
-    index=$(git commit-tree -p HEAD -m 'The index' $(git write-tree)); git add -A
+    index=$(git commit-tree -p HEAD -p $(git commit-tree -m stray HEAD:) -m 'The index' $(git write-tree)); git add -A
     git update-ref refs/berth/rescue/$id $(git commit-tree -p HEAD -p $index -m Saved $(git write-tree))
     cat > "$saved/restore.sh" <<END
 #!/bin/sh
@@ -42,7 +42,9 @@ async fn one_is_listed_restored_whole_on_its_branch_and_dropped() {
     assert_eq!((&*entry.id, &entry.worktree_path, &entry.branch), (ID, &made.path, &made.branch));
     assert_eq!(entry.created_at.to_string(), "2026-01-02T03:04:05.678Z");
     assert!(entry.bytes > 3 * 512);
-    assert_eq!(restore(&project, ID).await.unwrap().name, made.name);
+    let back = restore(&project, ID).await.unwrap();
+    assert!(back.name == made.name && back.warnings[0].contains("on no branch"), "{back:?}");
+    assert!(run(&made.path, "git log -g --format=%s").contains("stray"));
     assert_eq!(run(&made.path, DESCRIBE), before);
     cli(&project.server, &["rescue", "drop", ID]).await;
     assert_eq!(project.in_main("git for-each-ref refs/berth; ls -A .git/berth/rescue"), "");

@@ -2,6 +2,7 @@
 
 mod durable;
 mod first_layout;
+mod last_copies;
 mod random;
 mod states;
 

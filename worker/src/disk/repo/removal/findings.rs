@@ -19,14 +19,16 @@ const CLEARED_INODES: usize = 20_000;
 #[derive(Default)]
 pub struct Findings {
     pub files: BTreeMap<PathBuf, (LossKind, Option<String>)>,
-    /// Links, and copies of the main checkout's files. They are no work, but a rescue that is made
-    /// for other reasons holds them too, so that the worktree comes back as it was.
+    /// Links, copies of the main checkout's files, untracked folders as such, and tracked files with
+    /// a mode of their own. They are no work, but a rescue that is made for other reasons holds them
+    /// too, so that the worktree comes back as it was.
     pub replaceable: BTreeSet<PathBuf>,
     /// Ignored folders and files that a tool can rebuild.
     pub disposable: BTreeSet<PathBuf>,
     /// All other wholly ignored folders: the kept ones, and those that hold nothing to keep.
     pub ignored_folders: BTreeSet<PathBuf>,
-    /// Ignored folders and clean clones that go into the rescue whole, each with its size. None is inside another.
+    /// What goes into the rescue whole and refuses no removal, each with its size: ignored folders,
+    /// clean clones, and single files that may be the last of their kind. None is inside another.
     pub kept_folders: BTreeMap<PathBuf, u64>,
     /// The worktree's git directory, if git can read it.
     pub admin: Option<PathBuf>,
@@ -46,10 +48,15 @@ pub struct Nested {
 }
 
 impl Findings {
-    /// Has a folder go into the rescue, unless it goes there inside another.
+    /// Whether `path` is a kept folder, or lies in one.
+    pub fn is_kept(&self, path: &Path) -> bool {
+        path.ancestors().any(|dir| self.kept_folders.contains_key(dir))
+    }
+
+    /// Has a folder or a file go into the rescue, unless it goes there inside another.
     pub fn keep(&mut self, dir: &Path, bytes: u64) {
         self.ignored_folders.insert(dir.to_owned());
-        if !dir.ancestors().any(|outer| self.kept_folders.contains_key(outer)) {
+        if !self.is_kept(dir) {
             let from_here = self.kept_folders.range(dir.to_owned()..).map(|(path, _)| path);
             let inner: Vec<_> =
                 from_here.take_while(|path| path.starts_with(dir)).cloned().collect();

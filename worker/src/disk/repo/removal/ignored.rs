@@ -43,7 +43,9 @@ impl<'a> Sorter<'a> {
                 self.caches.holds_file(&entry.path)
             };
             caches.extend(is_cache.then(|| entry.path.clone()));
-            has_data = !is_cache && entry.has_content() && !self.is_seeded(entry);
+            let is_shared =
+                || self.is_seeded(entry) && (entry.kind.is_symlink() || self.has_twin(&entry.path));
+            has_data = !is_cache && entry.has_content() && !is_shared();
             !is_cache
         });
         if has_data || !unreadable.is_empty() {
@@ -51,6 +53,17 @@ impl<'a> Sorter<'a> {
         } else {
             found.disposable.extend(caches);
         }
+    }
+
+    /// Whether the main checkout has the same file at the same path.
+    pub fn has_twin(&self, path: &Path) -> bool {
+        let (file, twin) = (self.walker.top.join(path), self.job.site.repo.main.join(path));
+        // The main checkout's may be a link to this very file.
+        let survives = twin.canonicalize().is_ok_and(|real| !real.starts_with(&self.walker.top));
+        let size = |path: &Path| path.metadata().ok().map(|meta| meta.len());
+        survives
+            && size(&file) == size(&twin)
+            && matches!((seed::digest(&file), seed::digest(&twin)), (Ok(a), Ok(b)) if a == b)
     }
 
     /// Whether this is a link or a copy that a create put there, and is still as it was.
@@ -66,8 +79,13 @@ impl<'a> Sorter<'a> {
     }
 }
 
-/// The length of all files below `dir`.
+/// The length of the file `dir`, or of all files below that folder.
 pub fn size(walker: &Walker, dir: &Path) -> u64 {
+    if let Ok(meta) = walker.top.join(dir).symlink_metadata()
+        && meta.is_file()
+    {
+        return meta.len();
+    }
     let mut bytes = 0_u64;
     walker.visit(dir, |entry| {
         if entry.kind.is_file()

@@ -8,6 +8,7 @@
 use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use berth_shared::ipc::repo::{Copies, Inspect, Location, Site};
@@ -17,6 +18,7 @@ use berth_shared::{Code, Error, Result, filename};
 
 use super::caches::Caches;
 use super::commits::{self, Keeper};
+use super::filtered;
 use super::findings::{Findings, Nested, is_within};
 use super::ignored::{self, Sorter};
 use crate::disk::repo::git::{self, Git};
@@ -53,7 +55,13 @@ pub fn search(job: &Inspect, walker: &Walker) -> Result<Findings> {
         Err(_) => {}
     }
     if let Some(admin) = &admin {
-        search.shelved_modules(admin);
+        search.shelved_modules(admin, Path::new(SHELVED));
+    }
+    let clones = search.found.nested.iter().filter(|nested| nested.git_dir.ends_with(".git"));
+    for git_dir in clones.map(|nested| nested.git_dir.clone()).collect::<Vec<_>>() {
+        if let Ok(inside) = git_dir.strip_prefix(&site.path) {
+            search.shelved_modules(&git_dir, &inside.join("modules"));
+        }
     }
     search.edited_copies();
     search.clean_clones();
@@ -126,6 +134,13 @@ impl Search<'_> {
             }
             tracked.insert(path);
         }
+        for path in filtered::find(&git, &top)?.iter().map(|path| root.join(path)) {
+            if !self.found.files.contains_key(&path) {
+                self.found.keep(&path, ignored::size(self.walker, &path));
+            }
+        }
+        // Git made this file under the same umask as all others.
+        let usual_access = access(&top.join(".git"));
         let walker = self.walker;
         let unreadable = walker.visit(root, |entry| {
             let path = &entry.path;
@@ -142,6 +157,9 @@ impl Search<'_> {
             let caches = &self.sorter.caches;
             if !entry.kind.is_dir() {
                 if !entry.has_content() || tracked.contains(path) {
+                    let is_private =
+                        entry.kind.is_file() && access(&walker.top.join(path)) < usual_access;
+                    self.found.replaceable.extend(is_private.then(|| path.clone()));
                     return false;
                 }
                 if ignored.contains(path) && (caches.holds_file(path) || is_in_cache(caches)) {
@@ -166,6 +184,9 @@ impl Search<'_> {
             }
             if is_ignored {
                 self.repositories_in(path);
+            } else if !tracked_dirs.contains(path) && mode(&walker.top.join(path)) & 0o700 == 0o700
+            {
+                self.found.replaceable.insert(path.clone());
             }
             !is_ignored
         });
@@ -185,7 +206,13 @@ impl Search<'_> {
             let shared = |to: PathBuf| outside(&to) && (to.is_dir() || to == original);
             ignored || full.canonicalize().is_ok_and(shared)
         } else {
-            self.sorter.is_seeded(entry) || (ignored && self.is_copy_of(&full, &original))
+            let is_seeded = self.sorter.is_seeded(entry);
+            let has_twin = (ignored || is_seeded) && self.sorter.has_twin(&entry.path);
+            if is_seeded && !has_twin {
+                // Nobody has worked on this copy, but its original has changed or gone.
+                return self.found.keep(&entry.path, ignored::size(self.walker, &entry.path));
+            }
+            has_twin
         };
         if kept {
             self.found.replaceable.insert(entry.path.clone());
@@ -193,15 +220,6 @@ impl Search<'_> {
             let kind = if ignored { LossKind::Ignored } else { LossKind::Untracked };
             self.found.files.entry(entry.path.clone()).or_insert((kind, None));
         }
-    }
-
-    fn is_copy_of(&self, file: &Path, original: &Path) -> bool {
-        // The main checkout's may be a link to this very file.
-        let survives = original.canonicalize().is_ok_and(|real| !real.starts_with(&self.site.path));
-        let size = |path: &Path| path.metadata().ok().map(|meta| meta.len());
-        survives
-            && size(file) == size(original)
-            && matches!((seed::digest(file), seed::digest(original)), (Ok(a), Ok(b)) if a == b)
     }
 
     /// Files that were copied in count once edited, even in a cache or a wholly ignored folder.
@@ -301,9 +319,10 @@ impl Search<'_> {
         Ok(())
     }
 
-    /// Git keeps a submodule's history in the worktree's git directory, even with its folder gone.
-    fn shelved_modules(&mut self, admin: &Path) {
-        let modules = Walker::new(&admin.join("modules"));
+    /// Git keeps a submodule's history in the git directory `outer`, even with its folder gone.
+    /// Those are listed below the path `shown`.
+    fn shelved_modules(&mut self, outer: &Path, shown: &Path) {
+        let modules = Walker::new(&outer.join("modules"));
         let unreadable = modules.visit(Path::new(""), |entry| {
             let git_dir = modules.top.join(&entry.path);
             let in_repository = git_dir.parent().is_some_and(layout::is_git_dir);
@@ -311,7 +330,7 @@ impl Search<'_> {
                 return false;
             }
             let seen = self.found.nested.iter().any(|nested| nested.git_dir == git_dir);
-            let path = Path::new(SHELVED).join(&entry.path);
+            let path = shown.join(&entry.path);
             if !seen
                 && layout::is_git_dir(&git_dir)
                 && let Err(error) = self.history(&path, &git_dir)
@@ -321,10 +340,18 @@ impl Search<'_> {
             true
         });
         for (dir, cause) in unreadable {
-            self.found
-                .unverified(&Path::new(SHELVED).join(dir), format!("cannot be read: {cause}"));
+            self.found.unverified(&shown.join(dir), format!("cannot be read: {cause}"));
         }
     }
+}
+
+fn mode(path: &Path) -> u32 {
+    path.symlink_metadata().map_or(0, |meta| meta.mode())
+}
+
+/// The bits of a file's mode that let others read it.
+fn access(path: &Path) -> u32 {
+    mode(path) & 0o044
 }
 
 /// Fails if the worktree's git directory has a key of git-crypt that the repository lacks, as after

@@ -5,6 +5,7 @@ pub mod branch;
 mod caches;
 mod commits;
 pub mod delete;
+mod filtered;
 mod findings;
 mod ignored;
 mod late;

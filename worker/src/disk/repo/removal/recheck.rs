@@ -9,7 +9,7 @@ use berth_shared::worktree::LossKind;
 use berth_shared::{Result, filename};
 
 use super::findings::{Findings, is_within};
-use super::ignored::Sorter;
+use super::ignored::{self, Sorter};
 use super::late::Checked;
 use super::loss;
 use crate::disk::repo::layout;
@@ -49,6 +49,9 @@ pub fn search(job: &Inspect, walker: &Walker, cleared: &Cleared) -> Result<Findi
         .filter(|dir| !Arrivals::below(walker, dir, &checked, |_| false).is_empty());
     for dir in unsaved.iter().filter(is_there).chain(refilled) {
         sorter.sort(dir, &mut found);
+    }
+    for file in unsaved.iter().filter(|path| walker.top.join(path).is_file()) {
+        found.keep(file, ignored::size(walker, file));
     }
     for (dir, bytes) in &all.kept_folders {
         if !is_within(dir, &found.disposable) && !is_within(dir, &found.ignored_folders) {

@@ -68,3 +68,17 @@ pub fn find_branches(repo: &Location, rescues: &mut [Stored]) {
         }
     }
 }
+
+/// Notes the lost commits of such a rescue: the further parents of its index, and its other refs.
+pub fn find_stray_commits(repo: &Location, rescue: &mut Stored) {
+    let Manifest { layout: LAYOUT, saves, .. } = &mut rescue.manifest else { return };
+    let git = Git::refs(&repo.common);
+    let reference = format!("{REFS}{}", rescue.id);
+    let parents = git.line(["rev-parse", &format!("{reference}^2^@")]).unwrap_or_default();
+    let pins = git.line(["for-each-ref", "--format=%(refname)", &format!("{reference}-*")]);
+    for save in saves {
+        save.stray_commits.extend(parents.lines().skip(1).map(str::to_owned));
+        save.commits_in.extend(save.stray_commits.first().map(|_| reference.clone()));
+        save.commits_in.extend(pins.iter().flat_map(|pins| pins.lines()).map(str::to_owned));
+    }
+}

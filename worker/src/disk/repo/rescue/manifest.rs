@@ -45,7 +45,9 @@ pub struct Save {
     pub bytes: u64,
     /// File names in the save's folder.
     pub bundles: Vec<String>,
-    /// The refs that hold commits which a restored worktree does not lead to.
+    /// The tips of the commits that are on no branch, and that a restored HEAD does not lead to.
+    pub stray_commits: Vec<String>,
+    /// The refs that hold those.
     pub commits_in: Vec<String>,
 }
 

@@ -42,7 +42,9 @@ pub fn list(job: &ListRescues) -> Result<Vec<RescueSummary>> {
 
 /// Makes a worktree from a rescue, or leaves nothing behind.
 pub fn restore(job: &RestoreRescue) -> Result<Restored> {
-    let Stored { folder, manifest, damage, .. } = find(&job.store, &job.id)?;
+    let mut rescue = find(&job.store, &job.id)?;
+    first_layout::find_stray_commits(&job.store.repo, &mut rescue);
+    let Stored { folder, manifest, damage, .. } = rescue;
     if let Some(why) = damage {
         let message = format!("cannot read {:?}: {why}", folder.join(manifest::FILE));
         return Err(Error::new(Code::RescueFailed, message)

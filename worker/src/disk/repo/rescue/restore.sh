@@ -6,6 +6,7 @@
 #   branch  the branch that it was on, if any; `unborn` is set if that had no commit yet
 #   ref     a commit shaped like a stash, which holds its index; empty if there is none
 #   state   the folder of the save that `ref` belongs to
+#   strays  other commits that were on no branch, which the refs in `holders` keep
 #
 # The files are put together in a draft beside the folder, which then takes the folder's place.
 # So a restore that fails leaves nothing behind, and the rescue itself is only read.
@@ -13,6 +14,7 @@ set -eu
 unset CDPATH GIT_DIR GIT_INDEX_FILE GIT_WORK_TREE
 
 warn() { printf 'warning: %s\n' "$*"; }
+git() { command git -c core.hooksPath=/dev/null "$@"; }
 repo() { git --git-dir="$common" "$@"; }
 
 erase() {
@@ -62,8 +64,15 @@ unpack() {
     if [ -n "$head" ] && [ "$save" = "$state" ]; then check_out; fi
     [ ! -f "$save/files.tar" ] || tar -xpf "$save/files.tar" -C "$files"
   done
-  # A submodule now has its history inside it, and must not look for its files elsewhere.
-  find "$files" -path '*/.git/config' -type f -exec git config --file {} --unset core.worktree ';'
+}
+
+# A submodule gets its history inside it, and then must not look for its files elsewhere.
+settle_submodules() {
+  for save in "$saved" "$saved"/later/*; do
+    [ ! -f "$save/histories.tar" ] || tar -xpf "$save/histories.tar" -C "$files"
+  done
+  find "$files" -path '*/.git/config' -type f \
+    -exec env git config --file {} --unset core.worktree '^\.\./' ';' || :
 }
 
 # A server may make its data folder again while it is being removed. So the first save of a file
@@ -103,6 +112,21 @@ add_on_branch() {
   why=$(add -- "$to" "$branch" 2>&1)
 }
 
+# Enters the commits that were on no branch in HEAD's reflog, where git and the next removal find them.
+log_commits() {
+  on=$(git -C "$to" symbolic-ref --quiet HEAD || :)
+  last=
+  for commit in $strays $([ -n "$on" ] || echo "$head"); do
+    # Git logs nothing for a ref that keeps its value.
+    git -C "$to" symbolic-ref HEAD refs/heads/berth-is-restoring
+    git -C "$to" update-ref --no-deref -m "commit: restored" HEAD "$commit"
+    last=$commit
+  done
+  if [ -n "$on" ] && [ -n "$last" ]; then
+    git -C "$to" symbolic-ref -m "checkout: moving from $last to $branch" HEAD "$on"
+  fi
+}
+
 register() {
   why=
   if [ -z "$branch" ] || ! add_on_branch; then
@@ -110,6 +134,7 @@ register() {
     [ -z "$branch" ] || warn "HEAD is detached, and not on the branch $branch: ${why#fatal: }"
   fi
   admin=$(git -C "$to" rev-parse --absolute-git-dir)
+  log_commits
   # Git has copied these from the main checkout.
   rm -f -- "$admin/config.worktree" "$admin/info/sparse-checkout"
   put_state "$admin"
@@ -152,6 +177,7 @@ echo '*' >"$draft/.gitignore"
 
 unpack
 copy_folders
+settle_submodules
 if [ -n "$head" ] && [ ! -e "$files/.git" ]; then
   register
 else
@@ -160,5 +186,5 @@ fi
 mv -T -- "$files" "$to"
 finished=yes
 [ -z "$admin" ] || git -C "$to" update-index -q --unmerged --refresh >/dev/null || :
-[ -z "$notes" ] || warn "$notes"
+[ -z "$holders" ] || warn "it had commits on no branch: see git reflog, or $holders"
 printf 'Restored to %s\n' "$to"

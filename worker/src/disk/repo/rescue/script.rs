@@ -22,12 +22,8 @@ pub fn text(manifest: &Manifest) -> Vec<u8> {
     let head = head.cloned().unwrap_or_default();
     let state = save_folder(Path::new("/"), number.unwrap_or(0));
     let held: Vec<_> = manifest.saves.iter().flat_map(|save| save.commits_in.clone()).collect();
-    let notes = match held.join(", ") {
-        refs if refs.is_empty() => refs,
-        refs => {
-            format!("commits that are on no branch are kept in {refs}, until the rescue is dropped")
-        }
-    };
+    let strays: Vec<_> =
+        manifest.saves.iter().flat_map(|save| save.stray_commits.clone()).collect();
     let mut text = TITLE.as_bytes().to_vec();
     text.extend(
         [b"to=", &quoted(filename::decode(&manifest.path))[..], &AFTER_PATH.as_bytes()[1..]]
@@ -39,7 +35,8 @@ pub fn text(manifest: &Manifest) -> Vec<u8> {
         ("unborn", if head.is_unborn { "yes" } else { "" }),
         ("ref", head.snapshot.as_deref().unwrap_or_default()),
         ("state", state.to_string_lossy().trim_end_matches('/')),
-        ("notes", &notes),
+        ("strays", &strays.join(" ")),
+        ("holders", &held.join(", ")),
     ] {
         text.extend([name.as_bytes(), b"=", &quoted(value), b"\n"].concat());
     }

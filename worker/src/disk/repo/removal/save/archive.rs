@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufWriter, Read};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
@@ -10,21 +11,29 @@ use berth_shared::Result;
 use berth_shared::worktree::LossKind;
 
 use crate::disk::repo::removal::findings::{Findings, Nested};
+use crate::disk::repo::rescue::manifest::ARCHIVE;
 use crate::disk::repo::walk::Walker;
 use crate::disk::repo::{cannot, layout};
 
-/// The repositories to pack whole: those that hold work, and those inside such a one.
+/// In a save: the git directories of submodules that lie in kept folders.
+const HISTORIES: &str = "histories.tar";
+
+/// The repositories to save whole: those that hold work or a kept folder, those that lie in a kept
+/// folder, and those inside any of these.
 pub fn repositories(findings: &Findings) -> Vec<&Nested> {
-    let holds_work = |nested: &&Nested| {
-        let mut saved = findings.files.keys().chain(findings.kept_folders.keys());
-        nested.commits.is_some() || saved.any(|path| path.starts_with(&nested.path))
+    let with_commits = findings.nested.iter().filter(|it| it.commits.is_some()).map(|it| &it.path);
+    let saved: Vec<_> =
+        findings.files.keys().chain(findings.kept_folders.keys()).chain(with_commits).collect();
+    let is_root = |nested: &&Nested| {
+        findings.is_kept(&nested.path) || saved.iter().any(|path| path.starts_with(&nested.path))
     };
-    let roots: Vec<_> = findings.nested.iter().filter(holds_work).collect();
+    let roots: Vec<_> = findings.nested.iter().filter(is_root).collect();
     let inside = |nested: &&Nested| roots.iter().any(|root| nested.path.starts_with(&root.path));
     findings.nested.iter().filter(inside).collect()
 }
 
-/// Packs what was found, but for the kept folders and the files of which `is_in_git` is true.
+/// Packs what was found into the folder `to`, but for the kept folders and the files of which
+/// `is_in_git` is true.
 pub fn pack(
     walker: &Walker,
     findings: &Findings,
@@ -32,8 +41,9 @@ pub fn pack(
     to: &Path,
 ) -> Result<()> {
     let mut contents = Contents::default();
-    let is_kept = |path: &Path| path.ancestors().any(|dir| findings.kept_folders.contains_key(dir));
-    for path in findings.replaceable.iter().filter(|path| !is_kept(path)) {
+    let is_kept = |path: &Path| findings.is_kept(path);
+    let is_nested = |path: &Path| findings.nested.iter().any(|it| path.starts_with(&it.path));
+    for path in findings.replaceable.iter().filter(|path| !is_kept(path) && !is_nested(path)) {
         contents.add(path, walker.top.join(path));
     }
     let repositories = repositories(findings);
@@ -57,27 +67,40 @@ pub fn pack(
             _ => {}
         }
     }
-    for nested in repositories.iter().filter(|nested| !is_kept(&nested.path)) {
-        let (dot_git, bare) =
-            (nested.path.join(".git"), walker.top.join(&nested.path) == nested.git_dir);
+    let mut histories = Contents::default();
+    for nested in &repositories {
+        let dot_git = nested.path.join(".git");
         let skipped = |path: &Path| {
             *path == dot_git
                 || findings.disposable.contains(path)
                 || findings.kept_folders.contains_key(path)
                 || findings.nested.iter().any(|other| other.path == path)
         };
-        if layout::is_folder(&walker.top) {
+        if !is_kept(&nested.path) && layout::is_folder(&walker.top) {
             contents.add_below(walker, &nested.path, Path::new(""), skipped)?;
         }
-        // A submodule comes back as a repository of its own, with its history inside it.
-        if nested.doomed && !bare {
-            contents.0.remove(&dot_git);
-            let modules = |path: &Path| path == Path::new("modules");
-            contents.add(&dot_git, nested.git_dir.clone());
-            contents.add_below(&Walker::new(&nested.git_dir), Path::new(""), &dot_git, modules)?;
+        let is_bare = walker.top.join(&nested.path) == nested.git_dir;
+        if !nested.doomed || is_bare || nested.git_dir.strip_prefix(&walker.top).is_ok_and(is_kept)
+        {
+            continue;
         }
+        // A submodule comes back as a repository of its own, with its history inside it.
+        let archive = if is_kept(&nested.path) { &mut histories } else { &mut contents };
+        let is_packed_apart = |path: &Path| {
+            repositories.iter().any(|other| other.git_dir == nested.git_dir.join(path))
+        };
+        archive.add(&dot_git, nested.git_dir.clone());
+        archive.add_below(
+            &Walker::new(&nested.git_dir),
+            Path::new(""),
+            &dot_git,
+            is_packed_apart,
+        )?;
     }
-    contents.write(to)
+    if !histories.0.is_empty() {
+        histories.write(&to.join(HISTORIES))?;
+    }
+    contents.write(&to.join(ARCHIVE))
 }
 
 /// Packs all that is in a folder, and is not `skipped`.
@@ -134,7 +157,12 @@ fn append(tar: &mut tar::Builder<impl io::Write>, name: &Path, file: &Path) -> i
     let mut header = tar::Header::new_gnu();
     header.set_metadata(&meta);
     if meta.is_symlink() {
-        return tar.append_link(&mut header, name, file.read_link()?);
+        let target = file.read_link()?;
+        // `append_link` tidies a target that fits into the header, and keeps a longer one as it is.
+        return match header.set_link_name_literal(target.as_os_str().as_bytes()) {
+            Ok(()) => tar.append_data(&mut header, name, io::empty()),
+            Err(_) => tar.append_link(&mut header, name, target),
+        };
     }
     if meta.is_dir() {
         return tar.append_data(&mut header, name, io::empty());

@@ -27,7 +27,7 @@ pub fn take<'a>(
     let mut moved = Vec::new();
     let taken = folders.try_for_each(|folder| {
         let (from, to) = (top.join(folder), holder.join(folder));
-        to.parent().map_or(Ok(()), fs::create_dir_all).map_err(cannot("create", &to))?;
+        make_parents(top, folder, holder).map_err(cannot("create", &to))?;
         match rename(&from, &to) {
             Ok(()) => moved.push(folder),
             Err(cause) if cause.kind() == ErrorKind::NotFound && !from.exists() => {}
@@ -43,6 +43,20 @@ pub fn take<'a>(
         Some(folder) => error.message += &format!("; {folder:?} is now in {holder:?}"),
     }
     Err(error)
+}
+
+/// Makes the folders above `path` in `holder`, no more open to others than they are in `top`.
+fn make_parents(top: &Path, path: &Path, holder: &Path) -> io::Result<()> {
+    for dir in path.ancestors().skip(1) {
+        fs::create_dir_all(holder.join(dir))?;
+        if let Ok(meta) = top.join(dir).metadata() {
+            fs::set_permissions(
+                holder.join(dir),
+                Permissions::from_mode(meta.permissions().mode() | 0o700),
+            )?;
+        }
+    }
+    Ok(())
 }
 
 /// Replaces nothing, and also moves a read-only folder, whose `..` has to be rewritten.

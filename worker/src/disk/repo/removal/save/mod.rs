@@ -23,9 +23,7 @@ use sha2::{Digest, Sha256};
 use super::findings::{Findings, Nested};
 use super::ignored;
 use crate::disk::repo::git::Git;
-use crate::disk::repo::rescue::manifest::{
-    self, ARCHIVE, FOLDERS, Head, Manifest, Save, save_folder,
-};
+use crate::disk::repo::rescue::manifest::{self, FOLDERS, Head, Manifest, Save, save_folder};
 use crate::disk::repo::rescue::script;
 use crate::disk::repo::rescue::store::{self, REFS, Stored};
 use crate::disk::repo::walk::Walker;
@@ -173,14 +171,15 @@ fn fill(
             index => format!("{REFS}{}.{index}", rescue.id),
         };
         let snapshot = snapshot::save(site, admin, findings, draft, &reference)?;
-        save.commits_in.extend(snapshot.has_stray_commits.then_some(reference));
+        save.commits_in.extend((!snapshot.stray_commits.is_empty()).then_some(reference));
+        save.stray_commits = snapshot.stray_commits;
         save.head = Some(snapshot.head);
         staged = snapshot.large_staged;
     } else if let Some(admin) = layout::admin(site)? {
         pin_commits(site, &admin, findings, rescue, &mut save)?;
         archive::pack_folder(&admin, |_| false, &draft.join("git-directory.tar"))?;
     }
-    archive::pack(walker, findings, |path| staged.contains_key(path), &draft.join(ARCHIVE))?;
+    archive::pack(walker, findings, |path| staged.contains_key(path), draft)?;
     save.bytes = store::size_of_files(draft) + staged.values().sum::<u64>();
     Ok(save)
 }
@@ -200,6 +199,7 @@ fn pin_commits(
     };
     for tip in findings.commits.iter().flat_map(|lost| &lost.tips) {
         save.commits_in.push(pin(tip)?);
+        save.stray_commits.push(tip.clone());
     }
     let git = Git::refs(admin);
     if rescue.manifest.head().is_none()

@@ -24,8 +24,8 @@ const LARGE_BYTES: u64 = 1 << 20;
 /// What [`save`] has made.
 pub struct Snapshot {
     pub head: Head,
-    /// It holds lost commits that the state of a restored worktree does not lead to.
-    pub has_stray_commits: bool,
+    /// The lost commits that the state of a restored worktree does not lead to.
+    pub stray_commits: Vec<String>,
     /// The large files, with their sizes, that a checkout of the index gives back exactly.
     pub large_staged: BTreeMap<PathBuf, u64>,
 }
@@ -107,7 +107,7 @@ pub fn save(
     let saved = commit(&tree, &[&head, &staged], &message)?;
     git.run(["update-ref", reference, &saved])?;
     Ok(Snapshot {
-        has_stray_commits: !strays.is_empty(),
+        stray_commits: strays.into_iter().cloned().collect(),
         large_staged,
         head: Head {
             commit: head,
