@@ -1,6 +1,7 @@
 //! The DevTools protocol on Chromium's pipe: JSON messages, each ended by a NUL.
 //!
-//! The commands and their results are chromiumoxide's. Its own transport needs a TCP port.
+//! Commands and results are plain JSON. A page needs a score of them, and the generated types of the
+//! whole protocol take minutes to compile.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -8,9 +9,9 @@ use std::io;
 use std::rc::Rc;
 
 use berth_shared::{Code, Error, Result};
-use chromiumoxide_types::{CallId, Command, MethodCall};
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::net::unix::OwnedReadHalf;
@@ -21,6 +22,7 @@ const MESSAGE_BYTES: usize = 24 << 20;
 /// Commands on their way to the pipe, which Chromium reads on a thread of its own.
 const QUEUED_COMMANDS: usize = 64;
 
+type CallId = usize;
 type Waiting = Rc<RefCell<HashMap<CallId, oneshot::Sender<Result<Box<RawValue>>>>>>;
 
 pub struct Cdp {
@@ -41,10 +43,15 @@ pub struct Wire {
 #[derive(Deserialize)]
 struct Message<'a> {
     id: Option<CallId>,
-    error: Option<chromiumoxide_types::Error>,
+    error: Option<Failure>,
     method: Option<&'a str>,
     #[serde(borrow, alias = "params")]
     result: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct Failure {
+    message: String,
 }
 
 impl Cdp {
@@ -63,34 +70,30 @@ impl Cdp {
     }
 
     /// Calls the browser, or with a session one of its pages.
-    pub async fn call<C: Command>(&self, session: Option<&str>, command: C) -> Result<C::Response> {
-        let (id, message) = self.encode(session, &command);
+    pub async fn call(&self, session: Option<&str>, method: &str, params: Value) -> Result<Value> {
+        let (id, message) = self.encode(session, method, params);
         let (reply, answer) = oneshot::channel();
         self.waiting.borrow_mut().retain(|_, reply| !reply.is_closed());
         self.waiting.borrow_mut().insert(id, reply);
         self.commands.send(message).await.map_err(Error::internal)?;
         let result = answer.await.map_err(Error::internal)??;
-        serde_json::from_str(result.get()).map_err(|cause| {
-            Error::internal(format!("cannot read the reply to {}: {cause}", command.identifier()))
-        })
+        serde_json::from_str(result.get())
+            .map_err(|cause| Error::internal(format!("cannot read the reply to {method}: {cause}")))
     }
 
     /// Sends a command whose result does not matter.
-    pub fn post(&self, session: Option<&str>, command: impl Command) {
-        let _ = self.commands.try_send(self.encode(session, &command).1);
+    pub fn post(&self, session: Option<&str>, method: &str, params: Value) {
+        let _ = self.commands.try_send(self.encode(session, method, params).1);
     }
 
-    fn encode(&self, session: Option<&str>, command: &impl Command) -> (CallId, Vec<u8>) {
+    fn encode(&self, session: Option<&str>, method: &str, params: Value) -> (CallId, Vec<u8>) {
         self.last_id.update(|id| id + 1);
-        let call = MethodCall {
-            id: CallId::new(self.last_id.get()),
-            method: command.identifier(),
-            session_id: session.map(str::to_owned),
-            params: serde_json::to_value(command).expect("commands serialise"),
-        };
-        let mut message = serde_json::to_vec(&call).expect("commands serialise");
-        message.push(0);
-        (call.id, message)
+        let id = self.last_id.get();
+        let mut call = json!({ "id": id, "method": method, "params": params });
+        if let Some(session) = session {
+            call["sessionId"] = session.into();
+        }
+        (id, format!("{call}\0").into_bytes())
     }
 }
 
@@ -148,6 +151,11 @@ impl Wire {
     }
 }
 
+/// A string of a result or an event; empty if it is absent.
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
 /// Replaces escaped halves of surrogate pairs in JSON. JavaScript's strings may hold one, as after
 /// a `slice` through an emoji, and Rust's may not.
 pub fn well_formed(json: &str) -> String {
@@ -169,7 +177,6 @@ pub fn well_formed(json: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use chromiumoxide_cdp::cdp::js_protocol::runtime::EnableParams;
     use proptest::prelude::*;
 
     use super::*;
@@ -184,8 +191,8 @@ mod tests {
                 format!("{{\"id\":1,\"result\":\"{long}\"}}\0{{\"id\":2,\"result\":{{}}}}\0");
             let (first, second, (), ()) = tokio::join!(
                 biased;
-                cdp.call(None, EnableParams {}),
-                cdp.call(None, EnableParams {}),
+                cdp.call(None, "Runtime.enable", json!({})),
+                cdp.call(None, "Runtime.enable", json!({})),
                 wire.run(|method, _| panic!("{method} is no event")),
                 async move { browser.write_all(replies.as_bytes()).await.unwrap() },
             );

@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
+use super::cdp::text;
+
 /// More would only keep the answers to calls waiting behind them.
 const MESSAGES_PER_SECOND: u32 = 500;
 /// Enough for a stack trace.
@@ -56,10 +58,6 @@ impl Console {
         }
         self.messages <= MESSAGES_PER_SECOND
     }
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 /// One argument, roughly as a browser's console shows it.

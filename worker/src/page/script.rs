@@ -1,13 +1,10 @@
 //! Runs JavaScript in the page, and brings its value back as JSON.
 
 use berth_shared::methods::PageDocument;
-use berth_shared::{Code, Error, Result, limits, rpc};
-use chromiumoxide_cdp::cdp::js_protocol::runtime::{
-    CallFunctionOnParams, EvaluateParams, ExceptionDetails, ReleaseObjectParams, RemoteObject,
-};
-use serde_json::Value;
+use berth_shared::{Code, Error, Result, limits};
+use serde_json::{Value, json};
 
-use super::cdp::well_formed;
+use super::cdp::{text, well_formed};
 use super::tab::Tab;
 
 /// Enough of an exception for its message and the top of its stack.
@@ -32,46 +29,30 @@ const TO_JSON: &str = "async function () {
         : value) ?? 'null';
 }";
 
+/// The address, title and state of the document that is shown.
 pub async fn describe(tab: &Tab) -> Result<PageDocument> {
-    let look = EvaluateParams {
-        return_by_value: Some(true),
-        silent: Some(true),
-        ..EvaluateParams::new(DESCRIBE)
-    };
-    let value = tab.call(look).await?.result.value.unwrap_or_default();
+    let look = json!({ "expression": DESCRIBE, "returnByValue": true, "silent": true });
+    let value = tab.call("Runtime.evaluate", look).await?["result"]["value"].take();
     let mut document: PageDocument = serde_json::from_value(value).map_err(Error::internal)?;
     document.url.truncate(document.url.floor_char_boundary(limits::PATH_BYTES));
     document.title.truncate(document.title.floor_char_boundary(limits::LABEL_BYTES));
     Ok(document)
 }
 
+/// Runs a script, and returns its value as JSON.
 pub async fn evaluate(tab: &Tab, expression: String) -> Result<String> {
     // The console's mode allows `await` at the top, and the same `let` in two calls.
-    let script = EvaluateParams {
-        repl_mode: Some(true),
-        await_promise: Some(true),
-        user_gesture: Some(true),
-        ..EvaluateParams::new(expression)
-    };
-    let ran = tab.call(script).await.map_err(interrupted)?;
-    let result = checked(tab, ran.result, ran.exception_details)?;
-    let json = match result.object_id {
+    let script = json!({ "expression": expression, "replMode": true, "awaitPromise": true, "userGesture": true });
+    let result = result_of(tab, tab.call("Runtime.evaluate", script).await)?;
+    let json = match result.get("objectId") {
         // NaN, the infinities and big integers have only a spelling.
-        None => match result.unserializable_value {
-            Some(spelling) => rpc::to_json(&spelling),
-            None => result.value.unwrap_or_default().to_string(),
-        },
+        None => result.get("unserializableValue").unwrap_or(&result["value"]).to_string(),
         Some(object) => {
-            let convert = CallFunctionOnParams {
-                object_id: Some(object.clone()),
-                await_promise: Some(true),
-                ..CallFunctionOnParams::new(TO_JSON)
-            };
-            let converted = tab.call(convert).await;
-            tab.post(ReleaseObjectParams::new(object));
-            let converted = converted.map_err(interrupted)?;
-            let text = checked(tab, converted.result, converted.exception_details)?.value;
-            well_formed(text.as_ref().and_then(Value::as_str).unwrap_or("null"))
+            let convert =
+                json!({ "functionDeclaration": TO_JSON, "objectId": object, "awaitPromise": true });
+            let converted = tab.call("Runtime.callFunctionOn", convert).await;
+            release(tab, &result);
+            well_formed(result_of(tab, converted)?["value"].as_str().unwrap_or("null"))
         }
     };
     if json.len() > limits::EVALUATED_BYTES {
@@ -82,16 +63,25 @@ pub async fn evaluate(tab: &Tab, expression: String) -> Result<String> {
     Ok(json)
 }
 
-fn checked(
-    tab: &Tab,
-    result: RemoteObject,
-    exception: Option<ExceptionDetails>,
-) -> Result<RemoteObject> {
-    let Some(details) = exception else { return Ok(result) };
-    let thrown = details.exception.unwrap_or(result);
-    thrown.object_id.into_iter().for_each(|object| tab.post(ReleaseObjectParams::new(object)));
-    let text = thrown.description.or(thrown.value.map(|value| value.to_string()));
-    let text: String = text.unwrap_or(details.text).chars().take(EXCEPTION_CHARS).collect();
+/// Lets the page collect an object that a command has returned.
+fn release(tab: &Tab, object: &Value) {
+    if let Some(id) = object.get("objectId") {
+        tab.post("Runtime.releaseObject", json!({ "objectId": id }));
+    }
+}
+
+/// The object that a script returned, or what it threw as an error.
+fn result_of(tab: &Tab, reply: Result<Value>) -> Result<Value> {
+    let mut reply = reply.map_err(interrupted)?;
+    let Some(details) = reply.get("exceptionDetails") else { return Ok(reply["result"].take()) };
+    let thrown = details.get("exception").unwrap_or(&reply["result"]);
+    release(tab, thrown);
+    let described = match (thrown["description"].as_str(), &thrown["value"]) {
+        (Some(description), _) => description.to_owned(),
+        (None, Value::Null) => text(&details["text"]).to_owned(),
+        (None, value) => value.to_string(),
+    };
+    let text: String = described.chars().take(EXCEPTION_CHARS).collect();
     let message = format!("the script threw {}", text.lines().next().unwrap_or_default());
     Err(Error::new(Code::ScriptFailed, message).with("stack", text))
 }

@@ -8,17 +8,11 @@ use berth_shared::ipc::page::{Call, Launch};
 use berth_shared::methods::{PageCause, PageDocument, Screenshot};
 use berth_shared::time::Span;
 use berth_shared::{Code, Error, Result, limits, rpc};
-use chromiumoxide_cdp::cdp::browser_protocol::browser::{
-    SetDownloadBehaviorBehavior, SetDownloadBehaviorParams,
-};
-use chromiumoxide_cdp::cdp::browser_protocol::{emulation, inspector, log, page, target};
-use chromiumoxide_cdp::cdp::js_protocol::runtime;
-use chromiumoxide_types::Command;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::{Mutex, watch};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::cdp::Cdp;
+use super::cdp::{Cdp, text};
 use super::console::Console;
 use super::script;
 
@@ -28,7 +22,7 @@ const LOAD_POLL: Duration = Duration::from_millis(50);
 pub struct Tab {
     cdp: Cdp,
     /// Also the id of its main frame.
-    target: target::TargetId,
+    target: String,
     session: String,
     size: (u32, u32),
     console: RefCell<Console>,
@@ -42,39 +36,39 @@ pub struct Tab {
 
 impl Tab {
     pub async fn open(cdp: Cdp, launch: &Launch) -> Result<Self> {
-        let direct = target::CreateBrowserContextParams::builder().proxy_server("direct://");
-        let context = Some(cdp.call(None, direct.build()).await?.browser_context_id);
-        let no_downloads = SetDownloadBehaviorParams {
-            browser_context_id: context.clone(),
-            ..SetDownloadBehaviorParams::new(SetDownloadBehaviorBehavior::Deny)
-        };
-        cdp.call(None, no_downloads).await?;
-        let blank =
-            target::CreateTargetParams { browser_context_id: context, ..Default::default() };
-        let target = cdp.call(None, blank).await?.target_id;
-        let attach =
-            target::AttachToTargetParams { target_id: target.clone(), flatten: Some(true) };
-        let session = cdp.call(None, attach).await?.session_id.into();
-        cdp.call(None, target::SetDiscoverTargetsParams::new(true)).await?;
+        let direct = json!({ "proxyServer": "direct://" });
+        let context =
+            cdp.call(None, "Target.createBrowserContext", direct).await?["browserContextId"].take();
+        let no_downloads = json!({ "behavior": "deny", "browserContextId": context });
+        cdp.call(None, "Browser.setDownloadBehavior", no_downloads).await?;
+        let blank = json!({ "url": "about:blank", "browserContextId": context });
+        let target =
+            text(&cdp.call(None, "Target.createTarget", blank).await?["targetId"]).to_owned();
+        let attach = json!({ "targetId": target, "flatten": true });
+        let session =
+            text(&cdp.call(None, "Target.attachToTarget", attach).await?["sessionId"]).to_owned();
+        cdp.call(None, "Target.setDiscoverTargets", json!({ "discover": true })).await?;
 
         let (console, navigating, loading, drawing, ended) = Default::default();
         let size = (launch.width, launch.height);
         let tab = Self { cdp, target, session, size, console, navigating, loading, drawing, ended };
-        tab.call(emulation::SetDeviceMetricsOverrideParams::new(size.0, size.1, 1.0, false))
-            .await?;
-        tab.call(inspector::EnableParams {}).await?;
-        tab.call(page::EnableParams::default()).await?;
-        tab.call(runtime::EnableParams {}).await?;
-        tab.call(log::EnableParams {}).await?;
+        let metrics =
+            json!({ "width": size.0, "height": size.1, "deviceScaleFactor": 1, "mobile": false });
+        tab.call("Emulation.setDeviceMetricsOverride", metrics).await?;
+        for domain in ["Inspector", "Page", "Runtime", "Log"] {
+            tab.call(&format!("{domain}.enable"), json!({})).await?;
+        }
         Ok(tab)
     }
 
-    pub async fn call<C: Command>(&self, command: C) -> Result<C::Response> {
-        self.cdp.call(Some(&self.session), command).await
+    /// Sends a DevTools command to the page, and awaits its result.
+    pub async fn call(&self, method: &str, params: Value) -> Result<Value> {
+        self.cdp.call(Some(&self.session), method, params).await
     }
 
-    pub fn post(&self, command: impl Command) {
-        self.cdp.post(Some(&self.session), command);
+    /// Sends a DevTools command whose result does not matter.
+    pub fn post(&self, method: &str, params: Value) {
+        self.cdp.post(Some(&self.session), method, params);
     }
 
     /// Whether a new document is awaited. Until it comes, Chromium holds back commands to the page.
@@ -112,12 +106,16 @@ impl Tab {
     /// A document that has come, but not finished loading by the deadline, is no failure.
     async fn load(&self, url: &str, deadline: Instant) -> Result<Option<PageDocument>> {
         let Ok(_turn) = timeout_at(deadline, self.loading.lock()).await else { return Ok(None) };
-        let Ok(started) = timeout_at(deadline, self.call(page::NavigateParams::new(url))).await
+        let Ok(started) =
+            timeout_at(deadline, self.call("Page.navigate", json!({ "url": url }))).await
         else {
-            self.post(page::StopLoadingParams {});
+            self.post("Page.stopLoading", json!({}));
             return Ok(None);
         };
-        if let Some(why) = started.map_or_else(|error| Some(error.message), |it| it.error_text) {
+        if let Some(why) = started.map_or_else(
+            |error| Some(error.message),
+            |it| it["errorText"].as_str().map(str::to_owned),
+        ) {
             let error =
                 Error::new(Code::NavigationFailed, format!("cannot load {}: {why}", quote(url)));
             return Err(match why.as_str() {
@@ -139,29 +137,32 @@ impl Tab {
 
     async fn screenshot(&self, full_page: bool) -> Result<Screenshot> {
         let _turn = self.drawing.lock().await;
-        let (mut capture, mut whole) = (page::CaptureScreenshotParams::default(), self.size);
+        let mut whole = self.size;
         if full_page {
-            let content = self.call(page::GetLayoutMetricsParams {}).await?.css_content_size;
-            whole = (content.width.ceil() as u32, content.height.ceil() as u32);
+            let metrics = self.call("Page.getLayoutMetrics", json!({})).await?;
+            let pixels =
+                |side| metrics["cssContentSize"][side].as_f64().unwrap_or_default().ceil() as u32;
+            whole = (pixels("width"), pixels("height"));
         }
         let width = whole.0.clamp(1, *limits::PAGE_PIXELS.end());
         let height = whole.1.clamp(1, limits::SCREENSHOT_HEIGHT);
-        if full_page {
-            let (width, height) = (width.into(), height.into());
-            capture.clip = Some(page::Viewport { x: 0.0, y: 0.0, width, height, scale: 1.0 });
-            capture.capture_beyond_viewport = Some(true);
-        }
-        let data = self.call(capture).await?.data.into();
+        let clip = json!({ "x": 0, "y": 0, "width": width, "height": height, "scale": 1 });
+        let capture = if full_page {
+            json!({ "clip": clip, "captureBeyondViewport": true })
+        } else {
+            json!({})
+        };
+        let data = text(&self.call("Page.captureScreenshot", capture).await?["data"]).to_owned();
         Ok(Screenshot { data, width, height, cropped: (width, height) != whole })
     }
 
-    /// Fields are picked by name, since a later Chromium's events may hold values that no type has.
+    /// Follows navigation and crashes, dismisses dialogs and popups, and prints the console.
     pub fn handle_event(&self, method: &str, params: &str) {
         let field = |pointer: &str| {
             let params = serde_json::from_str::<Value>(params).unwrap_or_default();
             params.pointer(pointer).and_then(Value::as_str).unwrap_or_default().to_owned()
         };
-        let is_ours = |pointer: &str| field(pointer) == *self.target.inner();
+        let is_ours = |pointer: &str| field(pointer) == self.target;
         let end = |cause| _ = self.ended.send_replace(Some(cause));
         match method {
             "Inspector.targetCrashed" => end(PageCause::Crashed),
@@ -177,14 +178,21 @@ impl Tab {
             "Page.javascriptDialogOpening" => {
                 let kind = field("/type");
                 self.console.borrow_mut().print(&kind, &field("/message"));
-                self.post(page::HandleJavaScriptDialogParams::new(kind == "beforeunload"));
+                self.post(
+                    "Page.handleJavaScriptDialog",
+                    json!({ "accept": kind == "beforeunload" }),
+                );
             }
             // A popup would be a page that no one counts or watches.
             "Target.targetCreated"
                 if field("/targetInfo/type") == "page" && !is_ours("/targetInfo/targetId") =>
             {
                 self.console.borrow_mut().print("popup", "closed");
-                self.cdp.post(None, target::CloseTargetParams::new(field("/targetInfo/targetId")));
+                self.cdp.post(
+                    None,
+                    "Target.closeTarget",
+                    json!({ "targetId": field("/targetInfo/targetId") }),
+                );
             }
             _ => self.console.borrow_mut().handle_event(method, params),
         }
