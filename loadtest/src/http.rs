@@ -3,7 +3,9 @@
 use std::net::SocketAddr;
 
 use anyhow::{Context, Result};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use http_body_util::BodyExt;
+use hyper_util::rt::TokioIo;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
 use crate::wait::patiently;
@@ -29,36 +31,45 @@ impl Response {
     pub fn json<T: serde::de::DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_slice(&self.body).with_context(|| format!("cannot read {:?}", self.text()))
     }
-
-    pub fn parse(bytes: &[u8]) -> Option<Self> {
-        let end = bytes.windows(4).position(|window| window == b"\r\n\r\n")?;
-        let mut lines = std::str::from_utf8(&bytes[..end]).ok()?.lines();
-        let status = lines.next()?.split(' ').nth(1)?.parse().ok()?;
-        let headers = lines
-            .filter_map(|line| line.split_once(':'))
-            .map(|(name, value)| (name.to_ascii_lowercase(), value.trim().to_owned()))
-            .collect();
-        Some(Self { status, headers, body: bytes[end + 4..].to_vec() })
-    }
 }
 
-/// `path` goes out as it is written. `Host` is the address unless `headers` has one.
+/// `Host` is the address unless `headers` has one.
 pub async fn get(address: SocketAddr, path: &str, headers: &[(&str, &str)]) -> Result<Response> {
-    // HTTP/1.0 rules out chunks, so the body is simply all that comes before the close.
-    let mut request = format!("GET {path} HTTP/1.0\r\n");
-    if !headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("host")) {
-        request += &format!("Host: {address}\r\n");
-    }
-    request.extend(headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")));
-    request += "\r\n";
-    let mut reply = Vec::new();
+    let host = address.to_string();
+    let has_host = headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("host"));
+    let headers: Vec<_> =
+        headers.iter().copied().chain((!has_host).then_some(("host", &*host))).collect();
+    let stream = patiently("a connection", TcpStream::connect(address)).await??;
+    get_over(stream, path, &headers).await
+}
+
+/// As [`get`], on a connection that is open, and with exactly these headers.
+pub async fn get_over(
+    stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+    path: &str,
+    headers: &[(&str, &str)],
+) -> Result<Response> {
+    let start = hyper::Request::get(path).header("connection", "close");
+    let request =
+        headers.iter().fold(start, |request, (name, value)| request.header(*name, *value));
     let exchange = async {
-        let mut stream = TcpStream::connect(address).await?;
-        stream.write_all(request.as_bytes()).await?;
-        stream.read_to_end(&mut reply).await
+        let (mut sender, connection) =
+            hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
+        tokio::spawn(connection);
+        let (head, body) = sender.send_request(request.body(String::new())?).await?.into_parts();
+        let text = |value: &hyper::header::HeaderValue| {
+            String::from_utf8_lossy(value.as_bytes()).into_owned()
+        };
+        anyhow::Ok(Response {
+            status: head.status.as_u16(),
+            headers: head
+                .headers
+                .iter()
+                .map(|(name, value)| (name.to_string(), text(value)))
+                .collect(),
+            body: body.collect().await?.to_bytes().into(),
+        })
     };
     let what = format!("GET {path}");
-    patiently(&what, exchange).await?.with_context(|| format!("{what} failed"))?;
-    Response::parse(&reply)
-        .with_context(|| format!("{what} gave no HTTP: {:?}", String::from_utf8_lossy(&reply)))
+    patiently(&what, exchange).await?.with_context(|| format!("{what} failed"))
 }

@@ -21,6 +21,7 @@ pub mod rpc;
 pub mod stats;
 pub mod status;
 pub mod terminal;
+pub mod text;
 pub mod time;
 pub mod token;
 pub mod workspace;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use berth_shared::error::quote;
-use berth_shared::{Code, Error, Result};
+use berth_shared::{Code, Error, Result, text};
 use toml::de::DeTable;
 
 /// Far more than any settings need, and an end to reading a device that was named by mistake.
@@ -36,8 +36,7 @@ impl Document {
             }
             Err(cause) => return Err(unreadable(&cause)),
         }
-        let text = decode(&bytes).map_err(|why| unreadable(&why).hint("save it as UTF-8"))?;
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        let text = text::decode(&bytes).map_err(|why| unreadable(&why))?;
         Ok(Some(Self { path: path.to_owned(), text }))
     }
 
@@ -89,22 +88,4 @@ impl Document {
     fn line(&self, span: &Range<usize>) -> usize {
         1 + self.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count()
     }
-}
-
-/// UTF-8, or the UTF-16 that Windows tools write. A file starts with ASCII, so a zero byte gives
-/// away UTF-16 that has no byte order mark.
-fn decode(bytes: &[u8]) -> Result<String, String> {
-    let unit = match bytes {
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => u16::from_be_bytes,
-        _ => {
-            return str::from_utf8(bytes).map(str::to_owned).map_err(|cause| {
-                let line = bytes[..cause.valid_up_to()].split(|&byte| byte == b'\n').count();
-                format!("line {line} is not UTF-8")
-            });
-        }
-    };
-    let (pairs, odd) = bytes.as_chunks();
-    let text = String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>());
-    text.ok().filter(|_| odd.is_empty()).ok_or_else(|| "it is damaged UTF-16".to_owned())
 }

@@ -1,68 +1,110 @@
 //! Sends the request of a webhook, and tells one that was never sent from one that got no answer.
 
-use std::io::{self, Read, Write};
-use std::net::{TcpStream, ToSocketAddrs};
+use std::net::IpAddr;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::time::Duration;
 
 use berth_shared::ipc::disk::{Post, Posted};
 use berth_shared::{Code, Error, RELEASE, Result, ipc};
-use http::{HeaderValue, Uri};
+use http::{Request, Uri, header};
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
+use hyper_util::rt::TokioIo;
 use rustls::pki_types::ServerName;
-use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
+use rustls::{ClientConfig, RootCertStore};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+use tokio_rustls::TlsConnector;
+use tower::{BoxError, ServiceExt};
 
-/// For each address, and for each read and write.
-const PATIENCE: Duration = Duration::from_secs(10);
-/// The head of the answer, of which only the status is used.
-const HEAD_BYTES: usize = 16 * 1024;
+/// For the connection, and again for the answer.
+const TIMEOUT: Duration = Duration::from_secs(10);
 
+/// Connects, waits for the gateway's word on `link`, and posts. An error means that nothing was sent.
 pub fn send(job: &Post, link: &UnixStream) -> Result<Posted> {
-    exchange(job, link).map_err(|cause| Error::new(Code::Unreachable, cause.to_string()))
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    runtime.map_err(Error::internal)?.block_on(exchange(job, link)).map_err(|cause| {
+        let causes =
+            std::iter::successors(Some(&*cause as &dyn std::error::Error), |it| it.source());
+        Error::new(
+            Code::Unreachable,
+            causes.map(ToString::to_string).collect::<Vec<_>>().join(": "),
+        )
+    })
 }
 
-fn exchange(job: &Post, link: &UnixStream) -> io::Result<Posted> {
-    let url: Uri = job.url.parse().map_err(io::Error::other)?;
-    let authority = url.authority().ok_or_else(|| io::Error::other("the URL has no host"))?;
-    let (host, secure) =
-        (authority.host().trim_matches(['[', ']']), url.scheme_str() != Some("http"));
+async fn exchange(job: &Post, link: &UnixStream) -> Result<Posted, BoxError> {
+    let url: Uri = job.url.parse()?;
+    let authority = url.authority().ok_or("the URL has no host")?;
+    let host = authority.host().trim_matches(['[', ']']);
+    let is_secure = url.scheme_str() != Some("http");
+    let is_local = host == "localhost" || host.parse().is_ok_and(|it: IpAddr| it.is_loopback());
+    let proxy = Matcher::from_env().intercept(&url).filter(|_| !is_local);
+
     let query = url.query().map(|query| format!("?{query}")).unwrap_or_default();
-    let mut request = format!(
-        "POST {}{query} HTTP/1.1\r\nHost: {authority}\r\nUser-Agent: berth/{RELEASE}\r\n\
-         Connection: close\r\nContent-Length: {}\r\n",
-        url.path(),
-        job.body.len()
-    );
+    let mut request = Request::post(format!("{}{query}", url.path()))
+        .header(header::HOST, authority.as_str())
+        .header(header::USER_AGENT, format!("berth/{RELEASE}"))
+        .header(header::CONNECTION, "close");
     for (name, value) in &job.headers {
-        HeaderValue::from_str(value).map_err(io::Error::other)?;
-        request += &format!("{name}: {value}\r\n");
+        request = request.header(name, value);
     }
-    request += &format!("\r\n{}", job.body);
+    if let Some(proxy) = proxy.as_ref().filter(|proxy| !is_secure && !is_socks(proxy)) {
+        request = request.uri(&url);
+        if let Some(login) = proxy.basic_auth() {
+            request = request.header(header::PROXY_AUTHORIZATION, login);
+        }
+    }
+    let request = request.body(job.body.clone())?;
 
-    let mut socket = connect(host, authority.port_u16().unwrap_or(if secure { 443 } else { 80 }))?;
-    if !secure {
-        return ask(socket, &request, link);
+    let socket = timeout(TIMEOUT, connect(&url, proxy)).await??;
+    if !is_secure {
+        return post(socket, request, link).await;
     }
-    let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
-    let mut session = ClientConnection::new(trust(job), name).map_err(io::Error::other)?;
-    while session.is_handshaking() {
-        session.complete_io(&mut socket)?;
-    }
-    ask(StreamOwned::new(session, socket), &request, link)
+    let handshake = tls(job).connect(ServerName::try_from(host.to_owned())?, socket);
+    post(timeout(TIMEOUT, handshake).await??, request, link).await
 }
 
-fn connect(host: &str, port: u16) -> io::Result<TcpStream> {
-    let mut outcome = Err(io::Error::other("the host has no address"));
-    for address in (host, port).to_socket_addrs()? {
-        outcome = outcome.or_else(|_| TcpStream::connect_timeout(&address, PATIENCE));
-    }
-    let socket = outcome?;
-    socket.set_read_timeout(Some(PATIENCE))?;
-    socket.set_write_timeout(Some(PATIENCE))?;
-    Ok(socket)
+fn is_socks(proxy: &Intercept) -> bool {
+    matches!(proxy.uri().scheme_str(), Some("socks5" | "socks5h"))
 }
 
-fn trust(job: &Post) -> Arc<ClientConfig> {
+/// A connection that leads to the receiver, or for plain HTTP to the proxy that passes the request on.
+async fn connect(url: &Uri, proxy: Option<Intercept>) -> Result<TcpStream, BoxError> {
+    let mut direct = HttpConnector::new();
+    direct.enforce_http(false);
+    let is_secure = url.scheme_str() != Some("http");
+    // The connectors for proxies do not know the default port of each scheme.
+    let port = url.port_u16().unwrap_or(if is_secure { 443 } else { 80 });
+    let receiver: Uri = format!("tcp://{}:{port}", url.host().unwrap_or_default()).parse()?;
+    let socket = match proxy {
+        None => direct.oneshot(receiver).await?,
+        Some(proxy) if is_socks(&proxy) => {
+            let mut socks = SocksV5::new(proxy.uri().clone(), direct);
+            if let Some((user, password)) = proxy.raw_auth() {
+                socks = socks.with_auth(user.to_owned(), password.to_owned());
+            }
+            socks.oneshot(receiver).await?
+        }
+        Some(proxy) if proxy.uri().scheme_str() != Some("http") => {
+            return Err("the proxy must be an http:// or a socks5:// one".into());
+        }
+        Some(proxy) if is_secure => {
+            let mut tunnel = Tunnel::new(proxy.uri().clone(), direct);
+            if let Some(login) = proxy.basic_auth() {
+                tunnel = tunnel.with_auth(login.clone());
+            }
+            tunnel.oneshot(receiver).await?
+        }
+        Some(proxy) => direct.oneshot(proxy.uri().clone()).await?,
+    };
+    Ok(socket.into_inner())
+}
+
+fn tls(job: &Post) -> TlsConnector {
     let found = match &job.roots {
         Some(file) => rustls_native_certs::load_certs_from_paths(Some(file), None),
         None => rustls_native_certs::load_native_certs(),
@@ -71,23 +113,23 @@ fn trust(job: &Post) -> Arc<ClientConfig> {
     roots.add_parsable_certificates(found.certs);
     #[allow(deprecated, reason = "it picks the provider that the workspace builds")]
     let config = ClientConfig::builder();
-    Arc::new(config.with_root_certificates(roots).with_no_client_auth())
+    Arc::new(config.with_root_certificates(roots).with_no_client_auth()).into()
 }
 
-fn ask(mut stream: impl Read + Write, request: &str, mut link: &UnixStream) -> io::Result<Posted> {
+async fn post(
+    stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+    request: Request<String>,
+    mut link: &UnixStream,
+) -> Result<Posted, BoxError> {
+    let mut http = hyper::client::conn::http1::Builder::new();
+    let (mut sender, connection) =
+        http.title_case_headers(true).handshake(TokioIo::new(stream)).await?;
+    tokio::spawn(connection);
     ipc::write_json(&mut link, &Result::<_>::Ok(Posted::Connected))?;
     ipc::read_json::<()>(&mut link)?;
-    stream.write_all(request.as_bytes())?;
-    stream.flush()?;
-    let (mut head, mut length) = (vec![0; HEAD_BYTES], 0);
-    while let Ok(more @ 1..) = stream.read(&mut head[length..]) {
-        length += more;
-        // With no room for headers the parse fails, but only after it has read the status.
-        let mut response = httparse::Response::new(&mut []);
-        let _ = response.parse(&head[..length]);
-        if let Some(status) = response.code {
-            return Ok(Posted::Answered(status));
-        }
+    match timeout(TIMEOUT, sender.try_send_request(request)).await {
+        Ok(Ok(response)) => Ok(Posted::Answered(response.status().as_u16())),
+        Ok(Err(unsent)) if unsent.message().is_some() => Err(unsent.into_error().into()),
+        _ => Ok(Posted::Unanswered),
     }
-    Ok(Posted::Unanswered)
 }

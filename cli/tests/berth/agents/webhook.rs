@@ -118,3 +118,57 @@ async fn the_end_of_an_agent_is_posted_as_json_to_a_receiver_whose_certificate_i
     );
     project.finish().await;
 }
+
+/// Answers a request for a tunnel, and returns the address that it named.
+async fn open_tunnel(client: &mut TcpStream, scheme: &str) -> String {
+    if scheme == "http" {
+        let mut head = String::new();
+        let mut reader = BufReader::new(&mut *client);
+        while reader.read_line(&mut head).await.unwrap() > 2 {}
+        assert!(head.contains("Basic dXNlcjpwYXNz"), "{head}");
+        client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await.unwrap();
+        return head.split(' ').nth(1).unwrap().to_owned();
+    }
+    client.read_exact(&mut [0; 3]).await.unwrap();
+    client.write_all(&[5, 0]).await.unwrap();
+    let mut start = [0; 5];
+    client.read_exact(&mut start).await.unwrap();
+    let mut name = vec![0; start[4].into()];
+    client.read_exact(&mut name).await.unwrap();
+    let port = client.read_u16().await.unwrap();
+    client.write_all(&[5, 0, 0, 1, 0, 0, 0, 0, 0, 0]).await.unwrap();
+    format!("{}:{port}", String::from_utf8(name).unwrap())
+}
+
+#[tokio::test]
+async fn a_proxy_carries_every_request_but_those_for_loopback() {
+    let ask = async |builder: Builder| {
+        let (server, client) = start_with(builder).await;
+        report(&client, &create(&client, &["cat"]).await.id, Doing::NeedsInput, "").await;
+        server
+    };
+    for (url, line) in [
+        (Some("http://hooks.invalid/topic?x=1"), "POST http://hooks.invalid/topic?x=1 HTTP/1.1"),
+        (None, "POST /topic?x=1 HTTP/1.1"),
+    ] {
+        let receiver = Receiver::start().await;
+        let builder = receiver.server().env("http_proxy", format!("http://{}", receiver.address()));
+        let server =
+            ask(url.into_iter().fold(builder, |it, url| it.env("BERTH_WEBHOOK_URL", url))).await;
+        assert_eq!(receiver.next().await.head.lines().next(), Some(line));
+        finish(server).await;
+    }
+    for (variable, scheme, login) in
+        [("https_proxy", "http", "user:pass@"), ("ALL_PROXY", "socks5h", "")]
+    {
+        let proxy = Receiver::start().await;
+        let builder = proxy.server().env("BERTH_WEBHOOK_URL", "https://hooks.invalid/topic");
+        let server =
+            ask(builder.env(variable, format!("{scheme}://{login}{}", proxy.address()))).await;
+        let mut client = patiently("a connection", proxy.0.accept()).await.unwrap().0;
+        assert_eq!(open_tunnel(&mut client, scheme).await, "hooks.invalid:443");
+        const TLS_HANDSHAKE: u8 = 22;
+        assert_eq!(client.read_u8().await.unwrap(), TLS_HANDSHAKE);
+        finish(server).await;
+    }
+}

@@ -5,10 +5,9 @@ use std::path::Path;
 use std::process::Stdio;
 use std::sync::Arc;
 
-use berth_loadtest::http::Response;
+use berth_loadtest::http::{self, Response};
 use berth_shared::ids::random;
 use tempfile::TempDir;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::process::{Child, Command};
 use tokio_rustls::TlsConnector;
@@ -112,13 +111,7 @@ impl Proxy {
     }
 
     pub async fn get(&self, path: &str) -> Response {
-        let mut stream = self.connect().await;
-        let request = format!("GET {path} HTTP/1.0\r\nHost: {}\r\n\r\n", self.host());
-        stream.write_all(request.as_bytes()).await.unwrap();
-        let mut reply = Vec::new();
-        // A close without TLS's own goodbye is an error, after all has been read.
-        let _ = patiently(path, stream.read_to_end(&mut reply)).await;
-        Response::parse(&reply).unwrap()
+        http::get_over(self.connect().await, path, &[("host", &self.host())]).await.unwrap()
     }
 
     /// Opens a WebSocket as a page of `origin` does.

@@ -77,31 +77,10 @@ pub fn read(main: &Path) -> Result<Option<Hooks>> {
 
 /// The hooks in the contents of the file `name`, or why they cannot be read.
 pub fn from_bytes(name: &str, bytes: &[u8]) -> Result<Option<Hooks>, String> {
-    parse(name, &decode(bytes)?)
-}
-
-/// Takes the text as editors save it: with a byte order mark, in UTF-16, with any line end.
-fn decode(bytes: &[u8]) -> Result<String, String> {
     if bytes.len() > limits::HOOK_FILE_BYTES {
         return Err(format!("it is longer than {} bytes", limits::HOOK_FILE_BYTES));
     }
-    let wide = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<_> = bytes.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16(&units).map_err(|_| "it is not valid UTF-16".to_owned())
-    };
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes)?,
-        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes)?,
-        _ => String::from_utf8(bytes.to_vec()).map_err(|cause| {
-            let line =
-                bytes[..cause.utf8_error().valid_up_to()].split(|byte| *byte == b'\n').count();
-            format!("line {line} is not UTF-8; save the file as UTF-8")
-        })?,
-    };
-    if text.contains('\0') {
-        return Err("it holds NUL bytes; save the file as UTF-8".to_owned());
-    }
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+    parse(name, &berth_shared::text::decode(bytes)?)
 }
 
 fn parse(source: &str, text: &str) -> Result<Option<Hooks>, String> {
