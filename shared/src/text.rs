@@ -10,5 +10,5 @@ pub fn decode(bytes: &[u8]) -> Result<String, String> {
         return Ok(text);
     };
     let line = text[..at].split('\n').count();
-    Err(format!("line {line} is not {} text; save the file as UTF-8", encoding.name()))
+    Err(format!("line {line} is not {} text", encoding.name()))
 }

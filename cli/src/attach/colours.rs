@@ -3,8 +3,11 @@
 //! The answers come mixed with the keys. The server takes programs' own queries out of the stream,
 //! so every such answer is to one of these. A terminal that does not know the query says nothing.
 
+use std::time::Duration;
+
 use berth_screen::parse_color;
 use berth_shared::frame::Theme;
+use tokio::time::Instant;
 
 /// OSC 10, 11 and 12: the foreground, the background and the cursor.
 pub const QUERY: &str = "\x1b]10;?\x1b\\\x1b]11;?\x1b\\\x1b]12;?\x1b\\";
@@ -12,9 +15,16 @@ pub const QUERY: &str = "\x1b]10;?\x1b\\\x1b]11;?\x1b\\\x1b]12;?\x1b\\";
 const OPENING: &[u8] = b"\x1b]1";
 /// More than any answer takes.
 const ANSWER_BYTES: usize = 48;
+/// For this long after the query, even a lone Escape may be the start of an answer.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(2);
+/// What begins like an answer, and does not go on within this time, is keys after all.
+const HOLD_TIMEOUT: Duration = Duration::from_millis(500);
 
-#[derive(Default)]
+/// Parts the answers to [`QUERY`] from the keys.
 pub struct Colours {
+    asked_at: Instant,
+    /// When the terminal last sent something.
+    read_at: Instant,
     /// In the order of [`QUERY`].
     answers: [Option<[u8; 3]>; 3],
     /// The start of an answer whose end has not come yet.
@@ -22,6 +32,22 @@ pub struct Colours {
 }
 
 impl Colours {
+    /// For a query that is sent now.
+    pub fn new() -> Self {
+        let now = Instant::now();
+        Self { asked_at: now, read_at: now, answers: Default::default(), held: Vec::new() }
+    }
+
+    /// Waits until what is held back has turned out to be keys, and returns it. Safe to cancel.
+    pub async fn overdue_keys(&mut self) -> Vec<u8> {
+        if self.held.is_empty() {
+            std::future::pending::<()>().await;
+        }
+        tokio::time::sleep_until(self.read_at + HOLD_TIMEOUT).await;
+        std::mem::take(&mut self.held)
+    }
+
+    /// The terminal's colours, once it has told them.
     pub fn theme(&self) -> Option<Theme> {
         let [foreground, background, cursor] = self.answers;
         let (foreground, background) = foreground.zip(background)?;
@@ -33,8 +59,11 @@ impl Colours {
         let input = [&std::mem::take(&mut self.held), input].concat();
         let mut keys = Vec::with_capacity(input.len());
         let mut rest = input.as_slice();
+        self.read_at = Instant::now();
+        let is_expected = self.read_at < self.asked_at + ANSWER_TIMEOUT;
         while let Some(&first) = rest.first() {
-            if rest.starts_with(OPENING) && self.answers.contains(&None) {
+            let may_begin = rest.starts_with(OPENING) || (is_expected && OPENING.starts_with(rest));
+            if may_begin && self.answers.contains(&None) {
                 match answer_at(rest) {
                     Some((text, length)) if self.record(text).is_some() => {
                         rest = &rest[length..];
@@ -81,8 +110,8 @@ mod tests {
     #[test]
     fn answers_are_taken_out_of_the_keys_even_when_a_read_ends_inside_one() {
         let input = b"a\x1b]10;rgb:10/20/30\x07b\x1b]11;rgba:ffff/ffff/dddd/ffff\x1b\\\x1b]c";
-        for cut in (4..=19).chain(23..=input.len()) {
-            let mut colours = Colours::default();
+        for cut in 0..=input.len() {
+            let mut colours = Colours::new();
             let keys = [colours.extract(&input[..cut]), colours.extract(&input[cut..])].concat();
             assert_eq!(keys, b"ab\x1b]c", "cut at {cut}");
             let theme = colours.theme().unwrap();
@@ -90,9 +119,16 @@ mod tests {
         }
     }
 
+    #[tokio::test]
+    async fn keys_that_are_held_back_come_after_a_pause() {
+        let mut colours = Colours::new();
+        assert_eq!(colours.extract(b"\x1b]1abc\x03"), b"");
+        assert_eq!(colours.overdue_keys().await, b"\x1b]1abc\x03");
+    }
+
     #[test]
     fn text_that_only_begins_like_an_answer_is_passed_on() {
-        let mut colours = Colours::default();
+        let mut colours = Colours::new();
         let keys = [colours.extract(b"\x1b]1"), colours.extract(b"23\r\x1b]1337;x\x07")].concat();
         assert_eq!(keys, b"\x1b]123\r\x1b]1337;x\x07");
     }

@@ -68,7 +68,7 @@ impl Session {
             resizes: tty::listen(Signal::WINCH)?,
             tty: Tty::take_over(greeting)?,
             scanner: options.detach_key.scanner(),
-            colours: Colours::default(),
+            colours: Colours::new(),
             last_key: Instant::now(),
             input: Input::default(),
             client_id: ClientId::generate(),
@@ -255,19 +255,21 @@ impl Session {
                 None => return HUNG_UP,
             },
             keys = self.tty.typed.recv(), if self.input.has_room() => {
-                return keys.map_or(HUNG_UP, |keys| self.on_keys(&keys));
+                return keys.map_or(HUNG_UP, |keys| self.on_input(&keys));
             }
+            keys = self.colours.overdue_keys() => return self.on_keys(&keys),
         }
         Continue(())
     }
 
-    fn on_keys(&mut self, input: &[u8]) -> ControlFlow<Ending> {
+    fn on_input(&mut self, input: &[u8]) -> ControlFlow<Ending> {
         let theme = self.colours.theme();
         let keys = &self.colours.extract(input);
         self.view_due |= self.colours.theme() != theme;
-        if keys.is_empty() {
-            return Continue(());
-        }
+        if keys.is_empty() { Continue(()) } else { self.on_keys(keys) }
+    }
+
+    fn on_keys(&mut self, keys: &[u8]) -> ControlFlow<Ending> {
         if std::mem::replace(&mut self.last_key, Instant::now()).elapsed() > PASTE_GAP {
             self.scanner.pause();
         }

@@ -36,7 +36,7 @@ impl Document {
             }
             Err(cause) => return Err(unreadable(&cause)),
         }
-        let text = text::decode(&bytes).map_err(|why| unreadable(&why))?;
+        let text = text::decode(&bytes).map_err(|why| unreadable(&why).hint("save it as UTF-8"))?;
         Ok(Some(Self { path: path.to_owned(), text }))
     }
 

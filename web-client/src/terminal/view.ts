@@ -27,6 +27,8 @@ const COPY_AFTER_INPUT_MS = 10_000;
 
 /** Enter, Ctrl+C, Ctrl+D and Ctrl+U, each of which leaves a prompt empty. */
 const LINE_ENDS = [0x0d, 0x03, 0x04, 0x15];
+/** Ctrl+L, which leaves a prompt as it is. */
+const REDRAW = 0x0c;
 
 const searchAddon = new Lazy(() => import("@xterm/addon-search"));
 
@@ -283,7 +285,8 @@ export class View {
     if (intent !== "ambient") [this.inputAt, this.readingAt] = [performance.now(), 0];
     if (intent === "typed") {
       this.screen.typed();
-      this.hasOpenLine = !LINE_ENDS.includes(data.at(-1) ?? 0);
+      const last = data.at(-1) ?? 0;
+      if (last !== REDRAW) this.hasOpenLine = !LINE_ENDS.includes(last);
     }
     const look = this.look(
       leads || intent === "typed" ? this.sizing.take() : this.sizing.actual.peek(),

@@ -154,6 +154,7 @@ scenario("a job is named before it is ended, however new and wherever it runs", 
     ["sleep 1004 | cat", "cat", "sleep 1004"],
     ["exec sleep 1005", "sleep 1005"],
     ["sh -c 'read line'", "sh -c read line"],
+    ["( read line; echo )", "bash --norc --noprofile"],
     ["while :; do :; done", "bash --norc --noprofile"],
   ]) {
     const id = await newShell(page);

@@ -97,3 +97,21 @@ scenario("the rest of a composed line is not sent to the next terminal", async (
   await page.keyboard.press("Enter");
   await becomes(() => typed(world), "#\r");
 });
+
+scenario(
+  "a dialog gives the keyboard back to the terminal, if that had it beside the box",
+  async (world) => {
+    await world.server.run("reader", "echo ready; cat");
+    const page = await world.open();
+    await shows(page, /ready/);
+    await page.keyboard.press("Control+Shift+F");
+    await page.getByLabel("Find in the terminal").waitFor();
+    await page.locator(".xterm-screen").click();
+    await page.keyboard.press("Control+Shift+K");
+    await page.getByRole("dialog").waitFor();
+    await page.keyboard.press("Escape");
+    await page.getByRole("dialog").waitFor({ state: "detached" });
+    await page.keyboard.type("typed");
+    await shows(page, /typed/);
+  },
+);

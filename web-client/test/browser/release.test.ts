@@ -23,7 +23,7 @@ scenario("a release names the other terminals that it closes", async (world) => 
   await shows(page, /ready/, lead.id);
   await choose(page, "Release agent");
   const named = page.getByRole("list", { name: "Terminals that are closed" }).locator("li");
-  await page.getByText("also closes its 1 other terminal").waitFor();
+  await page.getByText("also closes its other terminals").waitFor();
   assert.match((await named.allTextContents()).join("\n"), /^dev server[^\n]*$/);
   await page.getByLabel("Also release the 1 agent").check();
   await named.getByText("test watcher").waitFor();

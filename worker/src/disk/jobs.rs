@@ -6,7 +6,7 @@ use std::time::Duration;
 use berth_shared::ipc::disk::FindJobs;
 use berth_shared::methods::RunningJob;
 use berth_shared::process::{self, Verdict};
-use procfs::process::Process;
+use procfs::process::{Process, StatFlags};
 
 use crate::tree;
 
@@ -72,7 +72,10 @@ fn look(worker_pid: u32) -> Look {
         let words = words.ok().filter(|words| !words.is_empty()).unwrap_or(vec![stat.comm.clone()]);
         let command = words.join(" ").chars().take(MAX_COMMAND_CHARS).collect();
         let job = RunningJob { pid: member.pid, command };
-        if is_interactive_shell(&words) {
+        // A subshell has its parent's command line. In the foreground it is a job, and no prompt's helper.
+        let is_subshell_job =
+            stat.pgrp == stat.tpgid && stat.flags & StatFlags::PF_FORKNOEXEC.bits() != 0;
+        if is_interactive_shell(&words) && !is_subshell_job {
             found.busy_shells.extend((stat.state != 'S').then_some(job));
             continue;
         }

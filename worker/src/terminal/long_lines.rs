@@ -7,6 +7,8 @@
 
 /// A little under the kernel's limit, to leave room for control bytes before the next ordinary one.
 const HANDOVER_BYTES: usize = 4080;
+/// What leaves the kernel with no unfinished line: Enter, Ctrl+C, Ctrl+D, Ctrl+U, Ctrl+Z and Ctrl+\.
+const LINE_ENDS: &[u8] = b"\n\r\x03\x04\x15\x1a\x1c";
 
 #[derive(Debug, Default)]
 pub struct LongLines {
@@ -26,7 +28,7 @@ impl LongLines {
     ) -> usize {
         let mut rest = bytes;
         while let Some(&next) = rest.first() {
-            if self.unfinished >= HANDOVER_BYTES && !next.is_ascii_control() {
+            if self.unfinished >= HANDOVER_BYTES && (next == b'\t' || !next.is_ascii_control()) {
                 let Some(eof) = eof_character() else {
                     self.unfinished = 0;
                     continue;
@@ -41,7 +43,7 @@ impl LongLines {
             }
             let room = HANDOVER_BYTES.saturating_sub(self.unfinished).clamp(1, rest.len());
             let (taken, left) = rest.split_at(write(&rest[..room]));
-            let after_break = taken.iter().rev().position(|byte| matches!(byte, b'\n' | b'\r'));
+            let after_break = taken.iter().rev().position(|byte| LINE_ENDS.contains(byte));
             self.unfinished = after_break.unwrap_or(self.unfinished + taken.len());
             rest = left;
             if taken.len() < room {
@@ -59,6 +61,24 @@ mod tests {
     use super::*;
 
     const EOF: u8 = 4;
+
+    #[test]
+    fn a_line_that_was_discarded_does_not_count_and_tabs_do() {
+        let handovers = |typed: String| {
+            let mut count = 0;
+            LongLines::default().write(
+                typed.as_bytes(),
+                || Some(EOF),
+                |bytes| {
+                    count += usize::from(bytes.contains(&EOF));
+                    bytes.len()
+                },
+            );
+            count
+        };
+        assert_eq!(handovers(format!("{}\x03a short line", "a".repeat(4075))), 0);
+        assert_eq!(handovers("\t".repeat(6000)), 1);
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig {
@@ -86,7 +106,7 @@ mod tests {
             if reads_lines {
                 let mut held = written.split(|byte| [b'\n', EOF].contains(byte));
                 prop_assert!(held.all(|part| part.len() < 4096));
-                prop_assert!(written.windows(2).all(|pair| pair[1] != EOF || pair[0] >= b' '));
+                prop_assert!(written.windows(2).all(|pair| pair[1] != EOF || pair[0] != b'\n'));
                 written.retain(|byte| *byte != EOF);
             }
             prop_assert!(written == typed);

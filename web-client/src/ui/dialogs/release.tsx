@@ -50,9 +50,8 @@ export function Release({ terminal }: { terminal: Terminal }): JSX.Element {
         )}
         {others.length > 0 && (
           <p class="caution">
-            Removing{" "}
-            {agents.length > 1 ? "the worktrees also closes their" : "the worktree also closes its"}{" "}
-            {count(others.length, "other terminal")}, with all that runs there:
+            {agents.length > 1 ? "Each worktree that goes" : "If the worktree goes, that"} also
+            closes its other terminals, with all that runs there:
           </p>
         )}
         <ClosedTerminals terminals={others} />

@@ -27,6 +27,8 @@ export function Pane({ id, rect, focused, headed }: PaneProps): JSX.Element | nu
   const terminal = store.scene.value.terminals.get(id);
   const finding = app.finding.value?.id === id ? app.finding.value : null;
   const findBox = useRef<HTMLInputElement>(null);
+  /** Whether the search box, and not the terminal, had the keyboard last. */
+  const wasInFind = useRef(false);
   const takesKeys = focused && !app.dialog.value && !app.opening.value;
   const touch = app.touch.value;
 
@@ -42,9 +44,8 @@ export function Pane({ id, rect, focused, headed }: PaneProps): JSX.Element | nu
     if (!takesKeys) return;
     // After this render has finished, by when a dialog that is closing has let go of the focus.
     queueMicrotask(() => {
-      if (findBox.current) {
-        if (document.activeElement !== view.term.textarea) findBox.current.focus();
-      } else if (!touch) view.term.focus();
+      if (findBox.current && wasInFind.current) findBox.current.focus();
+      else if (!touch) view.term.focus();
     });
   }, [takesKeys, touch, !finding, app.focusRequests.value]);
   useLayoutEffect(() => {
@@ -88,7 +89,11 @@ export function Pane({ id, rect, focused, headed }: PaneProps): JSX.Element | nu
         store.select(id);
         app.opening.value = null;
       }}
-      onFocusIn={() => store.select(id)}
+      onFocusIn={({ target }) => {
+        if (target === findBox.current || target === view.term.textarea)
+          wasInFind.current = target === findBox.current;
+        store.select(id);
+      }}
       onDragOver={hover}
       onDragLeave={() => setDropping(false)}
       onDrop={drop}

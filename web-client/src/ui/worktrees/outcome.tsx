@@ -81,8 +81,8 @@ export function OutcomeDialog({ title, outcomes }: OutcomeProps): JSX.Element {
       {restore && (
         <>
           <p>
-            The work is saved, and stays under Rescues until you drop it. Restore it there, or with
-            this command:
+            The work is saved, and stays under Rescues until you drop it. Restore it there, or in a
+            shell:
           </p>
           <pre class="text" tabIndex={0}>
             {visibleLines(restore)}

@@ -26,6 +26,9 @@ const OUTPUT_BYTES: usize = 512 << 20;
 const COMPLAINT_BYTES: u64 = 2000;
 /// The same for a command that prints its progress.
 const COMPLAINT_LINES: usize = 8;
+/// The starts of lines of `git clone` that explain no failure, or speak of a folder that Berth deletes.
+const CLONE_CHATTER: [&str; 4] =
+    ["Cloning into", "remote: Total", "You can inspect", "and retry with"];
 /// The waits before a git that met a changing worktree is run again. One change takes microseconds,
 /// unless whoever makes it has to wait for a core.
 const RETRY_MILLIS: [u64; 6] = [0, 5, 20, 50, 150, 500];
@@ -393,7 +396,7 @@ fn follow(
                 continue;
             }
             let text = line(&std::mem::take(&mut pending));
-            if !is_progress(&text) && !text.starts_with("Cloning into") {
+            if !is_progress(&text) && !CLONE_CHATTER.iter().any(|start| text.starts_with(start)) {
                 complaint.push_back(text);
             }
             if complaint.len() > COMPLAINT_LINES {

@@ -80,7 +80,7 @@ pub fn from_bytes(name: &str, bytes: &[u8]) -> Result<Option<Hooks>, String> {
     if bytes.len() > limits::HOOK_FILE_BYTES {
         return Err(format!("it is longer than {} bytes", limits::HOOK_FILE_BYTES));
     }
-    parse(name, &berth_shared::text::decode(bytes)?)
+    parse(name, &berth_shared::text::decode(bytes).map_err(|why| why + "; save the file as UTF-8")?)
 }
 
 fn parse(source: &str, text: &str) -> Result<Option<Hooks>, String> {
