@@ -13,7 +13,7 @@ use tokio::time::Instant;
 use crate::output::with_progress;
 
 /// How long a call waits for a server that went away under it: a service manager's restart.
-const PATIENCE: Duration = Duration::from_secs(15);
+const TIMEOUT: Duration = Duration::from_secs(15);
 
 /// A result, both as this release understands it and as the server sent it.
 pub struct Reply<T> {
@@ -58,7 +58,7 @@ impl Link {
         loop {
             match self.receive(self.client.call_json(method, params.clone())).await {
                 Err(error) if error.code == Code::Disconnected => {
-                    let deadline = *deadline.get_or_insert_with(|| Instant::now() + PATIENCE);
+                    let deadline = *deadline.get_or_insert_with(|| Instant::now() + TIMEOUT);
                     let reopened = tokio::time::timeout_at(deadline, self.reopen()).await;
                     reopened.map_err(|_| {
                         error.hint("it has not come back; the call may have taken effect")
@@ -80,7 +80,7 @@ impl Link {
         let (deadline, mut left) = (Instant::now() + timeout.0, timeout);
         loop {
             let error = match self.call_once(&within(left)).await {
-                Err(error) if is_passing(&error) && error.code != Code::Timeout => error,
+                Err(error) if is_transient(&error) && error.code != Code::Timeout => error,
                 result => return result,
             };
             tokio::time::timeout_at(deadline, self.reopen()).await.map_err(|_| {
@@ -97,7 +97,7 @@ impl Link {
         loop {
             backoff.pause().await;
             match Client::connect(&self.endpoint).await {
-                Err(error) if is_passing(&error) => {}
+                Err(error) if is_transient(&error) => {}
                 result => return result.map(|client| self.client = client),
             }
         }
@@ -113,7 +113,7 @@ fn read_reply<M: Method>(json: Value) -> Result<Reply<M::Output>> {
 }
 
 /// Whether the same request may succeed later, with nothing changed on our side.
-pub fn is_passing(error: &Error) -> bool {
+pub fn is_transient(error: &Error) -> bool {
     use Code::{Busy, Disconnected, Timeout, Unreachable, WorkerUnreachable};
     matches!(error.code, Unreachable | Disconnected | Busy | Timeout | WorkerUnreachable)
 }

@@ -35,7 +35,7 @@ pub fn check_message(bytes: &[u8]) {
         assert_eq!(ipc::LENGTH_BYTES + message.len() + rest.len(), bytes.len());
         assert_eq!(ipc::read(&mut &*bytes).ok().as_deref(), Some(message));
     }
-    // Whatever the length says, so that a mutation need not mend it.
+    // Whatever the length says, so that a mutation need not fix it.
     let message = bytes.get(ipc::LENGTH_BYTES..).unwrap_or_default();
     read_as::<Request>(message);
     read_as::<Notice>(message);

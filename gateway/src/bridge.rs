@@ -69,7 +69,7 @@ pub struct Job {
     pub deadline: Deadline,
     pub reply: oneshot::Sender<Result<Outcome>>,
     /// Its place among the unanswered calls of all sockets.
-    pub place: Permit,
+    pub permit: Permit,
 }
 
 /// Kept by the heartbeat plane, so that it holds when the work plane is stuck. A method that takes
@@ -123,7 +123,7 @@ pub struct Upstream {
     pub stream: u32,
     pub incarnation: u32,
     pub source: Source,
-    pub place: StreamPermits,
+    pub permit: StreamPermits,
 }
 
 /// What a stream counts against for as long as it is open.
@@ -158,14 +158,14 @@ pub fn queue(quota: Arc<Quota>) -> (Calls, mpsc::Receiver<Job>) {
 impl Calls {
     /// Queues a task now, or fails now. The future ends by the deadline.
     pub fn submit(&self, task: Task) -> Result<impl Future<Output = Result<Outcome>> + use<>> {
-        let place = self.quota.take(&match &task {
+        let permit = self.quota.take(&match &task {
             Task::Call { session, .. } => Holder::from(&*session.grant),
             Task::Redeem { .. } => Holder::Anonymous,
         })?;
         let deadline = Deadline { start: Instant::now(), extra_millis: Arc::default() };
         let (reply, outcome) = oneshot::channel();
         self.jobs
-            .try_send(Job { task, deadline: deadline.clone(), reply, place })
+            .try_send(Job { task, deadline: deadline.clone(), reply, permit })
             .map_err(|_| Error::new(Code::Busy, "the server is stopping").hint("try again"))?;
         Ok(async move {
             tokio::select! {

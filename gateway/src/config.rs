@@ -8,7 +8,7 @@ use std::time::Duration;
 use berth_shared::paths::RuntimeDir;
 use berth_shared::resources::{Bytes, Limits};
 use berth_shared::stats::ContainmentLevel;
-use berth_shared::status::Doing;
+use berth_shared::status::StatusState;
 
 #[derive(Debug, Clone)]
 pub struct Config {
@@ -126,7 +126,7 @@ pub struct WebhookConfig {
     pub token: Option<String>,
     /// The body is an object, and not the line of text that ntfy takes.
     pub json: bool,
-    pub on: Vec<Doing>,
+    pub on: Vec<StatusState>,
     /// How long a status must last, so that someone at the keyboard can answer first.
     pub delay: Duration,
 }
@@ -184,7 +184,7 @@ impl Config {
                 url: None,
                 token: None,
                 json: false,
-                on: vec![Doing::NeedsInput, Doing::Idle, Doing::Ended],
+                on: vec![StatusState::NeedsInput, StatusState::Idle, StatusState::Ended],
                 delay: Duration::from_secs(3),
             },
         }

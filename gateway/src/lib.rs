@@ -129,12 +129,17 @@ fn run(
         tracing::warn!("a stalled disk could stop this server: {reason}");
     }
     setup.set_executable(Executable { on_disk, ..executable });
-    let front =
-        Arc::new(heartbeat::Front { config, health: health.clone(), keyring, setup, calls });
-    let adapter = front.config.orca.then(|| plane("orca")).transpose()?;
-    let routes = adapter.as_ref().map(|adapter| orca::start(&front, &heartbeat, adapter));
+    let state = Arc::new(heartbeat::HeartbeatState {
+        config,
+        health: health.clone(),
+        keyring,
+        setup,
+        calls,
+    });
+    let adapter = state.config.orca.then(|| plane("orca")).transpose()?;
+    let routes = adapter.as_ref().map(|adapter| orca::start(&state, &heartbeat, adapter));
     let routes = routes.transpose()?.unwrap_or_default();
-    let answered = heartbeat.block_on(front.start(routes, tcp, unix, listeners));
+    let answered = heartbeat.block_on(state.start(routes, tcp, unix, listeners));
     let answered = answered.map_err(Error::internal)?;
     heartbeat.spawn(notifier.clone().feed_watchdog());
 

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use berth_shared::ids::TerminalId;
 use berth_shared::ipc::record::{Key, Record};
-use berth_shared::ipc::terminal::{Badge, Report};
+use berth_shared::ipc::terminal::{Report, WorkerHeader};
 use berth_shared::paths::{CUSTODY_SUFFIX, RUNTIME_DIR_VAR, RuntimeDir};
 use berth_shared::process::{Identity, Verdict};
 use berth_shared::{Code, Error, Result, ipc, rpc};
@@ -190,23 +190,23 @@ pub fn write_mirror(dir: &RuntimeDir, key: &Key, record: Option<&Record>) -> Res
     })
 }
 
-pub fn read_departed(dir: &RuntimeDir) -> Vec<u8> {
-    fs::read(dir.departed()).unwrap_or_default()
+pub fn read_tombstones(dir: &RuntimeDir) -> Vec<u8> {
+    fs::read(dir.tombstones()).unwrap_or_default()
 }
 
 /// A failure costs no more than a reboot does: until the store is read, these are not known.
-pub fn add_departed(dir: &RuntimeDir, digests: &[u8]) {
+pub fn add_tombstones(dir: &RuntimeDir, digests: &[u8]) {
     // At least 4,096 terminals, four times the default retention. Whole digests fill it.
     const KEPT_BYTES: usize = 64 * 1024;
     let add = || {
         let mut file =
-            File::options().append(true).create(true).mode(0o600).open(dir.departed())?;
+            File::options().append(true).create(true).mode(0o600).open(dir.tombstones())?;
         file.write_all(digests)?;
         if file.metadata()?.len() <= 2 * KEPT_BYTES as u64 {
             return Ok(());
         }
-        let all = fs::read(dir.departed())?;
-        ipc::replace_file(&dir.departed(), &all[all.len().saturating_sub(KEPT_BYTES)..])
+        let all = fs::read(dir.tombstones())?;
+        ipc::replace_file(&dir.tombstones(), &all[all.len().saturating_sub(KEPT_BYTES)..])
     };
     if !digests.is_empty() {
         let _: io::Result<()> = add();
@@ -231,11 +231,11 @@ pub fn list_workers(dir: &RuntimeDir) -> (Vec<TerminalId>, Vec<TerminalId>) {
     (reports, checkpoints)
 }
 
-/// A worker's badge, and all of its report if this release can read that.
-pub fn read_report(dir: &RuntimeDir, id: &TerminalId) -> Option<(Badge, Option<Report>)> {
+/// A worker's header, and all of its report if this release can read that.
+pub fn read_report(dir: &RuntimeDir, id: &TerminalId) -> Option<(WorkerHeader, Option<Report>)> {
     let text = fs::read(dir.worker_report(id)).ok()?;
     match serde_json::from_slice::<Report>(&text) {
-        Ok(report) if report.badge.is_understood() => Some((report.badge.clone(), Some(report))),
+        Ok(report) if report.header.is_understood() => Some((report.header.clone(), Some(report))),
         _ => Some((serde_json::from_slice(&text).ok()?, None)),
     }
 }

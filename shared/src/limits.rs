@@ -62,7 +62,7 @@ pub const INPUT_WINDOW: usize = 64 * KIB;
 /// Input from `terminal.send` that a terminal holds for a program that is not reading.
 pub const INPUT_QUEUE_BYTES: usize = 2 * MIB;
 /// How long a viewer that asked for every byte may hold a program back without progress.
-pub const LOSSLESS_PATIENCE: Duration = Duration::from_secs(5);
+pub const LOSSLESS_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub const COLS: std::ops::RangeInclusive<u16> = 2..=1000;
 pub const ROWS: std::ops::RangeInclusive<u16> = 1..=500;

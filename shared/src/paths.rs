@@ -108,7 +108,7 @@ impl RuntimeDir {
     }
 
     /// Digests of the ids and keys of closed terminals that have left the mirror.
-    pub fn departed(&self) -> PathBuf {
+    pub fn tombstones(&self) -> PathBuf {
         self.0.join("departed")
     }
 
@@ -196,5 +196,5 @@ fn private_dir(path: &Path) -> Result<()> {
 
 fn refused(path: &Path, why: &dyn std::fmt::Display) -> Error {
     Error::new(Code::UnsafeDirectory, format!("cannot use the runtime directory {path:?}: {why}"))
-        .hint(format!("mend it, or set {RUNTIME_DIR_VAR} to a short private path on tmpfs"))
+        .hint(format!("fix it, or set {RUNTIME_DIR_VAR} to a short private path on tmpfs"))
 }

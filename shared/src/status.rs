@@ -9,7 +9,7 @@ use crate::time::Timestamp;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[ts(rename = "TerminalStatus")]
 pub struct Status {
-    pub state: Doing,
+    pub state: StatusState,
     pub source: Source,
     /// When `state` began. It gives the age, and tells one call for input from the next.
     pub since: Timestamp,
@@ -19,8 +19,7 @@ pub struct Status {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, TS, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[ts(rename = "StatusState")]
-pub enum Doing {
+pub enum StatusState {
     Working,
     NeedsInput,
     Idle,
@@ -53,30 +52,30 @@ pub enum Source {
 }
 
 impl Status {
-    pub const fn of_process(state: Doing, since: Timestamp) -> Self {
+    pub const fn of_process(state: StatusState, since: Timestamp) -> Self {
         Self { state, source: Source::Process, since, message: None }
     }
 
     /// Idle by nobody's word: it has only fallen quiet, and may be thinking.
     pub fn is_merely_quiet(&self) -> bool {
-        self.state == Doing::Idle && matches!(self.source, Source::Output | Source::Input)
+        self.state == StatusState::Idle && matches!(self.source, Source::Output | Source::Input)
     }
 }
 
 /// For a terminal from a server that tells no status.
 impl Default for Status {
     fn default() -> Self {
-        Self::of_process(Doing::Unknown, Timestamp::from_millis(0))
+        Self::of_process(StatusState::Unknown, Timestamp::from_millis(0))
     }
 }
 
-impl std::fmt::Display for Doing {
+impl std::fmt::Display for StatusState {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.serialize(f)
     }
 }
 
-impl std::str::FromStr for Doing {
+impl std::str::FromStr for StatusState {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {

@@ -5,7 +5,7 @@ import type { Dial } from "./link/connection";
 import { Credentials, parseLogin } from "./link/credentials";
 import { Link } from "./link/link";
 import { Lazy } from "./model/lazy";
-import { openShelf } from "./model/shelf";
+import { openStore } from "./model/key-value-store";
 import { wantsWebgl, webglAddon } from "./terminal/renderer";
 import { routeStylesThroughCssom } from "./terminal/styles";
 import { App, AppContext } from "./ui/app";
@@ -15,7 +15,7 @@ import { Root } from "./ui/shell/root";
 import "./styles/index.css";
 
 /** On a slow link the page goes on with the fallback font rather than stay blank. */
-const FONT_PATIENCE_MS = 3000;
+const FONT_TIMEOUT_MS = 3000;
 
 const base = new URL(".", location.href);
 
@@ -33,8 +33,8 @@ const dial: Dial = (events) => {
   };
 };
 
-const device = openShelf(() => localStorage, base.pathname);
-const visit = openShelf(() => sessionStorage, base.pathname);
+const device = openStore(() => localStorage, base.pathname);
+const visit = openStore(() => sessionStorage, base.pathname);
 const link = new Link(dial, new Credentials(device, visit));
 const app = new App(link, device, base);
 
@@ -89,7 +89,7 @@ const ready = Promise.allSettled([
   ...["400", "700"].map((weight) => document.fonts.load(`${weight} 1em "JetBrains Mono"`)),
   wantsWebgl(app.settings.current.peek().renderer) && webglAddon.load(),
 ]);
-await Promise.race([ready, new Promise((resolve) => setTimeout(resolve, FONT_PATIENCE_MS))]);
+await Promise.race([ready, new Promise((resolve) => setTimeout(resolve, FONT_TIMEOUT_MS))]);
 render(
   <AppContext.Provider value={app}>
     <Root />

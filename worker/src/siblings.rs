@@ -6,7 +6,7 @@
 
 use std::sync::OnceLock;
 
-use berth_shared::ipc::terminal::Badge;
+use berth_shared::ipc::terminal::WorkerHeader;
 use berth_shared::paths::RuntimeDir;
 
 use crate::tree::Member;
@@ -28,8 +28,8 @@ pub fn is_sibling(process: &Member) -> bool {
     files
         .map(|file| file.path())
         .filter(|path| path.extension().is_some_and(|extension| extension == "json"))
-        .filter_map(|path| serde_json::from_slice::<Badge>(&std::fs::read(path).ok()?).ok())
-        .any(|Badge { worker, .. }| {
+        .filter_map(|path| serde_json::from_slice::<WorkerHeader>(&std::fs::read(path).ok()?).ok())
+        .any(|WorkerHeader { worker, .. }| {
             worker.pid == process.pid && worker.start_time == process.start_time
         })
 }

@@ -18,7 +18,7 @@ use super::colours::{self, Colours};
 use super::detach::{DetachKey, Scanner};
 use super::input::Input;
 use super::tty::{self, CTRL_C, Fatal, Tty};
-use crate::link::{Backoff, Link, is_passing};
+use crate::link::{Backoff, Link, is_transient};
 use crate::output::count;
 
 /// How long a detach waits for what was typed just before it to arrive.
@@ -291,7 +291,7 @@ async fn attach(link: &mut Link, params: TerminalAttach, again: bool) -> Result<
         }
         match link.client.attach(params.clone()).await {
             Err(error) if error.code == Code::Disconnected => link.reopen().await?,
-            Err(error) if again && is_passing(&error) => {}
+            Err(error) if again && is_transient(&error) => {}
             result => return result,
         }
     }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{tab, terminal};
 use crate::context::Context;
-use crate::link::is_passing;
+use crate::link::is_transient;
 use crate::output::{self, count, escape, name, note};
 
 pub async fn run(context: &Context) -> Result<()> {
@@ -32,7 +32,7 @@ pub async fn run(context: &Context) -> Result<()> {
                 Err(error) => error,
             };
             // A reader that falls far behind is dropped, and catches up when it is back.
-            if !is_passing(&error) && error.code != Code::LimitReached {
+            if !is_transient(&error) && error.code != Code::LimitReached {
                 return Err(error);
             }
             note(&format!("{error}; reconnecting"));

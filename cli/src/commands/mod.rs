@@ -76,7 +76,7 @@ pub enum Command {
     /// Run the server as a systemd user service
     #[command(subcommand)]
     Service(service::Command),
-    /// Check this host and the server's settings, and say how to mend what is wrong
+    /// Check this host and the server's settings, and say how to fix what is wrong
     Doctor,
     /// Print a shell's completion script
     Completions(reference::Completions),

@@ -40,7 +40,9 @@ impl Command {
     pub async fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::Pair(pair) => pair.run(context).await,
-            Self::Path => context.call(OrcaAddress {}, |doors| escape(&doors.user_data_path)).await,
+            Self::Path => {
+                context.call(OrcaAddress {}, |endpoints| escape(&endpoints.user_data_path)).await
+            }
         }
     }
 }
@@ -48,17 +50,17 @@ impl Command {
 impl Pair {
     async fn run(self, context: &Context) -> Result<()> {
         let mut link = context.connect().await?;
-        let doors = link.call(&OrcaAddress {}).await?.value;
+        let endpoints = link.call(&OrcaAddress {}).await?.value;
         let (name, read_only) = (Some(self.name), Some(self.read_only));
         let create = TokenCreate { name, read_only, expires: self.expires, ..Default::default() };
         // A repeat would leave a token in force that nobody holds.
         let new = link.call_once(&create).await?.value;
-        let (id, endpoint) = (new.access.id, self.endpoint.unwrap_or(doors.endpoint));
+        let (id, endpoint) = (new.access.id, self.endpoint.unwrap_or(endpoints.endpoint));
         let offer = json!({
             "v": 2,
             "endpoint": endpoint,
             "deviceToken": new.token,
-            "publicKeyB64": doors.public_key,
+            "publicKeyB64": endpoints.public_key,
             "scope": "runtime",
         });
         let url = format!("orca://pair?code={}", BASE64_URL_SAFE_NO_PAD.encode(offer.to_string()));

@@ -11,7 +11,7 @@ use berth_shared::stats::{Planes, Stats};
 use super::stats::{connections, fleet_memory, host_memory, queue, queues, terminals, trees};
 use crate::attach::tty::{self, CTRL_C, Fatal, Tty};
 use crate::context::Context;
-use crate::link::{Link, is_passing};
+use crate::link::{Link, is_transient};
 use crate::output::{escape, fields, name};
 
 /// The server samples no more often.
@@ -83,7 +83,7 @@ impl Top {
                     Some(update) = updated.recv(), if !writing => {
                         match update {
                             Ok(fresh) => (stats, footer) = (fresh, KEYS.to_owned()),
-                            Err(error) if is_passing(&error) => footer = escape(&format!("Not up to date: {error}")),
+                            Err(error) if is_transient(&error) => footer = escape(&format!("Not up to date: {error}")),
                             Err(error) => return Err(error),
                         }
                         break;

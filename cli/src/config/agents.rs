@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use berth_shared::error::quote;
-use berth_shared::status::Doing;
+use berth_shared::status::StatusState;
 
 use super::value::{Read, Value};
 use crate::address::Address;
@@ -40,9 +40,9 @@ pub fn webhook_token(text: &str) -> Read<Option<String>> {
     }
 }
 
-pub fn webhook_events(value: &Value) -> Read<Vec<Doing>> {
+pub fn webhook_events(value: &Value) -> Read<Vec<StatusState>> {
     let event = |name: &str| match name.parse() {
-        Ok(state @ (Doing::NeedsInput | Doing::Idle | Doing::Ended)) => Ok(state),
+        Ok(state @ (StatusState::NeedsInput | StatusState::Idle | StatusState::Ended)) => Ok(state),
         _ => Err(format!("{} is not one of needs_input, idle and ended", quote(name))),
     };
     value.list()?.into_iter().map(event).collect()

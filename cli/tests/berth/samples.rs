@@ -144,7 +144,7 @@ fn calls_to_a_worker_of_version_1_are_written_as_it_reads_them() {
 #[test]
 fn the_report_notices_and_frames_of_a_worker_of_version_1_are_understood() {
     assert_understood::<Report>(&parse("worker-1/report.json"));
-    assert!(parse::<Report>("worker-1/report.json").badge.is_understood());
+    assert!(parse::<Report>("worker-1/report.json").header.is_understood());
     parse::<Vec<Value>>("worker-1/notices.json").iter().for_each(assert_understood::<Notice>);
     let notices: Vec<Notice> = parse("worker-1/notices.json");
     assert!(matches!(notices[..], [Notice::Report(_), Notice::Checkpoint, Notice::Beat]));

@@ -26,12 +26,12 @@ const REQUEST_HEAD_BYTES: usize = 16 * 1024;
 const UNSENT_BYTES: u32 = 32 * 1024;
 /// The kernel ends a connection whose peer takes nothing for this long.
 const WRITE_DEADLINE: Duration = Duration::from_secs(60);
-/// After an error such as running out of descriptors, which trying again at once would not mend.
+/// After an error such as running out of descriptors, which trying again at once would not fix.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
 /// How a request came in.
 #[derive(Clone)]
-pub enum Door {
+pub enum Transport {
     /// The unix socket, from this user.
     Owner,
     Network {
@@ -40,7 +40,7 @@ pub enum Door {
     },
 }
 
-impl Door {
+impl Transport {
     /// Counts the connection against the quota of `grant`, or fails with `busy`.
     pub fn log_in(&self, grant: &Grant) -> Result<()> {
         match self {
@@ -83,13 +83,13 @@ pub async fn network(listener: TcpListener, router: Router, lobby: Arc<Lobby>) {
         let Some((stream, peer)) = accepted(listener.accept().await, &lobby).await else {
             continue;
         };
-        let (stream, admission) = lobby.admit(stream).await;
+        let (stream, admission) = lobby.enter(stream).await;
         let options = SockRef::from(&stream);
         let _ = options.set_tcp_nodelay(true);
         let _ = options.set_tcp_notsent_lowat(UNSENT_BYTES);
         let _ = options.set_tcp_user_timeout(Some(WRITE_DEADLINE));
-        let door = Door::Network { peer: peer.ip(), admission };
-        tokio::spawn(door.clone().run(serve(stream, door, router.clone())));
+        let transport = Transport::Network { peer: peer.ip(), admission };
+        tokio::spawn(transport.clone().run(serve(stream, transport, router.clone())));
     }
 }
 
@@ -106,7 +106,7 @@ pub async fn local(
             outcome = listener.accept() => {
                 let Some((stream, _)) = accepted(outcome, &lobby).await else { continue };
                 if stream.peer_cred().is_ok_and(|peer| peer.uid() == owner) {
-                    tokio::spawn(serve(stream, Door::Owner, router.clone()));
+                    tokio::spawn(serve(stream, Transport::Owner, router.clone()));
                 }
             }
         }
@@ -128,13 +128,13 @@ async fn accepted<T>(outcome: io::Result<T>, lobby: &Lobby) -> Option<T> {
 
 async fn serve(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    door: Door,
+    transport: Transport,
     router: Router,
 ) {
     let service = ServiceBuilder::new()
         .timeout(limits::HANDSHAKE_DEADLINE)
         .map_request(move |mut request: hyper::Request<Incoming>| {
-            request.extensions_mut().insert(door.clone());
+            request.extensions_mut().insert(transport.clone());
             request
         })
         .service(router);

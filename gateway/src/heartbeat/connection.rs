@@ -14,15 +14,15 @@ use tokio::sync::{Semaphore, SetOnce, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use super::outbox::Outbox;
-use super::socket::{Dialogue, Farewell};
+use super::socket::{CloseReason, SocketHandler};
 use super::stream::Streams;
-use super::{Door, Front, digest};
+use super::{HeartbeatState, Transport, digest};
 use crate::auth::Grant;
 use crate::bridge::{Outcome, Session, Task, read_params};
 
 pub struct Connection {
-    front: Arc<Front>,
-    door: Door,
+    state: Arc<HeartbeatState>,
+    transport: Transport,
     outbox: Arc<Outbox>,
     session: SetOnce<Arc<Session>>,
     logins: AtomicU32,
@@ -34,16 +34,16 @@ pub struct Connection {
 
 impl Connection {
     pub fn new(
-        front: Arc<Front>,
-        door: Door,
+        state: Arc<HeartbeatState>,
+        transport: Transport,
         outbox: Arc<Outbox>,
         grant: Option<Arc<Grant>>,
     ) -> Arc<Self> {
         let closed = CancellationToken::new();
         let session = grant.map(|grant| Session::new(grant, outbox.clone(), closed.clone()));
         Arc::new(Self {
-            front,
-            door,
+            state,
+            transport,
             streams: Streams::new(outbox.clone(), closed.clone()),
             outbox,
             session: SetOnce::new_with(session),
@@ -64,11 +64,11 @@ impl Drop for Connection {
     }
 }
 
-impl Dialogue for Connection {
+impl SocketHandler for Connection {
     /// It never logged in, or its token has lapsed.
-    async fn lapsed(&self) -> Farewell {
+    async fn lapsed(&self) -> CloseReason {
         let session = tokio::time::timeout(limits::HANDSHAKE_DEADLINE, self.session.wait()).await;
-        Farewell::unauthorized(match session {
+        CloseReason::unauthorized(match session {
             Ok(session) => session.grant.lapsed().await,
             Err(_) => Error::new(Code::Unauthorized, "no login came in time"),
         })
@@ -78,23 +78,23 @@ impl Dialogue for Connection {
         &self.closed
     }
 
-    fn parting(&self, Farewell { code, error }: &Farewell) -> (u16, String) {
+    fn parting(&self, CloseReason { code, error }: &CloseReason) -> (u16, String) {
         (*code, error.as_ref().map(|error| rpc::failure(&Value::Null, error)).unwrap_or_default())
     }
 
-    fn handle_text(self: &Arc<Self>, text: &str) -> Result<(), Farewell> {
+    fn handle_text(self: &Arc<Self>, text: &str) -> Result<(), CloseReason> {
         if let Some(pacer) = self.outbox.pacer() {
             pacer.count_received(text.len());
         }
         self.handle_request(text)
     }
 
-    fn handle_binary(self: &Arc<Self>, bytes: Bytes) -> Result<(), Farewell> {
+    fn handle_binary(self: &Arc<Self>, bytes: Bytes) -> Result<(), CloseReason> {
         let Some(pacer) = self.outbox.pacer() else { return self.handle_frame(bytes) };
         if !self.session.initialized()
             && !matches!(PacingFrame::decode(&bytes), Ok(Some(PacingFrame::Ack { .. })))
         {
-            return Err(Farewell::unauthorized(not_logged_in()));
+            return Err(CloseReason::unauthorized(not_logged_in()));
         }
         match pacer.receive(bytes) {
             Ok(Received::Nothing) => Ok(()),
@@ -106,22 +106,22 @@ impl Dialogue for Connection {
                     Code::ParseError => 1007,
                     _ => 1002,
                 };
-                Err(Farewell { code, error: Some(error) })
+                Err(CloseReason { code, error: Some(error) })
             }
         }
     }
 }
 
 impl Connection {
-    fn handle_request(self: &Arc<Self>, text: &str) -> Result<(), Farewell> {
+    fn handle_request(self: &Arc<Self>, text: &str) -> Result<(), CloseReason> {
         let session = self.session.get();
         if session.is_none() {
             if text.len() > limits::LOGIN_MESSAGE_BYTES {
-                return Err(Farewell::too_long(limits::LOGIN_MESSAGE_BYTES));
+                return Err(CloseReason::too_long(limits::LOGIN_MESSAGE_BYTES));
             }
             let earlier = self.messages_before_login.fetch_add(1, Ordering::Relaxed);
             if earlier >= limits::MESSAGES_BEFORE_LOGIN {
-                return Err(Farewell::unauthorized(not_logged_in()));
+                return Err(CloseReason::unauthorized(not_logged_in()));
             }
         }
         let Request { id, method, params, digest } = match Request::parse(text) {
@@ -139,13 +139,13 @@ impl Connection {
                 if let (Err(error), None, limits::LOGIN_ATTEMPTS..) = (&outcome, session, attempts)
                 {
                     self.answer(id.as_ref(), Err(error.clone()));
-                    return Err(Farewell::unauthorized(too_many_logins()));
+                    return Err(CloseReason::unauthorized(too_many_logins()));
                 }
                 outcome
             }
             (_, None) => Err(not_logged_in()),
             (ServerPing::NAME, Some(_)) => {
-                Ok(Some(rpc::to_json(&Pong { status: self.front.health.readiness().status })))
+                Ok(Some(rpc::to_json(&Pong { status: self.state.health.readiness().status })))
             }
             (_, Some(session)) => {
                 let task = Task::Call { session: session.clone(), method, params };
@@ -158,8 +158,9 @@ impl Connection {
         Ok(())
     }
 
-    fn handle_frame(&self, bytes: Bytes) -> Result<(), Farewell> {
-        let session = self.session.get().ok_or_else(|| Farewell::unauthorized(not_logged_in()))?;
+    fn handle_frame(&self, bytes: Bytes) -> Result<(), CloseReason> {
+        let session =
+            self.session.get().ok_or_else(|| CloseReason::unauthorized(not_logged_in()))?;
         match Frame::decode(bytes) {
             Ok(frame) => match session.grant.permit_frame(&frame.body) {
                 Ok(()) => self.streams.pass(&frame),
@@ -173,14 +174,14 @@ impl Connection {
     /// Returns the result, or nothing if it follows from the work plane.
     fn log_in(self: &Arc<Self>, id: &Option<Value>, login: AuthLogin) -> Result<Option<String>> {
         match (login.token, login.code) {
-            (Some(token), None) => Ok(Some(rpc::to_json(&self.admit(&token)?))),
+            (Some(token), None) => Ok(Some(rpc::to_json(&self.log_in_with(&token)?))),
             (None, Some(_)) if self.session.initialized() => Err(logged_in_already()),
             (None, Some(_)) if self.logins.load(Ordering::Relaxed) > limits::LOGIN_ATTEMPTS => {
                 Err(too_many_logins())
             }
             (None, Some(code)) => {
                 let redeemed = |connection: &Self, Outcome { result: token, .. }| {
-                    let session = connection.admit(&token)?;
+                    let session = connection.log_in_with(&token)?;
                     Ok(Outcome::of(&methods::Session { token: Some(token), ..session }))
                 };
                 self.submit(id, None, Task::Redeem { code }, redeemed).map(|()| None)
@@ -189,9 +190,9 @@ impl Connection {
         }
     }
 
-    fn admit(&self, token: &str) -> Result<methods::Session> {
-        let grant = self.front.keyring.find(token)?;
-        self.door.log_in(&grant)?;
+    fn log_in_with(&self, token: &str) -> Result<methods::Session> {
+        let grant = self.state.keyring.find(token)?;
+        self.transport.log_in(&grant)?;
         let access = grant.token.clone();
         let _ = self.session.set(Session::new(grant, self.outbox.clone(), self.closed.clone()));
         match self.session.get() {
@@ -211,7 +212,7 @@ impl Connection {
         task: Task,
         then: fn(&Self, Outcome) -> Result<Outcome>,
     ) -> Result<()> {
-        let place = self.calls.clone().try_acquire_owned().map_err(|_| {
+        let permit = self.calls.clone().try_acquire_owned().map_err(|_| {
             let message = format!("this socket has {} calls unanswered", limits::CALLS_PER_SOCKET);
             Error::new(Code::Busy, message).hint("try again when some have been answered")
         })?;
@@ -219,10 +220,10 @@ impl Connection {
         let subscribes =
             matches!(&task, Task::Call { method, .. } if method == EventsSubscribe::NAME);
         let send = if subscribes { Outbox::send_event } else { Outbox::send };
-        let (outcome, connection, id) = (self.front.calls.submit(task)?, self.clone(), id.clone());
+        let (outcome, connection, id) = (self.state.calls.submit(task)?, self.clone(), id.clone());
         tokio::spawn(async move {
             let outcome = connection.closed.run_until_cancelled(outcome).await?;
-            drop(place);
+            drop(permit);
             let (id, outbox) = (id?, &connection.outbox);
             match outcome.and_then(|outcome| then(&connection, outcome)) {
                 Ok(Outcome { result, hold, stream: None }) => {

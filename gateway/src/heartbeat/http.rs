@@ -13,23 +13,23 @@ use berth_shared::{Code, Error, Result, pacing};
 use serde_json::json;
 use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
 
-use super::accept::Door;
+use super::accept::Transport;
 use super::connection::Connection;
 use super::forwarded::Caller;
-use super::socket::{self, Dialogue};
-use super::{Front, Outbox, metrics, origin, page};
+use super::socket::{self, SocketHandler};
+use super::{HeartbeatState, Outbox, metrics, origin, page};
 use crate::auth::Grant;
 
 const NO_STORE: [(HeaderName, &str); 1] = [(header::CACHE_CONTROL, "no-store")];
 
-pub fn router(front: Arc<Front>, more: Router) -> Router {
-    let base_path = front.config.base_path.clone();
+pub fn router(state: Arc<HeartbeatState>, more: Router) -> Router {
+    let base_path = state.config.base_path.clone();
     let routes = Router::new()
         .route("/healthz", get(async || (NO_STORE, Json(json!({ "status": "ok" })))))
         .route("/readyz", get(ready))
         .route("/metrics", get(scrape))
         .route("/ws", get(log_in))
-        .with_state(front)
+        .with_state(state)
         .merge(more)
         .merge(page::router());
     // The routes answer without the prefix too, for a proxy that strips it.
@@ -43,8 +43,8 @@ pub fn router(front: Arc<Front>, more: Router) -> Router {
     routes.fallback(async || refusal(Error::new(Code::NotFound, "there is no such page")))
 }
 
-async fn ready(State(front): State<Arc<Front>>) -> Response {
-    let readiness = front.health.readiness();
+async fn ready(State(state): State<Arc<HeartbeatState>>) -> Response {
+    let readiness = state.health.readiness();
     let status = match readiness.status {
         Status::Ok | Status::Degraded => StatusCode::OK,
         _ => StatusCode::SERVICE_UNAVAILABLE,
@@ -53,17 +53,17 @@ async fn ready(State(front): State<Arc<Front>>) -> Response {
 }
 
 async fn scrape(
-    State(front): State<Arc<Front>>,
-    Extension(door): Extension<Door>,
+    State(state): State<Arc<HeartbeatState>>,
+    Extension(transport): Extension<Transport>,
     request: Request,
 ) -> Response {
-    let grant = admit(&front, &door, &request).and_then(|grant| {
+    let grant = authorize(&state, &transport, &request).and_then(|grant| {
         grant.ok_or_else(|| {
             Error::new(Code::Unauthorized, "metrics need a token")
                 .hint("send `Authorization: Bearer TOKEN`; a read-only one will do")
         })
     });
-    match async { metrics::scrape(&front, grant?).await }.await {
+    match async { metrics::scrape(&state, grant?).await }.await {
         Ok(text) => {
             (NO_STORE, [(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], text).into_response()
         }
@@ -72,21 +72,22 @@ async fn scrape(
 }
 
 async fn log_in(
-    State(front): State<Arc<Front>>,
-    Extension(door): Extension<Door>,
+    State(state): State<Arc<HeartbeatState>>,
+    Extension(transport): Extension<Transport>,
     request: Request,
 ) -> Response {
-    let admitted = admit(&front, &door, &request)
-        .and_then(|grant| grant.iter().try_for_each(|grant| door.log_in(grant)).map(|()| grant));
+    let admitted = authorize(&state, &transport, &request).and_then(|grant| {
+        grant.iter().try_for_each(|grant| transport.log_in(grant)).map(|()| grant)
+    });
     match admitted {
         Ok(grant) => {
             let query = request.uri().query().unwrap_or_default();
             let paced = query.split('&').any(|pair| pair == pacing::QUERY);
-            let response = upgrade(front.clone(), request, move |outbox| {
+            let response = upgrade(state.clone(), request, move |outbox| {
                 if paced {
                     outbox.start_pacing();
                 }
-                Connection::new(front, door, outbox, grant)
+                Connection::new(state, transport, outbox, grant)
             });
             (paced.then_some([(pacing::HEADER, "1")]), response).into_response()
         }
@@ -94,9 +95,9 @@ async fn log_in(
     }
 }
 
-/// Turns a request into a WebSocket, on which the dialogue that `begin` makes is held.
-pub fn upgrade<D: Dialogue + 'static>(
-    front: Arc<Front>,
+/// Turns a request into a WebSocket, on which the handler that `begin` makes is held.
+pub fn upgrade<D: SocketHandler + 'static>(
+    state: Arc<HeartbeatState>,
     mut request: Request,
     begin: impl FnOnce(Arc<Outbox>) -> Arc<D> + Send + 'static,
 ) -> Response {
@@ -104,50 +105,59 @@ pub fn upgrade<D: Dialogue + 'static>(
         Ok(response) => response,
         Err(cause) => return refusal(Error::new(Code::InvalidRequest, cause.to_string())),
     };
-    let door = request.extensions_mut().remove::<Door>().expect("every request is given its door");
+    let transport = request
+        .extensions_mut()
+        .remove::<Transport>()
+        .expect("every request is given its transport");
     let upgrading = hyper::upgrade::on(&mut request);
-    tokio::spawn(door.run(async move {
+    tokio::spawn(transport.run(async move {
         if let Ok(upgraded) = upgrading.await {
-            socket::serve(&front, upgraded, begin).await;
+            socket::serve(&state, upgraded, begin).await;
         }
     }));
     response
 }
 
 /// The grant that a socket starts with; none if it has to log in.
-fn admit(front: &Front, door: &Door, request: &Request) -> Result<Option<Arc<Grant>>> {
+fn authorize(
+    state: &HeartbeatState,
+    transport: &Transport,
+    request: &Request,
+) -> Result<Option<Arc<Grant>>> {
     let text =
         |name| request.headers().get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));
-    let caller = caller(front, door, request);
+    let caller = caller(state, transport, request);
     let client = caller.address;
     if let Some(origin) = text(header::ORIGIN) {
-        origin::check(&origin, &caller, &front.config).inspect_err(|error| {
+        origin::check(&origin, &caller, &state.config).inspect_err(|error| {
             tracing::warn!(%client, "{error}");
-            front.setup.refused_origin(&origin);
+            state.setup.refused_origin(&origin);
         })?;
     }
     // A scrape every few seconds is not worth a line.
-    if matches!(door, Door::Network { .. }) && request.headers().contains_key(header::UPGRADE) {
+    if matches!(transport, Transport::Network { .. })
+        && request.headers().contains_key(header::UPGRADE)
+    {
         tracing::info!(%client, "a client connected");
     }
     // Other schemes are a proxy's business: a browser sends its Basic credentials here too.
     let authorization = text(header::AUTHORIZATION).unwrap_or_default();
-    match (authorization.split_once(' '), door) {
+    match (authorization.split_once(' '), transport) {
         (Some((scheme, token)), _) if scheme.eq_ignore_ascii_case("bearer") => {
-            front.keyring.find(token.trim()).map(Some)
+            state.keyring.find(token.trim()).map(Some)
         }
-        (_, Door::Owner) => Ok(Some(Grant::owner())),
+        (_, Transport::Owner) => Ok(Some(Grant::owner())),
         _ => Ok(None),
     }
 }
 
-fn caller(front: &Front, door: &Door, request: &Request) -> Caller {
-    let Door::Network { peer, .. } = door else {
+fn caller(state: &HeartbeatState, transport: &Transport, request: &Request) -> Caller {
+    let Transport::Network { peer, .. } = transport else {
         return Caller::of(Ipv4Addr::LOCALHOST.into(), request.headers(), &[]);
     };
-    let caller = Caller::of(*peer, request.headers(), &front.config.trusted_proxies);
+    let caller = Caller::of(*peer, request.headers(), &state.config.trusted_proxies);
     if caller.disbelieved {
-        front.setup.saw_untrusted_proxy(caller.address);
+        state.setup.saw_untrusted_proxy(caller.address);
     }
     caller
 }

@@ -63,7 +63,7 @@ impl Lobby {
     }
 
     /// Lets a new connection in, once there is room for it.
-    pub async fn admit(self: &Arc<Self>, mut stream: TcpStream) -> (TcpStream, Arc<Admission>) {
+    pub async fn enter(self: &Arc<Self>, mut stream: TcpStream) -> (TcpStream, Arc<Admission>) {
         while self.waiting().by_arrival.len() >= self.capacity && self.evict_oldest().await {}
         // The evicted connection may leave a descriptor that is not of the reserve.
         if descriptors::is_reserved(&stream) && self.evict_oldest().await {

@@ -14,23 +14,23 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use tokio_util::sync::CancellationToken;
 
-use super::{Front, Outbox};
+use super::{HeartbeatState, Outbox};
 use crate::auth::Grant;
 use crate::bridge::{Session, Task};
 
 pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 /// After this a scrape gets the heartbeat plane's own figures alone. Prometheus waits 10 s.
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
 
-pub async fn scrape(front: &Front, grant: Arc<Grant>) -> Result<String> {
+pub async fn scrape(state: &HeartbeatState, grant: Arc<Grant>) -> Result<String> {
     grant.check()?;
-    let planes = front.health.readiness().planes;
+    let planes = state.health.readiness().planes;
     let mut metrics = Metrics(Registry::with_prefix("berth"));
     metrics.of_planes(&planes);
-    let connections = front.health.connections.load(Ordering::Relaxed);
+    let connections = state.health.connections.load(Ordering::Relaxed);
     metrics.one("connections", "Open WebSockets", Some(connections as f64));
     if planes.work.state != PlaneState::Stalled
-        && let Some(stats) = ask(front, grant).await
+        && let Some(stats) = ask(state, grant).await
     {
         metrics.of_server(&stats);
         metrics.of_trees(stats.usage.as_ref().map_or(&[], |usage| &usage.terminals));
@@ -41,10 +41,10 @@ pub async fn scrape(front: &Front, grant: Arc<Grant>) -> Result<String> {
 }
 
 /// The same call as a client's, so that a token sees here what it sees there.
-async fn ask(front: &Front, grant: Arc<Grant>) -> Option<Stats> {
+async fn ask(state: &HeartbeatState, grant: Arc<Grant>) -> Option<Stats> {
     let session = Session::new(grant, Outbox::new().0, CancellationToken::new());
     let task = Task::Call { session, method: ServerStats::NAME.to_owned(), params: None };
-    let outcome = tokio::time::timeout(PATIENCE, front.calls.submit(task).ok()?).await;
+    let outcome = tokio::time::timeout(TIMEOUT, state.calls.submit(task).ok()?).await;
     serde_json::from_str(&outcome.ok()?.ok()?.result).ok()
 }
 

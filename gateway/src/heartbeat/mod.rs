@@ -24,11 +24,11 @@ use std::time::Duration;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-pub use self::accept::{BACKLOG, Door, bind};
+pub use self::accept::{BACKLOG, Transport, bind};
 pub use self::http::upgrade;
 use self::lobby::Lobby;
 pub use self::outbox::{Outbox, Writer};
-pub use self::socket::{Dialogue, Farewell};
+pub use self::socket::{CloseReason, SocketHandler};
 use crate::auth::Keyring;
 use crate::bridge::Calls;
 use crate::config::Config;
@@ -38,7 +38,7 @@ use crate::setup::Observed;
 /// How long a restart waits for open connections, some of which a browser or a proxy keeps idle.
 const LAST_ANSWERS: Duration = Duration::from_secs(1);
 
-pub struct Front {
+pub struct HeartbeatState {
     pub config: Arc<Config>,
     pub health: Arc<Health>,
     pub keyring: Arc<Keyring>,
@@ -46,7 +46,7 @@ pub struct Front {
     pub calls: Calls,
 }
 
-impl Front {
+impl HeartbeatState {
     /// Starts accepting. `replacements` brings a new unix socket when the old one's file has gone.
     /// A stopping server awaits the result, so that requests which it has accepted are answered.
     pub async fn start(

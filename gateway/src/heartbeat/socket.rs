@@ -19,7 +19,7 @@ use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig
 use tokio_tungstenite::tungstenite::{Error as WsError, Message};
 use tokio_util::sync::CancellationToken;
 
-use super::Front;
+use super::HeartbeatState;
 use super::outbox::Outbox;
 
 /// The library zero-fills this much before each read, so it is resident in every idle socket.
@@ -29,27 +29,27 @@ const WRITE_BUFFER_BYTES: usize = 256 * 1024;
 /// Pings that may go unanswered.
 const MISSED_PINGS: u32 = 3;
 /// How long a peer has to take the reason for a close.
-const FAREWELL_DEADLINE: Duration = Duration::from_secs(2);
+const CLOSE_DEADLINE: Duration = Duration::from_secs(2);
 
 /// Why the server ends a socket.
-pub struct Farewell {
+pub struct CloseReason {
     pub code: u16,
     pub error: Option<Error>,
 }
 
 /// What the messages of one socket mean. Nothing but `lapsed` waits.
-pub trait Dialogue: Send + Sync {
-    fn handle_text(self: &Arc<Self>, text: &str) -> Result<(), Farewell>;
-    fn handle_binary(self: &Arc<Self>, bytes: Bytes) -> Result<(), Farewell>;
+pub trait SocketHandler: Send + Sync {
+    fn handle_text(self: &Arc<Self>, text: &str) -> Result<(), CloseReason>;
+    fn handle_binary(self: &Arc<Self>, bytes: Bytes) -> Result<(), CloseReason>;
     /// Waits until the socket has no right to stay.
-    fn lapsed(&self) -> impl Future<Output = Farewell> + Send;
+    fn lapsed(&self) -> impl Future<Output = CloseReason> + Send;
     /// Cancelled when the socket is read no more.
     fn closed(&self) -> &CancellationToken;
     /// The close code, and the last message unless it is empty.
-    fn parting(&self, farewell: &Farewell) -> (u16, String);
+    fn parting(&self, close_reason: &CloseReason) -> (u16, String);
 }
 
-impl Farewell {
+impl CloseReason {
     const STOPPING: Self = Self { code: 1001, error: None };
 
     pub fn unauthorized(error: Error) -> Self {
@@ -78,8 +78,8 @@ impl Drop for Counted<'_> {
     }
 }
 
-pub async fn serve<D: Dialogue>(
-    front: &Front,
+pub async fn serve<D: SocketHandler>(
+    state: &HeartbeatState,
     upgraded: Upgraded,
     begin: impl FnOnce(Arc<Outbox>) -> Arc<D>,
 ) {
@@ -99,41 +99,42 @@ pub async fn serve<D: Dialogue>(
     let (outbox, writer) = Outbox::new();
     let connection = begin(outbox.clone());
 
-    let counted = Counted::new(&front.health.connections);
-    let said_farewell = {
+    let counted = Counted::new(&state.health.connections);
+    let sent_close = {
         let mut writing = pin!(writer.run(&mut sink));
-        let farewell = tokio::select! {
-            farewell = read(front, &mut source, &meter, &outbox, &connection) => farewell,
+        let close_reason = tokio::select! {
+            close_reason = read(state, &mut source, &meter, &outbox, &connection) => close_reason,
             _ = &mut writing => None,
         };
         drop(counted);
-        let Some(farewell) = farewell else { return };
-        let (code, text) = connection.parting(&farewell);
-        let reason = farewell.error.map_or("stopping".to_owned(), |error| error.code.to_string());
+        let Some(close_reason) = close_reason else { return };
+        let (code, text) = connection.parting(&close_reason);
+        let reason =
+            close_reason.error.map_or("stopping".to_owned(), |error| error.code.to_string());
         outbox.close(text, CloseFrame { code: code.into(), reason: reason.into() });
-        matches!(timeout(FAREWELL_DEADLINE, writing).await, Ok(Ok(())))
+        matches!(timeout(CLOSE_DEADLINE, writing).await, Ok(Ok(())))
     };
     // Closing a socket with unread bytes resets it, and the peer would lose the reason.
-    if said_farewell && let Ok(mut socket) = sink.reunite(source) {
+    if sent_close && let Ok(mut socket) = sink.reunite(source) {
         let stream = socket.get_mut();
         let drain = async {
             stream.shutdown().await?;
             tokio::io::copy(stream, &mut tokio::io::sink()).await
         };
-        let _ = timeout(FAREWELL_DEADLINE, drain).await;
+        let _ = timeout(CLOSE_DEADLINE, drain).await;
     }
 }
 
 /// Returns `None` when the peer has gone, and there is nobody to tell.
 async fn read(
-    front: &Front,
+    state: &HeartbeatState,
     source: &mut (impl Stream<Item = Result<Message, WsError>> + Unpin),
     meter: &Meter,
     outbox: &Arc<Outbox>,
-    connection: &Arc<impl Dialogue>,
-) -> Option<Farewell> {
+    connection: &Arc<impl SocketHandler>,
+) -> Option<CloseReason> {
     let _closed = connection.closed().clone().drop_guard();
-    let interval = front.config.ping_interval;
+    let interval = state.config.ping_interval;
     let mut pings = tokio::time::interval_at(Instant::now() + interval, interval);
     // Pings are counted, and not the time, so that a suspended server drops nobody as it wakes.
     pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -141,18 +142,18 @@ async fn read(
     let mut received = 0;
     let mut ended = pin!(async {
         tokio::select! {
-            farewell = connection.lapsed() => farewell,
-            () = front.health.stopping.cancelled() => Farewell::STOPPING,
+            close_reason = connection.lapsed() => close_reason,
+            () = state.health.stopping.cancelled() => CloseReason::STOPPING,
             () = outbox.overflowed.cancelled() => {
                 let message = format!("too many replies are unread: a socket may leave {} bytes, and a limited token {}", limits::UNREAD_REPLY_BYTES, limits::UNREAD_TOKEN_BYTES);
-                Farewell { code: 1008, error: Some(Error::new(Code::LimitReached, message)) }
+                CloseReason { code: 1008, error: Some(Error::new(Code::LimitReached, message)) }
             }
         }
     });
     loop {
         let message = tokio::select! {
             biased;
-            farewell = &mut ended => return Some(farewell),
+            close_reason = &mut ended => return Some(close_reason),
             _ = pings.tick() => {
                 // Any byte is an answer: a pong cannot overtake a long message on its way here.
                 if std::mem::replace(&mut received, meter.received()) != received {
@@ -177,16 +178,16 @@ async fn read(
             }
             // The library answers a ping or a close as it reads on.
             Ok(_) => Ok(()),
-            Err(WsError::Capacity(_)) => Err(Farewell::too_long(limits::MESSAGE_BYTES)),
+            Err(WsError::Capacity(_)) => Err(CloseReason::too_long(limits::MESSAGE_BYTES)),
             Err(WsError::Protocol(ProtocolError::ResetWithoutClosingHandshake)) => return None,
-            Err(cause @ (WsError::Protocol(_) | WsError::Utf8(_))) => Err(Farewell {
+            Err(cause @ (WsError::Protocol(_) | WsError::Utf8(_))) => Err(CloseReason {
                 code: if matches!(cause, WsError::Utf8(_)) { 1007 } else { 1002 },
                 error: Some(Error::new(Code::InvalidRequest, cause.to_string())),
             }),
             Err(_) => return None,
         };
-        if let Err(farewell) = handled {
-            return Some(farewell);
+        if let Err(close_reason) = handled {
+            return Some(close_reason);
         }
         // One read can hold many messages, and other sockets have to get their turn between them.
         tokio::task::consume_budget().await;

@@ -22,7 +22,7 @@ use crate::bridge::{Source, Upstream};
 /// client's next attach sends again what was not acknowledged.
 const BACKLOG_BYTES: usize = 4 * limits::INPUT_WINDOW;
 /// How long a saved screen is held in memory for a viewer that gives no credit.
-const SAVED_PATIENCE: Duration = Duration::from_secs(30);
+const SAVED_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The streams of one socket. Only the heartbeat plane takes these locks, and never across a wait.
 pub struct Streams {
@@ -55,7 +55,7 @@ impl Streams {
 
     /// Frames start to flow once `announced` says that the client has had the reply to its attach.
     pub fn open(self: &Arc<Self>, upstream: Upstream, announced: oneshot::Receiver<()>) {
-        let Upstream { stream, incarnation, source, place } = upstream;
+        let Upstream { stream, incarnation, source, permit } = upstream;
         let frame = move |body| Bytes::from(Frame { stream, incarnation, body }.encode());
         let outbox = self.outbox.clone();
         let (target, flow): (_, futures_util::future::BoxFuture<'_, _>) = match source {
@@ -94,7 +94,7 @@ impl Streams {
                 end = flow => end,
             };
             streams.lock().remove(&stream);
-            drop(place);
+            drop(permit);
             if let Some(end) = end {
                 streams.outbox.stream_frame(stream, frame(Body::End(end))).await;
             }
@@ -213,10 +213,8 @@ async fn replay<F: Future>(
     let (mut rest, mut sent) = (Bytes::from(snapshot), 0);
     while !rest.is_empty() {
         let limit = |consumed: &u64| sent.min(*consumed) + u64::from(window);
-        let granted = tokio::time::timeout(
-            SAVED_PATIENCE,
-            credit.wait_for(|consumed| limit(consumed) > sent),
-        );
+        let granted =
+            tokio::time::timeout(SAVED_TIMEOUT, credit.wait_for(|consumed| limit(consumed) > sent));
         let room = match granted.await {
             Ok(Ok(consumed)) => (limit(&consumed) - sent) as usize,
             _ => return Some(End::Interrupted),

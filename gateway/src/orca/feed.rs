@@ -8,7 +8,7 @@ use berth_shared::methods::EventsSubscribe;
 use berth_shared::workspace::{Change, Event, Workspace};
 use berth_shared::{Error, Result, rpc};
 
-use super::door::Door;
+use super::native::NativeClient;
 use crate::bridge::Session;
 use crate::heartbeat::{Outbox, Writer};
 
@@ -20,14 +20,15 @@ pub(super) struct Feed {
 }
 
 impl Feed {
-    pub async fn open(door: &Door) -> Result<Self> {
+    pub async fn open(native: &NativeClient) -> Result<Self> {
         let (outbox, mut events) = Outbox::new();
-        let session = Session::new(door.session.grant.clone(), outbox, door.session.closed.clone());
-        let door = Door { adapter: door.adapter.clone(), session };
-        door.call(EventsSubscribe::default()).await?;
+        let session =
+            Session::new(native.session.grant.clone(), outbox, native.session.closed.clone());
+        let native = NativeClient { adapter: native.adapter.clone(), session };
+        native.call(EventsSubscribe::default()).await?;
         match receive(&mut events).await {
             Some(Event::Snapshot(workspace)) => {
-                Ok(Self { workspace, events, _session: door.session })
+                Ok(Self { workspace, events, _session: native.session })
             }
             _ => Err(Error::internal("the events did not begin with a snapshot")),
         }

@@ -16,7 +16,7 @@ use tokio::time::timeout;
 use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
 use tokio_util::sync::CancellationToken;
 
-use super::door::Door;
+use super::native::NativeClient;
 use super::params::Params;
 use super::wire::envelope::{self, Failure, Request};
 use super::{Adapter, Result, methods, status, views};
@@ -26,7 +26,7 @@ use crate::runtime_dir;
 /// Several times the calls that may be unanswered, so that `status.get` gets in beside them.
 const CONNECTIONS: usize = 4 * limits::CALLS_PER_SOCKET;
 /// For a client to send its next request, or to take a reply.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 /// How often the files are looked for, and the pause after a failed accept.
 const ROUND: Duration = Duration::from_secs(2);
 
@@ -39,7 +39,7 @@ struct Local {
 
 /// Writes the files, and returns what serves the socket on the heartbeat plane.
 pub(super) fn open(adapter: Arc<Adapter>) -> berth_shared::Result<impl Future<Output = ()>> {
-    let folder = adapter.front.config.runtime_dir.orca();
+    let folder = adapter.heartbeat_state.config.runtime_dir.orca();
     let (socket, file) = (folder.join("orca.sock"), folder.join("orca-runtime.json"));
     let (token, transport) = (auth::new_secret(), json!({ "kind": "unix", "endpoint": socket }));
     let text = json!({
@@ -56,7 +56,7 @@ pub(super) fn open(adapter: Arc<Adapter>) -> berth_shared::Result<impl Future<Ou
         publish().map_err(|cause| Error::storage(format_args!("write {folder:?}"), &cause))?;
     let (relisten, listeners) = mpsc::channel(1);
     first.map(|listener| relisten.try_send(listener));
-    let stopping = adapter.front.health.stopping.clone();
+    let stopping = adapter.heartbeat_state.health.stopping.clone();
     adapter.translator.spawn(stopping.run_until_cancelled_owned(async move {
         loop {
             tokio::time::sleep(ROUND).await;
@@ -84,9 +84,9 @@ impl Local {
             tokio::select! {
                 Some(new) = listeners.recv() => listener = new.try_into().unwrap_or(listener),
                 accepted = listener.accept() => match (accepted, places.clone().try_acquire_owned()) {
-                    (Ok((stream, _)), Ok(place)) if stream.peer_cred().is_ok_and(|peer| peer.uid() == owner) => {
+                    (Ok((stream, _)), Ok(permit)) if stream.peer_cred().is_ok_and(|peer| peer.uid() == owner) => {
                         let local = self.clone();
-                        tokio::spawn(async move { (local.serve(stream).await, place) });
+                        tokio::spawn(async move { (local.serve(stream).await, permit) });
                     }
                     (Ok(_), _) => {}
                     (Err(_), _) => tokio::time::sleep(ROUND).await,
@@ -101,7 +101,7 @@ impl Local {
             AnyDelimiterCodec::new_with_max_length(vec![b'\n'], vec![], limits::MESSAGE_BYTES);
         let (mut lines, closed) = (FramedRead::new(reader, codec), CancellationToken::new());
         let _closed = closed.clone().drop_guard();
-        while let Some(line) = timeout(PATIENCE, lines.next()).await? {
+        while let Some(line) = timeout(TIMEOUT, lines.next()).await? {
             let (id, outcome) = match line.map(|line| Request::parse(&line)) {
                 Ok(Ok(request)) => {
                     (request.id.clone(), self.answer(request, &closed, &mut writer).await?)
@@ -130,7 +130,7 @@ impl Local {
     ) -> io::Result<Result<Value>> {
         let grant = match request.auth_token.as_deref().unwrap_or_default() {
             token if auth::hash(token) == self.token_hash => Grant::owner(),
-            token => match self.adapter.front.keyring.find(token) {
+            token => match self.adapter.heartbeat_state.keyring.find(token) {
                 Ok(grant) => grant,
                 Err(error) => return Ok(Err(error.into())),
             },
@@ -138,13 +138,13 @@ impl Local {
         if request.method == status::METHOD {
             return Ok(Ok(status::status(&self.adapter, &grant)));
         }
-        let Ok(place) = self.calls.clone().try_acquire_owned() else {
+        let Ok(permit) = self.calls.clone().try_acquire_owned() else {
             return Ok(Err(Failure::busy()));
         };
-        let door = Door::new(self.adapter.clone(), grant, closed.clone());
+        let native = NativeClient::new(self.adapter.clone(), grant, closed.clone());
         let mut answer = self.adapter.translator.spawn(async move {
-            let _place = place;
-            methods::answer(&door, &request.method, &Params::of(&request)?).await
+            let _permit = permit;
+            methods::answer(&native, &request.method, &Params::of(&request)?).await
         });
         loop {
             match timeout(methods::KEEPALIVE_INTERVAL, &mut answer).await {
@@ -156,5 +156,5 @@ impl Local {
 }
 
 async fn write(writer: &mut OwnedWriteHalf, line: &str) -> io::Result<()> {
-    timeout(PATIENCE, writer.write_all(format!("{line}\n").as_bytes())).await?
+    timeout(TIMEOUT, writer.write_all(format!("{line}\n").as_bytes())).await?
 }

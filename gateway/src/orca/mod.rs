@@ -4,12 +4,12 @@
 //! by the caller's own token. The heartbeat plane owns its sockets, shakes hands and answers
 //! `status.get`. The translating is done on a runtime of its own, which neither plane waits for.
 
-mod door;
 mod failure;
 mod feed;
 mod line;
 mod local;
 mod methods;
+mod native;
 mod params;
 mod peer;
 mod status;
@@ -28,12 +28,12 @@ use berth_shared::methods::ORCA_ROUTE;
 use tokio::runtime::{Handle, Runtime};
 
 use self::wire::envelope::Failure;
-use crate::heartbeat::{self, Front};
+use crate::heartbeat::{self, HeartbeatState};
 
 type Result<T, E = Failure> = std::result::Result<T, E>;
 
 struct Adapter {
-    front: Arc<Front>,
+    heartbeat_state: Arc<HeartbeatState>,
     /// New at each start, by which clients know of a restart.
     runtime_id: String,
     translator: Handle,
@@ -42,12 +42,12 @@ struct Adapter {
 
 /// Opens the unix socket, and returns the route of the WebSocket.
 pub(crate) fn start(
-    front: &Arc<Front>,
+    heartbeat_state: &Arc<HeartbeatState>,
     heartbeat: &Runtime,
     translator: &Runtime,
 ) -> berth_shared::Result<Router> {
     let adapter = Arc::new(Adapter {
-        front: front.clone(),
+        heartbeat_state: heartbeat_state.clone(),
         runtime_id: Epoch::generate().to_string(),
         translator: translator.handle().clone(),
         counts: status::Counts::default(),
@@ -56,9 +56,11 @@ pub(crate) fn start(
     translator.spawn(status::count(adapter.clone()));
     // No origin is checked. Orca's page always comes from elsewhere, and the only credential is
     // the token inside the channel, which no browser adds by itself.
-    let upgrade = async move |Extension(door), request| {
-        let front = adapter.front.clone();
-        heartbeat::upgrade(front, request, |outbox| websocket::Socket::new(adapter, door, outbox))
+    let upgrade = async move |Extension(native), request| {
+        let heartbeat_state = adapter.heartbeat_state.clone();
+        heartbeat::upgrade(heartbeat_state, request, |outbox| {
+            websocket::Socket::new(adapter, native, outbox)
+        })
     };
     Ok(Router::new().route(ORCA_ROUTE, get(upgrade)))
 }

@@ -12,8 +12,8 @@ use tokio::sync::oneshot::error::TryRecvError;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::door::Door;
 use super::line::Line;
+use super::native::NativeClient;
 use super::params::Params;
 use super::stream::{Commands, Form, Stream};
 use super::wire::envelope::{Failure, Request};
@@ -45,15 +45,15 @@ pub(super) struct Inbox {
 impl Inbox {
     /// Starts the peer. It deals with nothing until the connection of `ticket` has been saved, since
     /// a crash before that would let a recording do it all again.
-    pub fn open(door: Door, line: Line, ticket: Ticket) -> Self {
+    pub fn open(native: NativeClient, line: Line, ticket: Ticket) -> Self {
         let (work, mut queue) = mpsc::unbounded_channel();
-        let translator = door.adapter.translator.clone();
+        let translator = native.adapter.translator.clone();
         let calls = Arc::new(Semaphore::new(limits::CALLS_PER_SOCKET));
         let (sends, subscriptions, multiplex, streams) = Default::default();
-        let mut peer = Peer { door, line, calls, sends, subscriptions, multiplex, streams };
+        let mut peer = Peer { native, line, calls, sends, subscriptions, multiplex, streams };
         translator.spawn(async move {
-            let front = peer.door.adapter.front.clone();
-            let seen = &front.keyring.connections;
+            let heartbeat_state = peer.native.adapter.heartbeat_state.clone();
+            let seen = &heartbeat_state.keyring.connections;
             while tokio::time::timeout(limits::CALL_DEADLINE, seen.saved(ticket)).await.is_err() {
                 // Frames go unanswered: they belong to streams, whose requests fail here.
                 while let Ok((work, _room)) = queue.try_recv() {
@@ -83,7 +83,7 @@ impl Inbox {
 }
 
 struct Peer {
-    door: Door,
+    native: NativeClient,
     line: Line,
     calls: Arc<Semaphore>,
     /// For each terminal, what ends when the latest `terminal.send` to it does.
@@ -121,7 +121,7 @@ impl Peer {
         params: Params,
         room: OwnedSemaphorePermit,
     ) -> Result<()> {
-        let place = self.calls.clone().try_acquire_owned().map_err(|_| Failure::busy())?;
+        let permit = self.calls.clone().try_acquire_owned().map_err(|_| Failure::busy())?;
         // Taken here, where calls are still in the order in which they came.
         let (done, finished) = oneshot::channel::<()>();
         let mut before = None;
@@ -129,12 +129,12 @@ impl Peer {
             self.sends.retain(|_, earlier| earlier.try_recv() == Err(TryRecvError::Empty));
             before = self.sends.insert(params.text("terminal")?, finished);
         }
-        let (door, line) = (self.door.clone(), self.line.clone());
+        let (native, line) = (self.native.clone(), self.line.clone());
         let (id, method) = (request.id.clone(), request.method.clone());
         tokio::spawn(async move {
             let mut answer = pin!(async {
                 OptionFuture::from(before).await;
-                methods::answer(&door, &method, &params).await
+                methods::answer(&native, &method, &params).await
             });
             let outcome = loop {
                 match tokio::time::timeout(methods::KEEPALIVE_INTERVAL, &mut answer).await {
@@ -143,7 +143,7 @@ impl Peer {
                 }
             };
             line.reply(&id, outcome).await;
-            drop((place, room, done));
+            drop((permit, room, done));
         });
         Ok(())
     }
@@ -153,7 +153,7 @@ impl Peer {
         if self.subscriptions.len() >= SUBSCRIPTIONS {
             return Err(Failure::busy());
         }
-        let (door, line, id) = (self.door.clone(), self.line.clone(), request.id.clone());
+        let (native, line, id) = (self.native.clone(), self.line.clone(), request.id.clone());
         let (events, subject): (BoxFuture<'_, _>, _) = match request.method.as_str() {
             "terminal.multiplex" => {
                 line.event_now(&id, &json!({ "type": "ready" }));
@@ -163,12 +163,14 @@ impl Peer {
             "terminal.subscribe" => (self.single_stream(&id, &params)?.run().boxed(), "terminal"),
             "session.tabs.subscribe" => {
                 let only = Some(params.text("worktree")?);
-                (subscriptions::tabs(door, line, id, only).boxed(), "worktree")
+                (subscriptions::tabs(native, line, id, only).boxed(), "worktree")
             }
-            "session.tabs.subscribeAll" => (subscriptions::tabs(door, line, id, None).boxed(), ""),
-            _ => (subscriptions::catalog(door, line, id).boxed(), ""),
+            "session.tabs.subscribeAll" => {
+                (subscriptions::tabs(native, line, id, None).boxed(), "")
+            }
+            _ => (subscriptions::catalog(native, line, id).boxed(), ""),
         };
-        let ended = self.door.session.closed.child_token();
+        let ended = self.native.session.closed.child_token();
         self.subscriptions.push(Subscription {
             request: request.id.clone(),
             method: request.method.clone(),
@@ -207,7 +209,7 @@ impl Peer {
 
     fn single_stream(&mut self, request: &str, params: &Params) -> Result<Stream> {
         // Counted down, away from the numbers that a multiplexing client chooses.
-        let last = &self.door.session.last_stream;
+        let last = &self.native.session.last_stream;
         let number = u32::MAX - last.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
         let form = match params.0["capabilities"]["terminalBinaryStream"] == 1 {
             true => Form::Binary(number),
@@ -215,7 +217,7 @@ impl Peer {
         };
         let viewport = frame::size(&params.0["viewport"]);
         let stream =
-            Stream::new(&self.door, &self.line, request, form, params.terminal()?, viewport);
+            Stream::new(&self.native, &self.line, request, form, params.terminal()?, viewport);
         self.register(number, stream)
     }
 
@@ -235,7 +237,7 @@ impl Peer {
                 let stream = Params(json!({ "terminal": terminal })).terminal().and_then(|id| {
                     self.register(
                         number,
-                        Stream::new(&self.door, &line, &request, form, id, viewport),
+                        Stream::new(&self.native, &line, &request, form, id, viewport),
                     )
                 });
                 tokio::spawn(async move {

@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::Adapter;
-use super::door::Door;
 use super::feed::Feed;
+use super::native::NativeClient;
 use crate::auth::Grant;
 
 pub(super) const METHOD: &str = "status.get";
@@ -39,9 +39,9 @@ pub(super) struct Counts {
 
 /// Keeps the counts up to date.
 pub(super) async fn count(adapter: Arc<Adapter>) {
-    let door = Door::new(adapter.clone(), Grant::owner(), CancellationToken::new());
+    let native = NativeClient::new(adapter.clone(), Grant::owner(), CancellationToken::new());
     loop {
-        if let Ok(mut feed) = Feed::open(&door).await {
+        if let Ok(mut feed) = Feed::open(&native).await {
             loop {
                 let running = feed.workspace.terminals.iter().filter(|it| it.state != State::Ended);
                 adapter.counts.running.store(running.count(), Relaxed);

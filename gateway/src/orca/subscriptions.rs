@@ -6,9 +6,9 @@ use berth_shared::ids::WorktreeId;
 use berth_shared::workspace::Workspace;
 use serde_json::{Value, json};
 
-use super::door::Door;
 use super::feed::Feed;
 use super::line::Line;
+use super::native::NativeClient;
 use super::{Result, methods, views};
 
 /// What a subscriber has been told of each worktree.
@@ -40,10 +40,15 @@ fn all(workspace: &Workspace) -> BTreeSet<WorktreeId> {
 }
 
 /// Sends all the tabs of a worktree whenever one changes. `only` is a selector.
-pub(super) async fn tabs(door: Door, line: Line, id: String, only: Option<String>) -> Result<()> {
-    let mut feed = Feed::open(&door).await?;
+pub(super) async fn tabs(
+    native: NativeClient,
+    line: Line,
+    id: String,
+    only: Option<String>,
+) -> Result<()> {
+    let mut feed = Feed::open(&native).await?;
     let only = match only {
-        Some(selector) => Some(methods::select(&door, &feed.workspace, &selector).await?.id),
+        Some(selector) => Some(methods::select(&native, &feed.workspace, &selector).await?.id),
         None => None,
     };
     let mut told = Told { views: HashMap::new(), view: views::tabs };
@@ -69,8 +74,8 @@ pub(super) async fn tabs(door: Door, line: Line, id: String, only: Option<String
 }
 
 /// Tells which list to read again.
-pub(super) async fn catalog(door: Door, line: Line, id: String) -> Result<()> {
-    let mut feed = Feed::open(&door).await?;
+pub(super) async fn catalog(native: NativeClient, line: Line, id: String) -> Result<()> {
+    let mut feed = Feed::open(&native).await?;
     let mut repos = feed.workspace.repos.clone();
     let mut told = Told { views: HashMap::new(), view: |_, worktree| views::worktree(worktree) };
     told.update(&feed.workspace, all(&feed.workspace));

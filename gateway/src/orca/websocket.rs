@@ -8,15 +8,15 @@ use bytes::Bytes;
 use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
 
-use super::door::Door;
 use super::line::Line;
+use super::native::NativeClient;
 use super::peer::{Inbox, Work};
 use super::wire::channel::{self, Channel, Heard, Message, Refusal};
 use super::wire::envelope::{self, Failure, Request};
 use super::{Adapter, status};
 use crate::auth::Grant;
 use crate::auth::replay::Rejection;
-use crate::heartbeat::{self, Dialogue, Farewell, Outbox};
+use crate::heartbeat::{self, CloseReason, Outbox, SocketHandler};
 
 /// The close after which clients connect again. After 4001 they ask for a new pairing.
 const TRY_AGAIN: u16 = 1013;
@@ -25,7 +25,7 @@ const UNREAD: u16 = 1008;
 
 pub(super) struct Socket {
     adapter: Arc<Adapter>,
-    connection: heartbeat::Door,
+    connection: heartbeat::Transport,
     outbox: Arc<Outbox>,
     channel: Mutex<Channel>,
     admitted: SetOnce<(Arc<Grant>, Inbox)>,
@@ -35,7 +35,7 @@ pub(super) struct Socket {
 impl Socket {
     pub fn new(
         adapter: Arc<Adapter>,
-        connection: heartbeat::Door,
+        connection: heartbeat::Transport,
         outbox: Arc<Outbox>,
     ) -> Arc<Self> {
         outbox.pace_by_pongs();
@@ -43,49 +43,49 @@ impl Socket {
         Arc::new(Self { adapter, connection, outbox, channel, admitted, closed })
     }
 
-    fn hear(&self, message: Message<'_>) -> Result<(), Farewell> {
-        let keyring = &self.adapter.front.keyring;
+    fn hear(&self, message: Message<'_>) -> Result<(), CloseReason> {
+        let keyring = &self.adapter.heartbeat_state.keyring;
         let is_known = keyring.is_complete();
         let Some(secret) = keyring.server_key.get() else {
             return Err(match is_known {
-                true => farewell(channel::BAD_HANDSHAKE, Code::Unauthorized),
-                false => farewell(TRY_AGAIN, Code::StorageStalled),
+                true => close_reason(channel::BAD_HANDSHAKE, Code::Unauthorized),
+                false => close_reason(TRY_AGAIN, Code::StorageStalled),
             });
         };
         let heard = self.channel().hear(*secret, message).map_err(|refusal| match refusal {
-            Refusal::BadHandshake => farewell(channel::BAD_HANDSHAKE, Code::InvalidRequest),
-            Refusal::BadAuth => farewell(channel::BAD_HANDSHAKE, Code::InvalidParams),
-            Refusal::Unreadable => farewell(channel::UNREADABLE, Code::InvalidRequest),
-            Refusal::Exhausted => farewell(TRY_AGAIN, Code::LimitReached),
+            Refusal::BadHandshake => close_reason(channel::BAD_HANDSHAKE, Code::InvalidRequest),
+            Refusal::BadAuth => close_reason(channel::BAD_HANDSHAKE, Code::InvalidParams),
+            Refusal::Unreadable => close_reason(channel::UNREADABLE, Code::InvalidRequest),
+            Refusal::Exhausted => close_reason(TRY_AGAIN, Code::LimitReached),
         })?;
         match (heard, self.admitted.get()) {
             (Heard::Hello, _) => self.outbox.send_first(channel::READY.to_owned()),
-            (Heard::Token(token), _) => self.admit(&token, *secret)?,
+            (Heard::Token(token), _) => self.authenticate(&token, *secret)?,
             (Heard::Text(text), Some((grant, inbox))) => self.request(&text, grant, inbox),
             // Input cannot be dropped in silence, so the socket goes with it.
             (Heard::Binary(frame), Some((_, inbox))) => inbox
                 .push(frame.len(), Work::Frame(frame))
                 .then_some(())
-                .ok_or_else(|| farewell(TRY_AGAIN, Code::Busy))?,
+                .ok_or_else(|| close_reason(TRY_AGAIN, Code::Busy))?,
             _ => {}
         }
         Ok(())
     }
 
-    fn admit(&self, token: &str, server_secret: [u8; 32]) -> Result<(), Farewell> {
-        let keyring = &self.adapter.front.keyring;
+    fn authenticate(&self, token: &str, server_secret: [u8; 32]) -> Result<(), CloseReason> {
+        let keyring = &self.adapter.heartbeat_state.keyring;
         let grant = keyring.find(token).map_err(|error| match error.code {
-            Code::Unauthorized => farewell(channel::BAD_HANDSHAKE, error.code),
-            code => farewell(TRY_AGAIN, code),
+            Code::Unauthorized => close_reason(channel::BAD_HANDSHAKE, error.code),
+            code => close_reason(TRY_AGAIN, code),
         })?;
         let cipher = self.channel().cipher().cloned().expect("the token came encrypted");
         let added = keyring.connections.add(&grant.token, cipher.fingerprint(server_secret));
         let ticket = added.map_err(|rejection| rejected(&grant, rejection))?;
-        self.connection.log_in(&grant).map_err(|error| farewell(TRY_AGAIN, error.code))?;
+        self.connection.log_in(&grant).map_err(|error| close_reason(TRY_AGAIN, error.code))?;
         self.outbox.set_grant(&grant);
         let line = Line::new(self.adapter.clone(), self.outbox.clone(), cipher);
-        let door = Door::new(self.adapter.clone(), grant.clone(), self.closed.clone());
-        let _ = self.admitted.set((grant, Inbox::open(door, line, ticket)));
+        let native = NativeClient::new(self.adapter.clone(), grant.clone(), self.closed.clone());
+        let _ = self.admitted.set((grant, Inbox::open(native, line, ticket)));
         self.outbox.send_first(self.sealed(channel::AUTHENTICATED));
         Ok(())
     }
@@ -120,19 +120,19 @@ impl Socket {
     }
 }
 
-impl Dialogue for Socket {
-    fn handle_text(self: &Arc<Self>, text: &str) -> Result<(), Farewell> {
+impl SocketHandler for Socket {
+    fn handle_text(self: &Arc<Self>, text: &str) -> Result<(), CloseReason> {
         self.hear(Message::Text(text.as_bytes()))
     }
 
-    fn handle_binary(self: &Arc<Self>, bytes: Bytes) -> Result<(), Farewell> {
+    fn handle_binary(self: &Arc<Self>, bytes: Bytes) -> Result<(), CloseReason> {
         self.hear(Message::Binary(&bytes))
     }
 
-    async fn lapsed(&self) -> Farewell {
+    async fn lapsed(&self) -> CloseReason {
         match tokio::time::timeout(limits::HANDSHAKE_DEADLINE, self.admitted.wait()).await {
-            Ok((grant, _)) => farewell(channel::BAD_HANDSHAKE, grant.lapsed().await.code),
-            Err(_) => farewell(channel::SLOW_HANDSHAKE, Code::Timeout),
+            Ok((grant, _)) => close_reason(channel::BAD_HANDSHAKE, grant.lapsed().await.code),
+            Err(_) => close_reason(channel::SLOW_HANDSHAKE, Code::Timeout),
         }
     }
 
@@ -140,7 +140,7 @@ impl Dialogue for Socket {
         &self.closed
     }
 
-    fn parting(&self, Farewell { code, error }: &Farewell) -> (u16, String) {
+    fn parting(&self, CloseReason { code, error }: &CloseReason) -> (u16, String) {
         let text = match error.as_ref().map(|error| error.code) {
             _ if self.admitted.initialized() => String::new(),
             Some(Code::Unauthorized) => self.sealed(channel::UNAUTHORIZED),
@@ -152,25 +152,25 @@ impl Dialogue for Socket {
 }
 
 /// Logs why a connection with a good token is refused, and returns its close.
-fn rejected(grant: &Grant, rejection: Rejection) -> Farewell {
+fn rejected(grant: &Grant, rejection: Rejection) -> CloseReason {
     let token = &grant.token.id;
     match rejection {
         // A copy may have overtaken the real client, which then comes back with a new key.
         Rejection::Replayed => {
             tracing::warn!(%token, "refused a replay of a connection of Orca's");
-            farewell(TRY_AGAIN, Code::AlreadyExists)
+            close_reason(TRY_AGAIN, Code::AlreadyExists)
         }
         Rejection::Full => {
             tracing::warn!(
                 %token,
                 "no more of Orca's connections can be remembered; revoke the token and pair again"
             );
-            farewell(channel::BAD_HANDSHAKE, Code::Unauthorized)
+            close_reason(channel::BAD_HANDSHAKE, Code::Unauthorized)
         }
     }
 }
 
 /// A close, with the name of an error as its reason.
-fn farewell(code: u16, reason: Code) -> Farewell {
-    Farewell { code, error: Some(Error::new(reason, "")) }
+fn close_reason(code: u16, reason: Code) -> CloseReason {
+    CloseReason { code, error: Some(Error::new(reason, "")) }
 }

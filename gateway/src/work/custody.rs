@@ -63,16 +63,16 @@ impl Server {
     pub async fn custody_report(&self, run: &TerminalRecord) -> Option<Report> {
         let path = self.config.runtime_dir.custody_report(&run.id, run.incarnation);
         let report = blocking(move || runtime_dir::read_custody_report(&path)).await;
-        report.filter(|report| report.badge.worker == run.worker)
+        report.filter(|report| report.header.worker == run.worker)
     }
 
     /// Once all terminals are closed, waits for the daemons that only they were using to go.
     /// Returns those that stay, for clients outside the server.
     pub async fn settle_custody(self: &Arc<Self>) -> Vec<Daemon> {
-        for Report { badge, .. } in self.custody_reports().await {
+        for Report { header, .. } in self.custody_reports().await {
             // Tells it to look for clients now.
             blocking(move || {
-                if let Ok(Verdict::Alive(worker)) = badge.worker.verify() {
+                if let Ok(Verdict::Alive(worker)) = header.worker.verify() {
                     let _ = worker.signal(Signal::USR1);
                 }
             })

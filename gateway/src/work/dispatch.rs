@@ -16,7 +16,7 @@ use crate::bridge::{Job, Outcome, Session, Task, read_params_with};
 
 impl Server {
     pub async fn dispatch(self: Arc<Self>, mut jobs: mpsc::Receiver<Job>) {
-        while let Some(Job { task, deadline, mut reply, place }) = jobs.recv().await {
+        while let Some(Job { task, deadline, mut reply, permit }) = jobs.recv().await {
             // Its caller has been told `timeout`, and may have done something else since.
             if deadline.has_passed() {
                 continue;
@@ -26,7 +26,7 @@ impl Server {
                 Task::Call { session, method, params } => (session, method, params),
                 Task::Redeem { code } => {
                     tokio::spawn(
-                        async move { (reply.send(server.redeem(&code).await).ok(), place) },
+                        async move { (reply.send(server.redeem(&code).await).ok(), permit) },
                     );
                     continue;
                 }
@@ -46,7 +46,7 @@ impl Server {
                 _ => None,
             };
             tokio::spawn(async move {
-                let (_place, looks_only) = (place, looks_only(&call));
+                let (_permit, looks_only) = (permit, looks_only(&call));
                 let answer = async {
                     let _done = match turn {
                         Some((before, done)) => {

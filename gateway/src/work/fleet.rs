@@ -111,7 +111,7 @@ impl Server {
         let fleet = &self.fleet;
         let mut state = fleet.state();
         let result = change(&mut state.registry);
-        let Effects { writes, changes, touched, charges } = state.registry.take_effects();
+        let Effects { writes, changes, touched, adoptions } = state.registry.take_effects();
         fleet.journal.write(writes);
         for id in &touched {
             state.waiters.remove(id);
@@ -121,7 +121,7 @@ impl Server {
         }
         fleet.add_revision(&mut state, changes);
         drop(state);
-        charges.into_iter().for_each(|record| self.take_charge(record));
+        adoptions.into_iter().for_each(|record| self.adopt_worker(record));
         result
     }
 }

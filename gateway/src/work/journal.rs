@@ -18,14 +18,14 @@ use berth_shared::{Code, Error, Result};
 use tokio::sync::{Notify, watch};
 use tokio::time::timeout;
 
-use super::departed;
+use super::tombstones;
 use crate::health::Health;
 use crate::runtime_dir;
 
 /// Screens in one transaction, so that a record never waits long behind them.
 const SCREENS_PER_BATCH: usize = 16;
 /// How long a change that is safe in the runtime directory also waits for a healthy store.
-const COMMIT_COURTESY: Duration = Duration::from_millis(500);
+const COMMIT_TIMEOUT: Duration = Duration::from_millis(500);
 /// How often a wait for the store looks whether the store has stalled.
 const HEALTH_POLL: Duration = Duration::from_millis(100);
 const MIRROR_RETRY: Duration = Duration::from_secs(1);
@@ -52,7 +52,7 @@ pub struct Queues {
     /// Terminals that are no longer on record, whose checkpoints nobody will take.
     dropped_screens: Vec<TerminalId>,
     /// Of the closed terminals that are about to leave the mirror.
-    departed: Vec<departed::Digest>,
+    tombstones: Vec<tombstones::Digest>,
 }
 
 impl Queues {
@@ -96,7 +96,7 @@ impl Queues {
             }
             if !record.as_ref().is_some_and(is_needed_without_store) {
                 if let Some(Record::Terminal(terminal)) = &record {
-                    self.departed.extend(departed::digests(terminal));
+                    self.tombstones.extend(tombstones::digests(terminal));
                 }
                 self.mirror.insert(key, None);
             }
@@ -205,7 +205,7 @@ impl Journal {
     }
 
     /// Waits until all that has been written would survive a reboot. Fails as soon as the store is
-    /// known to be unwell, and the writes then stay queued.
+    /// known to have failed, and the writes then stay queued.
     pub async fn committed(&self) -> Result<()> {
         let ticket = self.queues().last;
         let mut commits = self.committed.subscribe();
@@ -220,13 +220,13 @@ impl Journal {
     /// in the store too if that answers promptly.
     pub async fn durable(&self) -> Result<()> {
         let mirrored = self.mirrored().await;
-        match timeout(COMMIT_COURTESY, self.committed()).await {
+        match timeout(COMMIT_TIMEOUT, self.committed()).await {
             Ok(Ok(())) => Ok(()),
             _ => mirrored,
         }
     }
 
-    /// Waits until the store has everything, screens too, or is unwell.
+    /// Waits until the store has everything, screens too, or has failed.
     pub async fn drained(&self) {
         let _ = self.mirrored().await;
         let mut commits = self.committed.subscribe();
@@ -239,7 +239,7 @@ impl Journal {
         }
     }
 
-    /// Fails if the store is known to be unwell.
+    /// Fails if the store is known to have failed.
     pub fn check_store(&self) -> Result<()> {
         let (code, trouble) = match self.health.store().state {
             PlaneState::Ok | PlaneState::Starting => return Ok(()),
@@ -264,16 +264,16 @@ impl Journal {
         let (mut done, mut failed) = (Ticket::default(), BTreeMap::new());
         loop {
             let idle = |queues: &mut Queues| queues.last == done && queues.mirror.is_empty();
-            let patience = if failed.is_empty() { Duration::MAX } else { MIRROR_RETRY };
-            let woken = self.mirror_wanted.wait_timeout_while(self.queues(), patience, idle);
+            let time_limit = if failed.is_empty() { Duration::MAX } else { MIRROR_RETRY };
+            let woken = self.mirror_wanted.wait_timeout_while(self.queues(), time_limit, idle);
             let (mut queues, _) = woken.expect("no holder panics");
             failed.append(&mut queues.mirror);
             let dropped_screens = std::mem::take(&mut queues.dropped_screens);
-            let departed = std::mem::take(&mut queues.departed);
+            let tombstones = std::mem::take(&mut queues.tombstones);
             done = queues.last;
             drop(queues);
 
-            runtime_dir::add_departed(dir, departed.as_flattened());
+            runtime_dir::add_tombstones(dir, tombstones.as_flattened());
             dropped_screens.iter().for_each(|id| runtime_dir::remove_checkpoint(dir, id));
             let mut trouble = None;
             failed.retain(|key, record| {

@@ -235,14 +235,14 @@ impl Server {
         }
     }
 
-    /// As [`Server::ask`], for a call that a worker answers within `patience` unless it is silent.
+    /// As [`Server::ask`], for a call that a worker answers within `time_limit` unless it is silent.
     pub async fn ask_within<T: DeserializeOwned>(
         self: &std::sync::Arc<Self>,
         record: &TerminalRecord,
         call: impl Into<WorkerCall<'_>> + Copy,
-        patience: Duration,
+        time_limit: Duration,
     ) -> Result<Asked<T>> {
-        let asked = timeout(patience, self.ask(record, call)).await;
+        let asked = timeout(time_limit, self.ask(record, call)).await;
         let asked = asked.unwrap_or_else(|_| Err(unreachable(record, &"it does not answer")));
         match &asked {
             Err(error) if error.code == Code::WorkerUnreachable => {

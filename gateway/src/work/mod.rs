@@ -4,7 +4,6 @@ mod admission;
 mod agents;
 mod containment;
 mod custody;
-mod departed;
 mod disk;
 mod dispatch;
 mod environment;
@@ -20,6 +19,7 @@ mod sampler;
 mod store;
 mod supervisor;
 mod tokens;
+mod tombstones;
 mod webhook;
 
 use std::os::unix::net::UnixListener;
@@ -38,7 +38,6 @@ use self::admission::Admission;
 use self::containment::Containment;
 pub use self::containment::foresee_containment;
 use self::custody::Custody;
-use self::departed::Departed;
 use self::disk::DiskPool;
 use self::environment::Environment;
 use self::fleet::Fleet;
@@ -48,6 +47,7 @@ use self::repos::Repos;
 use self::sampler::Sampler;
 use self::store::Store;
 use self::tokens::Tokens;
+use self::tombstones::Tombstones;
 use crate::auth::Keyring;
 use crate::bridge::Job;
 use crate::config::Config;
@@ -59,7 +59,7 @@ use crate::setup::Observed;
 pub const BLOCKING_THREADS: usize = 16;
 /// A healthy store opens in milliseconds, and its refusal should come in place of the ready line.
 /// After this long the server is ready without it.
-const STORE_COURTESY: Duration = Duration::from_secs(1);
+const STORE_TIMEOUT: Duration = Duration::from_secs(1);
 /// How often the runtime directory is checked, and what has expired is dropped.
 const ROUND: Duration = Duration::from_secs(2);
 /// Listing the files of a thousand workers takes milliseconds. So while their folder is unchanged,
@@ -80,7 +80,7 @@ pub struct Server {
     journal: Arc<Journal>,
     fleet: Fleet,
     custody: Custody,
-    departed: Departed,
+    tombstones: Tombstones,
     tokens: Tokens,
     store: Store,
     disk: DiskPool,
@@ -137,7 +137,7 @@ impl Server {
             environment: Environment::new(&config),
             fleet: Fleet::new(journal.clone()),
             custody: Custody::default(),
-            departed: Departed::read(&config.runtime_dir),
+            tombstones: Tombstones::read(&config.runtime_dir),
             store: Store::default(),
             agents: agents::Turns::default(),
             disk: DiskPool::default(),
@@ -176,7 +176,7 @@ impl Server {
         self.review_custody().await;
         tokio::spawn(self.clone().drive_store(fresh));
         let _ =
-            timeout(STORE_COURTESY, self.fleet.until_any(|registry| registry.is_settled())).await;
+            timeout(STORE_TIMEOUT, self.fleet.until_any(|registry| registry.is_settled())).await;
         if self.health.stopping.is_cancelled() {
             return;
         }

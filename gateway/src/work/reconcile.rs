@@ -17,9 +17,9 @@ use crate::runtime_dir;
 /// The report is read after the verdict, so that a dead worker's is its last.
 fn gather(dir: &RuntimeDir, id: &TerminalId, worker: &Identity) -> Evidence {
     let dead = matches!(worker.verify(), Ok(Verdict::Dead | Verdict::Foreign));
-    let (badge, report) =
-        runtime_dir::read_report(dir, id).filter(|(badge, _)| badge.worker == *worker).unzip();
-    Evidence { dead, badge, report: report.flatten() }
+    let (header, report) =
+        runtime_dir::read_report(dir, id).filter(|(header, _)| header.worker == *worker).unzip();
+    Evidence { dead, header, report: report.flatten() }
 }
 
 /// Gathers evidence for the terminals among `records` that `needs_it`.
@@ -64,9 +64,9 @@ impl Server {
         self.tokens.load(&records);
         let (of_repos, records) = split(records);
         let dir = self.config.runtime_dir.clone();
-        let attended: BTreeSet<_> = self.fleet.read(|registry| registry.live_workers());
+        let supervised: BTreeSet<_> = self.fleet.read(|registry| registry.live_workers());
         let needs_it = move |record: &TerminalRecord| {
-            !attended.contains(&(record.id.clone(), record.incarnation))
+            !supervised.contains(&(record.id.clone(), record.incarnation))
         };
         let mut found = blocking(move || examine(&dir, records, needs_it)).await;
         self.repos.load(&of_repos);
@@ -81,12 +81,12 @@ impl Server {
     /// Returns the terminals that have a checkpoint in the runtime directory.
     pub async fn adopt_strays(self: &Arc<Self>) -> Vec<TerminalId> {
         let dir = self.config.runtime_dir.clone();
-        let attended = self.apply(|registry| registry.begin_search());
+        let supervised = self.apply(|registry| registry.begin_search());
         let (strays, checkpoints) = blocking(move || {
             let (reports, checkpoints) = runtime_dir::list_workers(&dir);
-            let strays = reports.iter().filter(|id| !attended.contains(id)).filter_map(|id| {
-                let (badge, _) = runtime_dir::read_report(&dir, id)?;
-                Some(gather(&dir, id, &badge.worker))
+            let strays = reports.iter().filter(|id| !supervised.contains(id)).filter_map(|id| {
+                let (header, _) = runtime_dir::read_report(&dir, id)?;
+                Some(gather(&dir, id, &header.worker))
             });
             (strays.collect::<Vec<_>>(), checkpoints)
         })

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use berth_shared::Result;
 use berth_shared::ids::TerminalId;
-use berth_shared::ipc::disk::{Measured, SampleUsage, Sampled, Tree, Weight};
+use berth_shared::ipc::disk::{Measured, ProcessTree, SampleUsage, Sampled, Weight};
 use berth_shared::ipc::record::TerminalRecord;
 use berth_shared::ipc::terminal::Call;
 use berth_shared::methods::{Consumption, Usage};
@@ -23,7 +23,7 @@ use super::link::ANSWER_DEADLINE;
 const FRESH: Duration = Duration::from_secs(2);
 const SAMPLE_DEADLINE: Duration = Duration::from_secs(5);
 /// How long a caller who can do with an older sample waits for a new one.
-const COURTESY: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 const LOG_INTERVAL: Duration = Duration::from_secs(60);
 /// The trees that the log's line names.
 const LOGGED_TREES: usize = 5;
@@ -89,7 +89,7 @@ impl Server {
             (_, Some((at, error))) if at.elapsed() < FRESH => return Err(error.clone()),
             _ => {}
         }
-        let tree = |record: &TerminalRecord| Tree {
+        let tree = |record: &TerminalRecord| ProcessTree {
             id: record.id.clone(),
             worker: (record.worker.pid, record.worker.start_time),
             cgroup: record.cgroup.clone(),
@@ -124,7 +124,7 @@ impl Server {
 
     /// A fresh sample if that comes soon, and else the last.
     pub async fn prompt_sample(&self) -> Option<Arc<Sample>> {
-        let _ = timeout(COURTESY, self.fresh_sample()).await;
+        let _ = timeout(TIMEOUT, self.fresh_sample()).await;
         self.sampler.latest()
     }
 
@@ -153,7 +153,7 @@ impl Server {
         let mut pause = self.config.fleet.sample_interval;
         loop {
             sleep(std::mem::replace(&mut pause, self.config.fleet.sample_interval)).await;
-            let is_empty = self.fleet.read(|registry| registry.attended().is_empty());
+            let is_empty = self.fleet.read(|registry| registry.supervised().is_empty());
             if is_empty && written.as_ref().is_none_or(|written| written.terminals == 0) {
                 continue;
             }

@@ -174,9 +174,9 @@ impl Server {
         match &error {
             _ if error == *last_error => {}
             Some(error) => {
-                tracing::warn!(%error, "the store is unwell; terminals are served without it")
+                tracing::warn!(%error, "the store has failed; terminals are served without it")
             }
-            None => tracing::info!("the store is well again"),
+            None => tracing::info!("the store works again"),
         }
         *last_error = error;
     }

@@ -36,7 +36,7 @@ const SWEEP_DEADLINE: Duration = Duration::from_secs(10);
 const REMOVAL_DEADLINES: std::ops::RangeInclusive<Duration> =
     Duration::from_secs(3)..=Duration::from_secs(120);
 /// How long the end of a terminal waits for that removal, which then goes on without it.
-const REMOVAL_COURTESY: Duration = Duration::from_secs(2);
+const REMOVAL_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Supervisor {
     server: Arc<Server>,
@@ -49,7 +49,7 @@ pub struct Supervisor {
 
 impl Server {
     /// Starts attending to a worker that this gateway did not start.
-    pub fn take_charge(self: &Arc<Self>, record: TerminalRecord) {
+    pub fn adopt_worker(self: &Arc<Self>, record: TerminalRecord) {
         let supervisor =
             Supervisor { server: self.clone(), record, last_report: None, failure: None };
         tokio::spawn(async move {
@@ -105,7 +105,7 @@ impl Server {
         loop {
             let job = RemoveTmpDir { path: path.to_owned() };
             let Err(error) = self.disk.run(Kind::Removal, job, deadline).await else { return true };
-            if disk::is_passing(&error) {
+            if disk::is_transient(&error) {
                 deadline = (deadline * 2).min(*REMOVAL_DEADLINES.end());
                 sleep(*RETRY_PAUSES.end()).await;
                 // While a worker is stuck, another could only join it.
@@ -227,10 +227,10 @@ impl Supervisor {
             let _ = server.journal.mirrored().await;
             closed_at
         }));
-        let mut patience = ANSWER_DEADLINE;
+        let mut time_limit = ANSWER_DEADLINE;
         loop {
             tokio::select! {
-                notice = timeout(patience, link.receive()) => match notice {
+                notice = timeout(time_limit, link.receive()) => match notice {
                     Ok(Ok(notice)) => self.handle_notice(notice),
                     Ok(Err(_)) => return,
                     Err(_) => self.note_silence(&"it does not answer"),
@@ -239,7 +239,7 @@ impl Supervisor {
                     let _ = link.send(&link::request(&record, Call::Close { closed_at })).await;
                 }
             }
-            patience = SILENCE;
+            time_limit = SILENCE;
         }
     }
 
@@ -250,7 +250,7 @@ impl Supervisor {
                 self.server.apply(|registry| registry.handle_printed(&self.record, offset))
             }
             Notice::Checkpoint => self.server.journal.save_screen(self.record.id.clone()),
-            Notice::Report(report) if report.badge.worker == self.record.worker => {
+            Notice::Report(report) if report.header.worker == self.record.worker => {
                 // The caller hears first, so that it finds the reason when the terminal has gone.
                 if let Some(error) = &report.failure {
                     self.fail(error.clone());
@@ -285,7 +285,7 @@ impl Supervisor {
         let (server, record) = (self.server.clone(), self.record.clone());
         let (dir, id) = (server.config.runtime_dir.clone(), record.id.clone());
         let filed = blocking(move || runtime_dir::read_report(&dir, &id)?.1).await;
-        let filed = filed.filter(|report| report.badge.worker == record.worker);
+        let filed = filed.filter(|report| report.header.worker == record.worker);
         let in_custody = server.custody_report(&record).await;
         let is_kept = in_custody.is_some();
         let report = self
@@ -335,7 +335,7 @@ impl Supervisor {
             let Some(path) = path else { return true };
             server.remove_tmp_dir(&path).await
         });
-        let wait = if server.tmp_disk_is_stalled() { Duration::ZERO } else { REMOVAL_COURTESY };
+        let wait = if server.tmp_disk_is_stalled() { Duration::ZERO } else { REMOVAL_TIMEOUT };
         let removed = timeout(wait, &mut removal).await;
 
         server.journal.save_screen(record.id.clone());
@@ -354,7 +354,7 @@ impl Supervisor {
             if removed == Ok(true) {
                 registry.handle_cleared(&record);
             }
-            registry.handle_unattended(&record.id);
+            registry.handle_unsupervised(&record.id);
         });
         if removed.is_err() && removal.await {
             server.apply(|registry| registry.handle_cleared(&record));

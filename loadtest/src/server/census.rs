@@ -3,7 +3,7 @@
 use std::sync::PoisonError;
 
 use anyhow::{Context, Result};
-use berth_shared::ipc::terminal::{Badge, Report};
+use berth_shared::ipc::terminal::{Report, WorkerHeader};
 use berth_shared::methods::ServerStop;
 use berth_shared::process::Identity;
 
@@ -18,7 +18,7 @@ impl Server {
         let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
         seen.extend(self.gateway.iter().map(|gateway| gateway.identity.clone()));
         for report in self.report_files() {
-            seen.extend(serde_json::from_slice(&report).map(|badge: Badge| badge.worker));
+            seen.extend(serde_json::from_slice(&report).map(|header: WorkerHeader| header.worker));
             let report = serde_json::from_slice::<Report>(&report);
             seen.extend(report.ok().and_then(|report| report.record.child));
         }

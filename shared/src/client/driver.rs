@@ -182,11 +182,11 @@ async fn read<E: std::fmt::Display>(
     let mut streams: HashMap<u32, mpsc::UnboundedSender<Body>> = HashMap::new();
     let mut events = Route::Nothing;
     // An error without an id is the server's reason for the close that follows.
-    let mut farewell = None;
+    let mut close_reason = None;
     loop {
         let message = match receive(&mut source, meter, pacer).await {
             Ok(message) => message,
-            Err(error) => return farewell.unwrap_or(error),
+            Err(error) => return close_reason.unwrap_or(error),
         };
         match message {
             Message::Binary(bytes) => {
@@ -213,7 +213,7 @@ async fn read<E: std::fmt::Display>(
                         }
                         let _ = reply.send(Ok(result));
                     }
-                    (None, Some(error), _) => farewell = Some(error.into()),
+                    (None, Some(error), _) => close_reason = Some(error.into()),
                     _ if incoming.method.as_deref() == Some(rpc::EVENT) => {
                         match (&events, incoming.params) {
                             (Route::Events(to), Some(event)) => deliver(to, &event).await,

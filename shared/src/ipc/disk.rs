@@ -110,7 +110,7 @@ pub struct RemoveTmpDir {
 /// Measures the descendants of each of these workers.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SampleUsage {
-    pub trees: Vec<Tree>,
+    pub trees: Vec<ProcessTree>,
     /// The listening sockets of the last sample. Descriptors are searched only for new ones.
     pub listeners: Listeners,
     /// The gateway's own TCP port.
@@ -123,7 +123,7 @@ pub struct SampleUsage {
 pub type Listeners = BTreeMap<u64, Option<TerminalId>>;
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Tree {
+pub struct ProcessTree {
     pub id: TerminalId,
     /// The worker's pid and start time.
     pub worker: (u32, u64),

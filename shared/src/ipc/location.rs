@@ -62,7 +62,7 @@ impl Location {
     }
 
     /// The folder that new worktrees go in by default.
-    pub fn shelf(&self) -> PathBuf {
+    pub fn worktrees_dir(&self) -> PathBuf {
         match &self.kind {
             RepoKind::Ordinary => self.main.with_added_extension("worktrees"),
             RepoKind::Bare { folder } if *folder != self.common => folder.clone(),

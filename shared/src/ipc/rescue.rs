@@ -26,7 +26,7 @@ pub struct Origin {
 pub struct RescueStore {
     pub repo: Location,
     /// The usual parent of its worktrees, which has the rescues of those that outlived it.
-    pub shelf: PathBuf,
+    pub worktrees_dir: PathBuf,
 }
 
 /// Lists rescues, the newest first, up to one more than a reply may hold.

@@ -119,7 +119,7 @@ pub enum Notice {
 #[serde(rename_all = "camelCase")]
 pub struct Report {
     #[serde(flatten)]
-    pub badge: Badge,
+    pub header: WorkerHeader,
     /// The record as launched, with the state, size, child, close and exit as they are now. The
     /// state is `ended` only when the whole tree is gone, but for `daemons`.
     pub record: TerminalRecord,
@@ -148,7 +148,7 @@ pub struct Spared {
 /// The part of a report that no version changes, so that any worker can be named and closed.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Badge {
+pub struct WorkerHeader {
     pub protocol: u32,
     pub release: String,
     pub id: TerminalId,
@@ -156,7 +156,7 @@ pub struct Badge {
     pub worker: Identity,
 }
 
-impl Badge {
+impl WorkerHeader {
     pub fn is_understood(&self) -> bool {
         (OLDEST_PROTOCOL..=PROTOCOL).contains(&self.protocol)
     }

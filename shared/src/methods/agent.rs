@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use super::{params, results};
 use crate::ids::TerminalId;
 use crate::resources::{Bytes, Cores};
-use crate::status::Doing;
+use crate::status::StatusState;
 use crate::terminal::Terminal;
 use crate::time::Span;
 
@@ -67,7 +67,7 @@ params! {
         pub id: String,
         /// If absent: `needs_input`, `idle` or `ended`.
         #[serde(rename = "for")]
-        pub states: Option<Vec<Doing>>,
+        pub states: Option<Vec<StatusState>>,
         pub timeout: Option<Span>,
         /// How long an `idle` that rests on silence alone must have lasted.
         pub idle: Option<Span>,
@@ -87,7 +87,7 @@ params! {
     /// Says what the program of any terminal is doing: `working`, `needs_input` or `idle`.
     pub struct AgentReport {
         pub id: TerminalId,
-        pub state: Doing,
+        pub state: StatusState,
         pub message: Option<String>,
         /// The report lapses after this long, and not by the terminal's output or silence.
         pub ttl: Option<Span>,

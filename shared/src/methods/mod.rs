@@ -98,7 +98,7 @@ methods! {
     "token.create" TokenCreate -> NewToken,
     "token.list" TokenList -> Tokens,
     "token.revoke" TokenRevoke -> Revoked,
-    "orca.address" OrcaAddress -> OrcaDoors,
+    "orca.address" OrcaAddress -> OrcaEndpoints,
     "terminal.create" TerminalCreate -> Terminal,
     "terminal.split" TerminalSplit -> Terminal,
     "terminal.list" TerminalList -> Terminals,

@@ -11,7 +11,7 @@ params! {
 }
 
 results! {
-    pub struct OrcaDoors {
+    pub struct OrcaEndpoints {
         /// The URL of the WebSocket.
         pub endpoint: String,
         /// The server's X25519 key, in base64.

@@ -1,6 +1,6 @@
 // Which secret the page logs in with, and where it is kept.
 import type { AuthLogin, Session } from "../generated/protocol";
-import type { Shelf } from "../model/shelf";
+import type { KeyValueStore } from "../model/key-value-store";
 
 const TOKEN = "token";
 /** Starts the name of each close that waits to be sent. They are stored, and deleted, with the token. */
@@ -25,8 +25,8 @@ export class Credentials {
 
   /** `device` outlasts the browser; `visit` ends with its tab. */
   constructor(
-    private readonly device: Shelf,
-    private readonly visit: Shelf,
+    private readonly device: KeyValueStore,
+    private readonly visit: KeyValueStore,
   ) {}
 
   /** False once another tab has signed out. */
@@ -35,7 +35,7 @@ export class Credentials {
   }
 
   /** Where the token that this tab uses is kept. */
-  get shelf(): Shelf {
+  get storage(): KeyValueStore {
     return this.visit.get(TOKEN) === null ? this.device : this.visit;
   }
 
@@ -62,8 +62,8 @@ export class Credentials {
   refused(): void {
     if (this.offered) this.offered = null;
     else
-      for (const shelf of [this.visit, this.device])
-        if (shelf.get(TOKEN) === this.tried) dropToken(shelf);
+      for (const storage of [this.visit, this.device])
+        if (storage.get(TOKEN) === this.tried) dropToken(storage);
   }
 
   forget(): void {
@@ -73,7 +73,7 @@ export class Credentials {
 }
 
 /** What was asked for with one token must not be done with the next. */
-function dropToken(shelf: Shelf): void {
-  for (const name of shelf.names()) if (name.startsWith(QUEUED_CLOSE)) shelf.delete(name);
-  shelf.delete(TOKEN);
+function dropToken(storage: KeyValueStore): void {
+  for (const name of storage.names()) if (name.startsWith(QUEUED_CLOSE)) storage.delete(name);
+  storage.delete(TOKEN);
 }

@@ -18,7 +18,7 @@ const DIAL_DEADLINE_MS = 10_000;
 const FIRST_REDIAL_MS = 250;
 const LONGEST_REDIAL_MS = 8000;
 /** How long a call that is safe to repeat waits for the link to come back. */
-const REPEAT_PATIENCE_MS = 20_000;
+const REPEAT_TIMEOUT_MS = 20_000;
 
 export type LinkState =
   | { phase: "signedOut"; reason: string | null }
@@ -108,7 +108,7 @@ export class Link {
    * For calls that are safe to repeat: one whose reply is lost goes again on the next connection,
    * if that has the same token.
    */
-  async insist<M extends Method>(method: M, params: Params<M>): Promise<Result<M>> {
+  async callWithRetry<M extends Method>(method: M, params: Params<M>): Promise<Result<M>> {
     const login = this.access.peek()?.id;
     for (;;) {
       try {
@@ -125,7 +125,7 @@ export class Link {
   }
 
   private async comesBack(): Promise<boolean> {
-    await until(this.state, ({ phase }) => phase !== "dialling", REPEAT_PATIENCE_MS);
+    await until(this.state, ({ phase }) => phase !== "dialling", REPEAT_TIMEOUT_MS);
     return this.state.peek().phase === "online";
   }
 

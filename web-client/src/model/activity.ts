@@ -1,7 +1,7 @@
 // Which terminals have printed since this browser last showed them.
 import { signal } from "@preact/signals-core";
 import type { Resume } from "../generated/protocol";
-import { readObject, type Shelf } from "./shelf";
+import { readObject, type KeyValueStore } from "./key-value-store";
 import type { Store } from "./store";
 
 const SEEN = "seen";
@@ -20,10 +20,10 @@ export class Activity {
 
   constructor(
     private readonly store: Store,
-    private readonly shelf: Shelf,
+    private readonly storage: KeyValueStore,
   ) {
-    const stored = Object.entries(readObject(shelf, SEEN)) as [string, Resume][];
-    this.seen = shelf.get(SEEN) === null ? null : new Map(stored);
+    const stored = Object.entries(readObject(storage, SEEN)) as [string, Resume][];
+    this.seen = storage.get(SEEN) === null ? null : new Map(stored);
   }
 
   show(id: string): void {
@@ -58,6 +58,6 @@ export class Activity {
     // Only a whole list says which terminals are no more.
     if (store.loading.peek() || store.link.access.peek()?.terminal !== null) return;
     for (const id of seen.keys()) if (!store.scene.peek().terminals.has(id)) seen.delete(id);
-    this.shelf.set(SEEN, JSON.stringify(Object.fromEntries(seen)));
+    this.storage.set(SEEN, JSON.stringify(Object.fromEntries(seen)));
   }
 }

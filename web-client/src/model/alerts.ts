@@ -2,7 +2,7 @@
 import { effect, type ReadonlySignal, untracked } from "@preact/signals-core";
 import type { Terminal } from "../generated/protocol";
 import { Marks } from "./marks";
-import type { Shelf } from "./shelf";
+import type { KeyValueStore } from "./key-value-store";
 import { needsInput } from "./status";
 import type { Store } from "./store";
 
@@ -33,12 +33,12 @@ export class Alerts {
 
   constructor(
     private readonly store: Store,
-    shelf: Shelf,
+    storage: KeyValueStore,
     /** The terminals that someone is looking at. */
     watched: ReadonlySignal<readonly string[]>,
     private readonly announce: Announce,
   ) {
-    this.told = new Marks("told:", shelf, store);
+    this.told = new Marks("told:", storage, store);
     effect(() => {
       const [{ terminals }, seen] = [store.scene.value, watched.value];
       const [loading, signedIn] = [store.loading.value, store.link.access.value !== null];

@@ -34,16 +34,16 @@ export class Closes {
   add(ids: readonly string[]): void {
     if (!this.link.access.peek()) return;
     // One entry each, so that two tabs of a browser cannot overwrite one another's.
-    for (const id of ids) this.link.credentials.shelf.set(QUEUED_CLOSE + id, "");
+    for (const id of ids) this.link.credentials.storage.set(QUEUED_CLOSE + id, "");
     this.sync();
   }
 
-  /** Reads the shelf, which another tab may have changed, and sends what is due. */
+  /** Reads the storage, which another tab may have changed, and sends what is due. */
   sync(): void {
     const access = this.link.access.peek();
     const mayClose = (id: string): boolean =>
       !!access && !access.readOnly && (access.terminal ?? id) === id;
-    const pending = this.link.credentials.shelf
+    const pending = this.link.credentials.storage
       .names()
       .flatMap((name) => (name.startsWith(QUEUED_CLOSE) ? name.slice(QUEUED_CLOSE.length) : []));
     const known = this.ids.peek();
@@ -59,15 +59,15 @@ export class Closes {
   }
 
   private async send(id: string): Promise<void> {
-    const { shelf } = this.link.credentials;
+    const { storage } = this.link.credentials;
     this.inFlight.add(id);
     try {
       await this.link.call("terminal.close", { id });
-      shelf.delete(QUEUED_CLOSE + id);
+      storage.delete(QUEUED_CLOSE + id);
     } catch (error) {
       if (hasCode(error, "close_pending")) this.report(error);
       if (hasCode(error, "close_pending", "not_found", "invalid_params"))
-        shelf.delete(QUEUED_CLOSE + id);
+        storage.delete(QUEUED_CLOSE + id);
       else if (!hasCode(error, "disconnected"))
         await new Promise((resume) => setTimeout(resume, RETRY_MS));
     }

@@ -2,7 +2,7 @@
 import { signal } from "@preact/signals-core";
 
 export class Lazy<T> {
-  /** A browser remembers an import that failed, so only a reload mends it. */
+  /** A browser remembers an import that failed, so only a reload fixes it. */
   static readonly failed = signal(0);
   private readonly module = signal<T | null>(null);
   private loading: Promise<void> | undefined;

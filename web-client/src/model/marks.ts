@@ -1,6 +1,6 @@
 // One note for each terminal, which every tab of this browser shares and which goes with the terminal.
 import { computed, signal } from "@preact/signals-core";
-import type { Shelf } from "./shelf";
+import type { KeyValueStore } from "./key-value-store";
 import type { Store } from "./store";
 
 export class Marks {
@@ -8,7 +8,7 @@ export class Marks {
 
   constructor(
     private readonly prefix: string,
-    private readonly shelf: Shelf,
+    private readonly storage: KeyValueStore,
     store: Store,
   ) {
     // Only a whole list says which terminals are no more.
@@ -19,20 +19,20 @@ export class Marks {
     );
     listed.subscribe((count) => {
       const { terminals } = store.replica.peek();
-      for (const name of count === null ? [] : shelf.names())
+      for (const name of count === null ? [] : storage.names())
         if (name.startsWith(prefix) && !terminals.has(name.slice(prefix.length)))
-          shelf.delete(name);
+          storage.delete(name);
     });
   }
 
   has(id: string, mark: string): boolean {
     void this.changes.value;
-    return this.shelf.get(this.prefix + id) === mark;
+    return this.storage.get(this.prefix + id) === mark;
   }
 
   set(id: string, mark: string): void {
-    if (this.shelf.get(this.prefix + id) === mark) return;
-    this.shelf.set(this.prefix + id, mark);
+    if (this.storage.get(this.prefix + id) === mark) return;
+    this.storage.set(this.prefix + id, mark);
     this.changes.value = this.changes.peek() + 1;
   }
 }

@@ -16,7 +16,7 @@ export type PaneState =
 
 export type PaneEvent =
   /** What the pane has to work with has changed: the link, the incarnation, or whether it is shown. */
-  | { type: "circumstances"; shown: boolean; reachable: boolean }
+  | { type: "inputs"; shown: boolean; reachable: boolean }
   | { type: "caughtUp" }
   | { type: "ended" }
   | { type: "broke"; reason: string }
@@ -28,7 +28,7 @@ export type WayOut = "retry" | "restart" | "close";
 export function step(state: PaneState, event: PaneEvent): PaneState {
   const attached = state.name === "attaching" || state.name === "live";
   switch (event.type) {
-    case "circumstances":
+    case "inputs":
       if (!event.shown) return { name: "parked" };
       return event.reachable ? { name: "attaching", failures: 0 } : { name: "waiting" };
     case "caughtUp":

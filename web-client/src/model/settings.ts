@@ -1,6 +1,6 @@
 // This browser's preferences.
 import { signal } from "@preact/signals-core";
-import { readObject, type Shelf } from "./shelf";
+import { readObject, type KeyValueStore } from "./key-value-store";
 
 export const THEMES = ["system", "dark", "light"] as const;
 export const RENDERERS = ["auto", "webgl", "dom"] as const;
@@ -23,22 +23,22 @@ export class Settings {
   readonly current;
 
   constructor(
-    private readonly shelf: Shelf,
+    private readonly storage: KeyValueStore,
     private readonly usualFontSize: number,
   ) {
-    this.current = signal(this.check(readObject(shelf, "settings")));
+    this.current = signal(this.check(readObject(storage, "settings")));
   }
 
   /** Any tab may be the one to notify, so all follow that switch. */
   sync(): void {
-    const { notify } = this.check(readObject(this.shelf, "settings"));
+    const { notify } = this.check(readObject(this.storage, "settings"));
     if (notify !== this.current.peek().notify)
       this.current.value = { ...this.current.peek(), notify };
   }
 
   change(changes: Partial<Preferences>): void {
     this.current.value = this.check({ ...this.current.peek(), ...changes });
-    this.shelf.set("settings", JSON.stringify(this.current.peek()));
+    this.storage.set("settings", JSON.stringify(this.current.peek()));
   }
 
   private check(stored: Record<string, unknown>): Preferences {

@@ -6,12 +6,12 @@ import { Closes } from "./closes";
 import { Notices } from "./notices";
 import { type Focus, reconcile, refocus, type Scene, type ShownTab, tabsIn } from "./reconcile";
 import { apply, EMPTY, known } from "./replica";
-import { readObject, type Shelf } from "./shelf";
+import { readObject, type KeyValueStore } from "./key-value-store";
 import { asking } from "./status";
 import { until } from "./until";
 
 /** Twice the server's own deadline for a start, for the case that its verdict never comes. */
-const START_PATIENCE_MS = 20_000;
+const START_TIMEOUT_MS = 20_000;
 /** Tabs whose last focused pane is remembered. */
 const RECENT = 256;
 
@@ -57,7 +57,7 @@ export class Store {
 
   constructor(
     readonly link: Link,
-    private readonly device: Shelf,
+    private readonly device: KeyValueStore,
   ) {
     this.closes = new Closes(link, (error) =>
       this.notices.problem("A terminal is slow to close.", error),
@@ -85,7 +85,7 @@ export class Store {
 
   /** Resolves once the terminal is listed, or to false if that takes too long. */
   listed(id: string): Promise<boolean> {
-    return until(this.replica, ({ terminals }) => terminals.has(id), START_PATIENCE_MS);
+    return until(this.replica, ({ terminals }) => terminals.has(id), START_TIMEOUT_MS);
   }
 
   selectTab(tab: ShownTab): void {
@@ -149,10 +149,10 @@ export class Store {
       const giveUp = (): void => {
         if (this.closes.ids.peek().has(id)) return;
         this.overdue.value = new Set(this.overdue.peek()).add(id);
-        const waited = `“${title}” did not start within ${START_PATIENCE_MS / 1000} seconds, so its pane was removed.`;
+        const waited = `“${title}” did not start within ${START_TIMEOUT_MS / 1000} seconds, so its pane was removed.`;
         this.notices.problem(`${waited} The disk that holds ${cwd} may be stalled.`);
       };
-      this.startTimers.set(id, setTimeout(giveUp, START_PATIENCE_MS));
+      this.startTimers.set(id, setTimeout(giveUp, START_TIMEOUT_MS));
     }
   }
 }

@@ -21,7 +21,7 @@ export interface Screen {
   restore(size: Size, data: Uint8Array, done: () => void): void;
 }
 
-export interface Circumstances {
+export interface StreamInputs {
   shown: boolean;
   connection: Connection | null;
   /** Null while the program is starting. */
@@ -51,7 +51,7 @@ export class Stream {
   drops = 0;
   /** How far the output has been shown. */
   reached: Resume | null = null;
-  private circumstances: Circumstances = {
+  private inputs: StreamInputs = {
     shown: false,
     connection: null,
     incarnation: null,
@@ -76,12 +76,12 @@ export class Stream {
     private readonly warn: (text: string) => void,
   ) {}
 
-  adapt(next: Circumstances): void {
-    const keys = Object.keys(next) as (keyof Circumstances)[];
-    if (keys.every((key) => next[key] === this.circumstances[key])) return;
-    this.circumstances = next;
+  adapt(next: StreamInputs): void {
+    const keys = Object.keys(next) as (keyof StreamInputs)[];
+    if (keys.every((key) => next[key] === this.inputs[key])) return;
+    this.inputs = next;
     const reachable = next.connection !== null && next.incarnation !== null;
-    this.handle({ type: "circumstances", shown: next.shown, reachable });
+    this.handle({ type: "inputs", shown: next.shown, reachable });
   }
 
   retry(): void {
@@ -91,7 +91,7 @@ export class Stream {
   /** The terminal takes the size and colours of `look` along with the input. */
   type(data: Uint8Array, look: Look): void {
     const { name } = this.state.peek();
-    if (!this.circumstances.writable || name === "ended" || name === "gone") return;
+    if (!this.inputs.writable || name === "ended" || name === "gone") return;
     if (this.outbox.length === 0) this.movedAt = Date.now();
     if (!this.outbox.push(data)) {
       return this.warn(
@@ -104,7 +104,7 @@ export class Stream {
 
   /** Gives the terminal this size and these colours now. */
   claim(look: Look): void {
-    if (!this.circumstances.writable) return;
+    if (!this.inputs.writable) return;
     this.look = { look, claim: true };
     this.flush();
   }
@@ -112,9 +112,8 @@ export class Stream {
   /** Forgets the input that is waiting. What was on its way may still arrive. */
   discardInput(): void {
     this.dropInput(null);
-    const { shown, connection } = this.circumstances;
-    if (this.attachment)
-      this.handle({ type: "circumstances", shown, reachable: connection !== null });
+    const { shown, connection } = this.inputs;
+    if (this.attachment) this.handle({ type: "inputs", shown, reachable: connection !== null });
   }
 
   private handle(event: PaneEvent): void {
@@ -133,7 +132,7 @@ export class Stream {
   }
 
   private async attach(attempt: PaneState): Promise<void> {
-    const { connection, writable, incarnation } = this.circumstances;
+    const { connection, writable, incarnation } = this.inputs;
     if (!connection) return;
     if (this.numbered !== null && this.numbered !== incarnation) {
       this.dropInput(RESTARTED);

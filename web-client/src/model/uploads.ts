@@ -51,7 +51,7 @@ export class Uploads {
           new Uint8Array(await file.slice(offset, offset + PIECE_BYTES).arrayBuffer()),
         );
         if (cancelled) return null;
-        const { path } = await this.link.insist("terminal.upload", {
+        const { path } = await this.link.callWithRetry("terminal.upload", {
           id: terminal,
           key,
           name,

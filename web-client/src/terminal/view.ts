@@ -98,14 +98,14 @@ export class View {
       effect(() => this.dress()),
       effect(() => {
         const terminal = store.scene.value.terminals.get(id);
-        const circumstances = {
+        const inputs = {
           // A pane that is hidden keeps its stream until what was typed has arrived.
           shown: !!terminal && (this.shown.value || this.stream.unsent.value > 0),
           connection: store.link.connection,
           incarnation: terminal && terminal.state !== "starting" ? terminal.incarnation : null,
           writable: store.writable.value,
         };
-        untracked(() => this.stream.adapt(circumstances));
+        untracked(() => this.stream.adapt(inputs));
       }),
       this.stream.state.subscribe(() => this.followPane()),
       store.link.onLoginEnd(() => this.stream.discardInput()),

@@ -13,7 +13,7 @@ import { Marks } from "../model/marks";
 import type { LastKey } from "../model/pacing";
 import { randomName } from "../model/random";
 import { Settings } from "../model/settings";
-import type { Shelf } from "../model/shelf";
+import type { KeyValueStore } from "../model/key-value-store";
 import { Store } from "../model/store";
 import { shellWord, Uploads } from "../model/uploads";
 import { visible } from "../model/wording";
@@ -29,7 +29,7 @@ import { announce } from "./notifications";
 const PANE_CHROME = { width: 10, height: 8, header: 28 };
 
 /** How long a terminal waits in line for memory. */
-const QUEUE_PATIENCE = "10m";
+const QUEUE_TIMEOUT = "10m";
 
 export type Page = "terminals" | "changes" | "health" | "devices" | "rescues";
 
@@ -85,7 +85,7 @@ export class App {
 
   constructor(
     readonly link: Link,
-    device: Shelf,
+    device: KeyValueStore,
     /** The page's own address, ending in a slash. */
     readonly base: URL,
   ) {
@@ -185,7 +185,7 @@ export class App {
     const size = this.sizeFor(WHOLE, false);
     return this.start(
       size,
-      this.link.insist("terminal.create", { ...params, ...size, key: randomName("web-") }),
+      this.link.callWithRetry("terminal.create", { ...params, ...size, key: randomName("web-") }),
       waiting,
     );
   }
@@ -197,7 +197,7 @@ export class App {
     this.store.notices.info("The terminal starts once there is room, if this page stays open.");
     this.queued++;
     const { id } = await this.link
-      .insist("terminal.create", { ...params, ...size, key, queue: QUEUE_PATIENCE })
+      .callWithRetry("terminal.create", { ...params, ...size, key, queue: QUEUE_TIMEOUT })
       .finally(() => this.queued--);
     this.views.started(id, size);
     const action = { label: "Show", run: (): void => this.show(id) };
@@ -226,7 +226,12 @@ export class App {
     this.zoomed.value = false;
     return this.start(
       size,
-      this.link.insist("terminal.split", { id, direction, ...size, key: randomName("web-") }),
+      this.link.callWithRetry("terminal.split", {
+        id,
+        direction,
+        ...size,
+        key: randomName("web-"),
+      }),
     );
   }
 

@@ -51,13 +51,13 @@ export function renameTab(app: App, tab: ShownTab): void {
   const alone = tab.terminals.length === 1 && tab.title === null ? tab.terminals[0] : undefined;
   if (alone) return renameTerminal(app, alone);
   const save = (title: string): Promise<unknown> =>
-    app.link.insist("tab.rename", { id: tab.id, title });
+    app.link.callWithRetry("tab.rename", { id: tab.id, title });
   app.dialog.value = <Rename what="tab" name={tab.title ?? ""} save={save} />;
 }
 
 function renameTerminal(app: App, id: string): void {
   const save = (title: string): Promise<unknown> =>
-    app.link.insist("terminal.rename", { id, title });
+    app.link.callWithRetry("terminal.rename", { id, title });
   app.dialog.value = (
     <Rename
       what="terminal"
@@ -68,7 +68,7 @@ function renameTerminal(app: App, id: string): void {
 }
 
 export function moveTab(app: App, tab: ShownTab, index: number): void {
-  app.attempt("The tab was not moved.", app.link.insist("tab.move", { id: tab.id, index }));
+  app.attempt("The tab was not moved.", app.link.callWithRetry("tab.move", { id: tab.id, index }));
 }
 
 export function restart(app: App, id: string): void {
@@ -77,7 +77,7 @@ export function restart(app: App, id: string): void {
   app.show(id);
   app.attempt(
     "The terminal did not restart.",
-    app.link.insist("terminal.restart", { id, incarnation }),
+    app.link.callWithRetry("terminal.restart", { id, incarnation }),
   );
 }
 

@@ -2,7 +2,7 @@
 import { setImmediate } from "node:timers/promises";
 import { Credentials } from "../../src/link/credentials";
 import { Link } from "../../src/link/link";
-import { openShelf } from "../../src/model/shelf";
+import { openStore } from "../../src/model/key-value-store";
 
 export const settle = () => setImmediate();
 
@@ -30,8 +30,8 @@ export function storage() {
   };
 }
 
-export function shelf(backing = storage(), scope = "/") {
-  return openShelf(() => backing, scope);
+export function memoryStore(backing = storage(), scope = "/") {
+  return openStore(() => backing, scope);
 }
 
 export const OWNER = {
@@ -102,10 +102,10 @@ export class FakeSocket {
 }
 
 /** A link that has begun to dial. The caller mocks the timers. */
-export function dialling(device = shelf()) {
+export function dialling(device = memoryStore()) {
   const sockets: FakeSocket[] = [];
   const dial = (events) => sockets[sockets.push(new FakeSocket(events)) - 1];
-  const link = new Link(dial, new Credentials(device, shelf()));
+  const link = new Link(dial, new Credentials(device, memoryStore()));
   device.set("token", "secret");
   link.start();
   return { link, sockets, device };

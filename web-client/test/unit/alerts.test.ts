@@ -4,14 +4,14 @@ import { beforeEach, test } from "node:test";
 import { signal } from "@preact/signals-core";
 import { Alerts } from "../../src/model/alerts";
 import { Store } from "../../src/model/store";
-import { dialling, shelf, snapshot, terminal } from "../support/fakes";
+import { dialling, memoryStore, snapshot, terminal } from "../support/fakes";
 
 beforeEach((t) => t.mock.timers.enable({ apis: ["setTimeout"] }));
 
 const asks = (id: string, since: string) =>
   terminal(id, { status: { state: "needs_input", source: "bell", since, message: null } });
 
-async function browserTab(device = shelf()) {
+async function browserTab(device = memoryStore()) {
   const { link, sockets } = dialling(device);
   const store = new Store(link, device);
   const [watched, log] = [signal<string[]>([]), [] as string[]];
@@ -56,7 +56,7 @@ test("an event is announced once, and not if it is old, replayed, brief or in vi
 });
 
 test("a browser's tabs announce an event once between them, and keep nothing after it", async (t) => {
-  const device = shelf();
+  const device = memoryStore();
   const tabs = [await browserTab(device), await browserTab(device)];
   const then = (terminals: object[]) => {
     for (const { list } of tabs) list(terminals);

@@ -3,8 +3,8 @@ import assert from "node:assert/strict";
 import { beforeEach, test } from "node:test";
 import { Credentials, parseLogin } from "../../src/link/credentials";
 import { redialDelay } from "../../src/link/link";
-import { openShelf } from "../../src/model/shelf";
-import { dialling, OWNER, shelf, storage } from "../support/fakes";
+import { openStore } from "../../src/model/key-value-store";
+import { dialling, OWNER, memoryStore, storage } from "../support/fakes";
 
 beforeEach((t) => t.mock.timers.enable({ apis: ["setTimeout"] }));
 
@@ -58,7 +58,7 @@ test("a token is forgotten when it is refused, and not when the store is stalled
 });
 
 test("neither a spent code nor a shared link costs a browser its own token", () => {
-  const [device, visit] = [shelf(), shelf()];
+  const [device, visit] = [memoryStore(), memoryStore()];
   const credentials = new Credentials(device, visit);
   device.set("token", "own");
   credentials.offered = { code: "spent" };
@@ -94,9 +94,12 @@ test("a login is read from a link, a fragment or a bare token, and from nothing 
 
 test("base paths keep apart in storage, and values outlast a storage that refuses", () => {
   const backing = storage();
-  shelf(backing, "/a/").set("token", "1");
-  assert.deepEqual([shelf(backing, "/").names(), shelf(backing, "/a/").names()], [[], ["token"]]);
-  const refusing = openShelf(() => assert.fail("denied"), "/");
+  memoryStore(backing, "/a/").set("token", "1");
+  assert.deepEqual(
+    [memoryStore(backing, "/").names(), memoryStore(backing, "/a/").names()],
+    [[], ["token"]],
+  );
+  const refusing = openStore(() => assert.fail("denied"), "/");
   refusing.set("token", "2");
   assert.deepEqual([refusing.get("token"), refusing.names()], ["2", ["token"]]);
 });

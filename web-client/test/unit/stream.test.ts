@@ -51,7 +51,7 @@ function viewer() {
 test("every state that a pane can reach leads to live, and each that is at rest offers a button", () => {
   const events = [
     ...[true, false].flatMap((shown) =>
-      [true, false].map((reachable) => ({ type: "circumstances", shown, reachable })),
+      [true, false].map((reachable) => ({ type: "inputs", shown, reachable })),
     ),
     ...["caughtUp", "ended", "broke", "missing", "retry"].map((type) => ({ type, reason: "why" })),
   ];

@@ -14,7 +14,7 @@ use crate::siblings::{self, is_sibling};
 use crate::tree::{self, Member};
 
 /// A process that outlasts SIGKILL for this long is reported, and the gateway asks again later.
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 /// Reading an environment waits for a process that is stuck in a page fault, whoever's it is.
 const ENVIRON_TIMEOUT: Duration = Duration::from_millis(250);
 
@@ -59,7 +59,7 @@ pub fn run(job: Sweep) -> Result<Vec<u32>> {
 }
 
 fn kill_until_gone(mut find: impl FnMut() -> Vec<Member>) -> Vec<u32> {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     loop {
         let members = find();
         members.iter().for_each(|member| member.signal(&[Signal::KILL]));

@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 
 use berth_shared::Result;
 use berth_shared::ids::TerminalId;
-use berth_shared::ipc::disk::{Listeners, Measured, SampleUsage, Sampled, Tree, Weighed, Weight};
+use berth_shared::ipc::disk::{
+    Listeners, Measured, ProcessTree, SampleUsage, Sampled, Weighed, Weight,
+};
 use berth_shared::stats::Sockets;
 use procfs::net::{TcpNetEntry, TcpState};
 use procfs::process::{FDTarget, Process};
@@ -74,7 +76,7 @@ pub fn sample(job: SampleUsage) -> Result<Sampled> {
 
 /// A tree with the processes that it has now.
 struct Found {
-    tree: Tree,
+    tree: ProcessTree,
     living: Vec<Member>,
     /// The CPU time of all its processes, the ended ones too.
     ticks: u64,
@@ -82,7 +84,7 @@ struct Found {
 
 impl Found {
     fn measured(&self) -> Measured {
-        let Tree { worker: (_, run), cgroup, weighed, .. } = &self.tree;
+        let ProcessTree { worker: (_, run), cgroup, weighed, .. } = &self.tree;
         let mut weight = weighed.map(|weighed| weighed.weight).unwrap_or_else(|| {
             // The largest process alone, since a guess must not count shared pages twice.
             let bytes = self.living.iter().map(|one| memory::resident(one.pid)).max().unwrap_or(0);

@@ -160,19 +160,19 @@ pub fn text(value: &Value) -> &str {
 /// a `slice` through an emoji, and Rust's may not.
 pub fn well_formed(json: &str) -> String {
     let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    let (mut mended, mut rest) = (String::with_capacity(json.len()), json);
+    let (mut repaired, mut rest) = (String::with_capacity(json.len()), json);
     while let Some(at) = rest.find('\\') {
-        mended.push_str(&rest[..at]);
+        repaired.push_str(&rest[..at]);
         rest = &rest[at..];
         let (length, replacement) = match (unit(rest), rest.get(6..).and_then(unit)) {
             (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => (12, None),
             (Some(0xd800..0xe000), _) => (6, Some("\u{fffd}")),
             _ => (if rest.starts_with("\\\\") { 2 } else { 1 }, None),
         };
-        mended.push_str(replacement.unwrap_or(&rest[..length]));
+        repaired.push_str(replacement.unwrap_or(&rest[..length]));
         rest = &rest[length..];
     }
-    mended + rest
+    repaired + rest
 }
 
 #[cfg(test)]

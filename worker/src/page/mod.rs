@@ -85,11 +85,11 @@ async fn serve(link: UnixStream) -> io::Result<()> {
         ending = browse => ending,
     };
     browser::kill_all().await;
-    let farewell = async {
+    let close_reason = async {
         let _ = notices.send(ending.map_or_else(Notice::Failed, Notice::Ended)).await;
         writer.await
     };
-    let _ = timeout(FAREWELL, farewell).await;
+    let _ = timeout(FAREWELL, close_reason).await;
     Ok(())
 }
 

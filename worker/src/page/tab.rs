@@ -86,17 +86,17 @@ impl Tab {
     }
 
     /// The result is JSON.
-    pub async fn answer(&self, call: Call, patience: Span) -> Result<String> {
-        let late = |what: &str| Error::new(Code::Timeout, format!("{what} within {patience}"));
+    pub async fn answer(&self, call: Call, time_limit: Span) -> Result<String> {
+        let late = |what: &str| Error::new(Code::Timeout, format!("{what} within {time_limit}"));
         match call {
-            Call::Load { url } => match self.load(&url, Instant::now() + patience.0).await? {
+            Call::Load { url } => match self.load(&url, Instant::now() + time_limit.0).await? {
                 Some(document) => Ok(rpc::to_json(&document)),
                 None => Err(late(&format!("{} did not answer", quote(&url)))),
             },
-            Call::Eval { expression } => timeout(patience.0, script::evaluate(self, expression))
+            Call::Eval { expression } => timeout(time_limit.0, script::evaluate(self, expression))
                 .await
                 .map_err(|_| late("the script had no result").hint("it may still be running"))?,
-            Call::Screenshot { full_page } => timeout(patience.0, self.screenshot(full_page))
+            Call::Screenshot { full_page } => timeout(time_limit.0, self.screenshot(full_page))
                 .await
                 .map_err(|_| late("the page was not drawn"))?
                 .map(|picture| rpc::to_json(&picture)),

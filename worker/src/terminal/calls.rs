@@ -50,14 +50,14 @@ impl Worker {
     }
 
     fn read_request(&self, message: &[u8]) -> Result<Request> {
-        let badge = &self.report.badge;
+        let header = &self.report.header;
         let request: Request = serde_json::from_slice(message).map_err(|cause| {
-            let release = &badge.release;
+            let release = &header.release;
             Error::invalid(format!(
                 "this terminal's worker, of release {release}, refused: {cause}"
             ))
         })?;
-        if request.incarnation != badge.incarnation {
+        if request.incarnation != header.incarnation {
             return Err(self.ended_error());
         }
         let stays =

@@ -323,6 +323,6 @@ impl Worker {
     }
 
     pub(super) fn ended_error(&self) -> Error {
-        Error::new(Code::TerminalEnded, format!("terminal {} has ended", self.report.badge.id))
+        Error::new(Code::TerminalEnded, format!("terminal {} has ended", self.report.header.id))
     }
 }

@@ -20,7 +20,7 @@ pub struct Files {
 impl Files {
     pub fn create(dir: &RuntimeDir, report: &Report) -> Result<Self> {
         dir.prepare()?;
-        let id = report.badge.id.clone();
+        let id = report.header.id.clone();
         let failed = |cause| Error::storage(format_args!("write to {:?}", dir.workers()), &cause);
         let listener = listen(dir, &id).map_err(failed)?;
         let mut files = Self { dir: dir.clone(), id, listener, report_is_current: false };

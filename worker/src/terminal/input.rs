@@ -19,7 +19,7 @@ const PIECE_OVERHEAD: usize = 64;
 /// That also outlasts the 120 ms in which some agents take Enter for a part of the paste.
 const DRAWN_QUIET: Duration = Duration::from_millis(250);
 /// A program that draws nothing, or never stops, gets its Enter this long after reading the paste.
-const DRAW_PATIENCE: Duration = Duration::from_secs(3);
+const DRAW_TIMEOUT: Duration = Duration::from_secs(3);
 /// Nothing wakes the worker when a program reads, so it looks.
 const READ_POLL: Duration = Duration::from_millis(20);
 const CTRL_C: u8 = 3;
@@ -178,7 +178,7 @@ impl Input {
                     if read_at.is_none() && !tty.has_read_input() {
                         return Some(now + READ_POLL);
                     }
-                    let limit = *read_at.get_or_insert(now) + DRAW_PATIENCE;
+                    let limit = *read_at.get_or_insert(now) + DRAW_TIMEOUT;
                     let due = drawn_at.map_or(limit, |at| limit.min(at + DRAWN_QUIET));
                     if now < due {
                         return Some(due);
@@ -265,7 +265,7 @@ mod tests {
         let (mut input, start) = (Input::default(), Instant::now());
         let mut tty = Reader { room: 100, got: Vec::new() };
         let number = input.handle_send(None, b"paste".into(), Some(b"\r".into())).unwrap();
-        assert_eq!(input.flush(&mut tty, start), Some(start + DRAW_PATIENCE));
+        assert_eq!(input.flush(&mut tty, start), Some(start + DRAW_TIMEOUT));
         let drawn = start + Duration::from_secs(1);
         input.handle_output(&tty, drawn);
         input.handle_reply(b"+answer".into());

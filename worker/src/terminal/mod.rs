@@ -32,7 +32,7 @@ use std::time::Instant;
 use berth_screen::HistoryLimit;
 use berth_shared::ids::ClientId;
 use berth_shared::ipc::screen::SavedScreen;
-use berth_shared::ipc::terminal::{Badge, Launch, Notice, PROTOCOL, Report};
+use berth_shared::ipc::terminal::{Launch, Notice, PROTOCOL, Report, WorkerHeader};
 use berth_shared::terminal::State;
 use berth_shared::{RELEASE, ipc};
 use rustix::process::Signal;
@@ -98,7 +98,7 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
     let mut record = launch.record.clone();
     // Reports are sent often, and need not carry it.
     let prompt = record.spec.agent.as_mut().and_then(|agent| agent.prompt.take());
-    let badge = Badge {
+    let header = WorkerHeader {
         protocol: PROTOCOL,
         release: RELEASE.to_owned(),
         id: record.id.clone(),
@@ -106,7 +106,7 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
         worker: record.worker.clone(),
     };
     let mut report = Report {
-        badge,
+        header,
         record,
         program_title: None,
         failure: None,

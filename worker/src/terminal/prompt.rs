@@ -19,9 +19,9 @@ const POLL: Duration = Duration::from_millis(40);
 /// A program that reads keys has drawn its first screen when it has been quiet for this long.
 const DRAWN: Duration = Duration::from_millis(500);
 /// One that draws nothing, or never stops, gets the prompt this long after it began to read keys.
-const DRAW_PATIENCE: Duration = Duration::from_secs(3);
+const DRAW_TIMEOUT: Duration = Duration::from_secs(3);
 /// One that is never seen to read gets it after this long: a slow start on a busy host.
-const PATIENCE: Duration = Duration::from_secs(15);
+const TIMEOUT: Duration = Duration::from_secs(15);
 
 pub struct Prompt {
     text: String,
@@ -49,9 +49,9 @@ impl Prompt {
         match self.reads_keys_since {
             Some(since) => {
                 self.printed_at.is_some_and(|at| now >= at.max(since) + DRAWN)
-                    || now >= since + DRAW_PATIENCE
+                    || now >= since + DRAW_TIMEOUT
             }
-            None => now >= self.began + PATIENCE || is_reading(),
+            None => now >= self.began + TIMEOUT || is_reading(),
         }
     }
 }
@@ -78,7 +78,7 @@ impl Worker {
     /// Also comes before a send, which would otherwise overtake the prompt.
     pub(super) fn type_prompt(&mut self, now: Instant) {
         if let Some(Prompt { text, .. }) = self.prompt.take() {
-            let typed = TerminalSend::text(self.report.badge.id.clone(), text);
+            let typed = TerminalSend::text(self.report.header.id.clone(), text);
             // It is the first send and fits the queue, so only a terminal that has ended refuses.
             let _ = self.send(TerminalSend { submit: Some(true), ..typed }, now);
         }

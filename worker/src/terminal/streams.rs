@@ -104,7 +104,7 @@ impl Worker {
     }
 
     pub(super) fn attach(&mut self, index: usize, attach: Attach, now: Instant) {
-        let incarnation = self.report.badge.incarnation;
+        let incarnation = self.report.header.incarnation;
         let resume = attach.resume.filter(|resume| resume.incarnation == incarnation);
         let access = self.peers[index].access;
         let resume = resume.map(|resume| resume.offset);

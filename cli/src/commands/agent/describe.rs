@@ -1,7 +1,7 @@
 //! Agents in words.
 
 use berth_shared::methods::{Agents, Released};
-use berth_shared::status::Doing;
+use berth_shared::status::StatusState;
 use berth_shared::terminal::Terminal;
 use berth_shared::time::Timestamp;
 
@@ -40,7 +40,7 @@ pub fn list(context: &Context, Agents { agents, loading }: &Agents) -> String {
         ]
     };
     let mut agents: Vec<_> = agents.iter().collect();
-    agents.sort_by_key(|agent| agent.status.state != Doing::NeedsInput);
+    agents.sort_by_key(|agent| agent.status.state != StatusState::NeedsInput);
     table(&HEADER, agents.into_iter().map(row))
 }
 

@@ -6,7 +6,7 @@ mod start;
 
 use berth_shared::ids::TerminalId;
 use berth_shared::methods::{AgentList, AgentRelease, AgentWait, TerminalShow};
-use berth_shared::status::Doing;
+use berth_shared::status::StatusState;
 use berth_shared::time::Span;
 use berth_shared::{Code, Result};
 
@@ -33,7 +33,7 @@ pub enum Command {
         id: String,
         /// Wait for these instead: working, needs_input, idle, ended, unknown
         #[arg(long = "for", value_name = "STATUS,...", value_delimiter = ',')]
-        states: Option<Vec<Doing>>,
+        states: Option<Vec<StatusState>>,
         /// Fail after this long
         #[arg(long, value_name = "DURATION", default_value = "1h", allow_hyphen_values = true)]
         timeout: Span,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use berth_shared::ids::TerminalId;
 use berth_shared::limits::{MESSAGE_BYTES, STATUS_MESSAGE_BYTES};
 use berth_shared::methods::AgentReport;
-use berth_shared::status::Doing;
+use berth_shared::status::StatusState;
 use berth_shared::time::Span;
 use berth_shared::{Error, Result};
 use serde_json::Value;
@@ -15,7 +15,7 @@ use tokio::time::timeout;
 use crate::context::Context;
 
 /// An agent waits for its hook, which therefore gives up soon on its input and on the server.
-const HOOK_PATIENCE: Duration = Duration::from_secs(5);
+const HOOK_TIMEOUT: Duration = Duration::from_secs(5);
 /// The fields of a hook's event that say what it is about, best first.
 const MESSAGE_FIELDS: [&str; 4] =
     ["message", "last_assistant_message", "last-assistant-message", "tool_name"];
@@ -24,7 +24,7 @@ const MESSAGE_FIELDS: [&str; 4] =
 pub struct Report {
     /// working, needs_input or idle
     #[arg(value_name = "STATUS")]
-    state: Doing,
+    state: StatusState,
     /// A hook's event as JSON, for agents that pass it as an argument
     #[arg(requires = "hook")]
     event: Option<String>,
@@ -51,7 +51,8 @@ impl Report {
                 Some(event) => Some(event),
                 None => read_event().await,
             };
-            message = message.or_else(|| message_of(&event?).filter(|_| state != Doing::Working));
+            message =
+                message.or_else(|| message_of(&event?).filter(|_| state != StatusState::Working));
         }
         message
             .iter_mut()
@@ -63,7 +64,7 @@ impl Report {
             context.connect().await?.call(&AgentReport { id, state, message, ttl }).await
         };
         match hook {
-            true => drop(timeout(HOOK_PATIENCE, reported).await),
+            true => drop(timeout(HOOK_TIMEOUT, reported).await),
             false => context.output.result(&reported.await?.json, String::new),
         }
         Ok(())
@@ -79,7 +80,7 @@ async fn read_event() -> Option<String> {
         }
         event
     });
-    timeout(HOOK_PATIENCE, read).await.ok()?.ok()
+    timeout(HOOK_TIMEOUT, read).await.ok()?.ok()
 }
 
 fn message_of(event: &str) -> Option<String> {

@@ -1,4 +1,4 @@
-//! `berth doctor`: what stands between this host and Berth's promises, and how to mend it.
+//! `berth doctor`: what stands between this host and Berth's promises, and how to fix it.
 //!
 //! It judges the running server if there is one, and else the one that `berth serve` would start.
 

@@ -24,11 +24,11 @@ pub fn health(stats: &Stats) -> Vec<Finding> {
     let running = count(stats.terminals.running, "terminal");
     let mut findings = vec![SERVER.ok(format!("release {release}, pid {pid}, {running} running"))];
     let (store, state) = (Check("store"), stats.planes.store.state);
-    let unwell = format!("it is {}; new tokens and ended terminals wait for it", name(&state));
+    let message = format!("it is {}; new tokens and ended terminals wait for it", name(&state));
     findings.push(match state {
         PlaneState::Ok | PlaneState::Starting => store.ok("it answers"),
-        PlaneState::Full => store.problem(unwell, "free space on the state directory's disk"),
-        _ => store.problem(unwell, "check the state directory's disk; the log names the cause"),
+        PlaneState::Full => store.problem(message, "free space on the state directory's disk"),
+        _ => store.problem(message, "check the state directory's disk; the log names the cause"),
     });
     if stats.stuck_disk_workers > 0 {
         let message = format!("{} stuck", count(stats.stuck_disk_workers, "disk worker"));

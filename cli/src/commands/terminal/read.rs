@@ -5,7 +5,7 @@ use berth_shared::ids::TerminalId;
 use berth_shared::methods::{Lines, TerminalRead};
 
 use crate::context::Context;
-use crate::link::{Link, Reply, is_passing};
+use crate::link::{Link, Reply, is_transient};
 use crate::output::{self, count, escape_controls, note};
 
 #[derive(clap::Args)]
@@ -54,7 +54,7 @@ async fn keep_reading(context: &Context, mut link: Link, mut params: TerminalRea
         params.cursor = Some(reply.value.cursor);
         reply = loop {
             match link.call_once(&params).await {
-                Err(error) if is_passing(&error) => note(&format!("{error}; reconnecting")),
+                Err(error) if is_transient(&error) => note(&format!("{error}; reconnecting")),
                 result => break result?,
             }
             link.reopen().await?;

@@ -54,7 +54,7 @@ impl Send {
         let (client_id, seq) = (Some(ClientId::generate()), None);
         let blank = TerminalSend { id: self.id, text, data, keys, enter, submit, client_id, seq };
         let link = context.connect().await?;
-        let mut sender = Sender { link, patience: self.timeout, calls: 0, bytes: 0, first: None };
+        let mut sender = Sender { link, time_limit: self.timeout, calls: 0, bytes: 0, first: None };
         let mut last = TerminalSend {
             keys: Some(self.keys).filter(|keys| !keys.is_empty()),
             enter: self.enter.then_some(true),
@@ -88,7 +88,7 @@ impl Send {
 
 struct Sender {
     link: Link,
-    patience: Span,
+    time_limit: Span,
     calls: u64,
     bytes: usize,
     /// The first result, whose cursor lies before all of the input.
@@ -112,7 +112,7 @@ impl Sender {
     async fn send(&mut self, mut params: TerminalSend, length: usize) -> Result<()> {
         self.calls += 1;
         params.seq = Some(self.calls);
-        let deadline = Instant::now() + self.patience.0;
+        let deadline = Instant::now() + self.time_limit.0;
         let reply = loop {
             match self.link.call(&params).await {
                 Ok(reply) => break reply,

@@ -61,7 +61,7 @@ async fn run_fleet(crashes: bool) {
     let live = async |number| {
         let (name, prompt) = (format!("a{number}"), Some(format!("task-{number:02}")));
         let terminal = insist(&socket, AgentStart { prompt, ..agent(&name, STAND_IN) }).await;
-        let done = AgentWait { idle: Some(Span(PATIENCE)), ..wait_until(&name, Doing::Idle) };
+        let done = AgentWait { idle: Some(Span(PATIENCE)), ..wait_until(&name, StatusState::Idle) };
         insist(&socket, done).await;
         let processes = [terminal.pid, terminal.worker_pid].map(|pid| identity(pid.unwrap()));
         gate.clone().wait_for(|open| *open).await.unwrap();

@@ -13,7 +13,7 @@ use berth_shared::Code;
 use berth_shared::client::Client;
 use berth_shared::ids::TerminalId;
 use berth_shared::methods::*;
-use berth_shared::status::{Doing, Source, Status};
+use berth_shared::status::{Source, Status, StatusState};
 use berth_shared::time::Span;
 
 use crate::remains::*;
@@ -39,12 +39,12 @@ fn release_of(id: impl ToString) -> AgentRelease {
     AgentRelease { id: id.to_string(), ..Default::default() }
 }
 
-fn wait_until(id: impl ToString, state: Doing) -> AgentWait {
+fn wait_until(id: impl ToString, state: StatusState) -> AgentWait {
     let (states, timeout) = (Some(vec![state]), Some(Span(PATIENCE)));
     AgentWait { id: id.to_string(), states, timeout, idle: None }
 }
 
-async fn report(client: &Client, id: &TerminalId, state: Doing, message: &str) -> Status {
+async fn report(client: &Client, id: &TerminalId, state: StatusState, message: &str) -> Status {
     let message = Some(message.to_owned());
     client.call(AgentReport { id: id.clone(), state, message, ttl: None }).await.unwrap().status
 }

@@ -205,7 +205,7 @@ async fn the_policy_releases_only_agents_that_have_finished() {
     client.call(TerminalCreate { worktree, ..running(&["cat"]) }).await.unwrap();
     start(agent("idle", idle)).await;
     let dirty = start(agent("dirty", "echo work > new")).await;
-    for (name, state) in [("idle", Doing::Idle), ("dirty", Doing::Ended)] {
+    for (name, state) in [("idle", StatusState::Idle), ("dirty", StatusState::Ended)] {
         client.call(wait_until(name, state)).await.unwrap();
     }
     // The server has no policy, so only this one goes.
@@ -221,7 +221,7 @@ async fn the_policy_releases_only_agents_that_have_finished() {
     eventually("the finished to go", async || names(client).await == spared).await;
     assert_eq!(run(&dirty.cwd, "cat new"), "work");
     // A whole period later, the others are still there.
-    report(client, &asking.id, Doing::Idle, "").await;
+    report(client, &asking.id, StatusState::Idle, "").await;
     eventually("the answered to go", async || names(client).await == spared[1..]).await;
     project.finish().await;
 }

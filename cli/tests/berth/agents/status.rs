@@ -7,7 +7,12 @@ use berth_shared::workspace::{Change, Event};
 
 use super::*;
 
-async fn until_status(client: &Client, id: &TerminalId, state: Doing, source: Source) -> Status {
+async fn until_status(
+    client: &Client,
+    id: &TerminalId,
+    state: StatusState,
+    source: Source,
+) -> Status {
     // From the list, which asks no worker: so the worker has told of it by itself.
     until(&format!("{state} by {source:?}"), async || {
         let status = list(client).await.into_iter().find(|one| one.id == *id)?.status;
@@ -21,23 +26,38 @@ async fn each_sign_gives_its_status_with_its_source() {
     let (server, client) = start_with(with_berth()).await;
     let printed = |text: &str| format!("printf '{text}'; cat");
     let cases = [
-        ("cat".to_owned(), Doing::Unknown, Source::Process, None),
-        ("true".to_owned(), Doing::Ended, Source::Process, None),
-        ("while sleep 0.2; do echo; done".to_owned(), Doing::Working, Source::Output, None),
-        (printed("text"), Doing::Idle, Source::Output, None),
-        (printed(r"\a"), Doing::NeedsInput, Source::Bell, None),
-        (printed(r"\033]9;May I?\a"), Doing::NeedsInput, Source::Notification, Some("May I?")),
-        (printed(r"\033]777;notify;A;B\a"), Doing::NeedsInput, Source::Notification, Some("A: B")),
-        (printed(r"\033]133;C\a"), Doing::Working, Source::Shell, None),
-        (printed(r"\033]133;C\a\033]133;A\a"), Doing::Idle, Source::Shell, None),
-        (printed(r"\033]0;✳ Fix it\a"), Doing::Idle, Source::Title, None),
+        ("cat".to_owned(), StatusState::Unknown, Source::Process, None),
+        ("true".to_owned(), StatusState::Ended, Source::Process, None),
+        ("while sleep 0.2; do echo; done".to_owned(), StatusState::Working, Source::Output, None),
+        (printed("text"), StatusState::Idle, Source::Output, None),
+        (printed(r"\a"), StatusState::NeedsInput, Source::Bell, None),
+        (
+            printed(r"\033]9;May I?\a"),
+            StatusState::NeedsInput,
+            Source::Notification,
+            Some("May I?"),
+        ),
+        (
+            printed(r"\033]777;notify;A;B\a"),
+            StatusState::NeedsInput,
+            Source::Notification,
+            Some("A: B"),
+        ),
+        (printed(r"\033]133;C\a"), StatusState::Working, Source::Shell, None),
+        (printed(r"\033]133;C\a\033]133;A\a"), StatusState::Idle, Source::Shell, None),
+        (printed(r"\033]0;✳ Fix it\a"), StatusState::Idle, Source::Title, None),
         (
             "berth agent report needs-input -m \"$(printf 'one\\n\\033two')\"; cat".to_owned(),
-            Doing::NeedsInput,
+            StatusState::NeedsInput,
             Source::Report,
             Some("one two"),
         ),
-        ("berth agent report working --ttl 10ms; cat".into(), Doing::Unknown, Source::Report, None),
+        (
+            "berth agent report working --ttl 10ms; cat".into(),
+            StatusState::Unknown,
+            Source::Report,
+            None,
+        ),
     ];
     let checks = cases.iter().map(async |(script, state, source, message)| {
         let terminal = sh(&client, script).await;
@@ -56,23 +76,26 @@ async fn a_status_outlasts_the_gateway_and_ends_with_its_answer() {
         read a; berth agent report idle; read a";
     let id = sh(&client, script).await.id;
     send(&client, &id, "\r").await;
-    let asked = client.call(wait_until(&id, Doing::NeedsInput)).await.unwrap().status;
+    let asked = client.call(wait_until(&id, StatusState::NeedsInput)).await.unwrap().status;
     // A report whose reply is lost is made again, and that could be after the answer.
     wait_for_text(&client, &id, "asked").await;
     let client = restart(&mut server, Signal::KILL).await;
-    assert_eq!(until_status(&client, &id, Doing::NeedsInput, Source::Report).await, asked);
+    assert_eq!(until_status(&client, &id, StatusState::NeedsInput, Source::Report).await, asked);
 
     // A wait straight after the answer must not see the question that it answers.
     send(&client, &id, "\r").await;
-    let next =
-        AgentWait { states: None, idle: Some(Span(PATIENCE)), ..wait_until(&id, Doing::Idle) };
+    let next = AgentWait {
+        states: None,
+        idle: Some(Span(PATIENCE)),
+        ..wait_until(&id, StatusState::Idle)
+    };
     let done = client.call(next).await.unwrap().status;
-    assert_eq!((done.state, done.source), (Doing::Idle, Source::Report));
+    assert_eq!((done.state, done.source), (StatusState::Idle, Source::Report));
     let brief =
-        AgentWait { timeout: Some(Span(Duration::ZERO)), ..wait_until(&id, Doing::Working) };
+        AgentWait { timeout: Some(Span(Duration::ZERO)), ..wait_until(&id, StatusState::Working) };
     assert_eq!(client.call(brief).await.unwrap_err().code, Code::Timeout);
     send(&client, &id, "\r").await;
-    let never = client.call(wait_until(&id, Doing::NeedsInput)).await;
+    let never = client.call(wait_until(&id, StatusState::NeedsInput)).await;
     assert_eq!(never.unwrap_err().code, Code::TerminalEnded);
     finish(server).await;
 }
@@ -125,7 +148,7 @@ async fn a_hook_never_fails_or_prints_and_a_plain_report_says_what_is_wrong() {
     let event = r#"{"type": "agent-turn-complete", "last-assistant-message": "Done"}"#;
     server.run(&[&hook[..], &["--terminal", id.as_str(), event]].concat(), b"").await.unwrap();
     assert_eq!(show(&client, &id).await.status.message.as_deref(), Some("Done"));
-    let long = report(&client, &id, Doing::Idle, &"é".repeat(100_000)).await;
+    let long = report(&client, &id, StatusState::Idle, &"é".repeat(100_000)).await;
     assert_eq!(long.message.unwrap(), "é".repeat(256));
     finish(server).await;
 }

@@ -61,7 +61,7 @@ async fn an_event_is_tried_until_it_is_taken_and_never_sent_twice() {
     let (mut server, mut client) =
         start_with(receiver.server().env("BERTH_WEBHOOK_TOKEN", "tk_1")).await;
     let ask = async |client: &Client, message| {
-        report(client, &create(client, &["cat"]).await.id, Doing::NeedsInput, message).await
+        report(client, &create(client, &["cat"]).await.id, StatusState::NeedsInput, message).await
     };
     ask(&client, "refused\r\nX-Evil: café").await;
     let first = receiver.next().await;
@@ -84,10 +84,10 @@ async fn an_event_is_tried_until_it_is_taken_and_never_sent_twice() {
     // The same question again is a new event.
     let id = list(&client).await.remove(0).id;
     for terminal in list(&client).await {
-        assert_eq!(show(&client, &terminal.id).await.status.state, Doing::NeedsInput);
+        assert_eq!(show(&client, &terminal.id).await.status.state, StatusState::NeedsInput);
     }
-    report(&client, &id, Doing::Working, "").await;
-    report(&client, &id, Doing::NeedsInput, "again").await;
+    report(&client, &id, StatusState::Working, "").await;
+    report(&client, &id, StatusState::NeedsInput, "again").await;
     assert_eq!(receiver.next().await.answer(200).await, "cat needs input: again");
     assert!(!server.log().contains("topic"), "the URL is a secret");
     finish(server).await;
@@ -144,7 +144,7 @@ async fn open_tunnel(client: &mut TcpStream, scheme: &str) -> String {
 async fn a_proxy_carries_every_request_but_those_for_loopback() {
     let ask = async |builder: Builder| {
         let (server, client) = start_with(builder).await;
-        report(&client, &create(&client, &["cat"]).await.id, Doing::NeedsInput, "").await;
+        report(&client, &create(&client, &["cat"]).await.id, StatusState::NeedsInput, "").await;
         server
     };
     for (url, line) in [

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use berth_shared::frame::End;
-use berth_shared::limits::LOSSLESS_PATIENCE;
+use berth_shared::limits::LOSSLESS_TIMEOUT;
 use berth_shared::methods::{TerminalAttach, TerminalResize};
 
 use super::viewer::{Viewer, attaching};
@@ -125,7 +125,7 @@ async fn a_lossless_viewer_that_stops_holds_the_program_only_for_a_while() {
     let mut viewer = Viewer::join_with(&client, lossless(&id)).await;
     let began = Instant::now();
     step(&client, &id, r"over\n").await;
-    assert!(began.elapsed() >= LOSSLESS_PATIENCE, "the program was not held");
+    assert!(began.elapsed() >= LOSSLESS_TIMEOUT, "the program was not held");
     viewer.converge(&client).await;
     assert!(viewer.snapshots > 1);
     finish(server).await;

@@ -8,13 +8,15 @@ use berth_shared::resources::Bytes;
 use berth_shared::worktree::Worktree;
 use serde_json::{Value, json};
 
-use super::{Door, Failure, Params, Result, launch, repos, select, selector, views, wrong_field};
+use super::{
+    Failure, NativeClient, Params, Result, launch, repos, select, selector, views, wrong_field,
+};
 
 /// The numbers that are tried after a name that the client made up and that is taken.
 const SUFFIXES: std::ops::RangeInclusive<u32> = 2..=20;
 
-pub async fn create(door: &Door, params: &Params) -> Result<Value> {
-    let (_, repo) = repos::located(door, params).await?;
+pub async fn create(native: &NativeClient, params: &Params) -> Result<Value> {
+    let (_, repo) = repos::located(native, params).await?;
     let command = launch::command(params, ["startupCommand", "startupAgent", "startupPrompt"])?;
     let notes = views::notes(views::WORKTREE_FIELDS, &params.0).map_err(wrong_field)?;
     if !params.0["sparseCheckout"].is_null() {
@@ -39,12 +41,12 @@ pub async fn create(door: &Door, params: &Params) -> Result<Value> {
         ..Default::default()
     };
     let mut warnings = Vec::new();
-    let mut worktree = make(door, params, asked, &mut warnings).await?;
+    let mut worktree = make(native, params, asked, &mut warnings).await?;
     warnings.append(&mut worktree.warnings);
 
     // The worktree is there now, so what goes wrong from here on must not hide it.
     if notes.values().any(Option::is_some) {
-        match door.call(WorktreeAnnotate { id: worktree.id.to_string(), notes }).await {
+        match native.call(WorktreeAnnotate { id: worktree.id.to_string(), notes }).await {
             Ok(annotated) => worktree = annotated,
             Err(error) => warnings.push(format!("its name and comment were not kept: {error}")),
         }
@@ -57,7 +59,7 @@ pub async fn create(door: &Door, params: &Params) -> Result<Value> {
     if command.is_some() {
         let (env, key) = (params.get("startupEnv")?, params.key()?);
         let create = TerminalCreate { env, key, ..Default::default() };
-        match launch::start(door, Some(&worktree), create, command).await {
+        match launch::start(native, Some(&worktree), create, command).await {
             Ok(terminal) => {
                 result["agentTerminalHandle"] = json!(terminal.id);
                 result["startupTerminal"] = json!({ "spawned": true, "handle": terminal.id });
@@ -71,7 +73,7 @@ pub async fn create(door: &Door, params: &Params) -> Result<Value> {
 }
 
 async fn make(
-    door: &Door,
+    native: &NativeClient,
     params: &Params,
     mut asked: WorktreeCreate,
     warnings: &mut Vec<String>,
@@ -79,7 +81,7 @@ async fn make(
     let may_rename = params.flag("nameWasGenerated")?;
     let (name, mut suffixes) = (asked.name.clone(), SUFFIXES.filter(|_| may_rename));
     loop {
-        let error = match door.call(asked.clone()).await {
+        let error = match native.call(asked.clone()).await {
             Ok(worktree) => return Ok(worktree),
             Err(error) => error,
         };
@@ -110,10 +112,10 @@ fn branch_name(name: &str) -> String {
     words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-")
 }
 
-pub async fn remove(door: &Door, params: &Params) -> Result<Value> {
+pub async fn remove(native: &NativeClient, params: &Params) -> Result<Value> {
     let text = params.text("worktree")?;
     // What is gone is in no list, and only the removal itself knows that it was there.
-    let found = select(door, &door.workspace().await?, &text).await;
+    let found = select(native, &native.workspace().await?, &text).await;
     // A client that says no has asked its user, or has no `--run-hooks`.
     let runs_hooks = params.get::<bool>("runHooks")?;
     let mut asked = WorktreeRm {
@@ -125,10 +127,10 @@ pub async fn remove(door: &Door, params: &Params) -> Result<Value> {
         allow_failed_hook: params.get("allowFailedArchiveHook")?,
         ..Default::default()
     };
-    let mut outcome = door.call(asked.clone()).await;
+    let mut outcome = native.call(asked.clone()).await;
     if outcome.as_ref().is_err_and(|error| error.code == Code::HooksUntrusted) {
         asked.no_hooks = Some(true);
-        outcome = door.call(asked.clone()).await;
+        outcome = native.call(asked.clone()).await;
     }
     let removal = outcome.map_err(|error| match error.code {
         Code::HookFailed => {
@@ -149,7 +151,7 @@ pub async fn remove(door: &Door, params: &Params) -> Result<Value> {
         .map(|it| format!("its work was saved; to restore it, run {}", it.restore));
     warnings.extend(saved);
     if let (Some(true), Ok(worktree)) = (asked.no_hooks, &found)
-        && let Ok(review) = door.call(RepoHooks { id: worktree.repo.to_string() }).await
+        && let Ok(review) = native.call(RepoHooks { id: worktree.repo.to_string() }).await
         && review.hooks.is_some_and(|hooks| hooks.archive.is_some())
     {
         warnings.push("its archive hook did not run; --run-hooks runs it".to_owned());

@@ -4,11 +4,14 @@ use berth_shared::methods::{ServerStats, TerminalUsage};
 use berth_shared::time::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Door, Result, views};
+use super::{NativeClient, Result, views};
 
-pub async fn memory(door: &Door) -> Result<Value> {
-    let (stats, usage, workspace) =
-        tokio::try_join!(door.call(ServerStats {}), door.call(TerminalUsage {}), door.workspace())?;
+pub async fn memory(native: &NativeClient) -> Result<Value> {
+    let (stats, usage, workspace) = tokio::try_join!(
+        native.call(ServerStats {}),
+        native.call(TerminalUsage {}),
+        native.workspace()
+    )?;
     let used = |cpu: f64, bytes: u64| json!({ "cpu": cpu, "memory": bytes, "history": [] });
     let worktrees = workspace.worktrees.iter().filter_map(|worktree| {
         let own =

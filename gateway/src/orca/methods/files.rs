@@ -8,7 +8,7 @@ use berth_shared::methods::{
 };
 use serde_json::{Value, json};
 
-use super::{Door, Failure, Params, Result, located, selector, views};
+use super::{Failure, NativeClient, Params, Result, located, selector, views};
 
 /// What a client can show besides text, by the ending of the name.
 const MEDIA: &[(&str, &str)] = &[
@@ -42,26 +42,26 @@ fn too_large(content: &FileContent) -> Failure {
     Failure::named("file_too_large", format!("it has {} bytes", content.size))
 }
 
-pub async fn browse(door: &Door, params: &Params) -> Result<Value> {
+pub async fn browse(native: &NativeClient, params: &Params) -> Result<Value> {
     let folder =
-        door.call(FilesBrowse { path: params.get("path")?.unwrap_or("~".to_owned()) }).await?;
+        native.call(FilesBrowse { path: params.get("path")?.unwrap_or("~".to_owned()) }).await?;
     Ok(
         json!({ "resolvedPath": folder.path, "entries": entries(&folder.entries), "pathFlavor": "posix" }),
     )
 }
 
-pub async fn read_folder(door: &Door, params: &Params) -> Result<Value> {
+pub async fn read_folder(native: &NativeClient, params: &Params) -> Result<Value> {
     let asked = FilesList { worktree: worktree(params)?, path: params.get("relativePath")? };
-    Ok(entries(&door.call(asked).await?.entries))
+    Ok(entries(&native.call(asked).await?.entries))
 }
 
-pub async fn paths(door: &Door, params: &Params) -> Result<Value> {
-    Ok(door.call(GitFiles { worktree: worktree(params)? }).await?.names.into())
+pub async fn paths(native: &NativeClient, params: &Params) -> Result<Value> {
+    Ok(native.call(GitFiles { worktree: worktree(params)? }).await?.names.into())
 }
 
-pub async fn list(door: &Door, params: &Params) -> Result<Value> {
-    let (_, worktree) = located(door, params).await?;
-    let found = door.call(GitFiles { worktree: worktree.id.to_string() }).await?;
+pub async fn list(native: &NativeClient, params: &Params) -> Result<Value> {
+    let (_, worktree) = located(native, params).await?;
+    let found = native.call(GitFiles { worktree: worktree.id.to_string() }).await?;
     let files = found.names.iter().take(berth_shared::limits::LISTED_FILES).map(|path| {
         let kind = media(path).map_or("text", |_| "binary");
         json!({ "relativePath": path, "basename": path.rsplit('/').next(), "kind": kind })
@@ -75,21 +75,21 @@ pub async fn list(door: &Door, params: &Params) -> Result<Value> {
     }))
 }
 
-async fn content(door: &Door, params: &Params) -> Result<FileContent> {
+async fn content(native: &NativeClient, params: &Params) -> Result<FileContent> {
     let (path, offset) = (params.text("relativePath")?, params.get("offset")?);
-    Ok(door.call(FilesRead { worktree: worktree(params)?, path, offset }).await?)
+    Ok(native.call(FilesRead { worktree: worktree(params)?, path, offset }).await?)
 }
 
-pub async fn read(door: &Door, params: &Params) -> Result<Value> {
-    let FileContent { text, size, truncated, .. } = content(door, params).await?;
+pub async fn read(native: &NativeClient, params: &Params) -> Result<Value> {
+    let FileContent { text, size, truncated, .. } = content(native, params).await?;
     // On exactly this message, clients ask for a preview.
     let text = text.ok_or_else(|| Failure::new("runtime_error", "binary_file"))?;
     let path = &params.0["relativePath"];
     Ok(json!({ "relativePath": path, "content": text, "truncated": truncated, "byteLength": size }))
 }
 
-pub async fn preview(door: &Door, params: &Params) -> Result<Value> {
-    let content = content(door, params).await?;
+pub async fn preview(native: &NativeClient, params: &Params) -> Result<Value> {
+    let content = content(native, params).await?;
     Ok(match (&content.text, media(&params.text("relativePath")?)) {
         (None, None) => json!({ "content": "", "isBinary": true }),
         _ if content.truncated => return Err(too_large(&content)),
@@ -100,10 +100,10 @@ pub async fn preview(door: &Door, params: &Params) -> Result<Value> {
     })
 }
 
-pub async fn read_chunk(door: &Door, params: &Params) -> Result<Value> {
+pub async fn read_chunk(native: &NativeClient, params: &Params) -> Result<Value> {
     let length = params.get::<usize>("length")?.filter(|length| *length > 0);
     let length = length.ok_or_else(|| Failure::invalid("length is a whole number from 1"))?;
-    let FileContent { text, data, truncated, .. } = content(door, params).await?;
+    let FileContent { text, data, truncated, .. } = content(native, params).await?;
     let decoded = || BASE64_STANDARD.decode(data.unwrap_or_default()).unwrap_or_default();
     let bytes = text.map_or_else(decoded, String::into_bytes);
     let chunk = &bytes[..bytes.len().min(length)];
@@ -113,8 +113,8 @@ pub async fn read_chunk(door: &Door, params: &Params) -> Result<Value> {
     )
 }
 
-pub async fn status(door: &Door, params: &Params) -> Result<Value> {
-    let changes = door.call(GitStatus { worktree: worktree(params)? }).await?;
+pub async fn status(native: &NativeClient, params: &Params) -> Result<Value> {
+    let changes = native.call(GitStatus { worktree: worktree(params)? }).await?;
     let mut entries = Vec::new();
     for file in &changes.files {
         for (area, change) in [("staged", file.staged), ("unstaged", file.unstaged)] {
@@ -144,16 +144,17 @@ pub async fn status(door: &Door, params: &Params) -> Result<Value> {
 }
 
 /// Clients take the two sides whole. A side on which the file is missing is empty.
-pub async fn diff(door: &Door, params: &Params) -> Result<Value> {
+pub async fn diff(native: &NativeClient, params: &Params) -> Result<Value> {
     let (worktree, path) = (worktree(params)?, params.text("filePath")?);
     let stored = async |staged| {
         side(
-            door.call(GitShow {
-                worktree: worktree.clone(),
-                path: path.clone(),
-                staged: Some(staged),
-            })
-            .await,
+            native
+                .call(GitShow {
+                    worktree: worktree.clone(),
+                    path: path.clone(),
+                    staged: Some(staged),
+                })
+                .await,
         )
     };
     let staged = params.flag("staged")?;
@@ -166,7 +167,8 @@ pub async fn diff(door: &Door, params: &Params) -> Result<Value> {
     let after = match staged {
         true => stored(true).await?,
         false => side(
-            door.call(FilesRead { worktree: worktree.clone(), path: path.clone(), offset: None })
+            native
+                .call(FilesRead { worktree: worktree.clone(), path: path.clone(), offset: None })
                 .await,
         )?,
     };

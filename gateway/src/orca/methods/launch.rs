@@ -11,12 +11,12 @@ use berth_shared::workspace::Direction;
 use berth_shared::worktree::Worktree;
 use serde_json::{Value, json};
 
-use super::{Door, Failure, Params, Result, located, views};
+use super::{Failure, NativeClient, Params, Result, located, views};
 
 /// The agents whose program has their name, and takes a prompt as its argument.
 const AGENTS: &[&str] = &["claude", "codex"];
 /// For a shell to show its prompt. Before that, the kernel takes no line over 4 KiB.
-const PROMPT_PATIENCE: Duration = Duration::from_secs(3);
+const PROMPT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// The command in the parameters of these names: a command, an agent and its prompt.
 pub fn command(params: &Params, [command, agent, prompt]: [&str; 3]) -> Result<Option<String>> {
@@ -43,24 +43,24 @@ pub fn command(params: &Params, [command, agent, prompt]: [&str; 3]) -> Result<O
 }
 
 pub async fn start(
-    door: &Door,
+    native: &NativeClient,
     worktree: Option<&Worktree>,
     create: TerminalCreate,
     command: Option<String>,
 ) -> Result<Terminal> {
-    let env = Some(environment(door, worktree, create.env.clone()));
+    let env = Some(environment(native, worktree, create.env.clone()));
     let worktree = worktree.map(|worktree| worktree.id.to_string());
-    let terminal = door.call(TerminalCreate { worktree, env, ..create }).await?;
-    run(door, terminal, command).await
+    let terminal = native.call(TerminalCreate { worktree, env, ..create }).await?;
+    run(native, terminal, command).await
 }
 
 /// What lets Orca's CLI in the terminal find this server and its own worktree.
 fn environment(
-    door: &Door,
+    native: &NativeClient,
     worktree: Option<&Worktree>,
     given: Option<BTreeMap<String, String>>,
 ) -> BTreeMap<String, String> {
-    let folder = door.adapter.front.config.runtime_dir.orca().display().to_string();
+    let folder = native.adapter.heartbeat_state.config.runtime_dir.orca().display().to_string();
     let mut env = given.unwrap_or_default();
     env.insert("ORCA_USER_DATA_PATH".to_owned(), folder);
     env.extend(
@@ -69,18 +69,22 @@ fn environment(
     env
 }
 
-async fn run(door: &Door, terminal: Terminal, command: Option<String>) -> Result<Terminal> {
+async fn run(
+    native: &NativeClient,
+    terminal: Terminal,
+    command: Option<String>,
+) -> Result<Terminal> {
     // A repeated create may find its terminal ended, or started again by someone else.
     let Some(command) = command.filter(|_| terminal.exit.is_none() && terminal.incarnation == 1)
     else {
         return Ok(terminal);
     };
     let prompt = TerminalWait::new(terminal.id.clone(), Condition::Text(r"\S".to_owned()));
-    let _ = door.call(TerminalWait { timeout: Some(Span(PROMPT_PATIENCE)), ..prompt }).await;
+    let _ = native.call(TerminalWait { timeout: Some(Span(PROMPT_TIMEOUT)), ..prompt }).await;
     // The number keeps a repeated create from typing it again.
     let (client_id, seq) = (Some("orca-command".parse()?), Some(1));
     let send = TerminalSend::text(terminal.id.clone(), command);
-    door.call(TerminalSend { submit: Some(true), client_id, seq, ..send }).await?;
+    native.call(TerminalSend { submit: Some(true), client_id, seq, ..send }).await?;
     Ok(terminal)
 }
 
@@ -89,25 +93,25 @@ fn settings(params: &Params) -> Result<TerminalCreate> {
     Ok(TerminalCreate { title, env, key, ..Default::default() })
 }
 
-pub async fn create(door: &Door, params: &Params) -> Result<Value> {
+pub async fn create(native: &NativeClient, params: &Params) -> Result<Value> {
     let worktree = match params.get::<String>("worktree")? {
-        Some(_) => Some(located(door, params).await?.1),
+        Some(_) => Some(located(native, params).await?.1),
         None => None,
     };
     let terminal =
-        start(door, worktree.as_ref(), settings(params)?, params.get("command")?).await?;
-    Ok(json!({ "terminal": views::terminal(&door.workspace().await?, &terminal) }))
+        start(native, worktree.as_ref(), settings(params)?, params.get("command")?).await?;
+    Ok(json!({ "terminal": views::terminal(&native.workspace().await?, &terminal) }))
 }
 
-pub async fn create_tab(door: &Door, params: &Params) -> Result<Value> {
-    let (_, worktree) = located(door, params).await?;
+pub async fn create_tab(native: &NativeClient, params: &Params) -> Result<Value> {
+    let (_, worktree) = located(native, params).await?;
     let command = command(params, ["command", "agent", "agentPrompt"])?;
     let cwd =
         params.get::<String>("cwd")?.map(|cwd| std::path::Path::new(&worktree.path).join(cwd));
     let create =
         TerminalCreate { cwd: cwd.map(|cwd| cwd.display().to_string()), ..settings(params)? };
-    let id = start(door, Some(&worktree), create, command).await?.id;
-    let workspace = door.workspace().await?;
+    let id = start(native, Some(&worktree), create, command).await?.id;
+    let workspace = native.workspace().await?;
     let tabs =
         views::focused(views::tabs(&workspace, &worktree), |pane| pane["terminal"] == id.as_str());
     let mut panes = tabs["tabs"].as_array().into_iter().flatten();
@@ -117,17 +121,18 @@ pub async fn create_tab(door: &Door, params: &Params) -> Result<Value> {
     }
 }
 
-pub async fn split(door: &Door, params: &Params) -> Result<Value> {
-    let (id, workspace) = (params.terminal()?, door.workspace().await?);
+pub async fn split(native: &NativeClient, params: &Params) -> Result<Value> {
+    let (id, workspace) = (params.terminal()?, native.workspace().await?);
     let beside = views::tab_of(&workspace, &id).and_then(|tab| tab.worktree.as_ref());
     let worktree = workspace.worktrees.iter().find(|worktree| Some(&worktree.id) == beside);
     let direction = [Direction::Right, Direction::Down]
         .into_iter()
         .find(|direction| params.0["direction"] == views::direction(*direction));
-    let (env, command) = (environment(door, worktree, params.get("env")?), params.get("command")?);
+    let (env, command) =
+        (environment(native, worktree, params.get("env")?), params.get("command")?);
     let split = json!({ "id": id, "direction": direction, "env": env });
-    let terminal = door.call_json::<TerminalSplit>(split).await.map_err(Failure::of_terminal)?;
-    let terminal = run(door, terminal, command).await?;
+    let terminal = native.call_json::<TerminalSplit>(split).await.map_err(Failure::of_terminal)?;
+    let terminal = run(native, terminal, command).await?;
     let tab = views::tab_of(&workspace, &id).map(|tab| &tab.id);
     Ok(json!({ "split": { "handle": terminal.id, "tabId": tab, "paneRuntimeId": -1 } }))
 }

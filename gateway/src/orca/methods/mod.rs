@@ -18,7 +18,7 @@ use berth_shared::workspace::Workspace;
 use berth_shared::worktree::Worktree;
 use serde_json::{Value, json};
 
-use super::door::Door;
+use super::native::NativeClient;
 use super::params::Params;
 use super::wire::envelope::Failure;
 use super::{Result, views};
@@ -36,64 +36,64 @@ pub(super) const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(10);
 /// The length of a list whose client names no limit, as with Orca's own server.
 const LISTED: usize = 200;
 
-pub(super) async fn answer(door: &Door, method: &str, params: &Params) -> Result<Value> {
+pub(super) async fn answer(native: &NativeClient, method: &str, params: &Params) -> Result<Value> {
     match method {
-        "diagnostics.memory" => diagnostics::memory(door).await,
+        "diagnostics.memory" => diagnostics::memory(native).await,
 
-        "repo.list" => repos::list(door).await,
-        "repo.add" => repos::add(door, params).await,
-        "repo.show" => repos::show(door, params).await,
-        "repo.rm" => repos::remove(door, params).await,
-        "repo.update" => repos::update(door, params, &params.0["updates"]).await,
+        "repo.list" => repos::list(native).await,
+        "repo.add" => repos::add(native, params).await,
+        "repo.show" => repos::show(native, params).await,
+        "repo.rm" => repos::remove(native, params).await,
+        "repo.update" => repos::update(native, params, &params.0["updates"]).await,
         "repo.setBaseRef" => {
-            repos::update(door, params, &json!({ views::BASE_REF: params.text("ref")? })).await
+            repos::update(native, params, &json!({ views::BASE_REF: params.text("ref")? })).await
         }
-        "repo.baseRefDefault" => repos::default_base(door, params).await,
-        "repo.searchRefs" => repos::search_refs(door, params).await,
-        "repo.hooks" | "repo.hooksCheck" => repos::hooks(door, params).await,
+        "repo.baseRefDefault" => repos::default_base(native, params).await,
+        "repo.searchRefs" => repos::search_refs(native, params).await,
+        "repo.hooks" | "repo.hooksCheck" => repos::hooks(native, params).await,
 
-        "worktree.list" => worktrees::list(door, params).await,
-        "worktree.detectedList" => worktrees::detected(door, params).await,
-        "worktree.ps" => worktrees::summarize(door, params).await,
-        "worktree.show" => worktrees::show(door, params).await,
-        "worktree.activate" => worktrees::activate(door, params).await,
-        "worktree.set" => worktrees::set(door, params).await,
-        "worktree.create" => checkout::create(door, params).await,
-        "worktree.rm" => checkout::remove(door, params).await,
+        "worktree.list" => worktrees::list(native, params).await,
+        "worktree.detectedList" => worktrees::detected(native, params).await,
+        "worktree.ps" => worktrees::summarize(native, params).await,
+        "worktree.show" => worktrees::show(native, params).await,
+        "worktree.activate" => worktrees::activate(native, params).await,
+        "worktree.set" => worktrees::set(native, params).await,
+        "worktree.create" => checkout::create(native, params).await,
+        "worktree.rm" => checkout::remove(native, params).await,
 
-        "terminal.list" => terminals::list(door, params).await,
-        "terminal.show" => terminals::show(door, params).await,
-        "terminal.resolveActive" => terminals::resolve_active(door, params).await,
-        "terminal.resolvePane" => terminals::resolve_pane(door, params).await,
-        "terminal.focus" => terminals::focus(door, params).await,
-        "terminal.rename" => terminals::rename(door, params).await,
-        "terminal.close" => terminals::close(door, params, false).await,
-        "terminal.closeTab" => terminals::close(door, params, true).await,
-        "terminal.stop" => terminals::stop(door, params).await,
-        "terminal.create" => launch::create(door, params).await,
-        "terminal.split" => launch::split(door, params).await,
-        "terminal.read" => screen::read(door, params).await,
-        "terminal.send" => screen::send(door, params).await,
-        "terminal.wait" => screen::wait(door, params).await,
-        "terminal.updateViewport" => screen::resize(door, params).await,
+        "terminal.list" => terminals::list(native, params).await,
+        "terminal.show" => terminals::show(native, params).await,
+        "terminal.resolveActive" => terminals::resolve_active(native, params).await,
+        "terminal.resolvePane" => terminals::resolve_pane(native, params).await,
+        "terminal.focus" => terminals::focus(native, params).await,
+        "terminal.rename" => terminals::rename(native, params).await,
+        "terminal.close" => terminals::close(native, params, false).await,
+        "terminal.closeTab" => terminals::close(native, params, true).await,
+        "terminal.stop" => terminals::stop(native, params).await,
+        "terminal.create" => launch::create(native, params).await,
+        "terminal.split" => launch::split(native, params).await,
+        "terminal.read" => screen::read(native, params).await,
+        "terminal.send" => screen::send(native, params).await,
+        "terminal.wait" => screen::wait(native, params).await,
+        "terminal.updateViewport" => screen::resize(native, params).await,
 
-        "session.tabs.list" | "session.tabs.activate" => tabs::list(door, params).await,
-        "session.tabs.listAll" => tabs::list_all(door).await,
-        "session.tabs.createTerminal" => launch::create_tab(door, params).await,
-        "session.tabs.close" => tabs::close(door, params).await,
-        "session.tabs.closeLifecycle" => tabs::retire(door, params).await,
-        "session.tabs.move" => tabs::reorder(door, params).await,
-        "session.tabs.updatePaneLayout" => tabs::resize(door, params).await,
+        "session.tabs.list" | "session.tabs.activate" => tabs::list(native, params).await,
+        "session.tabs.listAll" => tabs::list_all(native).await,
+        "session.tabs.createTerminal" => launch::create_tab(native, params).await,
+        "session.tabs.close" => tabs::close(native, params).await,
+        "session.tabs.closeLifecycle" => tabs::retire(native, params).await,
+        "session.tabs.move" => tabs::reorder(native, params).await,
+        "session.tabs.updatePaneLayout" => tabs::resize(native, params).await,
 
-        "files.browseServerDir" => files::browse(door, params).await,
-        "files.readDir" => files::read_folder(door, params).await,
-        "files.list" => files::list(door, params).await,
-        "files.listAll" => files::paths(door, params).await,
-        "files.read" => files::read(door, params).await,
-        "files.readPreview" => files::preview(door, params).await,
-        "files.readChunk" => files::read_chunk(door, params).await,
-        "git.status" => files::status(door, params).await,
-        "git.diff" => files::diff(door, params).await,
+        "files.browseServerDir" => files::browse(native, params).await,
+        "files.readDir" => files::read_folder(native, params).await,
+        "files.list" => files::list(native, params).await,
+        "files.listAll" => files::paths(native, params).await,
+        "files.read" => files::read(native, params).await,
+        "files.readPreview" => files::preview(native, params).await,
+        "files.readChunk" => files::read_chunk(native, params).await,
+        "git.status" => files::status(native, params).await,
+        "git.diff" => files::diff(native, params).await,
 
         _ if STREAMING.contains(&method) => {
             Err(Failure::new("method_not_supported", format!("{method} needs the WebSocket")))
@@ -117,7 +117,11 @@ fn selector(text: &str) -> String {
 }
 
 /// An id is looked up in `workspace`, so that it needs neither the store nor a disk.
-pub(super) async fn select(door: &Door, workspace: &Workspace, text: &str) -> Result<Worktree> {
+pub(super) async fn select(
+    native: &NativeClient,
+    workspace: &Workspace,
+    text: &str,
+) -> Result<Worktree> {
     let is_it = |worktree: &&Worktree| match text.strip_prefix("issue:") {
         Some(issue) => issue
             .parse::<u64>()
@@ -126,15 +130,15 @@ pub(super) async fn select(door: &Door, workspace: &Workspace, text: &str) -> Re
     };
     match workspace.worktrees.iter().filter(is_it).collect::<Vec<_>>()[..] {
         [worktree] => Ok(worktree.clone()),
-        [] => Ok(door.call(WorktreeShow { id: selector(text) }).await?),
+        [] => Ok(native.call(WorktreeShow { id: selector(text) }).await?),
         _ => Err(Failure::named("selector_ambiguous", format!("{} fits several", quote(text)))),
     }
 }
 
 /// The workspace, and the worktree that the parameters name.
-async fn located(door: &Door, params: &Params) -> Result<(Workspace, Worktree)> {
-    let (text, workspace) = (params.text("worktree")?, door.workspace().await?);
-    let worktree = select(door, &workspace, &text).await?;
+async fn located(native: &NativeClient, params: &Params) -> Result<(Workspace, Worktree)> {
+    let (text, workspace) = (params.text("worktree")?, native.workspace().await?);
+    let worktree = select(native, &workspace, &text).await?;
     Ok((workspace, worktree))
 }
 

@@ -6,19 +6,19 @@ use berth_shared::workspace::Workspace;
 use berth_shared::worktree::Repo;
 use serde_json::{Value, json};
 
-use super::{Door, Failure, Params, Result, refuse_unkept, views, wrong_field};
+use super::{Failure, NativeClient, Params, Result, refuse_unkept, views, wrong_field};
 
 /// The refs in an answer whose client names no limit: a menu's worth.
 const REFS: usize = 25;
 
 /// The workspace, and the repository that the parameters name.
-pub async fn located(door: &Door, params: &Params) -> Result<(Workspace, Repo)> {
-    let (text, workspace) = (params.text("repo")?, door.catalog().await?);
+pub async fn located(native: &NativeClient, params: &Params) -> Result<(Workspace, Repo)> {
+    let (text, workspace) = (params.text("repo")?, native.catalog().await?);
     let bare = text.strip_prefix("id:").unwrap_or(&text);
     let id = match workspace.repos.iter().find(|repo| repo.id.as_str() == bare) {
         Some(repo) => Some(repo.id.clone()),
         None => {
-            let listed = door.call(WorktreeList { repo: Some(text.clone()) }).await;
+            let listed = native.call(WorktreeList { repo: Some(text.clone()) }).await;
             listed.map_err(Failure::of_repo)?.worktrees.pop().map(|worktree| worktree.repo)
         }
     };
@@ -28,52 +28,53 @@ pub async fn located(door: &Door, params: &Params) -> Result<(Workspace, Repo)> 
     }
 }
 
-pub async fn list(door: &Door) -> Result<Value> {
-    let repos: Value = door.catalog().await?.repos.iter().map(views::repo).collect();
+pub async fn list(native: &NativeClient) -> Result<Value> {
+    let repos: Value = native.catalog().await?.repos.iter().map(views::repo).collect();
     Ok(json!({ "repos": repos }))
 }
 
-pub async fn add(door: &Door, params: &Params) -> Result<Value> {
-    let repo = door.call(RepoAdd { path: params.text("path")? }).await?;
+pub async fn add(native: &NativeClient, params: &Params) -> Result<Value> {
+    let repo = native.call(RepoAdd { path: params.text("path")? }).await?;
     Ok(json!({ "repo": views::repo(&repo) }))
 }
 
-pub async fn show(door: &Door, params: &Params) -> Result<Value> {
-    Ok(json!({ "repo": views::repo(&located(door, params).await?.1) }))
+pub async fn show(native: &NativeClient, params: &Params) -> Result<Value> {
+    Ok(json!({ "repo": views::repo(&located(native, params).await?.1) }))
 }
 
-pub async fn remove(door: &Door, params: &Params) -> Result<Value> {
-    let removal = door.call(RepoRm { id: params.text("repo")? }).await.map_err(Failure::of_repo)?;
+pub async fn remove(native: &NativeClient, params: &Params) -> Result<Value> {
+    let removal =
+        native.call(RepoRm { id: params.text("repo")? }).await.map_err(Failure::of_repo)?;
     Ok(json!({ "removed": removal.removed }))
 }
 
-pub async fn update(door: &Door, params: &Params, changes: &Value) -> Result<Value> {
+pub async fn update(native: &NativeClient, params: &Params, changes: &Value) -> Result<Value> {
     refuse_unkept(changes, views::REPO_FIELDS, &[])?;
     let notes = views::notes(views::REPO_FIELDS, changes).map_err(wrong_field)?;
-    let repo = door.call(RepoAnnotate { id: params.text("repo")?, notes }).await;
+    let repo = native.call(RepoAnnotate { id: params.text("repo")?, notes }).await;
     Ok(json!({ "repo": views::repo(&repo.map_err(Failure::of_repo)?) }))
 }
 
 /// Where a new worktree starts unless it is told otherwise.
-pub async fn default_base(door: &Door, params: &Params) -> Result<Value> {
-    let (workspace, repo) = located(door, params).await?;
+pub async fn default_base(native: &NativeClient, params: &Params) -> Result<Value> {
+    let (workspace, repo) = located(native, params).await?;
     let main =
         workspace.worktrees.iter().find(|worktree| worktree.repo == repo.id && worktree.main);
     Ok(json!({ "defaultBaseRef": main.and_then(|main| main.branch.as_ref()), "remoteCount": 0 }))
 }
 
-pub async fn search_refs(door: &Door, params: &Params) -> Result<Value> {
+pub async fn search_refs(native: &NativeClient, params: &Params) -> Result<Value> {
     let (asked, limit) =
         (GitRefs { repo: params.text("repo")?, query: params.get("query")? }, params.limit(REFS)?);
-    let found = door.call(asked).await.map_err(Failure::of_repo)?;
+    let found = native.call(asked).await.map_err(Failure::of_repo)?;
     let refs = &found.names[..found.names.len().min(limit)];
     Ok(json!({ "refs": refs, "truncated": found.truncated || refs.len() < found.names.len() }))
 }
 
 /// The answer to two methods, whose fields do not clash.
-pub async fn hooks(door: &Door, params: &Params) -> Result<Value> {
+pub async fn hooks(native: &NativeClient, params: &Params) -> Result<Value> {
     let review =
-        door.call(RepoHooks { id: params.text("repo")? }).await.map_err(Failure::of_repo)?;
+        native.call(RepoHooks { id: params.text("repo")? }).await.map_err(Failure::of_repo)?;
     let hooks = review.hooks.as_ref();
     Ok(json!({
         "status": "ok",

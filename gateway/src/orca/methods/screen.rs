@@ -7,7 +7,7 @@ use berth_shared::terminal::{Condition, Size};
 use berth_shared::time::Span;
 use serde_json::{Value, json};
 
-use super::{Door, Failure, Params, Result, views};
+use super::{Failure, NativeClient, Params, Result, views};
 use crate::orca::wire::frame;
 
 /// A read that names no limit, as with Orca's own server.
@@ -20,7 +20,7 @@ const AGENT_IDLE: Duration = Duration::from_secs(2);
 const WAIT: Duration = Duration::from_secs(300);
 const LONGEST_WAIT: Duration = Duration::from_secs(7 * 86_400);
 
-pub async fn read(door: &Door, params: &Params) -> Result<Value> {
+pub async fn read(native: &NativeClient, params: &Params) -> Result<Value> {
     let (id, cursor, limit) =
         (params.terminal()?, params.get::<u64>("cursor")?, params.limit(LINES)?);
     let screen = params.flag("screen")?;
@@ -29,7 +29,7 @@ pub async fn read(door: &Door, params: &Params) -> Result<Value> {
     let lines = (!screen && cursor.is_none()).then_some(last);
     let asked =
         TerminalRead { lines, cursor, screen: Some(screen), ..TerminalRead::all(id.clone()) };
-    let mut read = door.call(asked).await.map_err(Failure::of_terminal)?;
+    let mut read = native.call(asked).await.map_err(Failure::of_terminal)?;
     let surplus = if screen { 0 } else { read.lines.len().saturating_sub(limit) };
     let next = match cursor {
         Some(_) => {
@@ -54,13 +54,13 @@ pub async fn read(door: &Door, params: &Params) -> Result<Value> {
     }}))
 }
 
-pub async fn send(door: &Door, params: &Params) -> Result<Value> {
+pub async fn send(native: &NativeClient, params: &Params) -> Result<Value> {
     let (id, text) = (params.terminal()?, params.get::<String>("text")?.unwrap_or_default());
     let (enter, interrupt) = (params.flag("enter")?, params.flag("interrupt")?);
     let keys = ["\r".repeat(enter.into()), "\x03".repeat(interrupt.into())].concat();
     let bytes = text.len() + keys.len();
     let typing = |text| TerminalSend::text(id.clone(), text);
-    let send = async |send: TerminalSend| door.call(send).await.map_err(Failure::of_terminal);
+    let send = async |send: TerminalSend| native.call(send).await.map_err(Failure::of_terminal);
     let is_prompt = params.flag("agentPrompt")? && !text.is_empty() && enter && !interrupt;
     match is_prompt {
         false => send(typing(text + &keys)).await?,
@@ -77,7 +77,7 @@ pub async fn send(door: &Door, params: &Params) -> Result<Value> {
     Ok(json!({ "send": { "handle": id, "accepted": true, "bytesWritten": bytes } }))
 }
 
-pub async fn wait(door: &Door, params: &Params) -> Result<Value> {
+pub async fn wait(native: &NativeClient, params: &Params) -> Result<Value> {
     let (id, name) = (params.terminal()?, params.text("for")?);
     let condition = match name.as_str() {
         "exit" => Condition::Exit,
@@ -86,8 +86,8 @@ pub async fn wait(door: &Door, params: &Params) -> Result<Value> {
     };
     let timeout = params.get("timeoutMs")?.map_or(WAIT, Duration::from_millis).min(LONGEST_WAIT);
     let (timeout, idle) = (Some(Span(timeout)), Some(Span(AGENT_IDLE)));
-    let wait = door.call(TerminalWait { timeout, idle, ..TerminalWait::new(id, condition) });
-    let Some(outcome) = door.session.closed.run_until_cancelled(wait).await else {
+    let wait = native.call(TerminalWait { timeout, idle, ..TerminalWait::new(id, condition) });
+    let Some(outcome) = native.session.closed.run_until_cancelled(wait).await else {
         return Err(Failure::named("request_aborted", "the client has gone"));
     };
     let terminal = outcome.map_err(Failure::of_terminal)?;
@@ -101,11 +101,11 @@ pub async fn wait(door: &Door, params: &Params) -> Result<Value> {
     Ok(json!({ "wait": views::with(wait, views::ending(&terminal)) }))
 }
 
-pub async fn resize(door: &Door, params: &Params) -> Result<Value> {
+pub async fn resize(native: &NativeClient, params: &Params) -> Result<Value> {
     let size = frame::size(&params.0["viewport"]);
     let Size { cols, rows } =
         size.ok_or_else(|| Failure::invalid("viewport is no size of a terminal"))?;
     let resize = TerminalResize { id: params.terminal()?, cols: cols.into(), rows: rows.into() };
-    door.call(resize).await.map_err(Failure::of_terminal)?;
+    native.call(resize).await.map_err(Failure::of_terminal)?;
     Ok(json!({ "updated": true, "applied": true }))
 }

@@ -6,7 +6,7 @@ use berth_shared::methods::{TabMove, TabResize};
 use berth_shared::workspace::{Pane, Tab, Workspace};
 use serde_json::{Value, json};
 
-use super::{Door, Failure, Params, Result, located, terminals, views};
+use super::{Failure, NativeClient, Params, Result, located, terminals, views};
 
 /// Clients measure their panes in pixels, so a ratio comes back a little different.
 const SAME_RATIO: f64 = 0.005;
@@ -31,8 +31,8 @@ fn no_tab() -> Failure {
 }
 
 /// With a `tabId`, that one is active in this answer.
-pub async fn list(door: &Door, params: &Params) -> Result<Value> {
-    let (workspace, worktree) = located(door, params).await?;
+pub async fn list(native: &NativeClient, params: &Params) -> Result<Value> {
+    let (workspace, worktree) = located(native, params).await?;
     let (mut tabs, Params(asked)) = (views::tabs(&workspace, &worktree), params);
     if asked["tabId"].is_string() {
         named(&workspace, params)?.ok_or_else(no_tab)?;
@@ -44,8 +44,8 @@ pub async fn list(door: &Door, params: &Params) -> Result<Value> {
     Ok(views::published(&workspace, tabs))
 }
 
-pub async fn list_all(door: &Door) -> Result<Value> {
-    let workspace = door.catalog().await?;
+pub async fn list_all(native: &NativeClient) -> Result<Value> {
+    let workspace = native.catalog().await?;
     let all = workspace
         .worktrees
         .iter()
@@ -53,16 +53,19 @@ pub async fn list_all(door: &Door) -> Result<Value> {
     Ok(json!({ "snapshots": all.collect::<Value>() }))
 }
 
-pub async fn close(door: &Door, params: &Params) -> Result<Value> {
-    let workspace = door.workspace().await?;
-    terminals::close_all(door, named(&workspace, params)?.map(|(_, ids)| ids).unwrap_or_default())
-        .await?;
+pub async fn close(native: &NativeClient, params: &Params) -> Result<Value> {
+    let workspace = native.workspace().await?;
+    terminals::close_all(
+        native,
+        named(&workspace, params)?.map(|(_, ids)| ids).unwrap_or_default(),
+    )
+    .await?;
     Ok(json!({ "closed": true }))
 }
 
 /// A client's own tidying, which no user asked for, closes nothing.
-pub async fn retire(door: &Door, params: &Params) -> Result<Value> {
-    let workspace = door.workspace().await?;
+pub async fn retire(native: &NativeClient, params: &Params) -> Result<Value> {
+    let workspace = native.workspace().await?;
     Ok(match named(&workspace, params)? {
         Some((_, ids)) if !ids.is_empty() => {
             json!({ "closed": true, "refused": true, "refusalReason": "live-host-pty", "snapshotRepublished": true })
@@ -71,26 +74,26 @@ pub async fn retire(door: &Door, params: &Params) -> Result<Value> {
     })
 }
 
-pub async fn reorder(door: &Door, params: &Params) -> Result<Value> {
+pub async fn reorder(native: &NativeClient, params: &Params) -> Result<Value> {
     let Some(order) = params.get::<Vec<String>>("tabOrder")? else {
         return Err(Failure::invalid("Berth keeps the order of tabs, and no groups of them"));
     };
-    let (workspace, worktree) = located(door, params).await?;
+    let (workspace, worktree) = located(native, params).await?;
     let (moved, _) = named(&workspace, params)?.ok_or_else(no_tab)?;
     let tabs = views::tabs_of(&workspace, &worktree);
     let place =
         |tab: &Tab| order.iter().position(|id| id.split("::").next() == Some(tab.id.as_str()));
     let goal = place(moved).ok_or_else(|| Failure::invalid("tabOrder lacks the tab"))?;
     let index = tabs.iter().filter(|tab| place(tab).is_some_and(|place| place < goal)).count();
-    door.call(TabMove { id: moved.id.clone(), index: index as u32 }).await?;
+    native.call(TabMove { id: moved.id.clone(), index: index as u32 }).await?;
     Ok(json!({ "moved": true }))
 }
 
-pub async fn resize(door: &Door, params: &Params) -> Result<Value> {
-    let workspace = door.workspace().await?;
+pub async fn resize(native: &NativeClient, params: &Params) -> Result<Value> {
+    let workspace = native.workspace().await?;
     let (tab, _) = named(&workspace, params)?.ok_or_else(no_tab)?;
     for (split, ratio) in ratios(&tab.root, &params.0["root"]).unwrap_or_default() {
-        door.call(TabResize { id: tab.id.clone(), split, ratio }).await?;
+        native.call(TabResize { id: tab.id.clone(), split, ratio }).await?;
     }
     Ok(json!({ "updated": true }))
 }

@@ -7,17 +7,17 @@ use berth_shared::workspace::Workspace;
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
-use super::{Door, Failure, Params, Result, located, page, views};
+use super::{Failure, NativeClient, Params, Result, located, page, views};
 
 /// Closes in progress for one request, which leaves room among the server's calls for others.
 const CLOSES_AT_ONCE: usize = 64;
 
 /// The workspace, with only the terminals of the worktree if the parameters name one.
-async fn narrowed(door: &Door, params: &Params) -> Result<Workspace> {
+async fn narrowed(native: &NativeClient, params: &Params) -> Result<Workspace> {
     if params.get::<String>("worktree")?.is_none() {
-        return Ok(door.workspace().await?);
+        return Ok(native.workspace().await?);
     }
-    let (mut workspace, worktree) = located(door, params).await?;
+    let (mut workspace, worktree) = located(native, params).await?;
     let in_tabs: Vec<_> = views::tabs_of(&workspace, &worktree)
         .iter()
         .flat_map(|tab| tab.root.terminals())
@@ -27,8 +27,9 @@ async fn narrowed(door: &Door, params: &Params) -> Result<Workspace> {
     Ok(workspace)
 }
 
-pub async fn list(door: &Door, params: &Params) -> Result<Value> {
-    let (workspace, only) = (narrowed(door, params).await?, params.get::<Vec<String>>("handles")?);
+pub async fn list(native: &NativeClient, params: &Params) -> Result<Value> {
+    let (workspace, only) =
+        (narrowed(native, params).await?, params.get::<Vec<String>>("handles")?);
     let is_asked = |it: &&Terminal| {
         only.as_ref().is_none_or(|only| only.iter().any(|id| id == it.id.as_str()))
     };
@@ -38,17 +39,17 @@ pub async fn list(door: &Door, params: &Params) -> Result<Value> {
     Ok(views::with(page("terminals", listed, params)?, scope))
 }
 
-async fn view(door: &Door, id: TerminalId) -> Result<Value> {
-    let terminal = door.call(TerminalShow { id }).await.map_err(Failure::of_terminal)?;
-    Ok(views::terminal(&door.workspace().await?, &terminal))
+async fn view(native: &NativeClient, id: TerminalId) -> Result<Value> {
+    let terminal = native.call(TerminalShow { id }).await.map_err(Failure::of_terminal)?;
+    Ok(views::terminal(&native.workspace().await?, &terminal))
 }
 
-pub async fn show(door: &Door, params: &Params) -> Result<Value> {
+pub async fn show(native: &NativeClient, params: &Params) -> Result<Value> {
     let id = params.terminal()?;
-    let mut view = view(door, id.clone()).await?;
+    let mut view = view(native, id.clone()).await?;
     if view["writable"] == true
         && let Ok(mut read) =
-            door.call(TerminalRead { lines: Some(1), ..TerminalRead::all(id) }).await
+            native.call(TerminalRead { lines: Some(1), ..TerminalRead::all(id) }).await
     {
         view["preview"] = read.lines.pop().unwrap_or_default().into();
     }
@@ -56,8 +57,8 @@ pub async fn show(door: &Door, params: &Params) -> Result<Value> {
 }
 
 /// No terminal has the focus on the server, and a guess could type into the wrong one, or close it.
-pub async fn resolve_active(door: &Door, params: &Params) -> Result<Value> {
-    let mut running = narrowed(door, params).await?.terminals;
+pub async fn resolve_active(native: &NativeClient, params: &Params) -> Result<Value> {
+    let mut running = narrowed(native, params).await?.terminals;
     running.retain(|terminal| terminal.state != State::Ended);
     match &running[..] {
         [only] => Ok(json!({ "handle": only.id })),
@@ -69,8 +70,8 @@ pub async fn resolve_active(door: &Door, params: &Params) -> Result<Value> {
     }
 }
 
-pub async fn resolve_pane(door: &Door, params: &Params) -> Result<Value> {
-    let (key, workspace) = (params.text("paneKey")?, door.workspace().await?);
+pub async fn resolve_pane(native: &NativeClient, params: &Params) -> Result<Value> {
+    let (key, workspace) = (params.text("paneKey")?, native.workspace().await?);
     let leaf = key.rsplit(':').next().unwrap_or_default();
     match workspace.terminals.iter().find(|terminal| views::leaf_id(&terminal.id) == leaf) {
         Some(terminal) => Ok(json!({ "terminal": views::terminal(&workspace, terminal) })),
@@ -79,21 +80,21 @@ pub async fn resolve_pane(door: &Door, params: &Params) -> Result<Value> {
 }
 
 /// Each client keeps its own focus, which the answer says.
-pub async fn focus(door: &Door, params: &Params) -> Result<Value> {
-    let view = view(door, params.terminal()?).await?;
+pub async fn focus(native: &NativeClient, params: &Params) -> Result<Value> {
+    let view = view(native, params.terminal()?).await?;
     Ok(json!({ "focus": views::with(view, json!({ "navigated": false })) }))
 }
 
-pub async fn rename(door: &Door, params: &Params) -> Result<Value> {
+pub async fn rename(native: &NativeClient, params: &Params) -> Result<Value> {
     let (id, title) = (params.terminal()?, params.get("title")?.unwrap_or_default());
-    let terminal = door.call(TerminalRename { id, title }).await.map_err(Failure::of_terminal)?;
-    Ok(json!({ "rename": views::terminal(&door.workspace().await?, &terminal) }))
+    let terminal = native.call(TerminalRename { id, title }).await.map_err(Failure::of_terminal)?;
+    Ok(json!({ "rename": views::terminal(&native.workspace().await?, &terminal) }))
 }
 
-pub async fn close(door: &Door, params: &Params, whole_tab: bool) -> Result<Value> {
-    let (id, workspace) = (params.terminal()?, door.workspace().await.ok());
+pub async fn close(native: &NativeClient, params: &Params, whole_tab: bool) -> Result<Value> {
+    let (id, workspace) = (params.terminal()?, native.workspace().await.ok());
     let tab = workspace.as_ref().and_then(|workspace| views::tab_of(workspace, &id));
-    close_all(door, tab.filter(|_| whole_tab).map_or(vec![&id], |tab| tab.root.terminals()))
+    close_all(native, tab.filter(|_| whole_tab).map_or(vec![&id], |tab| tab.root.terminals()))
         .await?;
     let tab = tab.map_or("", |tab| tab.id.as_str());
     let mut close = json!({ "handle": id, "tabId": tab, "ptyKilled": true });
@@ -103,19 +104,19 @@ pub async fn close(door: &Door, params: &Params, whole_tab: bool) -> Result<Valu
     Ok(json!({ "close": close }))
 }
 
-pub async fn stop(door: &Door, params: &Params) -> Result<Value> {
+pub async fn stop(native: &NativeClient, params: &Params) -> Result<Value> {
     params.text("worktree")?;
-    let terminals = narrowed(door, params).await?.terminals;
-    close_all(door, terminals.iter().map(|terminal| &terminal.id).collect()).await?;
+    let terminals = narrowed(native, params).await?.terminals;
+    close_all(native, terminals.iter().map(|terminal| &terminal.id).collect()).await?;
     Ok(json!({ "stopped": terminals.len() }))
 }
 
 /// Tries every one, and then fails if any has.
-pub async fn close_all(door: &Door, ids: Vec<&TerminalId>) -> Result<()> {
+pub async fn close_all(native: &NativeClient, ids: Vec<&TerminalId>) -> Result<()> {
     let mut outcomes = Vec::new();
     for some in ids.chunks(CLOSES_AT_ONCE) {
         let closes: Vec<_> =
-            some.iter().map(|&id| door.call(TerminalClose { id: id.clone() })).collect();
+            some.iter().map(|&id| native.call(TerminalClose { id: id.clone() })).collect();
         outcomes.extend(join_all(closes).await);
     }
     Ok(outcomes.into_iter().try_for_each(|outcome| outcome.map(drop))?)

@@ -4,14 +4,16 @@ use berth_shared::methods::WorktreeAnnotate;
 use berth_shared::terminal::State;
 use serde_json::{Value, json};
 
-use super::{Door, Params, Result, located, page, refuse_unkept, repos, views, wrong_field};
+use super::{
+    NativeClient, Params, Result, located, page, refuse_unkept, repos, views, wrong_field,
+};
 
-pub async fn list(door: &Door, params: &Params) -> Result<Value> {
+pub async fn list(native: &NativeClient, params: &Params) -> Result<Value> {
     let (workspace, only) = match params.get::<String>("repo")? {
-        Some(_) => repos::located(door, params)
+        Some(_) => repos::located(native, params)
             .await
             .map(|(workspace, repo)| (workspace, Some(repo.id)))?,
-        None => (door.catalog().await?, None),
+        None => (native.catalog().await?, None),
     };
     let listed =
         workspace.worktrees.iter().filter(|it| only.as_ref().is_none_or(|repo| it.repo == *repo));
@@ -19,8 +21,8 @@ pub async fn list(door: &Door, params: &Params) -> Result<Value> {
 }
 
 /// The page's list. It forgets the tabs of a worktree that an authoritative one lacks.
-pub async fn detected(door: &Door, params: &Params) -> Result<Value> {
-    let (workspace, repo) = repos::located(door, params).await?;
+pub async fn detected(native: &NativeClient, params: &Params) -> Result<Value> {
+    let (workspace, repo) = repos::located(native, params).await?;
     let shown = json!({ "ownership": "orca-managed", "visible": true });
     let worktrees = workspace.worktrees.iter().filter(|it| it.repo == repo.id).map(|worktree| {
         let view = views::with(views::worktree(worktree), shown.clone());
@@ -34,8 +36,8 @@ pub async fn detected(door: &Door, params: &Params) -> Result<Value> {
     }))
 }
 
-pub async fn summarize(door: &Door, params: &Params) -> Result<Value> {
-    let workspace = door.catalog().await?;
+pub async fn summarize(native: &NativeClient, params: &Params) -> Result<Value> {
+    let workspace = native.catalog().await?;
     let rows = workspace.worktrees.iter().map(|worktree| {
         let repo = workspace.repos.iter().find(|repo| repo.id == worktree.repo);
         let own =
@@ -59,21 +61,21 @@ pub async fn summarize(door: &Door, params: &Params) -> Result<Value> {
     page("worktrees", rows, params)
 }
 
-pub async fn show(door: &Door, params: &Params) -> Result<Value> {
-    Ok(json!({ "worktree": views::worktree(&located(door, params).await?.1) }))
+pub async fn show(native: &NativeClient, params: &Params) -> Result<Value> {
+    Ok(json!({ "worktree": views::worktree(&located(native, params).await?.1) }))
 }
 
 /// Each client keeps its own focus, so there is nothing to do but to find the worktree.
-pub async fn activate(door: &Door, params: &Params) -> Result<Value> {
-    let (_, worktree) = located(door, params).await?;
+pub async fn activate(native: &NativeClient, params: &Params) -> Result<Value> {
+    let (_, worktree) = located(native, params).await?;
     Ok(
         json!({ "repoId": worktree.repo, "worktreeId": views::worktree_id(&worktree), "activated": true }),
     )
 }
 
-pub async fn set(door: &Door, params: &Params) -> Result<Value> {
+pub async fn set(native: &NativeClient, params: &Params) -> Result<Value> {
     refuse_unkept(&params.0, views::WORKTREE_FIELDS, &["worktree", "noParent"])?;
     let notes = views::notes(views::WORKTREE_FIELDS, &params.0).map_err(wrong_field)?;
-    let id = located(door, params).await?.1.id.to_string();
-    Ok(json!({ "worktree": views::worktree(&door.call(WorktreeAnnotate { id, notes }).await?) }))
+    let id = located(native, params).await?.1.id.to_string();
+    Ok(json!({ "worktree": views::worktree(&native.call(WorktreeAnnotate { id, notes }).await?) }))
 }

@@ -25,8 +25,8 @@ use self::form::Piece;
 use self::relay::{Down, Relay};
 use self::upstream::Upstream;
 use super::Result;
-use super::door::Door;
 use super::line::Line;
+use super::native::NativeClient;
 use super::wire::envelope::Failure;
 use super::wire::frame::Command;
 
@@ -40,13 +40,13 @@ const TYPING_PAUSE: Duration = Duration::from_secs(1);
 /// Between attempts to attach to a worker, or to read a last screen, that is out of reach.
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 /// How long the last input of a client that has left may take to reach the worker.
-const LAST_INPUT_PATIENCE: Duration = Duration::from_secs(30);
+const LAST_INPUT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Each command keeps its room in the socket's inbox until it is taken. Dropped, it ends the stream.
 pub(super) type Commands = mpsc::UnboundedSender<(Command, OwnedSemaphorePermit)>;
 
 pub(super) struct Stream {
-    door: Door,
+    native: NativeClient,
     line: Line,
     /// The id of the request that its events answer.
     request: String,
@@ -87,7 +87,7 @@ impl Link {
 
 impl Stream {
     pub fn new(
-        door: &Door,
+        native: &NativeClient,
         line: &Line,
         request: &str,
         form: Form,
@@ -95,13 +95,13 @@ impl Stream {
         viewport: Option<Size>,
     ) -> (Self, Commands) {
         let typing = Body::Input { seq: 0, data: Default::default() };
-        let may_write = door.session.grant.permit_frame(&typing).is_ok();
+        let may_write = native.session.grant.permit_frame(&typing).is_ok();
         let acks = matches!(form, Form::Multiplexed { acks: true, .. });
         let (relay, client) = (Relay::new(viewport, acks, may_write), ClientId::generate());
         let (sender, commands) = mpsc::unbounded_channel();
-        let (door, line, request) = (door.clone(), line.clone(), request.to_owned());
+        let (native, line, request) = (native.clone(), line.clone(), request.to_owned());
         let stream = Self {
-            door,
+            native,
             line,
             request,
             form,
@@ -117,13 +117,13 @@ impl Stream {
 
     /// Runs until the terminal has gone, or the client has.
     pub async fn run(mut self) -> Result<()> {
-        let (door, id, viewport) =
-            (self.door.clone(), self.terminal.clone(), self.relay.viewport());
+        let (native, id, viewport) =
+            (self.native.clone(), self.terminal.clone(), self.relay.viewport());
         // The size comes first, so that the first snapshot fits. Whoever may not set it is held.
         let mut link = Link::Attaching(self.attach(async move {
             if let Some(Size { cols, rows }) = viewport {
                 let _ =
-                    door.call(TerminalResize { id, cols: cols.into(), rows: rows.into() }).await;
+                    native.call(TerminalResize { id, cols: cols.into(), rows: rows.into() }).await;
             }
             Ok(())
         }));
@@ -168,7 +168,7 @@ impl Stream {
                         self.relay.handle_command(command);
                     }
                     None => {
-                        let _ = tokio::time::timeout(LAST_INPUT_PATIENCE, self.pass_last_input(link)).await;
+                        let _ = tokio::time::timeout(LAST_INPUT_TIMEOUT, self.pass_last_input(link)).await;
                         return Ok(());
                     }
                 },
@@ -195,7 +195,7 @@ impl Stream {
                 Link::Attached(Box::new(upstream))
             }
             (Step::Attach(Err(Error { code: Code::TerminalClosed, .. })), _) => Link::Over,
-            (Step::Attach(Err(error)), _) if is_passing(&error) => {
+            (Step::Attach(Err(error)), _) if is_transient(&error) => {
                 if !std::mem::replace(is_troubled, true) {
                     self.relay.report(&error.message);
                 }
@@ -213,10 +213,10 @@ impl Stream {
             (Step::Frame(Some(Body::End(End::Ended))), Link::Attached(upstream))
                 if matches!(self.form, Form::Multiplexed { .. }) =>
             {
-                let (door, id) = (self.door.clone(), self.terminal.clone());
+                let (native, id) = (self.native.clone(), self.terminal.clone());
                 let ended = upstream.attached.incarnation;
                 Link::Ended(
-                    self.attach(async move { upstream::restarted(&door, &id, ended).await }),
+                    self.attach(async move { upstream::restarted(&native, &id, ended).await }),
                 )
             }
             (Step::Frame(Some(Body::End(_))), _) => Link::Over,
@@ -240,17 +240,17 @@ impl Stream {
             history: Some(!self.owes_history),
             ..TerminalAttach::new(self.terminal.clone())
         };
-        let door = self.door.clone();
+        let native = self.native.clone();
         Box::pin(async move {
             first.await?;
-            Upstream::attach(&door, attach).await
+            Upstream::attach(&native, attach).await
         })
     }
 
     fn pass_up(&mut self, upstream: &mut Upstream) -> Result<()> {
         if upstream.is_flushed() {
             while let Some(body) = self.relay.poll_up() {
-                self.door.session.grant.permit_frame(&body)?;
+                self.native.session.grant.permit_frame(&body)?;
                 upstream.send(body);
             }
         }
@@ -286,7 +286,7 @@ fn is_long_history(down: &Down) -> bool {
     matches!(down, Down::Snapshot { text, history: true, request: None, .. } if text.len() > LONG_SNAPSHOT_BYTES)
 }
 
-fn is_passing(error: &Error) -> bool {
+fn is_transient(error: &Error) -> bool {
     matches!(
         error.code,
         Code::Busy | Code::Timeout | Code::WorkerUnreachable | Code::StorageStalled

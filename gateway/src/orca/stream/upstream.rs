@@ -13,8 +13,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 
 use crate::bridge::{Source, StreamPermits};
-use crate::orca::door::Door;
 use crate::orca::feed::Feed;
+use crate::orca::native::NativeClient;
 use crate::orca::views;
 
 pub struct Upstream {
@@ -24,12 +24,12 @@ pub struct Upstream {
     saved: VecDeque<Body>,
     inbound: BytesMut,
     outbound: Vec<u8>,
-    _place: StreamPermits,
+    _permit: StreamPermits,
 }
 
 impl Upstream {
-    pub async fn attach(door: &Door, attach: TerminalAttach) -> Result<Self> {
-        let outcome = door.submit(attach).await?;
+    pub async fn attach(native: &NativeClient, attach: TerminalAttach) -> Result<Self> {
+        let outcome = native.submit(attach).await?;
         let attached = serde_json::from_str(&outcome.result).map_err(Error::internal)?;
         let stream = outcome.stream.ok_or_else(|| Error::internal("an attach gave no stream"))?;
         let (mut socket, mut saved) = (None, VecDeque::new());
@@ -42,7 +42,7 @@ impl Upstream {
             Source::Saved { .. } => {}
         }
         let (inbound, outbound) = Default::default();
-        Ok(Self { attached, socket, saved, inbound, outbound, _place: stream.place })
+        Ok(Self { attached, socket, saved, inbound, outbound, _permit: stream.permit })
     }
 
     /// Whether all that was sent has been written.
@@ -88,8 +88,8 @@ impl Upstream {
 }
 
 /// Waits until an ended terminal runs again. Fails once it has no pane.
-pub async fn restarted(door: &Door, id: &TerminalId, ended: u32) -> Result<()> {
-    let mut feed = Feed::open(door).await?;
+pub async fn restarted(native: &NativeClient, id: &TerminalId, ended: u32) -> Result<()> {
+    let mut feed = Feed::open(native).await?;
     while let Some(terminal) = feed.workspace.terminals.iter().find(|it| it.id == *id)
         && views::tab_of(&feed.workspace, id).is_some()
     {

@@ -44,7 +44,7 @@ struct Books {
 }
 
 /// How long a create waits for room.
-pub struct Patience {
+pub struct QueueWait {
     pub until: Instant,
     /// Its caller has gone, and with it the reason to wait.
     pub abandoned: CancellationToken,
@@ -96,7 +96,7 @@ impl Server {
         id: &TerminalId,
         spec: &Spec,
         title: Option<&str>,
-        patience: Option<&Patience>,
+        time_limit: Option<&QueueWait>,
     ) -> Result<Ticket<'_>> {
         let (admission, ticket) = (&self.admission, Ticket(&self.admission, id.clone()));
         let Some(need) = spec.reserve.map(|bytes| bytes.0) else { return Ok(ticket) };
@@ -107,7 +107,7 @@ impl Server {
             self.fleet.read(holder)
         };
         let fits = || self.supply_with(Host::default(), &Books::default(), false).could_fit(need);
-        let Some(patience) = patience.filter(|_| fits()) else {
+        let Some(time_limit) = time_limit.filter(|_| fits()) else {
             let taken = self.take_room(id, need).await;
             return if is_repeated() { Ok(ticket) } else { taken.map(|()| ticket) };
         };
@@ -132,8 +132,8 @@ impl Server {
             }
             tokio::select! {
                 biased;
-                () = patience.abandoned.cancelled() => return Err(refusal),
-                () = sleep_until(patience.until) => {
+                () = time_limit.abandoned.cancelled() => return Err(refusal),
+                () = sleep_until(time_limit.until) => {
                     return Err(refusal.hint("its time in the queue ran out; `berth top` shows what uses the memory"));
                 }
                 _ = line_moved.changed() => {}

@@ -10,7 +10,7 @@ use berth_shared::time::Timestamp;
 use futures_util::future::join_all;
 
 use crate::work::Server;
-use crate::work::disk::is_passing;
+use crate::work::disk::is_transient;
 
 impl Server {
     pub async fn release(
@@ -47,7 +47,7 @@ impl Server {
             match self.remove_worktree_of(&record, how).await {
                 Ok(done) => removal = done,
                 // The release stays under way.
-                Err(error) if is_passing(&error) => return Err(error),
+                Err(error) if is_transient(&error) => return Err(error),
                 Err(error) => kept = Some(error),
             }
             self.apply(|registry| registry.end_release(id, how, Timestamp::now()));

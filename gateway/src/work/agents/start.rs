@@ -152,7 +152,7 @@ impl Server {
         }
         // An earlier gateway left it with its checkout, its hook or its removal cut short.
         if let Some((left, key)) = left {
-            self.take_back(&left, &key).await?;
+            self.roll_back(&left, &key).await?;
         }
         self.repos.clone().create(create).await
     }
@@ -171,19 +171,19 @@ impl Server {
         // The caller of a gateway that stops goes on with the next one.
         let made = self.provisional(repo, asked).filter(|_| !self.health.stopping.is_cancelled());
         let Some((worktree, key)) = made else { return error };
-        if let Err(cause) = self.take_back(&worktree, &key).await {
+        if let Err(cause) = self.roll_back(&worktree, &key).await {
             error.message += &format!("; its worktree could not be removed yet: {cause}");
         } else if error.code == Code::HookFailed {
             error.details.remove("worktree");
             error.hint =
-                Some("the worktree has been removed: mend the hook, and start again".into());
+                Some("the worktree has been removed: fix the hook, and start again".into());
         }
         error
     }
 
     /// Removes a worktree in which no agent ran. It is forced, since what a setup hook has written
     /// counts as work; that is saved like any other.
-    pub(super) async fn take_back(self: &Arc<Self>, worktree: &Worktree, key: &str) -> Result<()> {
+    pub(super) async fn roll_back(self: &Arc<Self>, worktree: &Worktree, key: &str) -> Result<()> {
         let owns_branch = key[KEY_PREFIX.len()..].starts_with(NEW_BRANCH);
         let removal = WorktreeRm {
             id: format!("id:{}", worktree.id),

@@ -7,7 +7,7 @@ use std::time::Duration;
 use berth_shared::ids::TerminalId;
 use berth_shared::ipc::record::{AgentRecord, Release, TerminalRecord};
 use berth_shared::ipc::terminal::Call;
-use berth_shared::status::Doing;
+use berth_shared::status::StatusState;
 use berth_shared::terminal::State;
 use berth_shared::time::{Span, Timestamp};
 use tokio::time::{Instant, sleep, timeout};
@@ -15,14 +15,14 @@ use tokio::time::{Instant, sleep, timeout};
 use super::start::KEY_PREFIX;
 use super::subject;
 use crate::work::Server;
-use crate::work::disk::is_passing;
+use crate::work::disk::is_transient;
 use crate::work::link::ANSWER_DEADLINE;
 use crate::work::registry::{Entry, Registry};
 
 const ROUND: Duration = Duration::from_secs(1);
 /// How long after start-up the worktree of an interrupted start waits for its caller, who is back
 /// within two seconds, and is then spared a second checkout and setup.
-const CALLER_PATIENCE: Duration = Duration::from_secs(5);
+const CALLER_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The terminals that must all have been at rest for `after` if an agent is to be released: it,
 /// and any other in its worktree. `None` if one has not, or if it has children.
@@ -34,7 +34,8 @@ fn at_rest(
 ) -> Option<Vec<TerminalRecord>> {
     let rests = |entry: &Entry| {
         let status = entry.status();
-        matches!(status.state, Doing::Idle | Doing::Ended) && now.since(status.since) >= after
+        matches!(status.state, StatusState::Idle | StatusState::Ended)
+            && now.since(status.since) >= after
     };
     if !rests(agent) || !registry.descendants(&agent.record.id).is_empty() {
         return None;
@@ -53,7 +54,7 @@ impl Server {
             self.resume_releases();
             if self.fleet.read(Registry::is_loaded) {
                 self.release_finished();
-                if began.elapsed() >= CALLER_PATIENCE {
+                if began.elapsed() >= CALLER_TIMEOUT {
                     self.settle_starts();
                 }
             }
@@ -147,8 +148,8 @@ impl Server {
                 Some(_) => self.repos.clear_key(&worktree.id),
                 None => drop(tokio::spawn(async move {
                     let _turn = turn;
-                    if let Err(error) = server.take_back(&worktree, &key).await
-                        && !is_passing(&error)
+                    if let Err(error) = server.roll_back(&worktree, &key).await
+                        && !is_transient(&error)
                     {
                         tracing::warn!(path = ?worktree.path, %error, "left an unused worktree");
                         server.repos.clear_key(&worktree.id);

@@ -150,7 +150,7 @@ impl Containment {
         match &self.level {
             Level::Subreaper => None,
             Level::Cgroup(fleet) => Some(fleet.child(name)),
-            // A terminal is how people mend a host whose systemd does not answer.
+            // A terminal is how people fix a host whose systemd does not answer.
             Level::Systemd(systemd) => systemd
                 .start_scope(&name, worker)
                 .await

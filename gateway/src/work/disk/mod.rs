@@ -82,7 +82,7 @@ pub struct Worker<J> {
 }
 
 /// Whether the obstacle to a job goes away by itself, so that it says nothing of the job.
-pub fn is_passing(error: &Error) -> bool {
+pub fn is_transient(error: &Error) -> bool {
     // Only a quick job's timeout names a path. One that has had half an hour is not tried again.
     let was_slow = error.code == Code::Timeout && error.details.contains_key("path");
     was_slow || matches!(error.code, Code::Busy | Code::StorageStalled)

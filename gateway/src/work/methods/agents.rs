@@ -10,7 +10,7 @@ use berth_shared::methods::{
     self, AgentRelease, AgentReport, AgentStart, AgentWait, Released, TerminalCreate, TerminalShow,
 };
 use berth_shared::resources::Bytes;
-use berth_shared::status::{Doing, Source, Status};
+use berth_shared::status::{Source, Status, StatusState};
 use berth_shared::terminal::Terminal;
 use berth_shared::time::{Span, Timestamp};
 use berth_shared::{Code, Error, Result, limits};
@@ -27,7 +27,7 @@ const RESERVE: Bytes = Bytes(256 << 20);
 /// A fleet that is started at once takes turns, so waiting for memory is the rule.
 const QUEUE_DEFAULT: Span = Span(Duration::from_secs(3600));
 /// How long a start waits to see its prompt typed, which the worker does in any case.
-const PROMPT_PATIENCE: Duration = Duration::from_secs(5);
+const PROMPT_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long `agent.wait` doubts an idleness that rests on silence alone.
 const QUIET_DEFAULT: Duration = Duration::from_secs(5);
 
@@ -50,7 +50,7 @@ impl Context {
             Ok(now) if now.status.source == Source::Prompt => None,
             now => Some(now.ok()),
         });
-        Ok(timeout(PROMPT_PATIENCE, typed).await.ok().flatten().unwrap_or(terminal))
+        Ok(timeout(PROMPT_TIMEOUT, typed).await.ok().flatten().unwrap_or(terminal))
     }
 
     fn terminal_for(&self, asked: &AgentStart) -> TerminalCreate {
@@ -98,7 +98,7 @@ impl Context {
     }
 
     pub async fn report_status(&self, report: AgentReport) -> Result<Terminal> {
-        if matches!(report.state, Doing::Ended | Doing::Unknown) {
+        if matches!(report.state, StatusState::Ended | StatusState::Unknown) {
             return Err(Error::invalid("a report says working, needs_input or idle"));
         }
         let id = report.id.clone();
@@ -112,7 +112,11 @@ impl Context {
     pub async fn wait_for_status(&self, asked: AgentWait) -> Result<Terminal> {
         // Each is kept once, or a list of repeats would hold a megabyte for as long as the wait.
         let mut states = Vec::new();
-        for state in asked.states.unwrap_or(vec![Doing::NeedsInput, Doing::Idle, Doing::Ended]) {
+        for state in asked.states.unwrap_or(vec![
+            StatusState::NeedsInput,
+            StatusState::Idle,
+            StatusState::Ended,
+        ]) {
             if !states.contains(&state) {
                 states.push(state);
             }
@@ -124,18 +128,18 @@ impl Context {
         // Which terminal a name stands for was not known when the call was permitted.
         self.session.grant.permit(&methods::Call::TerminalShow(TerminalShow { id: id.clone() }))?;
         descriptors::check_available("wait")?;
-        let patience = asked.timeout.unwrap_or(Span(limits::WAIT_DEFAULT));
-        self.deadline.extend(patience.0);
+        let time_limit = asked.timeout.unwrap_or(Span(limits::WAIT_DEFAULT));
+        self.deadline.extend(time_limit.0);
         let quiet = asked.idle.map_or(QUIET_DEFAULT, |span| span.0);
-        let wanted = states.iter().map(Doing::to_string).collect::<Vec<_>>().join(" or ");
+        let wanted = states.iter().map(StatusState::to_string).collect::<Vec<_>>().join(" or ");
         // The worker is asked first, since input that was just sent may not have shown here yet.
         let first = self.show(&id).await?;
-        let terminal = match timeout(patience.0, self.until_status(&id, &states, quiet)).await {
+        let terminal = match timeout(time_limit.0, self.until_status(&id, &states, quiet)).await {
             Ok(terminal) => terminal?,
             Err(_) => {
                 let now = self.server.fleet.read(|registry| registry.terminal(&id));
                 let Status { state, .. } = now.unwrap_or(first).status;
-                let message = format!("waited {patience} for {id} to be {wanted}; it is {state}");
+                let message = format!("waited {time_limit} for {id} to be {wanted}; it is {state}");
                 return Err(Error::new(Code::Timeout, message));
             }
         };
@@ -150,7 +154,7 @@ impl Context {
     async fn until_status(
         &self,
         id: &TerminalId,
-        states: &[Doing],
+        states: &[StatusState],
         quiet: Duration,
     ) -> Result<Terminal> {
         let fleet = &self.server.fleet;
@@ -159,7 +163,8 @@ impl Context {
                 .filter(|now| now.as_ref().map_or(true, |now| wanted(&now.status)))
         };
         loop {
-            let is_due = |now: &Status| states.contains(&now.state) || now.state == Doing::Ended;
+            let is_due =
+                |now: &Status| states.contains(&now.state) || now.state == StatusState::Ended;
             let terminal = fleet.until(id, |registry| once(&is_due, registry)).await?;
             let status = &terminal.status;
             let left = quiet.saturating_sub(Timestamp::now().since(status.since));

@@ -12,14 +12,14 @@ use berth_shared::ipc::disk::{Preflight, Preflighted};
 use berth_shared::ipc::record::{Spec, TerminalRecord};
 use berth_shared::ipc::terminal::Launch;
 use berth_shared::resources::Limits;
-use berth_shared::status::{Doing, Status};
+use berth_shared::status::{Status, StatusState};
 use berth_shared::terminal::{Liveness, Size, State, Terminal};
 use berth_shared::time::{Span, Timestamp};
 use berth_shared::{Code, Error, Result};
 use tokio::time::timeout;
 
 use crate::work::Server;
-use crate::work::admission::Patience;
+use crate::work::admission::QueueWait;
 use crate::work::link::{self, ANSWER_DEADLINE, Spawned};
 use crate::work::registry::{Placement, Registry};
 
@@ -36,7 +36,7 @@ impl Server {
         title: Option<String>,
         size: Size,
         placement: Option<Placement>,
-        patience: Option<&Patience>,
+        time_limit: Option<&QueueWait>,
     ) -> Result<Terminal> {
         spec.limits = spec.limits.or(self.containment().defaults);
         self.recall_key(spec.key.as_deref()).await?;
@@ -50,7 +50,7 @@ impl Server {
                     Err(_) => continue,
                 }
             }
-            let ticket = self.admit(&id, &spec, title.as_deref(), patience).await?;
+            let ticket = self.admit(&id, &spec, title.as_deref(), time_limit).await?;
             let (worker, cgroup) = self.spawn_worker(&id, 1).await?;
             let record = TerminalRecord {
                 tmp_dir: Some(self.tmp_dir(&id, 1)),
@@ -91,7 +91,7 @@ impl Server {
         self.look_for(id).await;
         let gone = self.fleet.until(id, |registry| match registry.entry(id) {
             Ok(entry) if !entry.survivors.is_empty() => Some(()),
-            _ => (!registry.attended().contains(id)).then_some(()),
+            _ => (!registry.supervised().contains(id)).then_some(()),
         });
         let _ = timeout(self.config.terminal.grace + CLOSE_MARGIN, gone).await;
         self.journal.durable().await?;
@@ -152,7 +152,7 @@ impl Server {
         };
         // Unless its launcher is stuck, nothing is left of it by the time that the caller hears.
         let cleared =
-            self.fleet.until(&id, |registry| (!registry.attended().contains(&id)).then_some(()));
+            self.fleet.until(&id, |registry| (!registry.supervised().contains(&id)).then_some(()));
         let _ = timeout(ANSWER_DEADLINE / 2, cleared).await;
         Err(error)
     }
@@ -237,7 +237,7 @@ fn not_on_record(id: &TerminalId, now: Timestamp) -> Terminal {
         closed_at: Some(now),
         exit: None,
         problem: None,
-        status: Status::of_process(Doing::Ended, now),
+        status: Status::of_process(StatusState::Ended, now),
         agent: None,
         daemons: Vec::new(),
         limits: Limits::default(),

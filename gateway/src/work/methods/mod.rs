@@ -48,7 +48,7 @@ impl Context {
             Call::TokenCreate(params) => Ok(Outcome::of(&self.create_token(params).await?)),
             Call::TokenList(_) => self.bulky(async { Ok(Outcome::of(&self.list_tokens())) }).await,
             Call::TokenRevoke(params) => Ok(Outcome::of(&self.revoke_token(params).await?)),
-            Call::OrcaAddress(_) => Ok(Outcome::of(&self.orca_doors().await?)),
+            Call::OrcaAddress(_) => Ok(Outcome::of(&self.orca_endpoints().await?)),
             Call::TerminalCreate(params) => Ok(Outcome::of(&self.create_in_tab(params).await?)),
             Call::TerminalSplit(params) => Ok(Outcome::of(&self.split(params).await?)),
             Call::TerminalRestart(params) => Ok(Outcome::of(&self.restart(params).await?)),

@@ -1,7 +1,7 @@
 //! Tells where Orca's clients connect, and with which key.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use berth_shared::methods::{ORCA_ROUTE, OrcaDoors};
+use berth_shared::methods::{ORCA_ROUTE, OrcaEndpoints};
 use berth_shared::{Code, Error, Result};
 use crypto_box::SecretKey;
 
@@ -9,7 +9,7 @@ use super::Context;
 
 impl Context {
     /// A key that a reboot could take away is not handed out.
-    pub async fn orca_doors(&self) -> Result<OrcaDoors> {
+    pub async fn orca_endpoints(&self) -> Result<OrcaEndpoints> {
         let server = &self.server;
         if !server.config.orca {
             return Err(Error::new(
@@ -20,7 +20,7 @@ impl Context {
         }
         let secret = server.tokens.server_key()?;
         server.journal.committed().await?;
-        Ok(OrcaDoors {
+        Ok(OrcaEndpoints {
             endpoint: format!("{}{ORCA_ROUTE}", server.public_url.replacen("http", "ws", 1)),
             public_key: BASE64_STANDARD.encode(SecretKey::from(secret).public_key()),
             user_data_path: server.config.runtime_dir.orca().display().to_string(),

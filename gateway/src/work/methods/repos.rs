@@ -66,7 +66,9 @@ impl Context {
             Call::GitStatus(ref params) => self.fetching(&call, || repos.changes(params)).await,
             Call::GitDiff(ref params) => self.fetching(&call, || repos.diff(params)).await,
             Call::RepoAnnotate(params) => Ok(Outcome::of(&repos.annotate_repo(params).await?)),
-            Call::WorktreeAnnotate(params) => Ok(Outcome::of(&repos.annotate_tree(params).await?)),
+            Call::WorktreeAnnotate(params) => {
+                Ok(Outcome::of(&repos.annotate_worktree(params).await?))
+            }
             Call::GitRefs(params) => self.large(repos.list_refs(params)).await,
             Call::GitFiles(ref params) => self.fetching(&call, || repos.list_paths(params)).await,
             Call::GitShow(ref params) => self.fetching(&call, || repos.read_blob(params)).await,

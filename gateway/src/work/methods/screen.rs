@@ -24,7 +24,7 @@ use crate::work::blocking;
 use crate::work::link::{self, ANSWER_DEADLINE, Asked, WorkerCall};
 
 /// A worker holds a submit or a read that follows for 5 s at most.
-const WORKER_PATIENCE: Duration = Duration::from_secs(8);
+const WORKER_TIMEOUT: Duration = Duration::from_secs(8);
 
 impl Context {
     /// Asks the worker, so that `liveness` is as of now.
@@ -73,13 +73,13 @@ impl Context {
             let _viewer = self.add_viewer(&record.id).await?;
             // The waiting is done for no lines, so that it takes none of the socket's turns.
             let wait = Call::Read(TerminalRead { lines: Some(0), ..params.clone() });
-            server.ask_within::<Lines>(&record, self.for_caller(&wait), WORKER_PATIENCE).await?;
+            server.ask_within::<Lines>(&record, self.for_caller(&wait), WORKER_TIMEOUT).await?;
         }
         let params = TerminalRead { follow: None, ..params };
         self.bulky(async {
             let call = Call::Read(params.clone());
             let saved = match server
-                .ask_within::<Box<RawValue>>(&record, self.for_caller(&call), WORKER_PATIENCE)
+                .ask_within::<Box<RawValue>>(&record, self.for_caller(&call), WORKER_TIMEOUT)
                 .await?
             {
                 Asked::Answered(lines, _) => return Ok(Outcome::of(&lines)),
@@ -156,7 +156,7 @@ impl Context {
             Error::new(Code::LimitReached, message)
         })?;
         let record = self.record(&id)?;
-        let mut place = StreamPermits {
+        let mut permit = StreamPermits {
             _of_socket,
             _of_token: self.add_viewer(&id).await?,
             _large_reply: None,
@@ -168,13 +168,13 @@ impl Context {
         let call =
             Call::Attach(Attach { stream, client_id, resume, window, lossless, history, paced });
         let (attached, source) =
-            match self.server.ask_within(&record, self.for_caller(&call), WORKER_PATIENCE).await? {
+            match self.server.ask_within(&record, self.for_caller(&call), WORKER_TIMEOUT).await? {
                 Asked::Answered(attached, link) => {
                     (attached, Source::Worker(link.into_socket().map_err(Error::internal)?))
                 }
                 Asked::Ended(record) => {
                     let quotas = &self.server.health.quotas;
-                    place._large_reply = quotas.large_reply_turn(&self.holder()).await;
+                    permit._large_reply = quotas.large_reply_turn(&self.holder()).await;
                     let (screen, incarnation) =
                         (self.server.saved_screen(&record).await?, record.incarnation);
                     let resumed = resume.is_some_and(|at| {
@@ -187,7 +187,7 @@ impl Context {
                     )
                 }
             };
-        let upstream = Upstream { stream, incarnation: attached.incarnation, source, place };
+        let upstream = Upstream { stream, incarnation: attached.incarnation, source, permit };
         Ok(Outcome { stream: Some(upstream), ..Outcome::of(&attached) })
     }
 
@@ -239,7 +239,7 @@ impl Context {
         call: Call,
     ) -> Result<T> {
         let _turn = self.server.health.quotas.worker_call_turn(&self.holder()).await;
-        match self.server.ask_within(&self.record(id)?, &call, WORKER_PATIENCE).await? {
+        match self.server.ask_within(&self.record(id)?, &call, WORKER_TIMEOUT).await? {
             Asked::Answered(answer, _) => Ok(answer),
             Asked::Ended(record) => Err(link::ended(&record)),
         }

@@ -13,7 +13,7 @@ use tokio::time::{Instant, timeout};
 
 use super::lifecycle::{dismiss, never_ran};
 use super::{Context, check_ratio, label};
-use crate::work::admission::Patience;
+use crate::work::admission::QueueWait;
 use crate::work::link::ANSWER_DEADLINE;
 use crate::work::registry::{Placement, Registry};
 
@@ -23,7 +23,7 @@ impl Context {
         let Some(selector) = &params.worktree else {
             return self.create(params, None, None, None).await;
         };
-        let worktree = repos.select_tree(selector).await?;
+        let worktree = repos.select_worktree(selector).await?;
         let attempt = || async {
             let mut params = params.clone();
             params.cwd.get_or_insert(repos.environment(&worktree)?.0);
@@ -53,9 +53,9 @@ impl Context {
         let spec =
             Spec { command, cwd, env, key: label("key", key)?, worktree, agent, limits, reserve };
         check_spec(&spec)?;
-        let (title, patience) = (label("title", title)?, self.patience(queue)?);
+        let (title, time_limit) = (label("title", title)?, self.time_limit(queue)?);
         let id = TerminalId::generate();
-        self.server.create(id, spec, title, size, placement, patience.as_ref()).await
+        self.server.create(id, spec, title, size, placement, time_limit.as_ref()).await
     }
 
     /// The limits that a create asks for, and its reservation.
@@ -69,7 +69,7 @@ impl Context {
     }
 
     /// Gives a call that starts a terminal the time for it.
-    fn patience(&self, queue: Option<Span>) -> Result<Option<Patience>> {
+    fn time_limit(&self, queue: Option<Span>) -> Result<Option<QueueWait>> {
         self.deadline.extend(self.server.containment().delay());
         let Some(Span(wait)) = queue else { return Ok(None) };
         if wait > limits::LONGEST_QUEUE {
@@ -77,7 +77,7 @@ impl Context {
             return Err(Error::invalid(format!("a create can queue for {most} at most")));
         }
         self.deadline.extend(wait);
-        Ok(Some(Patience { until: Instant::now() + wait, abandoned: self.session.closed.clone() }))
+        Ok(Some(QueueWait { until: Instant::now() + wait, abandoned: self.session.closed.clone() }))
     }
 
     /// Starts a terminal in a new pane beside another, by default in that one's directory.
@@ -136,7 +136,7 @@ impl Context {
         // The last worker's files go a moment after its terminal has ended.
         let cleared = server.fleet.until(&id, |registry| {
             let ended = registry.record(&id).is_ok_and(|record| record.state == State::Ended);
-            (!ended || !registry.attended().contains(&id)).then_some(())
+            (!ended || !registry.supervised().contains(&id)).then_some(())
         });
         let _ = timeout(ANSWER_DEADLINE, cleared).await;
         let is_done = |registry: &Registry| {
@@ -153,7 +153,7 @@ impl Context {
         let ended = ended?;
         let screen = match server.saved_screen(&ended).await {
             Ok(screen) => Some(screen.encode()),
-            // A disk may come back, but no wait mends a damaged screen.
+            // A disk may come back, but no wait fixes a damaged screen.
             Err(error) if error.code == Code::Internal => {
                 tracing::warn!(terminal = %id, %error, "restarts without its history");
                 None

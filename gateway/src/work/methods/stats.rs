@@ -38,8 +38,8 @@ impl Context {
                 };
                 *count += 1;
                 pids.push(entry.record.worker.pid);
-                if let Some(badge) = &entry.badge {
-                    *versions.entry((badge.release.clone(), badge.protocol)).or_default() += 1;
+                if let Some(header) = &entry.header {
+                    *versions.entry((header.release.clone(), header.protocol)).or_default() += 1;
                 }
             }
         });

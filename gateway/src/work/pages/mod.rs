@@ -145,7 +145,7 @@ impl Server {
         let width = pixels("width", asked.width.unwrap_or(DEFAULT_SIZE.0))?;
         let height = pixels("height", asked.height.unwrap_or(DEFAULT_SIZE.1))?;
         let worktree = match &asked.worktree {
-            Some(selector) => Some(self.repos.select_tree(selector).await?),
+            Some(selector) => Some(self.repos.select_worktree(selector).await?),
             None => asked.cwd.as_deref().and_then(|cwd| self.repos.holder(cwd)),
         };
         let (id, now) = (PageId::generate(), Timestamp::now());
@@ -170,7 +170,7 @@ impl Server {
                 return Ok((self.pages.take_from(table, &first)?, false, None));
             }
             let (handle, asks) = mpsc::channel(limits::CALLS_PER_PAGE);
-            let replaced = table.admit(page, asked.key.clone(), handle)?;
+            let replaced = table.insert(page, asked.key.clone(), handle)?;
             let (chromium, args) =
                 (self.config.pages.chromium.clone(), self.config.pages.args.clone());
             let launch = Launch { chromium, args, width, height };

@@ -48,7 +48,7 @@ impl<H: Clone> Table<H> {
     }
 
     /// Takes in a page. Returns the one whose place it takes, which has to be gone before it starts.
-    pub fn admit(&mut self, page: Page, key: Option<String>, handle: H) -> Result<Option<PageId>> {
+    pub fn insert(&mut self, page: Page, key: Option<String>, handle: H) -> Result<Option<PageId>> {
         let living = self.slots.iter().filter(|slot| slot.page.state != PageState::Ended);
         let mut replaced = None;
         if self.open().count() >= self.most {
@@ -184,7 +184,7 @@ mod tests {
                             3 => idle.map(|index| Some(model.remove(index).0)).ok_or(Code::Busy),
                             _ => Ok(None),
                         };
-                        let admitted = table.admit(page(&id), None, ());
+                        let admitted = table.insert(page(&id), None, ());
                         prop_assert_eq!(admitted.map_err(|error| error.code), expected.clone());
                         let Ok(replaced) = expected else { continue };
                         if let Some(replaced) = replaced {

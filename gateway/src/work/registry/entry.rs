@@ -1,9 +1,9 @@
 //! One terminal in the registry: its record, and what this gateway has heard of its worker.
 
 use berth_shared::ipc::record::{Record, TerminalRecord};
-use berth_shared::ipc::terminal::{Badge, OLDEST_PROTOCOL, PROTOCOL};
+use berth_shared::ipc::terminal::{OLDEST_PROTOCOL, PROTOCOL, WorkerHeader};
 use berth_shared::methods::Printed;
-use berth_shared::status::{Doing, Status};
+use berth_shared::status::{Status, StatusState};
 use berth_shared::terminal::{Cause, Daemon, Exit, Liveness, State, Terminal};
 use berth_shared::time::Timestamp;
 
@@ -12,7 +12,7 @@ use crate::work::journal::Write;
 #[derive(Debug, Clone, PartialEq)]
 pub struct Entry {
     pub record: TerminalRecord,
-    pub badge: Option<Badge>,
+    pub header: Option<WorkerHeader>,
     pub program_title: Option<String>,
     /// How far the output has come. It changes too often for events, so clients ask for it.
     pub printed: Option<Printed>,
@@ -34,7 +34,7 @@ impl Entry {
     pub(super) fn new(record: TerminalRecord) -> Self {
         Self {
             record,
-            badge: None,
+            header: None,
             program_title: None,
             printed: None,
             survivors: Vec::new(),
@@ -85,10 +85,10 @@ impl Entry {
         let since = self.told_status.as_ref().map_or(record.created_at, |(_, told)| told.since);
         match &self.told_status {
             _ if record.state == State::Ended => {
-                Status::of_process(Doing::Ended, record.ended_at.unwrap_or(since))
+                Status::of_process(StatusState::Ended, record.ended_at.unwrap_or(since))
             }
             Some((_, told)) if !self.worker_is_dead && self.problem().is_none() => told.clone(),
-            _ => Status::of_process(Doing::Unknown, since),
+            _ => Status::of_process(StatusState::Unknown, since),
         }
     }
 
@@ -101,13 +101,13 @@ impl Entry {
             }
             State::Ended => None,
             _ if self.worker_is_dead => None,
-            _ => self.misfit().or_else(|| self.silence.clone()),
+            _ => self.version_mismatch().or_else(|| self.silence.clone()),
         }
     }
 
-    pub(super) fn misfit(&self) -> Option<String> {
-        let Badge { release, protocol, .. } =
-            self.badge.as_ref().filter(|badge| !badge.is_understood())?;
+    pub(super) fn version_mismatch(&self) -> Option<String> {
+        let WorkerHeader { release, protocol, .. } =
+            self.header.as_ref().filter(|header| !header.is_understood())?;
         Some(format!(
             "the worker of {} is of release {release} and speaks version {protocol}; \
              this server speaks {OLDEST_PROTOCOL} to {PROTOCOL}",

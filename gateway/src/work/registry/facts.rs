@@ -22,7 +22,7 @@ impl Entry {
         record.child = told.child.clone().or(record.child.take());
         record.size = told.size;
         record.out_of_memory.clone_from(&told.out_of_memory);
-        self.badge = Some(report.badge.clone());
+        self.header = Some(report.header.clone());
         self.program_title = report.program_title.clone();
         self.survivors = report.survivors.clone();
         self.silence = None;
@@ -52,7 +52,7 @@ impl Entry {
         match report {
             Some(report) => report.failure.is_some(),
             // A worker files its report before it starts anything.
-            None => self.record.child.is_none() && self.badge.is_none(),
+            None => self.record.child.is_none() && self.header.is_none(),
         }
     }
 }
@@ -141,8 +141,8 @@ impl Registry {
         }
     }
 
-    pub fn handle_unattended(&mut self, id: &TerminalId) {
-        self.attended.remove(id);
+    pub fn handle_unsupervised(&mut self, id: &TerminalId) {
+        self.supervised.remove(id);
         self.left.insert(id.clone());
         if let Some(run) = self.next_charges.remove(id) {
             self.charge(run);

@@ -36,7 +36,7 @@ pub struct Registry {
     close_intents: BTreeMap<TerminalId, Timestamp>,
     /// Terminals whose worker, or what it left, a supervisor is seeing to. A start that failed is
     /// here too, with no entry.
-    attended: BTreeSet<TerminalId>,
+    supervised: BTreeSet<TerminalId>,
     /// Runs that wait for the supervisor of an earlier run of their terminal to leave.
     next_charges: BTreeMap<TerminalId, TerminalRecord>,
     /// Terminals that a supervisor has left since the last search for strays began.
@@ -55,7 +55,7 @@ pub struct Effects {
     /// Terminals about which anything is different.
     pub touched: BTreeSet<TerminalId>,
     /// Workers from before this gateway, each of which needs a supervisor.
-    pub charges: Vec<TerminalRecord>,
+    pub adoptions: Vec<TerminalRecord>,
 }
 
 impl Registry {
@@ -132,9 +132,9 @@ impl Registry {
 
     /// The terminals that have not ended, and whose workers can be talked to.
     pub fn live(&self) -> Vec<TerminalRecord> {
-        let live = self
-            .entries()
-            .filter(|entry| entry.record.state != State::Ended && entry.misfit().is_none());
+        let live = self.entries().filter(|entry| {
+            entry.record.state != State::Ended && entry.version_mismatch().is_none()
+        });
         live.map(|entry| entry.record.clone()).collect()
     }
 
@@ -155,15 +155,15 @@ impl Registry {
         self.loaded
     }
 
-    pub fn attended(&self) -> &BTreeSet<TerminalId> {
-        &self.attended
+    pub fn supervised(&self) -> &BTreeSet<TerminalId> {
+        &self.supervised
     }
 
     /// Whether the store has been read, and dead workers have been cleared up after.
     pub fn is_settled(&self) -> bool {
         self.loaded
             && self
-                .attended
+                .supervised
                 .iter()
                 .all(|id| self.record(id).is_ok_and(|record| record.state != State::Ended))
     }
@@ -174,8 +174,8 @@ impl Registry {
 
     /// Fails if the terminal's worker speaks a version that this gateway does not.
     pub fn check_understood(&self, id: &TerminalId) -> Result<()> {
-        let misfit = self.entries.get(id).and_then(Entry::misfit);
-        misfit.map_or(Ok(()), |why| {
+        let version_mismatch = self.entries.get(id).and_then(Entry::version_mismatch);
+        version_mismatch.map_or(Ok(()), |why| {
             Err(Error::new(Code::WorkerUnreachable, why).hint("it can still be closed"))
         })
     }
@@ -198,7 +198,7 @@ impl Registry {
             self.layout.split(&placement, record.id.clone())?;
         }
         let id = record.id.clone();
-        self.attended.insert(id.clone());
+        self.supervised.insert(id.clone());
         self.insert(Entry::new(record), true);
         Ok(id)
     }
@@ -209,7 +209,7 @@ impl Registry {
         self.check_open()?;
         let (code, why) = if record.closed_at.is_some() {
             (Code::TerminalClosed, "is closed, and a closed terminal never returns")
-        } else if record.state != State::Ended || self.attended.contains(id) {
+        } else if record.state != State::Ended || self.supervised.contains(id) {
             (Code::StillRunning, "has not ended")
         } else if record.worker.is_foreign() {
             (Code::WrongHost, "ran on another host")
@@ -228,7 +228,7 @@ impl Registry {
         cgroup: Option<berth_shared::cgroup::Cgroup>,
     ) -> Result<TerminalRecord> {
         self.check_restart(id)?;
-        self.attended.insert(id.clone());
+        self.supervised.insert(id.clone());
         self.update(id, |entry| {
             let mut record = entry.record.clone();
             record.earlier_end = record.exit.take().zip(record.ended_at.take());
@@ -261,8 +261,9 @@ impl Registry {
 
     /// Forgets ended terminals beyond the limits: those without a pane first, and oldest first.
     pub fn expire(&mut self, retention: &Retention, now: Timestamp) {
-        let gone =
-            self.entries().filter(|entry| self.loaded && !self.attended.contains(&entry.record.id));
+        let gone = self
+            .entries()
+            .filter(|entry| self.loaded && !self.supervised.contains(&entry.record.id));
         let mut ended: Vec<_> = gone
             .filter(|entry| !entry.record.is_being_released())
             // Without its record, nothing would ever release an agent's worktree.

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use berth_shared::ids::TerminalId;
 use berth_shared::ipc::record::{Key, Record, Spec, TerminalRecord};
-use berth_shared::ipc::terminal::{Badge, Report};
+use berth_shared::ipc::terminal::{Report, WorkerHeader};
 use berth_shared::terminal::{Size, State};
 use berth_shared::time::Timestamp;
 use berth_shared::workspace::Change;
@@ -20,7 +20,7 @@ use crate::work::journal::{Write, is_needed_without_store};
 pub struct Evidence {
     /// Proven, as opposed to alive or unknown.
     pub dead: bool,
-    pub badge: Option<Badge>,
+    pub header: Option<WorkerHeader>,
     pub report: Option<Report>,
 }
 
@@ -64,20 +64,20 @@ impl Registry {
     /// Comes before reports are read for [`Registry::adopt`]. Returns those that need no reading.
     pub fn begin_search(&mut self) -> BTreeSet<TerminalId> {
         self.left.clear();
-        self.attended.clone()
+        self.supervised.clone()
     }
 
     /// Takes in a worker by its report alone.
     pub fn adopt(&mut self, evidence: Evidence, now: Timestamp) {
         // A report that a supervisor has seen to since the search began is out of date.
-        let is_stray = |id| !self.attended.contains(id) && !self.left.contains(id);
-        let Some(badge) = evidence.badge.as_ref().filter(|badge| is_stray(&badge.id)) else {
+        let is_stray = |id| !self.supervised.contains(id) && !self.left.contains(id);
+        let Some(header) = evidence.header.as_ref().filter(|header| is_stray(&header.id)) else {
             return;
         };
         let mut record = evidence
             .report
             .as_ref()
-            .map_or_else(|| nameless(badge, now), |report| report.record.clone());
+            .map_or_else(|| nameless(header, now), |report| report.record.clone());
         record.state = record.state.min(State::Closing);
         if self
             .entries
@@ -164,8 +164,8 @@ impl Registry {
         }
 
         let mut entry = Entry::new(record);
-        let Evidence { dead, badge, report } = evidence;
-        entry.badge = badge;
+        let Evidence { dead, header, report } = evidence;
+        entry.header = header;
         let failed = report.as_ref().is_some_and(|report| report.failure.is_some());
         let is_live = entry.record.state != State::Ended;
         let never_started = is_live && (failed || (dead && entry.never_started(report.as_ref())));
@@ -189,24 +189,24 @@ impl Registry {
     }
 
     pub(super) fn charge(&mut self, run: TerminalRecord) {
-        if self.attended.insert(run.id.clone()) {
-            self.effects.charges.push(run);
+        if self.supervised.insert(run.id.clone()) {
+            self.effects.adoptions.push(run);
         } else {
             self.next_charges.insert(run.id.clone(), run);
         }
     }
 }
 
-/// A record for a worker of which only the badge can be read, so that it can be listed and closed.
-fn nameless(badge: &Badge, now: Timestamp) -> TerminalRecord {
+/// A record for a worker of which only the header can be read, so that it can be listed and closed.
+fn nameless(header: &WorkerHeader, now: Timestamp) -> TerminalRecord {
     TerminalRecord {
-        id: badge.id.clone(),
-        incarnation: badge.incarnation,
+        id: header.id.clone(),
+        incarnation: header.incarnation,
         state: State::Running,
         spec: Spec { cwd: "/".to_owned(), ..Spec::default() },
         title: Some("unknown".to_owned()),
         size: Size::DEFAULT,
-        worker: badge.worker.clone(),
+        worker: header.worker.clone(),
         child: None,
         tmp_dir: None,
         created_at: now,

@@ -25,7 +25,7 @@ impl Repos {
         let mut selector = Selector::parse(text, |path| self.absolute(path))?;
         self.loaded().await?;
         if let Some(path) = selector.path_mut()
-            && !self.read(|catalog| catalog.trees().any(|tree| tree.record.path == *path))
+            && !self.read(|catalog| catalog.worktrees().any(|tree| tree.record.path == *path))
         {
             match self.run_at(&path.clone(), Resolve { path: path.clone() }).await {
                 Ok(resolved) => *path = resolved,
@@ -47,13 +47,13 @@ impl Repos {
         self.read(|catalog| catalog.select_repo(&selector))
     }
 
-    pub async fn select_tree(&self, text: &str) -> Result<WorktreeId> {
+    pub async fn select_worktree(&self, text: &str) -> Result<WorktreeId> {
         let selector = self.resolve(text).await?;
-        self.read(|catalog| catalog.select_tree(&selector))
+        self.read(|catalog| catalog.select_worktree(&selector))
     }
 
     pub(super) async fn select_site(&self, text: &str) -> Result<(RepoId, Site)> {
-        let id = self.select_tree(text).await?;
+        let id = self.select_worktree(text).await?;
         self.read(|catalog| catalog.site(&id))
     }
 
@@ -87,7 +87,7 @@ impl Repos {
     /// The ended terminals of a repository in which nothing is under way.
     fn idle_panes(&self, repo: &RepoId) -> Result<Vec<berth_shared::ids::TerminalId>> {
         let trees: Vec<_> = self.read(|catalog| {
-            let records = catalog.trees_of(repo).map(|tree| &tree.record);
+            let records = catalog.worktrees_of(repo).map(|tree| &tree.record);
             records
                 .map(|tree| (tree.id.clone(), tree.creating || catalog.is_claimed(&tree.id)))
                 .collect()
@@ -171,13 +171,13 @@ impl Repos {
     }
 
     pub async fn show(&self, selector: &str) -> Result<Worktree> {
-        let id = self.select_tree(selector).await?;
+        let id = self.select_worktree(selector).await?;
         self.read(|catalog| catalog.view(&id))
     }
 
     /// A worktree's changed files, read now.
     pub async fn changes(&self, asked: &GitStatus) -> Result<Changes> {
-        let id = self.select_tree(&asked.worktree).await?;
+        let id = self.select_worktree(&asked.worktree).await?;
         self.following_moves(&id, || self.status(&id, Class::Quick)).await
     }
 
@@ -212,7 +212,7 @@ impl Repos {
         selector: &str,
         job: impl Fn(Site) -> J,
     ) -> Result<J::Output> {
-        let id = self.select_tree(selector).await?;
+        let id = self.select_worktree(selector).await?;
         let attempt = || async {
             let (repo, site) = self.read(|catalog| catalog.site(&id))?;
             self.run(&repo, Class::Quick, job(site)).await

@@ -8,7 +8,7 @@ use berth_shared::worktree::Worktree;
 use super::Repos;
 use super::catalog::Selector;
 use super::lane::Class;
-use crate::work::disk::is_passing;
+use crate::work::disk::is_transient;
 
 impl Repos {
     pub fn view(&self, id: &WorktreeId) -> Option<Worktree> {
@@ -26,7 +26,7 @@ impl Repos {
         let Some(worktree) = self.view(id) else { return Ok(false) };
         match self.survey(&worktree.repo, Class::Step).await {
             Ok(()) => Ok(self.view(id).is_some_and(|now| now.branch.as_deref() == Some(branch))),
-            Err(error) if is_passing(&error) => Err(error),
+            Err(error) if is_transient(&error) => Err(error),
             Err(_) => Ok(false),
         }
     }
@@ -35,7 +35,7 @@ impl Repos {
     /// them, since its create takes it back.
     pub fn with_keys(&self, prefix: &str) -> Vec<(Worktree, String)> {
         self.read(|catalog| {
-            let records = catalog.trees().map(|tree| &tree.record).filter(|one| !one.creating);
+            let records = catalog.worktrees().map(|tree| &tree.record).filter(|one| !one.creating);
             let keyed = records.filter_map(|record| {
                 let key = record.key.as_ref().filter(|key| key.starts_with(prefix))?;
                 Some((catalog.view(&record.id).ok()?, key.clone()))
@@ -45,6 +45,6 @@ impl Repos {
     }
 
     pub fn clear_key(&self, id: &WorktreeId) {
-        let _ = self.edit_tree(id, |tree| tree.record.key = None);
+        let _ = self.edit_worktree(id, |tree| tree.record.key = None);
     }
 }

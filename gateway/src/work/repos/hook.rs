@@ -70,11 +70,11 @@ impl Repos {
     }
 
     fn recorded(&self, id: &WorktreeId, kind: Kind) -> Result<Option<HookRun>> {
-        self.read(|catalog| Ok(kind.run(&mut catalog.tree(id)?.record.clone()).cloned()))
+        self.read(|catalog| Ok(kind.run(&mut catalog.worktree(id)?.record.clone()).cloned()))
     }
 
     fn record(&self, id: &WorktreeId, kind: Kind, edit: impl FnOnce(&mut HookRun)) {
-        let _ = self.edit_tree(id, |tree| kind.run(&mut tree.record).map(edit));
+        let _ = self.edit_worktree(id, |tree| kind.run(&mut tree.record).map(edit));
     }
 
     /// Starts the run that is on record.
@@ -155,7 +155,7 @@ impl Repos {
 
     /// Waits for whoever attends a hook.
     pub(super) async fn hook_result(&self, id: &WorktreeId, kind: Kind) -> Result<()> {
-        let run = self.until(|catalog| match catalog.tree(id) {
+        let run = self.until(|catalog| match catalog.worktree(id) {
             Ok(tree) => Some(Ok(kind.run(&mut tree.record.clone()).cloned()))
                 .filter(|run| !matches!(run, Ok(Some(HookRun { state: HookState::Running, .. })))),
             Err(error) => Some(Err(error)),
@@ -191,7 +191,7 @@ impl Repos {
         Error::new(Code::HookFailed, format!("the {} hook of {path:?} {how}", kind.name()))
             .hint(match kind {
                 Kind::Setup => "the worktree is kept: finish setting it up, or remove it",
-                Kind::Archive => "mend the cause, or pass --allow-failed-hook or --no-hooks",
+                Kind::Archive => "fix the cause, or pass --allow-failed-hook or --no-hooks",
             })
             .with("worktree", worktree)
     }

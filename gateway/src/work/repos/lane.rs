@@ -359,7 +359,7 @@ impl Repos {
             })
         });
         if before.is_ok_and(|before| before != state) {
-            tracing::warn!(%repo, cause = ?error.message, "a repository is unwell");
+            tracing::warn!(%repo, cause = ?error.message, "a repository has failed");
         }
     }
 

@@ -32,7 +32,7 @@ use berth_shared::worktree::Ports;
 use berth_shared::{Code, Error, Result, limits};
 use tokio::sync::{Semaphore, broadcast, watch};
 
-use self::catalog::{Catalog, Effect, Surroundings, Tree};
+use self::catalog::{Catalog, Effect, Surroundings, WorktreeEntry};
 use self::clone::Clones;
 pub use self::fetch::FETCH_DEADLINE;
 use self::lane::Lane;
@@ -160,8 +160,12 @@ impl Repos {
         result
     }
 
-    fn edit_tree<T>(&self, id: &WorktreeId, change: impl FnOnce(&mut Tree) -> T) -> Result<T> {
-        self.edit(|catalog| catalog.edit_tree(id, change))
+    fn edit_worktree<T>(
+        &self,
+        id: &WorktreeId,
+        change: impl FnOnce(&mut WorktreeEntry) -> T,
+    ) -> Result<T> {
+        self.edit(|catalog| catalog.edit_worktree(id, change))
     }
 
     /// Waits until `look` has an answer.

@@ -18,10 +18,10 @@ impl Repos {
         self.server().journal.durable().await.map(|()| repo)
     }
 
-    pub async fn annotate_tree(&self, asked: WorktreeAnnotate) -> Result<Worktree> {
-        let id = self.select_tree(&asked.id).await?;
+    pub async fn annotate_worktree(&self, asked: WorktreeAnnotate) -> Result<Worktree> {
+        let id = self.select_worktree(&asked.id).await?;
         let worktree = self.edit(|catalog| {
-            catalog.edit_tree(&id, |tree| merge(&mut tree.record.notes, asked.notes))??;
+            catalog.edit_worktree(&id, |tree| merge(&mut tree.record.notes, asked.notes))??;
             catalog.view(&id)
         })?;
         self.server().journal.durable().await.map(|()| worktree)

@@ -11,7 +11,7 @@ use berth_shared::terminal::{Exit, State, Terminal};
 use berth_shared::worktree::WorktreeState;
 use berth_shared::{Code, Error, Result};
 
-use super::catalog::{Catalog, Tree};
+use super::catalog::{Catalog, WorktreeEntry};
 use super::{Repos, hook, lane};
 use crate::work::link::ANSWER_DEADLINE;
 
@@ -20,7 +20,7 @@ pub fn environment(
     catalog: &Catalog,
     id: &WorktreeId,
 ) -> Result<(String, BTreeMap<String, String>)> {
-    let ((_, site), record) = (catalog.site(id)?, &catalog.tree(id)?.record);
+    let ((_, site), record) = (catalog.site(id)?, &catalog.worktree(id)?.record);
     let path = site.path.display().to_string();
     let mut variables = vec![
         ("BERTH_WORKTREE_NAME", record.name.clone()),
@@ -36,7 +36,7 @@ pub fn environment(
     Ok((path, variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()))
 }
 
-fn check_open(catalog: &Catalog, tree: &Tree, spec: &Spec) -> Result<()> {
+fn check_open(catalog: &Catalog, tree: &WorktreeEntry, spec: &Spec) -> Result<()> {
     let why = match tree.state() {
         WorktreeState::Ready => return lane::check_answers(catalog, &tree.record.repo),
         WorktreeState::Removing if hook::is_archive(&tree.record, spec) => return Ok(()),
@@ -58,7 +58,7 @@ fn check_open(catalog: &Catalog, tree: &Tree, spec: &Spec) -> Result<()> {
 }
 
 /// The worktree that holds a directory. One whose folder is gone holds nothing.
-fn holder<'a>(catalog: &'a Catalog, cwd: &str) -> Option<&'a Tree> {
+fn holder<'a>(catalog: &'a Catalog, cwd: &str) -> Option<&'a WorktreeEntry> {
     catalog.holding(Path::new(cwd)).filter(|tree| tree.state() != WorktreeState::Missing)
 }
 
@@ -75,7 +75,7 @@ impl Repos {
     /// a removal either refuses a terminal or finds it in the registry.
     pub fn admit<T>(&self, spec: &Spec, start: impl FnOnce() -> Result<T>) -> Result<T> {
         self.read(|catalog| {
-            let own = spec.worktree.as_ref().and_then(|id| catalog.tree(id).ok());
+            let own = spec.worktree.as_ref().and_then(|id| catalog.worktree(id).ok());
             own.into_iter()
                 .chain(holder(catalog, &spec.cwd))
                 .try_for_each(|tree| check_open(catalog, tree, spec))?;

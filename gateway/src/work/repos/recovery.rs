@@ -59,8 +59,8 @@ impl Repos {
             }
             for record in current() {
                 if let Record::Worktree(tree) = record
-                    && catalog.tree(&tree.id).is_err()
-                    && catalog.load_tree(WorktreeRecord::clone(tree))
+                    && catalog.worktree(&tree.id).is_err()
+                    && catalog.load_worktree(WorktreeRecord::clone(tree))
                 {
                     trees.push(WorktreeRecord::clone(tree));
                 }

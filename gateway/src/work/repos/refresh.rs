@@ -48,8 +48,9 @@ impl Repos {
         attempt: impl Fn() -> F,
     ) -> Result<T> {
         let whereabouts = || {
-            let (site, state) = self
-                .read(|catalog| Some((catalog.site(id).ok()?, catalog.tree(id).ok()?.state())))?;
+            let (site, state) = self.read(|catalog| {
+                Some((catalog.site(id).ok()?, catalog.worktree(id).ok()?.state()))
+            })?;
             matches!(state, WorktreeState::Ready | WorktreeState::Missing).then_some((site, state))
         };
         let before = whereabouts();

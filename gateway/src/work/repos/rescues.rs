@@ -117,17 +117,17 @@ impl Repos {
         self.edit(|catalog| {
             catalog.repo(repo)?;
             // A survey may have come across it already.
-            let listed = catalog.trees_of(repo).find(|tree| tree.record.path == restored.path);
+            let listed = catalog.worktrees_of(repo).find(|tree| tree.record.path == restored.path);
             let id = listed.map(|tree| tree.record.id.clone()).unwrap_or_else(|| {
                 let record = catalog.new_record(repo, restored.path.clone(), &around);
                 let id = record.id.clone();
-                catalog.add_tree(record);
+                catalog.add_worktree(record);
                 id
             });
             let name = &rescue.origin.name;
-            let is_free = catalog.trees_of(repo).all(|tree| tree.record.name != *name);
+            let is_free = catalog.worktrees_of(repo).all(|tree| tree.record.name != *name);
             catalog.altered(&id, Instant::now());
-            catalog.edit_tree(&id, |tree| {
+            catalog.edit_worktree(&id, |tree| {
                 if is_free {
                     tree.record.name.clone_from(name);
                 }
@@ -209,7 +209,7 @@ impl Repos {
 
     fn rescue_store(&self, repo: &RepoId) -> Result<RescueStore> {
         let repo = self.read(|catalog| catalog.repo(repo).map(|it| it.record.location.clone()))?;
-        Ok(RescueStore { shelf: self.shelf(&repo), repo })
+        Ok(RescueStore { worktrees_dir: self.worktrees_dir(&repo), repo })
     }
 
     async fn find_rescues(

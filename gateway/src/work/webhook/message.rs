@@ -2,7 +2,7 @@
 
 use berth_shared::ipc::disk::Post;
 use berth_shared::paths;
-use berth_shared::status::Doing;
+use berth_shared::status::StatusState;
 use berth_shared::terminal::{Cause, Exit, Terminal};
 use serde_json::json;
 
@@ -21,7 +21,7 @@ pub fn request(url: &str, config: &WebhookConfig, public_url: &str, terminal: &T
         json!({ "id": event, "text": text, "status": status, "terminal": terminal, "url": link })
             .to_string()
     } else {
-        let priority = if status.state == Doing::NeedsInput { "high" } else { "default" };
+        let priority = if status.state == StatusState::NeedsInput { "high" } else { "default" };
         headers.extend([
             ("Content-Type", "text/plain; charset=utf-8".to_owned()),
             ("X-Title", "Berth".to_owned()),
@@ -40,7 +40,7 @@ pub fn request(url: &str, config: &WebhookConfig, public_url: &str, terminal: &T
 
 fn describe(Terminal { title, status, exit, .. }: &Terminal) -> String {
     let what = match (status.state, exit) {
-        (Doing::NeedsInput, _) => "needs input".to_owned(),
+        (StatusState::NeedsInput, _) => "needs input".to_owned(),
         (_, Some(Exit { cause: Cause::OutOfMemory, .. })) => "ran out of memory".to_owned(),
         (_, Some(Exit { code: Some(code), .. })) => format!("exited with code {code}"),
         (_, Some(Exit { signal: Some(signal), .. })) => format!("was ended by {signal}"),

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use berth_shared::ipc::disk::{Post, Posted};
-use berth_shared::status::Doing;
+use berth_shared::status::StatusState;
 use berth_shared::terminal::Terminal;
 use berth_shared::time::Timestamp;
 use berth_shared::{Code, Error, Result};
@@ -31,10 +31,10 @@ const POLL: Duration = Duration::from_millis(200);
 const POST_DEADLINE: Duration = Duration::from_secs(60);
 
 /// When the event that a terminal has not been announced for began.
-fn owed(entry: &Entry, on: &[Doing], now: Timestamp) -> Option<Timestamp> {
+fn owed(entry: &Entry, on: &[StatusState], now: Timestamp) -> Option<Timestamp> {
     let (record, status) = (&entry.record, entry.status());
     let is_event = match status.state {
-        Doing::NeedsInput => true,
+        StatusState::NeedsInput => true,
         _ => record.spec.agent.is_some() && !status.is_merely_quiet(),
     };
     let is_new = record.announced != Some(status.since) && now.since(status.since) < NEWS;

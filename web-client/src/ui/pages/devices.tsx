@@ -65,7 +65,7 @@ function TokenRow({ token, revoked }: { token: Token; revoked(): void }): JSX.El
   ];
   const revoke = async (): Promise<void> => {
     if (mine) await app.link.call("token.revoke", { id: token.id });
-    else await app.link.insist("token.revoke", { id: token.id }).then(revoked);
+    else await app.link.callWithRetry("token.revoke", { id: token.id }).then(revoked);
   };
   const confirm = (
     <Confirm title={`Revoke “${name}”?`} action="Revoke" run={revoke}>

@@ -140,7 +140,7 @@ function Restore({ rescue }: { rescue: RescueEntry }): JSX.Element {
     if (!app.link.connection) throw CallError.disconnected();
     const isOpen = app.watchDialog();
     const worktree = await app.link
-      .insist("rescue.restore", {
+      .callWithRetry("rescue.restore", {
         id: rescue.id,
         repo: rescue.repo,
         path: field("path") || undefined,

@@ -13,7 +13,7 @@ import { closeTerminal } from "../dialogs/close";
 import { Spinner } from "../parts/controls";
 
 /** Every key is unsent for one round trip, which is not worth a note or a frame. */
-const UNSENT_PATIENCE_MS = 600;
+const UNSENT_TIMEOUT_MS = 600;
 
 const LABELS: Record<WayOut, string> = { retry: "Retry", restart: "Restart", close: "Close pane" };
 
@@ -127,7 +127,7 @@ function Unsent({ view }: { view: View }): JSX.Element | null {
   const [late, setLate] = useState(false);
   useEffect(() => {
     if (unsent === 0) return setLate(false);
-    const timer = setTimeout(setLate, UNSENT_PATIENCE_MS, true);
+    const timer = setTimeout(setLate, UNSENT_TIMEOUT_MS, true);
     return () => clearTimeout(timer);
   }, [unsent === 0]);
   if (unsent === 0 || !late) return null;

@@ -22,12 +22,12 @@ export function AddRepo(): JSX.Element {
   const stopped = useRef(false);
   const submit = async (field: (name: string) => string): Promise<unknown> => {
     const source = field("source");
-    if (!isUrl(source)) return link.insist("repo.add", { path: source });
+    if (!isUrl(source)) return link.callWithRetry("repo.add", { path: source });
     const clone = { url: source, path: field("folder") || undefined };
     stopped.current = false;
     setRunning(clone);
     try {
-      return await link.insist("repo.clone", clone);
+      return await link.callWithRetry("repo.clone", clone);
     } catch (error) {
       if (stopped.current) return null;
       throw error;
@@ -38,7 +38,7 @@ export function AddRepo(): JSX.Element {
   const stop = (clone: RepoClone): void => {
     stopped.current = true;
     link
-      .insist("repo.cloneCancel", clone)
+      .callWithRetry("repo.cloneCancel", clone)
       .catch((error: unknown) => store.notices.problem("The clone was not stopped.", error));
   };
   const noteKind = ({ target }: Event): void => {

@@ -53,7 +53,7 @@ export function repoCommands(app: App, repo: Repo): Command[] {
     <Confirm
       title={`Forget “${visible(repo.name)}”?`}
       action="Forget"
-      run={() => app.link.insist("repo.rm", { id: repo.id })}
+      run={() => app.link.callWithRetry("repo.rm", { id: repo.id })}
     >
       Berth stops listing it and its worktrees. No file is deleted.
     </Confirm>

@@ -34,7 +34,7 @@ export function NewWorktree({ repo }: { repo: Repo }): JSX.Element {
   const submit = async (field: (name: string) => string): Promise<void> => {
     const open = app.watchDialog();
     if (untrusted && trust)
-      await app.link.insist("repo.trust", { id: repo.id, hash: untrusted.hash });
+      await app.link.callWithRetry("repo.trust", { id: repo.id, hash: untrusted.hash });
     const noHooks = (untrusted !== null && !trust) || review.problem !== null;
     const params = {
       repo: repo.id,
@@ -46,7 +46,9 @@ export function NewWorktree({ repo }: { repo: Repo }): JSX.Element {
       noWait: true,
       key: randomName("web-"),
     };
-    const worktree = await app.link.insist("worktree.create", params).finally(review.refresh);
+    const worktree = await app.link
+      .callWithRetry("worktree.create", params)
+      .finally(review.refresh);
     // As problems, which stay until they have been read.
     for (const warning of worktree.warnings ?? [])
       app.store.notices.problem(visible(`${worktree.name}: ${warning}.`));

@@ -37,7 +37,7 @@ export function RemoveWorktree({ worktree: asked }: { worktree: Worktree }): JSX
     if (!app.link.connection) throw CallError.disconnected();
     const isOpen = app.watchDialog();
     const done = await app.link
-      .insist("worktree.rm", { id, force, deleteBranch, noHooks })
+      .callWithRetry("worktree.rm", { id, force, deleteBranch, noHooks })
       .catch((error: unknown) => {
         preview.refresh();
         throw error;

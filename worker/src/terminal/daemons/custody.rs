@@ -34,7 +34,7 @@ impl Used {
     /// The daemon as the worker of `report` tells the gateway of it.
     pub fn describe(&self, report: &Report) -> Spared {
         let daemon = Daemon {
-            terminal: report.badge.id.clone(),
+            terminal: report.header.id.clone(),
             pid: self.process.pid,
             name: self.name.clone(),
             clients: self.clients.len() as u32,
@@ -203,6 +203,6 @@ impl Custody {
     }
 
     fn path(&self) -> std::path::PathBuf {
-        self.runtime_dir.custody_report(&self.report.badge.id, self.report.badge.incarnation)
+        self.runtime_dir.custody_report(&self.report.header.id, self.report.header.incarnation)
     }
 }

@@ -7,7 +7,7 @@ mod tracker;
 use std::time::{Duration, Instant};
 
 use berth_shared::ipc::terminal::Notice;
-use berth_shared::status::{Doing, Source, Status};
+use berth_shared::status::{Source, Status, StatusState};
 use berth_shared::time::Timestamp;
 
 use self::tracker::Reading;
@@ -26,12 +26,12 @@ pub fn enters(input: &[u8]) -> bool {
 }
 
 /// What the titles of Claude Code, Codex and Gemini CLI say by their first character or words.
-fn read_title(title: &str) -> Option<Doing> {
+fn read_title(title: &str) -> Option<StatusState> {
     match title.chars().next()? {
-        '✋' => Some(Doing::NeedsInput),
-        '[' if title.contains("] Action Required") => Some(Doing::NeedsInput),
-        '\u{2801}'..='\u{28ff}' | '◐'..='◓' | '✦' => Some(Doing::Working),
-        '✳' | '◇' => Some(Doing::Idle),
+        '✋' => Some(StatusState::NeedsInput),
+        '[' if title.contains("] Action Required") => Some(StatusState::NeedsInput),
+        '\u{2801}'..='\u{28ff}' | '◐'..='◓' | '✦' => Some(StatusState::Working),
+        '✳' | '◇' => Some(StatusState::Idle),
         _ => None,
     }
 }

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use berth_screen::Cue;
 use berth_shared::ids::TerminalId;
 use berth_shared::methods::AgentReport;
-use berth_shared::status::Doing::{self, Idle, NeedsInput, Unknown, Working};
 use berth_shared::status::Source;
+use berth_shared::status::StatusState::{self, Idle, NeedsInput, Unknown, Working};
 use berth_shared::time::Span;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -22,8 +22,8 @@ enum Step {
     Nudge,
     Cued(Cue),
     Title(&'static str),
-    Report(Doing),
-    ReportFor(Doing, u64),
+    Report(StatusState),
+    ReportFor(StatusState, u64),
     /// Milliseconds of silence.
     Pause(u64),
     /// Seconds of steady output.
@@ -86,7 +86,7 @@ impl Bench {
         self.tracker.poll(self.now, || self.reads_keys)
     }
 
-    fn status(&self) -> (Doing, Source) {
+    fn status(&self) -> (StatusState, Source) {
         (self.tracker.reading().state, self.tracker.reading().source)
     }
 }
@@ -94,7 +94,7 @@ impl Bench {
 const HOUR: Step = Pause(3_600_000);
 
 #[track_caller]
-fn check(steps: &[Step], state: Doing, source: Source) {
+fn check(steps: &[Step], state: StatusState, source: Source) {
     assert_eq!(Bench::after(steps, false).status(), (state, source));
 }
 

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use berth_screen::Cue;
 use berth_shared::limits::STATUS_MESSAGE_BYTES;
 use berth_shared::methods::AgentReport;
-use berth_shared::status::{Doing, Source};
+use berth_shared::status::{Source, StatusState};
 
 /// The silence that counts as idle. A spinner or a clock draws at least once a second.
 pub const QUIET: Duration = Duration::from_secs(2);
@@ -21,7 +21,7 @@ pub const STALE: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Reading {
-    pub state: Doing,
+    pub state: StatusState,
     pub source: Source,
     pub message: Option<String>,
     pub since: Instant,
@@ -43,7 +43,7 @@ pub struct Tracker {
     run: Option<(Instant, Instant)>,
     echo_until: Instant,
     /// What the title last said.
-    title: Option<Doing>,
+    title: Option<StatusState>,
     /// Between a shell's marks for a command and for its next prompt.
     in_command: bool,
 }
@@ -51,8 +51,8 @@ pub struct Tracker {
 impl Tracker {
     pub fn new(has_prompt: bool, now: Instant) -> Self {
         let (state, source) = match has_prompt {
-            true => (Doing::Working, Source::Prompt),
-            false => (Doing::Unknown, Source::Process),
+            true => (StatusState::Working, Source::Prompt),
+            false => (StatusState::Unknown, Source::Process),
         };
         let reading = Reading { state, source, message: None, since: now };
         Self { reading, claim: None, run: None, echo_until: now, title: None, in_command: false }
@@ -70,12 +70,12 @@ impl Tracker {
         let gives_way = match &self.claim {
             Some(Claim { until: Some(_), .. }) => false,
             Some(claim) => {
-                self.reading.state != Doing::Working && now >= first.max(claim.at) + OUTLASTED
+                self.reading.state != StatusState::Working && now >= first.max(claim.at) + OUTLASTED
             }
             None => self.reading.source != Source::Prompt,
         };
         if gives_way {
-            self.guess(Doing::Working, Source::Output, now);
+            self.guess(StatusState::Working, Source::Output, now);
         }
     }
 
@@ -88,10 +88,10 @@ impl Tracker {
         self.handle_nudge(now);
         match (self.reading.state, self.reading.source) {
             // One key may be the whole answer, or may interrupt the work; the output will tell.
-            (Doing::NeedsInput, _) | (Doing::Working, Source::Report) => {
+            (StatusState::NeedsInput, _) | (StatusState::Working, Source::Report) => {
                 self.stir(Source::Input, now);
             }
-            (Doing::Unknown, _) => self.guess(Doing::Idle, Source::Input, now),
+            (StatusState::Unknown, _) => self.guess(StatusState::Idle, Source::Input, now),
             _ => {}
         }
     }
@@ -110,21 +110,21 @@ impl Tracker {
         let Reading { state, source, .. } = self.reading;
         // A hook knows better than a notification whether the turn is over or a question is open.
         let is_reported =
-            source == Source::Report && self.claim.is_some() && state != Doing::Working;
-        let is_waiting = state == Doing::NeedsInput;
+            source == Source::Report && self.claim.is_some() && state != StatusState::Working;
+        let is_waiting = state == StatusState::NeedsInput;
         match cue {
             Cue::Bell | Cue::Notification(_) if is_reported => {}
             // A shell rings at a key that it cannot complete.
             Cue::Bell if is_waiting || now < self.echo_until => {}
-            Cue::Bell => self.claim(Doing::NeedsInput, Source::Bell, None, now),
+            Cue::Bell => self.claim(StatusState::NeedsInput, Source::Bell, None, now),
             Cue::Notification(text) => {
-                self.claim(Doing::NeedsInput, Source::Notification, Some(&text), now);
+                self.claim(StatusState::NeedsInput, Source::Notification, Some(&text), now);
             }
             Cue::Progress(true) if !is_waiting && !is_reported => {
-                self.claim(Doing::Working, Source::Progress, None, now);
+                self.claim(StatusState::Working, Source::Progress, None, now);
             }
             Cue::Progress(false) if source == Source::Progress => {
-                self.claim(Doing::Idle, Source::Progress, None, now);
+                self.claim(StatusState::Idle, Source::Progress, None, now);
             }
             Cue::Progress(_) => {}
             Cue::Command => {
@@ -135,7 +135,7 @@ impl Tracker {
                 self.in_command = false;
                 // Whoever reported has gone, but the bell of `make; tput bel` is meant to be seen.
                 if !matches!(source, Source::Bell | Source::Notification) {
-                    self.claim(Doing::Idle, Source::Shell, None, now);
+                    self.claim(StatusState::Idle, Source::Shell, None, now);
                 }
             }
         }
@@ -143,17 +143,17 @@ impl Tracker {
 
     /// `says` is what the present title says. Only a change counts, since a spinner may turn once
     /// more after a report.
-    pub fn handle_title(&mut self, says: Option<Doing>, now: Instant) {
+    pub fn handle_title(&mut self, says: Option<StatusState>, now: Instant) {
         let Reading { state, source, .. } = self.reading;
         let is_own = source == Source::Title && self.claim.is_some();
         let changed = std::mem::replace(&mut self.title, says) != says;
         match says {
             // A title that asks for attention blinks, which is no sign of work.
-            Some(Doing::NeedsInput) if state == Doing::NeedsInput => {
+            Some(StatusState::NeedsInput) if state == StatusState::NeedsInput => {
                 self.claim.iter_mut().for_each(|claim| claim.at = now);
             }
             // A spinner also stops for a question.
-            Some(Doing::Idle) if state == Doing::NeedsInput && !is_own => {}
+            Some(StatusState::Idle) if state == StatusState::NeedsInput && !is_own => {}
             Some(says) if changed && (says != state || self.claim.is_none()) => {
                 self.claim(says, Source::Title, None, now);
             }
@@ -174,11 +174,13 @@ impl Tracker {
         }
         let is_printing = self.run.is_some_and(|(_, last)| now < last + QUIET);
         let (state, source) = match self.reading.state {
-            _ if is_printing => (Doing::Working, Source::Output),
-            Doing::Working if self.claim.is_some() => (Doing::Unknown, self.reading.source),
+            _ if is_printing => (StatusState::Working, Source::Output),
+            StatusState::Working if self.claim.is_some() => {
+                (StatusState::Unknown, self.reading.source)
+            }
             // A silent build works; a silent editor or agent waits.
-            _ if self.in_command && !reads_keys() => (Doing::Working, Source::Shell),
-            _ => (Doing::Idle, Source::Output),
+            _ if self.in_command && !reads_keys() => (StatusState::Working, Source::Shell),
+            _ => (StatusState::Idle, Source::Output),
         };
         self.run = self.run.filter(|_| is_printing);
         self.claim = None;
@@ -190,8 +192,12 @@ impl Tracker {
         let last = self.run.map(|(_, last)| last);
         match (&self.claim, self.reading.state) {
             (Some(Claim { until: Some(until), .. }), _) => Some(*until),
-            (Some(claim), Doing::Working) => Some(last.unwrap_or(claim.at).max(claim.at) + STALE),
-            (None, Doing::Working) if self.reading.source != Source::Prompt => Some(last? + QUIET),
+            (Some(claim), StatusState::Working) => {
+                Some(last.unwrap_or(claim.at).max(claim.at) + STALE)
+            }
+            (None, StatusState::Working) if self.reading.source != Source::Prompt => {
+                Some(last? + QUIET)
+            }
             _ => None,
         }
     }
@@ -207,10 +213,10 @@ impl Tracker {
     /// A sign of work that lasts as one piece of output does.
     fn stir(&mut self, source: Source, now: Instant) {
         self.prolong_run(now);
-        self.guess(Doing::Working, source, now);
+        self.guess(StatusState::Working, source, now);
     }
 
-    fn guess(&mut self, state: Doing, source: Source, now: Instant) {
+    fn guess(&mut self, state: StatusState, source: Source, now: Instant) {
         // The first sign of work stands for the whole run of it, which saves every client a change.
         let is_known = self.reading.state == state && self.reading.source != Source::Prompt;
         if self.claim.take().is_some() || !is_known || source == Source::Shell {
@@ -219,14 +225,14 @@ impl Tracker {
     }
 
     /// An agent that is idle before it has its prompt has not finished.
-    fn claim(&mut self, state: Doing, source: Source, message: Option<&str>, now: Instant) {
+    fn claim(&mut self, state: StatusState, source: Source, message: Option<&str>, now: Instant) {
         if self.reading.source != Source::Prompt {
             self.claim = Some(Claim { at: now, until: None });
             self.set(state, source, message.and_then(one_line), now);
         }
     }
 
-    fn set(&mut self, state: Doing, source: Source, message: Option<String>, now: Instant) {
+    fn set(&mut self, state: StatusState, source: Source, message: Option<String>, now: Instant) {
         let since = if state == self.reading.state { self.reading.since } else { now };
         self.reading = Reading { state, source, message, since };
     }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use berth_shared::frame::{Body, End};
 use berth_shared::ipc::terminal::Attach;
-use berth_shared::limits::{FRAME_DATA_BYTES, LOSSLESS_PATIENCE};
+use berth_shared::limits::{FRAME_DATA_BYTES, LOSSLESS_TIMEOUT};
 use berth_shared::pacing;
 use berth_shared::terminal::Size;
 use bytes::Bytes;
@@ -165,8 +165,8 @@ impl Viewer {
         // Only these two cost anything while they wait: the program's time, or a snapshot's memory.
         let costly = behind && (self.lossless || self.snapshot.is_some());
         self.stalled_since = costly.then(|| self.stalled_since.unwrap_or(now));
-        let patience = self.stalled_since.map(|since| since + LOSSLESS_PATIENCE);
-        if patience.is_some_and(|limit| now >= limit) {
+        let time_limit = self.stalled_since.map(|since| since + LOSSLESS_TIMEOUT);
+        if time_limit.is_some_and(|limit| now >= limit) {
             (self.lossless, self.stalled_since) = (false, None);
             if self.snapshot.is_some() || !self.resizes.is_empty() {
                 self.invalidate(now);
@@ -174,7 +174,7 @@ impl Viewer {
             return Some(now);
         }
         // A time that has passed means waiting for credit, whose arrival wakes the worker anyway.
-        let timers = [patience, self.history_due, behind.then_some(self.next_frame)];
+        let timers = [time_limit, self.history_due, behind.then_some(self.next_frame)];
         timers.into_iter().flatten().filter(|time| *time > now).min()
     }
 

@@ -133,14 +133,14 @@ fn a_flood_is_skipped_and_the_screen_comes_before_the_history() {
 fn a_lossless_viewer_holds_its_bytes_until_it_makes_no_progress_for_five_seconds() {
     let mut link = Link::new(true);
     link.print(1_000_000);
-    link.now += LOSSLESS_PATIENCE - Duration::from_millis(1);
+    link.now += LOSSLESS_TIMEOUT - Duration::from_millis(1);
     link.settle();
     assert!(link.shown == link.log.all);
     assert_eq!(link.snapshots, 1);
 
     link.print(1_000_000);
-    assert_eq!(link.wake, Some(link.now + LOSSLESS_PATIENCE));
-    link.now += LOSSLESS_PATIENCE;
+    assert_eq!(link.wake, Some(link.now + LOSSLESS_TIMEOUT));
+    link.now += LOSSLESS_TIMEOUT;
     link.pump();
     assert_eq!(link.viewer.pinned(), None);
 }

@@ -124,7 +124,7 @@ impl World {
     pub fn is_hidden(&self, id: &TerminalId) -> bool {
         let known = self.gateway.registry.record(id).map(|record| &record.worker);
         let unknown = |worker: &Worker| {
-            worker.runs(id) && worker.survived_loss && known != Ok(&worker.report.badge.worker)
+            worker.runs(id) && worker.survived_loss && known != Ok(&worker.report.header.worker)
         };
         self.workers.iter().any(unknown)
     }
@@ -165,8 +165,8 @@ impl World {
         assert_eq!(panes, shown.map(|terminal| &terminal.id).collect::<Vec<_>>());
 
         for record in registry.entries().map(|entry| &entry.record) {
-            let is_attended = gateway.supervisors.contains_key(&record.id);
-            assert!(is_attended || record.state == State::Ended, "nobody attends to {record:?}");
+            let is_supervised = gateway.supervisors.contains_key(&record.id);
+            assert!(is_supervised || record.state == State::Ended, "nobody attends to {record:?}");
         }
     }
 
@@ -176,7 +176,7 @@ impl World {
             self.gateway.registry.live().iter().map(|record| record.worker.pid).collect();
         listed.sort();
         let alive = self.workers.iter().filter(|worker| worker.alive);
-        let alive: Vec<_> = alive.map(|worker| worker.report.badge.worker.pid).collect();
+        let alive: Vec<_> = alive.map(|worker| worker.report.header.worker.pid).collect();
         assert_eq!(listed, alive, "the workers on record are not those that run");
     }
 }

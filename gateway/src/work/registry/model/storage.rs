@@ -123,9 +123,9 @@ impl World {
     pub fn step_scan(&mut self) {
         self.gateway.scan = match std::mem::take(&mut self.gateway.scan) {
             Scan::Idle => Scan::Begun(self.gateway.registry.begin_search()),
-            Scan::Begun(attended) => {
-                let strays = self.reports.iter().filter(|(id, _)| !attended.contains(id));
-                let gather = |(id, report): (_, &Report)| self.gather(id, &report.badge.worker);
+            Scan::Begun(supervised) => {
+                let strays = self.reports.iter().filter(|(id, _)| !supervised.contains(id));
+                let gather = |(id, report): (_, &Report)| self.gather(id, &report.header.worker);
                 Scan::Gathered(strays.map(gather).collect())
             }
             Scan::Gathered(strays) => {
@@ -160,9 +160,9 @@ impl World {
     }
 
     fn gather(&self, id: &TerminalId, worker: &Identity) -> Evidence {
-        let report = self.reports.get(id).filter(|filed| filed.badge.worker == *worker).cloned();
-        let badge = report.as_ref().map(|report| report.badge.clone());
-        Evidence { dead: !self.workers[worker.pid as usize].alive, badge, report }
+        let report = self.reports.get(id).filter(|filed| filed.header.worker == *worker).cloned();
+        let header = report.as_ref().map(|report| report.header.clone());
+        Evidence { dead: !self.workers[worker.pid as usize].alive, header, report }
     }
 
     fn place(&self, key: &Key) -> Option<(u64, TerminalId)> {

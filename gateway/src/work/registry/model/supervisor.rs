@@ -67,7 +67,7 @@ impl World {
             Stage::Leave => {
                 self.apply(|registry, _| {
                     registry.handle_cleared(&run);
-                    registry.handle_unattended(id);
+                    registry.handle_unsupervised(id);
                 });
                 return true;
             }
@@ -78,7 +78,7 @@ impl World {
 
     fn listen(&mut self, task: &mut Supervisor) -> bool {
         let (run, gateway) = (&task.record, &self.gateway);
-        let filed = self.reports.get(&run.id).filter(|filed| filed.badge.worker == run.worker);
+        let filed = self.reports.get(&run.id).filter(|filed| filed.header.worker == run.worker);
         let worker = &mut self.workers[run.worker.pid as usize];
         if let Some(report) = worker.link.as_mut().and_then(|link| link.pop_front()) {
             self.apply(|registry, _| registry.handle_report(&report));

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use berth_shared::ids::TerminalId;
 use berth_shared::ipc::record::TerminalRecord;
-use berth_shared::ipc::terminal::{Badge, PROTOCOL, Report};
+use berth_shared::ipc::terminal::{PROTOCOL, Report, WorkerHeader};
 use berth_shared::process::Identity;
 use berth_shared::terminal::{Cause, Exit, State};
 use berth_shared::{Code, Error};
@@ -58,7 +58,7 @@ impl World {
     }
 
     pub fn spawn_worker(&mut self, record: &TerminalRecord) {
-        let badge = Badge {
+        let header = WorkerHeader {
             protocol: PROTOCOL,
             release: String::new(),
             id: record.id.clone(),
@@ -67,7 +67,7 @@ impl World {
         };
         let record = record.clone();
         let report = Report {
-            badge,
+            header,
             record,
             program_title: None,
             failure: None,
@@ -93,7 +93,7 @@ impl World {
     /// Whether any of them had something to do.
     pub fn step_workers(&mut self, id: &TerminalId) -> bool {
         let (now, mut moved) = (self.now(), false);
-        for worker in self.workers.iter_mut().filter(|one| one.alive && one.report.badge.id == *id)
+        for worker in self.workers.iter_mut().filter(|one| one.alive && one.report.header.id == *id)
         {
             let record = &mut worker.report.record;
             match record.state {
@@ -134,7 +134,7 @@ impl World {
     }
 
     pub fn kill_workers(&mut self, id: &TerminalId) {
-        let own = self.workers.iter_mut().filter(|worker| worker.report.badge.id == *id);
+        let own = self.workers.iter_mut().filter(|worker| worker.report.header.id == *id);
         own.for_each(|worker| worker.alive = false);
     }
 }

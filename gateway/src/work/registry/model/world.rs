@@ -64,7 +64,7 @@ impl World {
         self.clock += 1;
         let (now, gateway) = (self.now(), &mut self.gateway);
         let result = change(&mut gateway.registry, now);
-        let Effects { writes, changes, charges, .. } = gateway.registry.take_effects();
+        let Effects { writes, changes, adoptions, .. } = gateway.registry.take_effects();
         for write in writes {
             if let Write::Put(Record::Tab(tab)) = &write {
                 let place = (self.clock, tab.root.terminals()[0].clone());
@@ -74,7 +74,7 @@ impl World {
             gateway.queues.push(write);
         }
         gateway.clients.iter_mut().for_each(|client| client.follow(&changes));
-        charges.into_iter().for_each(|record| self.supervise(Supervisor::adopting(record)));
+        adoptions.into_iter().for_each(|record| self.supervise(Supervisor::adopting(record)));
         self.witness(&changes);
         result
     }
@@ -128,7 +128,7 @@ impl World {
         self.run(true, true);
         assert!(self.workers.iter().all(|worker| !worker.alive), "a closed terminal runs on");
         assert_eq!(self.gateway.registry.terminals(false), []);
-        assert!(self.gateway.registry.attended().is_empty());
+        assert!(self.gateway.registry.supervised().is_empty());
         assert!(self.reports.is_empty(), "reports are left: {:?}", self.reports);
         assert!(self.mirror.is_empty(), "left in the mirror: {:?}", self.mirror);
         self.expire(0);

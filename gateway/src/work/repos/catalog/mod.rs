@@ -43,7 +43,7 @@ pub struct RepoEntry {
     altered: Vec<(PathBuf, Instant)>,
 }
 
-pub struct Tree {
+pub struct WorktreeEntry {
     pub record: WorktreeRecord,
     /// `None` until this gateway has surveyed it.
     pub found: Option<Found>,
@@ -69,7 +69,7 @@ pub enum Effect {
 #[derive(Default)]
 pub struct Catalog {
     repos: BTreeMap<RepoId, RepoEntry>,
-    trees: BTreeMap<WorktreeId, Tree>,
+    trees: BTreeMap<WorktreeId, WorktreeEntry>,
     gone_repos: VecDeque<RepoRecord>,
     gone_trees: VecDeque<(WorktreeRecord, Removal)>,
     /// The worktrees that a task is removing, or is checking in order to.
@@ -101,7 +101,7 @@ impl RepoEntry {
     }
 }
 
-impl Tree {
+impl WorktreeEntry {
     pub fn state(&self) -> WorktreeState {
         match &self.record.removal {
             Some(removal) if removal.failed => WorktreeState::RemovalFailed,
@@ -171,12 +171,12 @@ impl Catalog {
         self.repos.values()
     }
 
-    pub fn trees(&self) -> impl Iterator<Item = &Tree> {
+    pub fn worktrees(&self) -> impl Iterator<Item = &WorktreeEntry> {
         self.trees.values()
     }
 
-    pub fn trees_of(&self, repo: &RepoId) -> impl Iterator<Item = &Tree> {
-        self.trees().filter(move |tree| tree.record.repo == *repo)
+    pub fn worktrees_of(&self, repo: &RepoId) -> impl Iterator<Item = &WorktreeEntry> {
+        self.worktrees().filter(move |tree| tree.record.repo == *repo)
     }
 
     pub fn repo(&self, id: &RepoId) -> Result<&RepoEntry> {
@@ -201,7 +201,7 @@ impl Catalog {
         Err(Error::new(Code::LimitReached, message).hint("forget one with `berth repo rm`"))
     }
 
-    pub fn tree(&self, id: &WorktreeId) -> Result<&Tree> {
+    pub fn worktree(&self, id: &WorktreeId) -> Result<&WorktreeEntry> {
         self.trees.get(id).ok_or_else(|| not_found("worktree", id))
     }
 
@@ -228,13 +228,13 @@ impl Catalog {
     }
 
     pub fn site(&self, id: &WorktreeId) -> Result<(RepoId, Site)> {
-        let record = &self.tree(id)?.record;
+        let record = &self.worktree(id)?.record;
         let repo = self.repo(&record.repo)?.record.location.clone();
         Ok((record.repo.clone(), Site { repo, path: record.path.clone() }))
     }
 
     pub fn view(&self, id: &WorktreeId) -> Result<Worktree> {
-        let tree = self.tree(id)?;
+        let tree = self.worktree(id)?;
         Ok(tree.view(self.repo(&tree.record.repo)?))
     }
 
@@ -247,7 +247,8 @@ impl Catalog {
 
     /// By repository; in each the main checkout, and then the oldest first.
     pub fn views(&self, only: Option<&RepoId>) -> Vec<Worktree> {
-        let wanted = self.trees().filter(|tree| only.is_none_or(|repo| tree.record.repo == *repo));
+        let wanted =
+            self.worktrees().filter(|tree| only.is_none_or(|repo| tree.record.repo == *repo));
         let mut all: Vec<_> =
             wanted.filter_map(|tree| Some((self.repos.get(&tree.record.repo)?, tree))).collect();
         all.sort_by_key(|(repo, tree)| {
@@ -276,16 +277,16 @@ impl Catalog {
     }
 
     /// Takes in a record that is written down already, or drops it if it is left over.
-    pub fn load_tree(&mut self, record: WorktreeRecord) -> bool {
+    pub fn load_worktree(&mut self, record: WorktreeRecord) -> bool {
         let id = record.id.clone();
         let taken = self
-            .trees_of(&record.repo)
+            .worktrees_of(&record.repo)
             .any(|tree| tree.record.path.as_os_str() == record.path.as_os_str());
         if record.gone || taken || !self.repos.contains_key(&record.repo) {
             self.effects.push(Effect::Delete(Key::Worktree(id)));
             return false;
         }
-        let tree = Tree {
+        let tree = WorktreeEntry {
             record,
             found: None,
             scan: None,
@@ -309,9 +310,9 @@ impl Catalog {
         self.load_repo(record, now);
     }
 
-    pub fn add_tree(&mut self, record: WorktreeRecord) {
+    pub fn add_worktree(&mut self, record: WorktreeRecord) {
         self.effects.push(Effect::Put(Record::Worktree(record.clone().into())));
-        self.load_tree(record);
+        self.load_worktree(record);
     }
 
     pub fn edit_repo<T>(
@@ -329,7 +330,7 @@ impl Catalog {
         }
         let has_other_main = repo.record.location.main != record.location.main;
         if after.state != before.state || repo.is_slow != was_slow || has_other_main {
-            let ids: Vec<_> = self.trees_of(id).map(|tree| tree.record.id.clone()).collect();
+            let ids: Vec<_> = self.worktrees_of(id).map(|tree| tree.record.id.clone()).collect();
             ids.iter().for_each(|id| self.tell(id));
         }
         if after != before {
@@ -338,10 +339,10 @@ impl Catalog {
         Ok(output)
     }
 
-    pub fn edit_tree<T>(
+    pub fn edit_worktree<T>(
         &mut self,
         id: &WorktreeId,
-        edit: impl FnOnce(&mut Tree) -> T,
+        edit: impl FnOnce(&mut WorktreeEntry) -> T,
     ) -> Result<T> {
         let before = self.view(id)?;
         let tree = self.trees.get_mut(id).ok_or_else(|| not_found("worktree", id))?;
@@ -367,7 +368,7 @@ impl Catalog {
         }
     }
 
-    pub fn forget_tree(&mut self, id: &WorktreeId, now: Instant) {
+    pub fn forget_worktree(&mut self, id: &WorktreeId, now: Instant) {
         self.removed(
             id,
             Removal { removed: true, id: Some(id.clone()), ..Removal::default() },
@@ -378,7 +379,7 @@ impl Catalog {
     /// Keeps the report for a caller who lost the reply: it says where work was saved.
     pub fn removed(&mut self, id: &WorktreeId, report: Removal, now: Instant) {
         self.altered(id, now);
-        let Some(Tree { record, .. }) = self.trees.remove(id) else { return };
+        let Some(WorktreeEntry { record, .. }) = self.trees.remove(id) else { return };
         self.schedule(&record.repo).into_iter().for_each(|schedule| schedule.remove(id));
         let last_word = WorktreeRecord { gone: true, ..record.clone() };
         self.effects.push(Effect::Put(Record::Worktree(last_word.into())));
@@ -389,8 +390,8 @@ impl Catalog {
     }
 
     pub fn forget_repo(&mut self, id: &RepoId, now: Instant) {
-        let ids: Vec<_> = self.trees_of(id).map(|tree| tree.record.id.clone()).collect();
-        ids.iter().for_each(|id| self.forget_tree(id, now));
+        let ids: Vec<_> = self.worktrees_of(id).map(|tree| tree.record.id.clone()).collect();
+        ids.iter().for_each(|id| self.forget_worktree(id, now));
         // Their folders are still there, so removing one must not pass for done.
         self.gone_trees.retain(|(record, _)| record.repo != *id);
         let Some(RepoEntry { record, .. }) = self.repos.remove(id) else { return };

@@ -15,7 +15,7 @@ impl Catalog {
     pub(super) fn follow_moves(&mut self, repo: &RepoId, found: &[Found]) -> Result<()> {
         let by_admin: HashMap<_, _> =
             found.iter().filter(|it| it.registered).map(|it| (&it.admin, it)).collect();
-        let at_rest = self.trees_of(repo).filter(|tree| is_at_rest(tree.state()));
+        let at_rest = self.worktrees_of(repo).filter(|tree| is_at_rest(tree.state()));
         let mut moves: HashMap<WorktreeId, _> = at_rest
             .filter_map(|tree| {
                 let now = by_admin.get(&tree.record.admin)?;
@@ -24,7 +24,7 @@ impl Catalog {
             .collect();
         // No two are listed at one path, and a worktree that stays may hold up a chain of others.
         while let Some(blocked) = moves.iter().find_map(|(id, to)| {
-            let mut records = self.trees_of(repo).map(|tree| &tree.record);
+            let mut records = self.worktrees_of(repo).map(|tree| &tree.record);
             let stays = records.any(|other| other.path == **to && !moves.contains_key(&other.id));
             let is_shared = moves.iter().any(|(other, also_to)| other != id && also_to == to);
             (stays || is_shared).then(|| id.clone())
@@ -33,8 +33,8 @@ impl Catalog {
         }
         let mut folders = Vec::new();
         for (id, to) in moves {
-            let from =
-                self.edit_tree(&id, |tree| std::mem::replace(&mut tree.record.path, to.clone()))?;
+            let from = self
+                .edit_worktree(&id, |tree| std::mem::replace(&mut tree.record.path, to.clone()))?;
             folders.push((from, to.clone()));
         }
         if !folders.is_empty() {

@@ -22,7 +22,7 @@ pub trait Surroundings {
 impl Catalog {
     pub fn survey(&self, id: &RepoId) -> Result<Survey> {
         let known =
-            self.trees_of(id).map(|tree| (tree.record.path.clone(), tree.record.base.clone()));
+            self.worktrees_of(id).map(|tree| (tree.record.path.clone(), tree.record.base.clone()));
         Ok(Survey { repo: self.repo(id)?.record.location.clone(), known: known.collect() })
     }
 
@@ -33,7 +33,7 @@ impl Catalog {
         path: PathBuf,
         around: &impl Surroundings,
     ) -> WorktreeRecord {
-        let taken: Vec<_> = self.trees().filter_map(|tree| tree.record.ports).collect();
+        let taken: Vec<_> = self.worktrees().filter_map(|tree| tree.record.ports).collect();
         WorktreeRecord {
             notes: Default::default(),
             id: WorktreeId::generate(),
@@ -95,7 +95,7 @@ impl Catalog {
         }
         self.follow_moves(repo, &worktrees)?;
         let ids: HashMap<_, _> = self
-            .trees_of(repo)
+            .worktrees_of(repo)
             .map(|tree| (tree.record.path.clone(), tree.record.id.clone()))
             .collect();
         let (registered, strays): (Vec<_>, Vec<_>) =
@@ -112,7 +112,7 @@ impl Catalog {
                     let record =
                         WorktreeRecord { admin, branch, ..self.new_record(repo, path, around) };
                     let id = record.id.clone();
-                    self.add_tree(record);
+                    self.add_worktree(record);
                     id
                 }
             };
@@ -120,8 +120,9 @@ impl Catalog {
         }
         for found in strays {
             let Some(id) = ids.get(&found.path) else { continue };
-            if !found.present && is_at_rest(self.tree(id)?.state()) && !around.has_terminals(id) {
-                self.forget_tree(id, now);
+            if !found.present && is_at_rest(self.worktree(id)?.state()) && !around.has_terminals(id)
+            {
+                self.forget_worktree(id, now);
             } else {
                 self.take_in(id, found, now)?;
             }
@@ -130,13 +131,13 @@ impl Catalog {
     }
 
     fn take_in(&mut self, id: &WorktreeId, found: Found, now: Instant) -> Result<()> {
-        let tree = self.tree(id)?;
+        let tree = self.worktree(id)?;
         if tree.record.creating || tree.found.as_ref() == Some(&found) {
             return Ok(());
         }
         let repo = tree.record.repo.clone();
         self.schedule(&repo).into_iter().for_each(|schedule| schedule.changed(id, now));
-        self.edit_tree(id, |tree| {
+        self.edit_worktree(id, |tree| {
             // A registration that goes while it is read shows no branch, and after a crash the
             // removal has only the record to tell it which branch to delete.
             let is_going =

@@ -9,7 +9,7 @@ use berth_shared::methods::Removal;
 use berth_shared::{Code, Error, Result, limits};
 use serde_json::json;
 
-use super::{Catalog, Tree};
+use super::{Catalog, WorktreeEntry};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Selector {
@@ -119,17 +119,17 @@ impl Selector {
 
 impl Catalog {
     /// The innermost worktree that holds a path, going by its spelling alone.
-    pub fn holding(&self, path: &Path) -> Option<&Tree> {
-        let holders = self.trees().filter(|tree| path.starts_with(&tree.record.path));
+    pub fn holding(&self, path: &Path) -> Option<&WorktreeEntry> {
+        let holders = self.worktrees().filter(|tree| path.starts_with(&tree.record.path));
         holders.max_by_key(|tree| tree.record.path.as_os_str().len())
     }
 
-    pub fn select_tree(&self, selector: &Selector) -> Result<WorktreeId> {
+    pub fn select_worktree(&self, selector: &Selector) -> Result<WorktreeId> {
         let by_id = selector.id().and_then(|id| self.trees.get(&id.parse().ok()?));
         let fitting = match (by_id, selector) {
             (Some(tree), _) => vec![tree],
             (None, Selector::Within(path)) => self.holding(path).into_iter().collect(),
-            (None, _) => self.trees().filter(|tree| selector.fits_tree(&tree.record)).collect(),
+            (None, _) => self.worktrees().filter(|tree| selector.fits_tree(&tree.record)).collect(),
         };
         let fitting = fitting.into_iter().map(|tree| (tree.record.id.clone(), &*tree.record.path));
         selector.one(("worktree", "worktree"), fitting.collect())
@@ -141,7 +141,7 @@ impl Catalog {
             selector.id().and_then(|id| id.parse().ok()).filter(|id| self.repos.contains_key(id));
         let by_tree = || match selector {
             Selector::Path(_) | Selector::Within(_) => {
-                let (repo, site) = self.site(&self.select_tree(selector).ok()?).ok()?;
+                let (repo, site) = self.site(&self.select_worktree(selector).ok()?).ok()?;
                 // A bare repository is nearer than a checkout that holds it.
                 let is_inside = |record: &RepoRecord| {
                     selector.fits_repo(record) && record.location.folder().starts_with(&site.path)
@@ -166,7 +166,7 @@ impl Catalog {
         let is_an_id = matches!(selector, Selector::Id(_))
             || selector.is_an_id(WorktreeId::generate().as_str())
             || selector.is_an_id(RepoId::generate().as_str());
-        if is_an_id || !self.select_tree(selector).is_err_and(is_missing) {
+        if is_an_id || !self.select_worktree(selector).is_err_and(is_missing) {
             return Vec::new();
         }
         match self.select_repo(selector) {
@@ -182,7 +182,7 @@ impl Catalog {
             selector.id() == Some(record.id.as_str()) || selector.fits_tree(record)
         };
         let remembered = self.gone_trees.iter().find(|(record, _)| fits(record));
-        let gone = self.select_tree(selector).is_err_and(|error| error.code == Code::NotFound);
+        let gone = self.select_worktree(selector).is_err_and(|error| error.code == Code::NotFound);
         let report = remembered.map(|(_, report)| report.clone()).or_else(|| {
             let is_an_id = selector.is_an_id(WorktreeId::generate().as_str());
             is_an_id.then(|| Removal { removed: true, ..Removal::default() })

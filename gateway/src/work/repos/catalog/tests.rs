@@ -66,7 +66,7 @@ fn a_survey_from_before_a_removal_does_not_bring_the_worktree_back() {
     let mut timeline = Timeline::new();
     let id = timeline.survey(0, true).remove(0);
     let now = timeline.at(11);
-    timeline.catalog.forget_tree(&id, now);
+    timeline.catalog.forget_worktree(&id, now);
     assert_eq!(timeline.survey(10, true), []);
     assert_eq!(timeline.survey(12, false), []);
     assert_eq!(timeline.survey(10, true), [], "it was overtaken");
@@ -78,7 +78,7 @@ fn a_survey_from_before_a_create_does_not_drop_the_worktree() {
     let mut timeline = Timeline::new();
     let record = timeline.catalog.new_record(&timeline.repo, "/w".into(), &Quiet);
     let (ids, now) = ([record.id.clone()], timeline.at(11));
-    timeline.catalog.add_tree(record);
+    timeline.catalog.add_worktree(record);
     timeline.catalog.altered(&ids[0], now);
     assert_eq!(timeline.survey(10, false), ids);
     assert_eq!(timeline.survey(20, false), []);
@@ -103,7 +103,7 @@ fn a_survey_that_meets_half_a_registration_leaves_a_removal_its_branch() {
         removal: Some(removal),
         ..timeline.catalog.new_record(&timeline.repo, "/w".into(), &Quiet)
     };
-    timeline.catalog.add_tree(record);
+    timeline.catalog.add_worktree(record);
     let id = timeline.survey(0, true).remove(0);
     assert_eq!(timeline.catalog.view(&id).unwrap().branch.as_deref(), Some("fix"));
 }

@@ -46,7 +46,7 @@ impl Repos {
     pub(super) fn keyed(&self, key: Option<&String>) -> Option<WorktreeId> {
         self.read(|catalog| {
             let mut records =
-                catalog.trees().map(|tree| &tree.record).filter(|record| !record.creating);
+                catalog.worktrees().map(|tree| &tree.record).filter(|record| !record.creating);
             records
                 .find(|record| key.is_some() && record.key.as_ref() == key)
                 .map(|record| record.id.clone())
@@ -92,11 +92,11 @@ impl Repos {
                 ..catalog.new_record(repo, prepared.path.clone(), &around)
             };
             let id = record.id.clone();
-            catalog.add_tree(record);
+            catalog.add_worktree(record);
             Ok::<_, Error>(id)
         })?;
         if let Err(error) = self.committed().await {
-            self.edit(|catalog| catalog.forget_tree(&id, Instant::now()));
+            self.edit(|catalog| catalog.forget_worktree(&id, Instant::now()));
             return Err(error);
         }
 
@@ -162,7 +162,7 @@ impl Repos {
         let hooks = hooks.filter(|hooks| hooks.setup.is_some());
         self.edit(|catalog| {
             catalog.altered(id, Instant::now());
-            catalog.edit_tree(id, |tree| {
+            catalog.edit_worktree(id, |tree| {
                 complete(&mut tree.record);
                 tree.record.setup = hooks.as_ref().map(|hooks| self.hook_run(hooks));
             })
@@ -194,23 +194,23 @@ impl Repos {
     }
 
     fn usual_path(&self, repo: &Location, name: &str) -> PathBuf {
-        self.shelf(repo).join(name.replace('/', "-"))
+        self.worktrees_dir(repo).join(name.replace('/', "-"))
     }
 
     /// The folder that a repository's new worktrees go in.
-    pub(super) fn shelf(&self, repo: &Location) -> PathBuf {
-        self.config.dir.as_ref().map_or_else(|| repo.shelf(), |dir| dir.join(repo.name()))
+    pub(super) fn worktrees_dir(&self, repo: &Location) -> PathBuf {
+        self.config.dir.as_ref().map_or_else(|| repo.worktrees_dir(), |dir| dir.join(repo.name()))
     }
 }
 
 /// Fails unless the catalog can take a new worktree at `path`.
 pub(super) fn check_room(catalog: &Catalog, path: &Path) -> Result<()> {
-    if let Some(other) = catalog.trees().find(|tree| tree.record.path == path) {
+    if let Some(other) = catalog.worktrees().find(|tree| tree.record.path == path) {
         let message = format!("the worktree {} is listed at {path:?}", other.record.id);
         return Err(Error::new(Code::AlreadyExists, message)
             .hint("name another folder with --path, or remove it first"));
     }
-    if catalog.trees().count() >= limits::WORKTREES {
+    if catalog.worktrees().count() >= limits::WORKTREES {
         let message = format!("there are {} worktrees already", limits::WORKTREES);
         return Err(Error::new(Code::LimitReached, message));
     }

@@ -12,9 +12,9 @@ use futures_util::future::{FutureExt, OptionFuture};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use crate::work::disk::is_passing;
+use crate::work::disk::is_transient;
 use crate::work::repos::Repos;
-use crate::work::repos::catalog::{Catalog, Tree};
+use crate::work::repos::catalog::{Catalog, WorktreeEntry};
 use crate::work::repos::lane::{LONG_DEADLINE, check_answers};
 
 /// The problem of a worktree whose checkout was finished, but not yet on record.
@@ -35,13 +35,13 @@ impl Repos {
     /// stay half made, so that a repeat never passes it off as a success.
     pub(super) async fn await_roll_back(&self, repo: &RepoId, name: &str) -> Result<()> {
         let is_settled = |catalog: &Catalog| {
-            let mut records = catalog.trees_of(repo).map(|tree| &tree.record);
+            let mut records = catalog.worktrees_of(repo).map(|tree| &tree.record);
             let pending = records.any(|record| record.creating && record.name == name);
             (!pending || check_answers(catalog, repo).is_err()).then_some(())
         };
         let _ = timeout(ROLL_BACK_WAIT, self.until(is_settled)).await;
         self.read(|catalog| {
-            let mut namesakes = catalog.trees_of(repo).filter(|tree| tree.record.name == name);
+            let mut namesakes = catalog.worktrees_of(repo).filter(|tree| tree.record.name == name);
             namesakes.try_for_each(|tree| {
                 let Some(problem) = half_made(tree) else { return Ok(()) };
                 let message = format!("the worktree {} exists, and {problem}", quote(name));
@@ -61,13 +61,14 @@ impl Repos {
         let ended =
             move || OptionFuture::from(gone.clone().map(CancellationToken::cancelled_owned));
         let unanswered = matches!(error.code, Code::WorkerUnreachable | Code::Timeout);
-        let has_ended = !is_passing(&error) && timeout(ENDING, ended()).await.is_ok();
+        let has_ended = !is_transient(&error) && timeout(ENDING, ended()).await.is_ok();
         if !has_ended || !self.undo(&id, unanswered).await {
             let repos = self.clone();
             tokio::spawn(ended().then(move |_| repos.keep_undoing(id)));
             return error;
         }
-        let problem = self.read(|catalog| half_made(catalog.tree(&id).ok()?).map(str::to_owned));
+        let problem =
+            self.read(|catalog| half_made(catalog.worktree(&id).ok()?).map(str::to_owned));
         let Some(problem) = problem else { return error };
         error.message += &format!("; the worktree stays, and {problem}");
         point_to(&id, error)
@@ -86,8 +87,9 @@ impl Repos {
         id: &WorktreeId,
         may_have_finished: bool,
     ) -> bool {
-        let found = self
-            .read(|catalog| Some((catalog.site(id).ok()?, catalog.tree(id).ok()?.record.clone())));
+        let found = self.read(|catalog| {
+            Some((catalog.site(id).ok()?, catalog.worktree(id).ok()?.record.clone()))
+        });
         let Some(((repo, site), record)) = found else { return true };
         let began = UNIX_EPOCH + record.created_at.since(Timestamp::from_millis(0));
         let job = Undo {
@@ -100,17 +102,17 @@ impl Repos {
         let outcome = self.run_long(&repo, &site, job).await;
         let holds_work = outcome.as_ref().is_err_and(|error| error.code == Code::WouldLoseWork);
         let problem = match outcome {
-            Err(error) if is_passing(&error) => return false,
+            Err(error) if is_transient(&error) => return false,
             Err(error) => format!("{HALF_MADE}, and could not be taken back: {error}"),
             Ok(false) if may_have_finished => INTERRUPTED.to_owned(),
             Ok(_) => {
-                self.edit(|catalog| catalog.forget_tree(id, Instant::now()));
+                self.edit(|catalog| catalog.forget_worktree(id, Instant::now()));
                 return true;
             }
         };
         self.edit(|catalog| {
             catalog.altered(id, Instant::now());
-            let _ = catalog.edit_tree(id, |tree| {
+            let _ = catalog.edit_worktree(id, |tree| {
                 tree.record.creating = false;
                 tree.record.problem = Some(problem);
                 // With its key, the worktree of an agent that never started is removed by force.
@@ -121,7 +123,7 @@ impl Repos {
     }
 }
 
-fn half_made(tree: &Tree) -> Option<&str> {
+fn half_made(tree: &WorktreeEntry) -> Option<&str> {
     tree.record.problem.as_deref().filter(|problem| problem.starts_with(HALF_MADE))
 }
 

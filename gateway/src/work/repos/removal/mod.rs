@@ -24,7 +24,7 @@ use super::lane::LONG_DEADLINE;
 
 /// How long the record of a deletion waits for the store. It goes on without: that disk may be
 /// full, and if a power cut loses the record, the next check only finds files missing.
-const STORE_PATIENCE: Duration = Duration::from_secs(2);
+const STORE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The right to remove one worktree.
 pub(super) struct Claim(Arc<Repos>, WorktreeId);
@@ -36,7 +36,7 @@ impl Drop for Claim {
 }
 
 fn report(catalog: &Catalog, id: &WorktreeId) -> Removal {
-    let record = catalog.tree(id).ok().map(|tree| &tree.record);
+    let record = catalog.worktree(id).ok().map(|tree| &tree.record);
     Removal {
         id: Some(id.clone()),
         path: record.map(|record| record.path.display().to_string()),
@@ -49,7 +49,7 @@ impl Repos {
     pub async fn remove(self: Arc<Self>, asked: WorktreeRm) -> Result<Removal> {
         let selector = self.resolve(&asked.id).await?;
         let removed = async {
-            let id = self.read(|catalog| catalog.select_tree(&selector))?;
+            let id = self.read(|catalog| catalog.select_worktree(&selector))?;
             if asked.dry_run == Some(true) {
                 return Ok(self.plan_removal(&id, &asked).await?.report);
             }
@@ -64,7 +64,7 @@ impl Repos {
             if !report.blockers.is_empty() {
                 return Err(report.blockers.remove(0));
             }
-            let record = self.edit_tree(&id, |tree| {
+            let record = self.edit_worktree(&id, |tree| {
                 if let Some(hooks) = &hooks {
                     tree.record.archive = Some(self.hook_run(hooks));
                 }
@@ -96,7 +96,7 @@ impl Repos {
         mut report: Removal,
     ) -> Result<Removal> {
         let (left, error) = loop {
-            self.edit_tree(id, |tree| {
+            self.edit_worktree(id, |tree| {
                 (tree.record.removal, tree.record.problem) = (Some(record.clone()), None)
             })?;
             let outcome = match self.mirrored().await {
@@ -122,7 +122,7 @@ impl Repos {
         tracing::warn!(worktree = %id, cause = ?error.message, "a removal stopped");
         self.edit(|catalog| {
             catalog.altered(id, Instant::now());
-            catalog.edit_tree(id, |tree| {
+            catalog.edit_worktree(id, |tree| {
                 (tree.record.removal, tree.record.problem) = (left, Some(error.message.clone()))
             })
         })?;
@@ -168,7 +168,7 @@ impl Repos {
                 return Ok(Some(found));
             }
             Step::Deleting => {
-                let _ = tokio::time::timeout(STORE_PATIENCE, self.committed()).await;
+                let _ = tokio::time::timeout(STORE_TIMEOUT, self.committed()).await;
                 let cleared =
                     record.cleared.clone().ok_or_else(|| Error::internal("nothing was checked"))?;
                 let origin = self.read(|catalog| plan::origin(catalog, id))?;
@@ -183,7 +183,7 @@ impl Repos {
             Step::Forgetting => {
                 self.run_long(&repo, &site, Forget { site: site.clone() }).await?;
                 let base =
-                    self.read(|catalog| catalog.tree(id).map(|tree| tree.record.base.clone()))?;
+                    self.read(|catalog| catalog.worktree(id).map(|tree| tree.record.base.clone()))?;
                 if let Some(branch) = report.branch.clone().filter(|_| record.delete_branch) {
                     let job = DropBranch { repo: site.repo.clone(), branch, base, dry_run: false };
                     self.drop_branch(&repo, &site, job, report).await;
@@ -198,7 +198,7 @@ impl Repos {
         let deadline = Instant::now() + LONG_DEADLINE;
         while Instant::now() < deadline {
             let deleted = self.run_long(repo, &job.site, job.clone()).await?;
-            self.edit_tree(id, |tree| tree.deleted_files += deleted.files)?;
+            self.edit_worktree(id, |tree| tree.deleted_files += deleted.files)?;
             if deleted.done {
                 return Ok(deleted.rescue);
             }
@@ -232,7 +232,7 @@ fn explain(mut error: Error, report: &Removal, left: Option<&RemovalRecord>) -> 
     if let Some(rescue) = left.rescues.last() {
         error.message += &format!("; its work is saved in {:?}", rescue.folder);
     }
-    error.hint.get_or_insert_with(|| "mend that, and remove the worktree again".to_owned());
+    error.hint.get_or_insert_with(|| "fix that, and remove the worktree again".to_owned());
     error.with("processes", &report.processes).with("rescues", &left.rescues)
 }
 

@@ -11,7 +11,7 @@ use berth_shared::{Code, Error, Result};
 use futures_util::future::join_all;
 
 use super::machine;
-use crate::work::disk::is_passing;
+use crate::work::disk::is_transient;
 use crate::work::repos::Repos;
 use crate::work::repos::catalog::Catalog;
 use crate::work::repos::lane::Class;
@@ -29,11 +29,11 @@ impl Repos {
         let (repo, site) = self.read(|catalog| catalog.site(id))?;
         // A repository that is broken or gone must not make its worktrees impossible to remove.
         let repo_is_gone = match self.survey(&repo, Class::Step).await {
-            Err(error) if is_passing(&error) => return Err(error),
+            Err(error) if is_transient(&error) => return Err(error),
             surveyed => surveyed.is_err_and(|error| error.code == Code::NotARepository),
         };
         let (record, found, hooks) = self.read(|catalog| {
-            let tree = catalog.tree(id)?;
+            let tree = catalog.worktree(id)?;
             protect(catalog, id)?;
             Ok::<_, Error>((
                 tree.record.clone(),
@@ -120,7 +120,7 @@ impl Repos {
             self.terminals_of(id).iter().filter_map(|terminal| terminal.worker_pid).collect();
         self.read(|catalog| {
             protect(catalog, id)?;
-            let record = &catalog.tree(id)?.record;
+            let record = &catalog.worktree(id)?.record;
             Ok(Inspect {
                 site: catalog.site(id)?.1,
                 copies: record.copies.clone(),
@@ -137,7 +137,7 @@ impl Repos {
 
 /// What a rescue notes of its worktree.
 pub(super) fn origin(catalog: &Catalog, id: &WorktreeId) -> Result<Origin> {
-    let record = &catalog.tree(id)?.record;
+    let record = &catalog.worktree(id)?.record;
     Ok(Origin {
         id: Some(id.clone()),
         name: record.name.clone(),
@@ -148,7 +148,7 @@ pub(super) fn origin(catalog: &Catalog, id: &WorktreeId) -> Result<Origin> {
 
 /// No flag overrides these.
 fn protect(catalog: &Catalog, id: &WorktreeId) -> Result<()> {
-    let record = &catalog.tree(id)?.record;
+    let record = &catalog.worktree(id)?.record;
     let path = &record.path;
     if record.creating {
         return Err(Error::new(Code::WorktreeUnavailable, format!("{path:?} is still being made")));
@@ -157,7 +157,7 @@ fn protect(catalog: &Catalog, id: &WorktreeId) -> Result<()> {
         return Err(Error::new(Code::ProtectedCheckout, format!("{path:?} is a main checkout"))
             .hint("`berth repo rm` forgets a repository, and deletes nothing"));
     }
-    let mut others = catalog.trees().map(|tree| &tree.record).filter(|other| other.id != *id);
+    let mut others = catalog.worktrees().map(|tree| &tree.record).filter(|other| other.id != *id);
     match others.find(|other| other.path.starts_with(path) && other.path != *path) {
         Some(inner) => {
             let message = format!("{path:?} holds the checkout {:?}", inner.path);

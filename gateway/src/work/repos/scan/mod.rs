@@ -19,7 +19,7 @@ use self::schedule::{Outcome, Task};
 use super::Repos;
 use super::catalog::Catalog;
 use super::lane::{Class, Lane};
-use crate::work::disk::is_passing;
+use crate::work::disk::is_transient;
 
 /// A watcher that has missed three reports is taken for stuck.
 const SILENCE: Duration = PROBE_INTERVAL.saturating_mul(3);
@@ -124,7 +124,7 @@ impl Repos {
                 })?;
                 Err(error)
             }
-            Err(error) if is_passing(&error) => Err(error),
+            Err(error) if is_transient(&error) => Err(error),
             Err(error) => {
                 self.mark(repo, RepoState::Unreadable, &error);
                 Err(error)
@@ -135,7 +135,7 @@ impl Repos {
     async fn look_into(&self, id: &WorktreeId, task: &Task) -> Outcome {
         let ready = |catalog: &Catalog| {
             let scan = catalog
-                .tree(id)
+                .worktree(id)
                 .ok()
                 .filter(|tree| tree.state() == WorktreeState::Ready)?
                 .scan
@@ -147,8 +147,9 @@ impl Repos {
             let Ok(bytes) = self.run(&repo, Class::Scan, Measure { path: site.path }).await else {
                 return Outcome::Failed;
             };
-            let _ = self
-                .edit_tree(id, |tree| tree.scan.as_mut().map(|scan| scan.disk_bytes = Some(bytes)));
+            let _ = self.edit_worktree(id, |tree| {
+                tree.scan.as_mut().map(|scan| scan.disk_bytes = Some(bytes))
+            });
             // Without a scan there is nowhere to keep the figure.
             return if before.is_some() { Outcome::Same } else { Outcome::Failed };
         }
@@ -156,7 +157,7 @@ impl Repos {
             Ok(now) if before.is_some_and(|scan| scan.changed_files == now.total) => Outcome::Same,
             Ok(_) => Outcome::Different,
             Err(error) => {
-                let _ = self.edit_tree(id, |tree| {
+                let _ = self.edit_worktree(id, |tree| {
                     tree.scan_problem =
                         (tree.state() == WorktreeState::Ready).then_some(error.message);
                 });
@@ -170,16 +171,16 @@ impl Repos {
         let scanned_at = Timestamp::now();
         let (repo, job) = self.read(|catalog| {
             let (repo, site) = catalog.site(id)?;
-            let main = catalog.trees_of(&repo).find(|tree| tree.record.path == site.repo.main);
+            let main = catalog.worktrees_of(&repo).find(|tree| tree.record.path == site.repo.main);
             let main = main
                 .and_then(|tree| tree.record.branch.as_ref())
                 .map(|name| format!("refs/heads/{name}"));
-            let bases = catalog.tree(id)?.record.base.clone().into_iter().chain(main).collect();
-            let placed = placed_in(catalog, &catalog.tree(id)?.record);
+            let bases = catalog.worktree(id)?.record.base.clone().into_iter().chain(main).collect();
+            let placed = placed_in(catalog, &catalog.worktree(id)?.record);
             Ok::<_, Error>((repo, Status { site, bases, background: class == Class::Scan, placed }))
         })?;
         let changes = self.run(&repo, class, job).await?;
-        self.edit_tree(id, |tree| {
+        self.edit_worktree(id, |tree| {
             if tree.scan.as_ref().is_none_or(|newer| newer.scanned_at <= scanned_at) {
                 let Changes { ahead, behind, total, .. } = changes;
                 let disk_bytes = tree.scan.as_ref().and_then(|scan| scan.disk_bytes);
@@ -237,7 +238,7 @@ impl Repos {
 /// The copies that Berth has made in a worktree, and the worktrees that it has made inside it.
 fn placed_in(catalog: &Catalog, outer: &WorktreeRecord) -> Vec<String> {
     // One that was made outside Berth has neither a key nor a base on record.
-    let records = catalog.trees().map(|tree| &tree.record);
+    let records = catalog.worktrees().map(|tree| &tree.record);
     let made = records.filter(|record| record.key.is_some() || record.base.is_some());
     let inner = made.filter_map(|record| record.path.strip_prefix(&outer.path).ok());
     let inner = inner.filter(|path| !path.as_os_str().is_empty());
@@ -255,7 +256,7 @@ fn take_hints(catalog: &mut Catalog, repo: &RepoId, hints: &Hints, missed: bool)
         }
     });
     // A create asks for the first look itself. An earlier one would find nothing, and then rest.
-    let trees = catalog.trees_of(repo).map(|tree| &tree.record).filter(|tree| !tree.creating);
+    let trees = catalog.worktrees_of(repo).map(|tree| &tree.record).filter(|tree| !tree.creating);
     let signs: Vec<_> = trees
         .map(|tree| {
             (

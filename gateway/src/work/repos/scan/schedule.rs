@@ -80,18 +80,18 @@ impl Timer {
 }
 
 #[derive(Debug)]
-struct Tree {
+struct ScanState {
     scan: Timer,
     measure: Timer,
     watched: bool,
     /// How long it goes without a scan if it has no watches.
-    patience: Duration,
+    time_limit: Duration,
 }
 
 #[derive(Debug)]
 pub struct Schedule {
     survey: Timer,
-    trees: BTreeMap<WorktreeId, Tree>,
+    trees: BTreeMap<WorktreeId, ScanState>,
     running: Option<Task>,
     /// The worktrees whose task was set aside. They get no other until it has finished.
     aside: BTreeSet<WorktreeId>,
@@ -127,13 +127,13 @@ impl Schedule {
 
     /// Also starts following a worktree.
     pub fn changed(&mut self, id: &WorktreeId, now: Instant) {
-        let tree = self.trees.entry(id.clone()).or_insert_with(|| Tree {
+        let tree = self.trees.entry(id.clone()).or_insert_with(|| ScanState {
             scan: Timer::new(now),
             measure: Timer::new(now),
             watched: true,
-            patience: UNWATCHED,
+            time_limit: UNWATCHED,
         });
-        tree.patience = UNWATCHED;
+        tree.time_limit = UNWATCHED;
         tree.scan.want(now);
         tree.measure.want(now);
     }
@@ -142,7 +142,7 @@ impl Schedule {
         if let Some(tree) = self.trees.get_mut(id).filter(|tree| tree.watched != watched) {
             tree.watched = watched;
             if !watched {
-                tree.scan.want(now + tree.patience);
+                tree.scan.want(now + tree.time_limit);
             }
         }
     }
@@ -214,12 +214,12 @@ impl Schedule {
                 let Some(tree) = self.trees.get_mut(&id) else { return };
                 let rest = if outcome == Outcome::Failed { REST } else { rest };
                 tree.scan.finish(now, rest, outcome, UNPROMPTED_SURVEY);
-                tree.patience = UNPROMPTED.min(tree.patience * 2);
+                tree.time_limit = UNPROMPTED.min(tree.time_limit * 2);
                 if outcome == Outcome::Different {
-                    tree.patience = UNWATCHED;
+                    tree.time_limit = UNWATCHED;
                     tree.measure.want(now);
                 }
-                tree.scan.want(now + if tree.watched { UNPROMPTED } else { tree.patience });
+                tree.scan.want(now + if tree.watched { UNPROMPTED } else { tree.time_limit });
             }
             Some(Task::Measure(id)) => {
                 let Some(tree) = self.trees.get_mut(&id) else { return };

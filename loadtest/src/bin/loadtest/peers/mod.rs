@@ -39,12 +39,12 @@ pub trait Viewer {
 }
 
 /// A peer's process, killed with all its descendants when this is dropped.
-struct Tree {
+struct ProcessTree {
     child: Child,
     identity: Identity,
 }
 
-impl Tree {
+impl ProcessTree {
     fn spawn(command: &mut Command) -> Result<Self> {
         let program = command.get_program().to_owned();
         let child =
@@ -53,7 +53,7 @@ impl Tree {
     }
 }
 
-impl Drop for Tree {
+impl Drop for ProcessTree {
     fn drop(&mut self) {
         process::kill_trees(std::slice::from_ref(&self.identity));
         let _ = self.child.try_wait();

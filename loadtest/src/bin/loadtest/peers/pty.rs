@@ -6,10 +6,10 @@ use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{Winsize, tcsetwinsize};
 use tokio::net::unix::pipe::Receiver;
 
-use super::{Tree, Viewer, plain};
+use super::{ProcessTree, Viewer, plain};
 
 pub struct Pty {
-    program: Tree,
+    program: ProcessTree,
     /// Not a pipe, but it is read just like one.
     master: Receiver,
 }
@@ -27,7 +27,7 @@ impl Pty {
         setsid.stdin(slave.try_clone()?).stdout(slave.try_clone()?).stderr(slave);
         rustix::io::ioctl_fionbio(&master, true)?;
         let master = Receiver::from_owned_fd_unchecked(master)?;
-        Ok(Self { program: Tree::spawn(&mut setsid)?, master })
+        Ok(Self { program: ProcessTree::spawn(&mut setsid)?, master })
     }
 
     pub fn pid(&self) -> u32 {

@@ -6,13 +6,13 @@ use berth_shared::terminal::Size;
 use tempfile::TempDir;
 
 use super::pty::Pty;
-use super::{Tree, plain};
+use super::{ProcessTree, plain};
 
 /// The history of a Berth terminal, and the whole screen for the program.
 const CONFIGURATION: &str = "set -g history-limit 10000\nset -g status off\n";
 
 pub struct Tmux {
-    process: Tree,
+    process: ProcessTree,
     socket: String,
     _home: TempDir,
 }
@@ -25,7 +25,7 @@ impl Tmux {
         // -D keeps the server in the foreground, and so a child of ours.
         let mut tmux = plain("tmux");
         tmux.arg("-D").arg("-S").arg(&socket).arg("-f").arg(&configuration);
-        let process = Tree::spawn(tmux.stdout(std::process::Stdio::null()))?;
+        let process = ProcessTree::spawn(tmux.stdout(std::process::Stdio::null()))?;
         let tmux = Self { process, socket: socket.display().to_string(), _home: home };
         until("tmux to listen", async || tmux.run(&["show-options", "-g"]).ok()).await?;
         Ok(tmux)

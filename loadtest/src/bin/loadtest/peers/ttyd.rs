@@ -10,7 +10,7 @@ use berth_shared::terminal::Size;
 use futures_util::{SinkExt, StreamExt};
 use tokio_tungstenite::tungstenite::Message;
 
-use super::{Pongs, Tree, Viewer, plain};
+use super::{Pongs, ProcessTree, Viewer, plain};
 
 /// The first byte of a message that holds input, or output.
 const DATA: u8 = b'0';
@@ -18,7 +18,7 @@ const DATA: u8 = b'0';
 /// Runs its command once for each connection.
 pub struct Ttyd {
     pub address: SocketAddr,
-    process: Tree,
+    process: ProcessTree,
 }
 
 impl Ttyd {
@@ -26,7 +26,8 @@ impl Ttyd {
         let log = tempfile::NamedTempFile::new()?;
         let mut ttyd = plain("ttyd");
         ttyd.args(["--interface", "127.0.0.1", "--port", "0", "--writable"]).args(command);
-        let process = Tree::spawn(ttyd.stdout(std::process::Stdio::null()).stderr(log.reopen()?))?;
+        let process =
+            ProcessTree::spawn(ttyd.stdout(std::process::Stdio::null()).stderr(log.reopen()?))?;
         let logged = || std::fs::read_to_string(&log).unwrap_or_default();
         let port = until("ttyd to listen", async || {
             logged().split_once("Listening on port: ")?.1.split_once('\n')?.0.parse::<u16>().ok()

@@ -46,7 +46,7 @@ pub fn undo(job: &Undo) -> Result<bool> {
     } else {
         remove_unregistered(job)?;
     }
-    delete::empty_shelf(site);
+    delete::remove_empty_parent(site);
     remove_new_parents(job);
     // A git that was killed on a stalled disk leaves the branch locked, and its name unusable.
     let lock = site.repo.common.join(format!("{full}.lock"));

@@ -70,7 +70,7 @@ pub fn forget(Forget { site }: &Forget) -> Result<()> {
         return Ok(());
     }
     registration(site)?;
-    empty_shelf(site);
+    remove_empty_parent(site);
     Ok(())
 }
 
@@ -94,11 +94,11 @@ pub fn registration(site: &Site) -> Result<()> {
 }
 
 /// Removes the folder that Berth made to hold a repository's worktrees, if that is empty now.
-pub fn empty_shelf(site: &Site) {
-    if let Some(shelf) = site.path.parent()
-        && *shelf == site.repo.shelf()
+pub fn remove_empty_parent(site: &Site) {
+    if let Some(worktrees_dir) = site.path.parent()
+        && *worktrees_dir == site.repo.worktrees_dir()
     {
-        let _ = fs::remove_dir(shelf);
+        let _ = fs::remove_dir(worktrees_dir);
     }
 }
 

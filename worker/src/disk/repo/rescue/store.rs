@@ -40,14 +40,15 @@ pub fn folder_for(store: &RescueStore, id: &str) -> PathBuf {
     if layout::is_git_dir(&store.repo.common) {
         store.repo.common.join(INSIDE).join(id)
     } else {
-        store.shelf.join(format!("{BESIDE}{id}"))
+        store.worktrees_dir.join(format!("{BESIDE}{id}"))
     }
 }
 
 /// All rescues whose id is `wanted`, in no order.
 pub fn read(store: &RescueStore, wanted: impl Fn(&str) -> bool) -> Result<Vec<Stored>> {
     let mut all = Vec::new();
-    for (parent, prefix) in [(&store.repo.common.join(INSIDE), ""), (&store.shelf, BESIDE)] {
+    for (parent, prefix) in [(&store.repo.common.join(INSIDE), ""), (&store.worktrees_dir, BESIDE)]
+    {
         let entries = match fs::read_dir(parent) {
             Err(cause)
                 if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>

@@ -24,7 +24,7 @@ fn job(fixture: &Fixture) -> Create {
     }
 }
 
-fn take_back(Create { site, id, branch, .. }: Create, ended_by: SystemTime) -> Result<bool> {
+fn roll_back(Create { site, id, branch, .. }: Create, ended_by: SystemTime) -> Result<bool> {
     let began = SystemTime::now() - std::time::Duration::from_secs(3600);
     undo(&Undo { site, id, branch, began, ended_by })
 }
@@ -38,7 +38,7 @@ fn a_checkout_that_fails_is_taken_back_whole() {
     let (before, job) = (fixture.in_main(&format!("{FAILING_FILTER}; {STATE}")), job(&fixture));
     create(&job, || ()).unwrap_err();
     assert_ne!(fixture.in_main(STATE), before);
-    assert_eq!(take_back(job, SystemTime::now()), Ok(true));
+    assert_eq!(roll_back(job, SystemTime::now()), Ok(true));
     assert_eq!(fixture.in_main(STATE), before);
 }
 
@@ -67,7 +67,7 @@ fn an_undo_frees_a_branch_that_its_killed_git_left_locked_and_no_other() {
         let fixture = Fixture::new();
         let lock = ".git/refs/heads/new.lock";
         fixture.in_main(&format!("printf '{content}' > {lock}; touch -d '{age}' {lock}"));
-        assert_eq!(take_back(job(&fixture), SystemTime::now()), Ok(true));
+        assert_eq!(roll_back(job(&fixture), SystemTime::now()), Ok(true));
         assert_eq!(create(&job(&fixture), || ()).is_ok(), freed, "{age} {content}");
     }
 }
@@ -98,7 +98,7 @@ fn an_undo_clears_whatever_part_of_a_registration_a_killed_git_left() {
             job.id
         ));
         let soon = SystemTime::now() + std::time::Duration::from_secs(600);
-        assert_eq!(take_back(job, soon), Ok(true), "{damage}");
+        assert_eq!(roll_back(job, soon), Ok(true), "{damage}");
         assert_eq!(fixture.in_main(&state), before, "{damage}");
     }
 }
@@ -117,7 +117,7 @@ fn an_undo_spares_what_is_not_its_own() {
         let fixture = Fixture::new();
         let (before, job) = (fixture.in_main(&format!("{theirs}; {STATE}")), job(&fixture));
         create(&job, || ()).unwrap_err();
-        take_back(job, SystemTime::now()).unwrap();
+        roll_back(job, SystemTime::now()).unwrap();
         assert_eq!(fixture.in_main(STATE), before, "{theirs}");
     }
 }
@@ -126,7 +126,7 @@ fn an_undo_spares_what_is_not_its_own() {
 fn an_undo_spares_a_finished_create_and_later_work() {
     let fixture = Fixture::new();
     create(&job(&fixture), || ()).unwrap();
-    assert_eq!(take_back(job(&fixture), SystemTime::now()), Ok(false));
+    assert_eq!(roll_back(job(&fixture), SystemTime::now()), Ok(false));
     assert_eq!(fixture.in_main("cd ../new; git status --porcelain; cat a"), "one\n");
 
     let fixture = Fixture::new();
@@ -135,7 +135,7 @@ fn an_undo_spares_a_finished_create_and_later_work() {
     create(&job, || ()).unwrap_err();
     let ended = removal::file_moment();
     fixture.in_main("echo work > ../new/a");
-    take_back(job, ended).unwrap_err();
+    roll_back(job, ended).unwrap_err();
     assert_eq!(fixture.in_main("cat ../new/a"), "work\n");
 }
 
@@ -146,7 +146,7 @@ fn an_undo_spares_a_file_that_was_added_while_the_create_could_still_run() {
     fixture.in_main(FAILING_FILTER);
     create(&job, || ()).unwrap_err();
     fixture.in_main("echo work > ../new/mine");
-    take_back(job, SystemTime::now() + std::time::Duration::from_secs(600)).unwrap_err();
+    roll_back(job, SystemTime::now() + std::time::Duration::from_secs(600)).unwrap_err();
     assert_eq!(fixture.in_main("cat ../new/mine"), "work\n");
 }
 

@@ -41,7 +41,7 @@ const EVENTS: WatchFlags = WatchFlags::CREATE
     .union(WatchFlags::DONT_FOLLOW)
     .union(WatchFlags::EXCL_UNLINK);
 
-struct Tree {
+struct WatchedWorktree {
     admin: PathBuf,
     ignored: HashSet<PathBuf>,
     /// Every folder of it has a watch.
@@ -62,7 +62,7 @@ struct Follower {
     inotify: OwnedFd,
     budget: usize,
     watches: HashMap<i32, Watched>,
-    trees: BTreeMap<PathBuf, Tree>,
+    trees: BTreeMap<PathBuf, WatchedWorktree>,
 }
 
 /// Returns if the host has no inotify instance to give, or nobody listens any more.
@@ -80,7 +80,7 @@ pub fn follow(repo: &Location, watches: usize, news: &SyncSender<Seen>) {
             follower.list(repo);
             list_at = Instant::now() + LIST_PAUSE;
         }
-        let due = |tree: &Tree| tree.due.is_some_and(|due| due <= Instant::now());
+        let due = |tree: &WatchedWorktree| tree.due.is_some_and(|due| due <= Instant::now());
         for path in follower.paths(due) {
             follower.walk(&path);
             // An edit may have come before its folder had a watch.
@@ -101,7 +101,7 @@ pub fn follow(repo: &Location, watches: usize, news: &SyncSender<Seen>) {
 }
 
 impl Follower {
-    fn paths(&self, wanted: impl Fn(&Tree) -> bool) -> Vec<PathBuf> {
+    fn paths(&self, wanted: impl Fn(&WatchedWorktree) -> bool) -> Vec<PathBuf> {
         self.trees.iter().filter(|(_, tree)| wanted(tree)).map(|(path, _)| path.clone()).collect()
     }
 
@@ -161,7 +161,7 @@ impl Follower {
         for (path, admin) in current {
             self.add(&admin, Watched::Git);
             let (ignored, due) = (HashSet::new(), Some(Instant::now()));
-            self.trees.entry(path).or_insert(Tree {
+            self.trees.entry(path).or_insert(WatchedWorktree {
                 admin,
                 ignored,
                 whole: false,
@@ -195,7 +195,8 @@ impl Follower {
         });
         self.release(|tree, dir| tree == path && !(whole && kept.contains(dir)));
         let walked = Some(Instant::now());
-        self.trees.insert(path.to_owned(), Tree { admin, ignored, whole, walked, due: None });
+        self.trees
+            .insert(path.to_owned(), WatchedWorktree { admin, ignored, whole, walked, due: None });
     }
 
     /// False if the budget or the host has no watch left.
@@ -224,7 +225,7 @@ impl Follower {
     }
 }
 
-impl Tree {
+impl WatchedWorktree {
     /// Asks for a walk once `pause` has passed since the last one.
     fn walk_after(&mut self, pause: Duration) {
         let at = self.walked.map_or_else(Instant::now, |walked| walked + pause);

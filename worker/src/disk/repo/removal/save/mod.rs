@@ -57,7 +57,7 @@ pub fn save(job: &Inspect, walker: &Walker, findings: &Findings, name: &str) -> 
 }
 
 fn store_of(site: &Site) -> RescueStore {
-    RescueStore { repo: site.repo.clone(), shelf: site.path.with_file_name("") }
+    RescueStore { repo: site.repo.clone(), worktrees_dir: site.path.with_file_name("") }
 }
 
 fn begin(job: &Inspect, id: &str) -> Stored {

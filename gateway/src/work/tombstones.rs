@@ -34,18 +34,18 @@ pub fn digests(record: &TerminalRecord) -> impl Iterator<Item = Digest> {
 }
 
 /// Those of earlier gateways. This one's terminals stay in its registry.
-pub struct Departed(HashSet<Digest>);
+pub struct Tombstones(HashSet<Digest>);
 
-impl Departed {
+impl Tombstones {
     pub fn read(dir: &RuntimeDir) -> Self {
-        Self(runtime_dir::read_departed(dir).as_chunks().0.iter().copied().collect())
+        Self(runtime_dir::read_tombstones(dir).as_chunks().0.iter().copied().collect())
     }
 }
 
 impl Server {
     /// Waits for the store if it alone has the terminal of this key.
     pub async fn recall_key(&self, key: Option<&str>) -> Result<()> {
-        if key.is_none_or(|key| !self.departed.0.contains(&digest("key", key))) {
+        if key.is_none_or(|key| !self.tombstones.0.contains(&digest("key", key))) {
             return Ok(());
         }
         let knows = |registry: &Registry| registry.is_loaded() || registry.with_key(key).is_some();
@@ -61,7 +61,7 @@ impl Server {
     /// Waits until a terminal that is not on record cannot be running either. It can be for a few
     /// seconds, if the runtime directory was emptied and the store has not been read.
     pub async fn look_for(&self, id: &TerminalId) {
-        if !self.departed.0.contains(&digest("id", id.as_str())) {
+        if !self.tombstones.0.contains(&digest("id", id.as_str())) {
             let knows = |registry: &Registry| registry.is_loaded() || registry.entry(id).is_ok();
             let left = ALL_FOUND_AFTER.saturating_sub(self.health.uptime());
             let _ = tokio::time::timeout(left, self.fleet.until_any(knows)).await;

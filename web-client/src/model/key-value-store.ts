@@ -1,6 +1,6 @@
 // Small named strings that outlast the page, kept apart for each base path of an origin.
 
-export interface Shelf {
+export interface KeyValueStore {
   get(name: string): string | null;
   set(name: string, value: string): void;
   delete(name: string): void;
@@ -10,7 +10,7 @@ export interface Shelf {
 type Backing = Pick<Storage, "getItem" | "setItem" | "removeItem" | "key" | "length">;
 
 /** Where the browser refuses storage, or it is full, values last as long as the page. */
-export function openShelf(open: () => Backing, scope: string): Shelf {
+export function openStore(open: () => Backing, scope: string): KeyValueStore {
   const prefix = `berth:${scope}:`;
   const unsaved = new Map<string, string>();
   const attempt = <T>(use: (backing: Backing) => T): T | undefined => {
@@ -47,9 +47,9 @@ export function openShelf(open: () => Backing, scope: string): Shelf {
 }
 
 /** A stored JSON object, or an empty one if it is missing or damaged. Its fields are unchecked. */
-export function readObject(shelf: Shelf, name: string): Record<string, unknown> {
+export function readObject(storage: KeyValueStore, name: string): Record<string, unknown> {
   try {
-    const value: unknown = JSON.parse(shelf.get(name) ?? "");
+    const value: unknown = JSON.parse(storage.get(name) ?? "");
     return typeof value === "object" && value !== null ? (value as Record<string, unknown>) : {};
   } catch {
     return {};

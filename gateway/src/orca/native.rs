@@ -15,12 +15,12 @@ use crate::bridge::{Outcome, Session, Task};
 use crate::heartbeat::Outbox;
 
 #[derive(Clone)]
-pub(super) struct Door {
+pub(super) struct NativeClient {
     pub adapter: Arc<Adapter>,
     pub session: Arc<Session>,
 }
 
-impl Door {
+impl NativeClient {
     /// `closed` is cancelled when the client has gone.
     pub fn new(adapter: Arc<Adapter>, grant: Arc<Grant>, closed: CancellationToken) -> Self {
         Self { adapter, session: Session::new(grant, Outbox::new().0, closed) }
@@ -39,7 +39,7 @@ impl Door {
     pub async fn submit<M: Method>(&self, params: M) -> Result<Outcome> {
         let (session, method) = (self.session.clone(), M::NAME.to_owned());
         let params = Some(to_raw_value(&params).map_err(Error::internal)?);
-        self.adapter.front.calls.submit(Task::Call { session, method, params })?.await
+        self.adapter.heartbeat_state.calls.submit(Task::Call { session, method, params })?.await
     }
 
     /// Orca's lists cannot say that they are still loading, so one that could pass for empty fails.
