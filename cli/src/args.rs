@@ -1,6 +1,5 @@
-//! The flags that every command takes, and what becomes of a command line that cannot be read.
+//! Reads the command line, and reports one that cannot be read.
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use berth_shared::{Error, RELEASE};
@@ -9,6 +8,7 @@ use clap::error::{ContextValue, ErrorKind};
 use serde_json::json;
 
 use crate::commands::Command;
+use crate::global::Global;
 use crate::output::{Output, escape};
 
 /// The status of a usage error, as with most tools.
@@ -23,26 +23,6 @@ pub struct Arguments {
     pub command: Command,
     #[command(flatten)]
     pub global: Global,
-}
-
-#[derive(Clone, clap::Args)]
-#[command(next_help_heading = "Global options")]
-pub struct Global {
-    /// Print one JSON object, also on failure
-    #[arg(long, global = true)]
-    pub json: bool,
-    /// Use a server added with `berth host add` [env: BERTH_HOST]
-    #[arg(long, global = true, value_name = "NAME")]
-    pub host: Option<String>,
-    /// The configuration file [env: BERTH_CONFIG]
-    #[arg(long, global = true, value_name = "FILE")]
-    pub config: Option<PathBuf>,
-    /// Where the local server keeps its state [env: BERTH_STATE_DIR]
-    #[arg(long, global = true, value_name = "DIR")]
-    pub state_dir: Option<String>,
-    /// Where the local server keeps its sockets [env: BERTH_RUNTIME_DIR]
-    #[arg(long, global = true, value_name = "DIR")]
-    pub runtime_dir: Option<String>,
 }
 
 /// Reads the command line, or prints help or a usage error and gives the status to exit with.

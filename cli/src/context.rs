@@ -6,7 +6,7 @@ use berth_shared::client::Endpoint;
 use berth_shared::methods::Method;
 use berth_shared::{Result, paths};
 
-use crate::args::Global;
+use crate::global::Global;
 use crate::link::Link;
 use crate::output::Output;
 use crate::{config, hosts};

@@ -14,8 +14,8 @@ use toml::de::{DeString, DeValue};
 use toml_edit::{DocumentMut, Item, RawString};
 
 use crate::address::Address;
-use crate::args::Global;
 use crate::config::{self, document::Document};
+use crate::global::Global;
 
 /// The name of this machine's server, which no other can take.
 pub const LOCAL: &str = "local";

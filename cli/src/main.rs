@@ -6,6 +6,7 @@ mod attach;
 mod commands;
 mod config;
 mod context;
+mod global;
 mod hosts;
 mod link;
 mod output;

@@ -115,13 +115,14 @@ fn run(
         stop_signal().map_err(Error::internal)?
     };
     let public_url = config.public_url.clone().unwrap_or_else(|| url.clone());
-    let (server, mirrored) = work::Server::new(
+    let (services, mirrored) = work::WorkPlane::new(
         config.clone(),
         health.clone(),
         keyring.clone(),
         setup.clone(),
         public_url,
         addresses[0].port(),
+        work.handle(),
     )?;
     // Only now, since looking up the account may have loaded more libraries.
     let on_disk = executable.on_disk.or(resident::lock_files().err());
@@ -144,7 +145,7 @@ fn run(
     heartbeat.spawn(notifier.clone().feed_watchdog());
 
     let (ready, login_url) = oneshot::channel();
-    work.spawn(server.clone().run(mirrored, claim, relisten, jobs, ready));
+    work.spawn(services.clone().run(mirrored, claim, relisten, jobs, ready));
     let announce = async {
         if let Ok(login_url) = login_url.await {
             tracing::info!(%url, release = berth_shared::RELEASE, "serving");
@@ -163,7 +164,7 @@ fn run(
         };
         health.stop(outcome.clone());
         notifier.stopping();
-        let wound_down = tokio::time::timeout(STOP_DEADLINE, work.spawn(server.wind_down()));
+        let wound_down = tokio::time::timeout(STOP_DEADLINE, work.spawn(services.wind_down()));
         let _ = tokio::join!(wound_down, answered);
         outcome
     });

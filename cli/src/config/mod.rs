@@ -15,7 +15,7 @@ use berth_shared::{Code, Error, Result};
 
 use self::settings::{RUNTIME_DIR, SETTINGS, STATE_DIR};
 pub use self::sources::Entry;
-use crate::args::Global;
+use crate::global::Global;
 
 const CONFIG_VAR: &str = "BERTH_CONFIG";
 

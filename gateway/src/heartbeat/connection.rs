@@ -13,11 +13,11 @@ use serde_json::Value;
 use tokio::sync::{Semaphore, SetOnce, oneshot};
 use tokio_util::sync::CancellationToken;
 
-use super::outbox::Outbox;
 use super::socket::{CloseReason, SocketHandler};
 use super::stream::Streams;
 use super::{HeartbeatState, Transport, digest};
 use crate::auth::Grant;
+use crate::bridge::Outbox;
 use crate::bridge::{Outcome, Session, Task, read_params};
 
 pub struct Connection {

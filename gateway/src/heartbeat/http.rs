@@ -17,8 +17,9 @@ use super::accept::Transport;
 use super::connection::Connection;
 use super::forwarded::Caller;
 use super::socket::{self, SocketHandler};
-use super::{HeartbeatState, Outbox, metrics, origin, page};
+use super::{HeartbeatState, metrics, origin, page};
 use crate::auth::Grant;
+use crate::bridge::Outbox;
 
 const NO_STORE: [(HeaderName, &str); 1] = [(header::CACHE_CONTROL, "no-store")];
 

@@ -14,8 +14,9 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use tokio_util::sync::CancellationToken;
 
-use super::{HeartbeatState, Outbox};
+use super::HeartbeatState;
 use crate::auth::Grant;
+use crate::bridge::Outbox;
 use crate::bridge::{Session, Task};
 
 pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";

@@ -20,7 +20,7 @@ use tokio_tungstenite::tungstenite::{Error as WsError, Message};
 use tokio_util::sync::CancellationToken;
 
 use super::HeartbeatState;
-use super::outbox::Outbox;
+use crate::bridge::Outbox;
 
 /// The library zero-fills this much before each read, so it is resident in every idle socket.
 const READ_BUFFER_BYTES: usize = 4 * 1024;

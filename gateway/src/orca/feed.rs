@@ -10,7 +10,7 @@ use berth_shared::{Error, Result, rpc};
 
 use super::native::NativeClient;
 use crate::bridge::Session;
-use crate::heartbeat::{Outbox, Writer};
+use crate::bridge::{Outbox, Writer};
 
 pub(super) struct Feed {
     pub workspace: Workspace,

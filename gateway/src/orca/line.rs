@@ -14,7 +14,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 use super::wire::cipher::Cipher;
 use super::wire::envelope::{self, Failure};
 use super::{Adapter, Result};
-use crate::heartbeat::Outbox;
+use crate::bridge::Outbox;
 
 /// The text in one piece of output or of a snapshot: 80 ms at 50 KB/s.
 pub const PIECE_BYTES: usize = 4096;

@@ -11,8 +11,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::Adapter;
 use crate::auth::Grant;
+use crate::bridge::Outbox;
 use crate::bridge::{Outcome, Session, Task};
-use crate::heartbeat::Outbox;
 
 #[derive(Clone)]
 pub(super) struct NativeClient {

@@ -16,7 +16,8 @@ use super::wire::envelope::{self, Failure, Request};
 use super::{Adapter, status};
 use crate::auth::Grant;
 use crate::auth::replay::Rejection;
-use crate::heartbeat::{self, CloseReason, Outbox, SocketHandler};
+use crate::bridge::Outbox;
+use crate::heartbeat::{self, CloseReason, SocketHandler};
 
 /// The close after which clients connect again. After 4001 they ask for a new pairing.
 const TRY_AGAIN: u16 = 1013;

@@ -18,19 +18,51 @@ use crate::paths::RuntimeDir;
 use crate::process::Identity;
 use crate::stats::Sockets;
 
+/// What a job does to a repository.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Touches {
+    /// It has git write nothing.
+    Nothing,
+    /// Git writes with the user's umask, and gets time to remove its locks before it is killed.
+    Repository,
+    /// As `Repository`, and it deletes a ref. That takes a lock which even SIGTERM can leave behind.
+    Refs,
+}
+
+/// Whether a job is run again when its worker or its git was killed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Repeat {
+    /// A second run finishes what the first began, or finds it done.
+    Safe,
+    /// Its caller has to find out first how far it came.
+    Never,
+}
+
+/// The request that a disk worker reads.
 pub trait Job: Into<AnyJob> {
+    const REPEAT: Repeat;
     type Output: Serialize + DeserializeOwned;
 }
 
 macro_rules! jobs {
-    ($($job:ident -> $output:ty,)*) => {
+    ($($job:ident -> $output:ty: $touches:ident, $repeat:ident;)*) => {
         #[derive(Debug, Serialize, Deserialize)]
         pub enum AnyJob {
             $($job($job),)*
         }
 
+        impl AnyJob {
+            /// As the table of jobs declares it.
+            pub fn touches(&self) -> Touches {
+                match self {
+                    $(Self::$job(_) => Touches::$touches,)*
+                }
+            }
+        }
+
         $(
             impl Job for $job {
+                const REPEAT: Repeat = Repeat::$repeat;
                 type Output = $output;
             }
 
@@ -43,42 +75,43 @@ macro_rules! jobs {
     };
 }
 
+// Job -> Output: Touches, Repeat;
 jobs! {
-    Preflight -> Preflighted,
-    RemoveTmpDir -> (),
-    SampleUsage -> Sampled,
-    FindJobs -> Vec<crate::methods::RunningJob>,
-    SaveUpload -> Uploaded,
-    Sweep -> Vec<u32>,
-    Resolve -> PathBuf,
-    Touch -> (),
-    Locate -> Location,
-    CloneRepo -> Cloning,
-    DiscardDraft -> (),
-    FetchFor -> (),
-    Survey -> Surveyed,
-    Status -> Changes,
-    Measure -> u64,
-    Patch -> Diff,
-    ListFolder -> Listing,
-    ReadFile -> FileContent,
-    ListRefs -> Names,
-    ListPaths -> Names,
-    ReadBlob -> FileContent,
-    ListRemotes -> Vec<String>,
-    FetchRemote -> (),
-    Prepare -> Prepared,
-    Create -> Option<Created>,
-    Undo -> bool,
-    Inspect -> Inspected,
-    Delete -> Deleted,
-    Forget -> (),
-    DropBranch -> Option<String>,
-    ListRescues -> Vec<RescueSummary>,
-    RestoreRescue -> Restored,
-    DropRescue -> (),
-    Watch -> Hints,
-    Post -> Posted,
+    Preflight -> Preflighted: Nothing, Safe;
+    RemoveTmpDir -> (): Nothing, Safe;
+    SampleUsage -> Sampled: Nothing, Safe;
+    FindJobs -> Vec<crate::methods::RunningJob>: Nothing, Safe;
+    SaveUpload -> Uploaded: Nothing, Never;
+    Sweep -> Vec<u32>: Nothing, Safe;
+    Resolve -> PathBuf: Nothing, Safe;
+    Touch -> (): Nothing, Safe;
+    Locate -> Location: Nothing, Safe;
+    CloneRepo -> Cloning: Repository, Never;
+    DiscardDraft -> (): Nothing, Safe;
+    FetchFor -> (): Repository, Safe;
+    Survey -> Surveyed: Nothing, Safe;
+    Status -> Changes: Repository, Safe;
+    Measure -> u64: Nothing, Safe;
+    Patch -> Diff: Nothing, Safe;
+    ListFolder -> Listing: Nothing, Safe;
+    ReadFile -> FileContent: Nothing, Safe;
+    ListRefs -> Names: Nothing, Safe;
+    ListPaths -> Names: Nothing, Safe;
+    ReadBlob -> FileContent: Nothing, Safe;
+    ListRemotes -> Vec<String>: Nothing, Safe;
+    FetchRemote -> (): Repository, Safe;
+    Prepare -> Prepared: Nothing, Safe;
+    Create -> Option<Created>: Repository, Never;
+    Undo -> bool: Refs, Safe;
+    Inspect -> Inspected: Repository, Safe;
+    Delete -> Deleted: Repository, Safe;
+    Forget -> (): Repository, Safe;
+    DropBranch -> Option<String>: Refs, Safe;
+    ListRescues -> Vec<RescueSummary>: Nothing, Safe;
+    RestoreRescue -> Restored: Repository, Never;
+    DropRescue -> (): Refs, Safe;
+    Watch -> Hints: Nothing, Safe;
+    Post -> Posted: Nothing, Never;
 }
 
 /// Does the disk work that a terminal can start without. Its worker then takes further such jobs.

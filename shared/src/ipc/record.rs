@@ -238,6 +238,9 @@ pub struct WorktreeRecord {
     /// The full name of the ref that its branch started from.
     pub base: Option<String>,
     pub key: Option<String>,
+    /// Set until the agent that it was made for runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent_start: Option<PendingAgent>,
     pub ports: Option<Ports>,
     pub copies: Copies,
     pub created_at: Timestamp,
@@ -256,6 +259,30 @@ pub struct WorktreeRecord {
     pub gone: bool,
     #[serde(default, skip_serializing_if = "Notes::is_empty")]
     pub notes: Notes,
+}
+
+/// Marks a worktree whose agent has yet to start. A repeat of the start finds it by this, and one
+/// that nobody comes back for is removed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PendingAgent {
+    /// The start made the branch, which then goes with the worktree.
+    pub owns_branch: bool,
+}
+
+impl WorktreeRecord {
+    /// Records of the first release have a key that begins with this in place of `agent_start`.
+    pub const RESERVED_KEY_PREFIX: &str = "starting agent ";
+
+    /// Brings a record of an earlier release into today's form.
+    pub fn migrated(mut self) -> Self {
+        let words = self.key.as_deref().and_then(|key| key.strip_prefix(Self::RESERVED_KEY_PREFIX));
+        if let Some(owns_branch) = words.map(|words| words.starts_with("anew ")) {
+            self.agent_start = Some(PendingAgent { owns_branch });
+            self.key = None;
+        }
+        self
+    }
 }
 
 /// A removal that has begun: enough for another gateway to go on with it.

@@ -1,4 +1,5 @@
-//! Every method, defined once: its name, its parameters and its result.
+//! Every method, defined once: its name, its types, who may call it, what it does, how long it may
+//! take, and whether MCP offers it.
 
 mod activity;
 mod agent;
@@ -12,6 +13,7 @@ mod rescue;
 mod server;
 mod setup;
 mod terminal;
+mod traits;
 mod upload;
 mod workspace;
 mod worktree;
@@ -32,6 +34,7 @@ pub use self::rescue::*;
 pub use self::server::*;
 pub use self::setup::*;
 pub use self::terminal::*;
+pub use self::traits::*;
 pub use self::upload::*;
 pub use self::workspace::*;
 pub use self::worktree::*;
@@ -43,12 +46,13 @@ use crate::worktree::{Repo, Worktree};
 /// The parameters of a method, which also stand for the method itself.
 pub trait Method: Serialize + DeserializeOwned + Send + 'static {
     const NAME: &'static str;
+    const TRAITS: Traits;
     type Output: Serialize + DeserializeOwned + Send + 'static;
 }
 
 /// Does something for the types of every method, such as writing them out as TypeScript.
 pub trait Visitor {
-    fn method<M: Method<Output: TS> + TS>(&mut self);
+    fn method<M: Method<Output: TS> + TS + schemars::JsonSchema>(&mut self);
 }
 
 /// The result of a method that has nothing to say.
@@ -56,9 +60,15 @@ pub trait Visitor {
 pub struct Done {}
 
 macro_rules! methods {
-    ($($name:literal $params:ident -> $output:ty,)*) => {
+    ($($name:literal $params:ident -> $output:ident:
+        $access:ident $(($terminal:ident))?, $effect:ident, $timing:ident $(, $tool:ident)?;)*) => {
         $(impl Method for $params {
             const NAME: &'static str = $name;
+            const TRAITS: Traits = Traits {
+                effect: Effect::$effect,
+                timing: Timing::$timing,
+                is_tool: !stringify!($($tool)?).is_empty(),
+            };
             type Output = $output;
         })*
 
@@ -70,6 +80,20 @@ macro_rules! methods {
 
         impl Call {
             pub const NAMES: &[&str] = &[$($name),*];
+
+            /// The row of its method in the table.
+            pub fn traits(&self) -> Traits {
+                match self {
+                    $(Self::$params(_) => $params::TRAITS,)*
+                }
+            }
+
+            /// What a token needs to make this call.
+            pub fn permission(&self) -> Permission<'_> {
+                match self {
+                    $(Self::$params(_params) => Permission::$access $((&_params.$terminal))?,)*
+                }
+            }
 
             /// Reads the parameters of `method`; `None` if there is no such method.
             pub fn read<'de, D: serde::Deserializer<'de>>(
@@ -83,78 +107,82 @@ macro_rules! methods {
             }
         }
 
+        /// Shows `visitor` every method, in the order of the table.
         pub fn visit_all(visitor: &mut impl Visitor) {
             $(visitor.method::<$params>();)*
         }
     };
 }
 
+// "name" Parameters -> Result: Permission, Effect, Timing[, tool];
+// Tokens, stopping the server, trusting hooks and dropping rescues are left to people: they are no tools.
 methods! {
-    "auth.login" AuthLogin -> Session,
-    "server.ping" ServerPing -> Pong,
-    "server.stats" ServerStats -> Stats,
-    "server.setup" ServerSetup -> Setup,
-    "server.stop" ServerStop -> Stopped,
-    "token.create" TokenCreate -> NewToken,
-    "token.list" TokenList -> Tokens,
-    "token.revoke" TokenRevoke -> Revoked,
-    "orca.address" OrcaAddress -> OrcaEndpoints,
-    "terminal.create" TerminalCreate -> Terminal,
-    "terminal.split" TerminalSplit -> Terminal,
-    "terminal.list" TerminalList -> Terminals,
-    "terminal.show" TerminalShow -> Terminal,
-    "terminal.rename" TerminalRename -> Terminal,
-    "terminal.resize" TerminalResize -> Terminal,
-    "terminal.restart" TerminalRestart -> Terminal,
-    "terminal.close" TerminalClose -> Terminal,
-    "terminal.send" TerminalSend -> Sent,
-    "terminal.read" TerminalRead -> Lines,
-    "terminal.wait" TerminalWait -> Terminal,
-    "terminal.attach" TerminalAttach -> Attached,
-    "terminal.activity" TerminalActivity -> Activity,
-    "terminal.usage" TerminalUsage -> Usage,
-    "terminal.jobs" TerminalJobs -> RunningJobs,
-    "terminal.upload" TerminalUpload -> Uploaded,
-    "workspace.get" WorkspaceGet -> Workspace,
-    "events.subscribe" EventsSubscribe -> Subscribed,
-    "tab.rename" TabRename -> Tab,
-    "tab.move" TabMove -> Tab,
-    "tab.resize" TabResize -> Tab,
-    "page.open" PageOpen -> PageOpened,
-    "page.list" PageList -> Pages,
-    "page.screenshot" PageScreenshot -> Screenshot,
-    "page.eval" PageEval -> Evaluated,
-    "page.close" PageClose -> PageClosed,
-    "repo.add" RepoAdd -> Repo,
-    "repo.clone" RepoClone -> Repo,
-    "repo.cloneProgress" RepoCloneProgress -> CloneProgress,
-    "repo.cloneCancel" RepoCloneCancel -> Done,
-    "repo.list" RepoList -> Repos,
-    "repo.rm" RepoRm -> RepoRemoved,
-    "repo.hooks" RepoHooks -> HookReview,
-    "repo.trust" RepoTrust -> HookReview,
-    "worktree.create" WorktreeCreate -> Worktree,
-    "worktree.list" WorktreeList -> Worktrees,
-    "worktree.show" WorktreeShow -> Worktree,
-    "worktree.rm" WorktreeRm -> Removal,
-    "rescue.list" RescueList -> Rescues,
-    "rescue.restore" RescueRestore -> Worktree,
-    "rescue.drop" RescueDrop -> Dropped,
-    "agent.start" AgentStart -> Terminal,
-    "agent.list" AgentList -> Agents,
-    "agent.wait" AgentWait -> Terminal,
-    "agent.release" AgentRelease -> Released,
-    "agent.report" AgentReport -> Terminal,
-    "repo.annotate" RepoAnnotate -> Repo,
-    "worktree.annotate" WorktreeAnnotate -> Worktree,
-    "git.status" GitStatus -> Changes,
-    "git.diff" GitDiff -> Diff,
-    "git.refs" GitRefs -> Names,
-    "git.files" GitFiles -> Names,
-    "git.show" GitShow -> FileContent,
-    "files.browse" FilesBrowse -> Folder,
-    "files.list" FilesList -> Listing,
-    "files.read" FilesRead -> FileContent,
+    "auth.login" AuthLogin -> Session: Overview, Adds, Quick;
+    "server.ping" ServerPing -> Pong: Overview, Reads, Quick;
+    "server.stats" ServerStats -> Stats: Overview, Reads, Quick;
+    "server.setup" ServerSetup -> Setup: Full, Reads, Quick;
+    "server.stop" ServerStop -> Stopped: Full, Removes, Quick;
+    "token.create" TokenCreate -> NewToken: Full, Acts, Quick;
+    "token.list" TokenList -> Tokens: Full, Reads, Quick;
+    "token.revoke" TokenRevoke -> Revoked: Full, Removes, Quick;
+    "orca.address" OrcaAddress -> OrcaEndpoints: Full, Adds, Quick;
+    "terminal.create" TerminalCreate -> Terminal: Full, Starts, Quick, tool;
+    "terminal.split" TerminalSplit -> Terminal: Full, Starts, Quick;
+    "terminal.list" TerminalList -> Terminals: Overview, Reads, Quick, tool;
+    "terminal.show" TerminalShow -> Terminal: View(id), Reads, Quick, tool;
+    "terminal.rename" TerminalRename -> Terminal: Control(id), Adds, Quick;
+    "terminal.resize" TerminalResize -> Terminal: Control(id), Adds, Quick;
+    "terminal.restart" TerminalRestart -> Terminal: Control(id), Acts, Quick, tool;
+    "terminal.close" TerminalClose -> Terminal: Control(id), Removes, Quick, tool;
+    "terminal.send" TerminalSend -> Sent: Control(id), Acts, Quick, tool;
+    "terminal.read" TerminalRead -> Lines: View(id), Reads, Quick, tool;
+    "terminal.wait" TerminalWait -> Terminal: View(id), Reads, Quick, tool;
+    "terminal.attach" TerminalAttach -> Attached: View(id), Reads, Quick;
+    "terminal.activity" TerminalActivity -> Activity: Overview, Reads, Quick;
+    "terminal.usage" TerminalUsage -> Usage: Overview, Reads, Quick;
+    // A command line may hold a secret that the screen does not show.
+    "terminal.jobs" TerminalJobs -> RunningJobs: Control(id), Reads, Quick;
+    "terminal.upload" TerminalUpload -> Uploaded: Control(id), Adds, Quick;
+    "workspace.get" WorkspaceGet -> Workspace: Overview, Reads, Quick;
+    "events.subscribe" EventsSubscribe -> Subscribed: Overview, Reads, Quick;
+    "tab.rename" TabRename -> Tab: Full, Adds, Quick;
+    "tab.move" TabMove -> Tab: Full, Adds, Quick;
+    "tab.resize" TabResize -> Tab: Full, Adds, Quick;
+    "page.open" PageOpen -> PageOpened: Full, Starts, Quick, tool;
+    "page.list" PageList -> Pages: Full, Reads, Quick, tool;
+    "page.screenshot" PageScreenshot -> Screenshot: Full, Reads, Quick, tool;
+    "page.eval" PageEval -> Evaluated: Full, Acts, Quick, tool;
+    "page.close" PageClose -> PageClosed: Full, Removes, Quick, tool;
+    "repo.add" RepoAdd -> Repo: Full, Adds, Disk, tool;
+    "repo.clone" RepoClone -> Repo: Full, Adds, Steps;
+    "repo.cloneProgress" RepoCloneProgress -> CloneProgress: Full, Reads, Disk;
+    "repo.cloneCancel" RepoCloneCancel -> Done: Full, Removes, Disk;
+    "repo.list" RepoList -> Repos: Lists, Reads, Disk, tool;
+    "repo.rm" RepoRm -> RepoRemoved: Full, Removes, Disk;
+    "repo.hooks" RepoHooks -> HookReview: Full, Reads, Disk;
+    "repo.trust" RepoTrust -> HookReview: Full, Adds, Disk;
+    "worktree.create" WorktreeCreate -> Worktree: Full, Adds, Steps, tool;
+    "worktree.list" WorktreeList -> Worktrees: Lists, Reads, Disk, tool;
+    "worktree.show" WorktreeShow -> Worktree: Lists, Reads, Disk, tool;
+    "worktree.rm" WorktreeRm -> Removal: Full, Removes, Steps, tool;
+    "rescue.list" RescueList -> Rescues: Full, Reads, Disk, tool;
+    "rescue.restore" RescueRestore -> Worktree: Full, Adds, Steps, tool;
+    "rescue.drop" RescueDrop -> Dropped: Full, Removes, Steps;
+    "agent.start" AgentStart -> Terminal: Full, Starts, Steps, tool;
+    "agent.list" AgentList -> Agents: Lists, Reads, Quick, tool;
+    "agent.wait" AgentWait -> Terminal: Lists, Reads, Quick, tool;
+    "agent.release" AgentRelease -> Released: Full, Removes, Steps, tool;
+    "agent.report" AgentReport -> Terminal: Control(id), Adds, Quick;
+    "repo.annotate" RepoAnnotate -> Repo: Full, Adds, Disk;
+    "worktree.annotate" WorktreeAnnotate -> Worktree: Full, Adds, Disk;
+    "git.status" GitStatus -> Changes: Full, Reads, Disk, tool;
+    "git.diff" GitDiff -> Diff: Full, Reads, Disk, tool;
+    "git.refs" GitRefs -> Names: Full, Reads, Disk;
+    "git.files" GitFiles -> Names: Full, Reads, Disk;
+    "git.show" GitShow -> FileContent: Full, Reads, Disk;
+    "files.browse" FilesBrowse -> Folder: Full, Reads, Disk;
+    "files.list" FilesList -> Listing: Full, Reads, Disk;
+    "files.read" FilesRead -> FileContent: Full, Reads, Disk;
 }
 
 /// Defines parameters. Unknown names are refused, so that a misspelt one cannot pass unnoticed.

@@ -20,7 +20,7 @@ use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
-use berth_shared::ipc::disk::{AnyJob, Job};
+use berth_shared::ipc::disk::{AnyJob, Job, Touches};
 use berth_shared::{Result, ipc};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Signal, WaitOptions};
@@ -49,10 +49,9 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
         job => job,
     };
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-    let git_writes = changes_repository(&job);
+    let git_writes = job.touches() != Touches::Nothing;
     let draft = if let AnyJob::CloneRepo(job) = &job { Some(job.draft.clone()) } else { None };
-    let deletes_ref =
-        matches!(job, AnyJob::Undo(_) | AnyJob::DropBranch(_) | AnyJob::DropRescue(_));
+    let deletes_ref = job.touches() == Touches::Refs;
     // What git writes gets the modes that it would get in a terminal.
     if !git_writes {
         crate::make_files_private();
@@ -90,25 +89,6 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
         let _ = clone::discard(&draft);
     }
     Ok(())
-}
-
-/// Whether a job has git write to a repository, if only to its settings.
-fn changes_repository(job: &AnyJob) -> bool {
-    matches!(
-        job,
-        AnyJob::CloneRepo(_)
-            | AnyJob::Create(_)
-            | AnyJob::Delete(_)
-            | AnyJob::DropBranch(_)
-            | AnyJob::DropRescue(_)
-            | AnyJob::FetchFor(_)
-            | AnyJob::FetchRemote(_)
-            | AnyJob::Forget(_)
-            | AnyJob::Inspect(_)
-            | AnyJob::RestoreRescue(_)
-            | AnyJob::Status(_)
-            | AnyJob::Undo(_)
-    )
 }
 
 fn perform(mut link: &UnixStream, job: AnyJob) -> io::Result<()> {

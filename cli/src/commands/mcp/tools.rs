@@ -1,6 +1,4 @@
-//! Which methods are tools, and what is filled in for a caller that leaves it out.
-//!
-//! Tokens, stopping the server and trusting hooks are left to people.
+//! Makes tools of methods, and fills in what a caller leaves out.
 
 use berth_shared::ids;
 use berth_shared::methods::*;
@@ -23,52 +21,30 @@ pub struct Offer {
     pub is_repeatable: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Effect {
-    Reads,
-    Adds,
-    Removes,
-    /// Starts a program, which may do anything.
-    Starts,
-    /// Does it again each time.
-    Acts,
-}
-
+/// A tool for each method that the table of methods marks as one.
 pub fn all() -> Vec<Offer> {
-    use Effect::{Acts, Adds, Reads, Removes, Starts};
-    vec![
-        offer::<TerminalCreate>(Starts),
-        offer::<TerminalList>(Reads),
-        offer::<TerminalShow>(Reads),
-        offer::<TerminalSend>(Acts),
-        offer::<TerminalRead>(Reads).noting(&format!(
-            "As a tool it reads the last {READ_LINES} lines unless given lines, screen or cursor."
-        )),
-        offer::<TerminalWait>(Reads),
-        offer::<TerminalRestart>(Acts),
-        offer::<TerminalClose>(Removes),
-        offer::<RepoAdd>(Adds),
-        offer::<RepoList>(Reads),
-        offer::<WorktreeCreate>(Adds),
-        offer::<WorktreeList>(Reads),
-        offer::<WorktreeShow>(Reads),
-        offer::<WorktreeRm>(Removes),
-        offer::<GitStatus>(Reads),
-        offer::<GitDiff>(Reads),
-        offer::<AgentStart>(Starts),
-        offer::<AgentList>(Reads),
-        offer::<AgentWait>(Reads),
-        offer::<AgentRelease>(Removes),
-        offer::<PageOpen>(Starts),
-        offer::<PageList>(Reads),
-        offer::<PageScreenshot>(Reads),
-        offer::<PageEval>(Acts),
-        offer::<PageClose>(Removes),
-    ]
+    struct Collector(Vec<Offer>);
+
+    impl Visitor for Collector {
+        fn method<M: Method + JsonSchema>(&mut self) {
+            if const { M::TRAITS.is_tool } {
+                self.0.push(offer::<M>());
+            }
+        }
+    }
+    let mut offers = Collector(Vec::new());
+    visit_all(&mut offers);
+    offers.0
 }
 
-fn offer<M: Method + JsonSchema>(effect: Effect) -> Offer {
-    let (description, mut schema) = schema::of::<M>();
+fn offer<M: Method + JsonSchema>() -> Offer {
+    let effect = M::TRAITS.effect;
+    let (mut description, mut schema) = schema::of::<M>();
+    if M::NAME == TerminalRead::NAME {
+        description += &format!(
+            " As a tool it reads the last {READ_LINES} lines unless given lines, screen or cursor."
+        );
+    }
     schema["properties"].as_object_mut().map(|properties| properties.remove(TRUST_ONCE));
     let annotations = ToolAnnotations::new()
         .read_only(effect == Effect::Reads)
@@ -80,11 +56,6 @@ fn offer<M: Method + JsonSchema>(effect: Effect) -> Offer {
 }
 
 impl Offer {
-    fn noting(mut self, note: &str) -> Self {
-        self.tool.description = self.tool.description.map(|text| format!("{text} {note}").into());
-        self
-    }
-
     /// Fills in what the command line would, as far as that needs no server.
     pub fn complete(&self, arguments: &mut JsonObject, context: &Context) {
         let takes = |name: &str| self.tool.input_schema["properties"].get(name).is_some();

@@ -7,35 +7,40 @@ mod release;
 mod start;
 mod tend;
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::Arc;
 
 use berth_shared::ids::RepoId;
 use berth_shared::methods::{AgentList, Agents};
-use tokio::sync::{Mutex as Turn, OwnedMutexGuard};
+use tokio::sync::{Mutex, OwnedMutexGuard};
 
-pub use self::start::KEY_PREFIX;
-use super::Server;
+use crate::config::Config;
+use crate::health::Health;
+use crate::in_use::InUse;
+use crate::work::storage::journal::Journal;
+use crate::work::terminals::TerminalService;
+use crate::work::worktrees::WorktreeService;
+
+/// Starts and releases agents. It keeps no state of its own beyond whose turn it is.
+pub struct AgentService {
+    config: Arc<Config>,
+    health: Arc<Health>,
+    journal: Arc<Journal>,
+    terminals: Arc<TerminalService>,
+    worktrees: Arc<WorktreeService>,
+    turns: Turns,
+}
 
 /// Lets one task at a time start an agent of one name, or release one agent.
 #[derive(Default)]
-pub struct Turns(Mutex<HashMap<String, Weak<Turn<()>>>>);
+struct Turns(InUse<String, Mutex<()>>);
 
 impl Turns {
     async fn take(&self, subject: &str) -> OwnedMutexGuard<()> {
-        self.of(subject).lock_owned().await
+        self.0.get(&subject.to_owned(), Arc::default).lock_owned().await
     }
 
     fn try_take(&self, subject: &str) -> Option<OwnedMutexGuard<()>> {
-        self.of(subject).try_lock_owned().ok()
-    }
-
-    fn of(&self, subject: &str) -> Arc<Turn<()>> {
-        let mut turns = self.0.lock().expect("no holder panics");
-        turns.retain(|_, turn| turn.strong_count() > 0);
-        let turn = turns.get(subject).and_then(Weak::upgrade).unwrap_or_default();
-        turns.insert(subject.to_owned(), Arc::downgrade(&turn));
-        turn
+        self.0.get(&subject.to_owned(), Arc::default).try_lock_owned().ok()
     }
 }
 
@@ -44,9 +49,20 @@ fn subject(repo: &RepoId, name: &str) -> String {
     format!("{repo} {name}")
 }
 
-impl Server {
-    pub fn list_agents(&self, AgentList { all, parent }: &AgentList) -> Agents {
-        let (mut agents, loaded): (Vec<_>, _) = self.fleet.read(|registry| {
+impl AgentService {
+    pub fn new(
+        config: Arc<Config>,
+        health: Arc<Health>,
+        journal: Arc<Journal>,
+        terminals: Arc<TerminalService>,
+        worktrees: Arc<WorktreeService>,
+    ) -> Self {
+        Self { config, health, journal, terminals, worktrees, turns: Turns::default() }
+    }
+
+    /// The agents that fit, the oldest first.
+    pub fn list(&self, AgentList { all, parent }: &AgentList) -> Agents {
+        let (mut agents, loaded): (Vec<_>, _) = self.terminals.fleet.read(|registry| {
             let listed = registry.agents().filter(|(_, agent)| {
                 (*all == Some(true) || agent.shown.released_at.is_none())
                     && (parent.is_none() || agent.shown.parent == *parent)

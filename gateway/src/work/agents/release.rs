@@ -9,17 +9,17 @@ use berth_shared::methods::{Released, Removal, WorktreeRm};
 use berth_shared::time::Timestamp;
 use futures_util::future::join_all;
 
-use crate::work::Server;
-use crate::work::disk::is_transient;
+use super::AgentService;
+use crate::work::workers::disk::is_transient;
 
-impl Server {
+impl AgentService {
     pub async fn release(
         self: &Arc<Self>,
         id: &TerminalId,
         how: Release,
         with_children: bool,
     ) -> Result<Released> {
-        let descendants = self.apply(|registry| {
+        let descendants = self.terminals.fleet.apply(|registry| {
             let descendants = if with_children { registry.descendants(id) } else { Vec::new() };
             for id in descendants.iter().chain([id]) {
                 registry.begin_release(id, how, with_children, Timestamp::now());
@@ -38,9 +38,9 @@ impl Server {
         id: &TerminalId,
         asked: Option<Release>,
     ) -> Result<Released> {
-        let _turn = self.agents.take(id.as_str()).await;
-        let closed = self.close(id).await?;
-        let record = self.fleet.read(|registry| registry.record(id).ok().cloned());
+        let _turn = self.turns.take(id.as_str()).await;
+        let closed = self.terminals.close(id).await?;
+        let record = self.terminals.fleet.read(|registry| registry.record(id).ok().cloned());
         let how = record.as_ref().and_then(|record| record.spec.agent.as_ref()?.release.or(asked));
         let (mut removal, mut kept) = (Removal::default(), None);
         if let Some((record, how)) = record.zip(how) {
@@ -50,13 +50,14 @@ impl Server {
                 Err(error) if is_transient(&error) => return Err(error),
                 Err(error) => kept = Some(error),
             }
-            self.apply(|registry| registry.end_release(id, how, Timestamp::now()));
+            self.terminals.fleet.apply(|registry| registry.end_release(id, how, Timestamp::now()));
             let why = kept.as_ref().map(|error| &error.message);
             tracing::info!(terminal = %id, kept = ?why, "released an agent");
         }
-        let terminal = self.fleet.read(|registry| registry.terminal(id)).unwrap_or(closed);
+        let terminal =
+            self.terminals.fleet.read(|registry| registry.terminal(id)).unwrap_or(closed);
         self.journal.durable().await?;
-        let removed = terminal.worktree.as_ref().is_none_or(|id| self.repos.view(id).is_none());
+        let removed = terminal.worktree.as_ref().is_none_or(|id| self.worktrees.view(id).is_none());
         let Removal { kept_folders, rescues, warnings, .. } = removal;
         let kept = kept.filter(|_| !removed);
         let children = Vec::new();
@@ -72,18 +73,18 @@ impl Server {
             .filter(|_| !how.keep_worktree);
         let Some((worktree, agent)) = found else { return Ok(Removal::default()) };
         // Whoever removed it, the reply must say where its work was saved.
-        if let Some(earlier) = self.repos.earlier_removal(worktree) {
+        if let Some(earlier) = self.worktrees.earlier_removal(worktree) {
             return Ok(earlier);
         }
         // The agent may have checked out a branch that is someone else's.
         let is_own =
-            agent.owns_branch && self.repos.is_on_branch(worktree, &agent.shown.name).await?;
+            agent.owns_branch && self.worktrees.is_on_branch(worktree, &agent.shown.name).await?;
         let removal = WorktreeRm {
             id: format!("id:{worktree}"),
             force: Some(how.force),
             delete_branch: Some(is_own),
             ..WorktreeRm::default()
         };
-        self.repos.clone().remove(removal).await
+        self.worktrees.clone().remove(removal).await
     }
 }

@@ -1,40 +1,34 @@
 //! Starts an agent: a worktree and then a terminal, or neither.
 //!
-//! The worktree carries a key until its terminal runs. By that key a repeated start finds it, and
-//! one that nobody comes back for is taken back.
+//! The worktree is marked until its terminal runs. By that mark a repeated start finds it, and
+//! one that nobody comes back for is removed.
 
 use std::sync::Arc;
 
 use berth_shared::error::quote;
 use berth_shared::ids::{RepoId, WorktreeId};
-use berth_shared::ipc::record::{AgentRecord, Release, TerminalRecord};
+use berth_shared::ipc::record::{AgentRecord, PendingAgent, Release, TerminalRecord};
 use berth_shared::methods::{AgentStart, WorktreeCreate, WorktreeRm};
 use berth_shared::terminal::{Agent, State, Terminal};
 use berth_shared::time::Timestamp;
 use berth_shared::worktree::{Worktree, WorktreeState};
 use berth_shared::{Code, Error, Result};
 
-use super::subject;
-use crate::work::Server;
+use super::{AgentService, subject};
 
-pub const KEY_PREFIX: &str = "starting agent ";
-/// Follows the prefix if the start makes the branch, which then goes with the worktree.
-const NEW_BRANCH: &str = "anew ";
-
-fn key(repo: &RepoId, asked: &AgentStart) -> String {
-    let branch = if asked.existing == Some(true) { "" } else { NEW_BRANCH };
-    format!("{KEY_PREFIX}{branch}{}", subject(repo, &asked.name))
+fn mark(asked: &AgentStart) -> PendingAgent {
+    PendingAgent { owns_branch: asked.existing != Some(true) }
 }
 
-impl Server {
+impl AgentService {
     /// `create` makes the terminal, in the way of any other.
-    pub async fn start_agent<F: Future<Output = Result<Terminal>>>(
+    pub async fn start<F: Future<Output = Result<Terminal>>>(
         self: &Arc<Self>,
         asked: &AgentStart,
         create: impl FnOnce(WorktreeId, Box<AgentRecord>) -> F,
     ) -> Result<Terminal> {
-        let repo = self.repos.select_repo(&asked.repo).await?;
-        let _turn = self.agents.take(&subject(&repo, &asked.name)).await;
+        let repo = self.worktrees.select_repo(&asked.repo).await?;
+        let _turn = self.turns.take(&subject(&repo, &asked.name)).await;
         if let Some(first) = self.earlier_start(&repo, asked).await? {
             return Ok(first);
         }
@@ -61,7 +55,7 @@ impl Server {
             if terminal.worktree.as_ref() != Some(&worktree.id) {
                 return Err(key_is_taken(&terminal));
             }
-            self.repos.clear_key(&worktree.id);
+            self.worktrees.clear_pending(&worktree.id);
             Ok(terminal)
         };
         let terminal = match started.await {
@@ -84,14 +78,16 @@ impl Server {
         repo: &RepoId,
         asked: &AgentStart,
     ) -> Result<Option<Terminal>> {
-        self.recall_key(asked.key.as_deref()).await?;
-        let keyed = self.fleet.read(|registry| registry.with_key(asked.key.as_deref()).cloned());
+        self.terminals.recall_key(asked.key.as_deref()).await?;
+        let keyed =
+            self.terminals.fleet.read(|registry| registry.with_key(asked.key.as_deref()).cloned());
         if let Some(id) = keyed
-            && let Ok(first) = self.started(&id).await
+            && let Ok(first) = self.terminals.started(&id).await
         {
             return if first.agent.is_some() { Ok(Some(first)) } else { Err(key_is_taken(&first)) };
         }
-        let holder = self.fleet.read(|registry| registry.holder_of(repo, &asked.name).cloned());
+        let holder =
+            self.terminals.fleet.read(|registry| registry.holder_of(repo, &asked.name).cloned());
         let Some(holder) = holder else { return Ok(None) };
         if holder.is_being_released() {
             return self.finish_release(&holder.id, None).await.map(|_| None);
@@ -99,7 +95,7 @@ impl Server {
         if self.has_left_nothing(&holder) {
             return self.release(&holder.id, Release::default(), false).await.map(|_| None);
         }
-        let Ok(first) = self.started(&holder.id).await else { return Ok(None) };
+        let Ok(first) = self.terminals.started(&holder.id).await else { return Ok(None) };
         let prompt = holder.spec.agent.as_ref().and_then(|agent| agent.prompt.as_ref());
         let why = match first.closed_at {
             Some(_) => "has been closed, but not released",
@@ -116,12 +112,12 @@ impl Server {
     pub(super) fn has_left_nothing(&self, record: &TerminalRecord) -> bool {
         record.closed_at.is_some()
             && record.state == State::Ended
-            && record.spec.worktree.as_ref().is_none_or(|id| self.repos.view(id).is_none())
+            && record.spec.worktree.as_ref().is_none_or(|id| self.worktrees.view(id).is_none())
     }
 
     fn check_parent(&self, asked: &AgentStart) -> Result<()> {
         let Some(parent) = &asked.parent else { return Ok(()) };
-        self.fleet.read(|registry| {
+        self.terminals.fleet.read(|registry| {
             registry.record(parent)?;
             registry.check_parent(parent)
         })
@@ -139,27 +135,25 @@ impl Server {
             existing: asked.existing,
             fetch: asked.fetch,
             no_hooks: asked.no_hooks,
-            key: Some(key(repo, asked)),
             ..WorktreeCreate::default()
         };
-        let (began, was_left) = (Timestamp::now(), self.provisional(repo, asked).is_some());
-        let made = self.repos.clone().create(create.clone()).await;
-        let left = self.provisional(repo, asked).filter(|(left, _)| left.created_at < began);
+        let (began, was_left) =
+            (Timestamp::now(), self.worktrees.pending(repo, &asked.name, mark(asked)).is_some());
+        let made = self.worktrees.clone().create(create.clone(), Some(mark(asked))).await;
+        let left = self
+            .worktrees
+            .pending(repo, &asked.name, mark(asked))
+            .filter(|left| left.created_at < began);
         let is_whole =
             |made: &Worktree| made.state == WorktreeState::Ready && made.problem.is_none();
         if (left.is_none() && !was_left) || made.as_ref().is_ok_and(is_whole) {
             return made;
         }
         // An earlier gateway left it with its checkout, its hook or its removal cut short.
-        if let Some((left, key)) = left {
-            self.roll_back(&left, &key).await?;
+        if let Some(left) = left {
+            self.roll_back(&left, mark(asked)).await?;
         }
-        self.repos.clone().create(create).await
-    }
-
-    fn provisional(&self, repo: &RepoId, asked: &AgentStart) -> Option<(Worktree, String)> {
-        let wanted = key(repo, asked);
-        self.repos.with_keys(&wanted).into_iter().find(|(_, key)| *key == wanted)
+        self.worktrees.clone().create(create, Some(mark(asked))).await
     }
 
     async fn fail_start(
@@ -169,9 +163,12 @@ impl Server {
         mut error: Error,
     ) -> Error {
         // The caller of a gateway that stops goes on with the next one.
-        let made = self.provisional(repo, asked).filter(|_| !self.health.stopping.is_cancelled());
-        let Some((worktree, key)) = made else { return error };
-        if let Err(cause) = self.roll_back(&worktree, &key).await {
+        let made = self
+            .worktrees
+            .pending(repo, &asked.name, mark(asked))
+            .filter(|_| !self.health.stopping.is_cancelled());
+        let Some(worktree) = made else { return error };
+        if let Err(cause) = self.roll_back(&worktree, mark(asked)).await {
             error.message += &format!("; its worktree could not be removed yet: {cause}");
         } else if error.code == Code::HookFailed {
             error.details.remove("worktree");
@@ -183,22 +180,25 @@ impl Server {
 
     /// Removes a worktree in which no agent ran. It is forced, since what a setup hook has written
     /// counts as work; that is saved like any other.
-    pub(super) async fn roll_back(self: &Arc<Self>, worktree: &Worktree, key: &str) -> Result<()> {
-        let owns_branch = key[KEY_PREFIX.len()..].starts_with(NEW_BRANCH);
+    pub(super) async fn roll_back(
+        self: &Arc<Self>,
+        worktree: &Worktree,
+        PendingAgent { owns_branch }: PendingAgent,
+    ) -> Result<()> {
         let removal = WorktreeRm {
             id: format!("id:{}", worktree.id),
             force: Some(true),
             delete_branch: Some(
-                owns_branch && self.repos.is_on_branch(&worktree.id, &worktree.name).await?,
+                owns_branch && self.worktrees.is_on_branch(&worktree.id, &worktree.name).await?,
             ),
             // The archive hook undoes what a setup hook did.
             no_hooks: Some(worktree.setup.is_none()),
             allow_failed_hook: Some(true),
             ..WorktreeRm::default()
         };
-        let removed = match self.repos.clone().remove(removal.clone()).await {
+        let removed = match self.worktrees.clone().remove(removal.clone()).await {
             Err(error) if matches!(error.code, Code::HooksUntrusted | Code::InvalidConfig) => {
-                self.repos.clone().remove(WorktreeRm { no_hooks: Some(true), ..removal }).await
+                self.worktrees.clone().remove(WorktreeRm { no_hooks: Some(true), ..removal }).await
             }
             removed => removed,
         };

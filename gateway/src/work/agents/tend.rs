@@ -12,12 +12,10 @@ use berth_shared::terminal::State;
 use berth_shared::time::{Span, Timestamp};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::start::KEY_PREFIX;
-use super::subject;
-use crate::work::Server;
-use crate::work::disk::is_transient;
-use crate::work::link::ANSWER_DEADLINE;
-use crate::work::registry::{Entry, Registry};
+use super::{AgentService, subject};
+use crate::work::terminals::registry::{Entry, Registry};
+use crate::work::workers::disk::is_transient;
+use crate::work::workers::link::ANSWER_DEADLINE;
 
 const ROUND: Duration = Duration::from_secs(1);
 /// How long after start-up the worktree of an interrupted start waits for its caller, who is back
@@ -47,12 +45,12 @@ fn at_rest(
     beside.map(|entry| rests(entry).then(|| entry.record.clone())).collect()
 }
 
-impl Server {
-    pub async fn tend_agents(self: Arc<Self>) {
+impl AgentService {
+    pub async fn tend(self: Arc<Self>) {
         let began = Instant::now();
         while !self.health.stopping.is_cancelled() {
             self.resume_releases();
-            if self.fleet.read(Registry::is_loaded) {
+            if self.terminals.fleet.read(Registry::is_loaded) {
                 self.release_finished();
                 if began.elapsed() >= CALLER_TIMEOUT {
                     self.settle_starts();
@@ -63,20 +61,20 @@ impl Server {
     }
 
     fn resume_releases(self: &Arc<Self>) {
-        let pending: Vec<_> = self.fleet.read(|registry| {
+        let pending: Vec<_> = self.terminals.fleet.read(|registry| {
             let pending = registry.agents().filter(|(_, agent)| agent.release.is_some());
             pending.map(|(entry, _)| entry.record.id.clone()).collect()
         });
         // One whose turn is taken is being seen to.
-        for id in pending.into_iter().filter(|id| self.agents.try_take(id.as_str()).is_some()) {
-            let server = self.clone();
-            tokio::spawn(async move { server.finish_release(&id, None).await });
+        for id in pending.into_iter().filter(|id| self.turns.try_take(id.as_str()).is_some()) {
+            let this = self.clone();
+            tokio::spawn(async move { this.finish_release(&id, None).await });
         }
     }
 
     fn release_finished(self: &Arc<Self>) {
         let (mut closed, mut due, mut orphans) = (Vec::new(), Vec::new(), Vec::new());
-        self.fleet.read(|registry| {
+        self.terminals.fleet.read(|registry| {
             let is_open = |(_, agent): &(_, &AgentRecord)| {
                 agent.release.is_none() && agent.shown.released_at.is_none()
             };
@@ -96,7 +94,7 @@ impl Server {
         });
         let gone = closed.into_iter().filter(|record| self.has_left_nothing(record));
         let gone: BTreeSet<_> = gone.map(|record| record.id).collect();
-        self.apply(|registry| {
+        self.terminals.fleet.apply(|registry| {
             let (how, now) = (Release::default(), Timestamp::now());
             gone.iter().for_each(|id| registry.end_release(id, how, now));
             orphans.iter().for_each(|id| registry.begin_release(id, how, true, now));
@@ -113,15 +111,17 @@ impl Server {
         terminals: Vec<TerminalRecord>,
         after: Duration,
     ) {
-        let Some(_turn) = self.agents.try_take(&format!("policy for {id}")) else { return };
+        let Some(_turn) = self.turns.try_take(&format!("policy for {id}")) else { return };
         let quiet = Call::WaitIdle { quiet: Span(after) };
         for record in &terminals {
-            if !matches!(timeout(ANSWER_DEADLINE, self.ask::<()>(record, &quiet)).await, Ok(Ok(_)))
-            {
+            if !matches!(
+                timeout(ANSWER_DEADLINE, self.terminals.calls.ask::<()>(record, &quiet)).await,
+                Ok(Ok(_))
+            ) {
                 return;
             }
         }
-        self.apply(|registry| {
+        self.terminals.fleet.apply(|registry| {
             let (entry, now) = (registry.entry(&id).ok()?, Timestamp::now());
             at_rest(registry, entry, after, now)?;
             let agent = entry.record.spec.agent.as_ref()?;
@@ -134,25 +134,25 @@ impl Server {
 
     /// Sees to the worktrees of starts that nobody is making any more.
     fn settle_starts(self: &Arc<Self>) {
-        for (worktree, key) in self.repos.with_keys(KEY_PREFIX) {
-            let Some(turn) = self.agents.try_take(&subject(&worktree.repo, &worktree.name)) else {
+        for (worktree, mark) in self.worktrees.awaiting_agents() {
+            let Some(turn) = self.turns.try_take(&subject(&worktree.repo, &worktree.name)) else {
                 continue;
             };
-            let state = self.fleet.read(|registry| {
+            let state = self.terminals.fleet.read(|registry| {
                 let mut records = registry.agents().map(|(entry, _)| &entry.record);
                 Some(records.find(|one| one.spec.worktree.as_ref() == Some(&worktree.id))?.state)
             });
-            let server = self.clone();
+            let this = self.clone();
             match state {
                 Some(State::Starting) => {}
-                Some(_) => self.repos.clear_key(&worktree.id),
+                Some(_) => self.worktrees.clear_pending(&worktree.id),
                 None => drop(tokio::spawn(async move {
                     let _turn = turn;
-                    if let Err(error) = server.roll_back(&worktree, &key).await
+                    if let Err(error) = this.roll_back(&worktree, mark).await
                         && !is_transient(&error)
                     {
                         tracing::warn!(path = ?worktree.path, %error, "left an unused worktree");
-                        server.repos.clear_key(&worktree.id);
+                        this.worktrees.clear_pending(&worktree.id);
                     }
                 })),
             }

@@ -9,16 +9,18 @@ use berth_shared::ipc::record::{Spec, TerminalRecord};
 use berth_shared::ipc::{Role, WORKER_COMMAND};
 use berth_shared::methods::{PageCause, PageState};
 use berth_shared::resources::Bytes;
-use berth_shared::terminal::{Size, State, Terminal};
+use berth_shared::terminal::{State, Terminal};
 use berth_shared::time::Span;
 use berth_shared::{Code, Error, Result};
 use tokio::net::UnixListener;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
+use super::PageService;
 use crate::runtime_dir;
-use crate::work::link::{ANSWER_DEADLINE, Link};
-use crate::work::{Server, blocking};
+use crate::work::terminals::NewTerminal;
+use crate::work::workers::blocking;
+use crate::work::workers::link::{ANSWER_DEADLINE, Link};
 
 pub struct Ask {
     pub call: Call,
@@ -32,13 +34,13 @@ type Reply = oneshot::Sender<Result<String>>;
 /// About what a browser with a small document takes.
 const RESERVE: Bytes = Bytes(128 << 20);
 
-impl Server {
+impl PageService {
     /// It runs in `/`, so that it holds no folder of its worktree.
     pub(super) fn page_spec(&self, id: &PageId, worktree: Option<WorktreeId>) -> Spec {
         let socket = self.config.runtime_dir.page_socket(&id.terminal()).display().to_string();
         let command = ["/proc/self/exe", WORKER_COMMAND, Role::Page.name(), &socket];
         let command = command.map(str::to_owned).to_vec();
-        let most = self.containment().defaults.memory_max;
+        let most = self.terminals.resources.containment().defaults.memory_max;
         let reserve = Some(most.map_or(RESERVE, |most| most.min(RESERVE)));
         Spec { command, cwd: "/".to_owned(), worktree, reserve, ..Spec::default() }
     }
@@ -53,32 +55,32 @@ impl Server {
     ) {
         if let Some(replaced) = &replaced {
             // One that cannot die must not take a place for good.
-            let gone = self.pages.past(replaced, PageState::Closing);
+            let gone = self.past(replaced, PageState::Closing);
             let _ = timeout(self.config.terminal.grace + ANSWER_DEADLINE, gone).await;
         }
         let (terminal, mut waiting) = (id.terminal(), HashMap::new());
         let ending = match self.start_page_worker(&terminal, spec).await {
             Ok(listener) => tokio::select! {
                 ending = self.relay(&id, listener, &launch, &mut asks, &mut waiting) => ending,
-                () = self.pages.past(&id, PageState::Open) => Ok(PageCause::Closed),
+                () = self.past(&id, PageState::Open) => Ok(PageCause::Closed),
             },
             Err(error) => Err(error),
         };
         let cause = ending.clone().unwrap_or(PageCause::Closed);
-        if self.pages.edit(|table| table.stop(&id, cause)) && cause != PageCause::Closed {
+        if self.edit(|table| table.stop(&id, cause)) && cause != PageCause::Closed {
             tracing::warn!(page = %id, ?cause, "a page has ended");
         }
-        let _ = self.close(&terminal).await;
+        let _ = self.terminals.close(&terminal).await;
 
         asks.close();
         let unsent = std::iter::from_fn(|| asks.try_recv().ok()).map(|ask| ask.reply);
-        let error = ending.err().unwrap_or_else(|| self.pages.table().gone(&id));
+        let error = ending.err().unwrap_or_else(|| self.table().gone(&id));
         for reply in waiting.into_values().chain(unsent) {
             let _ = reply.send(Err(error.clone()));
         }
         self.page_terminal_end(&terminal).await;
         self.remove_page_socket(terminal).await;
-        self.pages.edit(|table| table.handle_end(&id, cause));
+        self.edit(|table| table.handle_end(&id, cause));
     }
 
     /// The worker connects to the gateway, so one that starts after a gateway has died exits.
@@ -91,7 +93,8 @@ impl Server {
         let listener = blocking(move || UnixListener::bind(path)).await.map_err(|cause| {
             Error::new(Code::FailedToStart, format!("cannot make a socket for a page: {cause}"))
         })?;
-        self.create(id.clone(), spec, Some("page".to_owned()), Size::DEFAULT, None, None).await?;
+        let new = NewTerminal::titled(id.clone(), spec, "page".to_owned());
+        self.terminals.create(new, |spec| self.worktrees.lease(spec)).await?;
         Ok(listener)
     }
 
@@ -127,7 +130,7 @@ impl Server {
                         Notice::Answer { number, result } => {
                             waiting.remove(&number).map(|reply| reply.send(result));
                         }
-                        Notice::Shows(document) => self.pages.table().show(id, document),
+                        Notice::Shows(document) => self.table().show(id, document),
                         Notice::Failed(error) => return std::io::Result::Ok(Err(error)),
                         Notice::Ended(cause) => return Ok(Ok(cause)),
                     },
@@ -140,7 +143,7 @@ impl Server {
         }
         // Only its terminal knows of an ending from outside.
         let _ = timeout(ANSWER_DEADLINE, self.page_terminal_end(&terminal)).await;
-        match self.fleet.read(|registry| registry.terminal(&terminal)) {
+        match self.terminals.fleet.read(|registry| registry.terminal(&terminal)) {
             Ok(Terminal { closed_at: Some(_), .. }) => Ok(PageCause::Closed),
             Ok(Terminal { out_of_memory: Some(_), .. }) => Ok(PageCause::OutOfMemory),
             _ => told,
@@ -149,7 +152,8 @@ impl Server {
 
     async fn page_terminal_end(&self, id: &TerminalId) {
         let lives = |record: &TerminalRecord| record.state != State::Ended;
-        self.fleet
+        self.terminals
+            .fleet
             .until(id, |registry| (!registry.record(id).is_ok_and(lives)).then_some(()))
             .await;
     }

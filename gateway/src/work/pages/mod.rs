@@ -20,15 +20,21 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 use self::attendant::Ask;
 use self::table::Table;
-use super::Server;
 use crate::bridge::Deadline;
+use crate::config::Config;
+use crate::work::terminals::TerminalService;
+use crate::work::worktrees::WorktreeService;
 
 /// A laptop's window.
 const DEFAULT_SIZE: (u32, u32) = (1280, 800);
 
 type Handle = mpsc::Sender<Ask>;
 
-pub struct Pages {
+/// Owns the table of pages. Each open page has one task, and one terminal that runs its worker.
+pub struct PageService {
+    config: Arc<Config>,
+    terminals: Arc<TerminalService>,
+    worktrees: Arc<WorktreeService>,
     /// Taken before the registry's lock, never after it.
     table: Mutex<Table<Handle>>,
     changed: watch::Sender<()>,
@@ -36,16 +42,22 @@ pub struct Pages {
 
 /// A call in progress, which keeps its page from being reclaimed.
 pub struct InUse<'a> {
-    pages: &'a Pages,
+    pages: &'a PageService,
     id: PageId,
     handle: Handle,
 }
 
-impl Pages {
-    pub fn new(most: usize) -> Self {
-        Self { table: Mutex::new(Table::new(most)), changed: watch::Sender::default() }
+impl PageService {
+    pub fn new(
+        config: Arc<Config>,
+        terminals: Arc<TerminalService>,
+        worktrees: Arc<WorktreeService>,
+    ) -> Self {
+        let table = Mutex::new(Table::new(config.pages.max));
+        Self { config, terminals, worktrees, table, changed: watch::Sender::default() }
     }
 
+    /// Begins a call to an open page.
     pub fn take(&self, id: &PageId) -> Result<InUse<'_>> {
         self.take_from(&mut self.table(), id)
     }
@@ -103,32 +115,32 @@ impl Drop for InUse<'_> {
     }
 }
 
-impl Server {
-    pub async fn open_page(
+impl PageService {
+    pub async fn open(
         self: &Arc<Self>,
         asked: PageOpen,
         deadline: &Deadline,
     ) -> Result<PageOpened> {
         let url = url::complete(&asked.url)?;
-        deadline.extend(limits::BROWSER_START + self.containment().delay());
+        deadline.extend(limits::BROWSER_START + self.terminals.resources.containment().delay());
         let (page, is_new, reclaimed) = match &asked.id {
             Some(_) if asked.width.or(asked.height).is_some() || asked.worktree.is_some() => {
                 return Err(Error::invalid("an open page keeps its size and its worktree"));
             }
-            Some(id) => (self.pages.take(id)?, false, None),
+            Some(id) => (self.take(id)?, false, None),
             None => self.find_or_start_page(&asked, &url).await?,
         };
         match page.ask(Call::Load { url }, asked.timeout, deadline).await {
             Ok(document) => {
-                let mut table = self.pages.table();
+                let mut table = self.table();
                 table.show(&page.id, document);
                 let page = table.page(&page.id).cloned().ok_or_else(|| table.gone(&page.id))?;
                 Ok(PageOpened { page, reclaimed })
             }
             Err(error) if is_new && error.code != Code::PageEnded => {
                 // Its caller never learns its id, so nothing of it stays.
-                if self.close_page(page.id.clone()).await.is_ok() {
-                    self.pages.edit(|table| table.forget(&page.id));
+                if self.close(page.id.clone()).await.is_ok() {
+                    self.edit(|table| table.forget(&page.id));
                 }
                 Err(error)
             }
@@ -145,13 +157,13 @@ impl Server {
         let width = pixels("width", asked.width.unwrap_or(DEFAULT_SIZE.0))?;
         let height = pixels("height", asked.height.unwrap_or(DEFAULT_SIZE.1))?;
         let worktree = match &asked.worktree {
-            Some(selector) => Some(self.repos.select_worktree(selector).await?),
-            None => asked.cwd.as_deref().and_then(|cwd| self.repos.holder(cwd)),
+            Some(selector) => Some(self.worktrees.select_worktree(selector).await?),
+            None => asked.cwd.as_deref().and_then(|cwd| self.worktrees.holder(cwd)),
         };
         let (id, now) = (PageId::generate(), Timestamp::now());
         let spec = self.page_spec(&id, worktree.clone());
         // A worktree that takes no page must not cost another page its place.
-        self.repos.admit(&spec, || Ok(()))?;
+        self.worktrees.lease(&spec)?;
         let url = url[..url.floor_char_boundary(limits::PATH_BYTES)].to_owned();
         let page = Page {
             id: id.clone(),
@@ -165,9 +177,9 @@ impl Server {
             used_at: now,
         };
         self.follow_closed_terminals();
-        self.pages.edit(|table| {
+        self.edit(|table| {
             if let Some(first) = table.with_key(asked.key.as_deref()) {
-                return Ok((self.pages.take_from(table, &first)?, false, None));
+                return Ok((self.take_from(table, &first)?, false, None));
             }
             let (handle, asks) = mpsc::channel(limits::CALLS_PER_PAGE);
             let replaced = table.insert(page, asked.key.clone(), handle)?;
@@ -181,30 +193,29 @@ impl Server {
                 replaced.clone(),
                 asks,
             ));
-            Ok((self.pages.take_from(table, &id)?, true, replaced))
+            Ok((self.take_from(table, &id)?, true, replaced))
         })
     }
 
-    pub fn list_pages(&self, with_ended: bool) -> Vec<Page> {
+    pub fn list(&self, with_ended: bool) -> Vec<Page> {
         self.follow_closed_terminals();
-        self.pages.table().list(with_ended)
+        self.table().list(with_ended)
     }
 
-    pub async fn close_page(self: &Arc<Self>, id: PageId) -> Result<PageClosed> {
-        let (closed, is_known) = self
-            .pages
-            .edit(|table| (table.stop(&id, PageCause::Closed), table.page(&id).is_some()));
+    pub async fn close(self: &Arc<Self>, id: PageId) -> Result<PageClosed> {
+        let (closed, is_known) =
+            self.edit(|table| (table.stop(&id, PageCause::Closed), table.page(&id).is_some()));
         if is_known {
-            self.close(&id.terminal()).await?;
-            self.pages.past(&id, PageState::Closing).await;
+            self.terminals.close(&id.terminal()).await?;
+            self.past(&id, PageState::Closing).await;
         }
         Ok(PageClosed { id, closed })
     }
 
     /// Closes the terminals of an earlier gateway's pages.
-    pub fn close_stray_pages(self: &Arc<Self>) {
-        let table = self.pages.table();
-        self.apply(|registry| {
+    pub fn close_strays(self: &Arc<Self>) {
+        let table = self.table();
+        self.terminals.fleet.apply(|registry| {
             let open = registry.entries().filter(|entry| entry.record.closed_at.is_none());
             let pages = open.filter_map(|entry| entry.record.id.page());
             let strays: Vec<_> = pages.filter(|id| table.page(id).is_none()).collect();
@@ -214,9 +225,10 @@ impl Server {
 
     /// The removal of a worktree closes a page's terminal a moment before its attendant hears.
     fn follow_closed_terminals(&self) {
-        self.pages.edit(|table| {
+        self.edit(|table| {
             for Page { id, .. } in table.list(false) {
-                let terminal = self.fleet.read(|registry| registry.terminal(&id.terminal()));
+                let terminal =
+                    self.terminals.fleet.read(|registry| registry.terminal(&id.terminal()));
                 if terminal.is_ok_and(|terminal| terminal.closed_at.is_some()) {
                     table.stop(&id, PageCause::Closed);
                 }

@@ -1,0 +1,380 @@
+//! What waits to be written to one WebSocket, and the order in which it goes.
+//!
+//! Messages go whole and in turn, unless the client has asked for [pacing](berth_shared::pacing).
+
+use std::any::Any;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use berth_shared::limits;
+use berth_shared::pacing::{self, Lane, Pacer, PacingFrame};
+use bytes::Bytes;
+use futures_util::{Sink, SinkExt};
+use tokio::sync::{mpsc, oneshot};
+use tokio_tungstenite::tungstenite::Message;
+use tokio_tungstenite::tungstenite::protocol::CloseFrame;
+use tokio_tungstenite::tungstenite::protocol::frame::Frame;
+use tokio_tungstenite::tungstenite::protocol::frame::coding::{Data, OpCode};
+use tokio_util::sync::CancellationToken;
+
+use super::pong_window::PongWindow;
+use super::unread::Unread;
+use crate::auth::Grant;
+use crate::quota::Holder;
+
+/// Streams wait their turn for these few places, first come first served, which is what makes
+/// the terminals of one socket share it fairly.
+const QUEUED_FRAMES: usize = 2;
+/// What a queued message costs besides its text, so that tiny ones are bounded too.
+const TEXT_OVERHEAD: usize = 128;
+/// Without pacing, a ping follows this many bytes. A proxy's buffer can hold the periodic pings
+/// back for minutes, and the pongs to these show that the client is receiving meanwhile.
+const BYTES_PER_PING: usize = 128 * 1024;
+
+/// Comes back from the pacer with the last byte of a message.
+pub struct Receipt {
+    /// What the message counts for among the socket's unread bytes.
+    cost: usize,
+    _hold: Option<Box<dyn Any + Send>>,
+}
+
+struct Text {
+    text: String,
+    /// Under pacing it may overtake all that is not in its lane.
+    lane: Option<Lane>,
+    hold: Option<Box<dyn Any + Send>>,
+    /// Closes the socket after the text.
+    close: Option<CloseFrame>,
+}
+
+/// Nothing here waits, but for `frame`. Both text queues are bounded together, in bytes.
+pub struct Outbox {
+    pings: mpsc::Sender<()>,
+    urgent: mpsc::UnboundedSender<Text>,
+    texts: mpsc::UnboundedSender<Text>,
+    frames: mpsc::Sender<Bytes>,
+    queued: Arc<Unread>,
+    long_bytes: Arc<AtomicU64>,
+    /// Only the heartbeat plane uses it, since it has a lock.
+    pacer: Arc<OnceLock<Box<Pacer<Receipt>>>>,
+    pong_window: Arc<OnceLock<PongWindow>>,
+    /// Cancelled when the client has left too much unread.
+    pub overflowed: CancellationToken,
+}
+
+pub struct Writer {
+    pings: mpsc::Receiver<()>,
+    urgent: mpsc::UnboundedReceiver<Text>,
+    texts: mpsc::UnboundedReceiver<Text>,
+    frames: mpsc::Receiver<Bytes>,
+    queued: Arc<Unread>,
+    pacer: Arc<OnceLock<Box<Pacer<Receipt>>>>,
+    long_bytes: Arc<AtomicU64>,
+    pong_window: Arc<OnceLock<PongWindow>>,
+    bytes_since_ping: usize,
+}
+
+impl Outbox {
+    pub fn new() -> (Arc<Self>, Writer) {
+        let (pings, urgent) = (mpsc::channel(1), mpsc::unbounded_channel());
+        let (texts, frames) = (mpsc::unbounded_channel(), mpsc::channel(QUEUED_FRAMES));
+        let queued = Arc::<Unread>::default();
+        let outbox = Self {
+            pings: pings.0,
+            urgent: urgent.0,
+            texts: texts.0,
+            frames: frames.0,
+            queued: queued.clone(),
+            long_bytes: Arc::default(),
+            pacer: Arc::default(),
+            pong_window: Arc::default(),
+            overflowed: CancellationToken::new(),
+        };
+        let writer = Writer {
+            pings: pings.1,
+            urgent: urgent.1,
+            texts: texts.1,
+            frames: frames.1,
+            queued,
+            pacer: outbox.pacer.clone(),
+            long_bytes: outbox.long_bytes.clone(),
+            pong_window: outbox.pong_window.clone(),
+            bytes_since_ping: 0,
+        };
+        (Arc::new(outbox), writer)
+    }
+
+    /// Turns pacing on, before the writer starts.
+    pub fn start_pacing(&self) {
+        self.pacer.get_or_init(|| Box::new(Pacer::server()));
+    }
+
+    /// Says whose socket this is. All sockets of a limited token share one limit on unread bytes.
+    pub fn set_grant(&self, grant: &Grant) {
+        if matches!(Holder::from(grant), Holder::Limited(_)) {
+            self.queued.count_in(&grant.unread_bytes);
+        }
+    }
+
+    /// Whether the client has asked for pacing.
+    pub fn is_paced(&self) -> bool {
+        self.pacer.get().is_some()
+    }
+
+    /// Rises while the client is taking long messages, and not for pings and short replies.
+    pub fn long_bytes_written(&self) -> u64 {
+        self.long_bytes.load(Ordering::Relaxed)
+    }
+
+    pub fn pacer(&self) -> Option<&Pacer<Receipt>> {
+        self.pacer.get().map(Box::as_ref)
+    }
+
+    /// Queues a reply or a notification. `hold` is dropped once it has been written.
+    pub fn send(&self, text: String, hold: Option<Box<dyn Any + Send>>) {
+        self.push(&self.texts, Text { text, lane: None, hold, close: None });
+    }
+
+    /// As [`Outbox::send`], for an event, which no later event may overtake.
+    pub fn send_event(&self, text: String, hold: Option<Box<dyn Any + Send>>) {
+        let lane = Some(Lane::Named("events".to_owned()));
+        self.push(&self.texts, Text { text, lane, hold, close: None });
+    }
+
+    /// Queues an answer of the heartbeat plane's own, ahead of the others.
+    pub fn send_first(&self, text: String) {
+        self.push(&self.urgent, Text { text, lane: None, hold: None, close: None });
+    }
+
+    /// Has whole messages written no faster than the client's pongs show that it receives them.
+    /// Call it before the writer starts.
+    pub fn pace_by_pongs(&self) {
+        self.pong_window.get_or_init(PongWindow::default);
+    }
+
+    pub fn handle_pong(&self, payload: &[u8]) {
+        if let Some(window) = self.pong_window.get() {
+            window.handle_pong(payload);
+        }
+    }
+
+    pub fn ping(&self) {
+        let _ = self.pings.try_send(());
+    }
+
+    /// Ends the socket ahead of all queued replies and output, with `text` unless it is empty.
+    pub fn close(&self, text: String, close: CloseFrame) {
+        if let Some(window) = self.pong_window.get() {
+            window.release();
+        }
+        self.queued.add(text.len() + TEXT_OVERHEAD);
+        let _ = self.urgent.send(Text { text, lane: None, hold: None, close: Some(close) });
+    }
+
+    /// Waits for a turn. Returns false once the socket has closed.
+    pub async fn frame(&self, frame: Bytes) -> bool {
+        self.frames.send(frame).await.is_ok()
+    }
+
+    /// As [`Outbox::frame`], for a frame of the native protocol's stream `stream`.
+    pub async fn stream_frame(&self, stream: u32, frame: Bytes) -> bool {
+        let Some(pacer) = self.pacer() else { return self.frame(frame).await };
+        let cost = frame.len() + TEXT_OVERHEAD;
+        if !self.reserve(cost) {
+            return false;
+        }
+        let (hold, written) = oneshot::channel::<()>();
+        let receipt = Receipt { cost, _hold: Some(Box::new(hold)) };
+        pacer.push(Some(Lane::Stream(stream)), Message::Binary(frame), receipt);
+        let _ = written.await;
+        true
+    }
+
+    fn push(&self, queue: &mpsc::UnboundedSender<Text>, text: Text) {
+        if self.reserve(text.text.len() + TEXT_OVERHEAD) {
+            let _ = queue.send(text);
+        }
+    }
+
+    /// Counts bytes as unread. Returns false if there are too many, which ends the socket.
+    fn reserve(&self, cost: usize) -> bool {
+        if !self.queued.add(cost) {
+            self.overflowed.cancel();
+        }
+        !self.overflowed.is_cancelled()
+    }
+}
+
+impl Writer {
+    /// Takes the next reply or notification, for a client inside this process.
+    pub async fn next_text(&mut self) -> Option<String> {
+        let Text { text, .. } = self.texts.recv().await?;
+        self.queued.remove(text.len() + TEXT_OVERHEAD);
+        Some(text)
+    }
+
+    /// Writes until the socket is closed or fails.
+    pub async fn run<S: Sink<Message> + Unpin>(mut self, sink: &mut S) -> Result<(), S::Error> {
+        if let Some(pacer) = self.pacer.clone().get() {
+            return self.run_paced(pacer, sink).await;
+        }
+        loop {
+            let text = tokio::select! {
+                biased;
+                Some(()) = self.pings.recv() => {
+                    let payload = self.pong_window.get().map(PongWindow::ping_payload);
+                    sink.send(Message::Ping(payload.unwrap_or_default())).await?;
+                    continue;
+                }
+                Some(text) = self.urgent.recv() => text,
+                Some(text) = self.texts.recv() => text,
+                Some(frame) = self.frames.recv() => {
+                    self.write(sink, Message::Binary(frame)).await?;
+                    continue;
+                }
+                else => return Ok(()),
+            };
+            let Text { text, hold, close, .. } = text;
+            let cost = text.len() + TEXT_OVERHEAD;
+            self.write_text(sink, text.into()).await?;
+            self.queued.remove(cost);
+            drop(hold);
+            if close.is_some() {
+                return sink.send(Message::Close(close)).await;
+            }
+        }
+    }
+
+    async fn run_paced<S: Sink<Message> + Unpin>(
+        &mut self,
+        pacer: &Pacer<Receipt>,
+        sink: &mut S,
+    ) -> Result<(), S::Error> {
+        // A browser cannot read the upgrade's headers, and learns from this that it is paced.
+        sink.send(Message::binary(PacingFrame::Ack { received: 0 }.encode())).await?;
+        loop {
+            tokio::select! {
+                biased;
+                Some(()) = self.pings.recv() => sink.send(Message::Ping(Bytes::new())).await?,
+                Some(Text { text, close, .. }) = self.urgent.recv() => {
+                    let cost = text.len() + TEXT_OVERHEAD;
+                    pacer.count_sent(text.len());
+                    if !text.is_empty() {
+                        sink.send(Message::text(text)).await?;
+                    }
+                    self.queued.remove(cost);
+                    if close.is_some() {
+                        return sink.send(Message::Close(close)).await;
+                    }
+                }
+                Some(Text { text, lane, hold, .. }) = self.texts.recv() => {
+                    let receipt = Receipt { cost: text.len() + TEXT_OVERHEAD, _hold: hold };
+                    pacer.push(lane, Message::text(text), receipt);
+                }
+                (message, receipt) = pacer.next() => {
+                    self.count_if_long(&message);
+                    sink.send(message).await?;
+                    if let Some(receipt) = receipt {
+                        self.queued.remove(receipt.cost);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Writes a message or a fragment without the pacer, and a ping after it if one is due. With a
+    /// pong window it then waits for room, so that the next message is chosen as late as can be.
+    async fn write<S: Sink<Message> + Unpin>(
+        &mut self,
+        sink: &mut S,
+        message: Message,
+    ) -> Result<(), S::Error> {
+        self.count_if_long(&message);
+        let bytes = message.len();
+        sink.send(message).await?;
+        if let Some(window) = self.pong_window.get() {
+            if let Some(count) = window.handle_sent(bytes) {
+                sink.send(Message::Ping(count)).await?;
+            }
+            loop {
+                tokio::select! {
+                    biased;
+                    Some(()) = self.pings.recv() => {
+                        sink.send(Message::Ping(window.ping_payload())).await?;
+                    }
+                    () = window.room() => return Ok(()),
+                }
+            }
+        }
+        self.bytes_since_ping += bytes;
+        if self.pings.try_recv().is_ok() || self.bytes_since_ping >= BYTES_PER_PING {
+            self.bytes_since_ping = 0;
+            sink.send(Message::Ping(Bytes::new())).await?;
+        }
+        Ok(())
+    }
+
+    fn count_if_long(&self, message: &Message) {
+        if message.len() >= pacing::MIN_PIECE_BYTES {
+            self.long_bytes.fetch_add(message.len() as u64, Ordering::Relaxed);
+        }
+    }
+
+    /// A long text goes in fragments, between which pings and pongs pass.
+    async fn write_text<S: Sink<Message> + Unpin>(
+        &mut self,
+        sink: &mut S,
+        mut text: Bytes,
+    ) -> Result<(), S::Error> {
+        let mut kind = Data::Text;
+        while !text.is_empty() {
+            let window = self.pong_window.get();
+            let longest = window.map_or(limits::FRAME_DATA_BYTES, PongWindow::fragment_bytes);
+            let fragment = text.split_to(text.len().min(longest));
+            let fragment = Frame::message(fragment, OpCode::Data(kind), text.is_empty());
+            self.write(sink, Message::Frame(fragment)).await?;
+            kind = Data::Continue;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::pin::pin;
+
+    use futures_util::{FutureExt, sink};
+
+    use super::*;
+
+    #[test]
+    fn a_client_that_answers_only_the_latest_ping_gets_all_of_a_long_text() {
+        const LENGTH: usize = 40_000;
+        let (outbox, writer) = Outbox::new();
+        outbox.pace_by_pongs();
+        outbox.handle_pong(&0u64.to_be_bytes());
+        outbox.send("x".repeat(LENGTH), None);
+
+        let (to_client, written) = std::sync::mpsc::channel::<Message>();
+        let mut socket = Box::pin(sink::unfold((), move |(), message: Message| {
+            std::future::ready(to_client.send(message))
+        }));
+        let mut writing = pin!(writer.run(&mut socket));
+        let mut received = 0;
+        for _ in 0..=LENGTH / pacing::MIN_PIECE_BYTES {
+            assert!(writing.as_mut().now_or_never().is_none());
+            outbox.ping();
+            assert!(writing.as_mut().now_or_never().is_none());
+            let mut latest = Bytes::new();
+            for message in written.try_iter() {
+                match message {
+                    Message::Ping(payload) => latest = payload,
+                    Message::Frame(fragment) => received += fragment.payload().len(),
+                    other => panic!("{other:?} was not queued"),
+                }
+            }
+            outbox.handle_pong(&latest);
+        }
+        assert_eq!(received, LENGTH);
+    }
+}

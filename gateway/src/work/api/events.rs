@@ -1,0 +1,136 @@
+//! The workspace and its changes, narrowed to what a token sees.
+
+use berth_shared::ids::{TabId, TerminalId};
+use berth_shared::methods::{EventsSubscribe, Subscribed};
+use berth_shared::rpc;
+use berth_shared::workspace::{Change, Event, Pane, Tab, Workspace};
+use tokio::sync::{broadcast, oneshot};
+
+use super::{Context, Services};
+use crate::bridge::Outcome;
+use crate::work::events::Revision;
+
+/// What a one-terminal token sees: its terminal, alone in a tab.
+struct Scope {
+    only: Option<TerminalId>,
+    /// The tab that its client has been told of.
+    tab: Option<TabId>,
+}
+
+impl Scope {
+    fn snapshot(&mut self, mut workspace: Workspace) -> Workspace {
+        if let Some(only) = self.only.clone() {
+            workspace.terminals.retain(|terminal| terminal.id == only);
+            (workspace.repos, workspace.worktrees) = Default::default();
+            workspace.tabs = workspace.tabs.iter().filter_map(|tab| alone(tab, &only)).collect();
+            self.tab = workspace.tabs.first().map(|tab| tab.id.clone());
+        }
+        workspace
+    }
+
+    fn change(&mut self, change: &Change) -> Option<Change> {
+        let Some(only) = &self.only else { return Some(change.clone()) };
+        let id = match change {
+            Change::Loaded => return Some(Change::Loaded),
+            Change::Terminal { terminal } if terminal.id == *only => return Some(change.clone()),
+            Change::TerminalRemoved { id } if id == only => return Some(change.clone()),
+            Change::Tab { tab } => match alone(tab, only) {
+                Some(tab) => {
+                    self.tab = Some(tab.id.clone());
+                    return Some(Change::Tab { tab });
+                }
+                None => &tab.id,
+            },
+            Change::TabRemoved { id } => id,
+            _ => return None,
+        };
+        self.tab.take_if(|told| told == id).map(|id| Change::TabRemoved { id })
+    }
+}
+
+fn alone(tab: &Tab, only: &TerminalId) -> Option<Tab> {
+    let root = Pane::Terminal { id: only.clone() };
+    tab.root.terminals().contains(&only).then(|| Tab {
+        root,
+        title: None,
+        position: 0,
+        ..tab.clone()
+    })
+}
+
+impl Services {
+    /// The whole workspace as of one revision, and every revision after it.
+    fn snapshot(&self) -> (Workspace, broadcast::Receiver<Revision>) {
+        self.worktrees.with_views(|repos, worktrees| {
+            self.terminals.fleet.read(|registry| {
+                let (revision, later) = self.events.subscribe();
+                let workspace = registry.workspace(self.events.epoch.clone(), revision);
+                (Workspace { repos, worktrees, ..workspace }, later)
+            })
+        })
+    }
+}
+
+impl Context {
+    pub fn workspace(&self) -> Workspace {
+        self.scope().snapshot(self.services.snapshot().0)
+    }
+
+    /// Notifications start once the reply has been written.
+    pub fn subscribe(&self, params: EventsSubscribe) -> Outcome {
+        let (services, outbox, mut scope) =
+            (self.services.clone(), self.session.outbox.clone(), self.scope());
+        let (replied, reply) = oneshot::channel::<()>();
+        let notify = move |event: Event| {
+            let (written, done) = oneshot::channel::<()>();
+            outbox.send_event(rpc::notification(rpc::EVENT, &event), Some(Box::new(written)));
+            // A slow client falls behind here, where it costs nothing, and gets a snapshot later.
+            done
+        };
+        // A one-terminal token's snapshot is tiny, and its changes depend on what it was told.
+        let held =
+            params.since.filter(|at| at.epoch == services.events.epoch && scope.only.is_none());
+        let mut resumed = held.and_then(|at| services.events.resume(at.revision));
+        let result = Subscribed { resumed: resumed.is_some() };
+        let holder = self.holder();
+        let forward = async move {
+            let _ = reply.await;
+            loop {
+                let (missed, mut revisions) = match resumed.take() {
+                    Some(resumed) => resumed,
+                    None => {
+                        let _turn = services.health.quotas.large_reply_turn(&holder).await;
+                        let (workspace, revisions) = services.snapshot();
+                        let _ = notify(Event::Snapshot(scope.snapshot(workspace))).await;
+                        (Vec::new(), revisions)
+                    }
+                };
+                let mut missed = missed.into_iter();
+                while let Ok(batch) = match missed.next() {
+                    Some(batch) => Ok(batch),
+                    None => revisions.recv().await,
+                } {
+                    let changes: Vec<_> =
+                        batch.1.iter().filter_map(|change| scope.change(change)).collect();
+                    if !changes.is_empty() {
+                        let _ = notify(Event::Changes {
+                            epoch: services.events.epoch.clone(),
+                            revision: batch.0,
+                            changes,
+                        })
+                        .await;
+                    }
+                }
+            }
+        };
+        let ended = self.session.closed.child_token();
+        *self.session.subscription.lock().expect("no holder panics") =
+            Some(ended.clone().drop_guard());
+        tokio::spawn(ended.run_until_cancelled_owned(forward));
+        Outcome { hold: Some(Box::new(replied)), ..Outcome::of(&result) }
+    }
+
+    fn scope(&self) -> Scope {
+        Scope { only: self.session.grant.token.terminal.clone(), tab: None }
+    }
+}

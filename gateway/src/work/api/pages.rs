@@ -1,0 +1,47 @@
+//! The methods about pages.
+
+use berth_shared::ipc::page::Call;
+use berth_shared::methods::{
+    Evaluated, PageClose, PageEval, PageList, PageOpen, PageScreenshot, Pages, Screenshot,
+};
+use berth_shared::{Error, Result, limits};
+
+use super::{Context, label};
+use crate::bridge::Outcome;
+
+impl Context {
+    pub async fn open_page(&self, mut params: PageOpen) -> Result<Outcome> {
+        params.key = label("key", params.key)?;
+        Ok(Outcome::of(&self.services.pages.open(params, &self.deadline).await?))
+    }
+
+    pub async fn list_pages(&self, PageList { all }: PageList) -> Result<Outcome> {
+        let list = || Pages { pages: self.services.pages.list(all == Some(true)) };
+        self.bulky(async { Ok(Outcome::of(&list())) }).await
+    }
+
+    pub async fn screenshot(&self, params: PageScreenshot) -> Result<Outcome> {
+        let page = self.services.pages.take(&params.id)?;
+        let call = Call::Screenshot { full_page: params.full_page == Some(true) };
+        let picture = page.ask::<Screenshot>(call, None, &self.deadline);
+        self.bulky(async { Ok(Outcome::of(&picture.await?)) }).await
+    }
+
+    pub async fn evaluate(
+        &self,
+        PageEval { id, expression, timeout }: PageEval,
+    ) -> Result<Outcome> {
+        if expression.len() > limits::SCRIPT_BYTES {
+            let message = format!("the script is longer than {} bytes", limits::SCRIPT_BYTES);
+            return Err(Error::invalid(message));
+        }
+        let page = self.services.pages.take(&id)?;
+        let value = page.ask(Call::Eval { expression }, timeout, &self.deadline).await?;
+        self.bulky(async { Ok(Outcome::of(&Evaluated { value })) }).await
+    }
+
+    pub async fn close_page(&self, PageClose { id }: PageClose) -> Result<Outcome> {
+        self.deadline.extend(self.services.config.terminal.grace);
+        Ok(Outcome::of(&self.services.pages.close(id).await?))
+    }
+}

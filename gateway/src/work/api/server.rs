@@ -1,0 +1,65 @@
+//! Stopping the server, and its tokens.
+
+use berth_shared::methods::{
+    NewToken, Revoked, ServerStop, Stopped, TokenCreate, TokenRevoke, Tokens,
+};
+use berth_shared::time::Timestamp;
+use berth_shared::{Error, Result};
+use tokio::sync::oneshot;
+
+use super::{Context, label};
+use crate::bridge::Outcome;
+use crate::work::workers::link::ANSWER_DEADLINE;
+
+impl Context {
+    /// The server stops once the reply has been written, or its socket has closed.
+    pub async fn stop(&self, params: ServerStop) -> Result<Outcome> {
+        self.deadline.extend(self.services.config.terminal.grace);
+        let mut stopped = Stopped { pid: std::process::id(), closed: 0, daemons: Vec::new() };
+        if params.all == Some(true) {
+            stopped.closed = self.services.terminals.close_all().await?;
+            self.deadline.extend(self.services.config.terminal.grace + 2 * ANSWER_DEADLINE);
+            stopped.daemons = self.services.terminals.supervision.settle_custody().await;
+        }
+        let (replied, reply) = oneshot::channel::<()>();
+        let health = self.services.health.clone();
+        tokio::spawn(async move {
+            let _ = tokio::time::timeout(ANSWER_DEADLINE, reply).await;
+            health.stop(Ok(()));
+        });
+        Ok(Outcome { hold: Some(Box::new(replied)), ..Outcome::of(&stopped) })
+    }
+
+    /// A token that a reboot could take away is not handed out.
+    pub async fn create_token(&self, mut params: TokenCreate) -> Result<NewToken> {
+        let services = &self.services;
+        params.name = label("name", params.name)?;
+        if params.expires.is_some_and(|span| span.0.is_zero()) {
+            return Err(Error::invalid("expires must be more than zero"));
+        }
+        if let Some(id) = &params.terminal {
+            services.terminals.fleet.read(|registry| registry.record(id).map(drop))?;
+        }
+        services.journal.check_store()?;
+        let (access, token) = services.tokens.create(params, Timestamp::now())?;
+        let _ = services.journal.mirrored().await;
+        if let Err(error) = services.journal.committed().await {
+            services.tokens.revoke(&access.id, Timestamp::now())?;
+            return Err(error);
+        }
+        let login_url = services.login_url(&services.tokens.issue_code(Some(token.clone())));
+        tracing::info!(token = %access.id, "created a token");
+        Ok(NewToken { access, token, login_url })
+    }
+
+    pub fn list_tokens(&self) -> Tokens {
+        Tokens { tokens: self.services.tokens.list(Timestamp::now()) }
+    }
+
+    pub async fn revoke_token(&self, TokenRevoke { id }: TokenRevoke) -> Result<Revoked> {
+        let revoked = self.services.tokens.revoke(&id, Timestamp::now())?;
+        self.services.journal.durable().await?;
+        tracing::info!(token = %id, revoked, "revoked a token");
+        Ok(Revoked { id, revoked })
+    }
+}

@@ -1,0 +1,169 @@
+//! The calls that start a terminal: create, split and restart.
+
+use berth_shared::error::quote;
+use berth_shared::ids::{TerminalId, WorktreeId};
+use berth_shared::ipc::record::{AgentRecord, Spec};
+use berth_shared::methods::{TerminalCreate, TerminalRestart, TerminalSplit};
+use berth_shared::resources::{Bytes, Limits};
+use berth_shared::terminal::{Size, Terminal};
+use berth_shared::time::Span;
+use berth_shared::worktree::WorktreeState;
+use berth_shared::{Code, Error, Result, limits};
+use tokio::time::Instant;
+
+use super::{Context, check_ratio, label};
+use crate::work::terminals::NewTerminal;
+use crate::work::terminals::registry::Placement;
+use crate::work::terminals::resources::admission::QueueWait;
+
+impl Context {
+    pub async fn create_in_tab(&self, params: TerminalCreate) -> Result<Terminal> {
+        let worktrees = &self.services.worktrees;
+        let Some(selector) = &params.worktree else {
+            return self.create(params, None, None, None).await;
+        };
+        let worktree = worktrees.select_worktree(selector).await?;
+        let attempt = || async {
+            let mut params = params.clone();
+            params.cwd.get_or_insert(worktrees.environment(&worktree)?.0);
+            self.create(params, Some(worktree.clone()), None, None).await
+        };
+        worktrees.following_moves(&worktree, attempt).await
+    }
+
+    pub async fn create(
+        &self,
+        params: TerminalCreate,
+        worktree: Option<WorktreeId>,
+        placement: Option<Placement>,
+        agent: Option<Box<AgentRecord>>,
+    ) -> Result<Terminal> {
+        let (limits, reserve) = self.resources(&params)?;
+        let TerminalCreate { command, cwd, env, title, key, cols, rows, queue, .. } = params;
+        let size = first_size(cols, rows)?;
+        let cwd = self.services.terminals.environment.expand(cwd.as_deref().unwrap_or("~"));
+        // A split stays in the workspace of its tab, wherever it starts.
+        let worktrees = &self.services.worktrees;
+        let worktree = worktree.or_else(|| worktrees.holder(&cwd).filter(|_| placement.is_none()));
+        let (_, mut variables) =
+            worktree.as_ref().and_then(|id| worktrees.environment(id).ok()).unwrap_or_default();
+        variables.extend(env.unwrap_or_default());
+        let (command, env) = (command.unwrap_or_default(), variables);
+        let spec =
+            Spec { command, cwd, env, key: label("key", key)?, worktree, agent, limits, reserve };
+        check_spec(&spec)?;
+        let title = label("title", title)?;
+        let queue = self.queue_wait(queue)?;
+        let new = NewTerminal { id: TerminalId::generate(), spec, title, size, placement, queue };
+        self.services.terminals.create(new, |spec| worktrees.lease(spec)).await
+    }
+
+    /// The limits that a create asks for, and its reservation.
+    pub(super) fn resources(&self, params: &TerminalCreate) -> Result<(Limits, Option<Bytes>)> {
+        let TerminalCreate { memory_max, swap_max, cpu_max, pids_max, reserve, .. } = *params;
+        let containment = self.services.terminals.resources.containment();
+        let limits = containment.check(Limits { memory_max, swap_max, cpu_max, pids_max })?;
+        let reserve = reserve.unwrap_or(self.services.config.terminal.reserve);
+        let most = limits.or(containment.defaults).memory_max;
+        Ok((limits, Some(most.map_or(reserve, |most| reserve.min(most)))))
+    }
+
+    /// Gives a call that starts a terminal the time for it.
+    fn queue_wait(&self, queue: Option<Span>) -> Result<Option<QueueWait>> {
+        self.deadline.extend(self.services.terminals.resources.containment().delay());
+        let Some(Span(wait)) = queue else { return Ok(None) };
+        if wait > limits::LONGEST_QUEUE {
+            let most = Span(limits::LONGEST_QUEUE);
+            return Err(Error::invalid(format!("a create can queue for {most} at most")));
+        }
+        self.deadline.extend(wait);
+        Ok(Some(QueueWait { until: Instant::now() + wait, abandoned: self.session.closed.clone() }))
+    }
+
+    /// Starts a terminal in a new pane beside another, by default in that one's directory.
+    pub async fn split(&self, params: TerminalSplit) -> Result<Terminal> {
+        let Some(worktree) = self.worktree_of(&params.id) else {
+            return self.split_once(params).await;
+        };
+        let worktrees = &self.services.worktrees;
+        let error =
+            match worktrees.following_moves(&worktree, || self.split_once(params.clone())).await {
+                Err(error) => error,
+                started => return started,
+            };
+        // Git may have deleted that directory. A shell can start elsewhere, since it shows where it
+        // is before it does anything. A command cannot.
+        let is_plain_shell =
+            params.cwd.is_none() && params.command.as_ref().is_none_or(Vec::is_empty);
+        let cwd = match worktrees
+            .view(&worktree)
+            .filter(|_| is_plain_shell)
+            .map(|it| (it.state, it.path))
+        {
+            Some((WorktreeState::Ready, top)) if error.code == Code::FailedToStart => top,
+            Some((WorktreeState::Missing, _)) => "~".to_owned(),
+            _ => return Err(error),
+        };
+        self.split_once(TerminalSplit { cwd: Some(cwd), ..params }).await
+    }
+
+    fn worktree_of(&self, id: &TerminalId) -> Option<WorktreeId> {
+        self.services
+            .terminals
+            .fleet
+            .read(|registry| registry.record(id).ok()?.spec.worktree.clone())
+    }
+
+    async fn split_once(&self, params: TerminalSplit) -> Result<Terminal> {
+        let TerminalSplit { id, direction, ratio, command, cwd, env, title, key, cols, rows } =
+            params;
+        let ratio = ratio.unwrap_or(0.5);
+        check_ratio(ratio)?;
+        let beside =
+            self.services.terminals.fleet.read(|registry| registry.record(&id).cloned())?;
+        let cwd = cwd.or(Some(beside.spec.cwd));
+        let placement = Placement { beside: id, direction: direction.unwrap_or_default(), ratio };
+        let Limits { memory_max, swap_max, cpu_max, pids_max } =
+            self.services.terminals.resources.containment().enforceable(beside.spec.limits);
+        let limited =
+            TerminalCreate { memory_max, swap_max, cpu_max, pids_max, ..Default::default() };
+        let params = TerminalCreate { command, cwd, env, title, key, cols, rows, ..limited };
+        self.create(params, beside.spec.worktree, Some(placement), None).await
+    }
+
+    pub async fn restart(
+        &self,
+        TerminalRestart { id, incarnation }: TerminalRestart,
+    ) -> Result<Terminal> {
+        let services = &self.services;
+        // It must start where its worktree is now, even if git has only just moved that.
+        if let Some(worktree) = self.worktree_of(&id) {
+            services.worktrees.refresh_worktree(&worktree).await;
+        }
+        self.deadline.extend(services.terminals.resources.containment().delay());
+        services.terminals.restart(id, incarnation, |spec| services.worktrees.lease(spec)).await
+    }
+}
+
+pub(super) fn first_size(cols: Option<u32>, rows: Option<u32>) -> Result<Size> {
+    Size::new(cols.unwrap_or(Size::DEFAULT.cols.into()), rows.unwrap_or(Size::DEFAULT.rows.into()))
+}
+
+fn check_spec(Spec { command, cwd, env, .. }: &Spec) -> Result<()> {
+    let texts = || command.iter().chain([cwd]).chain(env.keys()).chain(env.values());
+    let fault = if texts().map(|text| text.len() + 1).sum::<usize>() > limits::COMMAND_BYTES {
+        format!(
+            "the command, directory and environment are longer than {} bytes",
+            limits::COMMAND_BYTES
+        )
+    } else if let Some(text) = texts().find(|text| text.contains('\0')) {
+        format!("{} holds a NUL character", quote(text))
+    } else if !cwd.starts_with('/') {
+        format!("cwd must be an absolute path, and is {}", quote(cwd))
+    } else if let Some(name) = env.keys().find(|name| name.is_empty() || name.contains('=')) {
+        format!("{} cannot be the name of a variable", quote(name))
+    } else {
+        return Ok(());
+    };
+    Err(Error::invalid(fault))
+}

@@ -1,0 +1,131 @@
+//! `services.stats`.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering;
+
+use berth_shared::ids::TerminalId;
+use berth_shared::stats::{
+    Fleet, Memory, PlaneState, Ptys, Queues, Stats, TerminalCounts, WorkerCount,
+};
+use berth_shared::terminal::State;
+use procfs::process::Process;
+
+use super::Context;
+use crate::work::terminals::resources::admission::Host;
+use crate::work::workers::blocking;
+
+impl Context {
+    pub async fn stats(&self) -> Stats {
+        let (services, grant) = (&self.services, &self.session.grant);
+        let sample = services.terminals.resources.prompt_sample().await;
+        let mut out_of_memory = 0;
+        let (mut terminals, mut versions, mut pids) =
+            (TerminalCounts::default(), BTreeMap::new(), Vec::new());
+        let is_counted = |id: &TerminalId| grant.sees(id) && id.page().is_none();
+        services.terminals.fleet.read(|registry| {
+            for entry in registry.entries().filter(|entry| is_counted(&entry.record.id)) {
+                let record = &entry.record;
+                out_of_memory +=
+                    usize::from(record.closed_at.is_none() && record.out_of_memory.is_some());
+                let count = match entry.record.state {
+                    State::Starting => &mut terminals.starting,
+                    State::Running => &mut terminals.running,
+                    State::Closing => &mut terminals.closing,
+                    State::Ended => {
+                        terminals.ended += usize::from(entry.record.closed_at.is_none());
+                        continue;
+                    }
+                };
+                *count += 1;
+                pids.push(entry.record.worker.pid);
+                if let Some(header) = &entry.header {
+                    *versions.entry((header.release.clone(), header.protocol)).or_default() += 1;
+                }
+            }
+        });
+        let mut daemons = services.terminals.supervision.review_custody().await;
+        daemons.retain(|daemon| grant.sees(&daemon.terminal));
+        let supply = services.terminals.resources.supply().await;
+        let (memory, ptys) = blocking(move || (memory(&pids, supply.host), ptys(pids.len()))).await;
+        // A token for one terminal learns nothing of the others, nor any path.
+        let sees_all = grant.token.terminal.is_none();
+        let of_all = |bytes: Option<u64>| bytes.filter(|_| sees_all);
+        let queued =
+            if sees_all { services.terminals.resources.admission.queued() } else { Vec::new() };
+        let planes = services.health.readiness().planes;
+        let mut stalled_paths = services.worktrees.stalled_paths();
+        if planes.store.state == PlaneState::Stalled {
+            stalled_paths.push(services.config.state_dir.display().to_string());
+        }
+        let mut folders = services.disk.stalled_folders();
+        folders.extend(
+            services
+                .terminals
+                .supervision
+                .tmp_disk_is_stalled()
+                .then(|| services.config.terminal.tmp_dir.clone()),
+        );
+        folders.sort();
+        folders.dedup();
+        stalled_paths.extend(folders.iter().map(|folder| folder.display().to_string()));
+        stalled_paths.retain(|_| sees_all);
+        let workers = versions.into_iter().map(|((release, protocol), count)| WorkerCount {
+            release,
+            protocol,
+            count,
+        });
+        Stats {
+            release: berth_shared::RELEASE.to_owned(),
+            pid: std::process::id(),
+            uptime_seconds: services.health.uptime().as_secs(),
+            containment: services.terminals.resources.containment().view.clone(),
+            connections: services.health.connections.load(Ordering::Relaxed),
+            terminals,
+            workers: workers.collect(),
+            memory,
+            planes,
+            stuck_disk_workers: services.disk.stuck(),
+            dropped_log_lines: crate::log::dropped_lines(),
+            sockets: sample.as_ref().and_then(|sample| sample.sampled.sockets.clone()),
+            ptys,
+            fleet: Fleet {
+                limits: services.terminals.resources.containment().limits,
+                memory_bytes: of_all(sample.as_ref().map(|_| supply.used)),
+                reserved_bytes: of_all(Some(supply.reserved)),
+                room_bytes: of_all(supply.room()),
+                out_of_memory,
+            },
+            usage: sample.map(|sample| self.visible_usage(&sample)),
+            queues: Queues {
+                calls: services.health.quotas.calls.taken(),
+                store: services.journal.queues().depth(),
+                disk: services.disk.depth(),
+                admission: queued.len(),
+            },
+            queued,
+            stalled_paths,
+            daemons,
+        }
+    }
+}
+
+/// Reads only `statm`, which never waits for another process.
+fn memory(workers: &[u32], host: Host) -> Memory {
+    let statm = |pid: u32| Process::new(pid.cast_signed()).and_then(|process| process.statm()).ok();
+    let anonymous = workers
+        .iter()
+        .filter_map(|pid| statm(*pid))
+        .map(|pages| pages.resident.saturating_sub(pages.shared));
+    Memory {
+        gateway_bytes: statm(std::process::id()).map(|pages| pages.resident * procfs::page_size()),
+        workers_bytes: Some(anonymous.sum::<u64>() * procfs::page_size()),
+        host_total_bytes: host.total,
+        host_available_bytes: host.available,
+        pressure: host.pressure,
+    }
+}
+
+fn ptys(open: usize) -> Ptys {
+    let sysctl = berth_shared::process::sysctl;
+    Ptys { open, host_open: sysctl("kernel/pty/nr"), host_max: sysctl("kernel/pty/max") }
+}

@@ -1,0 +1,19 @@
+//! `terminal.usage`.
+
+use berth_shared::Result;
+use berth_shared::methods::Usage;
+
+use super::Context;
+use crate::work::terminals::resources::sampler::Sample;
+
+impl Context {
+    pub async fn usage(&self) -> Result<Usage> {
+        Ok(self.visible_usage(&*self.services.terminals.resources.fresh_sample().await?))
+    }
+
+    pub(super) fn visible_usage(&self, sample: &Sample) -> Usage {
+        let mut usage = self.services.terminals.resources.usage_in(sample);
+        usage.terminals.retain(|terminal| self.session.grant.sees(&terminal.id));
+        usage
+    }
+}

@@ -1,0 +1,106 @@
+//! Terminals: their records, their start and close, and the workers behind them.
+
+pub mod calls;
+mod environment;
+pub mod fleet;
+mod lifecycle;
+mod recovery;
+pub mod registry;
+pub mod resources;
+mod restart;
+pub mod supervision;
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use berth_shared::process::Identity;
+use tokio::runtime::Handle;
+use tokio::sync::mpsc;
+
+use self::calls::WorkerCalls;
+use self::environment::Environment;
+use self::fleet::Fleet;
+pub use self::lifecycle::NewTerminal;
+use self::resources::Resources;
+use self::supervision::{Custody, Supervision};
+use crate::config::Config;
+use crate::health::Health;
+use crate::work::events::Events;
+use crate::work::storage::Storage;
+use crate::work::storage::journal::Journal;
+use crate::work::storage::store::Store;
+use crate::work::storage::tombstones::Tombstones;
+use crate::work::workers::disk::DiskPool;
+
+/// How often the runtime directory is searched for workers, and what has expired is dropped.
+pub const ROUND: Duration = Duration::from_secs(2);
+
+/// Starts, restarts and closes terminals, and finds those of earlier gateways.
+///
+/// Every record names a worker process that existed when it was written, and a terminal that is
+/// closed never runs again. It knows nothing of worktrees, agents or pages beyond their fields in a record.
+pub struct TerminalService {
+    config: Arc<Config>,
+    health: Arc<Health>,
+    journal: Arc<Journal>,
+    store: Arc<Store>,
+    disk: Arc<DiskPool>,
+    tombstones: Tombstones,
+    pub environment: Environment,
+    pub fleet: Arc<Fleet>,
+    pub calls: Arc<WorkerCalls>,
+    pub resources: Arc<Resources>,
+    pub supervision: Arc<Supervision>,
+}
+
+impl TerminalService {
+    /// `identity` and `port` are the gateway's. Supervisors run on `runtime`.
+    pub fn new(
+        config: &Arc<Config>,
+        health: &Arc<Health>,
+        Storage { journal, store }: &Storage,
+        disk: &Arc<DiskPool>,
+        events: &Arc<Events>,
+        (identity, port): (Identity, u16),
+        runtime: &Handle,
+    ) -> Self {
+        let (adoptions, found) = mpsc::unbounded_channel();
+        let fleet = Arc::new(Fleet::new(journal.clone(), events.clone(), adoptions));
+        let calls =
+            Arc::new(WorkerCalls { runtime_dir: config.runtime_dir.clone(), fleet: fleet.clone() });
+        let supervision = Arc::new(Supervision {
+            config: config.clone(),
+            journal: journal.clone(),
+            disk: disk.clone(),
+            fleet: fleet.clone(),
+            calls: calls.clone(),
+            custody: Custody::default(),
+        });
+        runtime.spawn(supervision.clone().adopt_workers(found));
+        let resources = Arc::new(Resources {
+            config: config.clone(),
+            journal: journal.clone(),
+            disk: disk.clone(),
+            fleet: fleet.clone(),
+            calls: calls.clone(),
+            identity,
+            port,
+            containment: OnceLock::new(),
+            admission: Default::default(),
+            sampler: Default::default(),
+        });
+        Self {
+            config: config.clone(),
+            health: health.clone(),
+            journal: journal.clone(),
+            store: store.clone(),
+            disk: disk.clone(),
+            tombstones: Tombstones::read(&config.runtime_dir),
+            environment: Environment::new(config),
+            fleet,
+            calls,
+            resources,
+            supervision,
+        }
+    }
+}

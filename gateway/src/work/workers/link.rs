@@ -1,0 +1,130 @@
+//! Sockets to workers: starting one, and exchanging messages with it.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::process::Stdio;
+use std::time::Duration;
+
+use berth_shared::git_env;
+use berth_shared::ipc::{self, Role};
+use berth_shared::limits;
+use berth_shared::process::{Handle, Identity};
+use rustix::process::Signal;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::io::unix::AsyncFd;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::UnixStream;
+
+use super::blocking;
+use crate::descriptors;
+
+/// A worker that is not stopped answers within this, even on a crowded host.
+pub const ANSWER_DEADLINE: Duration = Duration::from_secs(2);
+
+/// A socket to one worker, which carries messages that each begin with their length.
+pub struct Link {
+    socket: UnixStream,
+    /// The part of a message that has come.
+    partial: Vec<u8>,
+}
+
+impl Link {
+    pub fn new(socket: std::os::unix::net::UnixStream) -> io::Result<Self> {
+        socket.set_nonblocking(true)?;
+        Ok(Self { socket: UnixStream::from_std(socket)?, partial: Vec::new() })
+    }
+
+    pub async fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
+        let mut out = Vec::new();
+        ipc::append_json(&mut out, message);
+        self.socket.write_all(&out).await
+    }
+
+    pub async fn send_bytes(&mut self, message: &[u8]) -> io::Result<()> {
+        self.socket.write_u32(message.len() as u32).await?;
+        self.socket.write_all(message).await
+    }
+
+    /// Safe to cancel. It reads nothing past the message, so the socket can be handed on after it.
+    pub async fn receive_bytes(&mut self) -> io::Result<Vec<u8>> {
+        loop {
+            let length =
+                self.partial.first_chunk().map(|length| u32::from_be_bytes(*length) as usize);
+            let missing = ipc::LENGTH_BYTES + length.unwrap_or(0) - self.partial.len();
+            if missing == 0 {
+                return Ok(std::mem::take(&mut self.partial).split_off(ipc::LENGTH_BYTES));
+            }
+            if missing > limits::REPLY_BYTES {
+                return Err(io::Error::other("the worker's message is too long"));
+            }
+            self.partial.reserve(missing);
+            if (&mut self.socket).take(missing as u64).read_buf(&mut self.partial).await? == 0 {
+                return Err(io::ErrorKind::UnexpectedEof.into());
+            }
+        }
+    }
+
+    pub async fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
+        Ok(serde_json::from_slice(&self.receive_bytes().await?)?)
+    }
+
+    pub fn into_socket(self) -> io::Result<std::os::unix::net::UnixStream> {
+        self.socket.into_std()
+    }
+}
+
+/// A worker's process.
+pub struct Process(AsyncFd<Handle>);
+
+impl Process {
+    pub fn new(handle: Handle) -> io::Result<Self> {
+        crate::sys::watch_exit(handle).map(Self)
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        let _ = self.0.get_ref().signal(signal);
+    }
+
+    /// Waits for the process to end, and says whether it was our child and a signal ended it.
+    pub async fn was_killed(&self) -> bool {
+        let _ = self.0.readable().await;
+        self.0.get_ref().was_killed()
+    }
+
+    /// Waits for the process to end, and collects it if it is our child.
+    pub async fn exited(&self) {
+        let _ = self.0.readable().await;
+        self.0.get_ref().reap();
+    }
+}
+
+pub struct Spawned {
+    pub link: Link,
+    pub identity: Identity,
+    /// Someone has to await its exit, or it stays a zombie.
+    pub process: Process,
+}
+
+/// Starts a worker, which waits for its first message and exits if the link is dropped instead.
+pub async fn spawn(role: Role) -> io::Result<Spawned> {
+    let (ours, identity, handle) = blocking(move || {
+        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+        if role == Role::Terminal {
+            descriptors::check_unreserved(&theirs)?;
+        }
+        let mut command = role.command();
+        command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
+        if role == Role::Disk {
+            command.envs(git_env::variables().map(|variable| (variable.name, variable.value)));
+        }
+        let mut child = command.spawn()?;
+        let found = Identity::of(child.id()).and_then(|identity| {
+            let handle = Handle::open(identity.pid, identity.start_time)?;
+            Ok((ours, identity, handle.ok_or(io::ErrorKind::NotFound)?))
+        });
+        found.inspect_err(|_| drop(child.kill().and_then(|()| child.wait())))
+    })
+    .await?;
+    Ok(Spawned { link: Link::new(ours)?, identity, process: Process::new(handle)? })
+}

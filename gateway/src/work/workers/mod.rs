@@ -1,0 +1,12 @@
+//! Starts worker processes, talks to them, and runs disk jobs in them.
+
+pub mod disk;
+pub mod link;
+
+/// Runs something that may block, on a thread that nothing else waits for.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(result) => result,
+        Err(failure) => std::panic::resume_unwind(failure.into_panic()),
+    }
+}

@@ -1,0 +1,36 @@
+//! The methods for pickers and diff views, each of them one read of the disk.
+
+use berth_shared::Result;
+use berth_shared::ipc::repo::{ListFolder, ListPaths, ListRefs, ReadBlob, Resolve};
+use berth_shared::methods::{
+    FileContent, FilesBrowse, Folder, GitFiles, GitRefs, GitShow, Listing, Names,
+};
+
+use super::WorktreeService;
+use super::lane::Class;
+
+impl WorktreeService {
+    pub async fn list_refs(&self, GitRefs { repo, query }: GitRefs) -> Result<Names> {
+        let id = self.select_repo(&repo).await?;
+        let repo = self.read(|catalog| catalog.repo(&id).map(|it| it.record.location.clone()))?;
+        self.run(&id, Class::Quick, ListRefs { repo, query: query.unwrap_or_default() }).await
+    }
+
+    /// Every file of a worktree that git tracks or would add.
+    pub async fn list_paths(&self, asked: &GitFiles) -> Result<Names> {
+        self.read_in(&asked.worktree, |site| ListPaths { site }).await
+    }
+
+    /// The start of a file as HEAD or the index has it.
+    pub async fn read_blob(&self, asked: &GitShow) -> Result<FileContent> {
+        self.read_in(&asked.worktree, |site| ReadBlob::of(site, asked)).await
+    }
+
+    pub async fn browse(&self, FilesBrowse { path }: FilesBrowse) -> Result<Folder> {
+        let path = self.absolute(&path)?;
+        let root = self.run_at(&path.clone(), Resolve { path }).await?;
+        let job = ListFolder { root: root.clone(), path: String::new() };
+        let Listing { entries, truncated } = self.run_at(&root, job).await?;
+        Ok(Folder { path: root.display().to_string(), entries, truncated })
+    }
+}
