@@ -76,7 +76,8 @@ pub fn receive(
     }
 }
 
-/// Returns only if the program could not be started, which it has then told the worker.
+/// Sets up the session and replaces this process with the program. Returns only if the program
+/// could not be started, which it has then told the worker.
 pub fn run(mut arguments: impl Iterator<Item = OsString>) -> io::Result<()> {
     let mut next = || arguments.next().ok_or(io::ErrorKind::InvalidInput);
     let cwd = next()?;

@@ -46,6 +46,7 @@ pub fn reset_signals_but_sigpipe() {
 pub struct Signals(OwnedFd);
 
 impl Signals {
+    /// Blocks these signals, and opens a descriptor from which they are read instead.
     pub fn catch(signals: &[Signal]) -> io::Result<Self> {
         // SAFETY: the set is initialised by `sigemptyset` before any other use, and a descriptor
         // that `signalfd` returns has no other owner.
@@ -63,6 +64,7 @@ impl Signals {
         }
     }
 
+    /// The next pending signal, if there is one. It never blocks.
     pub fn take(&self) -> Option<Signal> {
         let mut info = [0; size_of::<libc::signalfd_siginfo>()];
         rustix::io::read(&self.0, &mut info).ok()?;

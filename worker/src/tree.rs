@@ -30,6 +30,7 @@ pub struct Member {
 }
 
 impl Member {
+    /// Reads the process's `stat`; `None` if it is gone or cannot be read.
     pub fn of(pid: u32) -> Option<Self> {
         let stat = process::stat(pid).ok()?;
         Some(Self {
@@ -48,6 +49,7 @@ impl Member {
         })
     }
 
+    /// Whether the process had set `signal` to be ignored.
     pub fn ignores(&self, signal: Signal) -> bool {
         self.ignored >> (signal.as_raw() - 1) & 1 == 1
     }
@@ -65,6 +67,7 @@ pub fn all() -> Vec<Member> {
     all_but(|_| false)
 }
 
+/// Every process on the host but the pids that are left out, which are not read at all.
 pub fn all_but(is_left_out: impl Fn(u32) -> bool) -> Vec<Member> {
     numbered("/proc").filter(|pid| !is_left_out(*pid)).filter_map(Member::of).collect()
 }

@@ -31,6 +31,9 @@ struct Writes {
     are_new: bool,
 }
 
+/// A grid of cells, with its scroll region, tab stops and saved cursor.
+///
+/// `wrapped` and `writes` have one entry for each row, and scroll with the grid.
 pub struct Buffer {
     /// Has no scrollback of its own: rows are encoded into the history as they leave.
     grid: Grid<Cell>,
@@ -55,11 +58,13 @@ impl Buffer {
         }
     }
 
+    /// All cells of row `y`, counted from the top of the screen.
     #[inline]
     pub fn row(&self, y: usize) -> &[Cell] {
         &self.grid[Line(y as i32)][..]
     }
 
+    /// All cells of row `y`, which from then on counts as changed.
     pub fn row_mut(&mut self, y: usize) -> &mut [Cell] {
         self.row_start_mut(y, usize::MAX)
     }
@@ -83,10 +88,12 @@ impl Buffer {
         self.writes[y].are_new
     }
 
+    /// Marks every row as unchanged, for [`Buffer::is_changed`].
     pub fn forget_changes(&mut self) {
         self.writes.iter_mut().for_each(|writes| writes.are_new = false);
     }
 
+    /// Every cell, row by row.
     pub fn cells(&self) -> impl Iterator<Item = &Cell> {
         (0..self.wrapped.len()).flat_map(|y| self.row(y))
     }
@@ -97,20 +104,24 @@ impl Buffer {
         (0..self.wrapped.len()).rfind(is_used).map_or(0, |y| y + 1)
     }
 
+    /// Whether there is a tab stop at every eighth column, and nowhere else.
     pub fn has_default_tabs(&self) -> bool {
         self.tabs.iter().enumerate().all(|(x, &set)| set == is_default_tab(x))
     }
 
+    /// Puts a tab stop at every eighth column, and removes the others.
     pub fn reset_tabs(&mut self) {
         self.tabs.iter_mut().enumerate().for_each(|(x, set)| *set = is_default_tab(x));
     }
 
+    /// Resets row `y` to `blank`, and marks it as not continuing the row above.
     pub fn clear_row(&mut self, y: usize, blank: Cell) {
         self.grid[Line(y as i32)].reset::<Cell>(&blank);
         self.wrapped[y] = false;
         self.writes[y] = Writes::default();
     }
 
+    /// Drops the first `count` of `rows`, and adds as many rows of `blank` at their bottom.
     #[inline]
     pub fn scroll_up(&mut self, rows: Range<usize>, count: usize, blank: Cell) {
         let count = count.min(rows.len());
@@ -124,6 +135,7 @@ impl Buffer {
         }
     }
 
+    /// Drops the last `count` of `rows`, and adds as many rows of `blank` at their top.
     pub fn scroll_down(&mut self, rows: Range<usize>, count: usize, blank: Cell) {
         let count = count.min(rows.len());
         self.grid.cursor.template = blank;

@@ -23,14 +23,17 @@ impl Cell {
         Cell { content: character.into(), style, flags: Flags::empty() }
     }
 
+    /// A cell with nothing printed in it.
     pub fn blank(style: Style) -> Cell {
         Cell::new('\0', style)
     }
 
+    /// A blank cell with no style but `background`, as erasing leaves it.
     pub fn erased(background: Color) -> Cell {
         Cell::blank(Style::on(background))
     }
 
+    /// The head and the tail cell of a wide character.
     pub fn wide(character: char, style: Style) -> [Cell; 2] {
         [
             Cell { flags: Flags::WIDE_CHAR, ..Cell::new(character, style) },
@@ -38,10 +41,12 @@ impl Cell {
         ]
     }
 
+    /// Whether this is the left half of a wide character.
     pub fn is_head(&self) -> bool {
         self.flags.contains(Flags::WIDE_CHAR)
     }
 
+    /// Whether this is the right half of a wide character.
     pub fn is_tail(&self) -> bool {
         self.flags.contains(Flags::WIDE_CHAR_SPACER)
     }
@@ -56,10 +61,12 @@ impl Cell {
         (1..0x80).contains(&self.content).then_some(self.content as u8)
     }
 
+    /// The cell's id in the table of clusters, if it holds a character with combining marks.
     pub fn cluster(&self) -> Option<u16> {
         (self.content > LAST_CHARACTER).then(|| (self.content - LAST_CHARACTER) as u16)
     }
 
+    /// Replaces the content with the cluster `id`, and keeps the style and the flags.
     pub fn set_cluster(&mut self, id: u16) {
         self.content = LAST_CHARACTER + u32::from(id);
     }

@@ -6,6 +6,7 @@ const GRAPHICS: [char; 31] = [
     '⎽', '├', '┤', '┴', '┬', '│', '≤', '≥', 'π', '≠', '£', '·',
 ];
 
+/// Which character set each of G0 to G3 holds, and which of them is in use.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Charsets {
     /// The final byte that designated each set: `B` (ASCII), `A` (British) or `0` (graphics).
@@ -21,10 +22,12 @@ impl Default for Charsets {
 }
 
 impl Charsets {
+    /// Whether the set in use shows every byte as itself.
     pub fn is_ascii(&self) -> bool {
         self.sets[self.active] == b'B'
     }
 
+    /// The character that the set in use shows for `byte`.
     pub fn map(&self, byte: u8) -> char {
         match (self.sets[self.active], byte) {
             (b'0', b'`'..=b'~') => GRAPHICS[usize::from(byte - b'`')],

@@ -65,6 +65,7 @@ impl Csi {
         Some(csi)
     }
 
+    /// The values between semicolons. There is at least one.
     pub fn params(&self) -> &[u32] {
         &self.params[..self.count]
     }
@@ -79,6 +80,7 @@ impl Csi {
         self.params[index].max(1) as usize
     }
 
+    /// The values after the colons of parameter `index`, with `None` for an omitted one.
     pub fn subparams(&self, index: usize) -> &[Option<u16>] {
         let start = index.checked_sub(1).map_or(0, |previous| self.sub_ends[previous]);
         &self.subs[start.into()..self.sub_ends[index].into()]

@@ -5,6 +5,7 @@ const HELD: usize = 16;
 /// More than a notification shows.
 const MAX_TEXT_BYTES: usize = 1024;
 
+/// A sign from a program of what it is doing, or that it wants attention.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Cue {
     Bell,
@@ -19,7 +20,7 @@ pub enum Cue {
 }
 
 impl Cue {
-    /// `text` is what follows the number and its semicolon.
+    /// The cue that an OSC stands for, if any. `text` is what follows the number and its semicolon.
     pub(crate) fn of_osc(number: u32, text: &str) -> Option<Cue> {
         if !matches!(number, 9 | 99 | 133 | 633 | 777) {
             return None;
@@ -47,10 +48,12 @@ impl Cue {
     }
 }
 
+/// The latest cues that nobody has taken yet, [`HELD`] at most.
 #[derive(Default)]
 pub struct Cues(Vec<Cue>);
 
 impl Cues {
+    /// Adds a cue unless it repeats the last one, and drops the oldest if there is no room.
     pub fn push(&mut self, cue: Cue) {
         if self.0.last() != Some(&cue) {
             self.0.drain(..self.0.len().saturating_sub(HELD - 1));
@@ -58,6 +61,7 @@ impl Cues {
         }
     }
 
+    /// Removes and returns all cues, oldest first.
     pub fn take(&mut self) -> Vec<Cue> {
         std::mem::take(&mut self.0)
     }

@@ -58,6 +58,9 @@ pub struct Entry<'a> {
     pub exit: Exit,
 }
 
+/// The encoded rows that have left the screen, oldest first and within a [`HistoryLimit`].
+///
+/// It also numbers the lines. Dropping rows never changes the numbers of those that stay.
 pub struct History {
     limit: HistoryLimit,
     /// The bytes of every row, oldest first. `records` says where each ends.
@@ -81,6 +84,7 @@ pub struct History {
 }
 
 impl History {
+    /// An empty history whose first line gets the number `first_line`.
     pub fn new(limit: HistoryLimit, first_line: u64) -> History {
         History {
             limit,
@@ -97,14 +101,17 @@ impl History {
         }
     }
 
+    /// The bytes that count against the limit: the rows and their records.
     pub fn size(&self) -> usize {
         self.bytes.len() + self.records.len() * size_of::<Record>()
     }
 
+    /// The number of the oldest line held, or [`History::end_line`] if none is.
     pub fn first_line(&self) -> u64 {
         self.end - self.lines
     }
 
+    /// The number that the next new line gets.
     pub fn end_line(&self) -> u64 {
         self.end
     }
@@ -119,6 +126,7 @@ impl History {
         self.last_exit = None;
     }
 
+    /// Whether the last line to scroll off was laid out at the screen's present width.
     pub fn is_aligned(&self) -> bool {
         self.aligned
     }
@@ -139,6 +147,8 @@ impl History {
         self.transcript.insert(transcript)
     }
 
+    /// Encodes and adds a row that leaves the screen. `wrapped` says that it continues the row
+    /// above.
     pub fn push(&mut self, cells: &[Cell], wrapped: bool, exit: Exit, tables: &Tables) {
         let mut line = self.line_of(wrapped, exit);
         let after_gap = line == Line::Same && self.ends_in_gap(&cells[0]);

@@ -10,7 +10,7 @@ const MAX_BYTES: usize = 512 * 1024;
 /// Sweeping reads the whole screen, so it waits for at least this many new strings.
 const MIN_SWEEP_INTERVAL: usize = 256;
 
-/// Ids start at 1.
+/// Strings by id, each held once until a sweep finds it unused. Ids start at 1.
 #[derive(Default)]
 pub struct Interned {
     strings: Vec<Option<Arc<str>>>,
@@ -23,6 +23,7 @@ pub struct Interned {
 }
 
 impl Interned {
+    /// The string with this id; empty if there is none.
     pub fn get(&self, id: u16) -> &str {
         let entry = usize::from(id).checked_sub(1).and_then(|index| self.strings.get(index));
         entry.and_then(Option::as_deref).unwrap_or("")
@@ -48,6 +49,7 @@ impl Interned {
         Some(id)
     }
 
+    /// Whether enough new strings have come since the last sweep to make another worth its cost.
     pub fn wants_sweep(&self) -> bool {
         self.offered >= MIN_SWEEP_INTERVAL.max(self.kept / 4)
     }

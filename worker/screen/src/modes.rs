@@ -47,6 +47,7 @@ pub struct InputModes {
     pub kitty_flags: u8,
 }
 
+/// The ANSI and private modes of a terminal, shared by both buffers.
 #[derive(Default)]
 pub struct Modes {
     /// `None` until a program sets it, so that a snapshot leaves the viewer's own default alone.
@@ -76,11 +77,13 @@ impl Modes {
         }
     }
 
+    /// Whether a private mode is set. False for one that the model does not keep.
     #[inline]
     pub fn is_on(&self, mode: u32) -> bool {
         self.get(mode) == Some(true)
     }
 
+    /// Sets or resets a private mode. One that the model does not keep is ignored.
     pub fn set(&mut self, mode: u32, on: bool) {
         match mode {
             9 | 1000 | 1002 | 1003 => self.mouse_events = on.then_some(mode),
@@ -93,12 +96,14 @@ impl Modes {
         }
     }
 
+    /// DECSTR: returns insert mode, the cursor's shape and the first `SOFT_SWITCHES` to their
+    /// defaults.
     pub fn soft_reset(&mut self) {
         self.switches[..SOFT_SWITCHES].fill(None);
         (self.insert, self.cursor_shape) = (false, 0);
     }
 
-    /// Blinking is an option in xterm.js, and outlasts a reset.
+    /// Returns every mode to its default but cursor blinking, which outlasts a reset in xterm.js.
     pub fn full_reset(&mut self) {
         let old = std::mem::take(self);
         if old.is_on(CURSOR_BLINK) {
@@ -106,6 +111,7 @@ impl Modes {
         }
     }
 
+    /// The modes that affect input, given the keyboard flags of the active buffer.
     pub fn input(&self, kitty: &KittyKeyboard) -> InputModes {
         InputModes {
             bracketed_paste: self.is_on(BRACKETED_PASTE),
@@ -153,6 +159,7 @@ pub struct KittyKeyboard {
 impl KittyKeyboard {
     const ALL_FLAGS: u32 = 0b1_1111;
 
+    /// `CSI > flags u`: saves the present flags, and replaces them.
     pub fn push(&mut self, flags: u32) {
         if self.below.len() == MAX_KITTY_DEPTH {
             self.below.remove(0);
@@ -161,13 +168,15 @@ impl KittyKeyboard {
         self.change(flags, 1);
     }
 
+    /// `CSI < count u`: goes back `count` pushes. Popping an empty stack clears the flags.
     pub fn pop(&mut self, count: usize) {
         for _ in 0..count.min(MAX_KITTY_DEPTH + 1) {
             self.flags = self.below.pop().unwrap_or(0);
         }
     }
 
-    /// `CSI = flags ; how u`.
+    /// `CSI = flags ; how u`: `how` 0 or 1 replaces the flags, 2 adds to them and 3 removes from
+    /// them.
     pub fn change(&mut self, flags: u32, how: u32) {
         let flags = (flags & KittyKeyboard::ALL_FLAGS) as u8;
         match how {
@@ -178,6 +187,7 @@ impl KittyKeyboard {
         }
     }
 
+    /// Appends the sequences that rebuild the flags and their stack.
     pub fn write(&self, out: &mut Vec<u8>) {
         for (depth, flags) in self.below.iter().chain([&self.flags]).enumerate() {
             match (depth, flags) {

@@ -47,6 +47,7 @@ impl Slot {
     }
 }
 
+/// The colours that a program has changed from the viewer's [`Theme`].
 #[derive(Default)]
 pub struct Palette {
     changes: BTreeMap<Slot, Rgb>,
@@ -56,6 +57,7 @@ pub struct Palette {
 }
 
 impl Palette {
+    /// The colour of `slot`: the program's change, or else the theme's, or else the default.
     pub fn get(&self, slot: Slot, theme: &Theme) -> Rgb {
         self.changes.get(&slot).copied().unwrap_or_else(|| match slot {
             Slot::Special(10) => theme.foreground,
@@ -75,6 +77,7 @@ impl Palette {
         })
     }
 
+    /// Records a program's change to one colour.
     pub fn set(&mut self, slot: Slot, color: Rgb) {
         self.changes.insert(slot, color);
         self.resets.insert(match slot {
@@ -83,14 +86,17 @@ impl Palette {
         });
     }
 
+    /// Drops the program's change to one colour.
     pub fn reset(&mut self, slot: Slot) {
         self.changes.remove(&slot);
     }
 
+    /// Drops the changes to all 256 indexed colours, and keeps those to the special ones.
     pub fn reset_indexed(&mut self) {
         self.changes.retain(|slot, _| matches!(slot, Slot::Special(_)));
     }
 
+    /// Appends the sequences that undo earlier changes in a viewer, and then make the present ones.
     pub fn write(&self, out: &mut Vec<u8>) {
         self.resets.iter().for_each(|number| out.extend(format!("\x1b]{number}\x1b\\").bytes()));
         self.changes.iter().for_each(|(slot, &color)| slot.write(color, "\x1b\\", out));

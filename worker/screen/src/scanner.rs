@@ -38,6 +38,7 @@ enum State {
     Skipped,
 }
 
+/// The tokenizer's state between reads. It holds at most one unfinished sequence or character.
 #[derive(Default)]
 pub struct Scanner {
     state: State,

@@ -54,6 +54,9 @@ pub struct Passage {
 }
 
 /// What a terminal shows and remembers, kept up to date from a program's output.
+///
+/// It owns the buffers and the history, and does no I/O. A panic while it applies output, resizes
+/// or takes a snapshot is caught: the model is rebuilt, and [`Screen::take_fault`] says so.
 pub struct Screen {
     scanner: Scanner,
     terminal: Terminal,
@@ -63,6 +66,7 @@ pub struct Screen {
 }
 
 impl Screen {
+    /// A blank screen. `size` is clamped between [`Size::MIN`] and [`Size::MAX`].
     pub fn new(size: Size, limit: HistoryLimit) -> Screen {
         Screen {
             scanner: Scanner::default(),
@@ -110,8 +114,8 @@ impl Screen {
         mem::take(&mut self.fault)
     }
 
-    /// Says once that a `CSI 3 J` or a full reset has dropped text for good, by how long `viewers`
-    /// was after the last of them. Call it after each `feed`.
+    /// If a `CSI 3 J` or a full reset has dropped text for good since the last call, returns the
+    /// length that `viewers` had just after the last of them. Call it after each `feed`.
     pub fn take_clear(&mut self) -> Option<usize> {
         self.terminal.cleared_at.take()
     }
@@ -159,6 +163,7 @@ impl Screen {
         }
     }
 
+    /// The size in use, which is the one asked for after clamping.
     pub fn size(&self) -> Size {
         self.terminal.size()
     }
@@ -211,10 +216,12 @@ impl Screen {
         self.terminal.cursor_line()
     }
 
+    /// The title that the program has set; empty if it has set none.
     pub fn title(&self) -> &str {
         self.terminal.title()
     }
 
+    /// The modes that keys and pastes must be encoded for at present.
     pub fn input_modes(&self) -> InputModes {
         self.terminal.input_modes()
     }

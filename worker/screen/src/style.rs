@@ -67,6 +67,7 @@ const ATTRIBUTES: [(u16, u8, u8); 8] = [
     (OVERLINED, 53, 55),
 ];
 
+/// The colours, attributes and link that a cell is drawn with.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Style {
     foreground: Color,
@@ -88,10 +89,12 @@ impl Style {
         self.attributes & PROTECTED != 0
     }
 
+    /// DECSCA: sets whether selective erasing spares cells of this style.
     pub fn protect(&mut self, on: bool) {
         self.attributes = self.attributes & !PROTECTED | if on { PROTECTED } else { 0 };
     }
 
+    /// Applies each parameter of an SGR sequence. The link stays, even through a reset.
     pub fn apply_sgr(&mut self, csi: &Csi) {
         let mut index = 0;
         while let Some(&code) = csi.params().get(index) {
@@ -207,7 +210,8 @@ fn read_color(csi: &Csi, start: usize, color: &mut Color) -> usize {
     index
 }
 
-/// Much faster than `write!`, and every styled row that scrolls away comes through here.
+/// Appends `value` in decimal. Much faster than `write!`, and every styled row that scrolls away
+/// comes through here.
 fn write_decimal(value: u8, out: &mut Vec<u8>) {
     if value >= 100 {
         out.push(b'0' + value / 100);

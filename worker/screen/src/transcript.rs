@@ -10,6 +10,7 @@ pub const OVERLAP_LINES: u64 = 16;
 /// The overlap is cut to this, so that a line that never ends is not handed out whole each time.
 const OVERLAP_BYTES: usize = 64 * 1024;
 
+/// The text that has left the screen since it was last taken, after a few lines of overlap.
 #[derive(Default)]
 pub struct Transcript {
     /// Lines with a newline between them. The last may go on, so it is not trimmed yet.

@@ -19,12 +19,18 @@ const WEIGHING_POLL: Duration = Duration::from_millis(5);
 /// How long after a kill an exit is put down to it. Freeing many gigabytes takes seconds.
 const DYING: Duration = Duration::from_secs(10);
 
+/// One or more processes that were killed for lack of memory, with a message for the user.
 pub struct Kill {
     pub count: u64,
     pub shortage: Shortage,
     pub message: String,
 }
 
+/// Watches the memory of one terminal's processes.
+///
+/// With a memory controller the kernel enforces the terminal's limit, and this reads its events.
+/// Without one, it samples the processes and kills the largest when together they are over the
+/// limit.
 pub struct Guard {
     limit: Option<Bytes>,
     payload: Option<Cgroup>,
@@ -43,6 +49,7 @@ pub struct Guard {
 }
 
 impl Guard {
+    /// A guard for the cgroup `payload`. It samples only if no controller enforces `limit`.
     pub fn new(payload: Option<Cgroup>, limit: Option<Bytes>, now: Instant) -> Self {
         let events = payload.as_ref().and_then(|it| File::open(it.0.join("memory.events")).ok());
         Self {
@@ -58,19 +65,22 @@ impl Guard {
         }
     }
 
-    /// Polls as urgent when [`Guard::read_events`] has news.
+    /// The payload's `memory.events`, which polls as urgent when [`Guard::read_events`] has news.
     pub fn events(&self) -> Option<BorrowedFd<'_>> {
         self.events.as_ref().map(File::as_fd)
     }
 
+    /// When to call [`Guard::sample`] next; `None` if no sample is planned.
     pub fn next_sample(&self) -> Option<Instant> {
         self.next_sample
     }
 
+    /// Whether the last kill is recent enough to explain an exit at `now`.
     pub fn killed_lately(&self, now: Instant) -> bool {
         self.killed_at.is_some_and(|at| now < at + DYING)
     }
 
+    /// The kills that the kernel has made in the payload since the last call, if there are any.
     pub fn read_events(&mut self, now: Instant) -> Option<Kill> {
         let mut text = [0; 512];
         let Ok(length) = self.events.as_ref()?.read_at(&mut text, 0) else {
@@ -89,7 +99,8 @@ impl Guard {
         Some(Kill { count, shortage, message: format!("the kernel killed a process: {why}") })
     }
 
-    /// systemd-oomd kills a whole leaf, and leaves no trace but this mark.
+    /// Reports a kill if systemd-oomd has marked the payload's cgroup. It kills a whole leaf, and
+    /// leaves no trace but that mark.
     pub fn read_oomd_mark(&mut self, now: Instant) -> Option<Kill> {
         rustix::fs::getxattr(&self.payload.as_ref()?.0, "user.oomd_ooms", &mut [0; 32]).ok()?;
         self.killed_at = Some(now);
@@ -125,8 +136,8 @@ impl Guard {
         self.kill_largest(sized, limit.0, Shortage::Terminal, &over_own(limit), now)
     }
 
-    /// For the gateway, which has found all terminals together over `limit`. A later
-    /// [`Guard::sample`] kills the largest process.
+    /// Has a later [`Guard::sample`] kill the largest process. The gateway asks for this when it
+    /// finds all terminals together over `limit`.
     pub fn shed(&mut self, limit: Bytes, now: Instant) {
         self.exceeded = Some(limit);
         self.next_sample = Some(now);
@@ -154,7 +165,8 @@ impl Guard {
     }
 }
 
-/// A hog that has gone since it was weighed must not leave its shell to be killed in its place.
+/// The largest of `sized`, if together they exceed `allowed`. The sum is checked again because a
+/// large process may have gone since it was weighed, and its shell must not be killed in its place.
 fn largest_if_over<T>(allowed: u64, sized: Vec<(u64, T)>) -> Option<(u64, T)> {
     let over = sized.iter().map(|(bytes, _)| *bytes).sum::<u64>() > allowed;
     sized.into_iter().max_by_key(|(bytes, _)| *bytes).filter(|_| over)

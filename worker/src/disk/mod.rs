@@ -42,6 +42,8 @@ const UNLOCKING: Duration = Duration::from_millis(600);
 /// and is soon over, so it gets this long to finish.
 const FINISHING: Duration = Duration::from_millis(300);
 
+/// Reads one job from `link` and runs it. Returns once the gateway has hung up and every process
+/// that the job started is gone.
 pub fn run(mut link: UnixStream) -> io::Result<()> {
     let job = match ipc::read_json(&mut link)? {
         // It starts no process, and must outlast a hang-up to take back what it made too late.
@@ -65,7 +67,8 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
     rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&link, PollFlags::RDHUP)], None))?;
     // Only the pauses count as time, so that a host which holds this process up skips no step.
     let (mut pause, mut waited) = (Duration::from_millis(1), Duration::ZERO);
-    // Without the bar, the job could start a git between the last look for one and the exit.
+    // Whether new gits are barred. Until they are, the job's thread could start one after this loop
+    // has found no child left, and that git would outlive the worker.
     let mut is_barred = false;
     loop {
         is_barred = is_barred || git::bar_starts();

@@ -21,6 +21,7 @@ const ENVIRON_TIMEOUT: Duration = Duration::from_millis(250);
 /// By pid.
 static ENVIRONS: Calls<u32> = Calls::new();
 
+/// Kills a terminal's processes and its worker, and returns the pids that outlast [`TIMEOUT`].
 pub fn run(job: Sweep) -> Result<Vec<u32>> {
     if !job.worker.is_of_this_boot() {
         return Ok(Vec::new());
@@ -70,9 +71,10 @@ fn kill_until_gone(mut find: impl FnMut() -> Vec<Member>) -> Vec<u32> {
     }
 }
 
-/// Without the subreaper, a terminal's processes are known by their cgroup, their session, the id
-/// in their environment, or descent from one of those. One that has none of these is out of reach.
-/// `unread` is set to a process whose environment did not answer, if only that could tell whose it is.
+/// The processes that a dead worker has left. Without the subreaper, a terminal's processes are
+/// known by their cgroup, their session, the id in their environment, or descent from one of those.
+/// One that has none of these is out of reach. `unread` is set to a process whose environment did
+/// not answer, if only that could tell whose it is.
 fn orphans(job: &Sweep, known: &[Member], unread: &mut Option<u32>) -> Vec<Member> {
     let mut others = tree::all();
     // The terminal began a session of its own, so none of its processes is in one of these.

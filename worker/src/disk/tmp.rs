@@ -10,6 +10,7 @@ use berth_shared::{Error, Result};
 
 use super::mounts;
 
+/// Deletes the folder, unless another user owns it. Fails if something is mounted in it.
 pub fn remove(RemoveTmpDir { path }: RemoveTmpDir) -> Result<()> {
     let removed = match path.symlink_metadata() {
         Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(()),
@@ -26,7 +27,7 @@ pub fn remove(RemoveTmpDir { path }: RemoveTmpDir) -> Result<()> {
     removed.map_err(|cause| Error::storage(format_args!("remove {path:?}"), &cause))
 }
 
-/// What is mounted there belongs elsewhere.
+/// Fails if something is mounted at or below `path`, since those files belong elsewhere.
 fn refuse_mounts(path: &Path) -> io::Result<()> {
     match mounts::within(&path.canonicalize()?)?.first() {
         Some(point) => {
@@ -36,7 +37,8 @@ fn refuse_mounts(path: &Path) -> io::Result<()> {
     }
 }
 
-/// Some tools, such as Go's module cache, leave directories that nothing can be deleted from.
+/// Gives the owner full access to every folder below `root`. Some tools, such as Go's module cache,
+/// leave directories that nothing can be deleted from.
 fn make_writable(root: &Path) {
     let mut dirs = vec![root.to_owned()];
     while let Some(dir) = dirs.pop() {

@@ -19,6 +19,8 @@ const PARTIAL: &str = ".partial";
 /// Well under what any filesystem takes.
 const NAME_BYTES: usize = 100;
 
+/// Writes one piece, and returns the file's path once it is whole. A piece may be sent twice, but
+/// may leave no gap.
 pub fn save(SaveUpload { tmp_dir, piece }: SaveUpload) -> Result<Uploaded> {
     let (key, name) = (piece.key.as_str(), safe_name(&piece.name));
     let data = BASE64_STANDARD
@@ -89,7 +91,8 @@ fn safe_name(name: &str) -> String {
 
 const DIRECTORY: OFlags = OFlags::DIRECTORY.union(OFlags::NOFOLLOW);
 
-/// The folder lies in a shared one, where someone else may have taken its name.
+/// Opens the TMPDIR if this user owns it. It lies in a shared folder, where someone else may have
+/// taken its name.
 fn open_private(path: &Path) -> io::Result<File> {
     let dir = File::from(rustix::fs::open(path, DIRECTORY, Mode::empty())?);
     match dir.metadata()?.uid() == rustix::process::getuid().as_raw() {

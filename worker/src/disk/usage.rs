@@ -22,6 +22,8 @@ const PORTS: usize = 32;
 /// that are left come first in the next one.
 const WEIGHING_TIME: Duration = Duration::from_secs(1);
 
+/// Measures each tree of processes and the server's sockets. If the fleet is over its memory limit,
+/// it also names the terminal that holds most.
 pub fn sample(job: SampleUsage) -> Result<Sampled> {
     // Sockets come first, so that the owner of each is among the processes.
     let sockets = procfs::net::tcp().map(|mut sockets| {

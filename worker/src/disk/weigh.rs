@@ -63,7 +63,8 @@ pub fn due(trees: &[(Counters, Option<Weighed>)], page_size: u64) -> Vec<usize> 
     due
 }
 
-/// A write to a page that forks share leaves the resident size as it was, but takes a fault.
+/// Whether a tree may have changed enough to be weighed again. A write to a page that forks share
+/// leaves the resident size as it was, but takes a fault.
 fn has_changed(now: &Counters, last: &Weighed, page_size: u64) -> bool {
     let then = &last.counters;
     let pages = now.faults.abs_diff(then.faults) + now.resident_pages.abs_diff(then.resident_pages);

@@ -76,6 +76,7 @@ const KILL_DEADLINE: Duration = Duration::from_secs(1);
 pub struct Scratch(PathBuf);
 
 impl Scratch {
+    /// Makes a private folder in the TMPDIR, named by this process's pid.
     pub fn create() -> Result<Self> {
         let path = std::env::temp_dir().join(std::process::id().to_string());
         let made = DirBuilder::new().mode(0o700).create(&path);
@@ -90,6 +91,8 @@ impl Drop for Scratch {
     }
 }
 
+/// A Chromium that was started, with the end of its standard error. Dropping it kills nothing:
+/// [`kill_all`] does.
 pub struct Browser {
     program: PathBuf,
     complaints: Rc<RefCell<Vec<u8>>>,
@@ -97,7 +100,7 @@ pub struct Browser {
 }
 
 impl Browser {
-    /// Also returns the socket on which it speaks the DevTools protocol.
+    /// Starts Chromium, and returns it with the socket on which it speaks the DevTools protocol.
     pub fn start(launch: &Launch, Scratch(folder): &Scratch) -> Result<(Self, UnixStream)> {
         let program = find(launch.chromium.as_deref())?;
         let spawn = || {
@@ -140,7 +143,8 @@ impl Browser {
     }
 }
 
-/// Nothing in the browser is worth saving, so it gets no time to.
+/// Sends SIGKILL to every descendant until none is left or [`KILL_DEADLINE`] passes. Nothing in the
+/// browser is worth saving, so it gets no grace period.
 pub async fn kill_all() {
     let sweep = async {
         loop {

@@ -25,6 +25,7 @@ const QUEUED_COMMANDS: usize = 64;
 type CallId = usize;
 type Waiting = Rc<RefCell<HashMap<CallId, oneshot::Sender<Result<Box<RawValue>>>>>>;
 
+/// The sending end of a DevTools connection. It numbers the calls, and [`Wire`] answers them.
 pub struct Cdp {
     commands: mpsc::Sender<Vec<u8>>,
     waiting: Waiting,
@@ -55,6 +56,7 @@ struct Failure {
 }
 
 impl Cdp {
+    /// Splits the pipe into its two ends, and spawns the task that writes. Call it in a `LocalSet`.
     pub fn new(pipe: UnixStream) -> (Self, Wire) {
         let (from, mut to) = pipe.into_split();
         let (commands, mut queued) = mpsc::channel::<Vec<u8>>(QUEUED_COMMANDS);

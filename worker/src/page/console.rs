@@ -12,6 +12,7 @@ const MESSAGES_PER_SECOND: u32 = 500;
 /// Enough for a stack trace.
 const MESSAGE_CHARS: usize = 4000;
 
+/// Prints a page's messages, [`MESSAGES_PER_SECOND`] at most.
 #[derive(Default)]
 pub struct Console {
     second: Option<Instant>,
@@ -19,6 +20,7 @@ pub struct Console {
 }
 
 impl Console {
+    /// Prints a DevTools event if it is a console call, an exception or a log entry.
     pub fn handle_event(&mut self, method: &str, params: &str) {
         let read: fn(&Value) -> (&str, String) = match method {
             "Runtime.consoleAPICalled" => |call| {
@@ -42,6 +44,7 @@ impl Console {
         }
     }
 
+    /// Prints `kind: message`, unless this second has had too many messages.
     pub fn print(&mut self, kind: &str, message: &str) {
         if self.has_room() {
             write_line(kind, message);
@@ -81,7 +84,8 @@ fn shown(object: &Value) -> String {
     }
 }
 
-/// What a page says stays text: it can send the terminal no control sequence.
+/// Prints one message with its control characters escaped, so that a page can send the terminal no
+/// sequence.
 fn write_line(kind: &str, message: &str) {
     let mut line = format!("{kind}: ");
     for character in message.trim_end().chars().take(MESSAGE_CHARS) {

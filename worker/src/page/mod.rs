@@ -34,6 +34,8 @@ use self::tab::Tab;
 /// A gateway that is not stopped reads the last notice at once.
 const FAREWELL: Duration = Duration::from_secs(2);
 
+/// Connects to the gateway's socket, which the first argument names, and serves one page until it
+/// ends.
 pub fn run(mut arguments: impl Iterator<Item = OsString>) -> io::Result<()> {
     let socket = arguments.next().ok_or(io::ErrorKind::InvalidInput)?;
     rustix::thread::set_name(c"berth-page")?;

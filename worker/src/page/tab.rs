@@ -19,6 +19,7 @@ use super::script;
 /// Between looks at a document that is loading.
 const LOAD_POLL: Duration = Duration::from_millis(50);
 
+/// The page, and the DevTools session that drives it. Loads take turns, and so do screenshots.
 pub struct Tab {
     cdp: Cdp,
     /// Also the id of its main frame.
@@ -35,6 +36,7 @@ pub struct Tab {
 }
 
 impl Tab {
+    /// Opens a blank tab of the launch's size, in a context with no proxy and no downloads.
     pub async fn open(cdp: Cdp, launch: &Launch) -> Result<Self> {
         let direct = json!({ "proxyServer": "direct://" });
         let context =
@@ -76,16 +78,18 @@ impl Tab {
         self.navigating.get()
     }
 
+    /// Whether a screenshot is being taken.
     pub fn is_drawing(&self) -> bool {
         self.drawing.try_lock().is_err()
     }
 
+    /// Waits until the tab crashes or is closed, and says which.
     pub async fn ended(&self) -> PageCause {
         let cause = self.ended.subscribe().wait_for(Option::is_some).await.map(|cause| *cause);
         cause.ok().flatten().unwrap_or(PageCause::Crashed)
     }
 
-    /// The result is JSON.
+    /// Carries out one call of the gateway within `time_limit`, and returns its result as JSON.
     pub async fn answer(&self, call: Call, time_limit: Span) -> Result<String> {
         let late = |what: &str| Error::new(Code::Timeout, format!("{what} within {time_limit}"));
         match call {
@@ -103,7 +107,8 @@ impl Tab {
         }
     }
 
-    /// A document that has come, but not finished loading by the deadline, is no failure.
+    /// Navigates to `url`. `None` if no document has come by the deadline. A document that has
+    /// come, but not finished loading by the deadline, is no failure.
     async fn load(&self, url: &str, deadline: Instant) -> Result<Option<PageDocument>> {
         let Ok(_turn) = timeout_at(deadline, self.loading.lock()).await else { return Ok(None) };
         let Ok(started) =

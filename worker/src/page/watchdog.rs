@@ -28,6 +28,8 @@ const BLOCKED: Duration = Duration::from_secs(2);
 /// No host is crowded enough to excuse more.
 const LONGEST: Duration = Duration::from_secs(30);
 
+/// Returns once the page has hung. Until then it sends a notice whenever the document's address,
+/// title or state changes.
 pub async fn until_hung(tab: &Tab, notices: &mpsc::Sender<Notice>) {
     let mut told = None;
     loop {

@@ -19,6 +19,9 @@ pub const FILE: &str = "berth.db";
 /// since. A store that is never idle empties it this long after a screen was replaced.
 const LOG_AGE: Duration = Duration::from_secs(5);
 
+/// The one connection to `berth.db`, which holds the records and the saved screens.
+///
+/// It locks the file exclusively. The oldest screens go when together they exceed `screen_bytes`.
 pub struct Database {
     connection: Connection,
     path: PathBuf,
@@ -45,6 +48,8 @@ impl From<rusqlite::Error> for Unusable {
 }
 
 impl Database {
+    /// Opens and migrates the database, and reads all records. A corrupt one is set aside with a
+    /// warning, and one from a newer release is refused.
     pub fn open(state_dir: &Path, screen_bytes: u64) -> Result<(Self, Opened)> {
         let path = state_dir.join(FILE);
         let mut warnings = Vec::new();
@@ -75,7 +80,8 @@ impl Database {
         ))
     }
 
-    /// `screens` is read one at a time, so a backlog of them never has to fit in memory.
+    /// Applies all the changes in one transaction. `screens` is read one at a time, so a backlog of
+    /// them never has to fit in memory.
     pub fn commit<'a>(
         &mut self,
         puts: &[Record],

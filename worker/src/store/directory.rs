@@ -11,6 +11,7 @@ use berth_shared::{Code, Error, Result, rpc};
 
 const LOCK: &str = "lock";
 
+/// The state directory, locked against other servers until this is dropped.
 pub struct Directory {
     pub path: PathBuf,
     /// Locked while this worker lives. It names the gateway.
@@ -19,6 +20,8 @@ pub struct Directory {
 }
 
 impl Directory {
+    /// Makes the directory if need be and locks it for `gateway`. Fails if another server uses it.
+    ///
     /// The runtime directory has a lock too. This one catches a second server that reaches the same
     /// state by another path, or with another runtime directory.
     pub fn lock(path: &Path, gateway: &Identity) -> Result<Self> {
@@ -45,7 +48,8 @@ impl Directory {
         Ok(directory)
     }
 
-    /// Writes without syncing: cheap, and yet it blocks on a frozen or unanswering filesystem.
+    /// Checks that the directory still takes writes. It does not sync, so it is cheap, and yet it
+    /// blocks on a frozen or unanswering filesystem.
     pub fn probe(&self) -> Result<()> {
         let write = || match self.lock.metadata()?.nlink() {
             0 => Err(io::Error::other("it was deleted")),
@@ -57,6 +61,7 @@ impl Directory {
     }
 }
 
+/// Whether the filesystem of `path` has no block left for an ordinary user.
 pub fn is_full(path: &Path) -> bool {
     rustix::fs::statvfs(path).is_ok_and(|space| space.f_blocks > 0 && space.f_bavail == 0)
 }

@@ -10,6 +10,7 @@ use berth_shared::{paths, rpc};
 /// Of each of the two files: about four hours of 20 terminals that change all the time.
 const FILE_BYTES: u64 = 4 << 20;
 
+/// Adds one line and syncs it. A file over [`FILE_BYTES`] first replaces the older of the two.
 pub fn append(state_dir: &Path, sample: &FleetSample) -> io::Result<()> {
     let [older, newer] = paths::fleet_history(state_dir);
     if newer.metadata().is_ok_and(|file| file.len() > FILE_BYTES) {

@@ -24,7 +24,8 @@ const MIGRATIONS: &[&str] = &["
 
 pub const VERSION: u32 = MIGRATIONS.len() as u32;
 
-/// Each step is one transaction with its version, so a crash leaves one version or the next.
+/// Brings the schema from version `from` to [`VERSION`]. Each step is one transaction with its
+/// version, so a crash leaves one version or the next.
 pub fn migrate(connection: &mut Connection, from: u32) -> rusqlite::Result<()> {
     for (migration, reached) in MIGRATIONS.iter().zip(1u32..).skip(from as usize) {
         let transaction = connection.transaction()?;

@@ -17,6 +17,7 @@ use super::{Worker, keys, status};
 /// How long a read that follows, or a submit, holds its reply: half of a call's deadline.
 const HOLD: Duration = Duration::from_secs(5);
 
+/// What a call waits for before it is answered.
 pub enum Waiting {
     Text(Arc<Wait>),
     Idle {
@@ -35,6 +36,8 @@ pub enum Waiting {
 }
 
 impl Worker {
+    /// Parses and carries out a request of peer `index`. An error goes back to it, unless it
+    /// watches.
     pub(super) fn handle_request(&mut self, index: usize, message: &[u8], now: Instant) {
         let handled = self.read_request(message).and_then(|request| {
             self.peers[index].access =
@@ -129,6 +132,7 @@ impl Worker {
         Ok(())
     }
 
+    /// Queues the text and keys of a `terminal.send`, and returns what its reply waits for.
     pub(super) fn send(&mut self, request: TerminalSend, now: Instant) -> Result<Waiting> {
         if self.lifecycle.state() > State::Running {
             return Err(self.ended_error());

@@ -44,6 +44,7 @@ impl Tty for Program {
 }
 
 impl Worker {
+    /// Runs the loop until the terminal has ended, and its viewers and searches have been served.
     pub(super) fn serve(&mut self) -> io::Result<()> {
         let mut leave_at = None;
         loop {
@@ -184,7 +185,8 @@ impl Worker {
         }
     }
 
-    /// Stops early at a short read unless `to_the_end`, which saves an idle echo a system call.
+    /// Reads from the PTY up to `reads` times, and queues the answers to any queries. Stops early
+    /// at a short read unless `to_the_end`, which saves an idle echo a system call.
     fn read_output(&mut self, reads: usize, to_the_end: bool, now: Instant) {
         let mut buffer = [0; READ_BYTES];
         let mut replies = Vec::new();
@@ -201,6 +203,8 @@ impl Worker {
         self.input.handle_reply(replies);
     }
 
+    /// Applies output to the screen, and tells the viewers, the status, the schedule and the
+    /// searches. The answers to queries are appended to `replies`.
     pub(super) fn take_output(&mut self, bytes: &[u8], replies: &mut Vec<u8>, now: Instant) {
         let keep_from = self.pinned();
         let fed = self.output.feed(bytes, keep_from, replies);
@@ -315,6 +319,7 @@ impl Worker {
         self.notify(&Notice::Report(Box::new(self.report.clone())));
     }
 
+    /// Queues a notice for each watching gateway, and drops one that is [`WATCH_BACKLOG`] behind.
     pub(super) fn notify(&mut self, notice: &Notice) {
         for peer in self.peers.iter_mut().filter(|peer| matches!(peer.role, Role::Watch)) {
             peer.outbox.push_json(notice);
@@ -322,6 +327,7 @@ impl Worker {
         }
     }
 
+    /// The error for a call that needs a running terminal, or that names another incarnation.
     pub(super) fn ended_error(&self) -> Error {
         Error::new(Code::TerminalEnded, format!("terminal {} has ended", self.report.header.id))
     }

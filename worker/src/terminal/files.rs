@@ -9,6 +9,7 @@ use berth_shared::ipc::terminal::Report;
 use berth_shared::paths::RuntimeDir;
 use berth_shared::{Error, Result, ipc, rpc};
 
+/// The socket and the files through which a gateway finds this worker. They outlast the gateway.
 pub struct Files {
     dir: RuntimeDir,
     id: TerminalId,
@@ -18,6 +19,7 @@ pub struct Files {
 }
 
 impl Files {
+    /// Listens on the terminal's socket, in place of any old one, and writes the first report.
     pub fn create(dir: &RuntimeDir, report: &Report) -> Result<Self> {
         dir.prepare()?;
         let id = report.header.id.clone();
@@ -28,6 +30,8 @@ impl Files {
         Ok(files)
     }
 
+    /// Replaces the report's file, leaving out the status. [`Files::restore`] retries a failed
+    /// write.
     pub fn write_report(&mut self, report: &Report) -> io::Result<()> {
         let path = self.dir.worker_report(&self.id);
         let report = Report { status: None, ..report.clone() };
@@ -36,6 +40,7 @@ impl Files {
         written
     }
 
+    /// Replaces the file from which the store worker takes the saved screen.
     pub fn write_checkpoint(&self, screen: &[u8]) -> io::Result<()> {
         ipc::replace_file(&self.dir.checkpoint(&self.id), screen)
     }
@@ -59,7 +64,8 @@ impl Files {
         let _ = self.write_report(report);
     }
 
-    /// The report stays: it is the terminal's result until a gateway has taken it.
+    /// Unlinks the socket, so that no one else connects. The report stays: it is the terminal's
+    /// result until a gateway has taken it.
     pub fn remove_socket(&self) {
         let _ = std::fs::remove_file(self.dir.worker_socket(&self.id));
     }

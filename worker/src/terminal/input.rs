@@ -46,13 +46,18 @@ enum Piece {
     Typed(ClientId, Bytes),
     Sent(Bytes),
     Reply(Bytes),
-    /// Holds back what follows until the program has read and drawn what went before.
+    /// A pause between a paste and its Enter. Holds back what follows until the program has read
+    /// and drawn what went before.
     Settle {
         read_at: Option<Instant>,
         drawn_at: Option<Instant>,
     },
 }
 
+/// The one queue of all that is written to the program: keys, sends and answers to queries.
+///
+/// It remembers how far each client has got, so that input which is sent again is not written
+/// twice. Each of the three kinds is bounded in bytes.
 #[derive(Debug, Default)]
 pub struct Input {
     queue: VecDeque<Piece>,
@@ -65,11 +70,13 @@ pub struct Input {
 }
 
 impl Input {
-    /// Where a client that attaches goes on from.
+    /// Notes a client that attaches, and returns how many of its bytes have been written. It goes
+    /// on from there.
     pub fn register(&mut self, id: &ClientId) -> u64 {
         self.client(id).written
     }
 
+    /// How many of a client's typed bytes have reached the PTY; 0 for an unknown client.
     pub fn written(&self, id: &ClientId) -> u64 {
         self.clients.get(id).map_or(0, |client| client.written)
     }
@@ -141,6 +148,7 @@ impl Input {
         self.settles.0 > self.settles.1
     }
 
+    /// Whether the send that [`Input::handle_send`] gave this number no longer waits to be drawn.
     pub fn has_settled(&self, number: u64) -> bool {
         self.settles.1 >= number
     }
@@ -155,6 +163,7 @@ impl Input {
         self.queue.insert(settle.unwrap_or(self.queue.len()), Piece::Reply(reply.into()));
     }
 
+    /// Notes that the program has printed, which counts as drawing a paste that it has read.
     pub fn handle_output(&mut self, tty: &impl Tty, now: Instant) {
         if let Some(Piece::Settle { read_at, drawn_at }) = self.queue.front_mut()
             && (read_at.is_some() || tty.has_read_input())
@@ -212,7 +221,8 @@ impl Input {
         }
     }
 
-    /// A program that hangs never reads its paste, and Ctrl-C must not wait behind that.
+    /// Ends every wait for a paste to be drawn, if `input` holds a Ctrl-C. A program that hangs
+    /// never reads its paste, and Ctrl-C must not wait behind that.
     fn make_way_for_interrupt(&mut self, input: &[u8]) {
         if !self.has_settled(self.settles.0) && input.contains(&CTRL_C) {
             self.queue.retain(|piece| !matches!(piece, Piece::Settle { .. }));

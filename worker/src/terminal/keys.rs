@@ -19,6 +19,7 @@ enum Key {
     Tilde(u8),
 }
 
+/// `text` as a paste. In bracketed paste mode it is bracketed, and any end marker in it is removed.
 pub fn paste(text: &[u8], modes: InputModes) -> Vec<u8> {
     const END: &[u8] = b"\x1b[201~";
     if !modes.bracketed_paste {
@@ -36,6 +37,7 @@ pub fn paste(text: &[u8], modes: InputModes) -> Vec<u8> {
     out
 }
 
+/// What a key such as `enter` or `ctrl-c` sends. Fails for an unknown name.
 pub fn encode(name: &str, modes: InputModes) -> Result<String> {
     let (modifiers, key) = parse(name, modes).ok_or_else(|| {
         Error::invalid(format!("there is no key named {}", quote(name)))

@@ -55,6 +55,11 @@ enum Phase {
     Ended,
 }
 
+/// The state machine of a terminal's start and end. It is given the time, and acts through
+/// [`Processes`].
+///
+/// An end interrupts the foreground job, then hangs up, then kills until no process is left but the
+/// spared daemons. Only then is the state `ended`.
 #[derive(Debug)]
 pub struct Lifecycle {
     phase: Phase,
@@ -65,11 +70,13 @@ pub struct Lifecycle {
 }
 
 impl Lifecycle {
+    /// A terminal that is starting. Once it is to end, its processes have `grace` before SIGKILL.
     pub fn new(grace: Duration, now: Instant) -> Self {
         let phase = Phase::Starting { deadline: now + START_DEADLINE };
         Self { phase, grace, cause: None, status: None }
     }
 
+    /// The state that clients see, in which every step of an end is `closing`.
     pub fn state(&self) -> State {
         match self.phase {
             Phase::Starting { .. } => State::Starting,
@@ -88,25 +95,30 @@ impl Lifecycle {
         })
     }
 
+    /// Whether the program has still not started, [`START_DEADLINE`] after the launch.
     pub fn start_is_overdue(&self, now: Instant) -> bool {
         matches!(self.phase, Phase::Starting { deadline } if now >= deadline)
     }
 
+    /// Whether processes have outlasted SIGKILL for [`STUCK_AFTER`].
     pub fn is_stuck(&self, now: Instant) -> bool {
         matches!(self.phase, Phase::Killing { since, .. } if now >= since + STUCK_AFTER)
     }
 
+    /// Notes that the program runs. It changes nothing if an end has begun.
     pub fn handle_started(&mut self) {
         if let Phase::Starting { .. } = self.phase {
             self.phase = Phase::Running;
         }
     }
 
+    /// Records how the first process ended, and begins the end of the others.
     pub fn handle_exit(&mut self, status: Status) {
         self.end(if matches!(status, Status::Code(_)) { Cause::Exited } else { Cause::Signaled });
         self.status = Some(status);
     }
 
+    /// Asks for the end, which the next [`Lifecycle::poll`] begins. Only the first cause counts.
     pub fn end(&mut self, cause: Cause) {
         if self.cause.is_none() {
             self.cause = Some(cause);

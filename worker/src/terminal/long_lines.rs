@@ -10,6 +10,7 @@ const HANDOVER_BYTES: usize = 4080;
 /// What leaves the kernel with no unfinished line: Enter, Ctrl+C, Ctrl+D, Ctrl+U, Ctrl+Z and Ctrl+\.
 const LINE_ENDS: &[u8] = b"\n\r\x03\x04\x15\x1a\x1c";
 
+/// Tracks how much of an unfinished line the kernel holds.
 #[derive(Debug, Default)]
 pub struct LongLines {
     /// Bytes written since the last line break or handover. The kernel holds no more than these.

@@ -11,18 +11,21 @@ use super::lifecycle::Status;
 use crate::contain::Kill;
 
 impl Worker {
+    /// Takes a memory sample if one is due, reports any kill, and says when the next sample is.
     pub(super) fn guard_memory(&mut self, now: Instant) -> Option<Instant> {
         let kill = self.guard.sample(now);
         self.report_kill(kill, now);
         self.guard.next_sample()
     }
 
+    /// Reports the kills that the kernel has made for memory since the last look.
     pub(super) fn read_memory_events(&mut self, now: Instant) {
         let kill = self.guard.read_events(now);
         self.report_kill(kill, now);
     }
 
-    /// Call it before the lifecycle hears of the exit, since the first cause stands.
+    /// Ends the terminal as out of memory if a kill for memory explains `status`. Call it before
+    /// the lifecycle hears of the exit, since the first cause stands.
     pub(super) fn blame_memory(&mut self, status: &Status, now: Instant) {
         // A shell that ran the victim as its last command passes the signal on as a code.
         let killed = match status {
@@ -39,6 +42,7 @@ impl Worker {
         }
     }
 
+    /// Prints a line about `kill` on the terminal, adds it to the record, and publishes that.
     pub(super) fn report_kill(&mut self, kill: Option<Kill>, now: Instant) {
         let Some(Kill { count, shortage, message }) = kill else { return };
         // CAN ends any sequence that the program was cut off in.

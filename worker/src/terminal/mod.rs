@@ -55,6 +55,10 @@ use crate::contain::Guard;
 use crate::siblings;
 use crate::sys::{self, Signals};
 
+/// Owns one terminal: its processes, its screen, its input and the gateway's connections.
+///
+/// Only the loop's thread touches it, and that never waits for a peer or for the program. It
+/// outlives any gateway, which finds it again by its [`Files`].
 struct Worker {
     report: Report,
     files: Files,
@@ -80,7 +84,9 @@ struct Worker {
     active_at: Instant,
 }
 
-/// If the gateway goes before it has sent the launch, nothing has started and nothing is left.
+/// Reads the launch from `link` and serves that terminal until it ends, then keeps any daemons that
+/// others still use. If the gateway goes before it has sent the launch, nothing has started and
+/// nothing is left.
 pub fn run(mut link: UnixStream) -> io::Result<()> {
     // SIGHUP and SIGINT are taken only so that they cannot end the worker.
     let caught =

@@ -12,6 +12,9 @@ use super::share::Access;
 /// Sends whose screens are remembered. A script waits on its last one.
 const MARKS: usize = 8;
 
+/// A terminal's screen, and the ring of its latest output.
+///
+/// Both are fed together, so a snapshot shows exactly the stream up to the ring's end.
 pub struct Output {
     screen: Screen,
     ring: Ring,
@@ -41,6 +44,7 @@ fn model_size(Size { cols, rows }: Size) -> berth_screen::Size {
 }
 
 impl Output {
+    /// A screen with an empty stream. For a restart, the `earlier` screen lies above the cursor.
     pub fn new(size: Size, limit: HistoryLimit, earlier: Option<SavedScreen>) -> Self {
         let size = model_size(size);
         let screen = match earlier {
@@ -98,11 +102,13 @@ impl Output {
         self.cleared_at
     }
 
+    /// Rewraps the screen. No viewer can resume from an offset up to here.
     pub fn resize(&mut self, size: Size) {
         self.screen.resize(model_size(size));
         self.broken_at = Some(self.ring.end());
     }
 
+    /// Sets the colours that the program's queries are answered with.
     pub fn set_theme(&mut self, Theme { foreground, background, cursor, palette }: Theme) {
         self.screen.set_theme(berth_screen::Theme { foreground, background, cursor, palette });
     }
@@ -114,6 +120,7 @@ impl Output {
         (start..=self.ring.end()).contains(&offset) && Some(offset) > self.broken_at
     }
 
+    /// The plain lines from number `from` on. See [`Screen::text`].
     pub fn text(&self, from: u64) -> Text {
         let berth_screen::Text { first, lines, cursor_line, cursor_padding } =
             self.screen.text(from);
@@ -150,6 +157,7 @@ impl Output {
         self.screen.top_line()
     }
 
+    /// The number of the line that holds the cursor.
     pub fn cursor_line(&self) -> u64 {
         self.screen.cursor_line()
     }
@@ -162,32 +170,39 @@ impl Output {
         self.marks.push(mark);
     }
 
+    /// The screen as it was before the send that returned `cursor`, if that is still remembered.
     pub fn mark(&self, cursor: u64) -> Option<&Mark> {
         self.marks.iter().find(|mark| mark.cursor == cursor)
     }
 
+    /// The latest bells, notifications and shell marks since the last call, oldest first.
     pub fn take_cues(&mut self) -> Vec<Cue> {
         self.screen.take_cues()
     }
 
+    /// The rows on the screen, plain and right-trimmed.
     pub fn rows(&self) -> Vec<String> {
         self.screen.screen_lines()
     }
 
+    /// The title that the program has set, unless that is empty.
     pub fn title(&self) -> Option<&str> {
         Some(self.screen.title()).filter(|title| !title.is_empty())
     }
 
+    /// The modes that keys and pastes must be encoded for at present.
     pub fn input_modes(&self) -> InputModes {
         self.screen.input_modes()
     }
 
+    /// The screen, its history and the marks, encoded as a [`SavedScreen`] for a checkpoint.
     pub fn save(&mut self) -> Vec<u8> {
         let (size, offset, snapshot) = (self.size(), self.ring.end(), self.screen.snapshot(true));
         let (text, rows, marks) = (self.text(0), self.rows(), self.marks.clone());
         SavedScreen { size, offset, snapshot, text, rows, marks }.encode()
     }
 
+    /// The latest output, as viewers get it.
     pub fn ring(&self) -> &Ring {
         &self.ring
     }
@@ -197,10 +212,12 @@ impl Output {
         Size { cols, rows }
     }
 
+    /// The size of the history, as its limit counts it.
     pub fn history_bytes(&self) -> usize {
         self.screen.history_bytes()
     }
 
+    /// Bytes that rebuild the screen as it is at the ring's end. See [`Screen::snapshot`].
     pub fn snapshot(&mut self, with_history: bool) -> Vec<u8> {
         self.screen.snapshot(with_history)
     }

@@ -16,6 +16,7 @@ const INBOX_BYTES: usize = 8 * limits::MESSAGE_BYTES;
 /// Buffers that have grown past this are freed once they are empty.
 const KEPT_BYTES: usize = 128 * 1024;
 
+/// What a connection is used for, which its first request decides.
 pub enum Role {
     /// Its request has not come yet.
     Opening,
@@ -26,6 +27,7 @@ pub enum Role {
     Answered,
 }
 
+/// A gateway's connection: its non-blocking socket, its role, and its unread and unsent bytes.
 pub struct Peer {
     pub socket: UnixStream,
     pub role: Role,
@@ -36,6 +38,7 @@ pub struct Peer {
     pub hung_up: bool,
 }
 
+/// Framed messages that wait to be written to a peer.
 #[derive(Default)]
 pub struct Outbox {
     bytes: Vec<u8>,
@@ -43,6 +46,7 @@ pub struct Outbox {
 }
 
 impl Outbox {
+    /// The number of bytes that are not written yet.
     pub fn len(&self) -> usize {
         self.bytes.len() - self.written
     }
@@ -51,16 +55,19 @@ impl Outbox {
         self.len() == 0
     }
 
+    /// Queues one message, whose bytes `fill` appends.
     pub fn push(&mut self, fill: impl FnOnce(&mut Vec<u8>)) {
         ipc::append(&mut self.bytes, fill);
     }
 
+    /// Queues one message as JSON.
     pub fn push_json(&mut self, message: &impl Serialize) {
         ipc::append_json(&mut self.bytes, message);
     }
 }
 
 impl Peer {
+    /// Makes `socket` non-blocking. The peer has full access until a request says otherwise.
     pub fn new(socket: UnixStream, role: Role) -> io::Result<Self> {
         socket.set_nonblocking(true)?;
         Ok(Self {
@@ -73,11 +80,13 @@ impl Peer {
         })
     }
 
+    /// Queues the last message, after which the connection closes.
     pub fn answer(&mut self, result: Result<impl Serialize>) {
         self.outbox.push_json(&result);
         self.role = Role::Answered;
     }
 
+    /// Whether it can be dropped: it has hung up, or its answer is written.
     pub fn is_done(&self) -> bool {
         self.hung_up || (matches!(self.role, Role::Answered) && self.outbox.is_empty())
     }
@@ -101,6 +110,7 @@ impl Peer {
         messages
     }
 
+    /// Writes once, as much of the outbox as the socket takes.
     pub fn flush(&mut self) {
         let outbox = &mut self.outbox;
         if outbox.is_empty() {

@@ -30,6 +30,9 @@ struct Pty {
     slave: OwnedFd,
 }
 
+/// Owns a terminal's PTY, and reaps and signals the processes below this worker.
+///
+/// The worker is their subreaper, so an orphan stays among its descendants.
 pub struct Program {
     /// `None` once hung up.
     pty: Option<Pty>,
@@ -50,6 +53,8 @@ pub struct Program {
 }
 
 impl Program {
+    /// Opens a PTY and spawns the launcher on it. [`Program::poll_start`] tells whether the program
+    /// ran.
     pub fn start(launch: &Launch) -> Result<Self> {
         let TerminalRecord { spec, size, cgroup, .. } = &launch.record;
         let pty =
@@ -97,14 +102,17 @@ impl Program {
         })
     }
 
+    /// The identity of the first process, until that is reaped.
     pub fn identity(&self) -> Option<Identity> {
         Identity::of(self.child).ok()
     }
 
+    /// The worker's end of the PTY; `None` once it is closed.
     pub fn master(&self) -> Option<BorrowedFd<'_>> {
         self.pty.as_ref().map(|pty| pty.master.as_fd())
     }
 
+    /// The socket on which the launcher reports, until the outcome of the start is known.
     pub fn launcher_pipe(&self) -> Option<BorrowedFd<'_>> {
         self.starting.as_ref().map(|(pipe, _)| pipe.as_fd())
     }
@@ -181,6 +189,7 @@ impl Program {
         })
     }
 
+    /// Sets the PTY's window size, if it is still open.
     pub fn resize(&self, size: Size) {
         let _ = self.master().map(|master| termios::tcsetwinsize(master, winsize(size)));
     }
@@ -205,6 +214,7 @@ impl Program {
         self.pty = None;
     }
 
+    /// The living descendants of this worker, spared daemons included.
     pub fn members(&self) -> Vec<Member> {
         tree::descendants(std::process::id())
     }
@@ -233,7 +243,7 @@ impl Program {
         std::mem::take(&mut self.spared)
     }
 
-    /// Has the end take every daemon with it, for a worker that is itself told to end.
+    /// Makes the terminal's end kill every daemon too, for a worker that is itself told to end.
     pub fn spare_nothing(&mut self) {
         self.may_spare = false;
         self.spared.clear();

@@ -23,6 +23,7 @@ const DRAW_TIMEOUT: Duration = Duration::from_secs(3);
 /// One that is never seen to read gets it after this long: a slow start on a busy host.
 const TIMEOUT: Duration = Duration::from_secs(15);
 
+/// A prompt that waits to be typed, with what has been seen of the program's start.
 pub struct Prompt {
     text: String,
     began: Instant,
@@ -35,6 +36,7 @@ impl Prompt {
         Self { text, began: now, reads_keys_since: None, printed_at: None }
     }
 
+    /// Notes that the program has printed, so its first screen may not be drawn yet.
     pub fn handle_output(&mut self, now: Instant) {
         self.printed_at = Some(now);
     }
@@ -65,6 +67,7 @@ fn has_reader(master: BorrowedFd<'_>) -> bool {
 }
 
 impl Worker {
+    /// Types the prompt if the program is ready for it, and else says when to look again.
     pub(super) fn advance_prompt(&mut self, now: Instant) -> Option<Instant> {
         let prompt = self.prompt.as_mut().filter(|_| self.lifecycle.state() == State::Running)?;
         let is_reading = || self.program.master().is_some_and(has_reader);
@@ -75,7 +78,7 @@ impl Worker {
         None
     }
 
-    /// Also comes before a send, which would otherwise overtake the prompt.
+    /// Submits the prompt now, if one waits. A send calls this first, so as not to overtake it.
     pub(super) fn type_prompt(&mut self, now: Instant) {
         if let Some(Prompt { text, .. }) = self.prompt.take() {
             let typed = TerminalSend::text(self.report.header.id.clone(), text);

@@ -13,10 +13,12 @@ pub struct Ring {
 }
 
 impl Ring {
+    /// The offset of the oldest byte held.
     pub fn start(&self) -> u64 {
         self.start
     }
 
+    /// The offset that the next byte of output gets.
     pub fn end(&self) -> u64 {
         self.start + self.bytes.len() as u64
     }

@@ -23,6 +23,7 @@ const TITLE_PAUSE: Duration = Duration::from_millis(500);
 /// Often enough for a mark of unread output, and no work to speak of under a flood.
 const OFFSET_PAUSE: Duration = Duration::from_secs(1);
 
+/// The timers of a worker's periodic work. It is given the time, and only says what is due.
 #[derive(Debug)]
 pub struct Schedule {
     /// The end of the output as it was last told, and when it may be told again.
@@ -42,7 +43,8 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    /// `clock` is the host's monotonic clock at `now`, which all workers share.
+    /// A schedule whose beats fall in the group that `pid` picks. `clock` is the host's monotonic
+    /// clock at `now`, which all workers share.
     pub fn new(now: Instant, clock: Duration, pid: u32) -> Self {
         let phase = clock + BEAT_INTERVAL / BEAT_GROUPS * (pid % BEAT_GROUPS);
         let beat = now + BEAT_INTERVAL - into_interval(phase);
@@ -60,6 +62,7 @@ impl Schedule {
         }
     }
 
+    /// Notes that the screen differs from the last checkpoint.
     pub fn handle_change(&mut self, now: Instant) {
         self.unsaved = Some((self.unsaved.map_or(now, |(first, _)| first), now));
     }
@@ -75,6 +78,7 @@ impl Schedule {
         self.cleared
     }
 
+    /// Notes a checkpoint of this size. The larger it was, the longer the next one waits.
     pub fn handle_checkpoint(&mut self, bytes: usize, now: Instant) {
         let pause = (bytes as f64 / CHECKPOINT_RATE)
             .clamp(*CHECKPOINT_PAUSE.start(), *CHECKPOINT_PAUSE.end());
@@ -85,14 +89,17 @@ impl Schedule {
         }
     }
 
+    /// Whether the screen has changed since the last checkpoint.
     pub fn has_unsaved(&self) -> bool {
         self.unsaved.is_some()
     }
 
+    /// Whether there is a change to save, and its delay has passed.
     pub fn checkpoint_is_due(&self, now: Instant) -> bool {
         self.checkpoint().is_some_and(|due| now >= due)
     }
 
+    /// Whether a beat is due. If so, the next one is scheduled.
     pub fn take_beat(&mut self, now: Instant) -> bool {
         let due = now >= self.beat;
         if due {
@@ -128,6 +135,7 @@ impl Schedule {
         due
     }
 
+    /// When the next beat, checkpoint or delayed notice is due.
     pub fn next(&self) -> Instant {
         let others = [
             self.checkpoint(),

@@ -24,6 +24,7 @@ const TURN_BYTES: usize = 2 * limits::FRAME_DATA_BYTES;
 const ACK_DELAY: Duration = Duration::from_millis(25);
 const PASTE_BYTES: u64 = 256;
 
+/// One attached client: its flow control, its view, and how much of its input is acknowledged.
 pub struct Stream {
     pub viewer: Viewer,
     number: u32,
@@ -77,6 +78,7 @@ impl Source for Metered<'_> {
 }
 
 impl Peer {
+    /// Whether it has bytes queued, or is a viewer whose turn ended with more to send.
     pub fn wants_to_write(&self) -> bool {
         !self.outbox.is_empty() || matches!(&self.role, Role::Stream(stream) if stream.has_more)
     }
@@ -90,6 +92,7 @@ impl Peer {
 }
 
 impl Worker {
+    /// The stream of each attached viewer.
     pub(super) fn streams(&mut self) -> impl Iterator<Item = &mut Stream> {
         self.peers.iter_mut().filter_map(Peer::stream)
     }
@@ -103,6 +106,7 @@ impl Worker {
         pins.min()
     }
 
+    /// Makes peer `index` a viewer. It resumes from its offset if it can, and else gets a snapshot.
     pub(super) fn attach(&mut self, index: usize, attach: Attach, now: Instant) {
         let incarnation = self.report.header.incarnation;
         let resume = attach.resume.filter(|resume| resume.incarnation == incarnation);
@@ -126,6 +130,7 @@ impl Worker {
         }));
     }
 
+    /// Applies a viewer's credit, view or input. A frame that is refused ends its stream.
     pub(super) fn handle_frame(&mut self, index: usize, message: Bytes, now: Instant) {
         let handled = Frame::decode(message).and_then(|frame| self.handle_body(index, frame, now));
         let peer = &mut self.peers[index];
@@ -177,6 +182,8 @@ impl Worker {
         Ok(())
     }
 
+    /// Resizes the screen and the PTY, and tells the viewers and the gateway. An ended terminal
+    /// keeps its size.
     pub(super) fn resize(&mut self, size: Size, now: Instant) {
         if size == self.output.size() || self.lifecycle.state() == State::Ended {
             return;

@@ -16,6 +16,7 @@ const ENQ: u8 = 0x05;
 const WITHHELD_MODES: [u32; 8] = [2, 3, 69, 2027, 2031, 2048, 5522, 9001];
 
 impl Terminal {
+    /// Applies a C0 control character. Viewers get all but ENQ, which is a query.
     #[inline]
     pub(super) fn control(&mut self, byte: u8) -> Forward {
         match byte {
@@ -32,6 +33,7 @@ impl Terminal {
         Forward::Pass
     }
 
+    /// Applies an `ESC` sequence. An unknown one is withheld from viewers.
     pub(super) fn escape(&mut self, bytes: &[u8], output: &mut Output) -> Forward {
         match *bytes.get(1..).unwrap_or_default() {
             [b'7'] => self.save_cursor(),
@@ -59,6 +61,7 @@ impl Terminal {
         Forward::Pass
     }
 
+    /// Applies or answers a CSI sequence. Queries and unknown ones are withheld from viewers.
     pub(super) fn control_sequence(&mut self, bytes: &[u8], output: &mut Output) -> Forward {
         let Some(csi) = Csi::parse(bytes) else { return Forward::Withhold };
         let (first, count) = (csi.param(0), csi.amount(0));

@@ -38,6 +38,7 @@ impl Terminal {
         }
     }
 
+    /// ECH: blanks `count` cells from the cursor on, and shifts nothing.
     pub(super) fn erase_characters(&mut self, count: usize) {
         self.confine();
         self.erase_cells(self.y, self.x..self.x + count, false);
@@ -98,7 +99,7 @@ impl Terminal {
         self.has_cleared = true;
     }
 
-    /// ICH and DCH.
+    /// ICH and DCH: inserts or deletes `count` cells at the cursor.
     pub(super) fn shift_characters(&mut self, shift: Shift, count: usize) {
         self.confine();
         let blank = self.erased();
@@ -116,12 +117,14 @@ impl Terminal {
         }
     }
 
+    /// IL: inserts blank rows at the cursor, if that is in the scroll region.
     pub(super) fn insert_lines(&mut self, count: usize) {
         if let Some(rows) = self.start_line_edit() {
             self.buffer.scroll_down(rows, count, self.erased());
         }
     }
 
+    /// DL: deletes rows from the cursor down, if that is in the scroll region.
     pub(super) fn delete_lines(&mut self, count: usize) {
         if let Some(rows) = self.start_line_edit() {
             self.delete_rows(rows, count);
@@ -145,7 +148,7 @@ impl Terminal {
         })
     }
 
-    /// DECALN.
+    /// DECALN: moves the cursor home, and fills the rows from there down with `E`.
     pub(super) fn fill_with_test_pattern(&mut self) {
         self.move_to(0, 0);
         let mut cell = Cell::new('E', self.pen);

@@ -39,6 +39,10 @@ enum Forward {
     Withhold,
 }
 
+/// The emulator's state: both buffers, the cursor, the modes and the history.
+///
+/// It applies tokens as xterm.js does. The cursor's row is always on the screen, and the alternate
+/// buffer adds nothing to the history. [`Screen`](crate::Screen) wraps it to recover from panics.
 pub struct Terminal {
     cols: usize,
     rows: usize,
@@ -76,6 +80,7 @@ pub struct Terminal {
 }
 
 impl Terminal {
+    /// A blank terminal whose top line has the number `first_line`.
     pub fn new(size: Size, limit: HistoryLimit, first_line: u64) -> Terminal {
         let (cols, rows) = (size.cols.into(), size.rows.into());
         Terminal {
@@ -104,6 +109,8 @@ impl Terminal {
         }
     }
 
+    /// Applies every whole token of `input`. An unfinished one stays in `scanner` for the next
+    /// call.
     pub fn feed(&mut self, scanner: &mut Scanner, mut input: &[u8], output: &mut Output) {
         if self.repeat == Repeat::Sent {
             self.repeat = Repeat::SentEarlier;
@@ -151,14 +158,17 @@ impl Terminal {
         Size { cols: self.cols as u16, rows: self.rows as u16 }
     }
 
+    /// The size of the history, as [`HistoryLimit::bytes`] counts it.
     pub fn history_bytes(&self) -> usize {
         self.history.size()
     }
 
+    /// The title that the program has set; empty if it has set none.
     pub fn title(&self) -> &str {
         self.titles.current()
     }
 
+    /// The modes that affect input, with the keyboard flags of the active buffer.
     pub fn input_modes(&self) -> InputModes {
         self.modes.input(&self.kitty[usize::from(self.is_alternate())])
     }
@@ -170,6 +180,7 @@ impl Terminal {
         self.x = self.cols;
     }
 
+    /// Whether the alternate buffer has been active at any time since the last call.
     pub fn take_alternate_use(&mut self) -> bool {
         std::mem::take(&mut self.has_left_alternate) || self.is_alternate()
     }

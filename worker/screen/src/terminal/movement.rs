@@ -12,6 +12,7 @@ impl Terminal {
         self.confine_row();
     }
 
+    /// Brings the cursor's row onto the screen, or in origin mode into the scroll region.
     pub(super) fn confine_row(&mut self) {
         let rows = if self.modes.is_on(ORIGIN) { &self.buffer.region } else { &(0..self.rows) };
         self.y = self.y.clamp(rows.start, rows.end - 1);
@@ -22,12 +23,14 @@ impl Terminal {
         if self.modes.is_on(ORIGIN) { self.buffer.region.start } else { 0 }
     }
 
+    /// Puts the cursor at column `x`, `y` rows below the origin, as far as it may go.
     pub(super) fn move_to(&mut self, x: usize, y: usize) {
         (self.x, self.y) = (x, self.origin() + y);
         self.confine();
     }
 
-    /// As in xterm.js, origin mode adds the top margin to the row once more.
+    /// Moves the cursor from where it is, as far as it may go. As in xterm.js, origin mode adds the
+    /// top margin to the row once more.
     pub(super) fn move_by(&mut self, right: isize, down: isize) {
         self.confine();
         self.x = self.x.saturating_add_signed(right);
@@ -35,11 +38,13 @@ impl Terminal {
         self.confine();
     }
 
+    /// CUU: stops at the top margin, unless the cursor is above that already.
     pub(super) fn move_up(&mut self, count: usize) {
         let room = self.y.checked_sub(self.buffer.region.start).unwrap_or(count);
         self.move_by(0, -(count.min(room) as isize));
     }
 
+    /// CUD: stops at the bottom margin, unless the cursor is below that already.
     pub(super) fn move_down(&mut self, count: usize) {
         let room = (self.buffer.region.end - 1).checked_sub(self.y).unwrap_or(count);
         self.move_by(0, count.min(room) as isize);
@@ -69,6 +74,7 @@ impl Terminal {
         self.history.push(self.buffer.row(y), self.buffer.wrapped[y], exit, &self.tables);
     }
 
+    /// LF: goes down a row or scrolls, and in newline mode also returns to the first column.
     pub(super) fn line_feed(&mut self) {
         self.x = if self.modes.newline { 0 } else { self.x.min(self.cols - 1) };
         if self.step_down() {
@@ -76,11 +82,13 @@ impl Terminal {
         }
     }
 
+    /// IND: goes down a row, or scrolls at the bottom margin.
     pub(super) fn index(&mut self) {
         self.confine();
         self.step_down();
     }
 
+    /// RI: goes up a row, or scrolls down at the top margin.
     pub(super) fn reverse_index(&mut self) {
         self.confine();
         if self.y == self.buffer.region.start {
@@ -90,6 +98,7 @@ impl Terminal {
         }
     }
 
+    /// BS: goes left a column. In reverse wrap mode it also goes back over a soft wrap.
     pub(super) fn backspace(&mut self) {
         if !self.modes.is_on(REVERSE_WRAP) {
             self.confine();
@@ -108,6 +117,7 @@ impl Terminal {
         }
     }
 
+    /// Goes right by `count` tab stops, or to the last column. `count` is at least 1.
     pub(super) fn tab_forward(&mut self, count: usize) {
         if self.x < self.cols {
             let mut stops = (self.x + 1..self.cols).filter(|&x| self.buffer.tabs[x]);
@@ -115,12 +125,14 @@ impl Terminal {
         }
     }
 
+    /// Goes left by `count` tab stops, or to the first column. `count` is at least 1.
     pub(super) fn tab_back(&mut self, count: usize) {
         if self.x < self.cols {
             self.x = (0..self.x).filter(|&x| self.buffer.tabs[x]).nth_back(count - 1).unwrap_or(0);
         }
     }
 
+    /// Sets or clears the tab stop in the cursor's column.
     pub(super) fn set_tab(&mut self, set: bool) {
         if let Some(stop) = self.buffer.tabs.get_mut(self.x) {
             *stop = set;
@@ -136,6 +148,7 @@ impl Terminal {
         }
     }
 
+    /// DECSC: saves the position, the character sets and the style without its link.
     pub(super) fn save_cursor(&mut self) {
         let mut pen = self.pen;
         pen.link = 0;
@@ -143,6 +156,7 @@ impl Terminal {
         self.buffer.saved = SavedCursor { x, y: self.y, pen, charsets: self.charsets };
     }
 
+    /// DECRC: returns to what the active buffer has saved, and keeps the present link.
     pub(super) fn restore_cursor(&mut self) {
         let SavedCursor { x, y, mut pen, charsets } = self.buffer.saved;
         pen.link = self.pen.link;

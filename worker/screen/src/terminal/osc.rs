@@ -11,6 +11,7 @@ const MAX_TITLE_DEPTH: usize = 10;
 /// Above the 2,083 bytes that other terminals allow an address, with room for its id.
 const MAX_LINK_BYTES: usize = 2400;
 
+/// The window's title, and the stack of earlier ones that a program has pushed.
 #[derive(Default)]
 pub struct Titles {
     /// `None` until a program sets one, so that a snapshot leaves the viewer's own title alone.
@@ -19,6 +20,7 @@ pub struct Titles {
 }
 
 impl Titles {
+    /// The present title; empty if none was set.
     pub fn current(&self) -> &str {
         self.current.as_deref().unwrap_or("")
     }
@@ -38,6 +40,7 @@ impl Titles {
         }
     }
 
+    /// Appends the sequences that rebuild the stack and the present title.
     pub fn write(&self, out: &mut Vec<u8>) {
         for (depth, title) in self.pushed.iter().chain([&self.current]).enumerate() {
             if depth > 0 {
@@ -51,6 +54,7 @@ impl Titles {
 }
 
 impl Terminal {
+    /// Applies or answers an OSC. `end` is its terminator, which an answer repeats.
     pub(super) fn osc(&mut self, body: &[u8], end: &str, output: &mut Output) -> Forward {
         let body = str::from_utf8(body).unwrap_or("");
         let (number, text) = body.split_once(';').unwrap_or((body, ""));

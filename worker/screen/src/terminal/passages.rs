@@ -12,14 +12,18 @@ use crate::transcript::{pad, trim_end};
 const LONG_LINE_CELLS: usize = 16 * 1024;
 
 impl Terminal {
+    /// Drops the transcript, and keeps none until the next [`Terminal::take_recent`].
     pub fn stop_transcript(&mut self) {
         self.history.transcript = None;
     }
 
+    /// The size of the text that has left the screen since [`Terminal::take_recent`].
     pub fn transcript_bytes(&self) -> usize {
         self.history.transcript.as_ref().map_or(0, |transcript| transcript.new_bytes())
     }
 
+    /// The lines that have left the screen since the last call, with some overlap, and then the
+    /// screen.
     pub fn take_recent(&mut self) -> Passage {
         let top_row = self.top_row();
         let (text, lines) = self.history.start_transcript().take(top_row);
@@ -29,6 +33,7 @@ impl Terminal {
         passage
     }
 
+    /// Each run of lines on the screen that have changed since the last look, or hold the cursor.
     pub fn take_changed(&mut self) -> Vec<Passage> {
         let mut head = match (self.top_row(), &self.history.transcript) {
             (Line::New, _) => Some(Vec::new()),

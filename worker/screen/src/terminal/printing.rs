@@ -22,6 +22,7 @@ pub enum Repeat {
 }
 
 impl Terminal {
+    /// Prints a run of printable ASCII at the cursor, and passes it on to viewers.
     #[inline]
     pub(super) fn print_ascii(&mut self, mut run: &[u8], viewers: &mut Vec<u8>) {
         viewers.extend_from_slice(run);
@@ -47,6 +48,7 @@ impl Terminal {
         }
     }
 
+    /// Prints a character outside ASCII. Viewers get it unless it is a mark that found no room.
     pub(super) fn print_other(&mut self, character: char, viewers: &mut Vec<u8>) {
         if self.print_character(character) {
             viewers.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
@@ -133,7 +135,8 @@ impl Terminal {
         self.buffer.wrapped[self.y] = true;
     }
 
-    /// REP. Programs repeat within a row, so the count is cut to the widest row there can be.
+    /// REP: prints the last character again. Programs repeat within a row, so the count is cut to
+    /// the widest row there can be.
     pub(super) fn repeat_last(&mut self, asked: usize, viewers: &mut Vec<u8>) -> Forward {
         if self.repeat == Repeat::Nothing || self.x == 0 {
             return Forward::Withhold;

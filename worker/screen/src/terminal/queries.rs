@@ -16,6 +16,7 @@ impl Terminal {
         Forward::Withhold
     }
 
+    /// Appends the answer to a CSI query, if it is a known one. Viewers never get the sequence.
     pub(super) fn answer_csi(&self, csi: &Csi, replies: &mut Vec<u8>) -> Forward {
         let first = csi.param(0);
         let private = if csi.prefix == b'?' { "?" } else { "" };
@@ -53,6 +54,7 @@ impl Terminal {
         Forward::Withhold
     }
 
+    /// Appends the answer to DECRQSS or XTGETTCAP. Viewers never get a DCS string.
     pub(super) fn answer_dcs(&self, body: &[u8], replies: &mut Vec<u8>) -> Forward {
         if let Some(setting) = body.strip_prefix(b"$q") {
             self.report_setting(setting, replies);
@@ -75,7 +77,7 @@ impl Terminal {
         Forward::Withhold
     }
 
-    /// DECRQSS.
+    /// DECRQSS: answers with the sequence that selects the present value of `setting`.
     fn report_setting(&self, setting: &[u8], replies: &mut Vec<u8>) {
         let region = &self.buffer.region;
         let value = match setting {

@@ -17,6 +17,7 @@ const CURSOR: Flags = Flags::INVERSE;
 type Place = (usize, usize);
 
 impl Terminal {
+    /// Rewraps the normal buffer to `size`, and crops or pads the alternate one.
     pub fn resize(&mut self, size: Size) {
         if size == self.size() {
             return;
@@ -40,7 +41,8 @@ impl Terminal {
         }
     }
 
-    /// Rows that no longer fit go to the history, as far as the cursor stays on the screen.
+    /// Lays `old` out at a new size, and returns that buffer with the cursor's place in it. Rows
+    /// that no longer fit go to the history, as far as the cursor stays on the screen.
     fn rewrap(&mut self, old: &Buffer, cursor: Place, cols: usize, rows: usize) -> (Buffer, Place) {
         let was_pending = cursor.0 == self.cols;
         let mut grid = to_grid(old, (cursor.0.min(self.cols - 1), cursor.1), self.cols);

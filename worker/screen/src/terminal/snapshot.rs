@@ -16,6 +16,7 @@ use crate::{HistoryLimit, Size, Theme, put};
 const OMITTED_LINES: &str = "\x1b]23784;";
 
 impl Terminal {
+    /// Rebuilds a terminal from a snapshot of this `size`, whose oldest line was `first_line`.
     pub fn from_snapshot(bytes: &[u8], size: Size, limit: HistoryLimit, first_line: u64) -> Self {
         let omitted = bytes.strip_prefix(OMITTED_LINES.as_bytes()).and_then(|rest| {
             let digits = rest.split(|byte| !byte.is_ascii_digit()).next()?;
@@ -28,6 +29,7 @@ impl Terminal {
         terminal
     }
 
+    /// Bytes that give a freshly reset terminal of the same size this one's contents and state.
     pub fn snapshot(&self, with_history: bool) -> Vec<u8> {
         let mut out = Vec::with_capacity(if with_history { self.history.size() } else { 0 });
         let normal = self.normal.as_ref().unwrap_or(&self.buffer);

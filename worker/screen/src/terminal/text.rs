@@ -6,6 +6,7 @@ use crate::cell::Cell;
 use crate::history::Line;
 
 impl Terminal {
+    /// The rows of the active buffer, plain and right-trimmed.
     pub fn screen_lines(&self) -> Vec<String> {
         let line = |y| {
             let mut text = Vec::new();
@@ -22,14 +23,17 @@ impl Terminal {
         !self.is_alternate() && self.buffer.wrapped[0] && self.history.is_open()
     }
 
+    /// The number of the line at the top of the screen.
     pub fn top_line(&self) -> u64 {
         self.history.end_line() - u64::from(self.straddles())
     }
 
+    /// The number of the line that holds the cursor.
     pub fn cursor_line(&self) -> u64 {
         self.top_line() + (1..=self.y).filter(|&y| !self.buffer.wrapped[y]).count() as u64
     }
 
+    /// The number of the oldest line held, in the history or on the screen.
     pub fn first_line(&self) -> u64 {
         self.history.first_line().min(self.top_line())
     }
@@ -39,6 +43,7 @@ impl Terminal {
         self.history.end_line() + self.rows as u64
     }
 
+    /// The lines from number `from` on, as [`Screen::text`](crate::Screen::text) describes them.
     pub fn text(&self, from: u64) -> Text {
         let top = self.top_line();
         let first = from.clamp(self.first_line(), top);
@@ -71,6 +76,7 @@ impl Terminal {
         Text { first: first + skipped, lines, cursor_line, cursor_padding: self.cursor_padding() }
     }
 
+    /// The number of cells between the last visible character of the cursor's line and the cursor.
     pub(super) fn cursor_padding(&self) -> usize {
         let wrapped = &self.buffer.wrapped;
         let first = (1..=self.y).rfind(|&y| !wrapped[y]).unwrap_or(0);

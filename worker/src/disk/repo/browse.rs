@@ -10,6 +10,7 @@ use berth_shared::{Code, Error, Result, filename, limits};
 use super::git::{self, Git, Output};
 use super::{files, git_crypt, layout};
 
+/// The local and remote branches whose names contain `query`, in any case, latest commit first.
 pub fn refs(ListRefs { repo, query }: &ListRefs) -> Result<Names> {
     let format = "--format=%(if)%(symref)%(then)%(else)%(refname:lstrip=2)%(end)";
     let args = ["for-each-ref", "--sort=-committerdate", format, "refs/heads", "refs/remotes"];

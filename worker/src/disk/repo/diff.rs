@@ -92,7 +92,8 @@ fn start(git: &Git, base: Option<&str>) -> Result<String> {
     fork.map(|id| git::line(&id)).ok_or_else(|| unusable("shares no history with HEAD"))
 }
 
-/// Git shows an untracked file only once it is in the index, which is not ours to write.
+/// Appends the patch that adds an untracked file. Git shows an untracked file only once it is in
+/// the index, which is not ours to write.
 fn append_new_file(out: &mut Vec<u8>, top: &Path, path: &Path) -> std::io::Result<()> {
     /// As far as git looks for a NUL.
     const SNIFFED: usize = 8000;

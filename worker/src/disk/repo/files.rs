@@ -50,6 +50,7 @@ fn open(root: &Path, path: &str, flags: OFlags) -> Result<OwnedFd> {
     })
 }
 
+/// A folder's entries without `.git`, folders first, and at most [`limits::LISTED_FILES`] of them.
 pub fn list(ListFolder { root, path }: &ListFolder) -> Result<Listing> {
     let folder = open(root, path, OFlags::DIRECTORY)?;
     let (mut entries, mut truncated) = (Vec::new(), false);
@@ -78,6 +79,7 @@ pub fn list(ListFolder { root, path }: &ListFolder) -> Result<Listing> {
     Ok(Listing { entries, truncated })
 }
 
+/// Up to [`limits::READ_BYTES`] of a regular file, from `offset` on.
 pub fn read(ReadFile { root, path, offset }: &ReadFile) -> Result<FileContent> {
     let mut file = File::from(open(root, path, OFlags::empty())?);
     let full = root.join(path);

@@ -63,7 +63,8 @@ const VARIABLES: &[(&str, &str)] = &[
 
 static STARTING: Mutex<()> = Mutex::new(());
 
-/// Lets this process start no more gits. False while one is being started, which may take a stall.
+/// Keeps this process from ever starting another git. Returns false, and bars nothing, while one is
+/// being started, which on a stalled disk may take long.
 pub fn bar_starts() -> bool {
     STARTING.try_lock().map(std::mem::forget).is_ok()
 }
@@ -77,13 +78,14 @@ pub struct Git {
     settings: Vec<(OsString, OsString)>,
 }
 
+/// What a command printed, and whether it was stopped at a limit.
 pub struct Output {
     pub bytes: Vec<u8>,
     pub truncated: bool,
 }
 
 impl Git {
-    /// For whichever repository holds `dir`.
+    /// A git for whichever repository holds `dir`. It may not use the network.
     pub fn discover(dir: &Path) -> Self {
         let settings = SETTINGS.iter().map(|(name, value)| (name.into(), value.into())).collect();
         let git = Self { dir: dir.to_owned(), variables: BTreeMap::new(), settings };
@@ -132,16 +134,19 @@ impl Git {
         self
     }
 
+    /// Sets an environment variable for every command.
     pub fn variable(mut self, name: &'static str, value: impl AsRef<OsStr>) -> Self {
         self.variables.insert(name, value.as_ref().to_owned());
         self
     }
 
+    /// Overrides a git setting for every command.
     pub fn setting(mut self, name: &str, value: &str) -> Self {
         self.settings.push((name.into(), value.into()));
         self
     }
 
+    /// Runs git, and returns its standard output. Any exit code but 0 is an error.
     pub fn run(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<Vec<u8>> {
         self.feed(args, &[])
     }
@@ -151,6 +156,7 @@ impl Git {
         self.run(args).map(|bytes| line(&bytes))
     }
 
+    /// As [`Git::run`], with `input` on git's standard input.
     pub fn feed(
         &self,
         args: impl IntoIterator<Item: AsRef<OsStr>>,
@@ -159,7 +165,7 @@ impl Git {
         self.whole(self.execute(args, input, OUTPUT_BYTES).map_err(|(_, error)| error)?)
     }
 
-    /// For a command whose exit code 1 means "no".
+    /// As [`Git::run`], for a command whose exit code 1 means "no". That gives `None`.
     pub fn ask(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<Option<Vec<u8>>> {
         match self.execute(args, &[], OUTPUT_BYTES) {
             Ok(output) => self.whole(output).map(Some),
@@ -411,6 +417,7 @@ fn follow(
     Ok(if status.success() { Ok(()) } else { Err((status, Vec::from(complaint).join("\n"))) })
 }
 
+/// Output as text, without its trailing newlines. Invalid UTF-8 is replaced.
 pub fn line(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).trim_end_matches('\n').to_owned()
 }
@@ -420,10 +427,12 @@ pub fn fields(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     bytes.split(|byte| *byte == 0).filter(|field| !field.is_empty())
 }
 
+/// Output as a path, byte for byte.
 pub fn path(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
 }
 
+/// Whether `text` is a full SHA-1 or SHA-256 id in hexadecimal.
 pub fn is_object_id(text: &str) -> bool {
     matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }

@@ -58,7 +58,7 @@ struct OrcaWorktree {
     shared_directories: Option<Vec<String>>,
 }
 
-/// `None` if the main checkout asks for nothing.
+/// The hooks in the first of [`FILES`] that the main checkout has; `None` if it asks for nothing.
 pub fn read(main: &Path) -> Result<Option<Hooks>> {
     for name in FILES {
         let path = main.join(name);

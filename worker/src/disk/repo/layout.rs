@@ -89,6 +89,7 @@ pub fn common_dir_of(git_dir: &Path) -> PathBuf {
     shared.map_or_else(|| git_dir.to_owned(), |line| resolve(&git_dir.join(git::path(&line))))
 }
 
+/// Whether `dir` has the `HEAD`, `objects` and `refs` of a repository's git directory.
 pub fn is_git_dir(dir: &Path) -> bool {
     dir.join("HEAD").is_file() && dir.join("objects").is_dir() && dir.join("refs").is_dir()
 }
@@ -104,6 +105,7 @@ pub fn folder_of(admin: &Path) -> Option<PathBuf> {
     Some(resolve(written.parent()?).join(written.file_name()?))
 }
 
+/// The linked worktrees that are registered, sorted by path. Their folders need not exist.
 pub fn linked(repo: &Location) -> Result<Vec<Linked>> {
     let dir = repo.common.join("worktrees");
     let entries = match fs::read_dir(&dir) {

@@ -22,6 +22,7 @@ pub struct Report {
 }
 
 impl Report {
+    /// Runs `git status` with these further options, and parses its output.
     pub fn read(git: &Git, options: &[&str]) -> Result<Self> {
         // Looking inside a submodule would start a git that obeys the submodule's own settings.
         let always = ["status", "--porcelain=v2", "-z", "-uall", "--ignore-submodules=dirty"];
@@ -78,6 +79,8 @@ fn change(letter: u8) -> Option<FileChange> {
     }
 }
 
+/// A worktree's changed files, and how far it is ahead and behind. A background job only counts the
+/// files. It also brings Berth's ignore rules for the worktree up to date.
 pub fn status(job: &Status) -> Result<Changes> {
     if job.background {
         yield_to_others();

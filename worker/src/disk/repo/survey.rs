@@ -10,18 +10,22 @@ use rustix::fs::{Mode, OFlags};
 use super::git::{self, Git};
 use super::{bare, layout, locate};
 
+/// The job's path with its links resolved as far as it exists, encoded as on the wire.
 pub fn resolve(job: &Resolve) -> Result<PathBuf> {
     Ok(filename::encode(layout::resolve(&job.path)).into())
 }
 
+/// Returns once the disks of the worktree, its repository and `others` have answered. It never
+/// fails.
 pub fn touch(Touch { site, others }: &Touch) -> Result<()> {
     for folder in others {
         let _ = rustix::fs::statfs(folder);
     }
     let folder = site.path.ancestors().find(|dir| dir.is_dir());
     for dir in folder.into_iter().chain([&*site.repo.common]) {
-        // No cache answers the first, and a frozen disk holds the second, which leaves no trace.
-        // Only the wait matters: the job itself meets any error, and can explain it.
+        // No cache answers `statfs`, and a frozen disk holds up the open of an unnamed file, which
+        // leaves no trace. Only the wait matters: the job itself meets any error, and can explain
+        // it.
         let _ = rustix::fs::statfs(dir);
         let _ = rustix::fs::open(
             dir,

@@ -7,12 +7,14 @@ use std::path::{Path, PathBuf};
 
 use crate::disk::mounts;
 
+/// Visits what is below one folder, and leaves out the mount points there.
 pub struct Walker {
     pub top: PathBuf,
     /// Mount points below the top, relative to it.
     pub mounts: BTreeSet<PathBuf>,
 }
 
+/// A file, folder or link that a walk has found.
 pub struct Entry {
     /// Relative to the top.
     pub path: PathBuf,
@@ -20,13 +22,14 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// Sockets, pipes and devices hold nothing to keep.
+    /// Whether it is a regular file or a link. Sockets, pipes and devices hold nothing to keep.
     pub fn has_content(&self) -> bool {
         self.kind.is_file() || self.kind.is_symlink()
     }
 }
 
 impl Walker {
+    /// A walker for `top`, with the mount points as they are now.
     pub fn new(top: &Path) -> Self {
         let points = mounts::within(top).unwrap_or_default();
         let below = points.into_iter().filter(|point| !point.as_os_str().is_empty());

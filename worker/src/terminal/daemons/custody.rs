@@ -55,7 +55,8 @@ pub struct Custody {
     ending: Vec<Member>,
     kill_at: Option<Instant>,
     next_check: Instant,
-    /// `None` once the worker itself has been told to end, after which nothing is spared.
+    /// When the host is next surveyed. `None` once the worker itself has been told to end, after
+    /// which nothing is spared.
     next_survey: Option<Instant>,
     file_is_current: bool,
 }
@@ -78,13 +79,14 @@ impl Custody {
         }
     }
 
-    /// Takes the name by which other workers know a keeper, and files the daemons for the gateway.
+    /// Renames this process to [`KEEPER_NAME`], by which other workers know it, and writes the file
+    /// that lists its daemons for the gateway.
     pub fn announce(&mut self) {
         let _ = CString::new(KEEPER_NAME).map(|name| rustix::thread::set_name(&name));
         self.write_file();
     }
 
-    /// Returns once no process is left.
+    /// Ends each daemon when its last client leaves, and returns once no process is left.
     pub fn keep(
         mut self,
         program: &mut Program,
@@ -128,7 +130,8 @@ impl Custody {
         }
     }
 
-    /// A look that fails proves nothing, and changes nothing.
+    /// Finds out which daemons are still in use. A look that fails proves nothing, and changes
+    /// nothing.
     fn check_clients(&mut self, now: Instant) {
         let Some(next_survey) = self.next_survey else { return };
         let mut clients = self.used.iter().flat_map(|daemon| &daemon.clients);
@@ -186,7 +189,7 @@ impl Custody {
         }
     }
 
-    /// Also puts the file back if it has vanished.
+    /// Rewrites the file if the daemons have changed, or if it has vanished.
     fn update_file(&mut self) {
         let daemons = self.used.iter().chain(&self.unused);
         let daemons: Vec<_> = daemons.map(|daemon| daemon.describe(&self.report)).collect();

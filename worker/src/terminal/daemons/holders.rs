@@ -31,7 +31,7 @@ pub struct Holders {
 }
 
 impl Holders {
-    /// Reads only the text of links, which waits for no disk.
+    /// Finds the sockets of these processes. Reads only the text of links, which waits for no disk.
     pub fn among(processes: &[Member]) -> Self {
         let mut holders = Self::default();
         for process in processes {

@@ -36,6 +36,7 @@ pub struct Socket {
     pub uid: u32,
 }
 
+/// A listening unix socket that has clients.
 #[derive(Debug, Clone)]
 pub struct Listener {
     pub socket: Socket,

@@ -76,6 +76,7 @@ fn size(passage: &Passage) -> usize {
 }
 
 impl Lane {
+    /// A lane with no thread yet. That of read-only clients is held to a share of the time.
     pub fn new(access: Access) -> Self {
         let shared = Arc::<Shared>::default();
         shared.lock().is_metered = access == Access::ReadOnly;

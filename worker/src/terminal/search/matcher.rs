@@ -56,6 +56,8 @@ enum Filter {
     Rejected,
 }
 
+/// The compiled patterns of one lane's waits. It lives on the searching thread, and sets their
+/// outcomes.
 #[derive(Default)]
 pub struct Matcher {
     searches: Vec<Search>,
@@ -77,6 +79,7 @@ impl Matcher {
         }
     }
 
+    /// Searches for `regex` from now on, and drops the filter, which lacks that pattern.
     pub(super) fn add_compiled(&mut self, wait: Weak<Wait>, regex: Regex) {
         self.searches.push(Search { wait, regex, time: Duration::ZERO });
         self.start_over();
@@ -173,6 +176,7 @@ impl Matcher {
         passes
     }
 
+    /// Compiles all patterns into one set, or rejects the filter if that fails.
     pub(super) fn build_filter(&mut self) {
         let started = Instant::now();
         let patterns = self.searches.iter().map(|search| search.regex.as_str());

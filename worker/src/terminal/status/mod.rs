@@ -37,6 +37,7 @@ fn read_title(title: &str) -> Option<StatusState> {
 }
 
 impl Worker {
+    /// Passes new output, with its title and cues, on to the tracker and to a waiting prompt.
     pub(super) fn note_output(&mut self, now: Instant) {
         self.status.handle_output(now);
         self.status.handle_title(self.output.title().and_then(read_title), now);
@@ -44,7 +45,8 @@ impl Worker {
         self.prompt.iter_mut().for_each(|prompt| prompt.handle_output(now));
     }
 
-    /// A submit is input from the paste until its Enter has been written.
+    /// Writes queued input, and says when to call again. To the tracker, a submit counts as input
+    /// from the paste until its Enter has been written.
     pub(super) fn flush_input(&mut self, now: Instant) -> Option<Instant> {
         let was_settling = self.input.is_settling();
         let wake = self.input.flush(&mut self.program, now);
@@ -56,6 +58,8 @@ impl Worker {
         wake
     }
 
+    /// Runs the tracker's timers, and tells of a change at most once a [`PAUSE`]. Says when to call
+    /// again.
     pub(super) fn advance_status(&mut self, now: Instant) -> Option<Instant> {
         let wake = self.status.poll(now, || !self.program.reads_lines());
         match &self.told_status {
@@ -66,6 +70,7 @@ impl Worker {
         wake
     }
 
+    /// Sends the gateway the report at once, if the status has changed.
     pub(super) fn tell_status(&mut self, now: Instant) {
         if self.refresh_status(now) {
             self.notify(&Notice::Report(Box::new(self.report.clone())));
@@ -76,7 +81,8 @@ impl Worker {
     pub(super) fn refresh_status(&mut self, now: Instant) -> bool {
         let (reading, told) = (self.status.reading(), self.told_status.as_ref());
         let told = told.map(|(told, _)| told);
-        // The gateway takes no word for `unknown`, which saves most terminals a change.
+        // The gateway reads a report with no status as `unknown`, so that first state is never
+        // sent, which saves most terminals a change.
         if told == Some(reading) || reading.source == Source::Process {
             return false;
         }

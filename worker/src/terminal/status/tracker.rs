@@ -19,6 +19,7 @@ pub const OUTLASTED: Duration = Duration::from_secs(5);
 /// A program that is silent for this long after it claimed to work may not be.
 pub const STALE: Duration = Duration::from_secs(60);
 
+/// A status, with the evidence for it and the moment at which its state began.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Reading {
     pub state: StatusState,
@@ -34,6 +35,8 @@ struct Claim {
     until: Option<Instant>,
 }
 
+/// The state machine behind one terminal's status. It does no I/O: `handle_*` takes in what
+/// happens, and `poll` the passing of time.
 #[derive(Debug)]
 pub struct Tracker {
     reading: Reading,
@@ -49,6 +52,7 @@ pub struct Tracker {
 }
 
 impl Tracker {
+    /// Starts as `working` if a prompt waits to be typed, and else as `unknown`.
     pub fn new(has_prompt: bool, now: Instant) -> Self {
         let (state, source) = match has_prompt {
             true => (StatusState::Working, Source::Prompt),
@@ -58,10 +62,12 @@ impl Tracker {
         Self { reading, claim: None, run: None, echo_until: now, title: None, in_command: false }
     }
 
+    /// The present status.
     pub fn reading(&self) -> &Reading {
         &self.reading
     }
 
+    /// Counts output as work, unless it is an echo, a claim still stands or a prompt is untyped.
     pub fn handle_output(&mut self, now: Instant) {
         if now < self.echo_until {
             return;
@@ -79,7 +85,7 @@ impl Tracker {
         }
     }
 
-    /// With `enters`, the input hands the program something to do.
+    /// Notes typed or sent input. With `enters`, the input hands the program something to do.
     pub fn handle_input(&mut self, enters: bool, now: Instant) {
         if enters {
             self.echo_until = now;
@@ -96,16 +102,19 @@ impl Tracker {
         }
     }
 
-    /// Input is on its way to the program, which therefore cannot have finished with it.
+    /// Notes that input is still on its way to the program, which therefore cannot have finished
+    /// with it.
     pub fn handle_pending_input(&mut self, now: Instant) {
         self.prolong_run(now);
     }
 
-    /// Something that makes a program draw, and gives it no work.
+    /// Notes something that makes a program draw but gives it no work, such as a resize. Output
+    /// within [`ECHO`] of it does not count.
     pub fn handle_nudge(&mut self, now: Instant) {
         self.echo_until = now + ECHO;
     }
 
+    /// Takes a bell, a notification, a progress bar or a shell's mark as evidence of the status.
     pub fn handle_cue(&mut self, cue: Cue, now: Instant) {
         let Reading { state, source, .. } = self.reading;
         // A hook knows better than a notification whether the turn is over or a question is open.
@@ -162,6 +171,7 @@ impl Tracker {
         }
     }
 
+    /// Takes an agent's own report as a claim, which holds for its `ttl` if it has one.
     pub fn handle_report(&mut self, report: AgentReport, now: Instant) {
         self.claim(report.state, Source::Report, report.message.as_deref(), now);
         self.claim.iter_mut().for_each(|claim| claim.until = report.ttl.map(|ttl| now + ttl.0));
@@ -224,7 +234,8 @@ impl Tracker {
         }
     }
 
-    /// An agent that is idle before it has its prompt has not finished.
+    /// Records what the program says of itself. It is ignored while a prompt is untyped, since an
+    /// agent that is idle before it has its prompt has not finished.
     fn claim(&mut self, state: StatusState, source: Source, message: Option<&str>, now: Instant) {
         if self.reading.source != Source::Prompt {
             self.claim = Some(Claim { at: now, until: None });

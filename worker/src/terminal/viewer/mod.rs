@@ -28,6 +28,7 @@ const CALM: Duration = Duration::from_millis(400);
 /// Resizes that a lossless viewer has not reached yet. Beyond that, the latest replaces the last.
 const PENDING_RESIZES: usize = 64;
 
+/// Where a [`Viewer`] gets the output and the snapshots that it sends.
 pub trait Source {
     fn ring(&self) -> &Ring;
     fn size(&self) -> Size;
@@ -37,6 +38,10 @@ pub trait Source {
     fn can_snapshot(&mut self) -> bool;
 }
 
+/// The state machine that picks one viewer's next frame. It does no I/O, and is given the time.
+///
+/// It sends output only within the viewer's credit. A viewer that falls behind skips to a snapshot.
+/// A lossless one instead pins the ring, until it has stalled for [`LOSSLESS_TIMEOUT`].
 #[derive(Debug)]
 pub struct Viewer {
     window: u64,
@@ -68,7 +73,8 @@ pub struct Viewer {
 }
 
 impl Viewer {
-    /// `resume` is an offset from which the ring holds all that the viewer lacks.
+    /// A viewer that starts with a snapshot, unless it can resume. `resume` is an offset from which
+    /// the ring holds all that the viewer lacks.
     pub fn new(attach: &Attach, resume: Option<u64>, now: Instant) -> Self {
         Self {
             window: attach.window.into(),
@@ -96,10 +102,12 @@ impl Viewer {
         self.offset.filter(|_| self.lossless)
     }
 
+    /// Whether the frame that ends the stream has been yielded.
     pub fn is_finished(&self) -> bool {
         self.finished
     }
 
+    /// Takes back credit. `consumed` is the viewer's running total, not an increment.
     pub fn handle_credit(&mut self, consumed: u64, now: Instant) {
         if let Some(link) = &mut self.link {
             link.handle_ack(consumed, now);
@@ -111,6 +119,8 @@ impl Viewer {
         }
     }
 
+    /// Notes a key, so that a long backlog or snapshot is skipped and the echo comes soon. A
+    /// lossless viewer skips nothing.
     pub fn handle_typing(&mut self, now: Instant) {
         if self.lossless {
             return;
@@ -123,6 +133,7 @@ impl Viewer {
         }
     }
 
+    /// Queues a resize at `offset` for a lossless viewer. Any other starts over from a snapshot.
     pub fn handle_resize(&mut self, offset: u64, size: Size, now: Instant) {
         if self.pinned().is_none() {
             return self.invalidate(now);

@@ -29,7 +29,8 @@ struct Blob {
     is_executable: bool,
 }
 
-/// Fails with `would_lose_work` unless all that the worktree holds is the create's own.
+/// Compares each file with what the create would have put there. Fails with `would_lose_work`
+/// unless all that the worktree holds is the create's own.
 pub fn refuse_work(site: &Site, admin: &Path, branch: &str) -> Result<()> {
     let git = Git::checkout(admin, &site.path);
     let mut files = Vec::new();

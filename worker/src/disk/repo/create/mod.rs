@@ -48,8 +48,9 @@ fn taken(path: &Path) -> Error {
         .hint("choose another name, or another folder with --path")
 }
 
-/// Calls `registered` before the checkout, which may be slow. A failure leaves its traces for
-/// [`undo`], as a kill does.
+/// Makes the branch and the worktree, checks out its files, and adds the copies and links. Calls
+/// `registered` before the checkout, which may be slow. A failure leaves its traces for [`undo`],
+/// as a kill does.
 pub fn create(job: &Create, registered: impl FnOnce()) -> Result<Created> {
     let site = &job.site;
     let mark = mark(&job.id);

@@ -67,7 +67,8 @@ pub fn upstream(git: &Git, branch: &str) -> Result<Option<String>> {
     Ok(remote.map(|remote| tracking_ref(remote, branch)))
 }
 
-/// Empty if there is none, or if no refspec says which ref mirrors it.
+/// The upstream that git's settings give a branch. Empty if there is none, or if no refspec says
+/// which ref mirrors it.
 fn configured_upstream(git: &Git, branch: &str) -> Result<String> {
     git.line(["for-each-ref", "--format=%(upstream)", &format!("refs/heads/{branch}")])
 }

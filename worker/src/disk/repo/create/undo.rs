@@ -13,7 +13,8 @@ use crate::disk::repo::git::Git;
 use crate::disk::repo::removal::{self, delete};
 use crate::disk::repo::{cannot, layout};
 
-/// False if the worktree there is a finished one, which is left as it is.
+/// Removes the folder, the registration and the branch that an unfinished create made. Returns
+/// false if the worktree there is a finished one, which is left as it is.
 pub fn undo(job: &Undo) -> Result<bool> {
     let site = &job.site;
     let mark = mark(&job.id);

@@ -28,7 +28,8 @@ pub struct Aside<'a> {
 }
 
 impl<'a> Aside<'a> {
-    /// Always the same folder for one worktree, so that a retry finds what a crash left there.
+    /// The holding folder of a worktree. It is always the same one, so that a retry finds what a
+    /// crash left there.
     pub fn of(site: &'a Site) -> Self {
         let digest = Sha256::digest(site.path.as_os_str().as_bytes());
         Self { site, folder: site.path.with_file_name(format!(".berth-arrivals-{digest:.16x}")) }

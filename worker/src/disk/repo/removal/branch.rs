@@ -7,7 +7,8 @@ use berth_shared::ipc::repo::DropBranch;
 use super::merged::is_merged;
 use crate::disk::repo::git::{self, Git};
 
-/// Returns why the branch was kept, if it was.
+/// Deletes the branch if it is merged into its base or the main checkout's branch. Returns why it
+/// was kept, if it was.
 pub fn drop_branch(job: &DropBranch) -> Result<Option<String>> {
     let git = Git::refs(&job.repo.common);
     let full = format!("refs/heads/{}", job.branch);
@@ -41,7 +42,8 @@ pub fn drop_branch(job: &DropBranch) -> Result<Option<String>> {
     Ok(None)
 }
 
-/// Asks each target and its upstream, which alone has a merge that was fetched but not pulled.
+/// Whether `tip` is merged into any target, or into a target's upstream, which alone has a merge
+/// that was fetched but not pulled.
 fn is_in_any(git: &Git, branch: &str, tip: &str, targets: &[&String]) -> Result<bool> {
     let mut asked = Vec::new();
     for target in targets {

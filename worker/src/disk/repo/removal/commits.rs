@@ -19,6 +19,7 @@ pub enum Keeper<'a> {
     Remotes,
 }
 
+/// The commits that nothing but one git directory holds. Its `Display` describes them to the user.
 #[derive(Clone)]
 pub struct Commits {
     /// Every lost commit is an ancestor of one of these.

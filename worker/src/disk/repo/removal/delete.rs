@@ -27,7 +27,8 @@ const SLICE: Duration = Duration::from_secs(1);
 /// How often a folder is emptied before whoever keeps refilling it is left to win.
 const PASSES: usize = 20;
 
-/// Deletes for a moment. What has arrived since the check, and does not stop it, goes into a rescue.
+/// Deletes for about one [`SLICE`], and says whether the folder is gone. What has arrived since the
+/// check, and does not stop the deletion, goes into a rescue.
 pub fn delete(job: &Delete) -> Result<Deleted> {
     protect(&job.site)?;
     let aside = Aside::of(&job.site);
@@ -74,7 +75,8 @@ pub fn forget(Forget { site }: &Forget) -> Result<()> {
     Ok(())
 }
 
-/// Unlike `git worktree prune`, leaves alone the other worktrees whose folders are away.
+/// Deletes the git directory of this one worktree. Unlike `git worktree prune`, leaves alone the
+/// other worktrees whose folders are away.
 pub fn registration(site: &Site) -> Result<()> {
     // Moved aside first, so that no git ever meets half of it.
     let trash = site.repo.common.join("berth/trash");
@@ -102,7 +104,7 @@ pub fn remove_empty_parent(site: &Site) {
     }
 }
 
-/// The default deletes everything.
+/// One pass of a deletion, with the rules for what it may take. The default deletes everything.
 #[derive(Default)]
 struct Deletion<'a> {
     checked: Option<Checked>,
@@ -146,7 +148,7 @@ impl Deletion<'_> {
         Self { checked: Some(Checked::new(cleared)), rules, staying, ..Self::default() }
     }
 
-    /// False if the time ran out.
+    /// Deletes the folder `path`. Returns false if the time ran out first.
     fn root(&mut self, path: &Path) -> Result<bool> {
         let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
             return Err(Error::internal(format!("{path:?} is no folder to delete")));
@@ -260,7 +262,8 @@ impl Deletion<'_> {
     }
 }
 
-/// With `.gitignore` and `.git` last, so that git still works in a folder whose deletion has failed.
+/// The names in a folder, with `.gitignore` and `.git` last, so that git still works in a folder
+/// whose deletion has failed.
 fn names(folder: BorrowedFd) -> io::Result<Vec<OsString>> {
     let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
     let opened: OwnedFd = match rustix::fs::openat(folder, ".", flags, Mode::empty()) {

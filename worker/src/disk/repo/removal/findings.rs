@@ -15,7 +15,8 @@ const CLEARED_PATHS: usize = 2000;
 /// The same for inodes, which are shorter.
 const CLEARED_INODES: usize = 20_000;
 
-/// Paths are relative to the top of the worktree.
+/// All that exists only in a worktree, and what there may be deleted unsaved. Paths are relative to
+/// the top of the worktree.
 #[derive(Default)]
 pub struct Findings {
     pub files: BTreeMap<PathBuf, (LossKind, Option<String>)>,
@@ -95,7 +96,7 @@ impl Findings {
         }
     }
 
-    /// The gravest first.
+    /// The lost commits and files as a reply lists them, the gravest first.
     pub fn losses(&self) -> Vec<Loss> {
         let loss = |kind, path: &Path, detail| {
             let path = if path == Path::new("") { ".".to_owned() } else { filename::encode(path) };
@@ -113,7 +114,7 @@ impl Findings {
         losses
     }
 
-    /// A folder of which nothing is known counts whole.
+    /// Records that `dir` could not be checked, so that all of it counts as work.
     pub fn failed(&mut self, dir: &Path, error: Error) {
         self.unverified(dir, error.message.clone());
         if error.code == Code::WorkerUnreachable {

@@ -261,7 +261,8 @@ impl Search<'_> {
             })
     }
 
-    /// The files of a wholly ignored folder refuse no removal, but the work in a repository does.
+    /// Examines the repositories at and below an ignored folder. The files of a wholly ignored
+    /// folder refuse no removal, but the work in a repository does.
     fn repositories_in(&mut self, dir: &Path) {
         let walker = self.walker;
         if !self.bare(dir) {

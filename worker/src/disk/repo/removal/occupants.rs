@@ -13,7 +13,8 @@ const LISTED: usize = 100;
 /// Bounds a walk up the process tree, which a reused pid could send in a circle.
 const ANCESTORS: usize = 256;
 
-/// Leaves out the descendants of `workers`, and the git of Berth's own scans.
+/// The processes that use `folder`, [`LISTED`] at most. Leaves out the descendants of `workers`,
+/// and the git of Berth's own scans.
 pub fn find(folder: &Path, workers: &[u32]) -> Vec<Occupant> {
     let inside = |link: PathBuf| link.read_link().is_ok_and(|target| target.starts_with(folder));
     let program = |pid: &dyn std::fmt::Display| fs::read_link(format!("/proc/{pid}/exe")).ok();

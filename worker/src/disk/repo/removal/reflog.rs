@@ -25,7 +25,8 @@ pub struct Move {
 }
 
 impl Reflog {
-    /// HEAD must name a commit: git shows no reflog of a branch that has none yet.
+    /// Reads HEAD's reflog. HEAD must name a commit: git shows no reflog of a branch that has none
+    /// yet.
     pub fn read(git: &Git) -> Result<Self> {
         let format = "--format=%H%x00%P%x00%at %s%x00%gd%x00%gs";
         let text =

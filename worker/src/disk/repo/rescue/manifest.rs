@@ -20,7 +20,7 @@ pub const ARCHIVE: &str = "files.tar";
 /// In a save: the kept folders, laid out as in the worktree.
 pub const FOLDERS: &str = "folders";
 
-/// Paths are encoded as on the wire.
+/// Where a rescue came from, and what each of its saves holds. Paths are encoded as on the wire.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Manifest {
@@ -64,7 +64,7 @@ pub struct Head {
 }
 
 impl Manifest {
-    /// The last word on what was checked out, with the index of its save.
+    /// What was checked out according to the latest save that tells, with the index of that save.
     pub fn head(&self) -> Option<(usize, &Head)> {
         self.saves.iter().enumerate().rev().find_map(|(at, save)| Some((at, save.head.as_ref()?)))
     }

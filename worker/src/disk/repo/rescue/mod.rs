@@ -83,7 +83,8 @@ pub fn restore(job: &RestoreRescue) -> Result<Restored> {
     Ok(Restored { path: site.path, copies: manifest.copies, warnings })
 }
 
-/// Deletes a rescue. What makes it one goes last, so a drop that fails can be repeated.
+/// Deletes a rescue. Its own folder, by which it is found, goes last, so a drop that fails can be
+/// repeated.
 pub fn drop_rescue(job: &DropRescue) -> Result<()> {
     for rescue in store::read(&job.store, |id| id == job.id)? {
         rescue.folder_holders().try_for_each(|holder| delete::folder(&holder))?;

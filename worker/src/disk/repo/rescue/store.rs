@@ -69,7 +69,8 @@ pub fn read(store: &RescueStore, wanted: impl Fn(&str) -> bool) -> Result<Vec<St
 }
 
 impl Stored {
-    /// `None` for a folder that is no rescue, such as a worktree whose name looks like one.
+    /// Reads the rescue in `folder`. `None` for a folder that is no rescue, such as a worktree
+    /// whose name looks like one.
     fn read(id: &str, folder: PathBuf) -> Option<Self> {
         if !layout::is_folder(&folder) || folder.join(".git").exists() {
             return None;
@@ -91,7 +92,7 @@ impl Stored {
         Some(Self { id: id.to_owned(), folder, manifest, damage })
     }
 
-    /// As the reply of a removal shows it.
+    /// The rescue as the reply of a removal shows it.
     pub fn view(&self) -> Rescue {
         let saves = self.manifest.saves.iter().enumerate();
         let bundles = saves.flat_map(|(index, save)| {

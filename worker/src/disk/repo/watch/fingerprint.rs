@@ -35,6 +35,7 @@ fn stamp(path: &Path) -> Stamp {
     path.metadata().ok().map(|meta| (meta.ino(), meta.ctime(), meta.ctime_nsec()))
 }
 
+/// The inodes and change times of a repository's folders and key files at one moment.
 pub struct Fingerprint {
     /// Refs, hooks and the list of worktrees.
     shared: Stamps,
@@ -42,6 +43,7 @@ pub struct Fingerprint {
 }
 
 impl Fingerprint {
+    /// Stamps the refs, the hook files and each worktree as they are now.
     pub fn take(repo: &Location) -> Self {
         let mut paths = hooks::FILES.map(|name| repo.main.join(name)).to_vec();
         paths.extend(["", "worktrees", "reftable", "refs"].map(|name| repo.common.join(name)));
@@ -64,6 +66,7 @@ impl Fingerprint {
         Self { shared, worktrees: worktrees.collect() }
     }
 
+    /// The folders of the worktrees that were there when it was taken.
     pub fn worktrees(&self) -> impl Iterator<Item = &PathBuf> {
         self.worktrees.keys()
     }

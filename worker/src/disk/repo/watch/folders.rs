@@ -65,6 +65,7 @@ struct Follower {
     trees: BTreeMap<PathBuf, WatchedWorktree>,
 }
 
+/// Sends the worktrees in which files change to `news`, using at most `watches` inotify watches.
 /// Returns if the host has no inotify instance to give, or nobody listens any more.
 pub fn follow(repo: &Location, watches: usize, news: &SyncSender<Seen>) {
     let share = sysctl("fs/inotify/max_user_watches").map(|all| all as usize / SHARE);
@@ -199,7 +200,7 @@ impl Follower {
             .insert(path.to_owned(), WatchedWorktree { admin, ignored, whole, walked, due: None });
     }
 
-    /// False if the budget or the host has no watch left.
+    /// Watches one folder. False if the budget or the host has no watch left.
     fn add(&mut self, folder: &Path, watched: Watched) -> bool {
         match inotify::add_watch(&self.inotify, folder, EVENTS) {
             Ok(id) if self.watches.len() < self.budget || self.watches.contains_key(&id) => {

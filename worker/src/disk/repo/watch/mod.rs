@@ -22,7 +22,7 @@ struct Seen {
     unwatched: Vec<PathBuf>,
 }
 
-/// Runs until `report` says false.
+/// Reports what may have changed, after each event or probe interval, until `report` returns false.
 pub fn watch(job: Watch, mut report: impl FnMut(Hints) -> bool) {
     let mut fingerprint = Fingerprint::take(&job.repo);
     // One at a time: while this thread is busy the other waits, and the kernel queues its events.

@@ -73,7 +73,7 @@ fn begin(job: &Inspect, id: &str) -> Stored {
     Stored { id: id.to_owned(), folder, manifest, damage: None }
 }
 
-/// A failure leaves the rescue and the worktree as they were.
+/// Adds one save to `rescue`. A failure leaves the rescue and the worktree as they were.
 fn add_save(
     job: &Inspect,
     walker: &Walker,
@@ -184,7 +184,8 @@ fn fill(
     Ok(save)
 }
 
-/// Without a snapshot to hold them, git would in time prune HEAD and the lost commits.
+/// Makes refs for HEAD and the lost commits. Without a snapshot to hold them, git would in time
+/// prune HEAD and the lost commits.
 fn pin_commits(
     site: &Site,
     admin: &Path,
@@ -211,7 +212,8 @@ fn pin_commits(
     Ok(())
 }
 
-/// False if there is nothing to bundle, or if only the archive is to hold it.
+/// Writes the history of a nested repository to the bundle `to`. False if there is nothing to
+/// bundle, or if only the archive is to hold it.
 fn bundle(nested: &Nested, to: &Path) -> Result<bool> {
     let history = || ignored::size(&Walker::new(&nested.git_dir), Path::new("objects"));
     if nested.commits.is_none() || (nested.doomed && history() > BUNDLED_BYTES) {
