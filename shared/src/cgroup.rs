@@ -12,6 +12,7 @@ const CONTROLLERS: [&str; 4] = ["memory", "cpu", "io", "pids"];
 /// The kernel's default, in microseconds.
 const CPU_PERIOD: u64 = 100_000;
 
+/// A cgroup, by the path of its directory. It need not exist, and dropping this removes nothing.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cgroup(pub PathBuf);
 
@@ -22,12 +23,14 @@ impl Cgroup {
         places.into_iter().map(|place| Self(place.into())).find(Self::exists)
     }
 
+    /// The cgroup v2 that a process is in; `None` if it is gone, or the host has no such tree.
     pub fn of(pid: u32) -> Option<Self> {
         let lines = std::fs::read_to_string(format!("/proc/{pid}/cgroup")).ok()?;
         let path = lines.lines().find_map(|line| line.strip_prefix("0::/"))?;
         Some(Self(Self::root()?.0.join(path).components().collect()))
     }
 
+    /// The cgroup `name` below this one. It is only named, and not made.
     #[must_use]
     pub fn child(&self, name: impl AsRef<Path>) -> Self {
         Self(self.0.join(name))
@@ -45,6 +48,7 @@ impl Cgroup {
         self.0.ancestors().map(|path| Self(path.to_owned())).take_while(Self::exists)
     }
 
+    /// The last part of its path; empty if that is not UTF-8.
     pub fn name(&self) -> &str {
         self.0.file_name().and_then(|name| name.to_str()).unwrap_or_default()
     }
@@ -54,11 +58,13 @@ impl Cgroup {
         self.name().ends_with(".scope")
     }
 
+    /// Whether the path is there, and lies on a cgroup v2 filesystem.
     pub fn exists(&self) -> bool {
         let kind = rustix::fs::statfs(&self.0).map(|stat| stat.f_type);
         kind.is_ok_and(|kind| kind == libc::CGROUP2_SUPER_MAGIC)
     }
 
+    /// Makes the cgroup, unless it exists. Its parent must exist.
     pub fn create(&self) -> io::Result<()> {
         match std::fs::create_dir(&self.0) {
             Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => Ok(()),
@@ -75,21 +81,24 @@ impl Cgroup {
         }
     }
 
+    /// The cgroups directly below it; none if it cannot be read.
     pub fn children(&self) -> impl Iterator<Item = Self> + use<> {
         let entries = std::fs::read_dir(&self.0).into_iter().flatten().flatten();
         let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
         folders.map(|entry| Self(entry.path()))
     }
 
+    /// The text of one of its control files; `None` if that cannot be read.
     pub fn read(&self, file: &str) -> Option<String> {
         std::fs::read_to_string(self.0.join(file)).ok()
     }
 
-    /// `None` also for `max`.
+    /// The number in a control file; `None` if it holds none, as when it says `max`.
     pub fn number(&self, file: &str) -> Option<u64> {
         self.read(file)?.trim().parse().ok()
     }
 
+    /// Writes `value` to one of its control files, which must exist.
     pub fn write(&self, file: &str, value: impl ToString) -> io::Result<()> {
         let mut file = std::fs::File::options().write(true).open(self.0.join(file))?;
         io::Write::write_all(&mut file, value.to_string().as_bytes())
@@ -107,11 +116,13 @@ impl Cgroup {
         own.chain(self.children().flat_map(|child| child.pids())).collect()
     }
 
-    /// Reaches other users' processes and those that are being forked. Linux has it since 5.14.
+    /// Kills every process in it and below, even another user's or one that is being forked. It
+    /// does nothing before Linux 5.14.
     pub fn kill(&self) {
         let _ = self.write("cgroup.kill", 1);
     }
 
+    /// The controllers that are available in it, of those that Berth uses.
     pub fn controllers(&self) -> Vec<String> {
         let names = self.read("cgroup.controllers").unwrap_or_default();
         let useful = names.split_whitespace().filter(|name| CONTROLLERS.contains(name));
@@ -142,7 +153,7 @@ impl Cgroup {
         })
     }
 
-    /// Its share of a busy CPU or disk, where its siblings have 100.
+    /// Sets its share of a busy CPU or disk, where its siblings have 100.
     pub fn weigh(&self, weight: u64) {
         for file in ["cpu.weight", "io.weight"] {
             let _ = self.write(file, weight);

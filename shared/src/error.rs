@@ -111,14 +111,17 @@ pub struct Error {
 }
 
 impl Error {
+    /// An error with no hint and no details.
     pub fn new(code: Code, message: impl Into<String>) -> Self {
         Self { code, message: message.into(), hint: None, details: serde_json::Map::new() }
     }
 
+    /// An `invalid_params` error: the caller asked for something that cannot be right.
     pub fn invalid(message: impl Into<String>) -> Self {
         Self::new(Code::InvalidParams, message)
     }
 
+    /// An `internal` error, for a failure that is Berth's own fault.
     pub fn internal(cause: impl std::fmt::Display) -> Self {
         Self::new(Code::Internal, cause.to_string())
     }
@@ -145,12 +148,14 @@ impl Error {
             .hint(format!("close terminals, or raise {hint}"))
     }
 
+    /// Sets what the user should do next, in place of any earlier hint.
     #[must_use]
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
         self.hint = Some(hint.into());
         self
     }
 
+    /// Adds a fact for programs to `details`.
     #[must_use]
     pub fn with(mut self, name: &str, value: impl Serialize) -> Self {
         self.details.insert(name.to_owned(), serde_json::to_value(value).unwrap_or_default());

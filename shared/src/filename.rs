@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 const MARK: char = char::REPLACEMENT_CHARACTER;
 
+/// The path as text, which [`decode`] turns back into the same bytes.
 pub fn encode(path: impl AsRef<Path>) -> String {
     let mut text = String::new();
     for chunk in path.as_ref().as_os_str().as_bytes().utf8_chunks() {
@@ -21,6 +22,7 @@ pub fn encode(path: impl AsRef<Path>) -> String {
     text
 }
 
+/// The path that [`encode`] wrote as `text`. A U+FFFD that begins no valid escape stays as it is.
 pub fn decode(text: &str) -> PathBuf {
     let mut parts = text.split(MARK);
     let mut bytes = Vec::from(parts.next().unwrap_or_default());

@@ -25,6 +25,7 @@ const CREDIT: u8 = 17;
 const VIEW: u8 = 18;
 const DETACH: u8 = 19;
 
+/// One binary message of a stream, with the incarnation of the terminal that it is about.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Frame {
     pub stream: u32,
@@ -32,6 +33,7 @@ pub struct Frame {
     pub body: Body,
 }
 
+/// What a frame says. It is from the server unless its variant says otherwise.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Body {
     /// Output whose first byte has this offset. It holds whole sequences only when taken together
@@ -111,12 +113,14 @@ pub struct Theme {
 }
 
 impl Frame {
+    /// The header and the payload, as one binary message.
     pub fn encode(&self) -> Vec<u8> {
         let mut out = Vec::new();
         self.encode_into(&mut out);
         out
     }
 
+    /// Appends the header and the payload to `out`.
     pub fn encode_into(&self, out: &mut Vec<u8>) {
         let mut put = |kind, position, payload: &[&[u8]]| {
             out.put_u8(kind);
@@ -148,6 +152,7 @@ impl Frame {
         encoded.first() == Some(&END)
     }
 
+    /// Parses one whole frame without copying its data. A malformed one is an `invalid_request`.
     pub fn decode(mut bytes: Bytes) -> Result<Self> {
         if bytes.len() < HEADER_BYTES {
             let length = bytes.len();

@@ -50,6 +50,7 @@ macro_rules! id {
         pub struct $name(String);
 
         impl $name {
+            /// A new random id, with this kind's prefix.
             pub fn generate() -> Self {
                 Self(generate($prefix))
             }

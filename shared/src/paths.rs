@@ -117,6 +117,7 @@ impl RuntimeDir {
         self.0.join("workers")
     }
 
+    /// The socket on which a terminal's worker listens.
     pub fn worker_socket(&self, id: &TerminalId) -> PathBuf {
         self.workers().join(format!("{id}.sock"))
     }
@@ -126,6 +127,7 @@ impl RuntimeDir {
         self.workers().join(format!("{id}.page"))
     }
 
+    /// The file with a terminal worker's latest report, from which a gateway adopts it.
     pub fn worker_report(&self, id: &TerminalId) -> PathBuf {
         self.workers().join(format!("{id}.json"))
     }

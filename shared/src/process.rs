@@ -21,6 +21,7 @@ static HERE: LazyLock<(String, String)> = LazyLock::new(|| {
     (host, read("/proc/sys/kernel/random/boot_id"))
 });
 
+/// Names one process for good, across reused pids, reboots and hosts.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Identity {
@@ -41,28 +42,31 @@ pub enum Verdict {
 }
 
 impl Identity {
-    /// Of a process whose pid cannot have been reused: this one, or an unreaped child.
+    /// The identity of a process whose pid cannot have been reused: this one, or an unreaped child.
     pub fn of(pid: u32) -> io::Result<Self> {
         let (host, boot) = HERE.clone();
         Ok(Self { host, boot, pid, start_time: stat(pid)?.starttime })
     }
 
-    /// Of another process of the same boot.
+    /// The identity of another process of the same host and boot.
     #[must_use]
     pub fn beside(&self, pid: u32, start_time: u64) -> Self {
         Self { pid, start_time, ..self.clone() }
     }
 
+    /// Whether the process was started on another host.
     pub fn is_foreign(&self) -> bool {
         // A boot id is unique, so a match overrules a machine id that has been regenerated.
         self.host != HERE.0 && !self.is_of_this_boot()
     }
 
+    /// Whether the process was started on this host since it last booted.
     pub fn is_of_this_boot(&self) -> bool {
         self.boot == HERE.1
     }
 
-    /// An error, such as running out of descriptors, proves neither life nor death.
+    /// Asks the kernel whether this very process still runs. An error, such as running out of
+    /// descriptors, proves neither life nor death.
     pub fn verify(&self) -> io::Result<Verdict> {
         if self.is_foreign() {
             return Ok(Verdict::Foreign);
@@ -109,10 +113,12 @@ impl Handle {
         }
     }
 
+    /// Signals this very process, whoever has its pid by now.
     pub fn signal(&self, signal: Signal) -> io::Result<()> {
         Ok(rustix::process::pidfd_send_signal(&self.0, signal)?)
     }
 
+    /// Whether the process has exited, reaped or not. It never blocks.
     pub fn has_exited(&self) -> bool {
         let mut fds = [PollFd::new(&self.0, PollFlags::IN)];
         rustix::event::poll(&mut fds, Some(&Timespec::default())) == Ok(1)

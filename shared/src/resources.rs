@@ -149,6 +149,8 @@ impl Limits {
         }
     }
 
+    /// Returns the limits, unless the memory limit is too small or the number of processes out of
+    /// range.
     pub fn check(self) -> Result<Self> {
         let fault = match (self.memory_max, self.pids_max) {
             (Some(memory), _) if memory < Self::LEAST_MEMORY => format!(

@@ -108,6 +108,7 @@ pub fn to_json(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("wire types serialise")
 }
 
+/// The text of a call that expects a reply under `id`.
 pub fn request(id: u64, method: &str, params: &Value) -> String {
     to_json(&json!({ "jsonrpc": "2.0", "id": id, "method": method, "params": params }))
 }
@@ -122,6 +123,7 @@ pub fn success_with_digest(id: &Value, result: &str, digest: &str) -> String {
     format!(r#"{{"jsonrpc":"2.0","id":{id},"digest":"{digest}","result":{result}}}"#)
 }
 
+/// The reply for an error. Its code's name, its hint and its details go in `data`.
 pub fn failure(id: &Value, error: &Error) -> String {
     let mut data = error.details.clone();
     data.insert("code".to_owned(), json!(error.code));
@@ -130,6 +132,7 @@ pub fn failure(id: &Value, error: &Error) -> String {
     to_json(&json!({ "jsonrpc": "2.0", "id": id, "error": error }))
 }
 
+/// The text of a message that gets no reply. `method` must need no escaping.
 pub fn notification(method: &str, params: &impl Serialize) -> String {
     format!(r#"{{"jsonrpc":"2.0","method":"{method}","params":{}}}"#, to_json(params))
 }
@@ -144,6 +147,7 @@ pub struct Incoming {
     pub error: Option<ErrorObject>,
 }
 
+/// The `error` of a reply, which converts back into an [`Error`].
 #[derive(Debug, Deserialize)]
 pub struct ErrorObject {
     message: String,

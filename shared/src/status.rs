@@ -52,11 +52,13 @@ pub enum Source {
 }
 
 impl Status {
+    /// A status that rests only on the state of the process, and has no message.
     pub const fn of_process(state: StatusState, since: Timestamp) -> Self {
         Self { state, source: Source::Process, since, message: None }
     }
 
-    /// Idle by nobody's word: it has only fallen quiet, and may be thinking.
+    /// Whether it is idle only for lack of output. The program has not said so, and may be
+    /// thinking.
     pub fn is_merely_quiet(&self) -> bool {
         self.state == StatusState::Idle && matches!(self.source, Source::Output | Source::Input)
     }

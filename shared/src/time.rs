@@ -12,10 +12,12 @@ use crate::error::{Error, quote};
 pub struct Timestamp(#[ts(type = "string")] u64);
 
 impl Timestamp {
+    /// The moment this many milliseconds after the Unix epoch.
     pub const fn from_millis(millis: u64) -> Self {
         Self(millis)
     }
 
+    /// The present by the wall clock, which can jump backwards.
     pub fn now() -> Self {
         SystemTime::now().into()
     }

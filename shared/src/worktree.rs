@@ -252,6 +252,8 @@ pub struct Occupant {
 }
 
 impl Hooks {
+    /// The error for hooks that have not been allowed, with the hooks and the commands to allow
+    /// them.
     pub fn untrusted(&self, repo: &RepoId) -> Error {
         let message = format!("the hooks in {} are new or have changed", self.source);
         Error::new(crate::Code::HooksUntrusted, message)

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::screen::Text;
 
+/// A hash of each line that was on the screen at a send, and where the cursor was.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Mark {
     /// The line that the terminal's cursor was on.
@@ -20,7 +21,7 @@ fn hash(line: &str) -> u32 {
 }
 
 impl Mark {
-    /// `screen` is the text from the top of the screen on.
+    /// Marks the present screen. `screen` is the text from the top of the screen on.
     pub fn of(screen: &Text) -> Self {
         let hashes = screen.lines.iter().map(|line| hash(line)).collect();
         Self { cursor: screen.cursor_line, top: screen.first, hashes }

@@ -29,6 +29,7 @@ pub const LENGTH_BYTES: usize = 4;
 /// The hidden subcommand under which the binary runs as a worker; the next argument is its [`Role`].
 pub const WORKER_COMMAND: &str = "__worker";
 
+/// The kinds of worker that the binary can run as.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     Terminal,
@@ -43,6 +44,7 @@ pub enum Role {
 impl Role {
     pub const ALL: [Self; 5] = [Self::Terminal, Self::Launch, Self::Page, Self::Store, Self::Disk];
 
+    /// The argument that selects this role, after [`WORKER_COMMAND`].
     pub fn name(self) -> &'static str {
         match self {
             Self::Terminal => "terminal",
@@ -72,6 +74,7 @@ pub fn append(out: &mut Vec<u8>, fill: impl FnOnce(&mut Vec<u8>)) {
     out[start..start + LENGTH_BYTES].copy_from_slice(&length.to_be_bytes());
 }
 
+/// Appends `value` as one JSON message.
 pub fn append_json(out: &mut Vec<u8>, value: &impl Serialize) {
     append(out, |out| serde_json::to_writer(out, value).expect("wire types serialise"));
 }
@@ -95,10 +98,12 @@ pub fn read(from: &mut impl Read) -> io::Result<Vec<u8>> {
     Ok(message)
 }
 
+/// Reads one message from a blocking socket, and parses it as JSON.
 pub fn read_json<T: DeserializeOwned>(from: &mut impl Read) -> io::Result<T> {
     Ok(serde_json::from_slice(&read(from)?)?)
 }
 
+/// Writes `value` as one JSON message to a blocking socket.
 pub fn write_json(to: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
     let mut out = Vec::new();
     append_json(&mut out, value);

@@ -17,6 +17,7 @@ pub struct Launch {
     pub height: u32,
 }
 
+/// One call to a page. Its [`Notice::Answer`] has the same `number`.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Request {
     pub number: u64,
@@ -25,6 +26,7 @@ pub struct Request {
     pub call: Call,
 }
 
+/// What a page can be asked to do.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Call {
     /// Answered with a `PageDocument`.
@@ -35,6 +37,7 @@ pub enum Call {
     Screenshot { full_page: bool },
 }
 
+/// What a page worker sends to the gateway. `Failed` or `Ended` is its last message.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Notice {
     /// The result is JSON in a string, so that no value from a page can make the notice unreadable.

@@ -55,6 +55,7 @@ messages! {
         pub known: BTreeMap<PathBuf, Option<String>>,
     }
 
+    /// What a [`Survey`] has found.
     pub struct Surveyed {
         /// Set if the repository, or its main checkout, is not where the survey looked for it.
         pub location: Option<Location>,
@@ -64,6 +65,7 @@ messages! {
         pub problem: Option<String>,
     }
 
+    /// One worktree that a survey has found or looked for.
     #[derive(Default)]
     pub struct Found {
         pub path: PathBuf,
@@ -82,6 +84,7 @@ messages! {
         pub present: bool,
     }
 
+    /// Reads a worktree's changed files, and how far it is ahead and behind.
     pub struct Status {
         pub site: Site,
         /// What to count commits against when there is no upstream, best first.
@@ -98,6 +101,7 @@ messages! {
         pub path: PathBuf,
     }
 
+    /// Makes the diff of a worktree, or of one path in it.
     pub struct Patch {
         pub site: Site,
         pub path: Option<String>,
@@ -105,11 +109,13 @@ messages! {
         pub base: Option<String>,
     }
 
+    /// Lists the folder `path` of the worktree at `root`.
     pub struct ListFolder {
         pub root: PathBuf,
         pub path: String,
     }
 
+    /// Reads a part of the file `path` of the worktree at `root`.
     pub struct ReadFile {
         pub root: PathBuf,
         pub path: String,
@@ -140,6 +146,7 @@ messages! {
         pub existing: bool,
     }
 
+    /// How a create that has passed [`Prepare`] is to be done.
     pub struct Prepared {
         pub path: PathBuf,
         /// Where to make the branch; `None` if it exists.
@@ -201,6 +208,7 @@ messages! {
         pub workers: Vec<u32>,
     }
 
+    /// What an [`Inspect`] has found, and what it has saved.
     pub struct Inspected {
         pub losses: Vec<Loss>,
         pub loss_count: u64,
@@ -234,11 +242,13 @@ messages! {
         pub folders: Option<Vec<u64>>,
     }
 
+    /// Lists the local and remote branches whose names contain `query`.
     pub struct ListRefs {
         pub repo: Location,
         pub query: String,
     }
 
+    /// Lists every file of a worktree that git tracks or would add.
     pub struct ListPaths {
         pub site: Site,
     }
@@ -267,6 +277,7 @@ messages! {
         pub origin: Origin,
     }
 
+    /// How far one [`Delete`] came.
     pub struct Deleted {
         pub files: u64,
         pub done: bool,
@@ -294,6 +305,7 @@ messages! {
         pub watches: usize,
     }
 
+    /// A watcher's report of what may have changed since its last one.
     #[derive(Default)]
     pub struct Hints {
         /// The list of worktrees, a ref or the hooks may have changed.

@@ -105,6 +105,7 @@ impl SavedScreen {
         }
     }
 
+    /// The stored form. It leaves out the text's `cursor_padding`.
     pub fn encode(self) -> Vec<u8> {
         let Self { size, offset, snapshot, text, rows, marks } = self;
         let (first_line, cursor_line) = (text.first, text.cursor_line);
@@ -121,6 +122,7 @@ impl SavedScreen {
         out
     }
 
+    /// Reads the stored form. Fails if it is damaged or of another format.
     pub fn decode(bytes: &[u8]) -> Result<Self> {
         let decoded = || {
             let (header, rest) = super::split(bytes)?;

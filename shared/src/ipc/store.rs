@@ -13,6 +13,7 @@ use crate::paths::RuntimeDir;
 use crate::process::Identity;
 use crate::stats::FleetSample;
 
+/// The gateway's first message: which state directory to lock and open.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Open {
     pub state_dir: PathBuf,
@@ -22,6 +23,7 @@ pub struct Open {
     pub screen_bytes: u64,
 }
 
+/// All the records that the store held when it was opened.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Opened {
     pub records: Vec<Record>,
@@ -29,6 +31,7 @@ pub struct Opened {
     pub warnings: Vec<String>,
 }
 
+/// What the gateway asks of an open store.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
     /// One transaction. An empty one still touches the disk, to find out whether it answers.
@@ -36,6 +39,7 @@ pub enum Request {
     Screen(TerminalId),
 }
 
+/// The changes of one commit.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Batch {
     pub puts: Vec<Record>,

@@ -47,6 +47,7 @@ pub struct Launch {
     pub restores: bool,
 }
 
+/// The message that opens a connection to a terminal worker.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Request {
     pub protocol: u32,
@@ -58,6 +59,7 @@ pub struct Request {
     pub call: Call,
 }
 
+/// What the gateway asks of a terminal worker.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Call {
@@ -88,6 +90,7 @@ pub enum Call {
     Shed(Bytes),
 }
 
+/// Turns a connection into one viewer's stream.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Attach {
@@ -103,6 +106,7 @@ pub struct Attach {
     pub paced: bool,
 }
 
+/// What a worker sends to a gateway that watches it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Notice {
@@ -157,6 +161,7 @@ pub struct WorkerHeader {
 }
 
 impl WorkerHeader {
+    /// Whether this release speaks the worker's version of the protocol.
     pub fn is_understood(&self) -> bool {
         (OLDEST_PROTOCOL..=PROTOCOL).contains(&self.protocol)
     }

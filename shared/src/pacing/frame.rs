@@ -62,6 +62,7 @@ impl PacingFrame {
     }
 }
 
+/// The `invalid_request` error for a frame that breaks the pacing protocol.
 pub(super) fn malformed(cause: impl std::fmt::Display) -> Error {
     Error::new(Code::InvalidRequest, format!("malformed pacing frame: {cause}"))
 }

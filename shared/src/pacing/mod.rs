@@ -178,7 +178,7 @@ impl<T> Pacer<T> {
         self.lock().sender.queued()
     }
 
-    /// Of both directions together.
+    /// How far the partly sent and partly received texts have come, added together.
     pub fn progress(&self) -> Progress {
         let state = self.lock();
         let each = state.sender.progress().chain(state.receiver.progress());

@@ -6,7 +6,8 @@ use super::frame::{PacingFrame, Piece, malformed};
 use super::{ACK_BYTES, Progress};
 use crate::{Code, Error, Result};
 
-/// It holds only bytes that have arrived, whatever total a piece claims.
+/// Counts the bytes of one direction of a socket, and joins its pieces. It holds only bytes that
+/// have arrived, whatever total a piece claims.
 pub struct Receiver {
     received: u64,
     ack_due: bool,
@@ -34,6 +35,7 @@ impl Receiver {
         self.ack_due
     }
 
+    /// The acknowledgement to send, if one has become due since the last call.
     pub(super) fn poll_ack(&mut self) -> Option<PacingFrame> {
         std::mem::take(&mut self.ack_due).then_some(PacingFrame::Ack { received: self.received })
     }
@@ -66,6 +68,7 @@ impl Receiver {
         Ok(None)
     }
 
+    /// How far each partly received text has come.
     pub(super) fn progress(&self) -> impl Iterator<Item = Progress> {
         let partial = self.partial.values();
         partial.map(|text| Progress { done: text.bytes.len() as u64, total: text.total.into() })

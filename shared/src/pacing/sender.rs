@@ -36,6 +36,9 @@ pub enum Lane {
     Single(u64),
 }
 
+/// Owns the messages that wait for one socket, and picks the next that its window has room for.
+///
+/// Messages of one lane leave in order. It does no I/O, and is given the time.
 pub struct Sender<T> {
     pub window: Window,
     /// The lanes that have something to send.
@@ -85,6 +88,7 @@ impl<T> Sender<T> {
         }
     }
 
+    /// Queues a message at the end of its lane. With no lane it keeps no order.
     pub fn push(&mut self, lane: Option<Lane>, message: Message, receipt: T) {
         self.last_number += 1;
         self.queued_bytes += message.len();
@@ -99,6 +103,7 @@ impl<T> Sender<T> {
         }
     }
 
+    /// Gives a lane the head start of a quiet one, whatever it has sent lately.
     pub fn prioritize(&mut self, lane: Lane) {
         self.idle.remove(&lane);
         if let Some(mut queue) = self.unschedule(&lane) {
@@ -142,11 +147,12 @@ impl<T> Sender<T> {
         Some((message, receipt))
     }
 
+    /// The bytes that wait to be written, in all lanes.
     pub fn queued(&self) -> usize {
         self.queued_bytes
     }
 
-    /// Of each text that is partly sent.
+    /// How far each partly sent text has come.
     pub fn progress(&self) -> impl Iterator<Item = Progress> {
         let partial = self.busy.values().map(|queue| &queue.items[0]).filter(|item| item.sent > 0);
         partial.map(|item| Progress { done: item.sent as u64, total: item.message.len() as u64 })
