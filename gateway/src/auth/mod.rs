@@ -16,16 +16,19 @@ use dashmap::DashMap;
 use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
 
-/// 256 random bits: too many to guess, so wrong tokens need no throttle across sockets.
+/// A new secret of 256 random bits: too many to guess, so wrong tokens need no throttle across
+/// sockets.
 pub fn new_secret() -> String {
     URL_SAFE_NO_PAD.encode(ids::random::<32>())
 }
 
-/// Secrets are looked up by hash, so the time that a lookup takes tells nothing about them.
+/// The SHA-256 of a secret. Secrets are looked up by hash, so the time that a lookup takes tells
+/// nothing about them.
 pub fn hash(secret: &str) -> String {
     URL_SAFE_NO_PAD.encode(Sha256::digest(secret))
 }
 
+/// The rights of one token, shared by all its sockets, so that revoking it reaches each of them.
 #[derive(Debug)]
 pub struct Grant {
     pub token: Token,
@@ -51,6 +54,8 @@ impl Grant {
         })
     }
 
+    /// Whether this token may see a terminal. A read-only one sees no page's terminal, and a
+    /// one-terminal token only its own.
     pub fn sees(&self, id: &TerminalId) -> bool {
         let is_hidden = self.token.read_only && id.page().is_some();
         !is_hidden && self.token.terminal.as_ref().is_none_or(|only| only == id)
@@ -86,7 +91,8 @@ impl Grant {
     }
 }
 
-/// The work plane writes it, and the heartbeat plane reads it.
+/// The grants of the tokens in force, by the hash of their secrets. The work plane writes it, and
+/// the heartbeat plane reads it.
 #[derive(Default)]
 pub struct Keyring {
     grants: DashMap<String, Arc<Grant>>,
@@ -98,26 +104,30 @@ pub struct Keyring {
 }
 
 impl Keyring {
+    /// Lets the secret with this hash log in. A hash that is here already keeps its grant.
     pub fn insert(&self, hash: String, token: Token) {
         self.grants.entry(hash).or_insert_with(|| Grant::new(token));
     }
 
-    /// Also ends the token's open sockets.
+    /// Takes a token off the keyring, which also ends its open sockets.
     pub fn revoke(&self, hash: &str) {
         if let Some((_, grant)) = self.grants.remove(hash) {
             grant.revoked.cancel();
         }
     }
 
-    /// The store has been read, so a token that is not here does not exist.
+    /// Notes that the store has been read, so a token that is not here does not exist.
     pub fn set_complete(&self) {
         self.complete.store(true, Ordering::Release);
     }
 
+    /// Whether every token in the store is here.
     pub fn is_complete(&self) -> bool {
         self.complete.load(Ordering::Acquire)
     }
 
+    /// The grant of a secret that is in force. An unknown one is `unauthorized`, or
+    /// `storage_stalled` while the store has not been read.
     pub fn find(&self, secret: &str) -> Result<Arc<Grant>> {
         let complete = self.is_complete();
         match self.grants.get(&hash(secret)).map(|grant| grant.clone()) {

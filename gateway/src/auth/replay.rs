@@ -55,8 +55,8 @@ struct State {
 }
 
 impl SeenConnections {
-    /// Remembers a connection that has shown a good token. It may change nothing before
-    /// [`Self::saved`] has ended for its ticket.
+    /// Remembers a connection that has shown a good token. The connection must not be allowed to
+    /// change anything until [`Self::saved`] has returned for its ticket.
     pub fn add(&self, token: &Token, fingerprint: Fingerprint) -> Result<Ticket, Rejection> {
         let state = &mut *self.state();
         let buckets = state.tokens.entry(token.id.clone()).or_default();

@@ -51,7 +51,8 @@ impl Transport {
 
     /// Runs what serves the connection, until that ends or the connection has to give way.
     pub fn run(self, serving: impl Future<Output = ()>) -> impl Future<Output = ()> {
-        // Each async function that it is passed to would otherwise keep room for a copy of it.
+        // Boxed, since each async function that the future is passed to would otherwise keep room
+        // for a copy of it.
         let serving = Box::pin(serving);
         async move {
             match self {
@@ -62,6 +63,7 @@ impl Transport {
     }
 }
 
+/// Opens a non-blocking TCP listener. The error tells an address in use from one that is unusable.
 pub fn bind(address: SocketAddr) -> Result<std::net::TcpListener> {
     let listen = || {
         let socket = Socket::new(Domain::for_address(address), Type::STREAM.nonblocking(), None)?;
@@ -78,6 +80,7 @@ pub fn bind(address: SocketAddr) -> Result<std::net::TcpListener> {
     })
 }
 
+/// Accepts TCP connections for ever, and serves each in a task of its own once the lobby has room.
 pub async fn network(listener: TcpListener, router: Router, lobby: Arc<Lobby>) {
     loop {
         let Some((stream, peer)) = accepted(listener.accept().await, &lobby).await else {
@@ -93,6 +96,8 @@ pub async fn network(listener: TcpListener, router: Router, lobby: Arc<Lobby>) {
     }
 }
 
+/// Accepts on the unix socket for ever, and serves only this user's connections. A listener from
+/// `replacements` takes the place of the present one.
 pub async fn local(
     mut listener: UnixListener,
     mut replacements: mpsc::Receiver<std::os::unix::net::UnixListener>,

@@ -20,6 +20,10 @@ use crate::auth::Grant;
 use crate::bridge::Outbox;
 use crate::bridge::{Outcome, Session, Task, read_params};
 
+/// One socket of the native protocol: its login, its unanswered calls and its streams.
+///
+/// It logs in at most once, and until then takes no call but `auth.login`. It answers logins by
+/// token and pings itself, and hands every other call to the work plane.
 pub struct Connection {
     state: Arc<HeartbeatState>,
     transport: Transport,
@@ -33,6 +37,7 @@ pub struct Connection {
 }
 
 impl Connection {
+    /// A connection that is logged in already if it has a `grant`.
     pub fn new(
         state: Arc<HeartbeatState>,
         transport: Transport,
@@ -56,7 +61,8 @@ impl Connection {
 }
 
 impl Drop for Connection {
-    /// A long call keeps the outbox alive, and with it the turns that unsent replies hold.
+    /// Drops the replies that were never sent. A long call keeps the outbox alive, so the receipts
+    /// that they hold would otherwise be released only when that call ends.
     fn drop(&mut self) {
         if let Some(pacer) = self.outbox.pacer() {
             pacer.discard_queued();
@@ -65,7 +71,7 @@ impl Drop for Connection {
 }
 
 impl SocketHandler for Connection {
-    /// It never logged in, or its token has lapsed.
+    /// Waits until the deadline for a login has passed without one, or the token has lapsed.
     async fn lapsed(&self) -> CloseReason {
         let session = tokio::time::timeout(limits::HANDSHAKE_DEADLINE, self.session.wait()).await;
         CloseReason::unauthorized(match session {
@@ -171,7 +177,8 @@ impl Connection {
         Ok(())
     }
 
-    /// Returns the result, or nothing if it follows from the work plane.
+    /// Handles `auth.login`. Returns the result, or `None` for a code, which the work plane
+    /// redeems.
     fn log_in(self: &Arc<Self>, id: &Option<Value>, login: AuthLogin) -> Result<Option<String>> {
         match (login.token, login.code) {
             (Some(token), None) => Ok(Some(rpc::to_json(&self.log_in_with(&token)?))),

@@ -21,6 +21,7 @@ pub struct Caller {
 }
 
 impl Caller {
+    /// The caller of a request from `peer`. Forwarding headers count only if `peer` is `trusted`.
     pub fn of(peer: IpAddr, headers: &HeaderMap, trusted: &[IpNet]) -> Self {
         let trusts = |address: &IpAddr| trusted.iter().any(|network| network.contains(address));
         let host = headers.get(header::HOST).map(|host| String::from_utf8_lossy(host.as_bytes()));
@@ -34,7 +35,8 @@ impl Caller {
             caller.disbelieved = [FOR, HOST, PROTO].iter().any(|name| headers.contains_key(*name));
             return caller;
         }
-        // Each proxy appends its own peer, so all before the first stranger is that stranger's word.
+        // Each proxy appends the address of its own peer. So the list is read from its end, and
+        // only up to the first untrusted address, which could have forged all that comes before it.
         for hop in items(headers, FOR).rev().map_while(address) {
             caller.address = hop;
             if !trusts(&hop) {
@@ -60,7 +62,7 @@ fn items<'a>(headers: &'a HeaderMap, name: &str) -> impl DoubleEndedIterator<Ite
     values.flat_map(|value| value.split(',')).map(str::trim)
 }
 
-/// Some proxies add the port.
+/// Parses one address of `X-Forwarded-For`, to which some proxies add the port.
 fn address(text: &str) -> Option<IpAddr> {
     let with_port = || text.parse::<SocketAddr>().ok().map(|address| address.ip());
     text.parse().ok().or_else(with_port).map(|address| address.to_canonical())

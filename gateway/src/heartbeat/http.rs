@@ -23,6 +23,8 @@ use crate::bridge::Outbox;
 
 const NO_STORE: [(HeaderName, &str); 1] = [(header::CACHE_CONTROL, "no-store")];
 
+/// All routes: the probes, `/metrics`, `/ws`, the web client and `more`, with and without the base
+/// path.
 pub fn router(state: Arc<HeartbeatState>, more: Router) -> Router {
     let base_path = state.config.base_path.clone();
     let routes = Router::new()
@@ -96,7 +98,8 @@ async fn log_in(
     }
 }
 
-/// Turns a request into a WebSocket, on which the handler that `begin` makes is held.
+/// Answers a request with the upgrade to a WebSocket, which the handler that `begin` makes then
+/// serves.
 pub fn upgrade<D: SocketHandler + 'static>(
     state: Arc<HeartbeatState>,
     mut request: Request,

@@ -23,6 +23,8 @@ pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; cha
 /// After this a scrape gets the heartbeat plane's own figures alone. Prometheus waits 10 s.
 const TIMEOUT: Duration = Duration::from_secs(3);
 
+/// The metrics that `grant` may see. If the work plane does not answer, only the planes and the
+/// number of connections are reported.
 pub async fn scrape(state: &HeartbeatState, grant: Arc<Grant>) -> Result<String> {
     grant.check()?;
     let planes = state.health.readiness().planes;
@@ -41,7 +43,7 @@ pub async fn scrape(state: &HeartbeatState, grant: Arc<Grant>) -> Result<String>
     Ok(text)
 }
 
-/// The same call as a client's, so that a token sees here what it sees there.
+/// Calls `server.stats` as a client would, so that a token sees here what it sees there.
 async fn ask(state: &HeartbeatState, grant: Arc<Grant>) -> Option<Stats> {
     let session = Session::new(grant, Outbox::new().0, CancellationToken::new());
     let task = Task::Call { session, method: ServerStats::NAME.to_owned(), params: None };
@@ -152,7 +154,7 @@ impl Metrics {
         each("terminal_cpu_cores", "The cores that it uses", |it| Some(it.cpu_percent? / 100.0));
     }
 
-    /// What was not measured is left out.
+    /// Registers a gauge with no label, unless it was not measured.
     fn one(&mut self, name: &str, help: &str, value: Option<f64>) {
         if let Some(value) = value {
             let gauge = Gauge::<f64, AtomicU64>::default();

@@ -34,6 +34,7 @@ use crate::setup::Observed;
 /// How long a restart waits for open connections, some of which a browser or a proxy keeps idle.
 const LAST_ANSWERS: Duration = Duration::from_secs(1);
 
+/// What all sockets share. It is all in memory, and `calls` is their way to the work plane.
 pub struct HeartbeatState {
     pub config: Arc<Config>,
     pub health: Arc<Health>,

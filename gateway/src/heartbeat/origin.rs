@@ -23,7 +23,8 @@ impl Origin {
         Some(Self { scheme, host: url.host()?.to_ascii_lowercase(), port })
     }
 
-    /// Unless a trusted proxy names the scheme, a `Host` without a port takes the origin's default.
+    /// Whether this origin is the one that the request was sent to. Unless a trusted proxy names
+    /// the scheme, a `Host` without a port takes the origin's default.
     fn is_at(&self, Caller { host, scheme, .. }: &Caller) -> bool {
         matches!(self.scheme.as_str(), "http" | "https")
             && scheme.is_none_or(|scheme| scheme == self.scheme)
@@ -32,6 +33,8 @@ impl Origin {
     }
 }
 
+/// Fails with `origin_refused` unless `origin` is the request's own host, the public URL or an
+/// allowed origin.
 pub fn check(origin: &str, caller: &Caller, config: &Config) -> Result<()> {
     let parsed = Origin::parse(origin);
     let mut allowed = config.allow_origins.iter().chain(&config.public_url);

@@ -52,10 +52,12 @@ pub trait SocketHandler: Send + Sync {
 impl CloseReason {
     const STOPPING: Self = Self { code: 1001, error: None };
 
+    /// Close code 4401: the socket has not logged in, or its token is no longer good.
     pub fn unauthorized(error: Error) -> Self {
         Self { code: 4401, error: Some(error) }
     }
 
+    /// Close code 1009: a message was longer than `limit` bytes.
     pub fn too_long(limit: usize) -> Self {
         let message = format!("a message is too large: the limit is {limit} bytes");
         Self { code: 1009, error: Some(Error::new(Code::LimitReached, message)) }
@@ -78,6 +80,8 @@ impl Drop for Counted<'_> {
     }
 }
 
+/// Reads and writes one WebSocket until it ends, and then tells the peer why if it can. `begin`
+/// makes the handler of its messages.
 pub async fn serve<D: SocketHandler>(
     state: &HeartbeatState,
     upgraded: Upgraded,
@@ -125,7 +129,8 @@ pub async fn serve<D: SocketHandler>(
     }
 }
 
-/// Returns `None` when the peer has gone, and there is nobody to tell.
+/// Hands each message to the handler and sends pings, until there is a reason to close. Returns
+/// `None` when the peer has gone, and there is nobody to tell.
 async fn read(
     state: &HeartbeatState,
     source: &mut (impl Stream<Item = Result<Message, WsError>> + Unpin),

@@ -49,11 +49,13 @@ struct WorkerSocket {
 }
 
 impl Streams {
+    /// An empty set whose streams write to `outbox`, and all end when `closed` is cancelled.
     pub fn new(outbox: Arc<Outbox>, closed: CancellationToken) -> Arc<Self> {
         Arc::new(Self { open: Mutex::default(), outbox, closed })
     }
 
-    /// Frames start to flow once `announced` says that the client has had the reply to its attach.
+    /// Spawns the task that serves one stream. Frames start to flow once `announced` says that the
+    /// client has had the reply to its attach.
     pub fn open(self: &Arc<Self>, upstream: Upstream, announced: oneshot::Receiver<()>) {
         let Upstream { stream, incarnation, source, permit } = upstream;
         let frame = move |body| Bytes::from(Frame { stream, incarnation, body }.encode());
@@ -121,6 +123,7 @@ impl Streams {
         }
     }
 
+    /// Ends a stream with `error`, if it is still open.
     pub fn refuse(&self, stream: u32, error: Error) {
         if let Some(handle) = self.lock().remove(&stream) {
             let _ = handle.end.send(End::Refused { error });
@@ -146,7 +149,7 @@ impl WorkerSocket {
         true
     }
 
-    /// Returns true once nothing is left.
+    /// Writes as much of the backlog as the socket takes, and returns true once nothing is left.
     fn flush(&self, backlog: &mut Vec<u8>) -> bool {
         match self.socket.try_write(backlog) {
             Ok(written) => *backlog = backlog.split_off(written),
@@ -157,6 +160,7 @@ impl WorkerSocket {
         backlog.is_empty()
     }
 
+    /// Passes the worker's frames to the client, and writes the backlog, until the stream ends.
     /// Returns the end to tell the client of, unless the worker has told it.
     async fn copy(&self, stream: u32, outbox: &Outbox) -> Option<End> {
         let write = async {
