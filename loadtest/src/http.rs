@@ -10,6 +10,7 @@ use tokio::net::TcpStream;
 
 use crate::wait::patiently;
 
+/// A whole HTTP response.
 #[derive(Debug)]
 pub struct Response {
     pub status: u16,
@@ -19,21 +20,25 @@ pub struct Response {
 }
 
 impl Response {
+    /// The first value of a header, whose name may be in any case.
     pub fn header(&self, name: &str) -> Option<&str> {
         let found = self.headers.iter().find(|(other, _)| other.eq_ignore_ascii_case(name));
         found.map(|(_, value)| value.as_str())
     }
 
+    /// The body as text, with invalid UTF-8 replaced.
     pub fn text(&self) -> String {
         String::from_utf8_lossy(&self.body).into_owned()
     }
 
+    /// Parses the body. An error quotes it.
     pub fn json<T: serde::de::DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_slice(&self.body).with_context(|| format!("cannot read {:?}", self.text()))
     }
 }
 
-/// `Host` is the address unless `headers` has one.
+/// Connects, sends one GET and reads the whole response. `Host` is the address unless `headers` has
+/// one.
 pub async fn get(address: SocketAddr, path: &str, headers: &[(&str, &str)]) -> Result<Response> {
     let host = address.to_string();
     let has_host = headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("host"));

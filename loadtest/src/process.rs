@@ -8,12 +8,12 @@ use rustix::process::{Resource, Rlimit, Signal};
 /// SIGKILL takes milliseconds; what outlasts this is blocked on a disk.
 const KILL_DEADLINE: Duration = Duration::from_secs(10);
 
-/// False for a zombie too.
+/// Whether this very process runs. False for a zombie, and if that cannot be told.
 pub fn is_alive(process: &Identity) -> bool {
     matches!(process.verify(), Ok(Verdict::Alive(_)))
 }
 
-/// Returns whether the process was there to be signalled.
+/// Signals this very process, and returns whether it was there to be signalled.
 pub fn signal(process: &Identity, signal: Signal) -> bool {
     matches!(process.verify(), Ok(Verdict::Alive(handle)) if handle.signal(signal).is_ok())
 }
@@ -79,7 +79,8 @@ pub fn kill_trees(roots: &[Identity]) -> Vec<Identity> {
     }
 }
 
-/// The usual soft limit of 1,024 is too few for a thousand connections.
+/// Raises the soft limit on descriptors to the hard one. The usual soft limit of 1,024 is too few
+/// for a thousand connections.
 pub fn raise_descriptor_limit() -> std::io::Result<()> {
     let maximum = rustix::process::getrlimit(Resource::Nofile).maximum;
     Ok(rustix::process::setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?)

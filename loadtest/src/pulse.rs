@@ -24,6 +24,7 @@ const SAMPLE_INTERVAL: Duration = Duration::from_millis(100);
 /// How long the last pings may take before their socket counts as dropped.
 const LAST_ANSWER: Duration = Duration::from_secs(10);
 
+/// The tasks that ping the sockets and sample their Recv-Q, until [`Pulse::stop`].
 pub struct Pulse {
     stop: watch::Sender<()>,
     sockets: JoinSet<Trace>,
@@ -33,6 +34,7 @@ pub struct Pulse {
 /// A moment, and how long something took then.
 type Sample = (Instant, Duration);
 
+/// All that a [`Pulse`] has measured.
 #[derive(Default)]
 pub struct Trace {
     /// When each ping was sent, and the time to its answer.
@@ -43,6 +45,7 @@ pub struct Trace {
     pub dropped: usize,
 }
 
+/// The pings' latencies and the longest unread Recv-Q within one span of a [`Trace`].
 #[derive(Debug)]
 pub struct Summary {
     pub pings: u64,
@@ -79,6 +82,7 @@ impl Pulse {
 }
 
 impl Trace {
+    /// Sums up the pings that were sent, and the samples that were taken, within `span`.
     pub fn during(&self, span: impl RangeBounds<Instant>) -> Summary {
         let mut micros = Histogram::<u64>::new(3).expect("three digits are within its range");
         for (_, took) in self.pings.iter().filter(|(sent, _)| span.contains(sent)) {

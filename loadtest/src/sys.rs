@@ -21,6 +21,7 @@ pub fn set_frozen(file: impl AsFd, frozen: bool) -> io::Result<()> {
     check(unsafe { libc::ioctl(file.as_fd().as_raw_fd(), request as _, 0) })
 }
 
+/// The `ptrace` requests that it takes to stop a thread and let it go.
 #[derive(Clone, Copy)]
 pub enum Trace {
     Seize,
@@ -29,6 +30,8 @@ pub enum Trace {
     Detach,
 }
 
+/// Makes one `ptrace` request of `thread`. All for one thread must come from the same tracer
+/// thread.
 pub fn trace(request: Trace, thread: i32) -> io::Result<()> {
     let request = match request {
         Trace::Seize => libc::PTRACE_SEIZE,

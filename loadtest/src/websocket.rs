@@ -23,7 +23,8 @@ pub trait Link: AsyncRead + AsyncWrite + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Unpin> Link for T {}
 
-/// `headers` replace those of the same name, `Host` too. A refusal is [`Error::Http`].
+/// Opens a WebSocket to `path`. `headers` replace those of the same name, `Host` too. A refusal is
+/// [`Error::Http`].
 pub async fn open(
     address: SocketAddr,
     path: &str,

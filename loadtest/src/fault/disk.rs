@@ -47,7 +47,8 @@ enum Device {
     Fuse(Fuse),
 }
 
-/// Hold no file open on it during a stall: on FUSE, that would block every spawn of this process.
+/// A mounted disk, which is thawed and unmounted when this is dropped. Hold no file open on it
+/// during a stall: on FUSE, that would block every spawn of this process.
 pub struct Disk {
     path: PathBuf,
     device: Device,
@@ -55,7 +56,8 @@ pub struct Disk {
 }
 
 impl Disk {
-    /// An ext4 disk has a size of `bytes`. A FUSE disk is as large as the sandbox's tmpfs.
+    /// Mounts a new, empty disk. An ext4 disk has a size of `bytes`. A FUSE disk is as large as the
+    /// sandbox's tmpfs.
     pub(super) fn mount(kind: Kind, bytes: u64) -> Result<Self> {
         let home = tempfile::Builder::new().prefix("disk-").tempdir_in(SCRATCH)?;
         let (path, backing) = (home.path().join("mount"), home.path().join(BACKING));
@@ -67,6 +69,7 @@ impl Disk {
         Ok(Self { path, device, _home: home })
     }
 
+    /// Where it is mounted.
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -76,6 +79,7 @@ impl Disk {
         self.path.with_file_name(BACKING)
     }
 
+    /// Whether it is an ext4 image or a FUSE mount.
     pub fn kind(&self) -> Kind {
         match self.device {
             Device::Ext4(_) => Kind::Ext4,
@@ -114,6 +118,7 @@ impl Disk {
         Ok(())
     }
 
+    /// Frees the blocks that [`Disk::fill`] took.
     pub fn make_room(&self) -> Result<()> {
         std::fs::remove_file(self.ballast())?;
         // The blocks are free only once the journal has committed.
@@ -144,6 +149,7 @@ impl Drop for Disk {
     }
 }
 
+/// Keeps a disk stalled until it is dropped.
 #[must_use = "the stall ends when this is dropped"]
 pub struct Stall<'a>(&'a Disk);
 
@@ -155,9 +161,11 @@ impl Drop for Stall<'_> {
     }
 }
 
+/// A process that tries to write one file to a disk.
 pub struct Witness(Child);
 
 impl Witness {
+    /// Whether it has yet to finish its write.
     pub fn is_blocked(&mut self) -> bool {
         matches!(self.0.try_wait(), Ok(None))
     }

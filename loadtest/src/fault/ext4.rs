@@ -12,12 +12,14 @@ use crate::sys;
 /// Room for a store or a small repository, and quick to fill.
 pub(super) const IMAGE_BYTES: u64 = 64 << 20;
 
+/// A mounted image. [`Disk`](super::Disk) unmounts it.
 pub(super) struct Ext4 {
     image: PathBuf,
     mount_point: PathBuf,
 }
 
 impl Ext4 {
+    /// Makes an image of `bytes`, formats and mounts it, and gives its root to this account.
     pub(super) fn mount(image: &Path, mount_point: &Path, bytes: u64) -> Result<Self> {
         File::create_new(image)?.set_len(bytes)?;
         // No blocks are reserved for root, so the disk is full for every user at once.
@@ -30,12 +32,14 @@ impl Ext4 {
         Ok(Self { image: image.to_owned(), mount_point: mount_point.to_owned() })
     }
 
+    /// Freezes or thaws the filesystem. Fails if the mount point is not of this image.
     pub(super) fn set_frozen(&self, frozen: bool) -> Result<()> {
         let root = self.open_root()?;
         Ok(as_root(|| sys::set_frozen(root, frozen))?)
     }
 
-    /// A freeze acts on whichever filesystem holds a file, which without our mount is another.
+    /// Opens the mount point, and checks that our image is mounted there. A freeze acts on
+    /// whichever filesystem holds a file, so without the check it could freeze another.
     fn open_root(&self) -> Result<File> {
         let root = File::open(&self.mount_point)?;
         let device = rustix::fs::fstat(&root)?.st_dev;

@@ -31,6 +31,7 @@ const PASSED: &str = "the isolated test ran to its end";
 /// Proof that this process runs in private namespaces, under a watchdog.
 pub struct Sandbox(());
 
+/// Where the caller of [`Sandbox::enter`] finds itself.
 pub enum Side {
     Inside(Sandbox),
     /// Spawn this as root, and keep its standard input open: at its end the watchdog ends the run.
@@ -38,7 +39,8 @@ pub enum Side {
 }
 
 impl Sandbox {
-    /// `args` must bring this program to this same call. The watchdog does not return from it.
+    /// Gives the sandbox if this process is inside one, and else the command that runs it again in
+    /// one. `args` must bring this program to this same call. The watchdog does not return from it.
     pub fn enter(args: impl IntoIterator<Item = OsString>, limit: Duration) -> Result<Side> {
         let program = std::env::current_exe()?;
         match std::env::var(ROLE_VAR).as_deref() {

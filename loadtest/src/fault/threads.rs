@@ -42,8 +42,9 @@ impl StoppedThreads {
     }
 }
 
-/// A blocking call does not strike in the middle of the allocator, with its lock held. So a thread
-/// that is caught at work runs on, until it is caught waiting for some.
+/// Stops a thread at a moment when it waits for work. A blocking call does not strike in the middle
+/// of the allocator, with its lock held. So a thread that is caught at work runs on, until it is
+/// caught waiting for some.
 fn stop_at_rest(thread: i32) -> Result<()> {
     let is_gone = || std::fs::metadata(format!("/proc/{thread}")).is_err();
     // A thread for blocking work ends by itself when it has been idle for a while.

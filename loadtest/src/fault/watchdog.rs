@@ -39,6 +39,7 @@ pub(super) fn run(command: &mut Command, limit: Duration) -> ! {
     std::process::exit(code)
 }
 
+/// Whether the watchdog's tmpfs is mounted, which shows that this process is in a sandbox.
 pub(super) fn is_watching() -> Result<bool> {
     Ok(mounts()?.iter().any(|mount| mount.mount_source.as_deref() == Some(SCRATCH_SOURCE)))
 }

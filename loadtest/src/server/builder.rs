@@ -22,6 +22,7 @@ pub enum Stderr {
     Discarded,
 }
 
+/// The settings of a [`Server`] that has not been made yet.
 #[must_use]
 pub struct Builder {
     binary: PathBuf,
@@ -33,12 +34,13 @@ pub struct Builder {
 }
 
 impl Builder {
+    /// The default settings for `binary`.
     pub(super) fn new(binary: PathBuf) -> Self {
         let (env, args, state_dir, stderr) = Default::default();
         Self { binary, env, args, state_dir, stderr, descriptors: HARD_DESCRIPTORS }
     }
 
-    /// For the server and its commands, which inherit nothing but `PATH`.
+    /// Sets a variable for the server and its commands, which inherit nothing but `PATH`.
     pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
         self.env.insert(name.into(), value.into());
         self
@@ -50,12 +52,14 @@ impl Builder {
         self
     }
 
-    /// The harness never touches this directory, so it may be on a disk that stalls.
+    /// Keeps the server's state in `path`. The harness never touches this directory, so it may be
+    /// on a disk that stalls.
     pub fn state_dir(mut self, path: impl Into<PathBuf>) -> Self {
         self.state_dir = Some(path.into());
         self
     }
 
+    /// Chooses where the gateway's log goes, in place of a file.
     pub fn stderr(mut self, stderr: Stderr) -> Self {
         self.stderr = stderr;
         self
@@ -67,6 +71,7 @@ impl Builder {
         self
     }
 
+    /// Makes the directories, starts a gateway, and waits until it is ready.
     pub async fn start(self) -> Result<Server> {
         let mut server = self.prepare()?;
         server.start().await?;

@@ -26,7 +26,8 @@ pub use self::reach::Printed;
 use crate::wait::patiently;
 use crate::{process, sys};
 
-/// Dropping it kills every process of the server. [`Server::finish`] checks that none needs it.
+/// Owns a server's temporary directories, and one gateway at a time. Dropping it kills every
+/// process of the server. [`Server::finish`] checks that none needs it.
 pub struct Server {
     binary: PathBuf,
     env: BTreeMap<OsString, OsString>,
@@ -63,6 +64,7 @@ pub struct Ready {
 }
 
 impl Server {
+    /// Begins the settings of a server that runs `binary`.
     pub fn builder(binary: impl Into<PathBuf>) -> Builder {
         Builder::new(binary.into())
     }
@@ -128,6 +130,7 @@ impl Server {
         Ok(line)
     }
 
+    /// Whether the latest gateway is alive. Its workers do not count.
     pub fn is_running(&self) -> bool {
         self.gateway.as_ref().is_some_and(|gateway| process::is_alive(&gateway.identity))
     }
@@ -169,10 +172,12 @@ impl Server {
         &self.gateway.as_ref().expect("a gateway was started").identity
     }
 
+    /// The line that the latest gateway printed when it was ready.
     pub fn ready(&self) -> &Ready {
         &self.ready.as_ref().expect("a gateway was started").0
     }
 
+    /// The TCP address of the latest gateway, which stays known after it has exited.
     pub fn address(&self) -> SocketAddr {
         self.ready.as_ref().expect("a gateway was started").1
     }
@@ -182,6 +187,7 @@ impl Server {
         self.root.path()
     }
 
+    /// The server's private `HOME`.
     pub fn home(&self) -> PathBuf {
         self.root().join("home")
     }
@@ -196,10 +202,12 @@ impl Server {
         self.root().join("tmp")
     }
 
+    /// The server's state directory, which may be on a disk that stalls.
     pub fn state_dir(&self) -> &Path {
         &self.state_dir
     }
 
+    /// The server's private runtime directory, in `/dev/shm`.
     pub fn runtime_dir(&self) -> &RuntimeDir {
         &self.runtime_dir
     }

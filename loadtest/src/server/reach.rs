@@ -50,6 +50,7 @@ impl Server {
         self.ready().login_url.rsplit(['#', '=']).next().unwrap_or_default()
     }
 
+    /// The URL of the native protocol, with the base path.
     pub fn ws_url(&self) -> String {
         format!("ws://{}{}", self.address(), self.path("/ws"))
     }

@@ -12,6 +12,8 @@ use super::caller::Caller;
 use super::terminals::{HOG, VICTIM};
 use super::world::{POLL_INTERVAL, World};
 
+/// Checks again and again that nothing closed is listed, and that no terminal is lost or out of
+/// memory without cause. It returns only a failure.
 pub async fn watch(world: &World) -> Result<Infallible> {
     let mut caller = Caller::new(world);
     loop {

@@ -28,16 +28,19 @@ const PASSING: &[Code] = &[
 /// What a call to a terminal gets while its worker is stopped.
 pub const STOPPED_WORKER: &[Code] = &[Code::Timeout, Code::WorkerUnreachable];
 
+/// One client's connection through the soak's link, which is made again whenever it breaks.
 pub struct Caller<'a> {
     pub world: &'a World,
     client: Option<Client>,
 }
 
 impl<'a> Caller<'a> {
+    /// A caller that connects at its first call.
     pub fn new(world: &'a World) -> Self {
         Self { world, client: None }
     }
 
+    /// Repeats a call through the errors that faults cause, and fails on any other.
     pub async fn call<M: Method + Clone>(&mut self, params: M) -> Result<M::Output> {
         let failed = || format!("{} failed", describe(&params));
         self.attempt(params.clone(), &[]).await?.with_context(failed)
@@ -54,6 +57,7 @@ impl<'a> Caller<'a> {
         self.repeat(&params, passing, call).await
     }
 
+    /// Attaches to a terminal, with the same retries as [`Caller::call`].
     pub async fn attach(&mut self, params: TerminalAttach) -> Result<Stream> {
         let attach = async |client: &Client| client.attach(params.clone()).await;
         match self.repeat(&params, &[], attach).await? {

@@ -16,7 +16,8 @@ use super::world::{POLL_INTERVAL, World};
 use crate::fault::{Disk, Kind};
 use crate::process;
 
-/// A fault lasts until this many heartbeats were answered, so one that waits for it never is.
+/// A fault lasts until this many heartbeats were answered. So a heartbeat that waits for the fault
+/// to end is never answered, and fails the soak.
 const HEARTBEATS_PER_FAULT: u64 = 2;
 const BRIEF_MILLIS: Range<u64> = 300..3_000;
 /// Longer than the deadline of a call, and of a read of a repository.
@@ -28,6 +29,7 @@ const STORE: &str = "berth-store";
 const DISK: &str = "berth-disk";
 const TERMINAL: &str = "berth-terminal";
 
+/// Runs every kind of fault at once, until the soak is over.
 pub async fn strike(world: &World, state: &Disk, repositories: &[Repository]) -> Result<()> {
     tokio::try_join!(
         kill_gateways(world),
@@ -70,7 +72,8 @@ async fn kill_gateways(world: &World) -> Result<()> {
     }
 }
 
-/// Terminal workers are killed by the clients that own them, who know what must follow.
+/// Kills or stops the store and disk workers, and stops terminal workers for a while. Terminal
+/// workers are killed by the clients that own them, who know what must follow.
 async fn hurt_workers(world: &World) -> Result<()> {
     let faults = [(STORE, true), (DISK, true), (STORE, false), (DISK, false), (TERMINAL, false)];
     let (mut rng, deck) = (world.rng(), Deck::new(world, &faults));

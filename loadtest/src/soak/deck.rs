@@ -6,6 +6,7 @@ use fastrand::Rng;
 
 use super::world::World;
 
+/// Deals out each of `all` once in a random order, and then shuffles them again.
 pub struct Deck<'a, T> {
     world: &'a World,
     all: &'a [T],
@@ -14,11 +15,12 @@ pub struct Deck<'a, T> {
 }
 
 impl<'a, T: Copy> Deck<'a, T> {
+    /// A deck with random numbers of its own, taken from the world's seed.
     pub fn new(world: &'a World, all: &'a [T]) -> Self {
         Self { world, all, left: RefCell::new((Vec::new(), world.rng())), drawn: Cell::new(0) }
     }
 
-    /// `None` once the time is over and every job has been drawn.
+    /// The next job; `None` once the time is over and every job has been drawn.
     pub fn draw(&self) -> Option<T> {
         if self.world.is_over() && self.drawn.get() >= self.all.len() {
             return None;

@@ -15,7 +15,8 @@ use crate::websocket::{self, WebSocket};
 /// that time in which the whole machine stood still is not held against the server.
 const PATIENCE_IN_POLLS: u32 = 70;
 
-/// Only the end of a gateway excuses a missing answer or a dropped socket.
+/// Sends heartbeats to each gateway in turn, and returns only a failure. Only the end of a gateway
+/// excuses a missing answer or a dropped socket.
 pub async fn listen(world: &World) -> Result<Infallible> {
     loop {
         let ended = world.gateways_ended.get();

@@ -15,6 +15,7 @@ use tokio::sync::Notify;
 
 const PIECE_BYTES: usize = 16 * 1024;
 
+/// A proxy whose `url` stays the same while gateways come and go.
 pub struct Link {
     pub url: String,
     listener: TcpListener,
@@ -23,6 +24,7 @@ pub struct Link {
 }
 
 impl Link {
+    /// Listens on a free port. Nothing is relayed until [`Link::carry`] runs.
     pub async fn open() -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let url = format!("ws://{}/ws", listener.local_addr()?);
@@ -37,6 +39,8 @@ impl Link {
         self.cut.notify_one();
     }
 
+    /// Relays each connection to the present `gateway`, or drops it if there is none. It returns
+    /// only a failure.
     pub async fn carry(&self, gateway: &Cell<Option<SocketAddr>>) -> Result<Infallible> {
         let mut connections = FuturesUnordered::new();
         loop {

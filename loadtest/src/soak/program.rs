@@ -25,6 +25,7 @@ setsid sleep 1d & note child $!
 "#;
 const LINES_PER_START: usize = 3;
 
+/// A command for one terminal, and the ledger in which each of its starts notes its processes.
 pub struct Program<'a> {
     world: &'a World,
     pub name: String,
@@ -33,7 +34,8 @@ pub struct Program<'a> {
 }
 
 impl<'a> Program<'a> {
-    /// `script` is for bash, and may keep a file of its own at `$0.out`.
+    /// A program with a name of its own that begins with `kind`. `script` is for bash, and may keep
+    /// a file of its own at `$0.out`.
     pub fn new(world: &'a World, kind: &str, script: &str) -> Self {
         let name = world.name(kind);
         let ledger = world.scratch.join(&name);
@@ -41,11 +43,13 @@ impl<'a> Program<'a> {
         Self { world, command: words.map(str::to_owned).into(), name, ledger }
     }
 
+    /// The call that starts it. Its name is the key, so repeating the call starts nothing more.
     pub fn create(&self) -> TerminalCreate {
         let (command, name) = (Some(self.command.clone()), Some(self.name.clone()));
         TerminalCreate { command, title: name.clone(), key: name, ..Default::default() }
     }
 
+    /// What the script has written to `$0.out` so far.
     pub fn output(&self) -> Vec<u8> {
         std::fs::read(self.ledger.with_extension("out")).unwrap_or_default()
     }
@@ -59,6 +63,7 @@ impl<'a> Program<'a> {
         self.world.until(format!("start {times} of {}", self.name), whole).await
     }
 
+    /// Fails if it has started more than `most` times.
     pub fn check_starts(&self, most: usize) -> Result<()> {
         let starts = self.ledger().lines().filter(|line| line.starts_with("start")).count();
         let name = &self.name;
@@ -91,6 +96,7 @@ impl<'a> Program<'a> {
         self.check_starts(1)
     }
 
+    /// Fails if any process in its ledger is alive.
     pub fn check_gone(&self) -> Result<()> {
         let left: Vec<_> = self.living()?.iter().map(process::describe).collect();
         let name = &self.name;
@@ -99,6 +105,7 @@ impl<'a> Program<'a> {
         Ok(())
     }
 
+    /// Closes its terminal, records that as gone, and checks that no process is left.
     pub async fn close(&self, caller: &mut Caller<'_>, id: &TerminalId) -> Result<()> {
         let closed = caller.call(TerminalClose { id: id.clone() }).await?;
         self.world.bury(id);

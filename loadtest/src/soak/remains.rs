@@ -26,6 +26,7 @@ pub struct Footprint {
     pub descriptors: [usize; 2],
 }
 
+/// The paths in a folder; none if it cannot be read.
 pub fn entries(folder: &Path) -> Vec<PathBuf> {
     std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }
@@ -36,7 +37,8 @@ fn descriptors(process: &Identity) -> Vec<PathBuf> {
     links.into_iter().filter_map(|link| link.read_link().ok()).collect()
 }
 
-/// The lowest of a few counts, since the gateway opens some files for a moment.
+/// How many descriptors the gateway has open: the lowest of a few counts, since it opens some files
+/// for a moment.
 pub async fn descriptors_at_rest(world: &World) -> Result<usize> {
     let (gateway, mut least) = (world.server.lock().await.gateway().clone(), usize::MAX);
     for _ in 0..5 {
@@ -69,7 +71,8 @@ pub async fn weigh(world: &World) -> Result<Vec<u64>> {
     Ok(samples)
 }
 
-/// For when every client has closed all that it made. It stops the server.
+/// Checks that nothing is left and that the gateway has not grown, and stops the server. Call it
+/// when every client has closed all that it made.
 pub async fn check(world: &World, at_rest: usize, memory: &[u64]) -> Result<Footprint> {
     let workspace = Caller::new(world).call(WorkspaceGet {}).await?;
     let listed = workspace.terminals.len() + workspace.tabs.len();

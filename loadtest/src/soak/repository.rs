@@ -17,6 +17,7 @@ use crate::fault::{Disk, Kind, Sandbox};
 pub const TRACKED: &str = "tracked.txt";
 pub const IGNORED: &str = "ignored.env";
 
+/// A git repository on a disk of its own, which faults stall or fill.
 pub struct Repository {
     pub disk: Disk,
     pub path: PathBuf,
@@ -27,6 +28,7 @@ pub struct Repository {
 }
 
 impl Repository {
+    /// Mounts a disk of this kind, and makes a repository with one commit on it.
     pub async fn on(sandbox: &Sandbox, kind: Kind) -> Result<Self> {
         let disk = sandbox.disk(kind)?;
         let path = disk.path().join(kind.to_string());
@@ -34,10 +36,12 @@ impl Repository {
         Ok(Self { disk, path, hands: Mutex::new(()), id: OnceCell::new() })
     }
 
+    /// How calls name it. Panics before [`Repository::add`].
     pub fn selector(&self) -> String {
         format!("id:{}", self.id.get().expect("it is added before any client starts"))
     }
 
+    /// Adds it to the server, and remembers its id.
     pub async fn add(&self, caller: &mut Caller<'_>) -> Result<()> {
         let id = add(caller, &self.path).await?;
         self.id.get_or_init(|| id);

@@ -35,6 +35,7 @@ python3 -c 'import time; held = b"x" * (64 << 20); time.sleep(3600)'; echo "stat
 const HOG_LIMIT: Bytes = Bytes(32 << 20);
 const EXIT_CODE: i32 = 7;
 
+/// What a client puts one terminal through.
 #[derive(Clone, Copy)]
 pub enum Job {
     RepeatKey,
@@ -62,6 +63,7 @@ struct User<'a> {
     rng: Rng,
 }
 
+/// Does jobs from the deck one after another, until it has no more.
 pub async fn work(world: &World, jobs: &Deck<'_, Job>) -> Result<()> {
     let mut user = User { world, caller: Caller::new(world), rng: world.rng() };
     while let Some(job) = jobs.draw() {

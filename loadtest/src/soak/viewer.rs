@@ -18,6 +18,7 @@ use super::world::{POLL_INTERVAL, World};
 /// Well within the history's limit, near which two screens may have dropped different lines.
 const LINES_COMPARED: u64 = 2_000;
 
+/// One client's copy of a terminal's screen, and its input that is not acknowledged yet.
 pub struct Viewer<'a> {
     caller: Caller<'a>,
     request: TerminalAttach,
@@ -78,6 +79,7 @@ fn is_same_line(ours: &str, theirs: &str) -> bool {
 }
 
 impl<'a> Viewer<'a> {
+    /// A viewer with a blank screen, which attaches when it first reads.
     pub fn new(world: &'a World, id: &TerminalId) -> Self {
         let client_id = Some(ClientId::generate());
         Self {
@@ -93,6 +95,7 @@ impl<'a> Viewer<'a> {
         }
     }
 
+    /// Sends input if it is attached, and keeps it to send again until it is acknowledged.
     pub async fn type_in(&mut self, bytes: &[u8]) {
         let seq = self.acknowledged + self.unacknowledged.len() as u64;
         self.unacknowledged.extend(bytes);
@@ -102,6 +105,7 @@ impl<'a> Viewer<'a> {
         }
     }
 
+    /// Applies frames for `span`, and attaches again whenever the stream breaks.
     pub async fn watch_for(&mut self, span: Duration) -> Result<()> {
         let end = Instant::now() + span;
         while Instant::now() < end {

@@ -22,6 +22,7 @@ use super::world::World;
 pub const DISK_TROUBLE: &[Code] =
     &[Code::GitFailed, Code::RescueFailed, Code::RemovalFailed, Code::WorktreeUnavailable];
 
+/// One worktree's life: whether an agent makes it, and whether unsaved work is left in it.
 #[derive(Clone, Copy)]
 pub struct Job {
     agent: bool,
@@ -42,6 +43,7 @@ struct User<'a> {
     rng: Rng,
 }
 
+/// Does jobs from the deck in `repository`, until it has no more.
 pub async fn work(world: &World, repository: &Repository, jobs: &Deck<'_, Job>) -> Result<()> {
     let mut user = User { world, repository, caller: Caller::new(world), rng: world.rng() };
     while let Some(job) = jobs.draw() {

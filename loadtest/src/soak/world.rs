@@ -23,6 +23,7 @@ const STRUGGLE: Duration = Duration::from_secs(15);
 pub const POLL_INTERVAL: Duration = Duration::from_millis(100);
 const DIARY_LINES: usize = 50;
 
+/// The state of one soak. All its loops run on one thread, so most of it is in cells.
 pub struct World {
     pub server: Mutex<Server>,
     pub link: Link,
@@ -53,6 +54,7 @@ pub struct World {
 }
 
 impl World {
+    /// Makes a token and a scratch folder for a running server, and starts the clock.
     pub async fn new(server: Server, link: Link, seed: u64, duration: Duration) -> Result<Self> {
         let scratch = server.root().join("soak");
         std::fs::create_dir(&scratch)?;
@@ -90,11 +92,13 @@ impl World {
         format!("{kind}-{}", self.names.get())
     }
 
+    /// Whether the soak's duration has passed. Jobs that have begun still finish.
     pub fn is_over(&self) -> bool {
         self.began.elapsed() >= self.duration
     }
 
-    /// From here on the gateway is spared, so that a leak in it has the time to show.
+    /// When the last third of the run begins. From then on the gateway is spared, so that a leak in
+    /// it has the time to show.
     pub fn last_third(&self) -> Instant {
         self.began + self.duration * 2 / 3
     }
@@ -105,7 +109,7 @@ impl World {
         sleep_until(wake.min(self.began + self.duration)).await;
     }
 
-    /// Waits until no client struggles.
+    /// Waits until no client has been waiting for longer than [`STRUGGLE`].
     pub async fn all_served(&self) {
         while self.strugglers.get() > 0 {
             sleep(POLL_INTERVAL).await;
@@ -148,19 +152,23 @@ impl World {
         .await
     }
 
+    /// Records that `id` was closed or removed. The audit fails if it is listed after this.
     pub fn bury(&self, id: impl Display) {
         self.gone.borrow_mut().insert(id.to_string(), Instant::now());
     }
 
+    /// Adds one to the count of `what` in the soak's outcome.
     pub fn count(&self, what: impl Into<String>) {
         *self.counts.borrow_mut().entry(what.into()).or_default() += 1;
     }
 
+    /// Counts a fault, and notes it in the diary.
     pub fn fault(&self, what: impl Display) {
         self.note(&what);
         self.count(format!("fault: {what}"));
     }
 
+    /// Adds a timed line to the diary, unless one of the last few says the same.
     pub fn note(&self, what: impl Display) {
         let (mut diary, what) = (self.diary.borrow_mut(), what.to_string());
         if diary.iter().rev().take(DIARY_LINES / 5).any(|line| line.ends_with(&what)) {
@@ -172,6 +180,7 @@ impl World {
         diary.push_back(format!("{} {what}", berth_shared::time::Timestamp::now()));
     }
 
+    /// How often each thing has been counted so far.
     pub fn counts(&self) -> BTreeMap<String, u64> {
         self.counts.borrow().clone()
     }

@@ -23,6 +23,7 @@ const BAR: (usize, f64) = (78, 160.0);
 /// A bar over this many times the middle one is cut short, or it would flatten the others.
 const LONGEST: f64 = 4.0;
 
+/// The SVG text, with a panel for each of [`MEASURES`] that has figures by peer.
 pub fn draw(figures: &[Figure]) -> String {
     let of = |measure: &'static str| -> (&str, Vec<&Figure>) {
         (measure, figures.iter().filter(|it| it.peer.is_some() && it.name == measure).collect())

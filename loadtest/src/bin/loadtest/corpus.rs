@@ -7,6 +7,7 @@ use berth_shared::terminal::Size;
 /// All rows but the last, in which the cursor ends.
 const ROWS: usize = Size::DEFAULT.rows as usize - 1;
 
+/// Output for a terminal to print, with the screen that it should leave.
 pub struct Corpus {
     pub text: String,
     /// What those rows show afterwards.
@@ -33,6 +34,7 @@ pub fn lines() -> impl Iterator<Item = String> {
     })
 }
 
+/// At least `bytes` of unstyled lines.
 pub fn plain(bytes: usize) -> Corpus {
     fill(bytes, |_, line| format!("{line}\n"))
 }

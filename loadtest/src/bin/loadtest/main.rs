@@ -156,7 +156,8 @@ fn find_on_path(program: impl AsRef<Path>) -> Option<PathBuf> {
     std::env::split_paths(&path).map(|folder| folder.join(&program)).find(|file| file.is_file())
 }
 
-/// The run gives up first, and says why. The watchdog is for a run that cannot.
+/// Enters a sandbox whose watchdog waits 30 s longer than `limit`. So the run gives up first and
+/// says why, and the watchdog ends only a run that cannot.
 fn enter_sandbox(limit: Duration) -> Result<Side> {
     Sandbox::enter(std::env::args_os().skip(1), limit + Duration::from_secs(30))
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+/// A scenario's figures and checks, to be printed as tables or as JSON.
 #[derive(Serialize)]
 pub struct Report {
     scenario: &'static str,
@@ -14,6 +15,7 @@ pub struct Report {
     pub met: bool,
 }
 
+/// One measure, with all its samples and their median.
 #[derive(Serialize)]
 pub struct Figure {
     pub name: String,
@@ -45,6 +47,7 @@ struct Check {
     met: bool,
 }
 
+/// The bound that a checked value must keep to.
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Target {
@@ -54,7 +57,8 @@ pub enum Target {
 }
 
 impl Target {
-    /// A value that is not a finite number comes of a failed measurement, and meets nothing.
+    /// Whether `value` keeps to the bound. A value that is not a finite number comes of a failed
+    /// measurement, and meets nothing.
     pub fn is_met_by(self, value: f64) -> bool {
         value.is_finite()
             && match self {
@@ -65,11 +69,13 @@ impl Target {
     }
 }
 
+/// A duration in milliseconds, with its fraction.
 pub fn millis(span: Duration) -> f64 {
     span.as_secs_f64() * 1e3
 }
 
 impl Report {
+    /// An empty report, which counts as met until a check is missed.
     pub fn new(scenario: &'static str) -> Self {
         Self { scenario, figures: Vec::new(), checks: Vec::new(), met: true }
     }
@@ -84,6 +90,7 @@ impl Report {
         median
     }
 
+    /// As [`Report::figure`], for one of several peers.
     pub fn peer_figure(
         &mut self,
         name: &str,
@@ -96,12 +103,14 @@ impl Report {
         median
     }
 
+    /// Takes over the figures and the checks of `other`.
     pub fn append(&mut self, other: Self) {
         self.figures.extend(other.figures);
         self.checks.extend(other.checks);
         self.met &= other.met;
     }
 
+    /// Records whether `value` meets `target`. One miss fails the whole report.
     pub fn check(&mut self, name: impl Into<String>, value: f64, target: Target) {
         let met = target.is_met_by(value);
         self.met &= met;

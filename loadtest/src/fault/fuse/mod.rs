@@ -30,10 +30,12 @@ impl Gate {
     }
 }
 
+/// The switch that stalls one mount.
 pub(super) struct Fuse(Arc<Gate>);
 
 impl Fuse {
-    /// The thread that serves the mount ends when it is unmounted.
+    /// Makes the folder `backing`, and serves it at `mount_point`. The thread that serves the mount
+    /// ends when it is unmounted.
     pub(super) fn mount(backing: &Path, mount_point: &Path) -> Result<Self> {
         std::fs::create_dir(backing)?;
         // Each file that the kernel remembers holds a descriptor here.
@@ -51,6 +53,7 @@ impl Fuse {
         Ok(Self(gate))
     }
 
+    /// Holds every further request, or lets them all go on.
     pub(super) fn set_stalled(&self, stalled: bool) {
         *self.0.shut.lock().expect("no holder panics") = stalled;
         self.0.changed.notify_all();

@@ -24,6 +24,7 @@ struct Node {
 
 pub(super) type Listing = Vec<(u64, FileType, OsString)>;
 
+/// The mount's nodes by inode number, and its open files and listings by handle.
 pub(super) struct Nodes {
     gate: Arc<Gate>,
     nodes: HashMap<u64, Node>,
@@ -34,28 +35,34 @@ pub(super) struct Nodes {
 }
 
 impl Nodes {
+    /// A table that knows only `root`.
     pub(super) fn new(root: &Path, gate: Arc<Gate>) -> io::Result<Self> {
         let nodes = HashMap::from([(FUSE_ROOT_ID, Node { file: locate(root)?, lookups: 1 })]);
         Ok(Self { gate, nodes, files: HashMap::new(), listings: HashMap::new(), last_handle: 0 })
     }
 
+    /// The `O_PATH` descriptor of a node. It blocks while the mount is stalled.
     pub(super) fn node(&self, number: u64) -> io::Result<&File> {
         self.gate.pass();
         Ok(&self.nodes.get(&number).ok_or(Errno::STALE)?.file)
     }
 
+    /// A path that leads to a node wherever it has moved. It blocks while the mount is stalled.
     pub(super) fn path(&self, number: u64) -> io::Result<PathBuf> {
         Ok(format!("/proc/self/fd/{}", self.node(number)?.as_raw_fd()).into())
     }
 
+    /// The path of `name` in the folder `parent`, which need not have such an entry.
     pub(super) fn child(&self, parent: u64, name: &OsStr) -> io::Result<PathBuf> {
         Ok(self.path(parent)?.join(name))
     }
 
+    /// A node's present metadata, as FUSE reports it.
     pub(super) fn attributes(&self, number: u64) -> io::Result<FileAttr> {
         Ok(attributes(number, &self.node(number)?.metadata()?))
     }
 
+    /// Counts one more lookup of the file at `path`, whose node is made if it is new.
     pub(super) fn look_up(&mut self, path: &Path) -> io::Result<FileAttr> {
         let file = locate(path)?;
         let metadata = file.metadata()?;
@@ -63,6 +70,7 @@ impl Nodes {
         Ok(attributes(metadata.ino(), &metadata))
     }
 
+    /// Takes back `lookups` of a node, and drops it when none is left.
     pub(super) fn forget(&mut self, number: u64, lookups: u64) {
         let Some(node) = self.nodes.get_mut(&number) else { return };
         node.lookups = node.lookups.saturating_sub(lookups);
@@ -71,6 +79,7 @@ impl Nodes {
         }
     }
 
+    /// Opens a backing file, and returns its new handle.
     pub(super) fn open(&mut self, path: &Path, flags: i32, mode: u32) -> io::Result<u64> {
         use rustix::fs::{Mode, OFlags};
         // The kernel has resolved links and placed appends already, and a node's path is a link.
@@ -82,11 +91,13 @@ impl Nodes {
         Ok(self.last_handle)
     }
 
+    /// The open file with this handle. It blocks while the mount is stalled.
     pub(super) fn file(&self, handle: u64) -> io::Result<&File> {
         self.gate.pass();
         Ok(self.files.get(&handle).ok_or(Errno::BADF)?)
     }
 
+    /// Reads all entries of a folder now, and returns the handle of that list.
     pub(super) fn open_listing(&mut self, number: u64) -> io::Result<u64> {
         let mut listing =
             [".", ".."].map(|name| (number, FileType::Directory, name.into())).to_vec();
@@ -99,11 +110,13 @@ impl Nodes {
         Ok(self.last_handle)
     }
 
+    /// The entries that were read for this handle. It blocks while the mount is stalled.
     pub(super) fn listing(&self, handle: u64) -> io::Result<&Listing> {
         self.gate.pass();
         Ok(self.listings.get(&handle).ok_or(Errno::BADF)?)
     }
 
+    /// Closes the file or the listing with this handle.
     pub(super) fn release(&mut self, handle: u64) {
         self.files.remove(&handle);
         self.listings.remove(&handle);

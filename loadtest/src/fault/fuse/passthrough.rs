@@ -17,6 +17,7 @@ use super::nodes::Nodes;
 /// The kernel caches no name or attribute, so that a stall holds every call.
 const TTL: Duration = Duration::ZERO;
 
+/// Answers each FUSE request by doing the same in the backing directory.
 pub(super) struct Passthrough(pub(super) Nodes);
 
 /// Runs a block that may use `?`, and answers with its value or its errno.

@@ -17,6 +17,7 @@ use super::zellij::Zellij;
 use crate::report::Report;
 use crate::usage;
 
+/// One of the programs that are compared.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Peer {
     Berth,
@@ -27,6 +28,7 @@ pub enum Peer {
 }
 
 impl Peer {
+    /// What reports and charts call it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Berth => "Berth",
@@ -43,6 +45,7 @@ impl Peer {
 pub struct Samples(std::collections::BTreeMap<Peer, Vec<f64>>);
 
 impl Samples {
+    /// Records one round's result for `peer`.
     pub fn add(&mut self, peer: Peer, sample: f64) {
         self.0.entry(peer).or_default().push(sample);
     }
@@ -62,6 +65,8 @@ impl Samples {
     }
 }
 
+/// Owns the running servers of Berth, ttyd and tmux, and opens terminals on any peer. Dropping it
+/// kills those servers.
 pub struct Arena {
     server: Server,
     token: String,
@@ -82,6 +87,7 @@ pub enum Session {
 }
 
 impl Arena {
+    /// Starts the servers. Zellij is left out if it is not installed.
     pub async fn start(binary: &Path) -> Result<Self> {
         let scripts = tempfile::tempdir()?;
         let (server, token) = berth::serve(binary).await?;
@@ -144,7 +150,7 @@ impl Arena {
         Ok(pids)
     }
 
-    /// `None` for a peer that keeps no screen.
+    /// The text on a session's screen; `None` for a peer that keeps no screen.
     pub async fn screen(&self, session: &Session) -> Result<Option<String>> {
         Ok(match session {
             Session::Berth(berth) => Some(berth.screen().await?),
@@ -154,6 +160,7 @@ impl Arena {
         })
     }
 
+    /// Ends a session. Berth and tmux are asked to, and any other is dropped.
     pub async fn close(&self, session: Session) -> Result<()> {
         match session {
             Session::Berth(berth) => berth.close().await,
@@ -162,6 +169,7 @@ impl Arena {
         }
     }
 
+    /// Stops Berth's server, and fails if it leaves a process.
     pub async fn finish(self) -> Result<()> {
         self.server.finish().await
     }

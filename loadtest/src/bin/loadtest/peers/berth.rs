@@ -24,11 +24,13 @@ pub async fn serve(binary: &Path) -> Result<(Server, String)> {
     Ok((server, token))
 }
 
+/// Starts `command` in a terminal with the default settings.
 pub async fn create(client: &Client, command: &[&str]) -> Result<Terminal> {
     let command = Some(command.iter().map(|&word| word.to_owned()).collect());
     Ok(client.call(TerminalCreate { command, ..Default::default() }).await?)
 }
 
+/// How a Berth client asks to be sent output.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
     /// What a person's client asks for: the default window, and skipping when it falls behind.
@@ -37,6 +39,7 @@ pub enum Mode {
     Lossless,
 }
 
+/// One terminal, with a connection of its own that is attached to it.
 pub struct Berth {
     client: Client,
     terminal: Terminal,
@@ -50,6 +53,7 @@ pub struct Berth {
 }
 
 impl Berth {
+    /// Connects, starts `command` in a new terminal, and attaches to it.
     pub async fn open(
         address: SocketAddr,
         token: &str,
@@ -74,7 +78,7 @@ impl Berth {
         Ok(Self { client, terminal, stream, credit_step, uncredited, typed, snapshot, pongs })
     }
 
-    /// `server.ping`, on the socket of the stream.
+    /// Sends `server.ping` on the socket of the stream, and notes in `pongs` when the answer comes.
     pub fn ping(&self) {
         let (client, pongs) = (self.client.clone(), self.pongs.clone());
         tokio::spawn(async move {
@@ -84,12 +88,14 @@ impl Berth {
         });
     }
 
+    /// The visible rows, as the server has them.
     pub async fn screen(&self) -> Result<String> {
         let read =
             TerminalRead { screen: Some(true), ..TerminalRead::all(self.terminal.id.clone()) };
         Ok(self.client.call(read).await?.lines.join("\n"))
     }
 
+    /// Detaches and closes the terminal, and fails unless that has ended.
     pub async fn close(self) -> Result<()> {
         drop(self.stream);
         let closed = self.client.call(TerminalClose { id: self.terminal.id }).await?;

@@ -16,6 +16,7 @@ use berth_shared::process::Identity;
 /// When each answer to a ping came, in order.
 pub type Pongs = std::sync::Arc<std::sync::Mutex<Vec<std::time::Instant>>>;
 
+/// A client that is attached to one terminal.
 pub trait Viewer {
     async fn send(&mut self, input: &[u8]) -> Result<()>;
 

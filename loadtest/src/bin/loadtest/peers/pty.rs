@@ -8,6 +8,7 @@ use tokio::net::unix::pipe::Receiver;
 
 use super::{ProcessTree, Viewer, plain};
 
+/// A program and the master of its PTY. Dropping it kills the program's whole tree.
 pub struct Pty {
     program: ProcessTree,
     /// Not a pipe, but it is read just like one.
@@ -15,6 +16,7 @@ pub struct Pty {
 }
 
 impl Pty {
+    /// Runs `command` in a session of its own, on a PTY of the default size.
     pub fn open(command: &[&str]) -> Result<Self> {
         let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
         let master = pty::openpt(flags)?;
@@ -30,6 +32,7 @@ impl Pty {
         Ok(Self { program: ProcessTree::spawn(&mut setsid)?, master })
     }
 
+    /// The process on the PTY.
     pub fn pid(&self) -> u32 {
         self.program.identity.pid
     }

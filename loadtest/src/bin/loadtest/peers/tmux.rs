@@ -11,6 +11,7 @@ use super::{ProcessTree, plain};
 /// The history of a Berth terminal, and the whole screen for the program.
 const CONFIGURATION: &str = "set -g history-limit 10000\nset -g status off\n";
 
+/// A running tmux server, which is killed when this is dropped.
 pub struct Tmux {
     process: ProcessTree,
     socket: String,
@@ -18,6 +19,7 @@ pub struct Tmux {
 }
 
 impl Tmux {
+    /// Starts the server, and waits until it answers.
     pub async fn serve() -> Result<Self> {
         let home = tempfile::tempdir()?;
         let (socket, configuration) = (home.path().join("socket"), home.path().join("tmux.conf"));
@@ -31,6 +33,7 @@ impl Tmux {
         Ok(tmux)
     }
 
+    /// The server's process.
     pub fn pid(&self) -> u32 {
         self.process.identity.pid
     }
@@ -48,6 +51,7 @@ impl Tmux {
         Pty::open(&[&new, command].concat())
     }
 
+    /// Kills one session, and leaves the server running.
     pub fn close(&self, session: &str) -> Result<()> {
         self.run(&["kill-session", "-t", session]).map(drop)
     }
@@ -57,6 +61,7 @@ impl Tmux {
         self.run(&["capture-pane", "-p", "-S", "-", "-t", session])
     }
 
+    /// The visible rows of a session, without its history.
     pub fn screen(&self, session: &str) -> Result<String> {
         self.run(&["capture-pane", "-p", "-t", session])
     }

@@ -22,6 +22,7 @@ pub struct Ttyd {
 }
 
 impl Ttyd {
+    /// Starts ttyd on a free port, and waits until it listens.
     pub async fn serve(command: &[&str]) -> Result<Self> {
         let log = tempfile::NamedTempFile::new()?;
         let mut ttyd = plain("ttyd");
@@ -36,11 +37,13 @@ impl Ttyd {
         Ok(Self { address: (Ipv4Addr::LOCALHOST, port).into(), process })
     }
 
+    /// The server's process.
     pub fn pid(&self) -> u32 {
         self.process.identity.pid
     }
 }
 
+/// One connection to ttyd, and so one terminal.
 pub struct TtydViewer {
     socket: WebSocket,
     pinged: usize,
@@ -48,6 +51,7 @@ pub struct TtydViewer {
 }
 
 impl TtydViewer {
+    /// Connects and asks for the default size, which starts ttyd's command.
     pub async fn open(address: SocketAddr) -> Result<Self> {
         let mut socket =
             websocket::open(address, "/ws", &[("Sec-WebSocket-Protocol", "tty")]).await?;
@@ -57,6 +61,7 @@ impl TtydViewer {
         Ok(Self { socket, pinged: 0, pongs: Pongs::default() })
     }
 
+    /// Sends a WebSocket ping. [`Viewer::receive`] notes its answer in `pongs`.
     pub async fn ping(&mut self) -> Result<()> {
         // Numbered, since a server may answer only the latest of several.
         self.pinged += 1;

@@ -15,15 +15,18 @@ const SESSION: &str = "bench";
 const CONFIGURATION: &str = "scroll_buffer_size 10000\npane_frames false\nshow_startup_tips false\n\
     show_release_notes false\nsession_serialization false\ndefault_mode \"locked\"\n";
 
+/// A session, whose processes are killed when this is dropped.
 pub struct Zellij {
     home: TempDir,
 }
 
 impl Zellij {
+    /// Whether `zellij --version` runs.
     pub fn is_installed() -> bool {
         plain("zellij").arg("--version").output().is_ok_and(|output| output.status.success())
     }
 
+    /// Starts a session that runs `script` in its only pane, and returns it with its client's PTY.
     pub fn start(script: &Path) -> Result<(Self, Pty)> {
         let this = Self { home: tempfile::tempdir()? };
         let layout = format!("layout {{\n pane command=\"sh\" {{\n args {script:?}\n }}\n}}\n");
@@ -56,6 +59,7 @@ impl Zellij {
         self.processes().iter().map(|process| process.pid).filter(is_zellij).collect()
     }
 
+    /// The text of the pane, as `dump-screen` writes it.
     pub async fn screen(&self) -> Result<String> {
         let dump = self.home.path().join("screen");
         let action = ["--session", SESSION, "action", "dump-screen", &dump.display().to_string()];

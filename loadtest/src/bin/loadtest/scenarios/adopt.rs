@@ -28,6 +28,8 @@ pub struct Options {
     rounds: u32,
 }
 
+/// Creates a fleet, then kills the gateway and times each restart until every terminal is listed as
+/// alive.
 pub async fn run(binary: &Path, options: &Options) -> Result<Report> {
     let (mut server, _) = berth::serve(binary).await?;
     let client = server.client().await?;

@@ -21,6 +21,7 @@ pub struct BlockingServer {
 }
 
 impl BlockingServer {
+    /// Serves on a free port from one thread, which also writes `file` every [`SAVE_INTERVAL`].
     pub fn start(file: PathBuf) -> Result<Self> {
         let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         listener.set_nonblocking(true)?;

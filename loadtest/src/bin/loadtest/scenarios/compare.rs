@@ -35,6 +35,7 @@ pub struct Options {
     fleet: fleet::Options,
 }
 
+/// Runs the chosen parts in turn, and writes their joint report to the output folder.
 pub async fn run(binary: &Path, options: &Options) -> Result<Report> {
     let Options { out, only, .. } = options;
     // The results belong to whoever started the run.

@@ -27,6 +27,7 @@ pub struct Options {
     hold: Duration,
 }
 
+/// Holds many idle WebSockets, and checks the gateway's memory for each and that none is dropped.
 pub async fn run(binary: &Path, options: &Options) -> Result<Report> {
     let (server, token) = berth::serve(binary).await?;
     let gateway = [server.gateway().pid];

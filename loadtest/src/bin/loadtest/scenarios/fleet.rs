@@ -28,6 +28,7 @@ pub struct Options {
     idle: Duration,
 }
 
+/// Checks that a terminal's memory, idle CPU and time to create hardly grow with the fleet.
 pub async fn run(binary: &Path, options: &Options) -> Result<Report> {
     let (server, _) = berth::serve(binary).await?;
     let (client, mut report) = (server.client().await?, Report::new("fleet"));

@@ -22,6 +22,7 @@ const SETTLE: Duration = Duration::from_secs(4);
 /// What the last create left to do must not count against the next.
 const PAUSE: Duration = Duration::from_millis(50);
 
+/// Times each peer from a create to the prompt, and weighs its idle terminals.
 pub async fn run(binary: &Path, rounds: u32) -> Result<Report> {
     let (arena, mut report) = (Arena::start(binary).await?, Report::new("idle"));
     let mut times = Samples::default();

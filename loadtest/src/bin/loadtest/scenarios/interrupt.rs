@@ -28,6 +28,7 @@ pub struct Options {
     flood: Duration,
 }
 
+/// Interrupts a flood in Berth and in ttyd by turns, and compares their times to the prompt.
 pub async fn run(binary: &Path, options: &Options) -> Result<Report> {
     let (server, token) = berth::serve(binary).await?;
     let ttyd = Ttyd::serve(&SHELL).await?;

@@ -24,6 +24,7 @@ const INTERVAL: Duration = Duration::from_millis(5);
 const TIMER_SLACK: Duration = Duration::from_millis(2);
 const ECHO: &str = "stty raw -echo; printf READY; exec cat";
 
+/// Measures each peer's echoes and pings `rounds` times, and checks Berth's against ttyd's.
 pub async fn run(binary: &Path, rounds: u32) -> Result<Report> {
     let arena = Arc::new(Arena::start(binary).await?);
     let file = tempfile::NamedTempFile::new()?;

@@ -32,6 +32,7 @@ pub struct Options {
     settle: Duration,
 }
 
+/// Weighs idle workers, and then terminals with 10,000 lines in Berth and in tmux.
 pub async fn run(binary: &Path, options: &Options) -> Result<Report> {
     let text: String = corpus::lines().take(LINES).collect();
     let file = tempfile::NamedTempFile::new()?;

@@ -19,6 +19,7 @@ pub struct Options {
     pub duration: Duration,
 }
 
+/// Runs the soak, and reports its counts and the gateway's footprint.
 pub async fn run(binary: &Path, sandbox: &Sandbox, options: &Options) -> Result<Report> {
     let seed = options.seed.unwrap_or_else(|| fastrand::u64(..1_000_000));
     eprintln!("soaking for {} with --seed {seed}", humantime::format_duration(options.duration));

@@ -81,6 +81,8 @@ impl Outcome {
     }
 }
 
+/// Measures Berth under each chosen stall, and then a blocking server, which has to miss the
+/// targets.
 pub async fn run(binary: &Path, sandbox: &Sandbox, options: &Options) -> Result<Report> {
     let mut report = Report::new("stall");
     let cases =

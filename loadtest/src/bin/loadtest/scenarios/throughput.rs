@@ -27,6 +27,7 @@ pub struct Options {
     pub rounds: u32,
 }
 
+/// Times each peer on plain text, coloured text and redraws, and checks what it delivered.
 pub async fn run(binary: &Path, options: &Options) -> Result<Report> {
     let (arena, mut report) = (Arena::start(binary).await?, Report::new("throughput"));
     let bytes = options.megabytes as usize * 1_000_000;

@@ -45,6 +45,7 @@ struct Costs {
     idle: f64,
 }
 
+/// Measures a tenth of the worktrees and then all, and checks the costs and how they scale.
 pub async fn run(binary: &Path, options: &Options) -> Result<Report> {
     let mut report = Report::new("worktrees");
     // A tenth of both, so that what each repository costs does not hide what each worktree does.
