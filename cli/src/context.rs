@@ -2,7 +2,7 @@
 
 use std::io::IsTerminal;
 
-use berth_shared::client::Endpoint;
+use berth_client::Endpoint;
 use berth_shared::methods::Method;
 use berth_shared::{Result, paths};
 

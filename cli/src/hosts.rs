@@ -6,7 +6,7 @@ use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use berth_shared::client::Endpoint;
+use berth_client::Endpoint;
 use berth_shared::error::quote;
 use berth_shared::{Code, Error, Result};
 use toml::Spanned;

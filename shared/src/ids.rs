@@ -9,12 +9,8 @@ const MAX_LENGTH: usize = 64;
 
 /// Random bytes from the kernel.
 pub fn random<const N: usize>() -> [u8; N] {
-    const { assert!(N <= 256, "the kernel fills up to 256 bytes without a short read") };
     let mut bytes = [0; N];
-    rustix::io::retry_on_intr(|| {
-        rustix::rand::getrandom(&mut bytes, rustix::rand::GetRandomFlags::empty())
-    })
-    .expect("every supported kernel has getrandom");
+    getrandom::fill(&mut bytes).expect("every supported system has a source of randomness");
     bytes
 }
 

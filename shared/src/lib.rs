@@ -1,20 +1,24 @@
 //! What Berth's processes and clients agree on: wire types, ids, errors, limits and framing.
 
+#[cfg(feature = "server")]
 pub mod cgroup;
-pub mod client;
 pub mod error;
 pub mod filename;
 pub mod frame;
 pub mod git_env;
 pub mod git_url;
 pub mod ids;
+#[cfg(feature = "server")]
 pub mod ipc;
+#[cfg(feature = "server")]
 pub mod kernel;
 pub mod limits;
 pub mod metered;
 pub mod methods;
 pub mod pacing;
+#[cfg(feature = "server")]
 pub mod paths;
+#[cfg(feature = "server")]
 pub mod process;
 pub mod resources;
 pub mod rpc;

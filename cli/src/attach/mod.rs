@@ -5,14 +5,13 @@ mod colours;
 mod cropped;
 mod detach;
 mod display;
-mod input;
 mod session;
 pub mod tty;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
-use berth_shared::client::Endpoint;
+use berth_client::Endpoint;
 use berth_shared::ids::TerminalId;
 use berth_shared::methods::{AuthLogin, TerminalShow, TerminalWait};
 use berth_shared::terminal::{Condition, Exit, Terminal};

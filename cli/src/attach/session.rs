@@ -3,11 +3,11 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Duration;
 
+use berth_client::{Backoff, InputWindow, Stream, StreamPosition, is_transient};
 use berth_screen::Size;
-use berth_shared::client::Stream;
 use berth_shared::frame::{Body, End, View};
 use berth_shared::ids::{ClientId, TerminalId};
-use berth_shared::methods::{Resume, TerminalAttach};
+use berth_shared::methods::TerminalAttach;
 use berth_shared::{Code, Result};
 use futures_util::FutureExt;
 use rustix::process::Signal;
@@ -16,11 +16,12 @@ use tokio::time::Instant;
 
 use super::colours::{self, Colours};
 use super::detach::{DetachKey, Scanner};
-use super::input::Input;
 use super::tty::{self, CTRL_C, Fatal, Tty};
-use crate::link::{Backoff, Link, is_transient};
+use crate::link::Link;
 use crate::output::count;
 
+/// Input is read this far ahead of the program, so that the detach key works behind a long paste.
+const QUEUED_BYTES: usize = 16 << 20;
 /// How long a detach waits for what was typed just before it to arrive.
 const FLUSH_DEADLINE: Duration = Duration::from_secs(2);
 /// Longer than any gap inside one paste.
@@ -48,12 +49,9 @@ pub struct Session {
     scanner: Scanner,
     colours: Colours,
     last_key: Instant,
-    input: Input,
+    input: InputWindow,
     client_id: ClientId,
-    incarnation: Option<u32>,
-    /// The first byte of output that has not been shown; `None` while a snapshot is needed.
-    offset: Option<u64>,
-    snapshot_offset: u64,
+    position: StreamPosition,
     /// Whether the server is owed our size and colours, and whether that claims the terminal's.
     view_due: bool,
     claim: bool,
@@ -70,11 +68,9 @@ impl Session {
             scanner: options.detach_key.scanner(),
             colours: Colours::new(),
             last_key: Instant::now(),
-            input: Input::default(),
+            input: InputWindow::default(),
             client_id: ClientId::generate(),
-            incarnation: None,
-            offset: None,
-            snapshot_offset: 0,
+            position: StreamPosition::default(),
             view_due: true,
             claim: true,
             writing: false,
@@ -107,14 +103,13 @@ impl Session {
 
     /// Attaches, and goes on listening to the user for as long as that takes.
     async fn open(&mut self, link: &mut Link) -> Result<ControlFlow<Ending, Stream>> {
-        let resume = self.incarnation.zip(self.offset);
         let params = TerminalAttach {
             client_id: self.options.writes.then(|| self.client_id.clone()),
-            resume: resume.map(|(incarnation, offset)| Resume { incarnation, offset }),
+            resume: self.position.resume(),
             history: Some(false),
             ..TerminalAttach::new(self.options.id.clone())
         };
-        let mut attaching = std::pin::pin!(attach(link, params, self.incarnation.is_some()));
+        let mut attaching = std::pin::pin!(attach(link, params, self.position.has_attached()));
         let stream = loop {
             self.draw();
             tokio::select! {
@@ -125,17 +120,13 @@ impl Session {
             }
         };
         let attached = &stream.attached;
-        let same = self
-            .incarnation
-            .replace(attached.incarnation)
-            .is_none_or(|was| was == attached.incarnation);
+        let same = !self.position.handle_attached(attached);
         let dropped = self.input.resume(attached.input_seq, same);
         self.tty.display.set_notice(
             (dropped > 0).then(|| {
                 format!("The last {} typed may not have arrived.", count(dropped, "byte"))
             }),
         );
-        self.offset = self.offset.filter(|_| attached.resumed);
         self.view_due = true;
         Ok(Continue(stream))
     }
@@ -186,19 +177,17 @@ impl Session {
     }
 
     fn apply(&mut self, body: Body) {
+        self.position.handle_frame(&body);
         let display = &mut self.tty.display;
         match body {
-            Body::Output { offset, data } => {
-                self.offset = Some(offset + data.len() as u64);
+            Body::Output { data, .. } => {
                 display.output(&data);
             }
-            Body::SnapshotBegin { offset, size, .. } => {
-                (self.offset, self.snapshot_offset) = (None, offset);
+            Body::SnapshotBegin { size, .. } => {
                 display.begin_snapshot(Size { cols: size.cols, rows: size.rows });
             }
             Body::SnapshotData(data) => display.snapshot_data(&data),
             Body::SnapshotEnd => {
-                self.offset = Some(self.snapshot_offset);
                 display.end_snapshot();
             }
             Body::InputAck { seq } => self.input.acknowledge(seq),
@@ -254,7 +243,7 @@ impl Session {
                 Some(()) => self.writing = false,
                 None => return HUNG_UP,
             },
-            keys = self.tty.typed.recv(), if self.input.has_room() => {
+            keys = self.tty.typed.recv(), if self.input.waiting() < QUEUED_BYTES => {
                 return keys.map_or(HUNG_UP, |keys| self.on_input(&keys));
             }
             keys = self.colours.overdue_keys() => return self.on_keys(&keys),

@@ -1,5 +1,6 @@
 //! `berth events`: a line for every change to the server's terminals and tabs.
 
+use berth_client::is_transient;
 use berth_shared::methods::EventCursor;
 use berth_shared::workspace::{Change, Event};
 use berth_shared::{Code, Result};
@@ -8,7 +9,6 @@ use serde_json::Value;
 
 use super::{tab, terminal};
 use crate::context::Context;
-use crate::link::is_transient;
 use crate::output::{self, count, escape, name, note};
 
 pub async fn run(context: &Context) -> Result<()> {

@@ -1,6 +1,6 @@
 //! `berth host`: the other servers that this user can name with `--host`.
 
-use berth_shared::client::Client;
+use berth_client::Client;
 use berth_shared::methods::AuthLogin;
 use berth_shared::{Code, Error, Result, limits};
 use serde_json::json;

@@ -3,6 +3,7 @@
 use std::io::IsTerminal;
 use std::time::Duration;
 
+use berth_client::is_transient;
 use berth_screen::Size;
 use berth_shared::Result;
 use berth_shared::methods::{Consumption, ServerStats};
@@ -11,7 +12,7 @@ use berth_shared::stats::{Planes, Stats};
 use super::stats::{connections, fleet_memory, host_memory, queue, queues, terminals, trees};
 use crate::attach::tty::{self, CTRL_C, Fatal, Tty};
 use crate::context::Context;
-use crate::link::{Link, is_transient};
+use crate::link::Link;
 use crate::output::{escape, fields, name};
 
 /// The server samples no more often.

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::time::Duration;
 
-use berth_shared::client::Client;
+use berth_client::Client;
 use berth_shared::pacing::Progress;
 use tokio::time::{Instant, MissedTickBehavior};
 

@@ -1,8 +1,8 @@
 //! Bad input gets an error that names its cause, and no other client notices.
 
+use berth_client::Client;
 use berth_loadtest::pulse::Pulse;
 use berth_loadtest::websocket::{WebSocket, call, next_json};
-use berth_shared::client::Client;
 use berth_shared::frame::{Body, End, Frame, View};
 use berth_shared::ids::{ClientId, TerminalId};
 use berth_shared::methods::{TerminalAttach, TerminalList};

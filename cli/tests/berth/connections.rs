@@ -4,10 +4,10 @@ pub mod slow_link;
 
 use std::time::Duration;
 
+use berth_client::Client;
 use berth_loadtest::process::raise_descriptor_limit;
 use berth_loadtest::sockets::connections;
 use berth_loadtest::websocket;
-use berth_shared::client::Client;
 use berth_shared::methods::{ServerPing, ServerStats};
 use berth_shared::{limits, rpc};
 use futures_util::future::join_all;

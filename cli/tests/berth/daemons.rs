@@ -3,7 +3,7 @@
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
-use berth_shared::client::Client;
+use berth_client::Client;
 use berth_shared::ids::TerminalId;
 use berth_shared::methods::{AgentRelease, AgentStart, ServerStats, TerminalRestart, WorktreeRm};
 use berth_shared::process::Identity;

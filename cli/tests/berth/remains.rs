@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
-use berth_shared::client::Client;
+use berth_client::Client;
 use berth_shared::ids::TerminalId;
 use berth_shared::methods::{TerminalList, WorkspaceGet};
 use berth_shared::process::Identity;

@@ -2,8 +2,8 @@
 
 use std::os::unix::process::CommandExt;
 
+use berth_client::Client;
 use berth_shared::Code;
-use berth_shared::client::Client;
 use berth_shared::methods::{TerminalCreate, TerminalRestart};
 use berth_shared::terminal::{Cause, Exit, Liveness, State, Terminal};
 use rustix::process::{Pid, kill_process_group};

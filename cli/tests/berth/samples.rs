@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use berth_shared::frame::{Body, Frame};
 use berth_shared::ids::TerminalId;
+use berth_shared::ipc::record::WorktreeRecord;
 use berth_shared::ipc::terminal::{Call, Notice, PROTOCOL, Report, Request};
 use berth_shared::methods::{
     Attached, Lines, Sent, ServerStats, TerminalAttach, TerminalCreate, TerminalRestart,
@@ -160,4 +161,21 @@ fn the_report_notices_and_frames_of_a_worker_of_version_1_are_understood() {
     assert_eq!(bodies[0], Body::SnapshotBegin { offset: 24, size, history: true });
     assert_eq!(bodies[4], Body::Output { offset: 29, data: "got hi\r\n".into() });
     assert!(matches!(bodies[1..], [Body::SnapshotData(_), Body::SnapshotEnd, .., Body::End(_)]));
+}
+
+#[test]
+fn the_key_by_which_the_first_release_marked_the_start_of_an_agent_becomes_its_record() {
+    for (key, owns_branch) in [
+        ("starting agent anew r_app fix", Some(true)),
+        ("starting agent r_app anew", Some(false)),
+        ("nightly", None),
+    ] {
+        let stored = json!({
+            "id": "w_fix", "repo": "r_app", "name": "fix", "path": "/srv/fix", "key": key,
+            "copies": {}, "createdAt": "2026-01-02T03:04:05.678Z", "creating": false,
+        });
+        let record = serde_json::from_value::<WorktreeRecord>(stored).unwrap().migrated();
+        assert_eq!(record.agent_start.map(|start| start.owns_branch), owns_branch, "{key}");
+        assert_eq!(record.key.is_some(), owns_branch.is_none(), "{key}");
+    }
 }

@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
+use berth_client::Client;
 use berth_loadtest::fault::{Disk, Kind, Sandbox, isolated};
 use berth_loadtest::websocket;
 use berth_shared::Code;
-use berth_shared::client::Client;
 use berth_shared::ids::TerminalId;
 use berth_shared::methods::{TerminalClose, TerminalCreate, TokenCreate};
 use berth_shared::stats::{PlaneState, Status};

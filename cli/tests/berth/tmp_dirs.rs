@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use berth_client::Client;
 use berth_loadtest::fault::{Disk, Kind, Sandbox, isolated};
-use berth_shared::client::Client;
 use berth_shared::ids::TerminalId;
 use berth_shared::methods::{
     ServerStats, TerminalCreate, TerminalRestart, TerminalSplit, TerminalUpload,

@@ -1,8 +1,8 @@
 //! What a gateway may conclude before it has read the store, or after a crash that the store missed.
 
+use berth_client::Client;
 use berth_loadtest::fault::{Disk, Kind, isolated};
 use berth_shared::Code;
-use berth_shared::client::Client;
 use berth_shared::methods::{RepoAdd, RepoList, RepoRm, TerminalCreate};
 
 use crate::support::*;

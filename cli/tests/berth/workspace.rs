@@ -1,7 +1,7 @@
 //! The server's one list of tabs and splits, as clients follow it and as restarts keep it.
 
+use berth_client::Client;
 use berth_shared::Code;
-use berth_shared::client::Client;
 use berth_shared::ids::TerminalId;
 use berth_shared::methods::{
     TabMove, TabRename, TabResize, TerminalRename, TerminalResize, TerminalSplit, WorkspaceGet,

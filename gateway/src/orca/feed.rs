@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use berth_client::apply_change;
 use berth_shared::ids::WorktreeId;
 use berth_shared::methods::EventsSubscribe;
-use berth_shared::workspace::{Change, Event, Workspace};
+use berth_shared::workspace::{Event, Workspace};
 use berth_shared::{Error, Result, rpc};
 
 use super::native::NativeClient;
@@ -47,7 +48,7 @@ impl Feed {
             }
             Event::Changes { revision, changes, .. } => {
                 workspace.revision = revision;
-                changes.into_iter().filter_map(|change| apply(workspace, change)).collect()
+                changes.into_iter().filter_map(|change| apply_change(workspace, change)).collect()
             }
         })
     }
@@ -56,44 +57,4 @@ impl Feed {
 async fn receive(events: &mut Writer) -> Option<Event> {
     let notification: rpc::Incoming = serde_json::from_str(&events.next_text().await?).ok()?;
     serde_json::from_str(notification.params?.get()).ok()
-}
-
-fn apply(workspace: &mut Workspace, change: Change) -> Option<WorktreeId> {
-    let Workspace { terminals, tabs, repos, worktrees, loading, .. } = workspace;
-    match change {
-        Change::Terminal { terminal } => {
-            let (id, worktree) = (terminal.id.clone(), terminal.worktree.clone());
-            let open = terminal.closed_at.is_none().then_some(*terminal);
-            replace(terminals, |old| old.id == id, open);
-            worktree
-        }
-        Change::TerminalRemoved { id } => replace(terminals, |old| old.id == id, None)?.worktree,
-        Change::Tab { tab } => {
-            let (id, worktree) = (tab.id.clone(), tab.worktree.clone());
-            replace(tabs, |old| old.id == id, Some(tab));
-            worktree
-        }
-        Change::TabRemoved { id } => replace(tabs, |old| old.id == id, None)?.worktree,
-        Change::Worktree { worktree } => {
-            let id = worktree.id.clone();
-            replace(worktrees, |old| old.id == id, Some(*worktree));
-            Some(id)
-        }
-        Change::WorktreeRemoved { id } => Some(replace(worktrees, |old| old.id == id, None)?.id),
-        Change::Repo { repo } => {
-            let id = repo.id.clone();
-            replace(repos, |old| old.id == id, Some(repo)).and(None)
-        }
-        Change::RepoRemoved { id } => replace(repos, |old| old.id == id, None).and(None),
-        change => {
-            *loading &= change != Change::Loaded;
-            None
-        }
-    }
-}
-
-/// Puts `new` in the place of the item that `is_it`, or at the end, and returns that item.
-fn replace<T>(items: &mut Vec<T>, is_it: impl Fn(&T) -> bool, new: Option<T>) -> Option<T> {
-    let place = items.iter().position(is_it).map_or(items.len()..items.len(), |at| at..at + 1);
-    items.splice(place, new).next()
 }

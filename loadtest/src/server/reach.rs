@@ -3,7 +3,7 @@
 use std::process::{ExitStatus, Stdio};
 
 use anyhow::{Context, Result};
-use berth_shared::client::{Client, Endpoint};
+use berth_client::{Client, Endpoint};
 use berth_shared::methods::TokenCreate;
 use berth_shared::stats::Readiness;
 use serde_json::Value;

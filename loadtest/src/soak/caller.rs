@@ -1,7 +1,7 @@
 //! A client that does what the protocol asks after a fault: it connects again and repeats the call.
 
 use anyhow::{Context, Result, bail};
-use berth_shared::client::{Client, Endpoint, Stream};
+use berth_client::{Client, Endpoint, Stream};
 use berth_shared::methods::{Method, TerminalAttach};
 use berth_shared::{Code, Error};
 

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 
 use anyhow::{Context, Result, bail, ensure};
-use berth_shared::client::{Client, Endpoint};
+use berth_client::{Client, Endpoint};
 use berth_shared::ids::TerminalId;
 use berth_shared::methods::{
     Method, TerminalAttach, TerminalShow, TerminalWait, TokenCreate, TokenList,

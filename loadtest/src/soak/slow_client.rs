@@ -7,8 +7,8 @@ use std::convert::Infallible;
 use std::net::SocketAddr;
 
 use anyhow::{Context, Result, bail, ensure};
+use berth_client::{Client, Endpoint, Stream};
 use berth_shared::Code;
-use berth_shared::client::{Client, Endpoint, Stream};
 use berth_shared::frame::Body;
 use berth_shared::ids::{ClientId, TerminalId};
 use berth_shared::methods::{TerminalAttach, TerminalRead, TerminalWait};

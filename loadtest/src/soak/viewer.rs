@@ -4,8 +4,8 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use berth_client::Stream;
 use berth_screen::{HistoryLimit, Screen, width};
-use berth_shared::client::Stream;
 use berth_shared::frame::{Body, End};
 use berth_shared::ids::{ClientId, TerminalId};
 use berth_shared::methods::{Resume, TerminalAttach};

@@ -1,28 +1,25 @@
-// What every component shares: the store, the views, and the state of this page's own furniture.
+// What every component shares: the host that is shown, and the state of this page's own furniture.
 import { batch, computed, type ReadonlySignal, signal } from "@preact/signals";
 import { type ComponentChild, createContext } from "preact";
 import { useContext } from "preact/hooks";
 import type { Direction, OutOfMemory, Terminal, TerminalCreate } from "../generated/protocol";
+import { Host } from "../host/host";
 import { concat, type Size } from "../link/frame";
 import type { Link } from "../link/link";
-import { Activity } from "../model/activity";
 import { Alerts } from "../model/alerts";
-import { Health } from "../model/health";
 import { measure, type Rect, WHOLE } from "../model/layout";
-import { Marks } from "../model/marks";
 import type { LastKey } from "../model/pacing";
 import { randomName } from "../model/random";
 import { Settings } from "../model/settings";
 import type { KeyValueStore } from "../model/key-value-store";
-import { Store } from "../model/store";
-import { shellWord, Uploads } from "../model/uploads";
+import type { Store } from "../model/store";
+import { shellWord } from "../model/uploads";
 import { visible } from "../model/wording";
 import { cellsIn } from "../terminal/metrics";
 import { wantsWebgl } from "../terminal/renderer";
 import type { Scheme } from "../terminal/themes";
 import { TypeAhead } from "../terminal/type-ahead";
 import type { View } from "../terminal/view";
-import { Views } from "../terminal/views";
 import { announce } from "./notifications";
 
 /** What styles/panes.css puts around a terminal. A wrong guess costs one resize. */
@@ -41,15 +38,9 @@ function media(query: string): ReadonlySignal<boolean> {
 }
 
 export class App {
-  readonly store: Store;
+  readonly host: Host;
   readonly settings: Settings;
-  readonly health: Health;
-  readonly activity: Activity;
-  readonly uploads: Uploads;
-  readonly views: Views;
   readonly alerts: Alerts;
-  /** The last kill for memory that was dismissed in each terminal. */
-  readonly knownKills: Marks;
   readonly lastKey: LastKey = { screen: null, at: -Infinity };
   /** False while the browser shows another tab. */
   readonly inSight = signal(!document.hidden);
@@ -84,18 +75,14 @@ export class App {
   stage: HTMLElement | null = null;
 
   constructor(
-    readonly link: Link,
+    link: Link,
     device: KeyValueStore,
     /** The page's own address, ending in a slash. */
     readonly base: URL,
   ) {
-    this.store = new Store(link, device);
     this.settings = new Settings(device, this.narrow.peek() ? 12 : 14);
-    this.health = new Health(link);
-    this.activity = new Activity(this.store, device);
-    this.knownKills = new Marks("kill:", device, this.store);
-    this.uploads = new Uploads(link);
-    this.views = new Views(this);
+    const { settings, lastKey, scheme, touch } = this;
+    this.host = new Host(link, device, { settings, lastKey, scheme, touch });
     const watched = computed(() => {
       const [tab, { terminal }] = [this.store.tab.value, this.store.focus.value];
       if (!tab || !this.inSight.value || !this.inFront.value || this.page.value !== "terminals")
@@ -115,10 +102,18 @@ export class App {
     document.addEventListener("visibilitychange", () => (this.inSight.value = !document.hidden));
   }
 
+  get link(): Link {
+    return this.host.link;
+  }
+
+  get store(): Store {
+    return this.host.store;
+  }
+
   /** The view of the focused terminal. */
   get view(): View | null {
     const id = this.store.focus.value.terminal;
-    return id === null ? null : this.views.of(id);
+    return id === null ? null : this.host.views.of(id);
   }
 
   go(page: Page): void {
@@ -199,7 +194,7 @@ export class App {
     const { id } = await this.link
       .callWithRetry("terminal.create", { ...params, ...size, key, queue: QUEUE_TIMEOUT })
       .finally(() => this.queued--);
-    this.views.started(id, size);
+    this.host.views.started(id, size);
     const action = { label: "Show", run: (): void => this.show(id) };
     this.store.notices.show({
       tone: "info",
@@ -210,7 +205,7 @@ export class App {
 
   /** A kill that the terminal has outlived, and that nobody has dismissed in this browser. */
   freshKill({ id, state, outOfMemory }: Terminal): OutOfMemory | null {
-    return outOfMemory && state === "running" && !this.knownKills.has(id, outOfMemory.at)
+    return outOfMemory && state === "running" && !this.host.knownKills.has(id, outOfMemory.at)
       ? outOfMemory
       : null;
   }
@@ -240,10 +235,10 @@ export class App {
     if (!this.store.writable.peek()) return;
     for (const file of files) {
       try {
-        const path = await this.uploads.send(id, file);
+        const path = await this.host.uploads.send(id, file);
         if (path === null || !this.store.scene.peek().terminals.has(id)) return;
         // As a paste, which is how coding agents come to take a path for an image.
-        this.views.of(id).input.paste(`${shellWord(path)} `);
+        this.host.views.of(id).input.paste(`${shellWord(path)} `);
       } catch (error) {
         return this.store.notices.problem(`“${visible(file.name)}” was not uploaded.`, error);
       }
@@ -260,9 +255,9 @@ export class App {
     try {
       const { id } = await call;
       const listed = !waiting && (await this.store.listed(id));
-      this.views.started(id, size);
+      this.host.views.started(id, size);
       if (listed && ahead.typed.length > 0)
-        this.views.of(id).typeAhead(concat(ahead.typed.splice(0)), size);
+        this.host.views.of(id).typeAhead(concat(ahead.typed.splice(0)), size);
       if (wanted()) this.show(id);
     } finally {
       stopListening();

@@ -35,7 +35,7 @@ export function guardLeaving(app: App): void {
 }
 
 /** What only this page holds. A queued close is not among it, since that is in storage. */
-function hasUnsentWork({ store, views, uploads, drafts, opening, queued }: App): boolean {
+function hasUnsentWork({ host: { store, views, uploads }, drafts, opening, queued }: App): boolean {
   const { terminals } = store.scene.peek();
   const hasDraft = Object.entries(drafts.peek()).some(
     ([id, text]) => text.trim() !== "" && terminals.has(id),

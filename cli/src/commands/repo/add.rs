@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use std::path::Path;
 use std::time::Duration;
 
-use berth_shared::client::Client;
+use berth_client::Client;
 use berth_shared::git_url::GitUrl;
 use berth_shared::methods::{
     CloneProgress, CloneStep, RepoAdd, RepoClone, RepoCloneCancel, RepoCloneProgress,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use berth_shared::client::Endpoint;
+use berth_client::Endpoint;
 use berth_shared::methods::{TerminalList, Terminals};
 use berth_shared::terminal::Terminal;
 use berth_shared::time::Timestamp;

@@ -1,11 +1,12 @@
 //! `terminal read`: a terminal's text, once or as it comes.
 
+use berth_client::is_transient;
 use berth_shared::Result;
 use berth_shared::ids::TerminalId;
 use berth_shared::methods::{Lines, TerminalRead};
 
 use crate::context::Context;
-use crate::link::{Link, Reply, is_transient};
+use crate::link::{Link, Reply};
 use crate::output::{self, count, escape_controls, note};
 
 #[derive(clap::Args)]

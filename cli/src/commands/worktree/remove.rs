@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use berth_shared::client::Client;
+use berth_client::Client;
 use berth_shared::methods::{Removal, WorktreeRm, WorktreeShow};
 use berth_shared::worktree::{KeptFolder, Loss, Rescue};
 use berth_shared::{Code, Error, Result};

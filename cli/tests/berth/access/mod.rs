@@ -8,7 +8,7 @@ mod quotas;
 mod roles;
 mod tokens;
 
-use berth_shared::client::Client;
+use berth_client::Client;
 use berth_shared::ids::TerminalId;
 use berth_shared::methods::{NewToken, TokenCreate};
 

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-use berth_shared::client::Endpoint;
+use berth_client::Endpoint;
 use berth_shared::resources::Bytes;
 use futures_util::future::join_all;
 

@@ -9,8 +9,8 @@ mod webhook;
 
 use std::path::Path;
 
+use berth_client::Client;
 use berth_shared::Code;
-use berth_shared::client::Client;
 use berth_shared::ids::TerminalId;
 use berth_shared::methods::*;
 use berth_shared::status::{Source, Status, StatusState};

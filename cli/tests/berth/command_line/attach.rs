@@ -1,6 +1,6 @@
 //! `berth attach` in a real PTY.
 
-use berth_shared::client::Client;
+use berth_client::Client;
 use berth_shared::ids::TerminalId;
 
 use super::proxy::Proxy;

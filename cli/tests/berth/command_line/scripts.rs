@@ -7,7 +7,7 @@ use super::proxy::Proxy;
 use super::*;
 
 /// A server, and a proxy to it that its commands know as `--host far`.
-async fn start_behind_proxy() -> (Server, berth_shared::client::Client, Proxy) {
+async fn start_behind_proxy() -> (Server, berth_client::Client, Proxy) {
     let (server, client) = start().await;
     let proxy = Proxy::plain(server.address()).await;
     add_host(&server, "far", &proxy.url, &server.token().await.unwrap()).await;

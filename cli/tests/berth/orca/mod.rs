@@ -11,7 +11,7 @@ mod worktrees;
 
 use std::path::PathBuf;
 
-use berth_shared::client::Client;
+use berth_client::Client;
 use serde_json::{Value, json};
 
 use self::client::*;

@@ -6,8 +6,8 @@ mod usage;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 
+use berth_client::Client;
 use berth_loadtest::process;
-use berth_shared::client::Client;
 use berth_shared::ids::PageId;
 use berth_shared::methods::*;
 use berth_shared::process::Identity;

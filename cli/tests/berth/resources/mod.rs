@@ -7,7 +7,7 @@ mod forks;
 mod limits;
 mod stalls;
 
-use berth_shared::client::Client;
+use berth_client::Client;
 use berth_shared::methods::{ServerStats, TerminalCreate};
 use berth_shared::resources::Bytes;
 use berth_shared::stats::Stats;

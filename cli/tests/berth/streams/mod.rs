@@ -11,7 +11,7 @@ mod sharing;
 mod viewer;
 mod waits;
 
-use berth_shared::client::Client;
+use berth_client::Client;
 use berth_shared::ids::TerminalId;
 use berth_shared::methods::TerminalCreate;
 

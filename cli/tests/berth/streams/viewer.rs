@@ -1,7 +1,7 @@
 //! A client that follows `docs/protocol.md`, and shows its stream on a screen of its own.
 
+use berth_client::{Client, Stream};
 use berth_screen::{HistoryLimit, Screen};
-use berth_shared::client::{Client, Stream};
 use berth_shared::frame::{Body, End, Theme, View};
 use berth_shared::ids::{ClientId, TerminalId};
 use berth_shared::methods::{Resume, TerminalAttach};

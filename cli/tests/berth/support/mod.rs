@@ -11,11 +11,11 @@ mod terminals;
 use std::process::Command;
 use std::sync::LazyLock;
 
+use berth_client::Client;
 pub use berth_loadtest::account::as_root;
 pub use berth_loadtest::process::{is_alive, signal};
 pub use berth_loadtest::wait::PATIENCE;
 pub use berth_loadtest::{Builder, Server, Stderr};
-use berth_shared::client::Client;
 use berth_shared::process::Identity;
 pub use rustix::process::Signal;
 use serde_json::Value;

@@ -9,7 +9,7 @@ use super::Server;
 const SOCKETS: usize = 4;
 const INTERVAL: Duration = Duration::from_millis(250);
 /// Not a speed: it is shorter than the faults last, and longer than a busy machine pauses.
-const HELD_UP: Duration = Duration::from_secs(5);
+const HELD_UP: Duration = Duration::from_secs(2);
 
 pub async fn take_pulse(server: &Server, token: &str) -> Pulse {
     let mut sockets = Vec::new();

@@ -1,6 +1,6 @@
 //! The everyday calls about terminals.
 
-use berth_shared::client::Client;
+use berth_client::Client;
 use berth_shared::ids::{TerminalId, random};
 use berth_shared::methods::{
     TerminalClose, TerminalCreate, TerminalList, TerminalRead, TerminalSend, TerminalShow,

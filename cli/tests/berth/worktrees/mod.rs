@@ -25,8 +25,8 @@ mod variables;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use berth_client::Client;
 use berth_loadtest::process::describe;
-use berth_shared::client::Client;
 use berth_shared::methods::*;
 use berth_shared::terminal::Terminal;
 use berth_shared::workspace::{Event, Workspace};

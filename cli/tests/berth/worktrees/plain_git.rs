@@ -141,7 +141,7 @@ async fn changes_to_branches_refs_and_links_leave_everything_working() {
 #[tokio::test]
 async fn a_repository_that_is_migrated_to_reftable_is_followed() {
     if !ref_formats().contains(&"reftable") {
-        return eprintln!("SKIPPED: this git has no reftable");
+        return berth_loadtest::fault::skip("this git has no reftable");
     }
     let project = Project::start().await;
     // Git before 2.48 migrates no reflog.

@@ -9,9 +9,7 @@ const ESBUILD: &str =
 
 #[tokio::test]
 async fn a_dev_server_and_its_cache_writer_are_stopped_before_any_file_goes() {
-    if !exists(ESBUILD) {
-        return eprintln!("SKIPPED: it needs `npm ci` in web-client, for esbuild's dev server");
-    }
+    assert!(exists(ESBUILD), "run `npm ci` in web-client, for esbuild's dev server");
     let project = Project::start().await;
     let go = project.file("go");
     project

@@ -5,8 +5,9 @@
 
 use std::collections::VecDeque;
 
+use berth_client::{InputWindow, StreamPosition};
 use berth_shared::frame::{Body, View};
-use berth_shared::limits::{FRAME_DATA_BYTES, INPUT_QUEUE_BYTES, INPUT_WINDOW};
+use berth_shared::limits::INPUT_QUEUE_BYTES;
 use berth_shared::methods::{Attached, Resume};
 use berth_shared::terminal::Size;
 
@@ -47,9 +48,7 @@ pub enum Down {
 #[derive(Debug, Default)]
 pub struct Relay {
     down: VecDeque<Down>,
-    /// Where the worker's stream stands, once a whole snapshot has come.
-    position: Option<Resume>,
-    incarnation: u32,
+    position: StreamPosition,
     seq: u64,
     decoder: Decoder,
     snapshot: Option<(u64, Size, Collector)>,
@@ -68,10 +67,7 @@ pub struct Relay {
     /// Bytes of output that the client has not drawn yet.
     undrawn: u64,
 
-    /// Input that the program has not taken. It starts at `input_start`.
-    input: VecDeque<u8>,
-    input_start: u64,
-    input_sent: usize,
+    input: InputWindow,
 
     viewport: Option<Size>,
     /// The client has given no size but [`UNMEASURED`], which counts once someone types.
@@ -103,38 +99,34 @@ impl Relay {
 
     /// Whether there is input that the program has not taken.
     pub fn has_input(&self) -> bool {
-        !self.input.is_empty()
+        self.input.waiting() > 0
     }
 
     /// Where an attach may go on, if it need not begin with a snapshot.
     pub fn resume(&self) -> Option<Resume> {
         let is_owed = self.wanted.is_some() || self.answering.is_some() || self.must_redraw;
-        self.position.filter(|_| self.snapshot.is_none() && self.has_history && !is_owed)
+        self.position.resume().filter(|_| self.has_history && !is_owed)
     }
 
     pub fn handle_attached(&mut self, attached: &Attached) {
         if !attached.resumed {
             self.answering = self.wanted.take().flatten().or(self.answering);
         }
-        let restarted = self.incarnation != 0 && self.incarnation != attached.incarnation;
+        let restarted = self.position.handle_attached(attached);
         if restarted {
-            (self.position, self.claims) = (None, !self.held);
+            self.claims = !self.held;
         }
-        if restarted || attached.input_seq < self.input_start {
-            self.input.clear();
-        }
-        self.take_input(attached.input_seq);
-        (self.input_start, self.input_sent) = (attached.input_seq, 0);
-        (self.incarnation, self.received, self.credited) = (attached.incarnation, 0, 0);
+        self.input.resume(attached.input_seq, !restarted);
+        (self.received, self.credited) = (0, 0);
         self.view_is_due = true;
     }
 
     pub fn handle_frame(&mut self, body: Body) {
         self.received += body.credit_cost();
+        let before = self.position.offset();
+        self.position.handle_frame(&body);
         match body {
-            Body::Output { offset, data } => {
-                let offset = offset + data.len() as u64;
-                self.position = Some(Resume { incarnation: self.incarnation, offset });
+            Body::Output { data, .. } => {
                 let text = self.decoder.decode(&data);
                 self.seq += text.encode_utf16().count() as u64;
                 self.down
@@ -149,17 +141,16 @@ impl Relay {
             }
             Body::SnapshotEnd => {
                 if let Some((offset, size, collector)) = self.snapshot.take() {
-                    self.finish_snapshot(offset, size, collector.finish());
+                    self.finish_snapshot(offset, before == Some(offset), size, collector.finish());
                 }
             }
-            Body::InputAck { seq } => self.take_input(seq),
+            Body::InputAck { seq } => self.input.acknowledge(seq),
             _ => {}
         }
     }
 
-    fn finish_snapshot(&mut self, offset: u64, size: Size, text: String) {
-        let position = Some(Resume { incarnation: self.incarnation, offset });
-        let is_level = std::mem::replace(&mut self.position, position) == position;
+    /// `is_level` says that the snapshot stands where the output had come to.
+    fn finish_snapshot(&mut self, offset: u64, is_level: bool, size: Size, text: String) {
         // A client takes a higher number than its own for output that it has lost.
         if !is_level {
             (self.seq, self.decoder) = (self.seq.max(offset), Decoder::default());
@@ -188,24 +179,17 @@ impl Relay {
         }
     }
 
-    fn take_input(&mut self, seq: u64) {
-        let taken = seq.saturating_sub(self.input_start).min(self.input.len() as u64) as usize;
-        self.input.drain(..taken);
-        self.input_start += taken as u64;
-        self.input_sent = self.input_sent.saturating_sub(taken);
-    }
-
     pub fn handle_command(&mut self, command: Command) {
         match command {
             Command::Input(_) if !self.may_write => self.report("this token is read-only"),
-            Command::Input(bytes) if self.input.len() + bytes.len() > INPUT_QUEUE_BYTES => {
+            Command::Input(bytes) if self.input.waiting() + bytes.len() > INPUT_QUEUE_BYTES => {
                 self.report("input was dropped, since the program is not reading it");
             }
             Command::Input(bytes) => {
                 if self.is_unmeasured {
                     self.show_at(UNMEASURED, true);
                 }
-                self.input.extend(bytes);
+                self.input.push(&bytes);
             }
             Command::Resize(UNMEASURED) if self.is_unmeasured => {}
             // A client that is held goes on telling its own size, which counts once it types.
@@ -243,7 +227,7 @@ impl Relay {
         (self.view_is_due, self.claims, self.is_unmeasured) = (true, self.claims || claims, false);
         let Some(before) = self.viewport.replace(size) else {
             // What it has drawn so far may have been meant for another size.
-            if self.position.is_some() {
+            if self.position.offset().is_some() {
                 self.redraw();
             }
             self.is_settling = self.may_write;
@@ -276,11 +260,8 @@ impl Relay {
                 theme: None,
             }));
         }
-        let end = self.input.len().min(INPUT_WINDOW).min(self.input_sent + FRAME_DATA_BYTES);
-        if end > self.input_sent {
-            let start = std::mem::replace(&mut self.input_sent, end);
-            let data = self.input.range(start..end).copied().collect();
-            return Some(Body::Input { seq: self.input_start + start as u64, data });
+        if let Some(input) = self.input.next_frame() {
+            return Some(input);
         }
         // Credit waits for the queue to empty, which is what bounds it.
         let consumed = self.received.saturating_sub(self.undrawn);

@@ -10,7 +10,7 @@ use fuser::{
     FileAttr, Filesystem, ReplyAttr, ReplyCreate, ReplyData, ReplyDirectory, ReplyEmpty,
     ReplyEntry, ReplyOpen, ReplyStatfs, ReplyWrite, Request, TimeOrNow,
 };
-use rustix::fs::{self, AtFlags, CWD, Mode, RenameFlags, Timespec, Timestamps};
+use rustix::fs::{self, AtFlags, CWD, Mode, Timespec, Timestamps};
 
 use super::nodes::Nodes;
 
@@ -173,8 +173,11 @@ impl Filesystem for Passthrough {
         reply: ReplyEmpty,
     ) {
         let (from, to) = (self.0.child(parent, name), self.0.child(new_parent, new_name));
-        let flags = RenameFlags::from_bits_retain(flags);
-        answer!(reply, fs::renameat_with(CWD, from?, CWD, to?, flags)?, () => reply.ok());
+        // As NFS does, which has none of them.
+        if flags != 0 {
+            return reply.error(libc::EINVAL);
+        }
+        answer!(reply, fs::rename(from?, to?)?, () => reply.ok());
     }
 
     fn open(&mut self, _: &Request, node: u64, flags: i32, reply: ReplyOpen) {

@@ -52,7 +52,9 @@ async function close(app: App, title: string, ids: readonly string[]): Promise<v
     clearTimeout(timer);
   });
   for (const id of ids) checking.add(id);
-  const found = await Promise.all(open.map((terminal) => checkBusy(link, app.views, terminal)));
+  const found = await Promise.all(
+    open.map((terminal) => checkBusy(link, app.host.views, terminal)),
+  );
   for (const id of ids) checking.delete(id);
   clearTimeout(timer);
   stopListening();

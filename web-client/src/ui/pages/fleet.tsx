@@ -6,7 +6,7 @@ import { useApp } from "../app";
 import { Chart } from "../parts/chart";
 
 export function Fleet({ stats: { fleet, memory } }: { stats: Stats }): JSX.Element {
-  const { health } = useApp();
+  const { health } = useApp().host;
   const { memoryBytes, reservedBytes, roomBytes } = fleet;
   const budget = fleet.limits.memoryMax;
   const facts = [

@@ -50,8 +50,8 @@ function Figure({
 
 export function HealthPage(): JSX.Element {
   const app = useApp();
-  useEffect(() => poll(() => app.health.ask(), INTERVAL_MS), []);
-  const [samples, stats] = [app.health.samples.value, app.health.latest.value];
+  useEffect(() => poll(() => app.host.health.ask(), INTERVAL_MS), []);
+  const [samples, stats] = [app.host.health.samples.value, app.host.health.latest.value];
   if (!stats) {
     return (
       <div class="empty">

@@ -9,8 +9,8 @@ const SHOWN = 20;
 
 export function MemoryByTerminal(): JSX.Element {
   const app = useApp();
-  const [samples, scene] = [app.health.samples.value, app.store.scene.value];
-  const all = [...app.health.usage.value.values()].filter(({ id }) => scene.terminals.has(id));
+  const [samples, scene] = [app.host.health.samples.value, app.store.scene.value];
+  const all = [...app.host.health.usage.value.values()].filter(({ id }) => scene.terminals.has(id));
   const largest = all.sort((a, b) => b.memoryBytes - a.memoryBytes).slice(0, SHOWN);
   const total = all.reduce((sum, { memoryBytes }) => sum + memoryBytes, 0);
   return (

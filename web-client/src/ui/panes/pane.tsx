@@ -21,7 +21,7 @@ interface PaneProps {
 export function Pane({ id, rect, focused, headed }: PaneProps): JSX.Element | null {
   const app = useApp();
   const { store } = app;
-  const view = useMemo(() => app.views.of(id), [id]);
+  const view = useMemo(() => app.host.views.of(id), [id]);
   const body = useRef<HTMLDivElement>(null);
   const [dropping, setDropping] = useState(false);
   const terminal = store.scene.value.terminals.get(id);
@@ -34,10 +34,10 @@ export function Pane({ id, rect, focused, headed }: PaneProps): JSX.Element | nu
 
   useLayoutEffect(() => {
     if (body.current) view.show(body.current);
-    app.activity.show(id);
+    app.host.activity.show(id);
     return () => {
-      app.activity.hide(id, view.stream.reached);
-      app.views.park(view);
+      app.host.activity.hide(id, view.stream.reached);
+      app.host.views.park(view);
     };
   }, [view]);
   useLayoutEffect(() => {

@@ -74,7 +74,7 @@ export function PaneStatus({ view, terminal }: { view: View; terminal: Terminal 
             </button>
           )}
       </div>
-      {[...app.uploads.active.value].map(
+      {[...app.host.uploads.active.value].map(
         ([key, { terminal: id, name, sent, size, cancel }]) =>
           id === terminal.id && (
             <div key={key} class="strip">
@@ -95,7 +95,10 @@ export function PaneStatus({ view, terminal }: { view: View; terminal: Terminal 
             {kill.kills > 1 && ` That makes ${kill.kills} processes.`}
           </p>
           <span class="ways">
-            <button class="button" onClick={then(() => app.knownKills.set(terminal.id, kill.at))}>
+            <button
+              class="button"
+              onClick={then(() => app.host.knownKills.set(terminal.id, kill.at))}
+            >
               Dismiss
             </button>
           </span>

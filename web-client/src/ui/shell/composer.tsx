@@ -46,7 +46,7 @@ export function Composer(): JSX.Element | null {
   // What is meant for a terminal that is opening must not be sent to this one.
   const running = terminal.state === "running" && !app.opening.value;
   const stopped = terminal.state === "closing" ? "Ending" : "Starting";
-  const { input } = app.views.of(terminal.id);
+  const { input } = app.host.views.of(terminal.id);
   const setDraft = (text: string): void =>
     void (app.drafts.value = { ...app.drafts.peek(), [terminal.id]: text });
   const send = (enter: boolean): void => {

@@ -6,7 +6,7 @@ import { count, linkVerdict, type Verdict } from "../../model/wording";
 import { type App, useApp } from "../app";
 import { IconButton, Spinner } from "../parts/controls";
 
-export function verdictOf({ link, health }: App): Verdict {
+export function verdictOf({ host: { link, health } }: App): Verdict {
   return linkVerdict(link.state.value, link.status.value, health.latest.value?.planes);
 }
 

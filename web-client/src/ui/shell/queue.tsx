@@ -7,7 +7,7 @@ import { Age } from "../parts/age";
 /** They are no terminals yet, so a row leads to the figures that say why. */
 export function Queue(): JSX.Element | null {
   const app = useApp();
-  const [queued, scene] = [app.health.latest.value?.queued ?? [], app.store.scene.value];
+  const [queued, scene] = [app.host.health.latest.value?.queued ?? [], app.store.scene.value];
   if (queued.length === 0) return null;
   return (
     <>

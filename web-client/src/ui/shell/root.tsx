@@ -58,13 +58,13 @@ function Workbench(): JSX.Element {
   useSignalEffect(() => {
     // A change of status asks at once, since the figures say what is wrong.
     void app.link.status.value;
-    return watching() ? poll(() => app.health.ask(), STATS_INTERVAL_MS) : undefined;
+    return watching() ? poll(() => app.host.health.ask(), STATS_INTERVAL_MS) : undefined;
   });
   useSignalEffect(() =>
-    watching() ? poll(() => app.activity.ask(), ACTIVITY_INTERVAL_MS) : undefined,
+    watching() ? poll(() => app.host.activity.ask(), ACTIVITY_INTERVAL_MS) : undefined,
   );
   useSignalEffect(() =>
-    watching() ? poll(() => app.health.askUsage(), STATS_INTERVAL_MS) : undefined,
+    watching() ? poll(() => app.host.health.askUsage(), STATS_INTERVAL_MS) : undefined,
   );
   useEffect(() => () => app.closeDialog(), []);
   return (

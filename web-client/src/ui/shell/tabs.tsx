@@ -13,7 +13,7 @@ import { Dot, IconButton, Unread } from "../parts/controls";
 const TAB_DRAG = "application/x-berth-tab";
 
 export function Tabs(): JSX.Element {
-  const { store, activity } = useApp();
+  const { store, activity } = useApp().host;
   const list = useRef<HTMLUListElement>(null);
   const [active, scene, unread] = [store.tab.value?.id, store.scene.value, activity.unread.value];
   useLayoutEffect(

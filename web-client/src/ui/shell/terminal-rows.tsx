@@ -38,7 +38,7 @@ function Row({
   const current = useComputed(
     () => app.page.value === "terminals" && app.store.focus.value.terminal === id,
   );
-  const unread = useComputed(() => app.activity.unread.value.has(id));
+  const unread = useComputed(() => app.host.activity.unread.value.has(id));
   const state = terminalVerdict(terminal);
   const kill = app.freshKill(terminal);
   const trouble = kill ? "Out of memory" : state.tone !== "good" && state.label;
@@ -68,7 +68,7 @@ function Row({
 }
 
 function Figures({ id }: { id: string }): JSX.Element | null {
-  const usage = useApp().health.usage.value.get(id);
+  const usage = useApp().host.health.usage.value.get(id);
   if (!usage) return null;
   const [port, ...others] = usage.ports;
   return (

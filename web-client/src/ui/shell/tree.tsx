@@ -79,7 +79,7 @@ function RepoItem({ repo }: { repo: Repo }): JSX.Element {
           {open ? <ChevronDown /> : <ChevronRight />}
           <strong class="grow clip">{name}</strong>
           {!open && asks && <Dot verdict={statusVerdict(asks)} />}
-          {!open && terminals.some((id) => app.activity.unread.value.has(id)) && <Unread />}
+          {!open && terminals.some((id) => app.host.activity.unread.value.has(id)) && <Unread />}
           {!open && terminals.length > 0 && (
             <span class="figures">{count(terminals.length, "terminal")}</span>
           )}

@@ -10,11 +10,9 @@ use berth_shared::git_url::{GitUrl, PROTOCOLS};
 use berth_shared::ipc::clone::{CloneRepo, Draft};
 use berth_shared::methods::CloneStep;
 use berth_shared::{Code, Error, Result};
-use rustix::fs::{CWD, RenameFlags};
-use rustix::io::Errno;
 
 use super::git::Git;
-use super::{cannot, layout, yield_to_others};
+use super::{cannot, layout, rename_new, yield_to_others};
 
 /// The phases of `git clone --progress`. No other line is passed on, since a remote writes some.
 const PHASES: [&str; 7] = [
@@ -103,12 +101,8 @@ fn publish(hidden: &Path, path: &Path) -> Result<()> {
     if let Some(parent) = path.parent() {
         fs::create_dir_all(parent).map_err(cannot("create", parent))?;
     }
-    let renamed = match rustix::fs::renameat_with(CWD, hidden, CWD, path, RenameFlags::NOREPLACE) {
-        // NFS lacks the flag. Without it a rename replaces nothing but an empty folder.
-        Err(Errno::INVAL) if !path.exists() => rustix::fs::rename(hidden, path),
-        renamed => renamed,
-    };
-    renamed.map_err(|cause| if path.exists() { taken(path) } else { cannot("create", path)(cause) })
+    rename_new(hidden, path)
+        .map_err(|cause| if path.exists() { taken(path) } else { cannot("create", path)(cause) })
 }
 
 fn taken(path: &Path) -> Error {

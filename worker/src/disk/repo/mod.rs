@@ -30,6 +30,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use berth_shared::{Error, Result};
+use rustix::fs::{CWD, RenameFlags};
 
 /// Turns an I/O failure into an error that names the file; `doing` completes "cannot ... FILE".
 fn cannot<E: Into<io::Error>>(doing: &str, path: &Path) -> impl FnOnce(E) -> Error {
@@ -49,6 +50,15 @@ fn replace_file(file: &Path, content: &[u8]) -> Result<bool> {
         fs::rename(&draft, file)
     };
     write().map(|()| true).map_err(cannot("write", file))
+}
+
+/// Renames a file or a folder, and fails if the new name is taken.
+fn rename_new(from: &Path, to: &Path) -> io::Result<()> {
+    match rustix::fs::renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE) {
+        // NFS, and many a FUSE filesystem, lack the flag.
+        Err(rustix::io::Errno::INVAL) if to.symlink_metadata().is_err() => fs::rename(from, to),
+        renamed => Ok(renamed?),
+    }
 }
 
 /// Lets everything else on the host go first, for this thread and the processes that it starts.

@@ -6,7 +6,7 @@ mod pacing;
 pub mod proxy;
 mod unpaced;
 
-use berth_shared::client::Client;
+use berth_client::Client;
 use berth_shared::ids::TerminalId;
 
 use crate::support::*;

@@ -2,8 +2,8 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use berth_client::{Endpoint, Stream};
 use berth_loadtest::websocket;
-use berth_shared::client::{Endpoint, Stream};
 use berth_shared::frame::Body;
 use berth_shared::ids::ClientId;
 use berth_shared::limits;

@@ -1,4 +1,4 @@
-//! A rescue is on the disk before its worktree is deleted, with a git that syncs nothing.
+//! Rescues on real disks: one that loses power, and one that is reached over a network.
 
 use berth_loadtest::fault::{Kind, isolated};
 
@@ -34,6 +34,22 @@ async fn a_power_cut_just_after_a_removal_loses_nothing() {
             ),
         );
         assert_eq!(restored, "staged\nedit\n1,2,3");
+        project.finish().await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_folder_is_kept_on_a_filesystem_whose_rename_takes_no_flags() {
+    isolated(async |sandbox| {
+        let disk = sandbox.disk(Kind::Fuse).unwrap();
+        let mut project = Project::start().await;
+        project.repo = add(&project.client, &init(&disk.path().join("remote"))).await;
+        ignore(&project, "data/");
+        let made = project.create("x").await;
+        run(&made.path, DATA);
+        restore(&project, &save(&project, &made).await).await.unwrap();
+        assert_eq!(run(&made.path, "cat data/*"), "1,2,3");
         project.finish().await;
     })
     .await;

@@ -5,8 +5,8 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
+use berth_client::{Client, Endpoint, Stream};
 use berth_loadtest::Server;
-use berth_shared::client::{Client, Endpoint, Stream};
 use berth_shared::frame::Body;
 use berth_shared::ids::ClientId;
 use berth_shared::limits;

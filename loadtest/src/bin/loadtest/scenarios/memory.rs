@@ -4,8 +4,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use berth_client::Client;
 use berth_loadtest::wait::until;
-use berth_shared::client::Client;
 use berth_shared::methods::{TerminalClose, TerminalRead};
 use berth_shared::terminal::Terminal;
 use clap::value_parser;

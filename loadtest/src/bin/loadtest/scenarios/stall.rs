@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use berth_client::Client;
 use berth_loadtest::fault::{self, Disk, Kind, Sandbox};
 use berth_loadtest::pulse::{Pulse, Summary};
 use berth_loadtest::{Server, websocket};
-use berth_shared::client::Client;
 use berth_shared::methods::{TerminalClose, TerminalCreate, TerminalSend, TerminalWait};
 use berth_shared::stats::PlaneState;
 use berth_shared::terminal::Condition;

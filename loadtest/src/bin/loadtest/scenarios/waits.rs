@@ -4,9 +4,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use berth_client::Client;
 use berth_loadtest::Server;
 use berth_loadtest::wait::until;
-use berth_shared::client::Client;
 use berth_shared::ids::TerminalId;
 use berth_shared::methods::{
     TerminalAttach, TerminalClose, TerminalCreate, TerminalRead, TerminalSend, TerminalWait,

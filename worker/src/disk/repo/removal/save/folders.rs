@@ -6,11 +6,10 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use berth_shared::Result;
-use rustix::fs::{CWD, RenameFlags};
 
-use crate::disk::repo::cannot;
 use crate::disk::repo::git::Git;
 use crate::disk::repo::removal::delete;
+use crate::disk::repo::{cannot, rename_new};
 
 /// Takes `folders` of the worktree `top` into `holder`, and then calls `sync`. After a failure they
 /// are all back in the worktree and `holder` is gone, unless one of them cannot go back.
@@ -66,14 +65,14 @@ fn rename(from: &Path, to: &Path) -> io::Result<()> {
     if is_read_only {
         fs::set_permissions(from, Permissions::from_mode(mode | 0o200))?;
     }
-    let renamed = rustix::fs::renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE);
+    let renamed = rename_new(from, to);
     if is_read_only {
         let _ = fs::set_permissions(
             if renamed.is_ok() { to } else { from },
             Permissions::from_mode(mode),
         );
     }
-    Ok(renamed?)
+    renamed
 }
 
 /// Copies under another name first, so that a crash leaves no half of a file to be restored.

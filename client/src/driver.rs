@@ -4,6 +4,13 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use berth_shared::error::{Code, Error, Result};
+use berth_shared::frame::{Body, Frame};
+use berth_shared::metered::Meter;
+use berth_shared::methods::{Attached, Method, TerminalSend};
+use berth_shared::pacing::{Lane, Pacer, Received};
+use berth_shared::workspace::Event;
+use berth_shared::{limits, rpc};
 use futures_util::future::OptionFuture;
 use futures_util::{SinkExt, StreamExt};
 use serde_json::Value;
@@ -11,14 +18,7 @@ use serde_json::value::RawValue;
 use tokio::sync::{mpsc, oneshot};
 use tokio_tungstenite::tungstenite::Message;
 
-use super::connect::Opened;
-use crate::error::{Code, Error, Result};
-use crate::frame::{Body, Frame};
-use crate::metered::Meter;
-use crate::methods::{Attached, Method, TerminalSend};
-use crate::pacing::{Lane, Pacer, Received};
-use crate::workspace::Event;
-use crate::{limits, rpc};
+use crate::connect::Opened;
 
 /// How often an otherwise quiet client pings, to notice a link that died without a word.
 const PING_INTERVAL: Duration = Duration::from_secs(10);

@@ -2,19 +2,27 @@
 
 mod connect;
 mod driver;
+mod input;
+mod position;
+mod replica;
+mod retry;
 
 use std::sync::Arc;
 
+use berth_shared::error::{Code, Error, Result};
+use berth_shared::frame::{Body, Frame};
+use berth_shared::methods::{Attached, EventCursor, EventsSubscribe, Method, TerminalAttach};
+use berth_shared::pacing::{Pacer, Progress};
+use berth_shared::workspace::Event;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot, watch};
 
 pub use self::connect::Endpoint;
 use self::driver::{Command, Route};
-use crate::error::{Code, Error, Result};
-use crate::frame::{Body, Frame};
-use crate::methods::{Attached, EventCursor, EventsSubscribe, Method, TerminalAttach};
-use crate::pacing::{Pacer, Progress};
-use crate::workspace::Event;
+pub use self::input::InputWindow;
+pub use self::position::StreamPosition;
+pub use self::replica::apply_change;
+pub use self::retry::{Backoff, is_transient};
 
 /// Requests and frames on their way to the socket.
 const QUEUED_COMMANDS: usize = 64;

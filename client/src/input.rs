@@ -5,11 +5,9 @@ use std::collections::VecDeque;
 use berth_shared::frame::Body;
 use berth_shared::limits;
 
-/// Input is read this far ahead of the program, so that the detach key works behind a long paste.
-const QUEUED_BYTES: usize = 16 << 20;
-
-#[derive(Default)]
-pub struct Input {
+/// The input of one viewer, across all its attaches. It sends no more than the server's window.
+#[derive(Debug, Default)]
+pub struct InputWindow {
     queue: VecDeque<u8>,
     /// The number of the first byte of `queue`.
     acknowledged: u64,
@@ -17,17 +15,15 @@ pub struct Input {
     sent: usize,
 }
 
-impl Input {
+impl InputWindow {
+    /// Queues typed bytes. The caller bounds the queue, by [`Self::waiting`].
     pub fn push(&mut self, bytes: &[u8]) {
         self.queue.extend(bytes);
     }
 
+    /// How many bytes the terminal is not known to have taken.
     pub fn waiting(&self) -> usize {
         self.queue.len()
-    }
-
-    pub fn has_room(&self) -> bool {
-        self.queue.len() < QUEUED_BYTES
     }
 
     /// The next frame that the window has room for.
@@ -42,6 +38,7 @@ impl Input {
         Some(Body::Input { seq, data: self.queue.range(range).copied().collect() })
     }
 
+    /// The terminal has taken every byte before `seq`.
     pub fn acknowledge(&mut self, seq: u64) {
         let taken = seq.saturating_sub(self.acknowledged).min(self.queue.len() as u64) as usize;
         self.queue.drain(..taken);
@@ -72,7 +69,7 @@ mod tests {
 
     #[test]
     fn input_for_an_earlier_program_is_dropped_and_counted() {
-        let mut input = Input::default();
+        let mut input = InputWindow::default();
         input.push(b"rm *\r");
         assert_eq!(input.resume(0, false), 5);
         assert_eq!(input.next_frame(), None);
@@ -87,7 +84,7 @@ mod tests {
         fn every_byte_arrives_once_whatever_is_lost(
             steps in prop::collection::vec((0..4, 0..50_000usize), 0..24),
         ) {
-            let (mut input, mut typed, mut taken) = (Input::default(), Vec::new(), Vec::new());
+            let (mut input, mut typed, mut taken) = (InputWindow::default(), Vec::new(), Vec::new());
             let (mut wire, mut acknowledged) = (VecDeque::new(), 0);
             let settle = [(1, usize::MAX), (2, 0)].repeat(20);
             for (step, amount) in steps.into_iter().chain(settle) {

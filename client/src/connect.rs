@@ -2,6 +2,9 @@
 
 use std::path::PathBuf;
 
+use berth_shared::error::{Code, Error, Result};
+use berth_shared::metered::Meter;
+use berth_shared::{limits, pacing};
 use futures_util::{Sink, Stream};
 use tokio::net::{TcpStream, UnixStream};
 use tokio_tungstenite::tungstenite::client::{IntoClientRequest, uri_mode};
@@ -11,10 +14,6 @@ use tokio_tungstenite::tungstenite::http::header::AUTHORIZATION;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use tokio_tungstenite::tungstenite::stream::Mode;
 use tokio_tungstenite::tungstenite::{Error as WsError, Message};
-
-use crate::error::{Code, Error, Result};
-use crate::metered::Meter;
-use crate::{limits, pacing};
 
 #[derive(Clone)]
 pub enum Endpoint {
