@@ -2,6 +2,7 @@
 
 use berth_shared::error::quote;
 
+/// A URL, split into its parts.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Address {
     /// In lower case, as is `authority`.

@@ -13,6 +13,7 @@ use crate::{config, hosts};
 
 const HOST_VAR: &str = "BERTH_HOST";
 
+/// The global flags, the output format and the server of one command.
 pub struct Context {
     pub global: Global,
     pub output: Output,
@@ -27,6 +28,7 @@ impl Context {
         Self { output: Output { json: global.json }, global, host }
     }
 
+    /// The unix socket of this machine's server, whatever `--host` says.
     pub fn local_endpoint(&self) -> Result<Endpoint> {
         Ok(Endpoint::Unix(config::runtime_dir(&self.global)?.socket()))
     }

@@ -21,6 +21,7 @@ use crate::global::Global;
 pub const LOCAL: &str = "local";
 const NAME_BYTES: usize = 64;
 
+/// Another server, and the token for it.
 pub struct Host {
     /// The address of its page: `http` or `https`, with any base path.
     pub url: String,
@@ -28,15 +29,18 @@ pub struct Host {
 }
 
 impl Host {
+    /// The address of its WebSocket, with its token.
     pub fn endpoint(&self) -> Endpoint {
         let url = format!("ws{}/ws", self.url.trim_start_matches("http"));
         Endpoint::Remote { url, token: self.token.clone() }
     }
 }
 
+/// The user's other servers, by name.
 pub struct Hosts(pub BTreeMap<String, Host>);
 
 impl Hosts {
+    /// Reads the file of hosts. A missing file is an empty list.
     pub fn load(global: &Global) -> Result<Self> {
         Document::read(&path(global)?)?.as_ref().map_or(Ok(Self(BTreeMap::new())), Self::read)
     }
@@ -47,6 +51,7 @@ impl Hosts {
         hosts.collect::<Result<_>>().map(Self)
     }
 
+    /// How to reach the host `name`. The error for an unknown one lists those there are.
     pub fn endpoint(&self, name: &str) -> Result<Endpoint> {
         self.0.get(name).map(Host::endpoint).ok_or_else(|| {
             let names: Vec<_> = self.0.keys().map(String::as_str).chain([LOCAL]).collect();
@@ -160,6 +165,7 @@ fn read_host(
     Ok((name, Host { url, token }))
 }
 
+/// Passes a name that a host may have, or says what is wrong with it.
 pub fn check_name(name: &str) -> Result<String, String> {
     let plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
     if name == LOCAL {
@@ -190,6 +196,7 @@ pub fn check_url(text: &str) -> Result<Address, String> {
     Ok(address)
 }
 
+/// Trims blanks and a byte order mark off a token, which must be one word of ASCII.
 pub fn check_token(text: &str) -> Result<String, String> {
     let token = text.trim_start_matches('\u{feff}').trim();
     if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {

@@ -21,6 +21,7 @@ pub struct Reply<T> {
     pub json: Value,
 }
 
+/// A client, with the endpoint to connect to again when its socket breaks.
 pub struct Link {
     pub endpoint: Endpoint,
     pub client: Client,
@@ -29,6 +30,7 @@ pub struct Link {
 }
 
 impl Link {
+    /// Connects once, with progress turned off.
     pub async fn open(endpoint: Endpoint) -> Result<Self> {
         Ok(Self { client: Client::connect(&endpoint).await?, endpoint, shows_progress: false })
     }
@@ -41,6 +43,7 @@ impl Link {
         }
     }
 
+    /// Makes a call that is not repeated if the connection breaks.
     pub async fn call_once<M: Method>(&self, params: &M) -> Result<Reply<M::Output>> {
         let params = serde_json::to_value(params).map_err(Error::internal)?;
         read_reply::<M>(self.receive(self.client.call_json(M::NAME, params)).await?)

@@ -15,6 +15,7 @@ use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use tokio_tungstenite::tungstenite::stream::Mode;
 use tokio_tungstenite::tungstenite::{Error as WsError, Message};
 
+/// Where a server is, and how to log in to it.
 #[derive(Clone)]
 pub enum Endpoint {
     /// The unix socket of a server that runs as this user.
@@ -33,6 +34,7 @@ impl std::fmt::Display for Endpoint {
     }
 }
 
+/// A WebSocket over any transport.
 pub(super) trait Socket:
     Stream<Item = Result<Message, WsError>> + Sink<Message, Error = WsError> + Send + Unpin
 {
@@ -51,6 +53,7 @@ pub(super) struct Opened {
     pub paced: bool,
 }
 
+/// Does the handshake within `HANDSHAKE_DEADLINE`. A refusal comes back as the server's error.
 pub(super) async fn open(endpoint: &Endpoint) -> Result<Opened> {
     let unreachable = |cause: &dyn std::fmt::Display| {
         let error = Error::new(Code::Unreachable, format!("cannot reach {endpoint}: {cause}"));

@@ -29,6 +29,7 @@ const QUEUED_BYTES: usize = 16 * limits::MESSAGE_BYTES;
 
 type Reply = oneshot::Sender<Result<Box<RawValue>>>;
 
+/// What a client asks the socket's task to send.
 pub(super) enum Command {
     Call { method: String, params: Value, route: Route, reply: Reply },
     Frame(Frame),

@@ -38,6 +38,7 @@ pub struct Client {
 }
 
 impl Client {
+    /// Opens a socket, and spawns the task that drives it. It does not reconnect.
     pub async fn connect(endpoint: &Endpoint) -> Result<Self> {
         let opened = connect::open(endpoint).await?;
         let is_remote = matches!(endpoint, Endpoint::Remote { .. });
@@ -56,6 +57,7 @@ impl Client {
         self.pacer.as_deref().map(Pacer::progress).unwrap_or_default()
     }
 
+    /// Makes a call once, and waits for its result.
     pub async fn call<M: Method>(&self, params: M) -> Result<M::Output> {
         self.typed(&params, Route::Nothing).await
     }
@@ -65,6 +67,7 @@ impl Client {
         self.request(method, params, Route::Nothing).await
     }
 
+    /// Opens a stream of a terminal's frames.
     pub async fn attach(&self, params: TerminalAttach) -> Result<Stream> {
         // The server sends no more than the stream's window, which bounds this queue.
         let (sender, frames) = mpsc::unbounded_channel();
@@ -150,6 +153,7 @@ impl Stream {
         self.send(Body::Credit { consumed: self.consumed }).await
     }
 
+    /// Queues a frame for the terminal. Success does not mean that it has arrived.
     pub async fn send(&self, body: Body) -> Result<()> {
         self.client.submit(self.command(body)).await
     }

@@ -10,6 +10,7 @@ use berth_shared::resources::{Bytes, Limits};
 use berth_shared::stats::ContainmentLevel;
 use berth_shared::status::StatusState;
 
+/// All the settings of one server.
 #[derive(Debug, Clone)]
 pub struct Config {
     pub listen: SocketAddr,
@@ -38,12 +39,14 @@ pub struct Config {
     pub webhook: WebhookConfig,
 }
 
+/// The log's format, and the least severe level that it shows.
 #[derive(Debug, Clone, Copy)]
 pub struct LogConfig {
     pub json: bool,
     pub level: tracing::Level,
 }
 
+/// The settings that apply to every terminal.
 #[derive(Debug, Clone)]
 pub struct TerminalConfig {
     /// In place of the user's login shell.
@@ -77,6 +80,7 @@ pub struct FleetConfig {
     pub sample_interval: Duration,
 }
 
+/// Which browser runs pages, and how many may be open.
 #[derive(Debug, Clone)]
 pub struct PageConfig {
     /// A path, or a name on the PATH. If absent, the usual names are tried.
@@ -97,6 +101,7 @@ pub struct Retention {
     pub bytes: u64,
 }
 
+/// Where worktrees are made, and the limits on work in them.
 #[derive(Debug, Clone)]
 pub struct WorktreeConfig {
     /// Holds a folder for each repository's worktrees; if absent, that folder is beside it.
@@ -111,6 +116,7 @@ pub struct WorktreeConfig {
     pub watches: usize,
 }
 
+/// The memory reserved for agents, and when they are released unasked.
 #[derive(Debug, Clone, Default)]
 pub struct AgentConfig {
     /// For an agent whose start names no reservation.
@@ -119,6 +125,7 @@ pub struct AgentConfig {
     pub release_after: Option<Duration>,
 }
 
+/// Where changes of status are posted, which ones, and in what form.
 #[derive(Debug, Clone)]
 pub struct WebhookConfig {
     pub url: Option<String>,

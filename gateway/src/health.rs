@@ -25,6 +25,7 @@ fn micros() -> u64 {
     START.get_or_init(Instant::now).elapsed().as_micros() as u64 + 1
 }
 
+/// The state of each plane, and whether the server has started or is stopping.
 #[derive(Default)]
 pub struct Health {
     pub heartbeat: Pulse,
@@ -74,6 +75,7 @@ fn plane(state: PlaneState, lag_micros: u64) -> Plane {
 }
 
 impl Health {
+    /// The server's overall status, with the state of each plane that it follows from.
     pub fn readiness(&self) -> Readiness {
         let mut planes = Planes {
             heartbeat: self.heartbeat.plane(),
@@ -98,6 +100,7 @@ impl Health {
         Duration::from_micros(micros())
     }
 
+    /// The store's last known state, and how long its current request has gone unanswered.
     pub fn store(&self) -> Plane {
         let lag = match self.store_asked.load(Relaxed) {
             0 => 0,
@@ -106,20 +109,24 @@ impl Health {
         plane(STORE_STATES[usize::from(self.store_state.load(Relaxed))], lag)
     }
 
+    /// Starts the clock by which an unanswered store request counts as a stall.
     pub fn store_was_asked(&self) {
         self.store_asked.store(micros(), Relaxed);
     }
 
+    /// Records the state that the store's answer showed, and stops the clock of its request.
     pub fn store_answered(&self, state: PlaneState) {
         let index = STORE_STATES.iter().position(|known| *known == state).unwrap_or_default();
         self.store_state.store(index as u8, Relaxed);
         self.store_asked.store(0, Relaxed);
     }
 
+    /// Whether start-up is over and the work plane takes calls.
     pub fn is_started(&self) -> bool {
         self.started.load(Relaxed)
     }
 
+    /// Marks start-up as over, so that readiness no longer says `starting`.
     pub fn set_started(&self) {
         self.started.store(true, Relaxed);
     }
@@ -130,6 +137,7 @@ impl Health {
         self.stopping.cancel();
     }
 
+    /// Waits until the server is told to stop, and returns the error that caused it, if any.
     pub async fn stop_requested(&self) -> Result<()> {
         self.stopping.cancelled().await;
         self.outcome.get().cloned().unwrap_or(Ok(()))

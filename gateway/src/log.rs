@@ -13,6 +13,7 @@ const FLUSH_DEADLINE: Duration = Duration::from_millis(200);
 
 static DROPPED: AtomicU64 = AtomicU64::new(0);
 
+/// How many log lines this process has dropped.
 pub fn dropped_lines() -> u64 {
     DROPPED.load(Ordering::Relaxed)
 }
@@ -23,9 +24,11 @@ enum Entry {
     Flush(mpsc::Sender<()>),
 }
 
+/// A handle to the queue of the thread that writes the log.
 #[derive(Clone)]
 pub struct Log(SyncSender<Entry>);
 
+/// Starts the writing thread and sends all tracing to it. Fails if called twice.
 pub fn start(config: LogConfig) -> io::Result<Log> {
     let (queue, entries) = mpsc::sync_channel(QUEUED_LINES);
     std::thread::Builder::new().name("log".to_owned()).spawn(move || {
@@ -64,6 +67,7 @@ fn write_line(mut line: &[u8]) {
 }
 
 impl Log {
+    /// Blocks until the queued lines are written, for at most `FLUSH_DEADLINE`.
     pub fn flush(&self) {
         let (done, flushed) = mpsc::channel();
         let _ = self.0.try_send(Entry::Flush(done));

@@ -148,10 +148,12 @@ fn remove(path: &Path) -> io::Result<()> {
     }
 }
 
+/// Deletes the gateway's unix socket. A failure is ignored.
 pub fn remove_socket(dir: &RuntimeDir) {
     let _ = remove(&dir.socket());
 }
 
+/// Whether the directory is on tmpfs; false if that cannot be told.
 pub fn is_in_memory(dir: &RuntimeDir) -> bool {
     rustix::fs::statfs(&dir.0).is_ok_and(|found| found.f_type == libc::TMPFS_MAGIC)
 }
@@ -190,6 +192,7 @@ pub fn write_mirror(dir: &RuntimeDir, key: &Key, record: Option<&Record>) -> Res
     })
 }
 
+/// The stored digests of closed terminals, end to end; empty if the file cannot be read.
 pub fn read_tombstones(dir: &RuntimeDir) -> Vec<u8> {
     fs::read(dir.tombstones()).unwrap_or_default()
 }
@@ -260,10 +263,12 @@ pub fn remove_custody_report(path: &Path) {
     let _ = remove(path);
 }
 
+/// Deletes the socket that a page's worker connects to. A failure is ignored.
 pub fn remove_page_socket(dir: &RuntimeDir, id: &TerminalId) {
     let _ = remove(&dir.page_socket(id));
 }
 
+/// Deletes a worker's sockets, report and half-written files. Its checkpoint stays.
 pub fn remove_worker(dir: &RuntimeDir, id: &TerminalId) {
     remove_page_socket(dir, id);
     let unfinished = [dir.worker_report(id), dir.checkpoint(id)]
@@ -279,6 +284,7 @@ pub fn read_checkpoint(dir: &RuntimeDir, id: &TerminalId) -> Option<Vec<u8>> {
     fs::read(dir.checkpoint(id)).or_else(|_| fs::read(dir.claimed_checkpoint(id))).ok()
 }
 
+/// Deletes a terminal's checkpoint, and the claimed copy of it. A failure is ignored.
 pub fn remove_checkpoint(dir: &RuntimeDir, id: &TerminalId) {
     let _ = remove(&dir.checkpoint(id)).and_then(|()| remove(&dir.claimed_checkpoint(id)));
 }

@@ -112,6 +112,7 @@ impl Notifier {
         Ok(Self { link: Some(Arc::new((socket, address))), watchdog })
     }
 
+    /// Whether systemd's watchdog expects to hear from this process.
     pub fn is_watched(&self) -> bool {
         self.watchdog.is_some()
     }
@@ -132,6 +133,7 @@ impl Notifier {
         }
     }
 
+    /// Tells systemd that the server is shutting down. A failure is ignored.
     pub fn stopping(&self) {
         let _ = self.send("STOPPING=1");
     }

@@ -24,18 +24,22 @@ impl Observed {
         }))
     }
 
+    /// A copy of what has been observed so far.
     pub fn get(&self) -> Setup {
         self.0.borrow().clone()
     }
 
+    /// Records which executable the server runs from.
     pub fn set_executable(&self, executable: Executable) {
         self.0.send_modify(|setup| setup.executable = Some(executable));
     }
 
+    /// Records the latest peer that acted as a proxy without being trusted as one.
     pub fn saw_untrusted_proxy(&self, peer: IpAddr) {
         self.0.send_modify(|setup| setup.untrusted_proxy = Some(peer.to_string()));
     }
 
+    /// Records the latest origin that was refused, cut to `ORIGIN_CHARS` characters.
     pub fn refused_origin(&self, origin: &str) {
         let origin = origin.chars().take(ORIGIN_CHARS).collect();
         self.0.send_modify(|setup| setup.refused_origin = Some(origin));

@@ -74,6 +74,7 @@ pub fn watch_exit(handle: Handle) -> std::io::Result<AsyncFd<Handle>> {
     Ok(unsafe { AsyncFd::register_with_interest(handle, Interest::READABLE) }?)
 }
 
+/// Whether this process ignores `signal`; false if /proc cannot tell.
 pub fn ignores(signal: Signal) -> bool {
     let stat = berth_shared::process::stat(std::process::id());
     stat.is_ok_and(|stat| stat.sigignore >> (signal.as_raw() - 1) & 1 == 1)

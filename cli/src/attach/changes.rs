@@ -13,6 +13,7 @@ const STACK_DEPTH: usize = 4096;
 /// No margins, replace mode, plain line feeds, the numeric keypad, ASCII, and a plain pen.
 const ALWAYS: &str = "\x1b[r\x1b[4l\x1b[20l\x1b>\x1b(B\x1b)B\x1b*B\x1b+B\x0f\x1b[m";
 
+/// Follows what is written to the user's terminal, so that its effects can be undone.
 #[derive(Default)]
 pub struct Changes {
     parser: vte::Parser,
@@ -39,6 +40,7 @@ struct KittyFlags {
 }
 
 impl Changes {
+    /// Notes what `output` changes. A sequence may be split across calls.
     pub fn watch(&mut self, output: &[u8]) {
         self.parser.advance(&mut self.seen, output);
     }

@@ -31,6 +31,7 @@ pub fn used_rows(lines: &[String]) -> usize {
     lines.iter().rposition(|line| !line.is_empty()).map_or(0, |last| last + 1)
 }
 
+/// The longest start of `line` that fits in `cols` columns.
 pub fn cut(line: &str, cols: u16) -> &str {
     let mut width = 0;
     let beyond = line.char_indices().find(|&(_, c)| {

@@ -28,6 +28,7 @@ impl std::str::FromStr for DetachKey {
 }
 
 impl DetachKey {
+    /// The phrase that tells the user which key detaches, or that none does.
     pub fn how_to_leave(self) -> String {
         match self.0 {
             Some(key) => format!("press ctrl-{} to detach", char::from(key)),
@@ -35,6 +36,7 @@ impl DetachKey {
         }
     }
 
+    /// Starts a search for this key in a stream of input.
     pub fn scanner(self) -> Scanner {
         Scanner { key: self.0, sequence: Vec::new(), pasting: false }
     }

@@ -14,6 +14,7 @@ const ERASE: &str = "\x1b[1;2H\x1b[J\x1b[1K\x1b[H";
 const SAVE_TITLE: &str = "\x1b[22;0t";
 const RESTORE_TITLE: &str = "\x1b[23;0t";
 
+/// A model of the remote screen, and the bytes that bring the user's terminal in line with it.
 pub struct Display {
     /// `None` if the user's terminal does not know its size, and is taken to have the right one.
     window: Option<Size>,
@@ -50,6 +51,7 @@ impl Display {
         self.screen.as_ref().zip(self.window).is_none_or(|(screen, size)| screen.size() == size)
     }
 
+    /// Notes the new size of the user's window, which calls for a redraw.
     pub fn resize(&mut self, window: Option<Size>) {
         self.window = window;
         self.stale = true;
@@ -61,16 +63,19 @@ impl Display {
         self.notice = notice;
     }
 
+    /// Starts collecting a snapshot. The old screen stays until it is whole.
     pub fn begin_snapshot(&mut self, size: Size) {
         self.incoming = Some(Screen::new(size, NO_HISTORY));
     }
 
+    /// Adds a piece to the snapshot that has begun; ignored if none has.
     pub fn snapshot_data(&mut self, data: &[u8]) {
         if let Some(incoming) = &mut self.incoming {
             incoming.feed(data, &mut Vec::new(), &mut Vec::new());
         }
     }
 
+    /// Makes the collected snapshot the screen, which calls for a redraw.
     pub fn end_snapshot(&mut self) {
         let Some(screen) = self.incoming.take() else { return };
         if self.screen.is_none() {
@@ -84,6 +89,7 @@ impl Display {
         (self.screen, self.stale) = (Some(screen), true);
     }
 
+    /// Feeds output to the model, and passes it on if the window fits and no notice shows.
     pub fn output(&mut self, data: &[u8]) {
         let passes = self.fits() && self.notice.is_none();
         if passes {

@@ -39,6 +39,7 @@ pub struct Attach {
 }
 
 impl Attach {
+    /// Shows a terminal in the user's own. Standard input and output must both be terminals.
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
         let Self { id, detach_key, read_only } = self;
         if paths::variable("BERTH_TERMINAL_ID").is_some_and(|own| own == id.as_str()) {

@@ -27,6 +27,7 @@ const FLUSH_DEADLINE: Duration = Duration::from_secs(2);
 /// Longer than any gap inside one paste.
 const PASTE_GAP: Duration = Duration::from_secs(1);
 
+/// Why an attach is over.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Ending {
     Detached,
@@ -34,6 +35,7 @@ pub enum Ending {
     Signal(Signal),
 }
 
+/// Which terminal to attach to, whether to type into it, and the key that detaches.
 pub struct Options {
     pub id: TerminalId,
     pub writes: bool,
@@ -59,6 +61,7 @@ pub struct Session {
 }
 
 impl Session {
+    /// Catches signals and makes the user's terminal raw. It does not attach yet.
     pub fn start(options: Options, greeting: String) -> Result<Self> {
         // Signals are caught first, so that none can end the process with the terminal raw.
         let mut session = Self {
@@ -87,6 +90,7 @@ impl Session {
         self.input.waiting()
     }
 
+    /// Attaches, and does so again after each lost connection, until the session ends.
     pub async fn run(&mut self, link: &mut Link) -> Result<Ending> {
         loop {
             let mut stream = match self.open(link).await? {

@@ -28,6 +28,7 @@ const LAST_WRITE_DEADLINE: Duration = Duration::from_secs(5);
 /// A panic's message, held back until it can be read.
 static PANIC: Mutex<String> = Mutex::new(String::new());
 
+/// The user's terminal in raw mode, with channels for its keys and its finished writes.
 pub struct Tty {
     pub display: Display,
     /// What the user types. It closes when the terminal hangs up.
@@ -41,6 +42,7 @@ pub struct Tty {
 }
 
 impl Tty {
+    /// Makes the user's terminal raw, and starts the threads that do its I/O.
     pub fn take_over(greeting: String) -> Result<Self> {
         let failed = |cause| Error::invalid(format!("cannot set up this terminal: {cause}"));
         let cooked = tcgetattr(stdin()).map_err(failed)?;
@@ -90,11 +92,13 @@ impl Drop for Tty {
 pub struct Fatal(Vec<(Signal, unix::Signal)>);
 
 impl Fatal {
+    /// Catches TERM, HUP, INT and QUIT, so that they no longer end the process.
     pub fn catch() -> Result<Self> {
         let signals = [Signal::TERM, Signal::HUP, Signal::INT, Signal::QUIT].into_iter();
         signals.map(|signal| Ok((signal, listen(signal)?))).collect::<Result<_>>().map(Self)
     }
 
+    /// Waits for one of the signals, and returns which it was.
     pub async fn caught(&mut self) -> Signal {
         std::future::poll_fn(|context| {
             let fired = self.0.iter_mut().find_map(|(signal, deliveries)| {
@@ -106,6 +110,7 @@ impl Fatal {
     }
 }
 
+/// Catches a signal, and returns the stream of its deliveries.
 pub fn listen(signal: Signal) -> Result<unix::Signal> {
     unix::signal(SignalKind::from_raw(signal.as_raw())).map_err(Error::internal)
 }

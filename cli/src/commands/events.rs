@@ -11,6 +11,7 @@ use super::{tab, terminal};
 use crate::context::Context;
 use crate::output::{self, count, escape, name, note};
 
+/// Prints events for as long as they are read, and resumes after a lost connection.
 pub async fn run(context: &Context) -> Result<()> {
     let mut link = context.connect().await?;
     output::while_read(async {

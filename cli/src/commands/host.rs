@@ -36,6 +36,7 @@ pub struct Add {
 }
 
 impl Command {
+    /// Runs one `berth host` subcommand.
     pub async fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::Add(add) => add.run(context).await,

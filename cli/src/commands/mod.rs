@@ -86,6 +86,7 @@ pub enum Command {
 }
 
 impl Command {
+    /// Runs the chosen command, and returns the process's exit status.
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         match self {
             Self::Serve(serve::Serve { instead: Some(serve::Instead::Stats(show)), .. })

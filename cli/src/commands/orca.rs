@@ -37,6 +37,7 @@ pub struct Pair {
 }
 
 impl Command {
+    /// Runs one `berth orca` subcommand.
     pub async fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::Pair(pair) => pair.run(context).await,

@@ -75,6 +75,7 @@ pub struct Open {
 }
 
 impl Command {
+    /// Runs one `berth page` subcommand.
     pub async fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::Open(open) => open.run(context).await,

@@ -16,6 +16,7 @@ pub struct Completions {
 }
 
 impl Completions {
+    /// Prints the completion script for the chosen shell.
     pub fn run(self, context: &Context) -> Result<()> {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Arguments::command(), "berth", &mut script);
@@ -32,6 +33,7 @@ pub struct Manual {
 }
 
 impl Manual {
+    /// Writes the manual pages into the folder, which is made if need be.
     pub fn run(self, context: &Context) -> Result<()> {
         let Self { folder } = self;
         let written = std::fs::create_dir_all(&folder)

@@ -49,6 +49,7 @@ impl InRepo {
 }
 
 impl Command {
+    /// Runs one `berth rescue` subcommand.
     pub async fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::List(within) => {

@@ -68,6 +68,7 @@ pub enum Instead {
 }
 
 impl Serve {
+    /// Loads the settings, and runs the gateway in this process until it stops.
     pub fn run(self, context: &Context) -> Result<()> {
         if context.global.host.is_some() && context.host.is_some() {
             return Err(Error::invalid("--host cannot start a server on another machine")
@@ -85,6 +86,7 @@ impl Serve {
 }
 
 impl Flags {
+    /// The flags that were given, as entries of the configuration.
     pub fn entries(self) -> Vec<Entry> {
         let origins = (!self.allow_origin.is_empty()).then(|| self.allow_origin.join(","));
         let proxies = (!self.trusted_proxy.is_empty()).then(|| self.trusted_proxy.join(","));

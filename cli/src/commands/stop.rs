@@ -26,6 +26,7 @@ pub struct Stop {
 }
 
 impl Stop {
+    /// Asks the server to stop, and waits until it has gone.
     pub async fn run(self, context: &Context) -> Result<()> {
         let local = context.host.is_none().then(|| config::runtime_dir(&context.global));
         let local = local.transpose()?;

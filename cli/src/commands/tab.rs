@@ -29,6 +29,7 @@ pub enum Command {
 }
 
 impl Command {
+    /// Runs one `berth tab` subcommand.
     pub async fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::List => list(context).await,

@@ -34,6 +34,7 @@ pub enum Command {
 }
 
 impl Command {
+    /// Runs one `berth token` subcommand.
     pub async fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::Create { read_only, terminal, expires, name } => {

@@ -41,6 +41,7 @@ enum Order {
 }
 
 impl Top {
+    /// Shows a live screen; prints one page with `--once`, with `--json` or without a terminal.
     pub async fn run(mut self, context: &Context) -> Result<()> {
         let watched = std::io::stdout().is_terminal() && std::io::stdin().is_terminal();
         if self.once || context.output.json || !watched {

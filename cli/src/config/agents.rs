@@ -33,6 +33,7 @@ pub fn webhook_url(text: &str) -> Read<Option<String>> {
     }
 }
 
+/// Checks a bearer token. An empty one is none.
 pub fn webhook_token(text: &str) -> Read<Option<String>> {
     match text.bytes().all(|byte| byte.is_ascii_graphic()) {
         true => Ok(Some(text.to_owned()).filter(|token| !token.is_empty())),
@@ -40,6 +41,7 @@ pub fn webhook_token(text: &str) -> Read<Option<String>> {
     }
 }
 
+/// The statuses to post, of `needs_input`, `idle` and `ended`.
 pub fn webhook_events(value: &Value) -> Read<Vec<StatusState>> {
     let event = |name: &str| match name.parse() {
         Ok(state @ (StatusState::NeedsInput | StatusState::Idle | StatusState::Ended)) => Ok(state),

@@ -11,6 +11,7 @@ use toml::de::DeTable;
 /// Far more than any settings need, and an end to reading a device that was named by mistake.
 const FILE_BYTES: u64 = 1 << 20;
 
+/// A file's decoded text, and its path for error messages.
 pub struct Document {
     pub path: PathBuf,
     pub text: String,
@@ -40,6 +41,7 @@ impl Document {
         Ok(Some(Self { path: path.to_owned(), text }))
     }
 
+    /// Parses the text. An error names the line, but does not show it.
     pub fn table(&self) -> Result<DeTable<'_>> {
         DeTable::parse(&self.text).map(toml::Spanned::into_inner).map_err(|cause| {
             let span = cause.span().unwrap_or_default();
@@ -60,6 +62,7 @@ impl Document {
         format!("{}:{}", self.path.display(), self.line(span))
     }
 
+    /// An `InvalidConfig` error that says where in the file `span` is.
     pub fn error(&self, span: Range<usize>, why: impl std::fmt::Display) -> Error {
         Error::new(Code::InvalidConfig, format!("{}: {why}", self.place(&span)))
     }

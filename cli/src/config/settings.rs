@@ -38,6 +38,7 @@ const MOST_PAGES: usize = 64;
 /// A watch pins about 1 KiB of the kernel's memory.
 const MOST_WATCHES: usize = 1 << 20;
 
+/// A key, and the function that checks its value and stores it in the configuration.
 pub struct Setting {
     /// As in the file. The variable's name follows from it.
     pub key: &'static str,

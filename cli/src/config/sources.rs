@@ -7,6 +7,7 @@ use super::document::Document;
 use super::settings::{ENV, SETTINGS};
 use super::value::{Shape, Value};
 
+/// One setting's value, and where it was written.
 pub struct Entry {
     pub(super) key: &'static str,
     pub(super) value: Value,
@@ -15,11 +16,13 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// The entry for a flag or a variable; `None` if it was not given.
     pub fn flag(flag: &str, key: &'static str, text: Option<String>) -> Option<Self> {
         let value = Value { shape: Shape::Text(text?), base: None };
         Some(Self { key, value, origin: flag.to_owned() })
     }
 
+    /// An `InvalidConfig` error that names where the value was written.
     pub(super) fn refuse(&self, why: &str) -> Error {
         Error::new(Code::InvalidConfig, format!("{}: {why}", self.origin))
     }
@@ -35,6 +38,7 @@ pub(super) fn variable_name(key: &str) -> String {
     name
 }
 
+/// The entries for those of `keys` whose variables are set. The table `ENV` has no variable.
 pub(super) fn from_environment(keys: impl IntoIterator<Item = &'static str>) -> Result<Vec<Entry>> {
     let mut entries = Vec::new();
     for key in keys.into_iter().filter(|&key| key != ENV) {
@@ -47,6 +51,7 @@ pub(super) fn from_environment(keys: impl IntoIterator<Item = &'static str>) -> 
     Ok(entries)
 }
 
+/// The entries of a configuration file.
 pub(super) fn from_document(document: &Document) -> Result<Vec<Entry>> {
     let mut entries = Vec::new();
     collect(document, &document.table()?, "", &mut entries)?;

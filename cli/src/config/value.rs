@@ -11,12 +11,14 @@ use berth_shared::time::Span;
 
 pub type Read<T> = Result<T, String>;
 
+/// A setting's value from a file, a variable or a flag, not yet given a type.
 pub struct Value {
     pub shape: Shape,
     /// What a relative path starts from: the file's folder, so that every command agrees on it.
     pub base: Option<PathBuf>,
 }
 
+/// The form in which a value was written.
 pub enum Shape {
     Text(String),
     Number(String),
@@ -58,10 +60,12 @@ impl Shape {
 }
 
 impl Value {
+    /// The value as a string, without blanks around it.
     pub fn text(&self) -> Read<&str> {
         self.shape.text().map(str::trim)
     }
 
+    /// A single value as trimmed text. `wanted` tells the error what was expected.
     pub fn scalar(&self, wanted: &str) -> Read<&str> {
         self.shape.scalar(wanted).map(str::trim)
     }
@@ -77,6 +81,7 @@ impl Value {
         }
     }
 
+    /// The names and values of a table, each of whose values must be a single one.
     pub fn table(&self) -> Read<Vec<(&str, &str)>> {
         let Shape::Table(pairs) = &self.shape else { return Err(self.shape.unlike("a table")) };
         let pairs = pairs.iter().map(|(name, value)| match value.scalar("text in quotes") {
@@ -86,6 +91,7 @@ impl Value {
         pairs.collect()
     }
 
+    /// The one of `choices` that the value spells, in any case.
     pub fn choice(&self, choices: &[&'static str]) -> Read<&'static str> {
         let text = self.text()?;
         let chosen = choices.iter().find(|choice| choice.eq_ignore_ascii_case(text));
@@ -94,6 +100,7 @@ impl Value {
             .ok_or_else(|| format!("{} is not one of {}", quote(text), choices.join(", ")))
     }
 
+    /// A boolean, which may also be written as the text `true`, `false`, `1` or `0`.
     pub fn switch(&self) -> Read<bool> {
         if let Shape::Switch(on) = self.shape {
             return Ok(on);
@@ -105,6 +112,7 @@ impl Value {
         }
     }
 
+    /// A normalised path, with `~` expanded. A relative one starts from the file's folder.
     pub fn path(&self) -> Read<PathBuf> {
         let path = match self.shape.text()? {
             "" => return Err("the path is empty".to_owned()),
@@ -114,6 +122,7 @@ impl Value {
         paths::normalize(&path).map_err(|error| error.message)
     }
 
+    /// A whole number within `range`.
     pub fn count(&self, range: RangeInclusive<usize>) -> Read<usize> {
         let text = self.scalar("a number")?;
         text.parse().ok().filter(|count| range.contains(count)).ok_or_else(|| {
@@ -126,6 +135,7 @@ impl Value {
         })
     }
 
+    /// A duration such as `5s`, within `range`.
     pub fn duration(&self, range: RangeInclusive<Duration>) -> Read<Duration> {
         let text = self.scalar("a duration such as \"5s\"")?;
         let Span(duration) = text.parse().map_err(|error: berth_shared::Error| error.message)?;
@@ -134,6 +144,7 @@ impl Value {
         within.ok_or_else(|| format!("{} is out of range: {least} to {most}", quote(text)))
     }
 
+    /// A number of bytes such as `4M`, up to `most`.
     pub fn size(&self, most: u64) -> Read<u64> {
         let text = self.scalar("a size such as \"4M\"")?;
         let Bytes(size) = text.parse().map_err(|error: berth_shared::Error| error.message)?;

@@ -16,6 +16,7 @@ pub use self::progress::{ProgressLine, with_progress};
 pub use self::table::{fields, table};
 pub use self::units::{bytes, count, limits, name, roughly};
 
+/// Prints results and errors as JSON or as text.
 #[derive(Clone, Copy)]
 pub struct Output {
     pub json: bool,
@@ -33,10 +34,12 @@ impl Output {
         }
     }
 
+    /// Prints one line of JSON, whichever format was chosen.
     pub fn object(self, json: &impl Serialize) {
         print(&json_line(json));
     }
 
+    /// Prints an error: as JSON on standard output, or with its hint on standard error.
     pub fn failure(self, error: &Error) {
         if self.json {
             // The status must tell of the failure even if nobody reads the reason.
@@ -53,10 +56,12 @@ pub fn note(text: &str) {
     let _ = std::io::stderr().write_all((escape(text) + "\n").as_bytes());
 }
 
+/// One escaped line of JSON, with its line end.
 pub fn json_line(json: &impl Serialize) -> String {
     escape::in_json(&berth_shared::rpc::to_json(json)) + "\n"
 }
 
+/// Writes to standard output and flushes, leaving any error to the caller.
 pub fn write(text: &str) -> std::io::Result<()> {
     let mut stdout = std::io::stdout().lock();
     stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())

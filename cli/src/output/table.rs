@@ -4,6 +4,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::escape;
 
+/// Lays out rows under a header.
 pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     align(std::iter::once(header.iter().map(|&name| name.to_owned()).collect()).chain(rows))
 }

@@ -14,6 +14,7 @@ pub fn roughly(duration: Duration) -> String {
     }
 }
 
+/// A number of bytes with its unit.
 pub fn bytes(bytes: u64) -> String {
     berth_shared::resources::Bytes(bytes).to_string()
 }

@@ -56,6 +56,7 @@ impl Session {
     }
 }
 
+/// What the heartbeat plane asks of the work plane.
 pub enum Task {
     Call {
         session: Arc<Session>,
@@ -68,6 +69,7 @@ pub enum Task {
     },
 }
 
+/// A task on its way to the work plane, with its deadline and the channel for its outcome.
 pub struct Job {
     pub task: Task,
     pub deadline: Deadline,
@@ -85,14 +87,17 @@ pub struct Deadline {
 }
 
 impl Deadline {
+    /// Gives the call more time. Extensions add up.
     pub fn extend(&self, by: Duration) {
         self.extra_millis.fetch_add(by.as_millis() as u64, Ordering::Relaxed);
     }
 
+    /// Whether the time is up, counting all extensions so far.
     pub fn has_passed(&self) -> bool {
         Instant::now() >= self.at()
     }
 
+    /// Waits until the time is up, following any extension, and returns the `Timeout` error.
     pub async fn passed(&self) -> Error {
         while !self.has_passed() {
             tokio::time::sleep_until(self.at()).await;
@@ -108,6 +113,7 @@ impl Deadline {
     }
 }
 
+/// The result of a call, and the stream that it has opened, if any.
 pub struct Outcome {
     /// JSON.
     pub result: String,
@@ -117,6 +123,7 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// A result as JSON, with no stream and nothing held.
     pub fn of(result: &impl serde::Serialize) -> Self {
         Self { result: rpc::to_json(result), hold: None, stream: None }
     }
@@ -138,6 +145,7 @@ pub struct StreamPermits {
     pub _large_reply: Option<OwnedSemaphorePermit>,
 }
 
+/// Where a stream's frames come from.
 pub enum Source {
     Worker(std::os::unix::net::UnixStream),
     /// A terminal that has ended; with no screen if the viewer has it already.
@@ -202,6 +210,7 @@ pub fn read_params_with<T>(
     })
 }
 
+/// Parses a call's parameters as `T`.
 pub fn read_params<T: serde::de::DeserializeOwned>(params: Option<&RawValue>) -> Result<T> {
     read_params_with(params, |params| T::deserialize(params))
 }

@@ -62,6 +62,7 @@ pub struct Outbox {
     pub overflowed: CancellationToken,
 }
 
+/// The receiving end of an [`Outbox`], from which the socket's next message is taken.
 pub struct Writer {
     pings: mpsc::Receiver<()>,
     urgent: mpsc::UnboundedReceiver<Text>,
@@ -126,6 +127,7 @@ impl Outbox {
         self.long_bytes.load(Ordering::Relaxed)
     }
 
+    /// The socket's pacer; `None` unless one has been set.
     pub fn pacer(&self) -> Option<&Pacer<Receipt>> {
         self.pacer.get().map(Box::as_ref)
     }
@@ -152,12 +154,14 @@ impl Outbox {
         self.pong_window.get_or_init(PongWindow::default);
     }
 
+    /// Passes a pong to the window that counts them, if the socket has one.
     pub fn handle_pong(&self, payload: &[u8]) {
         if let Some(window) = self.pong_window.get() {
             window.handle_pong(payload);
         }
     }
 
+    /// Asks for a ping to be sent. The request is dropped if the queue of pings is full.
     pub fn ping(&self) {
         let _ = self.pings.try_send(());
     }

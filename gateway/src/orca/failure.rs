@@ -8,10 +8,12 @@ use super::wire::envelope::Failure;
 const DIRTY: &str = "Worktree has uncommitted or untracked changes";
 
 impl Failure {
+    /// The `invalid_argument` failure, for parameters that cannot be used.
     pub(super) fn invalid(message: impl Into<String>) -> Self {
         Self::new("invalid_argument", message)
     }
 
+    /// The `runtime_busy` failure, for a client with too many unanswered requests.
     pub(super) fn busy() -> Self {
         Self::new("runtime_busy", "too many requests are unanswered; try again")
     }

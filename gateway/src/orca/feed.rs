@@ -13,6 +13,7 @@ use super::native::NativeClient;
 use crate::bridge::Session;
 use crate::bridge::{Outbox, Writer};
 
+/// A copy of the workspace, and the subscription that keeps it current.
 pub(super) struct Feed {
     pub workspace: Workspace,
     events: Writer,
@@ -21,6 +22,7 @@ pub(super) struct Feed {
 }
 
 impl Feed {
+    /// Subscribes in a session of its own, and waits for the first snapshot.
     pub async fn open(native: &NativeClient) -> Result<Self> {
         let (outbox, mut events) = Outbox::new();
         let session =

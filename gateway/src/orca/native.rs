@@ -14,6 +14,7 @@ use crate::auth::Grant;
 use crate::bridge::Outbox;
 use crate::bridge::{Outcome, Session, Task};
 
+/// Calls Berth's own methods on behalf of one Orca client, with that client's grant.
 #[derive(Clone)]
 pub(super) struct NativeClient {
     pub adapter: Arc<Adapter>,
@@ -26,6 +27,7 @@ impl NativeClient {
         Self { adapter, session: Session::new(grant, Outbox::new().0, closed) }
     }
 
+    /// Runs a method on the work plane, and parses its result.
     pub async fn call<M: Method>(&self, params: M) -> Result<M::Output> {
         let outcome = self.submit(params).await?;
         serde_json::from_str(&outcome.result).map_err(Error::internal)
@@ -36,6 +38,7 @@ impl NativeClient {
         self.call(serde_json::from_value::<M>(params).map_err(Error::internal)?).await
     }
 
+    /// Runs a method on the work plane, and returns its unparsed outcome with any stream.
     pub async fn submit<M: Method>(&self, params: M) -> Result<Outcome> {
         let (session, method) = (self.session.clone(), M::NAME.to_owned());
         let params = Some(to_raw_value(&params).map_err(Error::internal)?);

@@ -7,9 +7,11 @@ use serde_json::Value;
 use super::Result;
 use super::wire::envelope::{Failure, Request};
 
+/// A request's parameters as JSON, read by name.
 pub(super) struct Params(pub Value);
 
 impl Params {
+    /// Parses a request's parameters. Absent ones read as `null`.
     pub fn of(request: &Request) -> Result<Self> {
         let text = request.params.as_ref().map_or("null", |params| params.get());
         serde_json::from_str(text).map(Self).map_err(|cause| Failure::invalid(cause.to_string()))
@@ -25,10 +27,12 @@ impl Params {
         }
     }
 
+    /// A string that the request must have.
     pub fn text(&self, name: &str) -> Result<String> {
         self.get(name)?.ok_or_else(|| Failure::invalid(format!("{name} is missing")))
     }
 
+    /// A boolean that is false if absent.
     pub fn flag(&self, name: &str) -> Result<bool> {
         Ok(self.get(name)? == Some(true))
     }
@@ -40,6 +44,7 @@ impl Params {
             .map_err(|error| Failure::named("terminal_handle_stale", error))
     }
 
+    /// The `limit` parameter, which must be 1 or more; `usual` if absent.
     pub fn limit(&self, usual: usize) -> Result<usize> {
         match self.get("limit") {
             Ok(None) => Ok(usual),

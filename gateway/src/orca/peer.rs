@@ -31,6 +31,7 @@ const SUBSCRIPTIONS: usize = 64;
 const TOO_MANY_STREAMS: &str = "terminal_stream_limit_exceeded";
 const NOT_SAVED: &str = "the server could not record this connection in its runtime directory";
 
+/// A decrypted message that the heartbeat plane has queued: a request or a binary frame.
 pub(super) enum Work {
     Request(Request),
     Frame(Vec<u8>),

@@ -31,6 +31,7 @@ const CAPABILITIES: &[&str] = &[
 /// After the work plane has refused a subscription, or not answered.
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
+/// The numbers of tabs and of running terminals that `status.get` reports.
 #[derive(Default)]
 pub(super) struct Counts {
     tabs: AtomicUsize,
@@ -55,6 +56,7 @@ pub(super) async fn count(adapter: Arc<Adapter>) {
     }
 }
 
+/// The result of `status.get`: protocol versions, capabilities and counts.
 pub(super) fn status(adapter: &Adapter, grant: &Grant) -> Value {
     // A token for one terminal learns nothing of the others.
     let count =

@@ -24,6 +24,7 @@ const TRY_AGAIN: u16 = 1013;
 /// The close with which the heartbeat plane ends a socket that does not read its replies.
 const UNREAD: u16 = 1008;
 
+/// The state of one Orca client's WebSocket, from its handshake on.
 pub(super) struct Socket {
     adapter: Arc<Adapter>,
     connection: heartbeat::Transport,

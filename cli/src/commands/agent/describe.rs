@@ -16,6 +16,7 @@ fn name(terminal: &Terminal) -> &str {
     terminal.agent.as_ref().map_or(terminal.id.as_str(), |agent| &agent.name)
 }
 
+/// A table of agents. With none, it prints a note on how to start one.
 pub fn list(context: &Context, Agents { agents, loading }: &Agents) -> String {
     note_loading(*loading);
     if agents.is_empty() && !loading {
@@ -44,6 +45,7 @@ pub fn list(context: &Context, Agents { agents, loading }: &Agents) -> String {
     table(&HEADER, agents.into_iter().map(row))
 }
 
+/// The line that ends a wait: how the agent ended, or its status.
 pub fn waited(terminal: &Terminal) -> String {
     escape(&match terminal.exit {
         Some(_) => format!("{} has ended: {}.", name(terminal), status(terminal)),
@@ -51,6 +53,7 @@ pub fn waited(terminal: &Terminal) -> String {
     })
 }
 
+/// What became of each released agent and its worktree, the children first.
 pub fn released(context: &Context, released: &Released) -> String {
     let mut lines = Vec::new();
     for one in released.children.iter().chain([released]) {

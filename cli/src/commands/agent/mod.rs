@@ -60,6 +60,7 @@ pub enum Command {
 }
 
 impl Command {
+    /// Runs one `berth agent` subcommand.
     pub async fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::Start(start) => start.run(context).await,

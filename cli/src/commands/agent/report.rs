@@ -43,6 +43,7 @@ pub struct Report {
 }
 
 impl Report {
+    /// Reports a status for the named terminal, or for the one that this runs in.
     pub async fn run(self, context: &Context) -> Result<()> {
         let Self { state, event, mut message, ttl, terminal, hook } = self;
         if hook {

@@ -56,6 +56,7 @@ pub struct Start {
 }
 
 impl Start {
+    /// Starts an agent, under the default parent unless one is named or `--no-parent` is given.
     pub async fn run(self, context: &Context) -> Result<()> {
         let repo = selector(context, self.repo)?;
         let mut link = context.connect().await?;

@@ -10,6 +10,7 @@ const CHECK: Check = Check("containment");
 /// Each has a limit that people can ask for.
 const CONTROLLERS: [&str; 3] = ["memory", "cpu", "pids"];
 
+/// Judges the containment that a server with these settings would get.
 pub async fn foresee(config: &Config) -> Vec<Finding> {
     match berth_gateway::foresee_containment(config).await {
         Ok(containment) => check(&containment),
@@ -17,6 +18,7 @@ pub async fn foresee(config: &Config) -> Vec<Finding> {
     }
 }
 
+/// Judges a level of containment, and the controllers that it lacks.
 pub fn check(containment: &Containment) -> Vec<Finding> {
     let Containment { level, survives_restart, controllers, reason } = containment;
     let lacks = |wanted: &&str| !controllers.iter().any(|name| name == wanted);

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use crate::output::{escape, name};
 
+/// How grave a finding is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
@@ -14,6 +15,7 @@ pub enum Status {
     Problem,
 }
 
+/// The result of one check, with its fix.
 #[derive(Debug, Serialize)]
 pub struct Finding {
     pub check: &'static str,
@@ -28,14 +30,17 @@ pub struct Finding {
 pub struct Check(pub &'static str);
 
 impl Check {
+    /// A finding that all is well.
     pub fn ok(self, message: impl Into<String>) -> Finding {
         Finding { check: self.0, status: Status::Ok, message: message.into(), fix: None }
     }
 
+    /// A finding that Berth works, with less than it could give.
     pub fn warning(self, message: impl Into<String>, fix: impl Into<String>) -> Finding {
         Finding { status: Status::Warning, fix: Some(fix.into()), ..self.ok(message) }
     }
 
+    /// A finding that something does not work.
     pub fn problem(self, message: impl Into<String>, fix: impl Into<String>) -> Finding {
         Finding { status: Status::Problem, ..self.warning(message, fix) }
     }
@@ -46,6 +51,7 @@ impl Check {
     }
 }
 
+/// The findings as aligned text, each fix on a line below its finding.
 pub fn describe(findings: &[Finding]) -> String {
     let width = findings.iter().map(|finding| finding.check.len()).max().unwrap_or_default();
     let mut text = String::new();

@@ -27,6 +27,7 @@ const OLDEST_GIT: (u32, u32) = (2, 31);
 /// Only a git on a stalled disk takes this long to name its version.
 const GIT_DEADLINE: Duration = Duration::from_secs(20);
 
+/// Whether the kernel has what Berth needs.
 pub fn kernel() -> Finding {
     let check = Check("kernel");
     match kernel::check() {
@@ -35,6 +36,7 @@ pub fn kernel() -> Finding {
     }
 }
 
+/// Whether logind lets this user's terminals outlive a logout.
 pub async fn linger() -> Finding {
     let check = Check("linger");
     match systemd::lingers().await {
@@ -69,11 +71,13 @@ pub fn runtime_dir(dir: &RuntimeDir) -> Finding {
     }
 }
 
+/// Whether the server may open enough files.
 pub fn open_files(setup: &Setup) -> Finding {
     let fix = "raise LimitNOFILE in the unit, or nofile in /etc/security/limits.conf, to 65536";
     enough(Check("open files"), setup.open_files, ENOUGH_FILES, "allowed", fix)
 }
 
+/// Whether the host allows enough ptys, processes and inotify watches.
 pub fn limits() -> Vec<Finding> {
     let free_ptys = sysctl("kernel/pty/max").zip(sysctl("kernel/pty/nr")).map(|(most, used)| {
         let fix = format!("run `sudo sysctl kernel.pty.max={}`", most.saturating_mul(2));

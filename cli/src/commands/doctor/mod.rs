@@ -21,6 +21,7 @@ use crate::config;
 use crate::context::Context;
 use crate::output::count;
 
+/// Prints all findings. The exit status is a failure for a problem, but not for a warning.
 pub async fn run(context: &Context) -> Result<ExitCode> {
     let findings = match context.host {
         Some(_) => remote(context).await?,

@@ -21,6 +21,7 @@ pub fn port(address: SocketAddr) -> Option<Finding> {
     Some(LISTEN.problem(format!("a server could not listen on {address}: {cause}"), fix))
 }
 
+/// Judges each address that the server listens on, and the signs of a faulty proxy.
 pub fn check(setup: &Setup) -> Vec<Finding> {
     let mut findings: Vec<_> = setup.listen.iter().map(|address| exposure(address)).collect();
     let wanted = &setup.configured_listen;

@@ -10,15 +10,18 @@ use crate::output::{count, name};
 const SERVER: Check = Check("server");
 const RESTART: &str = "restart the server, as with `systemctl --user restart berth`";
 
+/// The warning that no server is running.
 pub fn absent() -> Finding {
     SERVER.warning("none is running", "run `berth service install`, or `berth serve`")
 }
 
+/// The problem of a server that listens, but gives `error` in place of an answer.
 pub fn silent(error: &Error) -> Finding {
     let fix = format!("read its log (`journalctl --user -u berth`), then {RESTART}");
     SERVER.problem(format!("it listens, but: {}", error.message), fix)
 }
 
+/// Judges a running server's store and disk workers by its statistics.
 pub fn health(stats: &Stats) -> Vec<Finding> {
     let Stats { release, pid, .. } = stats;
     let running = count(stats.terminals.running, "terminal");
@@ -69,6 +72,7 @@ pub fn code_in_memory(setup: &Setup) -> Option<Finding> {
     })
 }
 
+/// Whether systemd watches the server and holds its socket.
 pub fn supervision(setup: &Setup) -> Finding {
     let check = Check("service");
     let lacking = match (setup.watchdog, setup.socket_activated) {

@@ -44,6 +44,7 @@ struct McpServer {
     offers: Vec<Offer>,
 }
 
+/// Serves MCP until the client closes the connection.
 pub async fn run(context: &Context) -> Result<()> {
     if std::io::IsTerminal::is_terminal(&std::io::stdin()) {
         note("This speaks MCP on standard input and output. Give it to an agent as a server.");

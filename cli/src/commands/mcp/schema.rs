@@ -6,6 +6,7 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde_json::Value;
 
+/// The doc comment of `Params`, and its JSON schema with all subschemas inlined.
 pub fn of<Params: JsonSchema>() -> (String, JsonObject) {
     let settings = SchemaSettings::draft2020_12()
         .with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None))

@@ -14,6 +14,7 @@ const READ_LINES: u32 = 200;
 /// The parameter that runs hooks which nobody has trusted. No tool takes it.
 pub const TRUST_ONCE: &str = "trustOnce";
 
+/// An MCP tool, and the method behind it.
 pub struct Offer {
     pub method: &'static str,
     pub tool: Tool,

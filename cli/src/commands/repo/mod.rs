@@ -41,6 +41,7 @@ pub struct Which {
 }
 
 impl Command {
+    /// Runs one `berth repo` subcommand.
     pub async fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::Add(add) => add.run(context).await,

@@ -48,6 +48,7 @@ pub struct Install {
 }
 
 impl Command {
+    /// Installs or uninstalls the service. It refuses to act on another host.
     pub async fn run(self, context: &Context) -> Result<()> {
         if context.host.is_some() {
             return Err(Error::invalid("a service can be set up only on this machine")

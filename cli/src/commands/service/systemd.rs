@@ -25,6 +25,7 @@ async fn run(program: &str, args: &[&str]) -> Result<String> {
     }
 }
 
+/// Runs `systemctl --user` with these arguments.
 pub async fn systemctl(args: &[&str]) -> Result<String> {
     run("systemctl", &[&["--user"], args].concat()).await
 }
@@ -39,6 +40,7 @@ pub async fn check_reachable() -> Result<()> {
     })
 }
 
+/// Whether a user unit is active; false also if systemd cannot be asked.
 pub async fn is_active(unit: &str) -> bool {
     systemctl(&["is-active", "--quiet", unit]).await.is_ok()
 }
@@ -58,6 +60,7 @@ pub async fn enable_linger() -> bool {
     run("loginctl", &["--no-ask-password", "enable-linger", &uid()]).await.is_ok()
 }
 
+/// The advice that turns on lingering for this user.
 pub fn linger_fix() -> String {
     format!("run `sudo loginctl enable-linger {}`", uid())
 }

@@ -12,6 +12,7 @@ pub const SOCKET: &str = "berth.socket";
 /// The first line of our units. A file without it is someone's own, and is left alone.
 pub const MARK: &str = "# Written by `berth service install`, which replaces it.";
 
+/// What goes into the service unit and the socket unit.
 pub struct Plan {
     pub binary: PathBuf,
     pub listen: SocketAddr,
@@ -22,6 +23,7 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// The text of the service unit. Fails if the binary's path holds a quote or a backslash.
     pub fn service(&self) -> Result<String> {
         let binary = self.binary.to_string_lossy();
         if binary.contains(['"', '\'', '\\']) {
@@ -65,6 +67,7 @@ WantedBy=default.target
         ))
     }
 
+    /// The text of the socket unit, which listens on the TCP address and the unix socket.
     pub fn socket(&self) -> Result<String> {
         let listen = plain(&self.listen.to_string())?;
         let unix_socket = plain(&self.unix_socket.to_string_lossy())?;

@@ -21,6 +21,7 @@ pub struct Show {
 }
 
 impl Show {
+    /// Prints the server's statistics, or with `--offline` the samples that it has saved.
     pub async fn run(self, context: &Context) -> Result<()> {
         if self.offline {
             return offline::run(context);
@@ -29,6 +30,7 @@ impl Show {
     }
 }
 
+/// A number of bytes with its unit, or `unknown`.
 pub fn size(figure: Option<u64>) -> String {
     figure.map_or_else(|| "unknown".to_owned(), bytes)
 }
@@ -66,28 +68,33 @@ fn summary(stats: &Stats) -> String {
     ])
 }
 
+/// The number of open sockets, and the bytes that wait unread in them.
 pub fn connections(stats: &Stats) -> String {
     let unread = size(stats.sockets.as_ref().map(|sockets| sockets.recv_q_bytes));
     format!("{}, Recv-Q {unread}", stats.connections)
 }
 
+/// The number of terminals in each state.
 pub fn terminals(stats: &Stats) -> String {
     let TerminalCounts { starting, running, closing, ended } = stats.terminals;
     format!("{running} running, {starting} starting, {closing} closing, {ended} ended")
 }
 
+/// The memory that terminals use and have reserved, and the room for more.
 pub fn fleet_memory(Stats { fleet, .. }: &Stats) -> String {
     let [used, reserved, room] =
         [fleet.memory_bytes, fleet.reserved_bytes, fleet.room_bytes].map(size);
     format!("{used} used, {reserved} reserved, room for {room}")
 }
 
+/// The host's available and total memory, and its pressure if that is known.
 pub fn host_memory(Stats { memory, .. }: &Stats) -> String {
     let (available, total) = (size(memory.host_available_bytes), size(memory.host_total_bytes));
     let pressure = memory.pressure.map(|pressure| format!(", pressure {pressure:.0}%"));
     format!("{available} available of {total}{}", pressure.unwrap_or_default())
 }
 
+/// The length of each of the server's queues.
 pub fn queues(stats: &Stats) -> String {
     let Queues { calls, store, disk, admission } = stats.queues;
     format!("calls {calls}, store {store}, disk {disk}, admission {admission}")
@@ -132,6 +139,7 @@ pub fn trees(trees: &[Consumption]) -> String {
     format!("\n{}", table(&["ID", "MEMORY", "LIMIT", "CPU", "PROCESSES", "PORTS", "TITLE"], rows))
 }
 
+/// A table of the creates that wait for memory; empty if none does.
 pub fn queue(stats: &Stats) -> String {
     if stats.queued.is_empty() {
         return String::new();

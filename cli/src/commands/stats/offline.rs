@@ -14,6 +14,7 @@ use crate::output::{bytes, table};
 /// The samples that are shown of the time before the last.
 const RECENT: usize = 30;
 
+/// Prints the last saved samples from this machine's state directory. It needs no server.
 pub fn run(context: &Context) -> Result<()> {
     if context.host.is_some() {
         return Err(Error::invalid("--offline reads this machine's files, and no other host's"));

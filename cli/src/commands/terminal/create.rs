@@ -98,6 +98,7 @@ pub struct Split {
 }
 
 impl Create {
+    /// Starts a terminal: on this machine and with no worktree, by default in the current folder.
     pub async fn run(mut self, context: &Context) -> Result<()> {
         if context.host.is_none() && self.worktree.is_none() {
             self.new.cwd.get_or_insert_with(|| ".".to_owned());
@@ -111,6 +112,7 @@ impl Create {
 }
 
 impl Surroundings {
+    /// The variables given on the command line; `None` if there are none.
     pub fn variables(&self) -> Option<BTreeMap<String, String>> {
         (!self.env.is_empty()).then(|| self.env.iter().cloned().collect())
     }
@@ -135,6 +137,7 @@ impl New {
 }
 
 impl Split {
+    /// Starts a terminal in a new pane beside another.
     pub async fn run(self, context: &Context) -> Result<()> {
         let TerminalCreate { command, cwd, env, title, key, cols, rows, .. } =
             self.new.params(context)?;

@@ -42,6 +42,7 @@ fn ending(exit: &Exit) -> String {
     }
 }
 
+/// A terminal's details, one field to a line.
 pub(super) fn in_full(terminal: &Terminal) -> String {
     fn optional(value: Option<impl ToString>) -> String {
         value.map(|value| value.to_string()).unwrap_or_default()

@@ -31,6 +31,7 @@ pub struct List {
 }
 
 impl List {
+    /// Prints the terminals of the chosen host, or of every host.
     pub async fn run(self, context: &Context) -> Result<()> {
         let params = TerminalList { all: Some(self.all) };
         if self.all_hosts {
@@ -51,6 +52,7 @@ impl List {
     }
 }
 
+/// Warns that a list may be incomplete, if the server is still loading.
 pub fn note_loading(loading: bool) {
     if loading {
         note("The server is still loading its records, so this list may be incomplete.");

@@ -75,6 +75,7 @@ impl From<NewTitle> for String {
 }
 
 impl Command {
+    /// Runs one `berth terminal` subcommand.
     pub async fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::Create(create) => create.run(context).await,

@@ -27,6 +27,7 @@ pub struct Read {
 }
 
 impl Read {
+    /// Prints the terminal's text, and with `--follow` goes on for as long as it is read.
     pub async fn run(self, context: &Context) -> Result<()> {
         let Self { id, lines, screen, cursor, follow } = self;
         let params =

@@ -49,6 +49,7 @@ pub struct Send {
 }
 
 impl Send {
+    /// Sends the input under a fresh client id, so that a repeated call types nothing twice.
     pub async fn run(self, context: &Context) -> Result<()> {
         let (text, data, keys, enter, submit) = Default::default();
         let (client_id, seq) = (Some(ClientId::generate()), None);

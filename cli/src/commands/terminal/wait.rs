@@ -28,6 +28,7 @@ pub struct Wait {
 }
 
 impl Wait {
+    /// Waits for the condition, and prints that it has been met.
     pub async fn run(self, context: &Context) -> Result<()> {
         let Self { id, condition, timeout, idle, cursor } = self;
         let params = TerminalWait { id, condition, timeout: None, idle, cursor };

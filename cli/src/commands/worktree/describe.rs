@@ -9,6 +9,7 @@ use crate::commands::terminal::note_loading;
 use crate::context::Context;
 use crate::output::{bytes, count, escape, fields, name, note, roughly, table};
 
+/// A table of worktrees. With none, it prints a note on how to add a repository.
 pub fn list(Worktrees { worktrees, loading, .. }: &Worktrees) -> String {
     note_loading(*loading);
     if worktrees.is_empty() && !loading {
@@ -52,6 +53,7 @@ fn state(worktree: &Worktree) -> String {
     [name(&worktree.state)].into_iter().chain(marks).collect::<Vec<_>>().join(", ")
 }
 
+/// A worktree's details, one field to a line.
 pub fn one(context: &Context, worktree: &Worktree) -> String {
     let scan = worktree.scan.as_ref();
     let hook = |run: &Option<HookRun>| {
@@ -86,6 +88,7 @@ fn distance(ahead: Option<u32>, behind: Option<u32>, from: &Option<String>) -> O
     Some(format!("{} ahead of and {} behind {}", ahead?, behind?, from.as_ref()?))
 }
 
+/// The step that a removal has reached, in words.
 pub fn progress(progress: &Progress) -> String {
     match progress.step {
         Step::Hook => "running the archive hook".to_owned(),

@@ -83,6 +83,7 @@ pub struct Create {
 }
 
 impl Command {
+    /// Runs one `berth worktree` subcommand.
     pub async fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::Create(create) => create.run(context).await,

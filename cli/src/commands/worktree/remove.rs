@@ -41,6 +41,7 @@ pub struct Remove {
 }
 
 impl Remove {
+    /// Removes a worktree, or with `--dry-run` shows what that would do.
     pub async fn run(self, context: &Context) -> Result<()> {
         let selector = selector(context, self.which.worktree)?;
         let mut link = context.connect().await?;

@@ -15,6 +15,7 @@ use super::{
 /// The numbers that are tried after a name that the client made up and that is taken.
 const SUFFIXES: std::ops::RangeInclusive<u32> = 2..=20;
 
+/// Makes a worktree for an Orca client. A sparse checkout is refused.
 pub async fn create(native: &NativeClient, params: &Params) -> Result<Value> {
     let (_, repo) = repos::located(native, params).await?;
     let command = launch::command(params, ["startupCommand", "startupAgent", "startupPrompt"])?;
@@ -112,6 +113,7 @@ fn branch_name(name: &str) -> String {
     words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-")
 }
 
+/// Removes a worktree, and asks for its branch to be deleted too.
 pub async fn remove(native: &NativeClient, params: &Params) -> Result<Value> {
     let text = params.text("worktree")?;
     // What is gone is in no list, and only the removal itself knows that it was there.

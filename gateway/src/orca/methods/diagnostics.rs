@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::{NativeClient, Result, views};
 
+/// The usage of terminals, grouped by worktree, and the server's memory.
 pub async fn memory(native: &NativeClient) -> Result<Value> {
     let (stats, usage, workspace) = tokio::try_join!(
         native.call(ServerStats {}),

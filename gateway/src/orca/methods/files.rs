@@ -42,6 +42,7 @@ fn too_large(content: &FileContent) -> Failure {
     Failure::named("file_too_large", format!("it has {} bytes", content.size))
 }
 
+/// The entries of any folder of the host, by default the home directory.
 pub async fn browse(native: &NativeClient, params: &Params) -> Result<Value> {
     let folder =
         native.call(FilesBrowse { path: params.get("path")?.unwrap_or("~".to_owned()) }).await?;
@@ -50,15 +51,18 @@ pub async fn browse(native: &NativeClient, params: &Params) -> Result<Value> {
     )
 }
 
+/// The entries of one folder of a worktree.
 pub async fn read_folder(native: &NativeClient, params: &Params) -> Result<Value> {
     let asked = FilesList { worktree: worktree(params)?, path: params.get("relativePath")? };
     Ok(entries(&native.call(asked).await?.entries))
 }
 
+/// The paths that `git.files` finds in a worktree, as a bare array.
 pub async fn paths(native: &NativeClient, params: &Params) -> Result<Value> {
     Ok(native.call(GitFiles { worktree: worktree(params)? }).await?.names.into())
 }
 
+/// Up to `LISTED_FILES` files of a worktree, each marked as text or binary by its name.
 pub async fn list(native: &NativeClient, params: &Params) -> Result<Value> {
     let (_, worktree) = located(native, params).await?;
     let found = native.call(GitFiles { worktree: worktree.id.to_string() }).await?;
@@ -80,6 +84,7 @@ async fn content(native: &NativeClient, params: &Params) -> Result<FileContent> 
     Ok(native.call(FilesRead { worktree: worktree(params)?, path, offset }).await?)
 }
 
+/// The text of a file. A binary one fails with `binary_file`.
 pub async fn read(native: &NativeClient, params: &Params) -> Result<Value> {
     let FileContent { text, size, truncated, .. } = content(native, params).await?;
     // On exactly this message, clients ask for a preview.
@@ -88,6 +93,7 @@ pub async fn read(native: &NativeClient, params: &Params) -> Result<Value> {
     Ok(json!({ "relativePath": path, "content": text, "truncated": truncated, "byteLength": size }))
 }
 
+/// A file's text or image. Fails if either is too large for one read.
 pub async fn preview(native: &NativeClient, params: &Params) -> Result<Value> {
     let content = content(native, params).await?;
     Ok(match (&content.text, media(&params.text("relativePath")?)) {
@@ -100,6 +106,7 @@ pub async fn preview(native: &NativeClient, params: &Params) -> Result<Value> {
     })
 }
 
+/// Up to `length` bytes of a file in base64, and whether they reach its end.
 pub async fn read_chunk(native: &NativeClient, params: &Params) -> Result<Value> {
     let length = params.get::<usize>("length")?.filter(|length| *length > 0);
     let length = length.ok_or_else(|| Failure::invalid("length is a whole number from 1"))?;
@@ -113,6 +120,7 @@ pub async fn read_chunk(native: &NativeClient, params: &Params) -> Result<Value>
     )
 }
 
+/// A worktree's changed files, with separate entries for staged and unstaged changes.
 pub async fn status(native: &NativeClient, params: &Params) -> Result<Value> {
     let changes = native.call(GitStatus { worktree: worktree(params)? }).await?;
     let mut entries = Vec::new();

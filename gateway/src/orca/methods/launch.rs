@@ -42,6 +42,7 @@ pub fn command(params: &Params, [command, agent, prompt]: [&str; 3]) -> Result<O
     }
 }
 
+/// Creates a terminal with Orca's environment, and types `command` into it if there is one.
 pub async fn start(
     native: &NativeClient,
     worktree: Option<&Worktree>,
@@ -93,6 +94,7 @@ fn settings(params: &Params) -> Result<TerminalCreate> {
     Ok(TerminalCreate { title, env, key, ..Default::default() })
 }
 
+/// Starts a terminal, in a worktree if one is named, and returns its view.
 pub async fn create(native: &NativeClient, params: &Params) -> Result<Value> {
     let worktree = match params.get::<String>("worktree")? {
         Some(_) => Some(located(native, params).await?.1),
@@ -103,6 +105,7 @@ pub async fn create(native: &NativeClient, params: &Params) -> Result<Value> {
     Ok(json!({ "terminal": views::terminal(&native.workspace().await?, &terminal) }))
 }
 
+/// Starts a terminal in a new tab of a worktree, with `cwd` relative to that worktree.
 pub async fn create_tab(native: &NativeClient, params: &Params) -> Result<Value> {
     let (_, worktree) = located(native, params).await?;
     let command = command(params, ["command", "agent", "agentPrompt"])?;
@@ -121,6 +124,7 @@ pub async fn create_tab(native: &NativeClient, params: &Params) -> Result<Value>
     }
 }
 
+/// Starts a terminal in a new pane beside the named one.
 pub async fn split(native: &NativeClient, params: &Params) -> Result<Value> {
     let (id, workspace) = (params.terminal()?, native.workspace().await?);
     let beside = views::tab_of(&workspace, &id).and_then(|tab| tab.worktree.as_ref());

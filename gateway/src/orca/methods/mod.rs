@@ -36,6 +36,7 @@ pub(super) const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(10);
 /// The length of a list whose client names no limit, as with Orca's own server.
 const LISTED: usize = 200;
 
+/// Passes a request to the handler of its method, and returns the result.
 pub(super) async fn answer(native: &NativeClient, method: &str, params: &Params) -> Result<Value> {
     match method {
         "diagnostics.memory" => diagnostics::memory(native).await,
@@ -102,6 +103,7 @@ pub(super) async fn answer(native: &NativeClient, method: &str, params: &Params)
     }
 }
 
+/// The `method_not_found` failure, naming the method.
 pub(super) fn unknown(method: &str) -> Failure {
     Failure::new("method_not_found", format!("Berth has no method {}", quote(method)))
 }

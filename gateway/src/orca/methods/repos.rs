@@ -28,26 +28,31 @@ pub async fn located(native: &NativeClient, params: &Params) -> Result<(Workspac
     }
 }
 
+/// All repositories, in Orca's shape.
 pub async fn list(native: &NativeClient) -> Result<Value> {
     let repos: Value = native.catalog().await?.repos.iter().map(views::repo).collect();
     Ok(json!({ "repos": repos }))
 }
 
+/// Adds the repository at `path`, and returns it in Orca's shape.
 pub async fn add(native: &NativeClient, params: &Params) -> Result<Value> {
     let repo = native.call(RepoAdd { path: params.text("path")? }).await?;
     Ok(json!({ "repo": views::repo(&repo) }))
 }
 
+/// The one repository that the parameters name.
 pub async fn show(native: &NativeClient, params: &Params) -> Result<Value> {
     Ok(json!({ "repo": views::repo(&located(native, params).await?.1) }))
 }
 
+/// Makes the server forget a repository. Its files stay.
 pub async fn remove(native: &NativeClient, params: &Params) -> Result<Value> {
     let removal =
         native.call(RepoRm { id: params.text("repo")? }).await.map_err(Failure::of_repo)?;
     Ok(json!({ "removed": removal.removed }))
 }
 
+/// Stores `changes` in a repository's notes. Refuses fields that Berth does not keep.
 pub async fn update(native: &NativeClient, params: &Params, changes: &Value) -> Result<Value> {
     refuse_unkept(changes, views::REPO_FIELDS, &[])?;
     let notes = views::notes(views::REPO_FIELDS, changes).map_err(wrong_field)?;
@@ -63,6 +68,7 @@ pub async fn default_base(native: &NativeClient, params: &Params) -> Result<Valu
     Ok(json!({ "defaultBaseRef": main.and_then(|main| main.branch.as_ref()), "remoteCount": 0 }))
 }
 
+/// Up to `limit` refs that fit `query`, and whether there are more.
 pub async fn search_refs(native: &NativeClient, params: &Params) -> Result<Value> {
     let (asked, limit) =
         (GitRefs { repo: params.text("repo")?, query: params.get("query")? }, params.limit(REFS)?);

@@ -20,6 +20,7 @@ const AGENT_IDLE: Duration = Duration::from_secs(2);
 const WAIT: Duration = Duration::from_secs(300);
 const LONGEST_WAIT: Duration = Duration::from_secs(7 * 86_400);
 
+/// A terminal's screen, its last lines, or the lines after a cursor.
 pub async fn read(native: &NativeClient, params: &Params) -> Result<Value> {
     let (id, cursor, limit) =
         (params.terminal()?, params.get::<u64>("cursor")?, params.limit(LINES)?);
@@ -54,6 +55,7 @@ pub async fn read(native: &NativeClient, params: &Params) -> Result<Value> {
     }}))
 }
 
+/// Types text into a terminal, followed by Enter or Ctrl-C if asked.
 pub async fn send(native: &NativeClient, params: &Params) -> Result<Value> {
     let (id, text) = (params.terminal()?, params.get::<String>("text")?.unwrap_or_default());
     let (enter, interrupt) = (params.flag("enter")?, params.flag("interrupt")?);
@@ -77,6 +79,7 @@ pub async fn send(native: &NativeClient, params: &Params) -> Result<Value> {
     Ok(json!({ "send": { "handle": id, "accepted": true, "bytesWritten": bytes } }))
 }
 
+/// Waits for a terminal to exit or go idle. The wait ends if the client goes.
 pub async fn wait(native: &NativeClient, params: &Params) -> Result<Value> {
     let (id, name) = (params.terminal()?, params.text("for")?);
     let condition = match name.as_str() {
@@ -101,6 +104,7 @@ pub async fn wait(native: &NativeClient, params: &Params) -> Result<Value> {
     Ok(json!({ "wait": views::with(wait, views::ending(&terminal)) }))
 }
 
+/// Gives a terminal the size in `viewport`.
 pub async fn resize(native: &NativeClient, params: &Params) -> Result<Value> {
     let size = frame::size(&params.0["viewport"]);
     let Size { cols, rows } =

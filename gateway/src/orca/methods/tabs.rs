@@ -44,6 +44,7 @@ pub async fn list(native: &NativeClient, params: &Params) -> Result<Value> {
     Ok(views::published(&workspace, tabs))
 }
 
+/// A snapshot of the tabs of every worktree.
 pub async fn list_all(native: &NativeClient) -> Result<Value> {
     let workspace = native.catalog().await?;
     let all = workspace
@@ -53,6 +54,7 @@ pub async fn list_all(native: &NativeClient) -> Result<Value> {
     Ok(json!({ "snapshots": all.collect::<Value>() }))
 }
 
+/// Closes the terminals that the parameters name. It succeeds if there are none.
 pub async fn close(native: &NativeClient, params: &Params) -> Result<Value> {
     let workspace = native.workspace().await?;
     terminals::close_all(
@@ -74,6 +76,7 @@ pub async fn retire(native: &NativeClient, params: &Params) -> Result<Value> {
     })
 }
 
+/// Moves the named tab to its place in `tabOrder`. Other changes in that order are ignored.
 pub async fn reorder(native: &NativeClient, params: &Params) -> Result<Value> {
     let Some(order) = params.get::<Vec<String>>("tabOrder")? else {
         return Err(Failure::invalid("Berth keeps the order of tabs, and no groups of them"));
@@ -89,6 +92,7 @@ pub async fn reorder(native: &NativeClient, params: &Params) -> Result<Value> {
     Ok(json!({ "moved": true }))
 }
 
+/// Sets the ratios of a tab's splits from the layout in `root`.
 pub async fn resize(native: &NativeClient, params: &Params) -> Result<Value> {
     let workspace = native.workspace().await?;
     let (tab, _) = named(&workspace, params)?.ok_or_else(no_tab)?;

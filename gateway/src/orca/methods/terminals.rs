@@ -27,6 +27,7 @@ async fn narrowed(native: &NativeClient, params: &Params) -> Result<Workspace> {
     Ok(workspace)
 }
 
+/// One page of terminals, narrowed to `handles` if those are given.
 pub async fn list(native: &NativeClient, params: &Params) -> Result<Value> {
     let (workspace, only) =
         (narrowed(native, params).await?, params.get::<Vec<String>>("handles")?);
@@ -44,6 +45,7 @@ async fn view(native: &NativeClient, id: TerminalId) -> Result<Value> {
     Ok(views::terminal(&native.workspace().await?, &terminal))
 }
 
+/// One terminal, with its last line as a preview if it is running.
 pub async fn show(native: &NativeClient, params: &Params) -> Result<Value> {
     let id = params.terminal()?;
     let mut view = view(native, id.clone()).await?;
@@ -70,6 +72,7 @@ pub async fn resolve_active(native: &NativeClient, params: &Params) -> Result<Va
     }
 }
 
+/// The terminal whose leaf id is the last part of `paneKey`.
 pub async fn resolve_pane(native: &NativeClient, params: &Params) -> Result<Value> {
     let (key, workspace) = (params.text("paneKey")?, native.workspace().await?);
     let leaf = key.rsplit(':').next().unwrap_or_default();
@@ -85,12 +88,14 @@ pub async fn focus(native: &NativeClient, params: &Params) -> Result<Value> {
     Ok(json!({ "focus": views::with(view, json!({ "navigated": false })) }))
 }
 
+/// Sets a terminal's title, or clears it if none is given.
 pub async fn rename(native: &NativeClient, params: &Params) -> Result<Value> {
     let (id, title) = (params.terminal()?, params.get("title")?.unwrap_or_default());
     let terminal = native.call(TerminalRename { id, title }).await.map_err(Failure::of_terminal)?;
     Ok(json!({ "rename": views::terminal(&native.workspace().await?, &terminal) }))
 }
 
+/// Closes a terminal, or with `whole_tab` every terminal in its tab.
 pub async fn close(native: &NativeClient, params: &Params, whole_tab: bool) -> Result<Value> {
     let (id, workspace) = (params.terminal()?, native.workspace().await.ok());
     let tab = workspace.as_ref().and_then(|workspace| views::tab_of(workspace, &id));
@@ -104,6 +109,7 @@ pub async fn close(native: &NativeClient, params: &Params, whole_tab: bool) -> R
     Ok(json!({ "close": close }))
 }
 
+/// Closes every terminal of the named worktree, and says how many there were.
 pub async fn stop(native: &NativeClient, params: &Params) -> Result<Value> {
     params.text("worktree")?;
     let terminals = narrowed(native, params).await?.terminals;

@@ -8,6 +8,7 @@ use super::{
     NativeClient, Params, Result, located, page, refuse_unkept, repos, views, wrong_field,
 };
 
+/// One page of worktrees, of the repository `repo` if that is given.
 pub async fn list(native: &NativeClient, params: &Params) -> Result<Value> {
     let (workspace, only) = match params.get::<String>("repo")? {
         Some(_) => repos::located(native, params)
@@ -36,6 +37,7 @@ pub async fn detected(native: &NativeClient, params: &Params) -> Result<Value> {
     }))
 }
 
+/// A row for each worktree, with the number of its terminals that have not ended.
 pub async fn summarize(native: &NativeClient, params: &Params) -> Result<Value> {
     let workspace = native.catalog().await?;
     let rows = workspace.worktrees.iter().map(|worktree| {
@@ -61,6 +63,7 @@ pub async fn summarize(native: &NativeClient, params: &Params) -> Result<Value> 
     page("worktrees", rows, params)
 }
 
+/// The one worktree that the parameters name.
 pub async fn show(native: &NativeClient, params: &Params) -> Result<Value> {
     Ok(json!({ "worktree": views::worktree(&located(native, params).await?.1) }))
 }
@@ -73,6 +76,7 @@ pub async fn activate(native: &NativeClient, params: &Params) -> Result<Value> {
     )
 }
 
+/// Stores Orca's fields in a worktree's notes. Refuses fields that Berth does not keep.
 pub async fn set(native: &NativeClient, params: &Params) -> Result<Value> {
     refuse_unkept(&params.0, views::WORKTREE_FIELDS, &["worktree", "noParent"])?;
     let notes = views::notes(views::WORKTREE_FIELDS, &params.0).map_err(wrong_field)?;

@@ -6,6 +6,7 @@ use super::relay::Down;
 use crate::orca::line::PIECE_BYTES;
 use crate::orca::wire::frame::{Opcode, encode};
 
+/// How a client has asked for a stream, which decides how it is encoded.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Form {
     /// One of the streams of `terminal.multiplex`, whose client may acknowledge what it has drawn.
@@ -16,6 +17,7 @@ pub enum Form {
     Json,
 }
 
+/// One message to the client: a JSON event or a binary frame.
 pub enum Piece {
     Event(Value),
     Frame(Vec<u8>),
@@ -38,6 +40,7 @@ impl Form {
         }
     }
 
+    /// The event that tells the client of an error on this stream.
     pub fn error(self, message: &str) -> Value {
         json!({ "type": "error", "streamId": self.number(), "message": message })
     }

@@ -45,6 +45,7 @@ const LAST_INPUT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Each command keeps its room in the socket's inbox until it is taken. Dropped, it ends the stream.
 pub(super) type Commands = mpsc::UnboundedSender<(Command, OwnedSemaphorePermit)>;
 
+/// One client's view of one terminal: its relay, and the connections on both sides of it.
 pub(super) struct Stream {
     native: NativeClient,
     line: Line,

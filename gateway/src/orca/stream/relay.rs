@@ -45,6 +45,7 @@ pub enum Down {
     Trouble(String),
 }
 
+/// The state of one stream. `handle_*` takes input, and `poll_*` yields what to send.
 #[derive(Debug, Default)]
 pub struct Relay {
     down: VecDeque<Down>,
@@ -108,6 +109,7 @@ impl Relay {
         self.position.resume().filter(|_| self.has_history && !is_owed)
     }
 
+    /// Starts on a new attach. Input that was meant for an earlier run is dropped.
     pub fn handle_attached(&mut self, attached: &Attached) {
         if !attached.resumed {
             self.answering = self.wanted.take().flatten().or(self.answering);
@@ -121,6 +123,7 @@ impl Relay {
         self.view_is_due = true;
     }
 
+    /// Takes a frame from the worker, and queues what it means for the client.
     pub fn handle_frame(&mut self, body: Body) {
         self.received += body.credit_cost();
         let before = self.position.offset();
@@ -179,6 +182,7 @@ impl Relay {
         }
     }
 
+    /// Takes a command from the client. Input that is refused or dropped is reported to it.
     pub fn handle_command(&mut self, command: Command) {
         match command {
             Command::Input(_) if !self.may_write => self.report("this token is read-only"),
@@ -271,6 +275,7 @@ impl Relay {
         })
     }
 
+    /// The next thing to send to the client. With acks on, output counts as undrawn from here.
     pub fn poll_down(&mut self) -> Option<Down> {
         let down = self.down.pop_front()?;
         if let (Down::Output { text, .. }, true) = (&down, self.acks) {

@@ -12,6 +12,7 @@ pub struct Decoder {
 }
 
 impl Decoder {
+    /// The text of `bytes`. A character cut off at the end waits for the next call.
     pub fn decode(&mut self, bytes: &[u8]) -> String {
         let mut bytes = [&std::mem::take(&mut self.unfinished), bytes].concat();
         let last = bytes.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
@@ -29,6 +30,7 @@ pub struct Collector {
 }
 
 impl Collector {
+    /// Adds a piece of the snapshot, and shortens the whole once it is well over its limit.
     pub fn push(&mut self, bytes: &[u8]) {
         self.bytes.extend(bytes);
         // The slack keeps this from moving megabytes for every frame.
@@ -37,6 +39,7 @@ impl Collector {
         }
     }
 
+    /// The collected snapshot as text, shortened to its limit and preceded by a reset.
     pub fn finish(mut self) -> String {
         self.shorten();
         format!("{RESET}{}", String::from_utf8_lossy(&self.bytes))

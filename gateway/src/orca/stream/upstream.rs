@@ -17,6 +17,7 @@ use crate::orca::feed::Feed;
 use crate::orca::native::NativeClient;
 use crate::orca::views;
 
+/// The source of a stream's frames: a worker's socket, or an ended terminal's saved screen.
 pub struct Upstream {
     pub attached: Attached,
     /// None for a terminal that has ended, whose frames are all in `saved`.
@@ -28,6 +29,7 @@ pub struct Upstream {
 }
 
 impl Upstream {
+    /// Calls `terminal.attach`, and takes over the socket or the saved screen that it returns.
     pub async fn attach(native: &NativeClient, attach: TerminalAttach) -> Result<Self> {
         let outcome = native.submit(attach).await?;
         let attached = serde_json::from_str(&outcome.result).map_err(Error::internal)?;
@@ -50,6 +52,7 @@ impl Upstream {
         self.outbound.is_empty()
     }
 
+    /// Queues a frame for the worker. Nothing is written yet.
     pub fn send(&mut self, body: Body) {
         let frame =
             Frame { stream: self.attached.stream, incarnation: self.attached.incarnation, body };

@@ -11,6 +11,7 @@ pub(super) use self::tabs::*;
 pub(super) use self::terminal::*;
 pub(super) use self::worktree::*;
 
+/// A time as milliseconds since the Unix epoch.
 pub(super) fn millis(time: Timestamp) -> u64 {
     time.since(Timestamp::from_millis(0)).as_millis() as u64
 }

@@ -17,6 +17,7 @@ pub fn leaf_id(terminal: &TerminalId) -> String {
     format!("{}-{}-4{}-8{}-{}", &hex[..8], &hex[8..12], &hex[12..15], &hex[15..18], &hex[18..30])
 }
 
+/// The tab in which a terminal has its pane, if it has one.
 pub fn tab_of<'a>(workspace: &'a Workspace, terminal: &TerminalId) -> Option<&'a Tab> {
     workspace.tabs.iter().find(|tab| tab.root.terminals().contains(&terminal))
 }
@@ -35,6 +36,7 @@ pub fn title(terminal: &Terminal) -> String {
     }
 }
 
+/// Orca's word for a terminal's state: `running`, `exited` or `unknown`.
 pub fn status(terminal: &Terminal) -> &'static str {
     match (terminal.state, terminal.liveness) {
         (State::Ended, _) => "exited",
@@ -68,6 +70,7 @@ fn signal_number(name: &str) -> Option<i32> {
     deadly.into_iter().find(|(known, _)| *known == name).map(|(_, number)| number)
 }
 
+/// A terminal as Orca lists it, with its worktree, tab and pane.
 pub fn terminal(workspace: &Workspace, terminal: &Terminal) -> Value {
     let worktree = workspace.worktrees.iter().find(|it| Some(&it.id) == terminal.worktree.as_ref());
     let view = json!({

@@ -59,6 +59,7 @@ fn noted(fields: &[Field], notes: &Notes) -> Value {
     values.collect()
 }
 
+/// A repository as Orca lists it, with the fields that are kept in its notes.
 pub fn repo(repo: &Repo) -> Value {
     let view = json!({
         "id": repo.id,
@@ -77,10 +78,12 @@ pub fn worktree_id(worktree: &Worktree) -> String {
     format!("{}::{}", worktree.repo, worktree.path)
 }
 
+/// The full ref of a branch; empty if there is none.
 pub fn branch(branch: Option<&String>) -> String {
     branch.map(|name| format!("refs/heads/{name}")).unwrap_or_default()
 }
 
+/// A worktree as Orca lists it, with defaults for the fields that Berth lacks.
 pub fn worktree(worktree: &Worktree) -> Value {
     let git = json!({
         "path": worktree.path,

@@ -26,12 +26,14 @@ const FAILURES: u8 = 5;
 /// acknowledge output up to 250 times a second, so this is over an hour of the worst flood.
 pub(super) const MESSAGES: usize = 1_000_000;
 
+/// A WebSocket message as it arrives, before any decryption.
 #[derive(Debug, Clone, Copy)]
 pub enum Message<'a> {
     Text(&'a [u8]),
     Binary(&'a [u8]),
 }
 
+/// What a message turned out to be, and so what the socket does next.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Heard {
     /// To be answered with [`READY`].
@@ -44,6 +46,7 @@ pub enum Heard {
     Noise,
 }
 
+/// Why a connection cannot go on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Refusal {
     BadHandshake,
@@ -54,6 +57,7 @@ pub enum Refusal {
     Exhausted,
 }
 
+/// One connection's cipher, its progress through the handshake, and the nonces it has seen.
 #[derive(Default)]
 pub struct Channel {
     cipher: Option<Arc<Cipher>>,
@@ -70,6 +74,7 @@ impl Channel {
         self.cipher.as_ref()
     }
 
+    /// Takes the next message, as a step of the handshake or to decrypt. A replay is noise.
     pub fn hear(&mut self, secret: [u8; 32], message: Message<'_>) -> Result<Heard, Refusal> {
         match (&self.cipher, message) {
             (Some(cipher), _) if self.has_token => {

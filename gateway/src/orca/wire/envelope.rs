@@ -10,6 +10,7 @@ pub const KEEPALIVE: &str = r#"{"_keepalive":true}"#;
 /// What a request without a usable id is answered under.
 pub const UNKNOWN_ID: &str = "unknown";
 
+/// One call from an Orca client, with its parameters still unparsed.
 #[derive(Debug)]
 pub struct Request {
     pub id: String,
@@ -19,6 +20,7 @@ pub struct Request {
     pub auth_token: Option<String>,
 }
 
+/// An error as Orca's clients receive it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Failure {
     pub code: String,
@@ -66,6 +68,7 @@ fn short(raw: Option<&RawValue>) -> Option<String> {
     (!text.is_empty()).then_some(text)
 }
 
+/// The JSON text that answers request `id`. A failure's hint becomes `nextSteps`.
 pub fn reply(runtime: &str, id: &str, outcome: Result<Value, Failure>) -> String {
     let mut reply = json!({ "id": id, "ok": outcome.is_ok(), "_meta": { "runtimeId": runtime } });
     match outcome {

@@ -41,6 +41,7 @@ pub enum Command {
     Ack(u64),
 }
 
+/// Builds a frame: the header with its stream and sequence number, then `payload`.
 pub fn encode(opcode: Opcode, stream: u32, seq: u64, payload: &[u8]) -> Vec<u8> {
     let mut out = Vec::with_capacity(HEADER_BYTES + payload.len());
     out.put_slice(&MAGIC);

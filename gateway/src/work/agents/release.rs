@@ -13,6 +13,7 @@ use super::AgentService;
 use crate::work::workers::disk::is_transient;
 
 impl AgentService {
+    /// Closes an agent and removes its worktree as `how` says, with its descendants if asked.
     pub async fn release(
         self: &Arc<Self>,
         id: &TerminalId,

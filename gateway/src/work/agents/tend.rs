@@ -46,6 +46,7 @@ fn at_rest(
 }
 
 impl AgentService {
+    /// Resumes releases, releases by policy and settles abandoned starts, until the server stops.
     pub async fn tend(self: Arc<Self>) {
         let began = Instant::now();
         while !self.health.stopping.is_cancelled() {

@@ -31,6 +31,7 @@ const PROMPT_TIMEOUT: Duration = Duration::from_secs(5);
 const QUIET_DEFAULT: Duration = Duration::from_secs(5);
 
 impl Context {
+    /// Makes an agent's worktree and terminal, then waits a while for its prompt to be typed.
     pub async fn start_agent(&self, mut asked: AgentStart) -> Result<Terminal> {
         asked.key = label("key", asked.key)?;
         asked.prompt.take_if(|prompt| prompt.is_empty());
@@ -76,6 +77,7 @@ impl Context {
         }
     }
 
+    /// Releases the agent that an id or a name stands for. A plain terminal is refused.
     pub async fn release_agent(&self, asked: AgentRelease) -> Result<Released> {
         let (force, keep_worktree) = (asked.force == Some(true), asked.keep_worktree == Some(true));
         if force && keep_worktree {
@@ -98,6 +100,7 @@ impl Context {
         self.services.agents.release(&id, how, asked.children == Some(true)).await
     }
 
+    /// Passes a program's report of its status to the terminal's worker, and records the result.
     pub async fn report_status(&self, report: AgentReport) -> Result<Terminal> {
         if matches!(report.state, StatusState::Ended | StatusState::Unknown) {
             return Err(Error::invalid("a report says working, needs_input or idle"));
@@ -110,6 +113,7 @@ impl Context {
         })
     }
 
+    /// Waits for one of the given statuses: by default `needs_input`, `idle` or `ended`.
     pub async fn wait_for_status(&self, asked: AgentWait) -> Result<Terminal> {
         // Each is kept once, or a list of repeats would hold a megabyte for as long as the wait.
         let mut states = Vec::new();

@@ -72,6 +72,7 @@ impl Services {
 }
 
 impl Context {
+    /// The current workspace, narrowed to what the token sees.
     pub fn workspace(&self) -> Workspace {
         self.scope().snapshot(self.services.snapshot().0)
     }

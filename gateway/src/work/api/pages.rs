@@ -10,16 +10,19 @@ use super::{Context, label};
 use crate::bridge::Outcome;
 
 impl Context {
+    /// Loads a URL in a new page or an open one.
     pub async fn open_page(&self, mut params: PageOpen) -> Result<Outcome> {
         params.key = label("key", params.key)?;
         Ok(Outcome::of(&self.services.pages.open(params, &self.deadline).await?))
     }
 
+    /// The open pages, and with `all` the ended ones too.
     pub async fn list_pages(&self, PageList { all }: PageList) -> Result<Outcome> {
         let list = || Pages { pages: self.services.pages.list(all == Some(true)) };
         self.bulky(async { Ok(Outcome::of(&list())) }).await
     }
 
+    /// Takes a picture of a page, once the socket has read its earlier large replies.
     pub async fn screenshot(&self, params: PageScreenshot) -> Result<Outcome> {
         let page = self.services.pages.take(&params.id)?;
         let call = Call::Screenshot { full_page: params.full_page == Some(true) };
@@ -27,6 +30,7 @@ impl Context {
         self.bulky(async { Ok(Outcome::of(&picture.await?)) }).await
     }
 
+    /// Runs a script of up to `SCRIPT_BYTES` in a page, and returns its value.
     pub async fn evaluate(
         &self,
         PageEval { id, expression, timeout }: PageEval,
@@ -40,6 +44,7 @@ impl Context {
         self.bulky(async { Ok(Outcome::of(&Evaluated { value })) }).await
     }
 
+    /// Closes a page. The call's deadline grows by the grace period.
     pub async fn close_page(&self, PageClose { id }: PageClose) -> Result<Outcome> {
         self.deadline.extend(self.services.config.terminal.grace);
         Ok(Outcome::of(&self.services.pages.close(id).await?))

@@ -45,6 +45,7 @@ impl Context {
         services.terminals.fleet.read(|registry| registry.terminal(id))
     }
 
+    /// Has a running terminal's worker change its size, and returns it with that size.
     pub async fn resize(
         &self,
         TerminalResize { id, cols, rows }: TerminalResize,
@@ -55,6 +56,7 @@ impl Context {
         Ok(Terminal { cols: size.cols, rows: size.rows, ..terminal })
     }
 
+    /// Passes input to a running terminal's worker.
     pub async fn send(&self, params: TerminalSend) -> Result<Sent> {
         if params.text.is_some() && params.data.is_some() {
             return Err(Error::invalid("give text or data, not both"));
@@ -65,6 +67,7 @@ impl Context {
         self.ask_running(&params.id.clone(), Call::Send(params)).await
     }
 
+    /// A terminal's lines or screen. With `follow` it first waits for output after the cursor.
     pub async fn read(&self, params: TerminalRead) -> Result<Outcome> {
         let (screen, follows) = (params.screen == Some(true), params.follow == Some(true));
         if screen && (params.lines.is_some() || params.cursor.is_some()) {
@@ -102,6 +105,7 @@ impl Context {
         .await
     }
 
+    /// Waits until a terminal meets a condition. The call's deadline grows by the timeout.
     pub async fn wait(&self, params: TerminalWait) -> Result<Terminal> {
         let TerminalWait { id, condition, timeout, idle, cursor } = params;
         let (services, record) = (&self.services, self.record(&id)?);
@@ -156,6 +160,7 @@ impl Context {
         })
     }
 
+    /// Opens a stream of a terminal's output, which counts against the socket's limit of streams.
     pub async fn attach(&self, params: TerminalAttach) -> Result<Outcome> {
         let TerminalAttach { id, client_id, resume, window, lossless, history } = params;
         // A client that names a window, or wants every byte, has chosen throughput over echoes.
@@ -254,6 +259,7 @@ impl Context {
         self.services.terminals.fleet.read(|registry| registry.record(id).cloned())
     }
 
+    /// Asks a terminal's worker, in the token's turn. Fails if the terminal has ended.
     pub(super) async fn ask_running<T: serde::de::DeserializeOwned>(
         &self,
         id: &TerminalId,

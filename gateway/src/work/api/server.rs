@@ -52,10 +52,12 @@ impl Context {
         Ok(NewToken { access, token, login_url })
     }
 
+    /// The tokens that have not expired, the oldest first.
     pub fn list_tokens(&self) -> Tokens {
         Tokens { tokens: self.services.tokens.list(Timestamp::now()) }
     }
 
+    /// Ends a token, waits until that is durable, and says whether it was in force.
     pub async fn revoke_token(&self, TokenRevoke { id }: TokenRevoke) -> Result<Revoked> {
         let revoked = self.services.tokens.revoke(&id, Timestamp::now())?;
         self.services.journal.durable().await?;

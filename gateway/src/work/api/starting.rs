@@ -17,6 +17,7 @@ use crate::work::terminals::registry::Placement;
 use crate::work::terminals::resources::admission::QueueWait;
 
 impl Context {
+    /// Starts a terminal in a new tab. With a worktree, it starts there by default.
     pub async fn create_in_tab(&self, params: TerminalCreate) -> Result<Terminal> {
         let worktrees = &self.services.worktrees;
         let Some(selector) = &params.worktree else {
@@ -31,6 +32,7 @@ impl Context {
         worktrees.following_moves(&worktree, attempt).await
     }
 
+    /// Checks the parameters, adds the worktree's variables, and starts the terminal.
     pub async fn create(
         &self,
         params: TerminalCreate,
@@ -131,6 +133,7 @@ impl Context {
         self.create(params, beside.spec.worktree, Some(placement), None).await
     }
 
+    /// Runs an ended terminal's command again, where its worktree is now.
     pub async fn restart(
         &self,
         TerminalRestart { id, incarnation }: TerminalRestart,
@@ -145,6 +148,7 @@ impl Context {
     }
 }
 
+/// The size that a terminal starts with. A missing side is the default one.
 pub(super) fn first_size(cols: Option<u32>, rows: Option<u32>) -> Result<Size> {
     Size::new(cols.unwrap_or(Size::DEFAULT.cols.into()), rows.unwrap_or(Size::DEFAULT.rows.into()))
 }

@@ -15,6 +15,7 @@ use crate::work::terminals::resources::admission::Host;
 use crate::work::workers::blocking;
 
 impl Context {
+    /// The server's counts, memory and health, narrowed to what the token sees.
     pub async fn stats(&self) -> Stats {
         let (services, grant) = (&self.services, &self.session.grant);
         let sample = services.terminals.resources.prompt_sample().await;

@@ -15,6 +15,7 @@ use crate::work::workers::disk::Kind;
 const WRITE_DEADLINE: Duration = Duration::from_secs(8);
 
 impl Context {
+    /// Writes one piece of a file into a terminal's TMPDIR. Fails if the terminal is over.
     pub async fn upload(&self, piece: TerminalUpload) -> Result<Uploaded> {
         label("name", Some(piece.name.clone()))?;
         // A turn, so that one socket's pieces cannot take every disk worker.

@@ -8,6 +8,7 @@ use serde_json::json;
 
 use crate::config::WebhookConfig;
 
+/// The post about a terminal's status. Its `Idempotency-Key` is the same on every retry.
 pub fn request(url: &str, config: &WebhookConfig, public_url: &str, terminal: &Terminal) -> Post {
     let Terminal { id, title, status, exit, agent, .. } = terminal;
     let event = format!("{id}@{}", status.since);

@@ -22,6 +22,7 @@ use crate::work::terminals::NewTerminal;
 use crate::work::workers::blocking;
 use crate::work::workers::link::{ANSWER_DEADLINE, Link};
 
+/// A call for a page's worker, and where its answer goes.
 pub struct Ask {
     pub call: Call,
     pub timeout: Span,
@@ -45,6 +46,7 @@ impl PageService {
         Spec { command, cwd: "/".to_owned(), worktree, reserve, ..Spec::default() }
     }
 
+    /// Runs one page from start to end. It first waits a while for the `replaced` page to go.
     pub(super) async fn attend_page(
         self: Arc<Self>,
         id: PageId,

@@ -86,6 +86,7 @@ impl PageService {
 }
 
 impl InUse<'_> {
+    /// Sends the page a call and awaits the answer. `deadline` grows by the timeout.
     pub async fn ask<T: DeserializeOwned>(
         &self,
         call: Call,
@@ -116,6 +117,7 @@ impl Drop for InUse<'_> {
 }
 
 impl PageService {
+    /// Loads a URL in the page that the id or the key names, or else in a new one.
     pub async fn open(
         self: &Arc<Self>,
         asked: PageOpen,
@@ -197,11 +199,13 @@ impl PageService {
         })
     }
 
+    /// The open pages, and with `with_ended` the others too, the oldest first.
     pub fn list(&self, with_ended: bool) -> Vec<Page> {
         self.follow_closed_terminals();
         self.table().list(with_ended)
     }
 
+    /// Closes a page and waits until it has ended. An unknown id is no error.
     pub async fn close(self: &Arc<Self>, id: PageId) -> Result<PageClosed> {
         let (closed, is_known) =
             self.edit(|table| (table.stop(&id, PageCause::Closed), table.page(&id).is_some()));

@@ -21,6 +21,7 @@ struct Slot<H> {
     last_use: u64,
 }
 
+/// The pages, each with a handle `H` while it is open.
 pub struct Table<H> {
     /// Oldest first.
     slots: Vec<Slot<H>>,
@@ -33,15 +34,18 @@ impl<H: Clone> Table<H> {
         Self { slots: Vec::new(), most, uses: 0 }
     }
 
+    /// The open pages, and with `with_ended` the others too, the oldest first.
     pub fn list(&self, with_ended: bool) -> Vec<Page> {
         let listed = self.slots.iter().filter(|slot| with_ended || slot.handle.is_some());
         listed.map(|slot| slot.page.clone()).collect()
     }
 
+    /// The page with this id, open or not.
     pub fn page(&self, id: &PageId) -> Option<&Page> {
         self.slots.iter().map(|slot| &slot.page).find(|page| page.id == *id)
     }
 
+    /// The open page that has this key; `None` if no key is given.
     pub fn with_key(&self, key: Option<&str>) -> Option<PageId> {
         let holder = self.open().find(|slot| key.is_some() && slot.key.as_deref() == key);
         holder.map(|slot| slot.page.id.clone())
@@ -78,10 +82,12 @@ impl<H: Clone> Table<H> {
         Ok(handle)
     }
 
+    /// Notes that one call to a page is over.
     pub fn finish_call(&mut self, id: &PageId, now: Timestamp) {
         self.count_use(id, -1, now);
     }
 
+    /// Records the document that a page now shows.
     pub fn show(&mut self, id: &PageId, document: PageDocument) {
         self.slot(id).into_iter().for_each(|slot| slot.page.document = document.clone());
     }
@@ -105,6 +111,7 @@ impl<H: Clone> Table<H> {
         }
     }
 
+    /// Drops a page from the table, leaving no trace of how it ended.
     pub fn forget(&mut self, id: &PageId) {
         self.slots.retain(|slot| slot.page.id != *id);
     }

@@ -5,6 +5,7 @@ use berth_shared::{Error, Result, limits};
 
 const SCHEMES: &[&str] = &["http://", "https://", "file://", "data:", "about:blank"];
 
+/// Passes a URL of an allowed scheme, and puts `http://` before `localhost` or `host:port`.
 pub fn complete(typed: &str) -> Result<String> {
     let typed = typed.trim();
     if typed.len() > limits::URL_BYTES {

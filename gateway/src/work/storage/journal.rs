@@ -30,6 +30,7 @@ const COMMIT_TIMEOUT: Duration = Duration::from_millis(500);
 const HEALTH_POLL: Duration = Duration::from_millis(100);
 const MIRROR_RETRY: Duration = Duration::from_secs(1);
 
+/// One change to the records.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Write {
     Put(Record),
@@ -56,6 +57,7 @@ pub struct Queues {
 }
 
 impl Queues {
+    /// Queues a write for the store and, where needed, the mirror. It replaces one of the same key.
     pub fn push(&mut self, write: Write) {
         self.last.0 += 1;
         match write {
@@ -88,6 +90,7 @@ impl Queues {
         (batch, self.last)
     }
 
+    /// Drops the writes up to `ticket`, and queues the removal of mirror copies no longer needed.
     pub fn handle_commit(&mut self, ticket: Ticket) {
         for (key, (_, record)) in self.store.extract_if(.., |_, (written, _)| *written <= ticket) {
             if let (Key::Terminal(id), None) = (&key, &record) {
@@ -132,6 +135,7 @@ pub fn is_needed_without_store(record: &Record) -> bool {
     }
 }
 
+/// Queues writes for the mirror and the store, and lets callers wait until they are done.
 pub struct Journal {
     queues: Mutex<Queues>,
     health: Arc<Health>,
@@ -143,6 +147,7 @@ pub struct Journal {
 }
 
 impl Journal {
+    /// Makes the journal, and starts the thread that writes the mirror in `dir`.
     pub fn start(dir: RuntimeDir, health: Arc<Health>) -> std::io::Result<Arc<Self>> {
         let journal = Arc::new(Self {
             queues: Mutex::default(),
@@ -159,10 +164,12 @@ impl Journal {
         Ok(journal)
     }
 
+    /// Locks the queues. No write can be queued while the guard is held.
     pub fn queues(&self) -> MutexGuard<'_, Queues> {
         self.queues.lock().expect("no holder panics")
     }
 
+    /// Queues changes and wakes both writers. It does not wait for either.
     pub fn write(&self, writes: Vec<Write>) {
         if !writes.is_empty() {
             let mut queues = self.queues();
@@ -178,11 +185,13 @@ impl Journal {
         self.store_wanted.notify_one();
     }
 
+    /// Queues a sample of the fleet for the store, in place of any that still waits.
     pub fn save_sample(&self, sample: FleetSample) {
         self.queues().sample = Some(sample);
         self.store_wanted.notify_one();
     }
 
+    /// Notes that the store has committed up to `ticket`, and wakes those who wait for that.
     pub fn handle_commit(&self, ticket: Ticket) {
         let mut queues = self.queues();
         queues.handle_commit(ticket);
@@ -251,6 +260,7 @@ impl Journal {
             .hint("running terminals are not affected; the server's log has more"))
     }
 
+    /// Waits until the store is not usable, and returns why. It never returns otherwise.
     pub async fn store_trouble(&self) -> Error {
         loop {
             match self.check_store() {

@@ -20,6 +20,7 @@ fn digest(kind: &str, text: &str) -> Digest {
     *whole.first_chunk().expect("SHA-256 is longer")
 }
 
+/// The digests of a terminal's id and, if it has one, its key.
 pub fn digests(record: &TerminalRecord) -> impl Iterator<Item = Digest> {
     let key = record.spec.key.as_ref().map(|key| digest("key", key));
     key.into_iter().chain([digest("id", record.id.as_str())])
@@ -29,6 +30,7 @@ pub fn digests(record: &TerminalRecord) -> impl Iterator<Item = Digest> {
 pub struct Tombstones(HashSet<Digest>);
 
 impl Tombstones {
+    /// Loads the digests from the runtime directory; none if the file cannot be read.
     pub fn read(dir: &RuntimeDir) -> Self {
         Self(runtime_dir::read_tombstones(dir).as_chunks().0.iter().copied().collect())
     }

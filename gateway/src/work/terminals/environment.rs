@@ -22,6 +22,7 @@ const FROM_LOGIN: &[&str] = &[
 ];
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
+/// The variables that every terminal starts with.
 pub struct Environment {
     base: BTreeMap<String, String>,
     /// Says where the terminal is, and is overridden by nothing.
@@ -80,6 +81,7 @@ impl Environment {
         }
     }
 
+    /// All the variables of one terminal. Its own override the base, but not Berth's ids.
     pub fn of(&self, record: &TerminalRecord) -> BTreeMap<String, String> {
         let mut all = self.base.clone();
         all.insert("PWD".to_owned(), record.spec.cwd.clone());

@@ -200,6 +200,7 @@ impl TerminalService {
         self.fleet.until(id, past).await
     }
 
+    /// Starts a terminal worker that has no program yet, and puts it in its cgroup if it gets one.
     pub(super) async fn spawn_worker(
         &self,
         id: &TerminalId,
@@ -213,6 +214,7 @@ impl TerminalService {
         Ok((worker, cgroup))
     }
 
+    /// The path of one run's TMPDIR. Nothing is made on disk.
     pub(super) fn tmp_dir(&self, id: &TerminalId, incarnation: u32) -> PathBuf {
         self.config.terminal.tmp_dir.join(format!("berth-{id}-{incarnation}"))
     }

@@ -17,6 +17,7 @@ use crate::work::storage::journal::{Journal, Write};
 /// How often a runtime directory that could not be written is looked at again.
 const MIRROR_POLL: Duration = Duration::from_millis(500);
 
+/// Owns the tokens' records and the login codes, and keeps the keyring in step with them.
 pub struct Tokens {
     keyring: Arc<Keyring>,
     journal: Arc<Journal>,
@@ -72,6 +73,7 @@ impl Tokens {
         self.write_all();
     }
 
+    /// Writes every token and the server's key again, for a runtime directory that was emptied.
     pub fn write_all(&self) {
         let state = self.state();
         // Connections go first, so that a crash leaves no token in the mirror without them.
@@ -154,6 +156,7 @@ impl Tokens {
         Ok((access, secret))
     }
 
+    /// Drops what has expired, and returns the remaining tokens, the oldest first.
     pub fn list(&self, now: Timestamp) -> Vec<Token> {
         self.expire(now);
         let mut tokens: Vec<_> =
@@ -182,6 +185,7 @@ impl Tokens {
         Ok(true)
     }
 
+    /// Drops the login codes and the tokens whose time is up.
     pub fn expire(&self, now: Timestamp) {
         let mut state = self.state();
         state.codes.retain(|_, code| code.issued.elapsed() < limits::LOGIN_CODE_LIFETIME);
@@ -191,6 +195,7 @@ impl Tokens {
         }
     }
 
+    /// Makes a login code that lasts for `LOGIN_CODE_LIFETIME`. Only its hash is kept.
     pub fn issue_code(&self, secret: Option<String>) -> String {
         let code = auth::new_secret();
         self.state().codes.insert(auth::hash(&code), LoginCode { issued: Instant::now(), secret });

@@ -35,12 +35,14 @@ impl Link {
         Ok(Self { socket: UnixStream::from_std(socket)?, partial: Vec::new() })
     }
 
+    /// Writes one message as JSON. Cancelling it can leave half a message on the socket.
     pub async fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
         let mut out = Vec::new();
         ipc::append_json(&mut out, message);
         self.socket.write_all(&out).await
     }
 
+    /// Writes one message of raw bytes, after its length.
     pub async fn send_bytes(&mut self, message: &[u8]) -> io::Result<()> {
         self.socket.write_u32(message.len() as u32).await?;
         self.socket.write_all(message).await
@@ -65,10 +67,12 @@ impl Link {
         }
     }
 
+    /// Reads the next message, and parses it as JSON.
     pub async fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
         Ok(serde_json::from_slice(&self.receive_bytes().await?)?)
     }
 
+    /// Gives up the socket, so that another runtime can use it.
     pub fn into_socket(self) -> io::Result<std::os::unix::net::UnixStream> {
         self.socket.into_std()
     }
@@ -82,6 +86,7 @@ impl Process {
         crate::sys::watch_exit(handle).map(Self)
     }
 
+    /// Sends the process a signal. A failure is ignored.
     pub fn signal(&self, signal: Signal) {
         let _ = self.0.get_ref().signal(signal);
     }
@@ -99,6 +104,7 @@ impl Process {
     }
 }
 
+/// A worker that has just started: its socket, its identity and its process.
 pub struct Spawned {
     pub link: Link,
     pub identity: Identity,

@@ -10,6 +10,7 @@ use super::WorktreeService;
 use super::lane::Class;
 
 impl WorktreeService {
+    /// The names of a repository's refs that fit `query`.
     pub async fn list_refs(&self, GitRefs { repo, query }: GitRefs) -> Result<Names> {
         let id = self.select_repo(&repo).await?;
         let repo = self.read(|catalog| catalog.repo(&id).map(|it| it.record.location.clone()))?;
@@ -26,6 +27,7 @@ impl WorktreeService {
         self.read_in(&asked.worktree, |site| ReadBlob::of(site, asked)).await
     }
 
+    /// The resolved path and the entries of any folder, in a repository or not.
     pub async fn browse(&self, FilesBrowse { path }: FilesBrowse) -> Result<Folder> {
         let path = self.absolute(&path)?;
         let root = self.run_at(&path.clone(), Resolve { path }).await?;

@@ -38,30 +38,36 @@ impl WorktreeService {
         Ok(selector)
     }
 
+    /// The repository with a worktree that holds `path`, by the catalog alone.
     pub(super) fn repo_holding(&self, path: &Path) -> Option<RepoId> {
         self.read(|catalog| catalog.holding(path).map(|tree| tree.record.repo.clone()))
     }
 
+    /// The id of the one repository that a selector names. It may read the disk.
     pub async fn select_repo(&self, text: &str) -> Result<RepoId> {
         let selector = self.resolve(text).await?;
         self.read(|catalog| catalog.select_repo(&selector))
     }
 
+    /// The id of the one worktree that a selector names. It may read the disk.
     pub async fn select_worktree(&self, text: &str) -> Result<WorktreeId> {
         let selector = self.resolve(text).await?;
         self.read(|catalog| catalog.select_worktree(&selector))
     }
 
+    /// The repository and the location on disk of the worktree that a selector names.
     pub(super) async fn select_site(&self, text: &str) -> Result<(RepoId, Site)> {
         let id = self.select_worktree(text).await?;
         self.read(|catalog| catalog.site(&id))
     }
 
+    /// All repositories, from memory, and whether the store has yet to be read.
     pub fn list_repos(&self) -> methods::Repos {
         let loading = !self.is_loaded();
         methods::Repos { repos: self.read(Catalog::repo_views), loading }
     }
 
+    /// Forgets a repository and closes its ended terminals. Fails if one still runs.
     pub async fn remove_repo(self: Arc<Self>, RepoRm { id }: RepoRm) -> Result<RepoRemoved> {
         let selector = self.resolve(&id).await?;
         let found = self.read(|catalog| match catalog.select_repo(&selector) {
@@ -111,6 +117,7 @@ impl WorktreeService {
         Ok(panes)
     }
 
+    /// Reads a repository's hooks from disk, and says whether they are trusted.
     pub async fn review(&self, selector: &str) -> Result<HookReview> {
         let repo = self.select_repo(selector).await?;
         self.survey(&repo, Class::Quick).await?;
@@ -125,6 +132,7 @@ impl WorktreeService {
         })
     }
 
+    /// Trusts the hooks as they stand, or revokes trust. Fails if `hash` is not theirs.
     pub async fn trust(self: Arc<Self>, asked: RepoTrust) -> Result<HookReview> {
         if asked.revoke == Some(true) {
             let repo = self.select_repo(&asked.id).await?;
@@ -155,6 +163,7 @@ impl WorktreeService {
         Ok(HookReview { trusted: true, ..review })
     }
 
+    /// The worktrees of one repository or of all, from the catalog, with the age of that list.
     pub async fn list(&self, repo: Option<&str>) -> Result<Worktrees> {
         let only = match repo {
             Some(selector) => Some(self.select_repo(selector).await?),
@@ -170,6 +179,7 @@ impl WorktreeService {
         }))
     }
 
+    /// The worktree that a selector names, as the catalog has it.
     pub async fn show(&self, selector: &str) -> Result<Worktree> {
         let id = self.select_worktree(selector).await?;
         self.read(|catalog| catalog.view(&id))

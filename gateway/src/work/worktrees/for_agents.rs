@@ -12,6 +12,7 @@ use super::lane::Class;
 use crate::work::workers::disk::is_transient;
 
 impl WorktreeService {
+    /// A worktree as clients see it; `None` if it is not in the catalog.
     pub fn view(&self, id: &WorktreeId) -> Option<Worktree> {
         self.read(|catalog| catalog.view(id).ok())
     }

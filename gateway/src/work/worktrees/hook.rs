@@ -20,6 +20,7 @@ const OUTPUT_LINES: u32 = 20;
 const SHELL: &str =
     r#"command -v bash >/dev/null && exec bash -ec "$0" hook; exec sh -ec "$0" hook"#;
 
+/// Which hook: the one after a create, or the one before a removal.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Setup,
@@ -65,6 +66,7 @@ impl WorktreeService {
         })
     }
 
+    /// The record of a hook that starts now, with its own time limit or the configured one.
     pub(super) fn hook_run(&self, hooks: &Hooks) -> HookRun {
         let timeout = hooks.timeout.map_or(self.config.hook_timeout, |timeout| timeout.0);
         HookRun { state: HookState::Running, terminal: None, deadline: Timestamp::now() + timeout }
@@ -116,6 +118,7 @@ impl WorktreeService {
             .map_err(|cause| self.failure(id, kind, &format!("could not start: {cause}")))
     }
 
+    /// Follows a worktree's setup hook to its end, then notes that its files may have changed.
     pub(super) async fn attend_setup(self: Arc<Self>, id: WorktreeId) {
         let _ = self.attend_hook(&id, Kind::Setup).await;
         self.edit(|catalog| catalog.altered(&id, Instant::now()));

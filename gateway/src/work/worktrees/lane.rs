@@ -44,6 +44,7 @@ const SLOW_SCANS: usize = 3;
 /// With this many stuck workers a repository counts as stalled, whatever else still answers.
 const STUCK_WORKERS: usize = 8;
 
+/// The kind of a disk job, which decides how it waits for a turn and what its deadline is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Class {
     /// Someone waits for it, so its deadline includes the wait for a turn.
@@ -55,6 +56,7 @@ pub enum Class {
     Scan,
 }
 
+/// The locks and semaphores by which one repository's disk jobs take turns.
 pub struct Lane {
     quick: Semaphore,
     long: Semaphore,
@@ -352,6 +354,7 @@ impl WorktreeService {
         error
     }
 
+    /// Sets a repository's state and problem, and logs a warning if the state is new.
     pub(super) fn mark(&self, repo: &RepoId, state: RepoState, error: &Error) {
         let before = self.edit(|catalog| {
             catalog.edit_repo(repo, |entry| {

@@ -121,6 +121,7 @@ impl WorktreeService {
         })
     }
 
+    /// The folders of the repositories whose disks do not answer.
     pub fn stalled_paths(&self) -> Vec<String> {
         let repos = self.read(|catalog| catalog.repo_views()).into_iter();
         let stalled = berth_shared::worktree::RepoState::Stalled;

@@ -9,6 +9,7 @@ use berth_shared::{Code, Error, Result, limits};
 use super::WorktreeService;
 
 impl WorktreeService {
+    /// Merges notes into a repository's, and waits until the change is durable.
     pub async fn annotate_repo(&self, RepoAnnotate { id, notes }: RepoAnnotate) -> Result<Repo> {
         let id = self.select_repo(&id).await?;
         let repo = self.edit(|catalog| {
@@ -18,6 +19,7 @@ impl WorktreeService {
         self.journal.durable().await.map(|()| repo)
     }
 
+    /// Merges notes into a worktree's, and waits until the change is durable.
     pub async fn annotate_worktree(&self, asked: WorktreeAnnotate) -> Result<Worktree> {
         let id = self.select_worktree(&asked.id).await?;
         let worktree = self.edit(|catalog| {

@@ -21,10 +21,12 @@ impl WorktreeService {
         self.write_all();
     }
 
+    /// Writes every record again, for a runtime directory that was emptied.
     pub fn write_all(&self) {
         self.edit(|catalog| catalog.write_all());
     }
 
+    /// Whether the store's records have been taken in.
     pub(super) fn is_loaded(&self) -> bool {
         self.terminals.fleet.read(|registry| registry.is_loaded())
     }

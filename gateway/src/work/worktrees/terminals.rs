@@ -73,10 +73,12 @@ fn holder<'a>(catalog: &'a Catalog, cwd: &str) -> Option<&'a WorktreeEntry> {
 }
 
 impl WorktreeService {
+    /// The worktree that holds a directory. One whose folder is gone holds nothing.
     pub fn holder(&self, cwd: &str) -> Option<WorktreeId> {
         self.read(|catalog| holder(catalog, cwd).map(|tree| tree.record.id.clone()))
     }
 
+    /// The folder of a worktree, and the variables of its terminals.
     pub fn environment(&self, id: &WorktreeId) -> Result<(String, BTreeMap<String, String>)> {
         self.read(|catalog| environment(catalog, id))
     }
@@ -123,6 +125,7 @@ impl WorktreeService {
         self.terminals.fleet.read(|registry| registry.terminal(id))
     }
 
+    /// Closes a terminal, and discards its final state.
     pub(super) async fn close(&self, id: &TerminalId) -> Result<()> {
         self.terminals.close(id).await.map(drop)
     }

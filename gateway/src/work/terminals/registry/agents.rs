@@ -9,6 +9,7 @@ use berth_shared::{Code, Error, Result};
 use super::{Entry, Registry};
 
 impl Registry {
+    /// Every terminal that was started as an agent, released ones included.
     pub fn agents(&self) -> impl Iterator<Item = (&Entry, &AgentRecord)> {
         self.entries().filter_map(|entry| Some((entry, entry.record.spec.agent.as_deref()?)))
     }
@@ -101,6 +102,7 @@ impl Registry {
         });
     }
 
+    /// Records when the status that the webhook was told of began; `None` makes it owed again.
     pub fn set_announced(&mut self, id: &TerminalId, since: Option<Timestamp>) {
         self.update(id, |entry| entry.record.announced = since);
     }

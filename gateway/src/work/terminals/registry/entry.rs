@@ -9,6 +9,7 @@ use berth_shared::time::Timestamp;
 
 use crate::work::storage::journal::Write;
 
+/// A terminal's record, with what is known of it only in memory.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Entry {
     pub record: TerminalRecord,
@@ -46,6 +47,7 @@ impl Entry {
         }
     }
 
+    /// The terminal as clients see it.
     pub fn view(&self) -> Terminal {
         let record = &self.record;
         let (ended, problem) = (record.state == State::Ended, self.problem());
@@ -80,6 +82,7 @@ impl Entry {
         }
     }
 
+    /// The status that its worker last told; `ended` once it has, `unknown` without a sound worker.
     pub fn status(&self) -> Status {
         let record = &self.record;
         let since = self.told_status.as_ref().map_or(record.created_at, |(_, told)| told.since);
@@ -105,6 +108,7 @@ impl Entry {
         }
     }
 
+    /// A message that names both versions, if the worker's protocol is not understood.
     pub(super) fn version_mismatch(&self) -> Option<String> {
         let WorkerHeader { release, protocol, .. } =
             self.header.as_ref().filter(|header| !header.is_understood())?;
@@ -123,11 +127,13 @@ impl Entry {
         record.closed_at.is_none() && !left && record.id.page().is_none()
     }
 
+    /// Marks it closed and at least `Closing`. A second close keeps the first one's time.
     pub(super) fn close(&mut self, now: Timestamp) {
         self.record.closed_at.get_or_insert(now);
         self.record.state = self.record.state.max(State::Closing);
     }
 
+    /// The journal write that saves its record.
     pub(super) fn put(&self) -> Write {
         Write::Put(Record::Terminal(Box::new(self.record.clone())))
     }

@@ -58,6 +58,7 @@ impl Entry {
 }
 
 impl Registry {
+    /// Takes in a worker's report. One with a failure means that the program did not start.
     pub fn handle_report(&mut self, report: &Report) {
         match report.failure {
             Some(_) => self.abandon(&report.record, report.record.created_at),
@@ -70,12 +71,14 @@ impl Registry {
         self.update_run(&report.record, |entry| entry.take_status(report));
     }
 
+    /// Notes that a run's worker has been heard from, which ends any silence.
     pub fn handle_contact(&mut self, run: &TerminalRecord) {
         if self.is_silent(&run.id) {
             self.update_run(run, |entry| entry.silence = None);
         }
     }
 
+    /// Notes how far a run's output has come. It causes no event and no write.
     pub fn handle_printed(&mut self, run: &TerminalRecord, offset: u64) {
         let (id, incarnation) = (run.id.clone(), run.incarnation);
         if self.current(run).is_some()
@@ -85,6 +88,7 @@ impl Registry {
         }
     }
 
+    /// Notes that a run's worker does not answer, and why.
     pub fn handle_silence(&mut self, run: &TerminalRecord, problem: String) {
         self.update_run(run, |entry| entry.silence = Some(problem));
     }
@@ -103,6 +107,7 @@ impl Registry {
         });
     }
 
+    /// Notes which of a run's processes a sweep has failed to kill.
     pub fn handle_survivors(&mut self, run: &TerminalRecord, survivors: Vec<u32>) {
         if self.current(run).is_some() {
             self.update(&run.id, |entry| entry.survivors = survivors);
@@ -141,6 +146,7 @@ impl Registry {
         }
     }
 
+    /// Notes that a terminal's supervisor has finished, and hands out any run that waits for one.
     pub fn handle_unsupervised(&mut self, id: &TerminalId) {
         self.supervised.remove(id);
         self.left.insert(id.clone());

@@ -15,6 +15,7 @@ pub struct Placement {
     pub ratio: f64,
 }
 
+/// All tabs, and the tab that each terminal has its pane in.
 #[derive(Default)]
 pub struct Layout {
     tabs: BTreeMap<TabId, Tab>,
@@ -32,12 +33,14 @@ impl Layout {
         tabs
     }
 
+    /// Sets or clears a tab's title.
     pub fn rename(&mut self, id: &TabId, title: Option<String>) -> Result<Tab> {
         let tab = self.edit(id)?;
         tab.title = title;
         Ok(tab.clone())
     }
 
+    /// Puts a tab at `index` among the tabs of its worktree, or last if that is past the end.
     pub fn move_to(&mut self, id: &TabId, index: usize) -> Result<Tab> {
         let worktree = self.edit(id)?.worktree.clone();
         let siblings =
@@ -52,6 +55,7 @@ impl Layout {
         Ok(self.tabs[id].clone())
     }
 
+    /// Sets the ratio of one split. The caller checks its range.
     pub fn resize(&mut self, id: &TabId, split: &SplitId, new_ratio: f64) -> Result<Tab> {
         let tab = self.edit(id)?;
         match find(&mut tab.root, &|pane| matches!(pane, Pane::Split { id, .. } if id == split)) {
@@ -89,6 +93,7 @@ impl Layout {
         self.insert(tab);
     }
 
+    /// Gives `new` a pane beside another terminal. Fails if that has none, or its tab is full.
     pub(super) fn split(&mut self, placement: &Placement, new: TerminalId) -> Result<()> {
         let Placement { beside, direction, ratio } = placement.clone();
         let no_pane =
@@ -133,10 +138,12 @@ impl Layout {
         self.made_up.clear();
     }
 
+    /// Marks a terminal's tab as a stand-in for one that the store may hold.
     pub(super) fn mark_made_up(&mut self, id: &TerminalId) {
         self.made_up.extend(self.homes.get(id).cloned());
     }
 
+    /// Removes the pane of every terminal for which `keep` is false.
     pub(super) fn retain(&mut self, keep: impl Fn(&TerminalId) -> bool) {
         let gone: Vec<_> = self.homes.keys().filter(|id| !keep(id)).cloned().collect();
         gone.iter().for_each(|id| self.remove(id));

@@ -28,6 +28,7 @@ pub use self::recovery::{Evidence, Found};
 use crate::config::Retention;
 use crate::work::storage::journal::Write;
 
+/// The terminals and tabs. A change queues [`Effects`], which the caller carries out.
 #[derive(Default)]
 pub struct Registry {
     entries: BTreeMap<TerminalId, Entry>,
@@ -47,6 +48,7 @@ pub struct Registry {
     effects: Effects,
 }
 
+/// What changes to the registry ask for: writes, events, wake-ups and supervisors.
 #[derive(Debug, Default)]
 pub struct Effects {
     pub writes: Vec<Write>,
@@ -59,6 +61,7 @@ pub struct Effects {
 }
 
 impl Registry {
+    /// Returns and clears the queued effects. Clients get no events about pages' terminals.
     pub fn take_effects(&mut self) -> Effects {
         for (id, tab) in self.layout.take_changes() {
             let (write, change) = match tab {
@@ -76,6 +79,7 @@ impl Registry {
         std::mem::take(&mut self.effects)
     }
 
+    /// Looks a terminal up. An unknown id is `StorageStalled` until the store has been read.
     pub fn entry(&self, id: &TerminalId) -> Result<&Entry> {
         self.entries.get(id).ok_or_else(|| match self.loaded {
             true => Error::new(Code::NotFound, format!("there is no terminal {id}")),
@@ -87,10 +91,12 @@ impl Registry {
         })
     }
 
+    /// A terminal's record. It fails as [`Self::entry`] does.
     pub fn record(&self, id: &TerminalId) -> Result<&TerminalRecord> {
         self.entry(id).map(|entry| &entry.record)
     }
 
+    /// A terminal as clients see it. It fails as [`Self::entry`] does.
     pub fn terminal(&self, id: &TerminalId) -> Result<Terminal> {
         self.entry(id).map(Entry::view)
     }
@@ -112,6 +118,7 @@ impl Registry {
         holders.max_by_key(|record| record.created_at).map(|record| &record.id)
     }
 
+    /// Every terminal in the order of the ids, closed ones and those of pages included.
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
         self.entries.values()
     }
@@ -138,6 +145,7 @@ impl Registry {
         live.map(|entry| entry.record.clone()).collect()
     }
 
+    /// The open terminals and the tabs. The caller adds repositories and worktrees.
     pub fn workspace(&self, epoch: Epoch, revision: u64) -> Workspace {
         let (terminals, tabs) = (self.terminals(false), self.layout.tabs());
         Workspace {
@@ -168,6 +176,7 @@ impl Registry {
                 .all(|id| self.record(id).is_ok_and(|record| record.state != State::Ended))
     }
 
+    /// Whether a terminal is on record and has a problem with its worker.
     pub fn is_silent(&self, id: &TerminalId) -> bool {
         self.entries.get(id).is_some_and(|entry| entry.problem().is_some())
     }
@@ -252,6 +261,7 @@ impl Registry {
         }
     }
 
+    /// Sets or clears a terminal's title, and returns the terminal.
     pub fn rename(&mut self, id: &TerminalId, title: Option<String>) -> Result<Terminal> {
         // How the tests of a debug build cause a panic while the registry is locked.
         debug_assert_ne!(title.as_deref(), Some("\0panic"));

@@ -24,6 +24,7 @@ pub struct Evidence {
     pub report: Option<Report>,
 }
 
+/// A record from the mirror or the store, with what is known of its worker.
 #[derive(Debug)]
 pub struct Found {
     pub record: Record,
@@ -188,6 +189,7 @@ impl Registry {
         }
     }
 
+    /// Asks for a supervisor for a run: now, or when the terminal's present one has finished.
     pub(super) fn charge(&mut self, run: TerminalRecord) {
         if self.supervised.insert(run.id.clone()) {
             self.effects.adoptions.push(run);

@@ -32,6 +32,7 @@ const NOTABLE_BYTES: u64 = 1 << 20;
 /// But it is after this long, so that the history tells until when the host was alive.
 const HISTORY_INTERVAL: Duration = Duration::from_secs(60);
 
+/// Keeps the latest sample, and lets one task at a time take the next.
 #[derive(Default)]
 pub struct Sampler {
     latest: Mutex<Option<Arc<Sample>>>,
@@ -39,6 +40,7 @@ pub struct Sampler {
     turn: tokio::sync::Mutex<Option<(Instant, berth_shared::Error)>>,
 }
 
+/// What all terminals' processes were using at one moment.
 pub struct Sample {
     taken: Instant,
     at: Timestamp,
@@ -52,6 +54,7 @@ pub struct Sample {
 }
 
 impl Sampler {
+    /// The last sample, however old; `None` before the first.
     pub fn latest(&self) -> Option<Arc<Sample>> {
         self.latest.lock().expect("no holder panics").clone()
     }
@@ -63,12 +66,14 @@ impl Sample {
         self.memory.get(&(worker.pid, worker.start_time)).copied().unwrap_or_default()
     }
 
+    /// The measurements of a record's run; `None` if the sample is of another run, or lacks it.
     pub fn of(&self, record: &TerminalRecord) -> Option<&Measured> {
         self.sampled.trees.get(&record.id).filter(|tree| tree.run == record.worker.start_time)
     }
 }
 
 impl Resources {
+    /// A sample no older than `FRESH`, which is taken now if there is none.
     pub async fn fresh_sample(&self) -> Result<Arc<Sample>> {
         self.sample_within(FRESH).await
     }
@@ -148,6 +153,7 @@ impl Resources {
         Usage { sampled_at: Some(sample.at), terminals }
     }
 
+    /// Samples the fleet at the configured interval, for the log and the history. Never returns.
     pub async fn watch_fleet(self: Arc<Self>) {
         let (mut written, mut logged_at) = (None::<FleetSample>, None::<Instant>);
         let mut pause = self.config.fleet.sample_interval;

@@ -28,6 +28,7 @@ const CLOSE_CHECK: Duration = Duration::from_secs(1);
 /// How long the end of a terminal waits for that removal, which then goes on without it.
 const REMOVAL_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// Does the I/O for one [`Supervisor`].
 pub struct Driver {
     shared: Arc<Supervision>,
     machine: Supervisor,

@@ -59,6 +59,7 @@ impl Default for Queue {
     }
 }
 
+/// Runs disk jobs in worker processes, with a queue for each kind.
 #[derive(Default)]
 pub struct DiskPool {
     sweeps: Queue,
@@ -100,6 +101,7 @@ fn failed(cause: io::Error) -> Error {
 }
 
 impl<J: Job> Worker<J> {
+    /// Waits for the worker's next answer. The caller sets the deadline.
     pub async fn answer(&mut self) -> Result<J::Output> {
         self.link.receive::<Result<J::Output>>().await.map_err(failed)?
     }

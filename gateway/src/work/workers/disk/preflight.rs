@@ -22,6 +22,7 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(4);
 
 type Request = (Preflight, oneshot::Sender<Preflighted>);
 
+/// A handle to the task that prepares starts, and the folders that it has found stalled.
 pub struct Preflights {
     requests: mpsc::Sender<Request>,
     stalled: watch::Receiver<Vec<PathBuf>>,

@@ -27,6 +27,7 @@ use super::scan::{Next, Schedule};
 /// Removed worktrees and repositories whose names still count as "gone already".
 const REMEMBERED: usize = 256;
 
+/// A repository's record, and what this gateway has read from its disk.
 pub struct RepoEntry {
     pub record: RepoRecord,
     pub state: RepoState,
@@ -43,6 +44,7 @@ pub struct RepoEntry {
     altered: Vec<(PathBuf, Instant)>,
 }
 
+/// A worktree's record, and the results of its last survey and scan.
 pub struct WorktreeEntry {
     pub record: WorktreeRecord,
     /// `None` until this gateway has surveyed it.
@@ -66,6 +68,7 @@ pub enum Effect {
     Wake(RepoId),
 }
 
+/// The repositories and worktrees. A change queues effects for [`Self::take_effects`].
 #[derive(Default)]
 pub struct Catalog {
     repos: BTreeMap<RepoId, RepoEntry>,
@@ -78,6 +81,7 @@ pub struct Catalog {
 }
 
 impl RepoEntry {
+    /// The repository as clients see it.
     pub fn view(&self) -> Repo {
         Repo {
             notes: self.record.notes.clone(),
@@ -96,12 +100,14 @@ impl RepoEntry {
         }
     }
 
+    /// Whether these hooks have the hash that the user has trusted.
     pub fn trusts(&self, hooks: &Hooks) -> bool {
         self.record.trusted.as_ref() == Some(&hooks.hash)
     }
 }
 
 impl WorktreeEntry {
+    /// The state that follows from the record and the last survey. A removal outranks the rest.
     pub fn state(&self) -> WorktreeState {
         match &self.record.removal {
             Some(removal) if removal.failed => WorktreeState::RemovalFailed,
@@ -148,6 +154,7 @@ impl WorktreeEntry {
     }
 }
 
+/// The last component of a path, or all of it if it has none.
 pub fn folder_name(path: &Path) -> String {
     path.file_name().unwrap_or(path.as_os_str()).display().to_string()
 }
@@ -163,22 +170,27 @@ fn remember<T>(gone: &mut VecDeque<T>, record: T) {
 }
 
 impl Catalog {
+    /// Returns and clears what the changes since the last call ask for.
     pub fn take_effects(&mut self) -> Vec<Effect> {
         std::mem::take(&mut self.effects)
     }
 
+    /// All repositories, in the order of their ids.
     pub fn repos(&self) -> impl Iterator<Item = &RepoEntry> {
         self.repos.values()
     }
 
+    /// All worktrees of all repositories, in the order of their ids.
     pub fn worktrees(&self) -> impl Iterator<Item = &WorktreeEntry> {
         self.trees.values()
     }
 
+    /// The worktrees of one repository, in the order of their ids.
     pub fn worktrees_of(&self, repo: &RepoId) -> impl Iterator<Item = &WorktreeEntry> {
         self.worktrees().filter(move |tree| tree.record.repo == *repo)
     }
 
+    /// The entry with this id, or a `NotFound` error.
     pub fn repo(&self, id: &RepoId) -> Result<&RepoEntry> {
         self.repos.get(id).ok_or_else(|| not_found("repository", id))
     }
@@ -201,15 +213,18 @@ impl Catalog {
         Err(Error::new(Code::LimitReached, message).hint("forget one with `berth repo rm`"))
     }
 
+    /// The entry with this id, or a `NotFound` error.
     pub fn worktree(&self, id: &WorktreeId) -> Result<&WorktreeEntry> {
         self.trees.get(id).ok_or_else(|| not_found("worktree", id))
     }
 
+    /// A repository's scan schedule, to be changed. Its scanning task is woken.
     pub fn schedule(&mut self, id: &RepoId) -> Option<&mut Schedule> {
         self.effects.push(Effect::Wake(id.clone()));
         self.repos.get_mut(id).map(|repo| &mut repo.schedule)
     }
 
+    /// What a repository's scanning task does next; `None` if the repository is gone.
     pub fn next_task(&mut self, id: &RepoId, now: Instant) -> Option<Next> {
         self.repos.get_mut(id).map(|repo| repo.schedule.poll(now))
     }
@@ -219,20 +234,24 @@ impl Catalog {
         self.claimed.insert(id.clone())
     }
 
+    /// Gives up the claim on a worktree, so that another task may remove it.
     pub fn release(&mut self, id: &WorktreeId) {
         self.claimed.remove(id);
     }
 
+    /// Whether a task is removing this worktree, or is checking in order to.
     pub fn is_claimed(&self, id: &WorktreeId) -> bool {
         self.claimed.contains(id)
     }
 
+    /// A worktree's repository, and the paths that a disk job needs to work in it.
     pub fn site(&self, id: &WorktreeId) -> Result<(RepoId, Site)> {
         let record = &self.worktree(id)?.record;
         let repo = self.repo(&record.repo)?.record.location.clone();
         Ok((record.repo.clone(), Site { repo, path: record.path.clone() }))
     }
 
+    /// A worktree as clients see it, or a `NotFound` error.
     pub fn view(&self, id: &WorktreeId) -> Result<Worktree> {
         let tree = self.worktree(id)?;
         Ok(tree.view(self.repo(&tree.record.repo)?))
@@ -299,22 +318,26 @@ impl Catalog {
         true
     }
 
+    /// Queues every record to be written again.
     pub fn write_all(&mut self) {
         let repos = self.repos.values().map(|repo| Record::Repo(repo.record.clone()));
         let trees = self.trees.values().map(|tree| Record::Worktree(tree.record.clone().into()));
         self.effects.extend(repos.chain(trees).map(Effect::Put));
     }
 
+    /// Takes in a new repository, and queues its record to be written.
     pub fn add_repo(&mut self, record: RepoRecord, now: Instant) {
         self.effects.push(Effect::Put(Record::Repo(record.clone())));
         self.load_repo(record, now);
     }
 
+    /// Takes in a new worktree, and queues its record to be written.
     pub fn add_worktree(&mut self, record: WorktreeRecord) {
         self.effects.push(Effect::Put(Record::Worktree(record.clone().into())));
         self.load_worktree(record);
     }
 
+    /// Changes a repository, and queues a write and events for whatever now differs.
     pub fn edit_repo<T>(
         &mut self,
         id: &RepoId,
@@ -339,6 +362,7 @@ impl Catalog {
         Ok(output)
     }
 
+    /// Changes a worktree, and queues a write and an event for whatever now differs.
     pub fn edit_worktree<T>(
         &mut self,
         id: &WorktreeId,
@@ -368,6 +392,7 @@ impl Catalog {
         }
     }
 
+    /// Drops a worktree from the catalog, and remembers it as removed.
     pub fn forget_worktree(&mut self, id: &WorktreeId, now: Instant) {
         self.removed(
             id,
@@ -389,6 +414,7 @@ impl Catalog {
         remember(&mut self.gone_trees, (record, Removal { losses: Vec::new(), ..report }));
     }
 
+    /// Drops a repository and its worktrees from the catalog. No file is touched.
     pub fn forget_repo(&mut self, id: &RepoId, now: Instant) {
         let ids: Vec<_> = self.worktrees_of(id).map(|tree| tree.record.id.clone()).collect();
         ids.iter().for_each(|id| self.forget_worktree(id, now));

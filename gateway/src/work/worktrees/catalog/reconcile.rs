@@ -20,6 +20,7 @@ pub trait Surroundings {
 }
 
 impl Catalog {
+    /// The disk job that surveys a repository, given the worktrees that are known.
     pub fn survey(&self, id: &RepoId) -> Result<Survey> {
         let known =
             self.worktrees_of(id).map(|tree| (tree.record.path.clone(), tree.record.base.clone()));
@@ -156,6 +157,7 @@ impl Catalog {
     }
 }
 
+/// Whether no create or removal is under way or has failed midway.
 pub(super) fn is_at_rest(state: WorktreeState) -> bool {
     matches!(state, WorktreeState::Ready | WorktreeState::Missing)
 }

@@ -11,6 +11,7 @@ use serde_json::json;
 
 use super::{Catalog, WorktreeEntry};
 
+/// A parsed way to name a repository or a worktree.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Selector {
     Id(String),
@@ -42,6 +43,7 @@ impl Selector {
         })
     }
 
+    /// The path of a selector that has one, so that it can be replaced.
     pub fn path_mut(&mut self) -> Option<&mut PathBuf> {
         match self {
             Self::Path(path) | Self::Within(path) => Some(path),
@@ -124,6 +126,7 @@ impl Catalog {
         holders.max_by_key(|tree| tree.record.path.as_os_str().len())
     }
 
+    /// The id of the one worktree that fits. Fails if none does, or several do.
     pub fn select_worktree(&self, selector: &Selector) -> Result<WorktreeId> {
         let by_id = selector.id().and_then(|id| self.trees.get(&id.parse().ok()?));
         let fitting = match (by_id, selector) {
@@ -190,6 +193,7 @@ impl Catalog {
         report.filter(|_| gone)
     }
 
+    /// Whether a selector that fits nothing is a repository's id, or fits one that was forgotten.
     pub fn repo_is_gone(&self, selector: &Selector) -> bool {
         selector.is_an_id(RepoId::generate().as_str())
             || self.gone_repos.iter().any(|record| selector.fits_repo(record))

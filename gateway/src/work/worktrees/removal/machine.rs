@@ -9,6 +9,7 @@ use berth_shared::methods::WorktreeRm;
 use berth_shared::worktree::{Rescue, Step};
 use berth_shared::{Code, Error, Result};
 
+/// Where a removal stands after a step: going on, called off, failed or done.
 #[derive(Debug)]
 pub enum Next {
     Go(RemovalRecord),
@@ -96,6 +97,7 @@ fn stop(record: RemovalRecord, error: Error) -> Next {
     Next::Failed(RemovalRecord { failed: true, ..record }, error)
 }
 
+/// The error that refuses a removal for unsaved work. Its message names the first three losses.
 pub fn would_lose_work(found: &Inspected) -> Error {
     const NAMED: usize = 3;
     let names: Vec<_> = found
@@ -120,6 +122,7 @@ pub fn would_lose_work(found: &Inspected) -> Error {
     .with("lossCount", found.loss_count)
 }
 
+/// The error that refuses a removal if something is mounted in the worktree.
 pub fn mounted(found: &Inspected) -> Option<Error> {
     let message = format!("something is mounted at {:?} in the worktree", found.mounts.first()?);
     Some(Error::new(Code::RemovalFailed, message).hint("unmount it, and remove the worktree again"))

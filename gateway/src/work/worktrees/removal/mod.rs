@@ -46,6 +46,7 @@ fn report(catalog: &Catalog, id: &WorktreeId) -> Removal {
 }
 
 impl WorktreeService {
+    /// Removes a worktree, or only plans to in a dry run. A repeat returns the earlier result.
     pub async fn remove(self: Arc<Self>, asked: WorktreeRm) -> Result<Removal> {
         let selector = self.resolve(&asked.id).await?;
         let removed = async {
@@ -78,6 +79,7 @@ impl WorktreeService {
         })
     }
 
+    /// Takes the right to remove a worktree; `None` if another task has it.
     pub(super) fn claim(self: &Arc<Self>, id: &WorktreeId) -> Option<Claim> {
         self.edit(|catalog| catalog.claim(id)).then(|| Claim(self.clone(), id.clone()))
     }

@@ -16,6 +16,7 @@ use crate::work::worktrees::WorktreeService;
 use crate::work::worktrees::catalog::Catalog;
 use crate::work::worktrees::lane::Class;
 
+/// What a removal would do, and what blocks it.
 pub struct Plan {
     pub report: Removal,
     /// Set if the archive hook is to run.
@@ -25,6 +26,7 @@ pub struct Plan {
 }
 
 impl WorktreeService {
+    /// Surveys the repository, and works out what removing a worktree would do.
     pub(super) async fn plan_removal(&self, id: &WorktreeId, asked: &WorktreeRm) -> Result<Plan> {
         let (repo, site) = self.read(|catalog| catalog.site(id))?;
         // A repository that is broken or gone must not make its worktrees impossible to remove.

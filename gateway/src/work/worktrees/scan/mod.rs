@@ -27,6 +27,7 @@ const SILENCE: Duration = PROBE_INTERVAL.saturating_mul(3);
 const SLOW_SCAN: Duration = Duration::from_secs(5);
 
 impl WorktreeService {
+    /// Runs the surveys and scans that the schedule names, until the repository is gone.
     pub(super) async fn keep_scanning(self: Arc<Self>, repo: RepoId, lane: Arc<Lane>) {
         loop {
             let task = match self.edit(|catalog| catalog.next_task(&repo, Instant::now())) {
@@ -94,6 +95,7 @@ impl WorktreeService {
         }));
     }
 
+    /// Changes a repository's schedule, if it still has one, and wakes its scanning task.
     pub(super) fn plan(&self, repo: &RepoId, change: impl FnOnce(&mut Schedule, Instant)) {
         self.edit(|catalog| {
             catalog.schedule(repo).map(|schedule| change(schedule, Instant::now()))
@@ -200,6 +202,7 @@ impl WorktreeService {
         Ok(changes)
     }
 
+    /// Keeps a worker watching a repository's files, and passes its hints to the catalog.
     pub(super) async fn keep_watching(self: Arc<Self>, repo: RepoId, lane: Arc<Lane>) {
         let mut missed = false;
         loop {

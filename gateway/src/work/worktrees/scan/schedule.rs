@@ -24,6 +24,7 @@ const BACK_OFF: Duration = Duration::from_secs(1);
 /// A repository that has come back is noticed within this long.
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(30);
 
+/// One read of a repository's disk.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Task {
     /// The list of worktrees, their branches and the hooks.
@@ -32,6 +33,7 @@ pub enum Task {
     Measure(WorktreeId),
 }
 
+/// Whether a task found a change, found none, or failed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Outcome {
     Same,
@@ -39,6 +41,7 @@ pub enum Outcome {
     Failed,
 }
 
+/// What the scanning task does next.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Next {
     Run(Task),
@@ -88,6 +91,7 @@ struct ScanState {
     time_limit: Duration,
 }
 
+/// When one repository's survey, and each of its worktrees' scans, is due.
 #[derive(Debug)]
 pub struct Schedule {
     survey: Timer,
@@ -110,6 +114,7 @@ impl Schedule {
         }
     }
 
+    /// Asks for a survey ahead of its usual time.
     pub fn want_survey(&mut self, now: Instant) {
         self.survey.want(now);
     }
@@ -138,6 +143,7 @@ impl Schedule {
         tree.measure.want(now);
     }
 
+    /// Notes whether a worktree's files are watched. Losing the watch brings on a scan.
     pub fn set_watched(&mut self, id: &WorktreeId, watched: bool, now: Instant) {
         if let Some(tree) = self.trees.get_mut(id).filter(|tree| tree.watched != watched) {
             tree.watched = watched;
@@ -147,6 +153,7 @@ impl Schedule {
         }
     }
 
+    /// Stops scheduling scans of a worktree.
     pub fn remove(&mut self, id: &WorktreeId) {
         self.trees.remove(id);
     }

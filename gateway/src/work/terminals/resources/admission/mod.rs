@@ -31,6 +31,7 @@ use crate::work::workers::blocking;
 /// How often the first in line looks for room.
 const LOOK: Duration = Duration::from_millis(100);
 
+/// The memory reserved for new terminals, and the line of creates that wait for some.
 #[derive(Default)]
 pub struct Admission {
     /// Taken before the registry's lock, never after it.
@@ -64,6 +65,7 @@ impl Drop for Ticket<'_> {
 }
 
 impl Admission {
+    /// The creates that wait for memory, in the order of the line.
     pub fn queued(&self) -> Vec<Queued> {
         self.books().line.iter().map(|(_, queued)| queued.clone()).collect()
     }
@@ -145,6 +147,7 @@ impl Resources {
         Ok(ticket)
     }
 
+    /// Reads the host's memory now, and adds what terminals use and have reserved.
     pub async fn supply(&self) -> Supply {
         let host = self.read_host().await;
         self.supply_with(host, &self.admission.books(), false)

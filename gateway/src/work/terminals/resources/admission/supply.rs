@@ -12,6 +12,7 @@ const MARGIN: u64 = 512 << 20;
 /// The pressure at which larger ones wait. systemd-oomd starts killing at 50.
 const PRESSURE: f64 = 20.0;
 
+/// The host's memory in bytes, and its memory pressure.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Host {
     pub total: Option<u64>,
@@ -30,6 +31,7 @@ pub struct Tenant {
     pub age: Duration,
 }
 
+/// The figures that admission goes by: the host's memory, and the fleet's limit and use.
 #[derive(Debug, Clone, Copy)]
 pub struct Supply {
     pub host: Host,
@@ -66,6 +68,7 @@ impl Supply {
         self.fleet_max.into_iter().chain(self.host.total).all(|most| need <= most)
     }
 
+    /// Fails, with the reason, unless a terminal that needs `need` bytes can start now.
     pub fn judge(&self, need: u64) -> Result<()> {
         let large = need > SHELL;
         let (used, reserved) = (Bytes(self.used), Bytes(self.reserved));

@@ -42,6 +42,7 @@ pub fn offered(fleet: &Cgroup) -> Vec<String> {
     passed.split_whitespace().map(str::to_owned).collect()
 }
 
+/// Sets the weight and the limits of the cgroup that holds all terminals.
 pub fn limit(fleet: &Cgroup, limits: &Limits) -> Result<(), String> {
     fleet.weigh(FLEET_WEIGHT);
     fleet.limit(limits).map_err(|cause| format!("{:?}: {cause}", fleet.0))

@@ -44,6 +44,7 @@ impl Level {
     }
 }
 
+/// The level of containment in use, and the limits that it enforces.
 pub struct Containment {
     level: Level,
     pub view: stats::Containment,
@@ -116,6 +117,7 @@ impl Containment {
         Ok(this)
     }
 
+    /// Whether a cgroup controller, such as `memory`, is available for terminals.
     pub fn has(&self, controller: &str) -> bool {
         self.view.controllers.iter().any(|name| name == controller)
     }

@@ -27,6 +27,7 @@ const NO_LIMIT: u64 = u64::MAX;
 type Outcome<T> = Result<T, String>;
 type Properties<'a> = Vec<(&'static str, Value<'a>)>;
 
+/// The connection to systemd, and the slice that holds all terminals.
 pub struct Systemd {
     bus: PathBuf,
     slice: String,
@@ -61,6 +62,7 @@ impl Systemd {
         found
     }
 
+    /// Sets the slice's limits and weights until the next reboot. An absent limit is lifted.
     pub async fn limit(&self, limits: &Limits) -> Outcome<()> {
         let quota = limits.cpu_max.map(|cores| u64::from(cores.percent) * 10_000);
         let numbers = [
