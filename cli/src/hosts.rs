@@ -97,8 +97,8 @@ impl HostsFile {
         replaced
     }
 
-    /// Removes a host with the comments inside its table, and says whether it was there. Those above
-    /// the table may be about the whole file, so they stay.
+    /// Removes a host with the comments inside its table, and says whether it was there. Those
+    /// above the table may be about the whole file, so they stay.
     pub fn remove(&mut self, name: &str) -> bool {
         let Some(removed) = self.0.remove(name) else { return false };
         let Some(removed) = removed.as_table() else { return true };

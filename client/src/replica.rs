@@ -3,7 +3,8 @@
 use berth_shared::ids::WorktreeId;
 use berth_shared::workspace::{Change, Workspace};
 
-/// Makes one change to a copy. Returns the worktree that it touched, itself or by a terminal or a tab.
+/// Makes one change to a copy. Returns the worktree that it touched, itself or by a terminal or a
+/// tab.
 pub fn apply_change(workspace: &mut Workspace, change: Change) -> Option<WorktreeId> {
     let Workspace { terminals, tabs, repos, worktrees, loading, .. } = workspace;
     match change {

@@ -10,7 +10,8 @@ use berth_shared::Error;
 use rustix::io::Errno;
 use rustix::process::{Resource, getrlimit};
 
-/// Enough for a dozen commands at once, each with its connection, a call to a worker and a disk job.
+/// Enough for a dozen commands at once, each with its connection, a call to a worker and a disk
+/// job.
 const RESERVE: usize = 96;
 
 /// How many descriptors this process may have open.

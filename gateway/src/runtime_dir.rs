@@ -167,7 +167,7 @@ fn list(folder: &Path) -> impl Iterator<Item = (PathBuf, String, String)> + use<
     })
 }
 
-/// Also removes the drafts of a gateway that was killed while it wrote.
+/// The mirror's readable records. Removes the drafts of a gateway that was killed while it wrote.
 pub fn read_mirror(dir: &RuntimeDir) -> Vec<Record> {
     let files = fs::read_dir(dir.mirror()).into_iter().flatten().flatten().map(|file| file.path());
     files.filter(|path| path.to_string_lossy().ends_with('~')).for_each(|path| _ = remove(&path));
@@ -257,7 +257,7 @@ pub fn read_custody_report(path: &Path) -> Option<Report> {
     serde_json::from_slice(&fs::read(path).ok()?).ok()
 }
 
-/// Also removes the draft of a worker that was killed while it wrote.
+/// Deletes a custody report, and the draft of a worker that was killed while it wrote.
 pub fn remove_custody_report(path: &Path) {
     let _ = remove(Path::new(&format!("{}~", path.display())));
     let _ = remove(path);

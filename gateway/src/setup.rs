@@ -11,7 +11,7 @@ use crate::config::Config;
 /// Longer than any real origin.
 const ORIGIN_CHARS: usize = 300;
 
-/// The answer to `server.setup`. The heartbeat plane adds what it sees at the door.
+/// The answer to `server.setup`. The heartbeat plane adds what it sees in incoming requests.
 pub struct Observed(watch::Sender<Setup>);
 
 impl Observed {

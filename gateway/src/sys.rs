@@ -12,7 +12,8 @@ use rustix::process::{Resource, Signal, getrlimit, setrlimit};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
-/// Lets go of the directory that the server was started in, and takes as many descriptors as it may.
+/// Lets go of the directory that the server was started in, and takes as many descriptors as it
+/// may.
 ///
 /// It also sets the umask that workers, terminals and git inherit: the user's own, but at least the
 /// 022 of a login. Berth's private files are given their modes as they are made.

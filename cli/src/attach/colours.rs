@@ -32,7 +32,7 @@ pub struct Colours {
 }
 
 impl Colours {
-    /// For a query that is sent now.
+    /// Starts waiting for the answers to a query that is sent now.
     pub fn new() -> Self {
         let now = Instant::now();
         Self { asked_at: now, read_at: now, answers: Default::default(), held: Vec::new() }
@@ -94,7 +94,8 @@ impl Colours {
     }
 }
 
-/// The text of the OSC at the start of `input`, and the length of the whole sequence, if it has ended.
+/// The text of the OSC at the start of `input`, and the length of the whole sequence, if it has
+/// ended.
 fn answer_at(input: &[u8]) -> Option<(&[u8], usize)> {
     (2..input.len().min(ANSWER_BYTES)).find_map(|at| match input[at..] {
         [7, ..] => Some((&input[2..at], at + 1)),

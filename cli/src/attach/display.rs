@@ -9,7 +9,8 @@ use super::changes::Changes;
 use super::cropped::{self, NO_HISTORY};
 use crate::output::escape;
 
-/// Erases in two parts, because many terminals copy a screen that is erased whole to the scrollback.
+/// Erases in two parts, because many terminals copy a screen that is erased whole to the
+/// scrollback.
 const ERASE: &str = "\x1b[1;2H\x1b[J\x1b[1K\x1b[H";
 const SAVE_TITLE: &str = "\x1b[22;0t";
 const RESTORE_TITLE: &str = "\x1b[23;0t";

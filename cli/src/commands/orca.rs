@@ -84,7 +84,8 @@ fn endpoint(text: &str) -> Result<String> {
     }
 }
 
-/// Light modules are drawn, as suits the usual dark terminal. Empty if the text is too long for one.
+/// Light modules are drawn, as suits the usual dark terminal. Empty if the text is too long for
+/// one.
 fn qr_code(text: &str) -> String {
     let Ok(code) = QrCode::with_error_correction_level(text, EcLevel::L) else {
         return String::new();

@@ -18,7 +18,7 @@ pub struct Document {
 }
 
 impl Document {
-    /// `None` if there is no such file.
+    /// Reads and decodes a file of up to `FILE_BYTES`; `None` if there is no such file.
     pub fn read(path: &Path) -> Result<Option<Self>> {
         let unreadable = |cause: &dyn std::fmt::Display| {
             Error::new(Code::InvalidConfig, format!("cannot read {}: {cause}", path.display()))

@@ -38,8 +38,8 @@ impl PongWindow {
         is_due.then(|| Bytes::copy_from_slice(&state.sent.to_be_bytes()))
     }
 
-    /// The payload of a ping that is sent for another reason. It holds the count too, since a client
-    /// may answer only the latest of several pings.
+    /// The payload of a ping that is sent for another reason. It holds the count too, since a
+    /// client may answer only the latest of several pings.
     pub fn ping_payload(&self) -> Bytes {
         Bytes::copy_from_slice(&self.state().sent.to_be_bytes())
     }

@@ -1,4 +1,5 @@
-//! Counts the bytes that are queued for a socket, and says when its client has left too many unread.
+//! Counts the bytes that are queued for a socket, and says when its client has left too many
+//! unread.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};

@@ -23,7 +23,7 @@ impl Failure {
         Self::new(code, format!("{code}: {message}"))
     }
 
-    /// For the error of a call that names a terminal.
+    /// Converts the error of a call that names a terminal: `NotFound` means a stale handle.
     pub(super) fn of_terminal(error: Error) -> Self {
         match error.code {
             Code::NotFound => Self::named("terminal_handle_stale", error),
@@ -31,7 +31,7 @@ impl Failure {
         }
     }
 
-    /// For the error of a call that names a repository.
+    /// Converts the error of a call that names a repository: `NotFound` is `repo_not_found`.
     pub(super) fn of_repo(error: Error) -> Self {
         match error.code {
             Code::NotFound => Self::named("repo_not_found", error),

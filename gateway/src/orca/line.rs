@@ -65,8 +65,8 @@ impl Line {
         }
     }
 
-    /// A line whose pieces do not wait behind those of other streams, for a terminal that someone is
-    /// typing into.
+    /// A line whose pieces do not wait behind those of other streams, for a terminal that someone
+    /// is typing into.
     pub fn with_own_turn(&self) -> Self {
         Self { medium_turn: Arc::new(Semaphore::new(1)), ..self.clone() }
     }
@@ -119,7 +119,8 @@ impl Line {
         self.outbox.send(self.cipher.seal_text(text), None);
     }
 
-    /// Waits until a message of this length may go to the outbox. The receiver ends with the receipt.
+    /// Waits until a message of this length may go to the outbox. The receiver ends with the
+    /// receipt.
     async fn take_turn(&self, bytes: usize) -> (Receipt, oneshot::Receiver<()>) {
         let _turn = if bytes <= SHORT_BYTES {
             None

@@ -33,7 +33,7 @@ impl NativeClient {
         serde_json::from_str(&outcome.result).map_err(Error::internal)
     }
 
-    /// For parameters that have no default.
+    /// As [`Self::call`], with the parameters as JSON, for a type that has no default.
     pub async fn call_json<M: Method>(&self, params: Value) -> Result<M::Output> {
         self.call(serde_json::from_value::<M>(params).map_err(Error::internal)?).await
     }
@@ -45,7 +45,8 @@ impl NativeClient {
         self.adapter.heartbeat_state.calls.submit(Task::Call { session, method, params })?.await
     }
 
-    /// Orca's lists cannot say that they are still loading, so one that could pass for empty fails.
+    /// The workspace. Fails while it is loading and could pass for empty, since Orca's lists cannot
+    /// say that they are still loading.
     pub async fn workspace(&self) -> Result<Workspace> {
         match self.call(WorkspaceGet {}).await? {
             workspace if lacks_repos(&workspace) && workspace.terminals.is_empty() => Err(unread()),
@@ -53,7 +54,8 @@ impl NativeClient {
         }
     }
 
-    /// For lists of repositories and worktrees, which a terminal that runs already does not fill.
+    /// The workspace, for lists of repositories and worktrees. Fails while it is loading and has no
+    /// repository, even if it has terminals.
     pub async fn catalog(&self) -> Result<Workspace> {
         match self.call(WorkspaceGet {}).await? {
             workspace if lacks_repos(&workspace) => Err(unread()),

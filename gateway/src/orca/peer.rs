@@ -44,8 +44,8 @@ pub(super) struct Inbox {
 }
 
 impl Inbox {
-    /// Starts the peer. It deals with nothing until the connection of `ticket` has been saved, since
-    /// a crash before that would let a recording do it all again.
+    /// Starts the peer. It deals with nothing until the connection of `ticket` has been saved,
+    /// since a crash before that would let a recording do it all again.
     pub fn open(native: NativeClient, line: Line, ticket: Ticket) -> Self {
         let (work, mut queue) = mpsc::unbounded_channel();
         let translator = native.adapter.translator.clone();
@@ -76,7 +76,7 @@ impl Inbox {
         Self { work, room: Arc::new(Semaphore::new(INBOX_BYTES)) }
     }
 
-    /// False if there is no room.
+    /// Queues a message of `bytes` bytes. False if there is no room, or the peer has gone.
     pub fn push(&self, bytes: usize, work: Work) -> bool {
         let room = self.room.clone().try_acquire_many_owned((bytes + MESSAGE_OVERHEAD) as u32);
         room.is_ok_and(|room| self.work.send((work, room)).is_ok())

@@ -221,7 +221,8 @@ impl WorkPlane {
         terminals.reconcile_store(others, || worktrees.load(&of_worktrees)).await;
     }
 
-    /// Puts the runtime directory back if it has vanished, adopts strays, and drops what has expired.
+    /// Puts the runtime directory back if it has vanished, adopts strays, and drops what has
+    /// expired.
     async fn make_rounds(self, mut claim: Claim, relisten: mpsc::Sender<UnixListener>) {
         let Services { config, health, tokens, terminals, worktrees, pages, .. } = &*self.0;
         let mut workers_changed_at = None;

@@ -9,7 +9,7 @@ use crate::output::{bytes, count};
 /// Above this, all rescues together are worth a look.
 const LARGE_BYTES: u64 = 1 << 30;
 
-/// `None` if the server does not list rescues.
+/// Judges the disk space that rescues take; `None` if the server does not list them.
 pub async fn check(context: &Context) -> Option<Finding> {
     let listed = context.connect().await.ok()?.call(&RescueList::default()).await.ok()?.value;
     let total = listed.rescues.iter().fold(0_u64, |sum, rescue| sum.saturating_add(rescue.bytes));

@@ -1,6 +1,7 @@
 //! `berth mcp`: the server's methods as MCP tools, on standard input and output.
 //!
-//! It is a client like any other command, and holds no state: each call has a connection of its own.
+//! It is a client like any other command, and holds no state: each call has a connection of its
+//! own.
 
 mod schema;
 mod tools;
@@ -140,7 +141,8 @@ fn success(offer: &Offer, mut result: Value) -> CallToolResult {
     if offer.method == PageScreenshot::NAME
         && let Some(Value::String(png)) = result.as_object_mut().and_then(|it| it.remove("data"))
     {
-        // Some clients show a structured result in place of the content, and would hide the picture.
+        // Some clients show a structured result in place of the content, and would hide the
+        // picture.
         content.extend([ContentBlock::image(png, "image/png"), text(&result)]);
         return CallToolResult::success(content);
     }

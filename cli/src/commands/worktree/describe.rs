@@ -101,7 +101,7 @@ pub fn progress(progress: &Progress) -> String {
     }
 }
 
-/// With the two columns of `git status --short`.
+/// The changed files, with the two columns of `git status --short`.
 pub fn changes(changes: &Changes) -> String {
     changes.problem.iter().for_each(|problem| note(&format!("warning: {problem}")));
     let branch = changes.branch.as_deref().unwrap_or("(detached)");

@@ -107,7 +107,8 @@ impl Command {
                     if diff.truncated {
                         note("The patch is cut short; narrow it with --path.");
                     }
-                    // The CR of a CRLF stays, so that the patch still applies. There it hides nothing.
+                    // The CR of a CRLF stays, so that the patch still applies. There it hides
+                    // nothing.
                     let lines = diff.patch.split_inclusive('\n').map(|line| {
                         let text = line.trim_end_matches(['\r', '\n']);
                         escape_controls(text) + &line[text.len()..]

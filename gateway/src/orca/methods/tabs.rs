@@ -30,7 +30,7 @@ fn no_tab() -> Failure {
     Failure::named("tab_not_found", "the tab has been closed")
 }
 
-/// With a `tabId`, that one is active in this answer.
+/// A worktree's tabs. With a `tabId`, that one is active in this answer.
 pub async fn list(native: &NativeClient, params: &Params) -> Result<Value> {
     let (workspace, worktree) = located(native, params).await?;
     let (mut tabs, Params(asked)) = (views::tabs(&workspace, &worktree), params);

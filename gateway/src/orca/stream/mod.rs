@@ -42,7 +42,8 @@ const RETRY_PAUSE: Duration = Duration::from_secs(1);
 /// How long the last input of a client that has left may take to reach the worker.
 const LAST_INPUT_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Each command keeps its room in the socket's inbox until it is taken. Dropped, it ends the stream.
+/// Each command keeps its room in the socket's inbox until it is taken. Dropped, it ends the
+/// stream.
 pub(super) type Commands = mpsc::UnboundedSender<(Command, OwnedSemaphorePermit)>;
 
 /// One client's view of one terminal: its relay, and the connections on both sides of it.

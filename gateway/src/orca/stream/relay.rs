@@ -215,13 +215,15 @@ impl Relay {
         self.answering.is_none() && self.down.iter().all(is_replaceable)
     }
 
-    /// Drops the output that follows a snapshot which the client will not get, and asks for another.
+    /// Drops the output that follows a snapshot which the client will not get, and asks for
+    /// another.
     pub fn abandon_snapshot(&mut self) {
         self.down.clear();
         self.redraw();
     }
 
-    /// Asks for a snapshot to draw. Leaves a numbered request standing, whose client waits for its answer.
+    /// Asks for a snapshot to draw. Leaves a numbered request standing, whose client waits for its
+    /// answer.
     pub fn redraw(&mut self) {
         self.wanted.get_or_insert(None);
         self.must_redraw = true;

@@ -1,6 +1,6 @@
 //! Turns a terminal's bytes into the whole characters that Orca's frames must hold.
 
-/// Clients refuse a longer snapshot. The margin is for what they and we put in heartbeat_state of it.
+/// Clients refuse a longer snapshot. The margin is for what they and we put in front of it.
 const SNAPSHOT_BYTES: usize = 2 * 1024 * 1024 - 64;
 /// Berth's snapshots are drawn on a terminal that has been reset; Orca's clients only clear it.
 const RESET: &str = "\x1bc";

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{leaf_id, title, with, worktree_id};
 
-/// In their order.
+/// A worktree's tabs, in their order.
 pub fn tabs_of<'a>(workspace: &'a Workspace, worktree: &Worktree) -> Vec<&'a Tab> {
     let mut tabs: Vec<_> =
         workspace.tabs.iter().filter(|tab| tab.worktree.as_ref() == Some(&worktree.id)).collect();

@@ -38,7 +38,8 @@ impl Context {
             .ask_within::<Report>(&record, &Call::Probe, ANSWER_DEADLINE)
             .await;
         // A report that overtook those on the supervisor's link could be undone by them, so this
-        // one only proves that the worker answers, and gives the status, whose changes are numbered.
+        // one only proves that the worker answers, and gives the status, whose changes are
+        // numbered.
         if let Ok(Asked::Answered(report, _)) = probed {
             services.terminals.fleet.apply(|registry| registry.handle_status(&report));
         }

@@ -1,4 +1,4 @@
-//! `services.stats`.
+//! `server.stats`.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;

@@ -34,7 +34,8 @@ impl Context {
             saved => return saved,
         }
 
-        // The terminal started while the disk was stalled or full, or its program deleted the folder.
+        // The terminal started while the disk was stalled or full, or its program deleted the
+        // folder.
         let job = Preflight { tmp_dir: Some(tmp_dir.clone()), ..Preflight::default() };
         if !services.disk.preflights().run(job).await.has_tmp_dir {
             let is_stalled = services.terminals.supervision.tmp_disk_is_stalled();

@@ -1,7 +1,7 @@
 //! Tells a webhook when a terminal needs input or an agent has finished.
 //!
 //! There is no queue: what is owed is read from the statuses, so an event that is over is never
-//! sent. It is noted on its terminal's record once there is a connection, and the note is taken back
+//! sent. It is noted on its terminal's record once there is a connection, and the note is cleared
 //! only if the request cannot have been accepted. So no crash and no lost answer repeats it.
 
 mod message;
@@ -61,7 +61,8 @@ impl Webhook {
     pub async fn run(self) {
         let Some(url) = &self.config.webhook.url else { return };
         let (stuck, mut pause) = (Stuck::default(), *RETRY_PAUSES.start());
-        // Of the last failure. Others go first, in case that one event is what the receiver fails on.
+        // The terminal whose post failed last. Others go first, in case that one event is what the
+        // receiver fails on.
         let mut failed = None;
         loop {
             let terminal = self.next_event(failed.take()).await;

@@ -36,7 +36,7 @@ type Reply = oneshot::Sender<Result<String>>;
 const RESERVE: Bytes = Bytes(128 << 20);
 
 impl PageService {
-    /// It runs in `/`, so that it holds no folder of its worktree.
+    /// The terminal of a page's worker. It runs in `/`, so that it holds no worktree's folder.
     pub(super) fn page_spec(&self, id: &PageId, worktree: Option<WorktreeId>) -> Spec {
         let socket = self.config.runtime_dir.page_socket(&id.terminal()).display().to_string();
         let command = ["/proc/self/exe", WORKER_COMMAND, Role::Page.name(), &socket];

@@ -51,7 +51,8 @@ impl<H: Clone> Table<H> {
         holder.map(|slot| slot.page.id.clone())
     }
 
-    /// Takes in a page. Returns the one whose place it takes, which has to be gone before it starts.
+    /// Takes in a page. Returns the one whose place it takes, which has to be gone before it
+    /// starts.
     pub fn insert(&mut self, page: Page, key: Option<String>, handle: H) -> Result<Option<PageId>> {
         let living = self.slots.iter().filter(|slot| slot.page.state != PageState::Ended);
         let mut replaced = None;

@@ -157,8 +157,8 @@ impl Store {
         outcome
     }
 
-    /// The outer error is the link's, and the inner one the worker's. There is no deadline: a worker
-    /// that waits for its disk cannot be replaced, and answers when the disk does.
+    /// The outer error is the link's, and the inner one the worker's. There is no deadline: a
+    /// worker that waits for its disk cannot be replaced, and answers when the disk does.
     async fn exchange<T: serde::de::DeserializeOwned>(
         &self,
         link: &mut Link,

@@ -118,7 +118,8 @@ impl WorkerCalls {
                 Err(error) if error.code == Code::WorkerUnreachable => error,
                 Err(error) => return Err(error),
             };
-            // A worker hangs up on a request that it has taken only by exiting, so none is done twice.
+            // A worker hangs up on a request that it has taken only by exiting, so none is done
+            // twice.
             if failing_since.get_or_insert_with(Instant::now).elapsed() > 2 * ANSWER_DEADLINE {
                 return Err(error);
             }

@@ -1,4 +1,5 @@
-//! The environment of a terminal's program: that of a fresh login, and nothing else of the server's.
+//! The environment of a terminal's program: that of a fresh login, and nothing else of the
+//! server's.
 
 use std::collections::BTreeMap;
 

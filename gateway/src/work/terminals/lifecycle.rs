@@ -124,7 +124,8 @@ impl TerminalService {
         })
     }
 
-    /// Closes every terminal, and says how many. On success no terminal can start any more, since the server is about to stop.
+    /// Closes every terminal, and says how many. On success no terminal can start any more, since
+    /// the server is about to stop.
     pub async fn close_all(&self) -> Result<usize> {
         let open: Vec<_> = self.fleet.apply(|registry| {
             registry.draining += 1;

@@ -38,7 +38,8 @@ pub const ROUND: Duration = Duration::from_secs(2);
 /// Starts, restarts and closes terminals, and finds those of earlier gateways.
 ///
 /// Every record names a worker process that existed when it was written, and a terminal that is
-/// closed never runs again. It knows nothing of worktrees, agents or pages beyond their fields in a record.
+/// closed never runs again. It knows nothing of worktrees, agents or pages beyond their fields in a
+/// record.
 pub struct TerminalService {
     config: Arc<Config>,
     health: Arc<Health>,

@@ -47,7 +47,8 @@ fn examine(
 }
 
 impl TerminalService {
-    /// Takes in the mirror, the workers that it does not know, and checkpoints that were not stored.
+    /// Takes in the mirror, the workers that it does not know, and checkpoints that were not
+    /// stored.
     pub async fn reconcile_runtime(&self, mirrored: Vec<Record>) {
         let dir = self.config.runtime_dir.clone();
         let found = blocking(move || examine(&dir, mirrored, |_| true)).await;
@@ -72,7 +73,7 @@ impl TerminalService {
         });
     }
 
-    /// Takes in reports that no supervisor attends to, as when a worker has put its files back.
+    /// Takes in reports that have no supervisor, as when a worker has put its files back.
     /// Returns the terminals that have a checkpoint in the runtime directory.
     pub async fn adopt_strays(&self) -> Vec<TerminalId> {
         let dir = self.config.runtime_dir.clone();

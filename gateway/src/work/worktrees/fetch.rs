@@ -8,7 +8,8 @@ use berth_shared::{Code, Error, Result};
 
 use super::WorktreeService;
 
-/// Enough for the files of a large diff on a slow link. A remote that takes longer is taken for dead.
+/// Enough for the files of a large diff on a slow link. A remote that takes longer is taken for
+/// dead.
 pub const FETCH_DEADLINE: Duration = Duration::from_secs(60);
 
 impl WorktreeService {

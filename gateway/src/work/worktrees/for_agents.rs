@@ -17,7 +17,7 @@ impl WorktreeService {
         self.read(|catalog| catalog.view(id).ok())
     }
 
-    /// `None` while the worktree is listed.
+    /// The report of a worktree's removal; `None` while the worktree is listed.
     pub fn earlier_removal(&self, id: &WorktreeId) -> Option<Removal> {
         self.read(|catalog| catalog.earlier_removal(&Selector::Id(id.to_string())))
     }

@@ -155,7 +155,7 @@ impl WorktreeService {
         state
     }
 
-    /// Waits for whoever attends a hook.
+    /// Waits until the task that follows a hook has recorded its end. Fails if the hook did.
     pub(super) async fn hook_result(&self, id: &WorktreeId, kind: Kind) -> Result<()> {
         let run = self.until(|catalog| match catalog.worktree(id) {
             Ok(tree) => Some(Ok(kind.run(&mut tree.record.clone()).cloned()))

@@ -233,7 +233,7 @@ impl WorktreeService {
         Ok(())
     }
 
-    /// For a job that may take minutes. It fails sooner if its disks stop answering.
+    /// Runs a job that may take minutes. It fails sooner if its disks stop answering.
     pub(super) async fn run_long<J: Job + Clone>(
         &self,
         repo: &RepoId,
@@ -245,7 +245,8 @@ impl WorktreeService {
     }
 
     /// Runs a create, which has to be rolled back before it can run again, and calls `registered`
-    /// when only its checkout is left. If it fails, it may go on writing until the token is cancelled.
+    /// when only its checkout is left. If it fails, it may go on writing until the token is
+    /// cancelled.
     pub(super) async fn run_create(
         &self,
         repo: &RepoId,
@@ -291,7 +292,7 @@ impl WorktreeService {
         }
     }
 
-    /// For a path that need not be in any known repository.
+    /// Runs a quick job on a path that need not be in any known repository.
     pub(super) async fn run_at<J: RepoJob>(&self, path: &Path, job: J) -> Result<J::Output> {
         if let Some(repo) = self.repo_holding(path) {
             return self.run(&repo, Class::Quick, job).await;

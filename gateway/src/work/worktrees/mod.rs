@@ -1,4 +1,5 @@
-//! Repositories and worktrees: a catalog in memory, and the tasks that keep it and the disks in step.
+//! Repositories and worktrees: a catalog in memory, and the tasks that keep it and the disks in
+//! step.
 
 mod add;
 mod browse;

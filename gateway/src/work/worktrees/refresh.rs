@@ -21,7 +21,8 @@ impl WorktreeService {
     /// Surveys these repositories now. Calls that come during one survey share the next.
     pub(super) async fn refresh(&self, repos: impl IntoIterator<Item = RepoId>) {
         let asked = Instant::now();
-        // Tasks of their own, so that a survey which outlasts the wait still tells slow from stalled.
+        // Tasks of their own, so that a survey which outlasts the wait still tells slow from
+        // stalled.
         let surveys = repos
             .into_iter()
             .map(|repo| tokio::spawn(self.this().survey_unless_newer(repo, asked)));

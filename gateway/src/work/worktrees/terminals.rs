@@ -16,7 +16,8 @@ use super::catalog::{Catalog, WorktreeEntry};
 use super::{WorktreeService, hook, lane};
 use crate::work::workers::link::ANSWER_DEADLINE;
 
-/// The right to put one terminal on record. It is held for that moment only, and never across a wait.
+/// The right to put one terminal on record. It is held for that moment only, and never across a
+/// wait.
 pub struct Lease<'a>(&'a watch::Sender<usize>);
 
 impl Drop for Lease<'_> {
@@ -143,7 +144,7 @@ impl WorktreeService {
         fleet.read(|registry| registry.record(id).ok()?.exit.clone())
     }
 
-    /// Of a terminal that has ended.
+    /// The last `count` lines of an ended terminal's saved screen.
     pub(super) async fn last_lines(&self, id: &TerminalId, count: u32) -> Result<Lines> {
         let record = self.terminals.fleet.read(|registry| registry.record(id).cloned())?;
         let wanted = TerminalRead { lines: Some(count), ..TerminalRead::all(id.clone()) };

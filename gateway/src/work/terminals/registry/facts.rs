@@ -66,7 +66,8 @@ impl Registry {
         }
     }
 
-    /// For a report that answers a call, and so may have overtaken those that the supervisor gets.
+    /// Takes only the status from a report that answers a call, since that may have overtaken the
+    /// reports that the supervisor gets.
     pub fn handle_status(&mut self, report: &Report) {
         self.update_run(&report.record, |entry| entry.take_status(report));
     }

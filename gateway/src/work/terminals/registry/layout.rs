@@ -26,7 +26,7 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// In order within each workspace.
+    /// All tabs, in order within each workspace.
     pub fn tabs(&self) -> Vec<Tab> {
         let mut tabs: Vec<_> = self.tabs.values().cloned().collect();
         tabs.sort_by(|a, b| (&a.worktree, a.position).cmp(&(&b.worktree, b.position)));
@@ -112,7 +112,8 @@ impl Layout {
     }
 
     /// Takes in tabs that it does not have. A terminal that is in two stays in the one that came
-    /// first, unless that was made up for want of the other. With `announce`, they count as changes.
+    /// first, unless that was made up for want of the other. With `announce`, they count as
+    /// changes.
     pub(super) fn restore(&mut self, tabs: Vec<Tab>, announce: bool) {
         for mut tab in tabs {
             if self.tabs.contains_key(&tab.id) {

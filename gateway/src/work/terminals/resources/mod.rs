@@ -35,7 +35,8 @@ pub struct Resources {
 }
 
 impl Resources {
-    /// Finds out how terminals can be contained. It comes before any record is read or call is taken.
+    /// Finds out how terminals can be contained. It comes before any record is read or call is
+    /// taken.
     pub async fn probe(&self) -> Result<()> {
         drop(self.containment.set(Containment::probe(&self.config).await?));
         Ok(())

@@ -80,8 +80,8 @@ impl Supervision {
     }
 }
 
-/// Waits until a terminal's cgroup has gone. systemd removes a scope by itself once it is empty, and
-/// would not notice that if the directory went first.
+/// Waits until a terminal's cgroup has gone. systemd removes a scope by itself once it is empty,
+/// and would not notice that if the directory went first.
 pub async fn remove_cgroup(cgroup: Cgroup) {
     let (deadline, mut pause) = (Instant::now() + ANSWER_DEADLINE, Duration::from_millis(1));
     loop {

@@ -1,8 +1,8 @@
 //! Follows the workers that outlive their terminals to keep daemons which others are using.
 //!
 //! Such a worker decides by itself when its daemons end, and says all through one file. The gateway
-//! shows what the file says, and clears up once the worker has exited. None of it is on a terminal's
-//! record, so the terminal can be restarted or forgotten meanwhile.
+//! shows what the file says, and clears up once the worker has exited. None of it is on a
+//! terminal's record, so the terminal can be restarted or forgotten meanwhile.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -68,7 +68,7 @@ impl Supervision {
     }
 
     /// Once all terminals are closed, waits for the daemons that only they were using to go.
-    /// Returns those that stay, for clients outside the this.
+    /// Returns those that stay, for clients outside the server.
     pub async fn settle_custody(self: &Arc<Self>) -> Vec<Daemon> {
         for Report { header, .. } in self.custody_reports().await {
             // Tells it to look for clients now.

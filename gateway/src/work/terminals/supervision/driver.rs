@@ -25,7 +25,7 @@ const SILENCE: Duration =
     Duration::from_secs(2 * BEATS_PER_NOTICE as u64 * BEAT_INTERVAL.as_secs() + 1);
 /// How often a closing terminal's worker is asked whether it is still at it.
 const CLOSE_CHECK: Duration = Duration::from_secs(1);
-/// How long the end of a terminal waits for that removal, which then goes on without it.
+/// How long the end of a terminal waits for the removal of its TMPDIR, which then goes on alone.
 const REMOVAL_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Does the I/O for one [`Supervisor`].

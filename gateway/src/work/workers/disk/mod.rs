@@ -1,7 +1,7 @@
 //! The pool of disk workers: one process for each job, and a deadline for all.
 //!
 //! Each kind of job has its own slots and its own count of stuck workers, so none waits for
-//! another kind. Jobs on a repository take their turns in its own lane (`repos::lane`).
+//! another kind. Jobs on a repository take their turns in its own lane (`worktrees::lane`).
 
 mod preflight;
 
@@ -167,7 +167,8 @@ impl DiskPool {
         self.preflights.get_or_init(|| Preflights::start(self.all_stuck.clone()))
     }
 
-    /// Runs a job, whose `deadline` includes the wait for a slot. Dropping the future ends its worker.
+    /// Runs a job, whose `deadline` includes the wait for a slot. Dropping the future ends its
+    /// worker.
     pub async fn run<J: Job>(&self, kind: Kind, job: J, deadline: Duration) -> Result<J::Output> {
         let _counted = self.jobs.clone();
         let queue = self.queue(kind);

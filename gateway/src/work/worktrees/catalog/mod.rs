@@ -229,7 +229,7 @@ impl Catalog {
         self.repos.get_mut(id).map(|repo| repo.schedule.poll(now))
     }
 
-    /// False if someone else has it.
+    /// Takes the right to remove a worktree. False if another task has it.
     pub fn claim(&mut self, id: &WorktreeId) -> bool {
         self.claimed.insert(id.clone())
     }

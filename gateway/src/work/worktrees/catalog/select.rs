@@ -179,7 +179,7 @@ impl Catalog {
         }
     }
 
-    /// For a selector that fits nothing because of a removal, and not because of a typo.
+    /// The report for a selector that fits nothing because of a removal, and not of a typo.
     pub fn earlier_removal(&self, selector: &Selector) -> Option<Removal> {
         let fits = |record: &WorktreeRecord| {
             selector.id() == Some(record.id.as_str()) || selector.fits_tree(record)

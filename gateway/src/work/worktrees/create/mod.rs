@@ -1,4 +1,4 @@
-//! Makes a worktree: on record first, then on disk, and taken back whole if that fails.
+//! Makes a worktree: on record first, then on disk, and rolled back whole if that fails.
 
 mod fetch;
 mod roll_back;
@@ -23,7 +23,8 @@ use super::lane::Class;
 
 impl WorktreeService {
     /// Makes a worktree, or returns the one that was made for the same key.
-    /// With `agent` it is marked for an agent, and one that bears the same mark and name is returned.
+    /// With `agent` it is marked for an agent, and one that bears the same mark and name is
+    /// returned.
     pub async fn create(
         self: Arc<Self>,
         asked: WorktreeCreate,

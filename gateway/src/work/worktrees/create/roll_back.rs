@@ -19,11 +19,11 @@ use crate::work::worktrees::lane::{LONG_DEADLINE, check_answers};
 
 /// The problem of a worktree whose checkout was finished, but not yet on record.
 pub const INTERRUPTED: &str = "its create was interrupted, so no setup hook has run";
-/// Begins the problem of a worktree that could be neither finished nor taken back.
+/// Begins the problem of a worktree that could be neither finished nor rolled back.
 const HALF_MADE: &str = "it is half made";
-/// How long a create waits for an earlier one of the same name to be taken back.
+/// How long a create waits for an earlier one of the same name to be rolled back.
 const ROLL_BACK_WAIT: Duration = Duration::from_secs(60);
-/// Between attempts to take back a create on a disk that does not answer. Most fail in memory.
+/// Between attempts to roll back a create on a disk that does not answer. Most fail in memory.
 const UNDO_PAUSE: Duration = Duration::from_secs(1);
 /// How long a failed create holds its error back for its worker to end.
 const ENDING: Duration = Duration::from_secs(5);
@@ -31,7 +31,7 @@ const ENDING: Duration = Duration::from_secs(5);
 const FILE_CLOCK_LAG: Duration = Duration::from_millis(10);
 
 impl WorktreeService {
-    /// Waits until an earlier create of this name has been taken back. Fails if that one had to
+    /// Waits until an earlier create of this name has been rolled back. Fails if that one had to
     /// stay half made, so that a repeat never passes it off as a success.
     pub(super) async fn await_roll_back(&self, repo: &RepoId, name: &str) -> Result<()> {
         let is_settled = |catalog: &Catalog| {
@@ -74,14 +74,14 @@ impl WorktreeService {
         point_to(&id, error)
     }
 
-    /// For a create that an earlier gateway left unfinished, or whose disk has stalled.
+    /// Keeps trying to roll back a create that an earlier gateway or a stall left unfinished.
     pub(in crate::work::worktrees) async fn keep_undoing(self: Arc<Self>, id: WorktreeId) {
         while !self.undo(&id, true).await {
             tokio::time::sleep(UNDO_PAUSE).await;
         }
     }
 
-    /// False if it has to be tried again.
+    /// Makes one attempt to roll back a create. False if it has to be tried again.
     pub(in crate::work::worktrees) async fn undo(
         &self,
         id: &WorktreeId,

@@ -130,7 +130,7 @@ impl Schedule {
         self.survey.allowed = now;
     }
 
-    /// Also starts following a worktree.
+    /// Asks for a worktree to be scanned and measured, and starts following it if it is new.
     pub fn changed(&mut self, id: &WorktreeId, now: Instant) {
         let tree = self.trees.entry(id.clone()).or_insert_with(|| ScanState {
             scan: Timer::new(now),

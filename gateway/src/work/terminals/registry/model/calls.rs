@@ -1,4 +1,4 @@
-//! What clients ask for, as `methods` puts it to the registry.
+//! What clients ask for, as `api` puts it to the registry.
 
 use std::time::Duration;
 

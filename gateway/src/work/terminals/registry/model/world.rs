@@ -59,7 +59,7 @@ impl World {
         Timestamp::from_millis(self.clock)
     }
 
-    /// As `Server::apply`.
+    /// As `Fleet::apply`.
     pub fn apply<T>(&mut self, change: impl FnOnce(&mut Registry, Timestamp) -> T) -> T {
         self.clock += 1;
         let (now, gateway) = (self.now(), &mut self.gateway);

@@ -12,7 +12,8 @@ pub fn check(root: &Cgroup) -> Result<(), String> {
         return Err(format!("cgroupRoot {:?} is not a cgroup v2 directory", root.0));
     }
     let own = Cgroup::of(std::process::id());
-    // Moving a process takes write access to the cgroup that holds both where it is and where it goes.
+    // Moving a process takes write access to the cgroup that holds both where it is and where it
+    // goes.
     let common = root.ancestry().find(|above| own.iter().any(|own| own.0.starts_with(&above.0)));
     if common.is_some_and(|it| access(it.0.join("cgroup.procs"), Access::WRITE_OK).is_err()) {
         return Err(format!("the server must itself be started inside cgroupRoot {:?}", root.0));
