@@ -15,7 +15,6 @@ use berth_shared::paths::{self, RuntimeDir};
 use berth_shared::{Code, Error, Result};
 use socket2::{Socket, Type};
 
-use crate::heartbeat::BACKLOG;
 use crate::sys;
 
 /// What a service manager tells this process alone.
@@ -76,7 +75,7 @@ impl Handover {
         }
         socket.set_nonblocking(true)?;
         // This also makes the kernel name this process, and not systemd, as a unix client's peer.
-        socket.listen(BACKLOG)?;
+        socket.listen(sys::LISTEN_BACKLOG)?;
         let (address, own) = (socket.local_addr()?, runtime_dir.socket());
         if address.as_socket().is_some() {
             self.tcp.push(socket.into());

@@ -12,6 +12,9 @@ use rustix::process::{Resource, Signal, getrlimit, setrlimit};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
+/// Room for a whole fleet of clients to reconnect at once. The kernel caps it at `somaxconn`.
+pub const LISTEN_BACKLOG: i32 = 4096;
+
 /// Lets go of the directory that the server was started in, and takes as many descriptors as it
 /// may.
 ///

@@ -18,9 +18,8 @@ use tower::ServiceBuilder;
 
 use super::lobby::{Admission, Lobby};
 use crate::auth::Grant;
+use crate::sys::LISTEN_BACKLOG;
 
-/// Room for a whole fleet of clients to reconnect at once. The kernel caps it at `somaxconn`.
-pub const BACKLOG: i32 = 4096;
 const REQUEST_HEAD_BYTES: usize = 16 * 1024;
 /// What may wait unsent in the kernel. A pong can overtake our own queues, but not that one.
 const UNSENT_BYTES: u32 = 32 * 1024;
@@ -69,7 +68,7 @@ pub fn bind(address: SocketAddr) -> Result<std::net::TcpListener> {
         let socket = Socket::new(Domain::for_address(address), Type::STREAM.nonblocking(), None)?;
         socket.set_reuse_address(true)?;
         socket.bind(&address.into())?;
-        socket.listen(BACKLOG)?;
+        socket.listen(LISTEN_BACKLOG)?;
         io::Result::Ok(socket.into())
     };
     listen().map_err(|cause| {

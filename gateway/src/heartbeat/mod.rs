@@ -21,7 +21,7 @@ use std::time::Duration;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-pub use self::accept::{BACKLOG, Transport, bind};
+pub use self::accept::{Transport, bind};
 pub use self::http::upgrade;
 use self::lobby::Lobby;
 pub use self::socket::{CloseReason, SocketHandler};

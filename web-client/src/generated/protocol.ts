@@ -14,7 +14,7 @@ export interface Methods {
   "token.create": { params: TokenCreate; result: NewToken };
   "token.list": { params: TokenList; result: Tokens };
   "token.revoke": { params: TokenRevoke; result: Revoked };
-  "orca.address": { params: OrcaAddress; result: OrcaDoors };
+  "orca.address": { params: OrcaAddress; result: OrcaEndpoints };
   "terminal.create": { params: TerminalCreate; result: Terminal };
   "terminal.split": { params: TerminalSplit; result: Terminal };
   "terminal.list": { params: TerminalList; result: Terminals };
@@ -611,8 +611,8 @@ disposable?: Array<string>, timeout: Span | null,
 hash: string, };
 
 /**
- * An ignored folder that no tool is known to rebuild, or a clone without unsaved work, which a
- * removal moves into a rescue.
+ * What a removal moves into a rescue without refusing: an ignored folder that no tool is known to
+ * rebuild, a clone without unsaved work, or a single file whose bytes may be nowhere else.
  */
 export type KeptFolder = { 
 /**
@@ -710,7 +710,7 @@ export type Occupant = { pid: number, name: string, };
  */
 export type OrcaAddress = Record<string, never>;
 
-export type OrcaDoors = { 
+export type OrcaEndpoints = { 
 /**
  * The URL of the WebSocket.
  */

@@ -58,7 +58,8 @@ after(async () => {
 test("every tool is described, with a plain schema of its method's parameters", async () => {
   const { tools } = await client.listTools();
   const groups = new Set(tools.map(({ name }) => name.split("_")[0]));
-  assert.deepEqual([...groups], ["terminal", "repo", "worktree", "git", "agent", "page"]);
+  const expected = ["terminal", "page", "repo", "worktree", "rescue", "agent", "git"];
+  assert.deepEqual([...groups], expected);
   for (const { name, description, inputSchema } of tools) {
     assert.match(name, /^[a-z]+_[a-z]+$/);
     assert.ok(description, name);
@@ -114,6 +115,15 @@ test("a terminal starts where the client is, and a read is short unless it asks"
   assert.deepEqual([lines.length, lines.at(-1)], [200, `got tea in ${repo}`]);
   assert.equal((await call("terminal_read", { id, lines: 1000 })).lines[0], "1");
   await call("terminal_close", { id });
+});
+
+test("an agent gets back what it removed by force", async () => {
+  const { path } = await call("worktree_create", { repo: "shop", name: "undone" });
+  fs.writeFileSync(`${path}/notes`, "unsaved");
+  await call("worktree_rm", { id: "undone", force: true });
+  const { rescues } = await call("rescue_list", { repo: "shop" });
+  const restored = await call("rescue_restore", { id: rescues[0].id });
+  assert.equal(fs.readFileSync(`${restored.path}/notes`, "utf8"), "unsaved");
 });
 
 test("a refusal is a result with a code, and loses nothing", async () => {

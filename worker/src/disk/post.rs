@@ -76,6 +76,8 @@ fn is_socks(proxy: &Intercept) -> bool {
 async fn connect(url: &Uri, proxy: Option<Intercept>) -> Result<TcpStream, BoxError> {
     let mut direct = HttpConnector::new();
     direct.enforce_http(false);
+    // It is shared among the host's addresses, so that a silent one leaves time for the next.
+    direct.set_connect_timeout(Some(TIMEOUT));
     let is_secure = url.scheme_str() != Some("http");
     // The connectors for proxies do not know the default port of each scheme.
     let port = url.port_u16().unwrap_or(if is_secure { 443 } else { 80 });

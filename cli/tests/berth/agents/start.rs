@@ -93,7 +93,7 @@ async fn a_start_that_a_crash_cuts_short_goes_on_if_it_is_repeated_and_is_else_t
     project.crash().await;
     std::fs::write(project.file("go"), "").unwrap();
     let repeated = project.client.call(agent("repeated", "cat")).await.unwrap();
-    eventually("the other to be taken back", async || project.list().await.len() == 2).await;
+    eventually("the other to be rolled back", async || project.list().await.len() == 2).await;
     assert!(exists(&repeated.cwd));
     assert_eq!(names(&project.client).await, ["repeated"]);
     project.client.call(release_of("repeated")).await.unwrap();

@@ -80,9 +80,9 @@ async fn a_guest_who_comes_after_a_clear_inside_tmux_cannot_get_what_was_cleared
     let (server, client) = start().await;
     let guest = guest(&server, &client).await;
     let job = format!("{}; echo shown; read _; clear; echo after; exec cat", print_secret());
-    let script = format!(r#"tmux -f /dev/null -S "$TMPDIR/tmux" new "{job}""#);
+    let script = format!(r#"step; tmux -f /dev/null -S "$TMPDIR/tmux" new "{job}""#);
     let id = scripted(&client, &script).await;
-    wait_for_text(&client, &id, "shown").await;
+    step(&client, &id, "shown").await;
     client.call(TerminalSend::text(id.clone(), "\r")).await.unwrap();
     wait_for_text(&client, &id, "after").await;
 

@@ -208,7 +208,7 @@ async fn a_create_that_a_crash_interrupts_is_taken_back() {
         project.crash().await;
         call.await.unwrap().unwrap_err();
         eventually("the old gateway's git to end", async || !is_alive(&git)).await;
-        eventually("the create to be taken back", async || project.list().await.len() == 1).await;
+        eventually("the create to be rolled back", async || project.list().await.len() == 1).await;
         assert_eq!(project.in_main(TRACES), before, "{step}");
         project.release_git();
         project.create("half").await;

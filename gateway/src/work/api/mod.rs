@@ -71,6 +71,8 @@ pub struct Context {
 
 impl Context {
     /// Runs a call. It has no arm for "any other", so a method without a handler does not compile.
+    ///
+    /// Every call in flight takes as much memory as the largest arm, so the large ones are boxed.
     #[deny(clippy::wildcard_enum_match_arm)]
     pub async fn answer(&self, call: Call) -> Result<Outcome> {
         let services = &self.services;
@@ -121,12 +123,14 @@ impl Context {
             }
             Call::TerminalJobs(params) => Ok(Outcome::of(&self.jobs(&params.id).await?)),
             Call::TerminalUpload(params) => Ok(Outcome::of(&self.upload(params).await?)),
-            Call::AgentStart(params) => Ok(Outcome::of(&self.start_agent(params).await?)),
+            Call::AgentStart(params) => Ok(Outcome::of(&Box::pin(self.start_agent(params)).await?)),
             Call::AgentList(params) => {
                 self.bulky(async { Ok(Outcome::of(&services.agents.list(&params))) }).await
             }
             Call::AgentWait(params) => Ok(Outcome::of(&self.wait_for_status(params).await?)),
-            Call::AgentRelease(params) => Ok(Outcome::of(&self.release_agent(params).await?)),
+            Call::AgentRelease(params) => {
+                Ok(Outcome::of(&Box::pin(self.release_agent(params)).await?))
+            }
             Call::AgentReport(params) => Ok(Outcome::of(&self.report_status(params).await?)),
             Call::PageOpen(params) => self.open_page(params).await,
             Call::PageList(params) => self.list_pages(params).await,
@@ -147,7 +151,9 @@ impl Context {
                 self.change_tab(|layout| layout.resize(&id, &split, ratio)).await
             }
             Call::RepoAdd(params) => self.add_repo(params).await,
-            Call::RepoClone(params) => Ok(Outcome::of(&worktrees.clone_repo(params).await?)),
+            Call::RepoClone(params) => {
+                Ok(Outcome::of(&Box::pin(worktrees.clone_repo(params)).await?))
+            }
             Call::RepoCloneProgress(params) => {
                 Ok(Outcome::of(&worktrees.clone_progress(&params.url, params.path.as_deref())?))
             }
@@ -156,18 +162,24 @@ impl Context {
                 Ok(Outcome::of(&Done {}))
             }
             Call::RepoList(_) => Ok(Outcome::of(&worktrees.list_repos())),
-            Call::RepoRm(params) => Ok(Outcome::of(&worktrees.remove_repo(params).await?)),
+            Call::RepoRm(params) => {
+                Ok(Outcome::of(&Box::pin(worktrees.remove_repo(params)).await?))
+            }
             Call::RepoHooks(params) => Ok(Outcome::of(&worktrees.review(&params.id).await?)),
             Call::RepoTrust(params) => Ok(Outcome::of(&worktrees.trust(params).await?)),
-            Call::WorktreeCreate(params) => Ok(Outcome::of(&worktrees.create(params, None).await?)),
+            Call::WorktreeCreate(params) => {
+                Ok(Outcome::of(&Box::pin(worktrees.create(params, None)).await?))
+            }
             Call::WorktreeShow(params) => Ok(Outcome::of(&worktrees.show(&params.id).await?)),
-            Call::WorktreeRm(params) => Ok(Outcome::of(&worktrees.remove(params).await?)),
+            Call::WorktreeRm(params) => Ok(Outcome::of(&Box::pin(worktrees.remove(params)).await?)),
             Call::WorktreeList(params) => self.large(worktrees.list(params.repo.as_deref())).await,
             Call::RescueList(params) => self.large(worktrees.list_rescues(params)).await,
             Call::RescueRestore(params) => {
-                Ok(Outcome::of(&worktrees.restore_rescue(params).await?))
+                Ok(Outcome::of(&Box::pin(worktrees.restore_rescue(params)).await?))
             }
-            Call::RescueDrop(params) => Ok(Outcome::of(&worktrees.drop_rescues(params).await?)),
+            Call::RescueDrop(params) => {
+                Ok(Outcome::of(&Box::pin(worktrees.drop_rescues(params)).await?))
+            }
             Call::GitStatus(ref params) => self.fetching(&call, || worktrees.changes(params)).await,
             Call::GitDiff(ref params) => self.fetching(&call, || worktrees.diff(params)).await,
             Call::RepoAnnotate(params) => Ok(Outcome::of(&worktrees.annotate_repo(params).await?)),

@@ -103,7 +103,7 @@ impl WorktreeService {
         let holds_work = outcome.as_ref().is_err_and(|error| error.code == Code::WouldLoseWork);
         let problem = match outcome {
             Err(error) if is_transient(&error) => return false,
-            Err(error) => format!("{HALF_MADE}, and could not be taken back: {error}"),
+            Err(error) => format!("{HALF_MADE}, and could not be rolled back: {error}"),
             Ok(false) if may_have_finished => INTERRUPTED.to_owned(),
             Ok(_) => {
                 self.edit(|catalog| catalog.forget_worktree(id, Instant::now()));
