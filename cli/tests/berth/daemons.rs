@@ -241,7 +241,8 @@ async fn a_restarted_terminal_and_the_daemon_of_its_last_run_outlive_each_others
     send(&client, &id, "\r").await;
     wait_for_exit(&client, &id).await;
     assert_gone(&[unused]);
-    assert!(is_alive(&daemon) && !tmp_dir(&server, &second_run).exists());
+    eventually("its TMPDIR to go", async || !tmp_dir(&server, &second_run).exists()).await;
+    assert!(is_alive(&daemon));
 
     let (third_run, latest) = restart().await;
     signal(&keeper, Signal::KILL);

@@ -32,7 +32,7 @@ async fn nothing_is_left_after_a_typed_exit_and_a_close_keeps_the_cause() {
     send(&client, &terminal.id, "exit 3\r").await;
     let ended = wait_for_exit(&client, &terminal.id).await;
     assert_gone(&processes);
-    assert_eq!(names_in(&server.terminal_tmp_dir()), [""; 0]);
+    until_tmp_dirs(&server, 0).await;
     assert_eq!(ended.exit, Some(Exit { cause: Cause::Exited, code: Some(3), signal: None }));
     assert_eq!(ended.closed_at, None);
     assert_eq!(close(&client, &terminal.id).await.exit, ended.exit);

@@ -85,7 +85,7 @@ async fn a_gateway_whose_binary_was_replaced_still_creates_and_hands_over() {
     std::fs::write(&installed, "half of a download").unwrap();
     let between = shell(&client).await;
     close(&client, &shell(&client).await.id).await;
-    assert_eq!(names_in(&server.terminal_tmp_dir()).len(), 2);
+    until_tmp_dirs(&server, 2).await;
 
     std::fs::remove_file(&installed).unwrap();
     install();

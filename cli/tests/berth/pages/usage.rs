@@ -60,7 +60,7 @@ async fn an_agent_checks_its_dev_server_from_the_command_line() {
     for closed in [true, false] {
         assert_eq!(cli(&server, &["page", "close", id.as_str()]).await["closed"], closed);
         assert_gone(&running);
-        assert_eq!(names_in(&server.terminal_tmp_dir()), [""; 0]);
+        until_tmp_dirs(&server, 0).await;
     }
     finish(server).await;
 }
@@ -109,7 +109,7 @@ async fn any_script_gets_a_value_or_a_clear_error_and_the_page_lives() {
         assert_eq!(error.code, Code::InvalidParams);
     }
     assert_eq!(client.call(PageList { all: Some(true) }).await.unwrap().pages.len(), 1);
-    assert_eq!(names_in(&server.terminal_tmp_dir()).len(), 1);
+    until_tmp_dirs(&server, 1).await;
     finish(server).await;
 }
 
@@ -126,7 +126,7 @@ async fn a_chromium_that_is_missing_broken_or_without_room_is_a_clear_error() {
         assert!(error.code == code && error.hint.is_some(), "{error:?}");
         assert!(error.message.contains(words), "{error:?}");
         assert_eq!(client.call(PageList { all: Some(true) }).await.unwrap().pages, []);
-        assert_eq!(names_in(&server.terminal_tmp_dir()), [""; 0]);
+        until_tmp_dirs(&server, 0).await;
         finish(server).await;
     }
 }

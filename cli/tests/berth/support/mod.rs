@@ -102,6 +102,12 @@ pub async fn eventually(what: &str, mut condition: impl AsyncFnMut() -> bool) {
     until(what, async || condition().await.then_some(())).await;
 }
 
+/// Waits until this many terminals have a TMPDIR. On a slow disk a close returns before the removal.
+pub async fn until_tmp_dirs(server: &Server, count: usize) {
+    let is_left = async || crate::remains::names_in(&server.terminal_tmp_dir()).len() == count;
+    eventually(&format!("{count} temporary folders"), is_left).await;
+}
+
 /// Polls until `probe` has an answer.
 pub async fn until<T>(what: &str, probe: impl AsyncFnMut() -> Option<T>) -> T {
     berth_loadtest::wait::until(what, probe).await.unwrap()
