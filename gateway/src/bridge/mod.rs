@@ -4,7 +4,6 @@ mod outbox;
 mod pong_window;
 mod unread;
 
-use std::any::Any;
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
@@ -19,7 +18,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-pub use self::outbox::{Outbox, Writer};
+pub use self::outbox::{Outbox, UntilWritten, Writer};
 use crate::auth::Grant;
 use crate::quota::{Holder, Permit, Quota};
 
@@ -118,7 +117,7 @@ pub struct Outcome {
     /// JSON.
     pub result: String,
     /// Dropped once the reply has been written.
-    pub hold: Option<Box<dyn Any + Send>>,
+    pub hold: Option<UntilWritten>,
     pub stream: Option<Upstream>,
 }
 

@@ -2,7 +2,6 @@
 //!
 //! Messages go whole and in turn, unless the client has asked for [pacing](berth_shared::pacing).
 
-use std::any::Any;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -31,18 +30,30 @@ const TEXT_OVERHEAD: usize = 128;
 /// back for minutes, and the pongs to these show that the client is receiving meanwhile.
 const BYTES_PER_PING: usize = 128 * 1024;
 
+/// Keeps a value alive until a message has been written to its socket, or the socket has gone. The
+/// value is a permit that is then given back, or a sender whose receiver then wakes.
+pub struct UntilWritten {
+    _kept: Box<dyn Send>,
+}
+
+impl UntilWritten {
+    pub fn keep(value: impl Send + 'static) -> Self {
+        Self { _kept: Box::new(value) }
+    }
+}
+
 /// Comes back from the pacer with the last byte of a message.
 pub struct Receipt {
     /// What the message counts for among the socket's unread bytes.
     cost: usize,
-    _hold: Option<Box<dyn Any + Send>>,
+    _hold: Option<UntilWritten>,
 }
 
 struct Text {
     text: String,
     /// Under pacing it may overtake all that is not in its lane.
     lane: Option<Lane>,
-    hold: Option<Box<dyn Any + Send>>,
+    hold: Option<UntilWritten>,
     /// Closes the socket after the text.
     close: Option<CloseFrame>,
 }
@@ -133,12 +144,12 @@ impl Outbox {
     }
 
     /// Queues a reply or a notification. `hold` is dropped once it has been written.
-    pub fn send(&self, text: String, hold: Option<Box<dyn Any + Send>>) {
+    pub fn send(&self, text: String, hold: Option<UntilWritten>) {
         self.push(&self.texts, Text { text, lane: None, hold, close: None });
     }
 
     /// As [`Outbox::send`], for an event, which no later event may overtake.
-    pub fn send_event(&self, text: String, hold: Option<Box<dyn Any + Send>>) {
+    pub fn send_event(&self, text: String, hold: Option<UntilWritten>) {
         let lane = Some(Lane::Named("events".to_owned()));
         self.push(&self.texts, Text { text, lane, hold, close: None });
     }
@@ -188,7 +199,7 @@ impl Outbox {
             return false;
         }
         let (hold, written) = oneshot::channel::<()>();
-        let receipt = Receipt { cost, _hold: Some(Box::new(hold)) };
+        let receipt = Receipt { cost, _hold: Some(UntilWritten::keep(hold)) };
         pacer.push(Some(Lane::Stream(stream)), Message::Binary(frame), receipt);
         let _ = written.await;
         true

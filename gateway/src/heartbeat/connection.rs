@@ -17,7 +17,7 @@ use super::socket::{CloseReason, SocketHandler};
 use super::stream::Streams;
 use super::{HeartbeatState, Transport, digest};
 use crate::auth::Grant;
-use crate::bridge::Outbox;
+use crate::bridge::{Outbox, UntilWritten};
 use crate::bridge::{Outcome, Session, Task, read_params};
 
 /// One socket of the native protocol: its login, its unanswered calls and its streams.
@@ -239,7 +239,10 @@ impl Connection {
                 Ok(Outcome { result, hold, stream: Some(upstream) }) => {
                     let (written, announced) = oneshot::channel::<()>();
                     connection.streams.open(upstream, announced);
-                    outbox.send(rpc::success(&id, &result), Some(Box::new((hold, written))));
+                    outbox.send(
+                        rpc::success(&id, &result),
+                        Some(UntilWritten::keep((hold, written))),
+                    );
                 }
                 Err(error) => outbox.send(rpc::failure(&id, &error), None),
             }

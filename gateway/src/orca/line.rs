@@ -14,7 +14,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 use super::wire::cipher::Cipher;
 use super::wire::envelope::{self, Failure};
 use super::{Adapter, Result};
-use crate::bridge::Outbox;
+use crate::bridge::{Outbox, UntilWritten};
 
 /// The text in one piece of output or of a snapshot: 80 ms at 50 KB/s.
 pub const PIECE_BYTES: usize = 4096;
@@ -94,7 +94,7 @@ impl Line {
             self.reply_now(id, Err(Failure::busy()));
         } else {
             let (receipt, _) = self.take_turn(reply.len()).await;
-            self.outbox.send(self.cipher.seal_text(&reply), Some(Box::new(receipt)));
+            self.outbox.send(self.cipher.seal_text(&reply), Some(UntilWritten::keep(receipt)));
         }
         self.waiting.fetch_sub(reply.len(), Ordering::Relaxed);
     }
@@ -103,7 +103,7 @@ impl Line {
     pub async fn event(&self, id: &str, event: &Value) {
         let event = envelope::event(&self.adapter.runtime_id, id, event);
         let (receipt, written) = self.take_turn(event.len()).await;
-        self.outbox.send(self.cipher.seal_text(&event), Some(Box::new(receipt)));
+        self.outbox.send(self.cipher.seal_text(&event), Some(UntilWritten::keep(receipt)));
         let _ = written.await;
     }
 

@@ -44,8 +44,24 @@ pub trait Job: Into<AnyJob> {
     type Output: Serialize + DeserializeOwned;
 }
 
+/// The classes of job that share the pool of disk workers. Each has its own slots, so that none waits
+/// for another.
+#[derive(Debug, Clone, Copy)]
+pub enum Class {
+    Sample,
+    JobSearch,
+    Removal,
+    Upload,
+}
+
+/// A job that waits for a slot of the pool. The others take turns in their repository's lane, or are
+/// limited by their caller.
+pub trait Pooled: Job {
+    const CLASS: Class;
+}
+
 macro_rules! jobs {
-    ($($job:ident -> $output:ty: $touches:ident, $repeat:ident;)*) => {
+    ($($job:ident -> $output:ty: $touches:ident, $repeat:ident $(, $class:ident)?;)*) => {
         #[derive(Debug, Serialize, Deserialize)]
         pub enum AnyJob {
             $($job($job),)*
@@ -66,6 +82,10 @@ macro_rules! jobs {
                 type Output = $output;
             }
 
+            $(impl Pooled for $job {
+                const CLASS: Class = Class::$class;
+            })?
+
             impl From<$job> for AnyJob {
                 fn from(job: $job) -> Self {
                     Self::$job(job)
@@ -75,13 +95,13 @@ macro_rules! jobs {
     };
 }
 
-// Job -> Output: Touches, Repeat;
+// Job -> Output: Touches, Repeat[, Class];
 jobs! {
     Preflight -> Preflighted: Nothing, Safe;
-    RemoveTmpDir -> (): Nothing, Safe;
-    SampleUsage -> Sampled: Nothing, Safe;
-    FindJobs -> Vec<crate::methods::RunningJob>: Nothing, Safe;
-    SaveUpload -> Uploaded: Nothing, Never;
+    RemoveTmpDir -> (): Nothing, Safe, Removal;
+    SampleUsage -> Sampled: Nothing, Safe, Sample;
+    FindJobs -> Vec<crate::methods::RunningJob>: Nothing, Safe, JobSearch;
+    SaveUpload -> Uploaded: Nothing, Never, Upload;
     Sweep -> Vec<u32>: Nothing, Safe;
     Resolve -> PathBuf: Nothing, Safe;
     Touch -> (): Nothing, Safe;

@@ -7,7 +7,7 @@ use berth_shared::workspace::{Change, Event, Pane, Tab, Workspace};
 use tokio::sync::{broadcast, oneshot};
 
 use super::{Context, Services};
-use crate::bridge::Outcome;
+use crate::bridge::{Outcome, UntilWritten};
 use crate::work::events::Revision;
 
 /// What a one-terminal token sees: its terminal, alone in a tab.
@@ -84,7 +84,10 @@ impl Context {
         let (replied, reply) = oneshot::channel::<()>();
         let notify = move |event: Event| {
             let (written, done) = oneshot::channel::<()>();
-            outbox.send_event(rpc::notification(rpc::EVENT, &event), Some(Box::new(written)));
+            outbox.send_event(
+                rpc::notification(rpc::EVENT, &event),
+                Some(UntilWritten::keep(written)),
+            );
             // A slow client falls behind here, where it costs nothing, and gets a snapshot later.
             done
         };
@@ -128,7 +131,7 @@ impl Context {
         *self.session.subscription.lock().expect("no holder panics") =
             Some(ended.clone().drop_guard());
         tokio::spawn(ended.run_until_cancelled_owned(forward));
-        Outcome { hold: Some(Box::new(replied)), ..Outcome::of(&result) }
+        Outcome { hold: Some(UntilWritten::keep(replied)), ..Outcome::of(&result) }
     }
 
     fn scope(&self) -> Scope {

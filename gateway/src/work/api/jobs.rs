@@ -9,7 +9,6 @@ use berth_shared::terminal::State;
 use berth_shared::{Code, Error, Result};
 
 use super::Context;
-use crate::work::workers::disk::Kind;
 
 /// Shorter than a call's deadline, so that the caller learns what it was that did not answer.
 const FIND_TIMEOUT: Duration = Duration::from_secs(5);
@@ -27,6 +26,6 @@ impl Context {
             return Err(Error::new(Code::WrongHost, format!("terminal {id} runs on another host")));
         }
         let job = FindJobs { worker: record.worker };
-        Ok(RunningJobs { jobs: self.services.disk.run(Kind::FindJobs, job, FIND_TIMEOUT).await? })
+        Ok(RunningJobs { jobs: self.services.disk.run(job, FIND_TIMEOUT).await? })
     }
 }

@@ -21,7 +21,7 @@ use berth_shared::methods::{Activity, Call, Done, TabMove, TabRename, TabResize,
 use berth_shared::workspace::Tab;
 use berth_shared::{Error, Result, limits};
 
-use crate::bridge::{Deadline, Outcome, Session};
+use crate::bridge::{Deadline, Outcome, Session, UntilWritten};
 use crate::config::Config;
 use crate::health::Health;
 use crate::quota::Holder;
@@ -212,7 +212,7 @@ impl Context {
         let holder = self.holder();
         let tokens_turn =
             self.behind_replies(self.services.health.quotas.large_reply_turn(&holder)).await;
-        Ok(Outcome { hold: Some(Box::new((turn, tokens_turn))), ..make.await? })
+        Ok(Outcome { hold: Some(UntilWritten::keep((turn, tokens_turn))), ..make.await? })
     }
 
     /// Awaits a turn that the socket's earlier replies hold. While the client is taking those, the

@@ -8,7 +8,7 @@ use berth_shared::{Error, Result};
 use tokio::sync::oneshot;
 
 use super::{Context, label};
-use crate::bridge::Outcome;
+use crate::bridge::{Outcome, UntilWritten};
 use crate::work::workers::link::ANSWER_DEADLINE;
 
 impl Context {
@@ -27,7 +27,7 @@ impl Context {
             let _ = tokio::time::timeout(ANSWER_DEADLINE, reply).await;
             health.stop(Ok(()));
         });
-        Ok(Outcome { hold: Some(Box::new(replied)), ..Outcome::of(&stopped) })
+        Ok(Outcome { hold: Some(UntilWritten::keep(replied)), ..Outcome::of(&stopped) })
     }
 
     /// A token that a reboot could take away is not handed out.

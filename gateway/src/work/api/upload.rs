@@ -9,7 +9,6 @@ use berth_shared::{Code, Error, Result};
 
 use super::{Context, label};
 use crate::work::terminals::calls;
-use crate::work::workers::disk::Kind;
 
 /// Shorter than a call's deadline, so that the caller learns that it is the disk.
 const WRITE_DEADLINE: Duration = Duration::from_secs(8);
@@ -27,7 +26,7 @@ impl Context {
         let services = &self.services;
         let save = || {
             let job = SaveUpload { tmp_dir: tmp_dir.clone(), piece: piece.clone() };
-            services.disk.run(Kind::Upload, job, WRITE_DEADLINE)
+            services.disk.run(job, WRITE_DEADLINE)
         };
         match save().await {
             Err(error) if error.code == Code::NotFound => {}

@@ -16,7 +16,6 @@ use berth_shared::time::Timestamp;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Resources;
-use crate::work::workers::disk::Kind;
 use crate::work::workers::link::ANSWER_DEADLINE;
 
 /// One sample serves every caller for this long, so that many viewers cost no more than one.
@@ -110,7 +109,7 @@ impl Resources {
             port: self.port,
             fleet_max: fleet_max.map(|bytes| bytes.0),
         };
-        let sampled = self.disk.run(Kind::Sample, job, SAMPLE_DEADLINE).await;
+        let sampled = self.disk.run(job, SAMPLE_DEADLINE).await;
         let sampled =
             sampled.inspect_err(|error| *failure = Some((Instant::now(), error.clone())))?;
         let cpu_percent = sampled.trees.iter().filter_map(|(id, now)| {

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use berth_shared::Code;
 use berth_shared::cgroup::Cgroup;
-use berth_shared::ipc::disk::{RemoveTmpDir, Sweep};
+use berth_shared::ipc::disk::{Class, RemoveTmpDir, Sweep};
 use berth_shared::ipc::record::TerminalRecord;
 use berth_shared::process::Identity;
 use tokio::time::{Instant, sleep};
 
 use super::{RETRY_PAUSES, Supervision};
 use crate::work::workers::blocking;
-use crate::work::workers::disk::{self, Kind};
+use crate::work::workers::disk;
 use crate::work::workers::link::ANSWER_DEADLINE;
 
 const SWEEP_DEADLINE: Duration = Duration::from_secs(10);
@@ -54,12 +54,12 @@ impl Supervision {
         let mut was_killed = false;
         loop {
             let job = RemoveTmpDir { path: path.to_owned() };
-            let Err(error) = self.disk.run(Kind::Removal, job, deadline).await else { return true };
+            let Err(error) = self.disk.run(job, deadline).await else { return true };
             if disk::is_transient(&error) {
                 deadline = (deadline * 2).min(*REMOVAL_DEADLINES.end());
                 sleep(*RETRY_PAUSES.end()).await;
                 // While a worker is stuck, another could only join it.
-                while self.disk.is_stuck(Kind::Removal) {
+                while self.disk.is_stuck(Class::Removal) {
                     sleep(*RETRY_PAUSES.end()).await;
                 }
             } else if error.code == Code::WorkerUnreachable && !was_killed {
@@ -74,8 +74,8 @@ impl Supervision {
 
     /// Whether the disk of the terminals' TMPDIRs is known not to answer.
     pub fn tmp_disk_is_stalled(&self) -> bool {
-        self.disk.is_stuck(Kind::Removal)
-            || self.disk.is_stuck(Kind::Upload)
+        self.disk.is_stuck(Class::Removal)
+            || self.disk.is_stuck(Class::Upload)
             || self.disk.stalled_folders().contains(&self.config.terminal.tmp_dir)
     }
 }

@@ -1,7 +1,7 @@
 //! The pool of disk workers: one process for each job, and a deadline for all.
 //!
-//! Each kind of job has its own slots and its own count of stuck workers, so none waits for
-//! another kind. Jobs on a repository take their turns in its own lane (`worktrees::lane`).
+//! Each class of job has its own slots and its own count of stuck workers, so none waits for
+//! another. Jobs on a repository take their turns in its own lane (`worktrees::lane`).
 
 mod preflight;
 
@@ -14,7 +14,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use berth_shared::ipc::Role;
-use berth_shared::ipc::disk::{Job, Sweep};
+use berth_shared::ipc::disk::{Class, Job, Pooled, Sweep};
 use berth_shared::{Code, Error, Result};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::sync::{Semaphore, oneshot};
@@ -24,12 +24,12 @@ use tokio_util::sync::CancellationToken;
 use self::preflight::Preflights;
 use super::link::{self, Link, Process, Spawned};
 
-/// Jobs of one kind at once. They wait for disks more than for cores.
+/// Jobs of one class at once. They wait for disks more than for cores.
 const SLOTS: usize = 8;
 /// A sweep gives up its slot after this long, since by then it waits for a process that cannot die.
 /// The slots only keep a thousand sweeps from starting in the same moment.
 const SWEEP_SLOT_TIME: Duration = Duration::from_millis(100);
-/// Stuck workers of one kind of work. At this many, starting more would only add to them.
+/// Stuck workers of one class. At this many, starting more would only add to them.
 const STUCK_WORKERS: usize = 64;
 /// A worker that is still there this long after it was hung up on is stuck.
 const DYING: Duration = Duration::from_secs(1);
@@ -38,15 +38,6 @@ const ORPHAN_GRACE: Duration = Duration::from_millis(300);
 
 /// How many workers are stuck.
 pub type Stuck = Arc<AtomicUsize>;
-
-/// The kinds of job that [`DiskPool::run`] keeps apart.
-#[derive(Debug, Clone, Copy)]
-pub enum Kind {
-    Sample,
-    FindJobs,
-    Removal,
-    Upload,
-}
 
 struct Queue {
     slots: Semaphore,
@@ -59,7 +50,7 @@ impl Default for Queue {
     }
 }
 
-/// Runs disk jobs in worker processes, with a queue for each kind.
+/// Runs disk jobs in worker processes, with a queue for each class.
 #[derive(Default)]
 pub struct DiskPool {
     sweeps: Queue,
@@ -147,9 +138,9 @@ impl DiskPool {
         self.all_stuck.load(Ordering::Relaxed) + usize::from(!self.stalled_folders().is_empty())
     }
 
-    /// Whether a worker of this kind is stuck.
-    pub fn is_stuck(&self, kind: Kind) -> bool {
-        self.queue(kind).stuck.load(Ordering::Relaxed) > 0
+    /// Whether a worker of this class is stuck.
+    pub fn is_stuck(&self, class: Class) -> bool {
+        self.queue(class).stuck.load(Ordering::Relaxed) > 0
     }
 
     /// The folders for which the start of a terminal has waited in vain, until they answer.
@@ -169,9 +160,9 @@ impl DiskPool {
 
     /// Runs a job, whose `deadline` includes the wait for a slot. Dropping the future ends its
     /// worker.
-    pub async fn run<J: Job>(&self, kind: Kind, job: J, deadline: Duration) -> Result<J::Output> {
+    pub async fn run<J: Pooled>(&self, job: J, deadline: Duration) -> Result<J::Output> {
         let _counted = self.jobs.clone();
-        let queue = self.queue(kind);
+        let queue = self.queue(J::CLASS);
         let exchange = async {
             let _slot = queue.slots.acquire().await;
             self.start(job, &queue.stuck).await?.answer().await
@@ -208,12 +199,12 @@ impl DiskPool {
         spawn(job, stuck, &self.all_stuck).await
     }
 
-    fn queue(&self, kind: Kind) -> &Queue {
-        match kind {
-            Kind::Sample => &self.samples,
-            Kind::FindJobs => &self.job_searches,
-            Kind::Removal => &self.removals,
-            Kind::Upload => &self.uploads,
+    fn queue(&self, class: Class) -> &Queue {
+        match class {
+            Class::Sample => &self.samples,
+            Class::JobSearch => &self.job_searches,
+            Class::Removal => &self.removals,
+            Class::Upload => &self.uploads,
         }
     }
 }
