@@ -1,4 +1,5 @@
-// Reads git's unified diff into files and numbered lines.
+// Turns git's unified diff into the files and numbered lines that the page shows.
+import { parsePatch as parse, type StructuredPatch, type StructuredPatchHunk } from "diff";
 
 export interface PatchLine {
   kind: "hunk" | "added" | "removed" | "context" | "note";
@@ -14,60 +15,49 @@ export interface PatchFile {
   lines: PatchLine[];
 }
 
-const HUNK = /^@@ -(\d+)(?:,\d+)? \+(\d+)/;
-const NOTE = /^(Binary files|rename from|old mode|new mode|deleted file|Submodule)/;
-const ESCAPES: Record<string, number> = { a: 7, b: 8, t: 9, n: 10, v: 11, f: 12, r: 13 };
+/** A file's `---` and `+++` lines. They repeat its name, and the parser would trim spaces off it. */
+const NAME_LINES = /(\n(?:index|new file mode) [^\n]*\n)--- [^\n]*\n(?:\+\+\+ [^\n]*\n)?/g;
 
 export function parsePatch(patch: string): PatchFile[] {
-  const files: PatchFile[] = [];
-  let at: { before: number; after: number } | null = null;
-  for (const text of patch.split("\n")) {
-    const [file, hunk] = [files.at(-1), HUNK.exec(text)];
-    if (text.startsWith("diff --git ")) {
-      // Both names are the same but for a rename, which names its target again below.
-      const names = text.slice("diff --git ".length);
-      files.push({
-        path: unquote(names.slice((names.length + 1) / 2)).slice(2),
-        added: 0,
-        removed: 0,
-        lines: [],
-      });
-      at = null;
-    } else if (!file || text === "") continue;
-    else if (hunk) {
-      at = { before: Number(hunk[1]), after: Number(hunk[2]) };
-      file.lines.push({ kind: "hunk", text });
-    } else if (!at) {
-      if (/^(rename|copy) to /.test(text)) file.path = unquote(text.replace(/^\w+ to /, ""));
-      else if (NOTE.test(text)) file.lines.push({ kind: "note", text });
-    } else if (text.startsWith("+")) {
-      file.added++;
-      file.lines.push({ kind: "added", text: text.slice(1), after: at.after++ });
-    } else if (text.startsWith("-")) {
-      file.removed++;
-      file.lines.push({ kind: "removed", text: text.slice(1), before: at.before++ });
-    } else if (text.startsWith(" ")) {
-      file.lines.push({
-        kind: "context",
-        text: text.slice(1),
-        before: at.before++,
-        after: at.after++,
-      });
-    } else file.lines.push({ kind: "note", text });
-  }
-  return files;
+  const rows = patch.replace(NAME_LINES, "$1").split("\n").slice(0, -1);
+  // The parser drops the name of the function that git puts after a hunk's range.
+  const headings = rows.filter((row) => row.startsWith("@@ "));
+  return (rows.length > 0 ? parse(`${recountLastHunk(rows).join("\n")}\n`) : []).map((file) => {
+    const hunks = file.hunks.flatMap((hunk) => numbered(hunk, headings.shift() ?? ""));
+    const count = (kind: string): number => hunks.filter((line) => line.kind === kind).length;
+    const path = (file.newFileName ?? "").slice("b/".length);
+    const lines = [...notes(file), ...hunks];
+    return { path, added: count("added"), removed: count("removed"), lines };
+  });
 }
 
-/** Git writes an unusual name as a C string of its bytes. */
-function unquote(name: string): string {
-  if (!name.startsWith('"')) return name;
-  const bytes = [...name.slice(1, -1).matchAll(/\\([0-7]{3})|\\(.)|[^\\]+/g)].flatMap(
-    ([text, octal, letter]) => {
-      if (octal) return Number.parseInt(octal, 8);
-      return letter
-        ? (ESCAPES[letter] ?? letter.charCodeAt(0))
-        : [...new TextEncoder().encode(text)];
-    },
-  );
-  return new TextDecoder().decode(Uint8Array.from(bytes));
+/** The server cuts a long patch after any line, and the parser refuses a hunk that is too short. */
+function recountLastHunk(rows: string[]): string[] {
+  const at = rows.findLastIndex((row) => /^(@@|diff --git) /.test(row));
+  const count = (sign: RegExp): number => rows.slice(at + 1).filter((row) => sign.test(row)).length;
+  // With `diff.suppressBlankEmpty`, git writes an empty line of context without its space.
+  const ranges = `@@ -$1,${count(/^([- ]|$)/)} +$2,${count(/^([+ ]|$)/)}`;
+  return rows.with(at, (rows[at] ?? "").replace(/^@@ -(\d+)\S* \+(\d+)\S*/, ranges));
+}
+
+function notes(file: StructuredPatch): PatchLine[] {
+  const texts = [
+    file.isRename && `Renamed from ${file.oldFileName?.slice("a/".length)}`,
+    file.oldMode && file.newMode && `Mode changed from ${file.oldMode} to ${file.newMode}`,
+    file.isDelete && "Deleted",
+    file.isBinary && "Binary file",
+  ];
+  return texts.flatMap((text) => (text ? { kind: "note", text } : []));
+}
+
+function numbered(hunk: StructuredPatchHunk, heading: string): PatchLine[] {
+  let { oldStart: before, newStart: after } = hunk;
+  const lines = hunk.lines.map((row): PatchLine => {
+    const text = row.slice(1);
+    if (row.startsWith("+")) return { kind: "added", text, after: after++ };
+    if (row.startsWith("-")) return { kind: "removed", text, before: before++ };
+    if (row.startsWith("\\")) return { kind: "note", text: row };
+    return { kind: "context", text, before: before++, after: after++ };
+  });
+  return [{ kind: "hunk", text: heading }, ...lines];
 }

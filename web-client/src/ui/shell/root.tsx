@@ -2,6 +2,7 @@
 import { useSignalEffect } from "@preact/signals";
 import { Fragment, type JSX } from "preact";
 import { useEffect, useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import type { Worktree } from "../../generated/protocol";
 import { Lazy } from "../../model/lazy";
 import { poll } from "../../model/poll";
 import { visible } from "../../model/wording";
@@ -14,7 +15,6 @@ import { Login } from "../pages/login";
 import { Stage } from "../panes/stage";
 import { Loading } from "../parts/loading";
 import { shortcutOf } from "../shortcuts";
-import { Changes } from "../worktrees/changes";
 import { Composer } from "./composer";
 import { Banner, NoticeList } from "./messages";
 import { Sidebar } from "./sidebar";
@@ -25,6 +25,7 @@ const STATS_INTERVAL_MS = 5000;
 /** Workers report their output once a second, so asking more often tells little. */
 const ACTIVITY_INTERVAL_MS = 2000;
 
+const changesPage = new Lazy(() => import("../worktrees/changes"));
 const rescuesPage = new Lazy(() => import("../pages/rescues"));
 
 export function Root(): JSX.Element {
@@ -75,7 +76,7 @@ function Workbench(): JSX.Element {
         <TopBar sidebar={sidebar} />
         <div class="content" ref={(element) => void (app.stage = element)}>
           {page === "terminals" && <Stage />}
-          {page === "changes" && worktree && <Changes key={worktree.id} worktree={worktree} />}
+          {page === "changes" && worktree && <LazyChanges worktree={worktree} />}
           {page === "health" && <HealthPage />}
           {page === "devices" && <Devices />}
           {page === "rescues" && <LazyRescues />}
@@ -93,6 +94,11 @@ function Workbench(): JSX.Element {
       <OpenDialog />
     </div>
   );
+}
+
+function LazyChanges({ worktree }: { worktree: Worktree }): JSX.Element {
+  const Changes = changesPage.value?.Changes;
+  return Changes ? <Changes key={worktree.id} worktree={worktree} /> : <Loading what="the diff" />;
 }
 
 function LazyRescues(): JSX.Element {
