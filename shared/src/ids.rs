@@ -106,10 +106,3 @@ impl PageId {
         TerminalId(self.0.clone())
     }
 }
-
-impl TerminalId {
-    /// The page that this terminal runs, if it is not an ordinary one.
-    pub fn page(&self) -> Option<PageId> {
-        self.0.starts_with("p_").then(|| PageId(self.0.clone()))
-    }
-}

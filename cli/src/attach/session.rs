@@ -118,7 +118,7 @@ impl Session {
             self.draw();
             tokio::select! {
                 stream = &mut attaching => break stream?,
-                flow = self.attend() => if let Break(ending) = flow {
+                flow = self.handle_next() => if let Break(ending) = flow {
                     return Ok(Break(ending));
                 },
             }
@@ -147,7 +147,7 @@ impl Session {
             let (drawn, typed) = (!self.writing, self.last_key);
             let mut frame = tokio::select! {
                 frame = stream.next(), if drawn => frame,
-                flow = self.attend() => match flow {
+                flow = self.handle_next() => match flow {
                     Continue(()) => {
                         // A notice stays until the next key.
                         if self.last_key != typed {
@@ -233,7 +233,7 @@ impl Session {
     }
 
     /// Handles the next thing that happens on the user's side. Safe to cancel.
-    async fn attend(&mut self) -> ControlFlow<Ending> {
+    async fn handle_next(&mut self) -> ControlFlow<Ending> {
         const HUNG_UP: ControlFlow<Ending> = Break(Ending::Signal(Signal::HUP));
         tokio::select! {
             signal = self.fatal.caught() => return Break(Ending::Signal(signal)),

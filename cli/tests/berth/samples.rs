@@ -11,7 +11,8 @@ use berth_shared::ids::TerminalId;
 use berth_shared::ipc::record::WorktreeRecord;
 use berth_shared::ipc::terminal::{Call, Notice, PROTOCOL, Report, Request};
 use berth_shared::methods::{
-    Attached, Lines, Sent, ServerStats, TerminalAttach, TerminalCreate, TerminalRestart,
+    Attached, Lines, Sent, ServerStats, TerminalAttach, TerminalCreate, TerminalRead,
+    TerminalRestart,
 };
 use berth_shared::terminal::{Cause, Liveness, Size};
 use berth_shared::{Code, Result};
@@ -79,6 +80,23 @@ async fn a_database_of_schema_1_is_served() {
     let viewer = server.remote("berth_sample").await.unwrap();
     assert_eq!(list(&viewer).await.len(), 2);
     assert_eq!(viewer.call(running(&["cat"])).await.unwrap_err().code, Code::Forbidden);
+    finish(server).await;
+}
+
+#[tokio::test]
+async fn the_terminal_of_a_page_in_schema_1_is_still_hidden() {
+    let mut server = builder().env("BERTH_RETENTION_AGE", "36500d").prepare().unwrap();
+    std::fs::DirBuilder::new().mode(0o700).create(server.state_dir()).unwrap();
+    let sql = std::fs::read_to_string(sample("schema-1/berth.sql")).unwrap();
+    database(&server).execute_batch(&sql.replace("t_ended", "p_ended")).unwrap();
+
+    let client = start_gateway(&mut server).await;
+    assert_eq!(list_all(&client).await.len(), 2);
+    assert_eq!(panes(&client).await, [[id("t_running")]]);
+    assert_eq!(show(&client, &id("p_ended")).await.title, "build");
+    let viewer = server.remote("berth_sample").await.unwrap();
+    let console = viewer.call(TerminalRead::all(id("p_ended"))).await;
+    assert_eq!(console.unwrap_err().code, Code::Forbidden);
     finish(server).await;
 }
 

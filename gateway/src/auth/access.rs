@@ -1,6 +1,7 @@
 //! What a grant allows. Every call and every frame passes through here.
 
 use berth_shared::frame::Body;
+use berth_shared::ipc::record::TerminalRecord;
 use berth_shared::methods::{Call, Permission};
 use berth_shared::{Code, Error, Result};
 
@@ -13,21 +14,26 @@ impl Grant {
         let (writes, in_scope) = match call.permission() {
             // A lossless viewer holds the program back.
             Permission::View(id) if matches!(call, Call::TerminalAttach(it) if it.lossless == Some(true)) => {
-                (true, self.sees(id))
+                (true, self.covers(id))
             }
             Permission::Overview => (false, true),
             Permission::Lists => (false, self.token.terminal.is_none()),
-            Permission::View(id) => (false, self.sees(id)),
-            Permission::Control(id) => (true, self.sees(id)),
+            Permission::View(id) => (false, self.covers(id)),
+            Permission::Control(id) => (true, self.covers(id)),
             Permission::Full => (true, self.token.terminal.is_none()),
         };
         match &self.token.terminal {
             Some(only) if !in_scope => {
                 Err(Error::new(Code::Forbidden, format!("this token is for terminal {only} alone")))
             }
-            _ if writes || !in_scope => self.may_write(),
+            _ if writes => self.may_write(),
             _ => Ok(()),
         }
+    }
+
+    /// For a call that has passed [`Self::permit`], once the record of its terminal is at hand.
+    pub fn permit_record(&self, record: &TerminalRecord) -> Result<()> {
+        if record.is_page() { self.may_write() } else { Ok(()) }
     }
 
     /// For a frame on a stream, whose terminal was permitted at the attach.

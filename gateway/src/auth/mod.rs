@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use berth_shared::ids::{self, TerminalId};
+use berth_shared::ipc::record::TerminalRecord;
 use berth_shared::time::Timestamp;
 use berth_shared::token::Token;
 use berth_shared::{Code, Error, Result};
@@ -54,11 +55,14 @@ impl Grant {
         })
     }
 
-    /// Whether this token may see a terminal. A read-only one sees no page's terminal, and a
-    /// one-terminal token only its own.
-    pub fn sees(&self, id: &TerminalId) -> bool {
-        let is_hidden = self.token.read_only && id.page().is_some();
-        !is_hidden && self.token.terminal.as_ref().is_none_or(|only| only == id)
+    /// False if this token is for another terminal alone.
+    pub fn covers(&self, id: &TerminalId) -> bool {
+        self.token.terminal.as_ref().is_none_or(|only| only == id)
+    }
+
+    /// Whether this token covers a terminal and may see it. A read-only one sees no page's.
+    pub fn sees(&self, record: &TerminalRecord) -> bool {
+        self.covers(&record.id) && !(self.token.read_only && record.is_page())
     }
 
     /// Fails once the token is revoked or has expired.

@@ -124,16 +124,43 @@ pub struct TerminalRecord {
 }
 
 impl TerminalRecord {
+    /// Brings a record of an earlier release into today's form. The first one stored no kind, and
+    /// knew a page's terminal by the prefix of its id.
+    pub fn migrated(mut self) -> Self {
+        if self.id.as_str().starts_with("p_") {
+            self.spec.kind = TerminalKind::Page;
+        }
+        self
+    }
+
+    pub fn is_page(&self) -> bool {
+        self.spec.kind == TerminalKind::Page
+    }
+
     /// Whether its release has begun and not ended.
     pub fn is_being_released(&self) -> bool {
         self.spec.agent.as_ref().is_some_and(|agent| agent.release.is_some())
     }
 }
 
+/// What a terminal's worker runs.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum TerminalKind {
+    /// A shell or a command of the user's.
+    #[default]
+    Program,
+    /// The browser of an offscreen page, which has the same id. Such a terminal has no pane, is in
+    /// no list or event, and is hidden from read-only tokens.
+    Page,
+}
+
 /// What was asked for at the create, and is run again by a restart.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Spec {
+    #[serde(default)]
+    pub kind: TerminalKind,
     /// Empty for the user's login shell.
     pub command: Vec<String>,
     pub cwd: String,

@@ -140,7 +140,7 @@ async fn an_unsafe_runtime_directory_is_refused_and_left_untouched() {
     let foreign = private("foreign");
     match as_root(|| std::os::unix::fs::chown(foreign, Some(54321), None)) {
         Ok(()) => cases.push(("foreign", "belongs to uid 54321")),
-        Err(_) => eprintln!("skipped a directory of another owner: that needs root"),
+        Err(_) => berth_loadtest::fault::skip("its directory of another owner needs root"),
     }
     for (name, cause) in cases {
         server.set_env(RUNTIME_DIR_VAR, root.join(name));

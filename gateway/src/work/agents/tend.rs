@@ -41,7 +41,7 @@ fn at_rest(
     let beside = registry.entries().filter(|Entry { record, .. }| {
         record.spec.worktree == agent.record.spec.worktree && record.closed_at.is_none()
     });
-    let beside = beside.filter(|entry| entry.record.id.page().is_none());
+    let beside = beside.filter(|entry| !entry.record.is_page());
     beside.map(|entry| rests(entry).then(|| entry.record.clone())).collect()
 }
 

@@ -243,14 +243,14 @@ impl Context {
             .terminals
             .fleet
             .read(|registry| (registry.terminals(with_closed), registry.is_loaded()));
-        terminals.retain(|terminal| self.session.grant.sees(&terminal.id));
+        terminals.retain(|terminal| self.session.grant.covers(&terminal.id));
         Terminals { terminals, loading: !loaded }
     }
 
     fn activity(&self) -> Activity {
         let terminals = self.services.terminals.fleet.read(|registry| {
             let open = registry.entries().filter(|entry| entry.record.closed_at.is_none());
-            let seen = open.filter(|entry| self.session.grant.sees(&entry.record.id));
+            let seen = open.filter(|entry| self.session.grant.sees(&entry.record));
             seen.filter_map(|entry| entry.printed.clone()).collect()
         });
         Activity { terminals }

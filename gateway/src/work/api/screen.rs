@@ -256,8 +256,10 @@ impl Context {
         self.check_pattern(pattern, Some(saved), cursor).await
     }
 
+    /// The record of the terminal that the call is about, unless it is hidden from the caller.
     fn record(&self, id: &TerminalId) -> Result<TerminalRecord> {
-        self.services.terminals.fleet.read(|registry| registry.record(id).cloned())
+        let record = self.services.terminals.fleet.read(|registry| registry.record(id).cloned())?;
+        self.session.grant.permit_record(&record).map(|()| record)
     }
 
     /// Asks a terminal's worker, in the token's turn. Fails if the terminal has ended.

@@ -2,7 +2,7 @@
 
 use berth_shared::error::quote;
 use berth_shared::ids::{TerminalId, WorktreeId};
-use berth_shared::ipc::record::{AgentRecord, Spec};
+use berth_shared::ipc::record::{AgentRecord, Spec, TerminalKind};
 use berth_shared::methods::{TerminalCreate, TerminalRestart, TerminalSplit};
 use berth_shared::resources::{Bytes, Limits};
 use berth_shared::terminal::{Size, Terminal};
@@ -51,8 +51,9 @@ impl Context {
             worktree.as_ref().and_then(|id| worktrees.environment(id).ok()).unwrap_or_default();
         variables.extend(env.unwrap_or_default());
         let (command, env) = (command.unwrap_or_default(), variables);
-        let spec =
-            Spec { command, cwd, env, key: label("key", key)?, worktree, agent, limits, reserve };
+        let key = label("key", key)?;
+        let kind = TerminalKind::Program;
+        let spec = Spec { kind, command, cwd, env, key, worktree, agent, limits, reserve };
         check_spec(&spec)?;
         let title = label("title", title)?;
         let queue = self.queue_wait(queue)?;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
 
-use berth_shared::ids::TerminalId;
+use berth_shared::ipc::record::TerminalRecord;
 use berth_shared::stats::{
     Fleet, Memory, PlaneState, Ptys, Queues, Stats, TerminalCounts, WorkerCount,
 };
@@ -22,9 +22,9 @@ impl Context {
         let mut out_of_memory = 0;
         let (mut terminals, mut versions, mut pids) =
             (TerminalCounts::default(), BTreeMap::new(), Vec::new());
-        let is_counted = |id: &TerminalId| grant.sees(id) && id.page().is_none();
+        let is_counted = |record: &TerminalRecord| grant.covers(&record.id) && !record.is_page();
         services.terminals.fleet.read(|registry| {
-            for entry in registry.entries().filter(|entry| is_counted(&entry.record.id)) {
+            for entry in registry.entries().filter(|entry| is_counted(&entry.record)) {
                 let record = &entry.record;
                 out_of_memory +=
                     usize::from(record.closed_at.is_none() && record.out_of_memory.is_some());
@@ -45,7 +45,7 @@ impl Context {
             }
         });
         let mut daemons = services.terminals.supervision.review_custody().await;
-        daemons.retain(|daemon| grant.sees(&daemon.terminal));
+        daemons.retain(|daemon| grant.covers(&daemon.terminal));
         let supply = services.terminals.resources.supply().await;
         let (memory, ptys) = blocking(move || (memory(&pids, supply.host), ptys(pids.len()))).await;
         // A token for one terminal learns nothing of the others, nor any path.

@@ -14,8 +14,6 @@ impl Context {
 
     /// The part of a sample that is about terminals which the token sees.
     pub(super) fn visible_usage(&self, sample: &Sample) -> Usage {
-        let mut usage = self.services.terminals.resources.usage_in(sample);
-        usage.terminals.retain(|terminal| self.session.grant.sees(&terminal.id));
-        usage
+        self.services.terminals.resources.usage_in(sample, |record| self.session.grant.sees(record))
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Pages are in memory only: a worker ends when its socket to this gateway does.
 
-mod attendant;
+mod driver;
 mod table;
 mod url;
 
@@ -18,7 +18,7 @@ use berth_shared::{Code, Error, Result, limits};
 use serde::de::DeserializeOwned;
 use tokio::sync::{mpsc, oneshot, watch};
 
-use self::attendant::Ask;
+use self::driver::Ask;
 use self::table::Table;
 use crate::bridge::Deadline;
 use crate::config::Config;
@@ -188,13 +188,7 @@ impl PageService {
             let (chromium, args) =
                 (self.config.pages.chromium.clone(), self.config.pages.args.clone());
             let launch = Launch { chromium, args, width, height };
-            tokio::spawn(self.clone().attend_page(
-                id.clone(),
-                spec,
-                launch,
-                replaced.clone(),
-                asks,
-            ));
+            tokio::spawn(self.clone().run_page(id.clone(), spec, launch, replaced.clone(), asks));
             Ok((self.take_from(table, &id)?, true, replaced))
         })
     }
@@ -219,15 +213,16 @@ impl PageService {
     /// Closes the terminals of an earlier gateway's pages.
     pub fn close_strays(self: &Arc<Self>) {
         let table = self.table();
+        let known: Vec<_> = table.list(true).iter().map(|page| page.id.terminal()).collect();
         self.terminals.fleet.apply(|registry| {
             let open = registry.entries().filter(|entry| entry.record.closed_at.is_none());
-            let pages = open.filter_map(|entry| entry.record.id.page());
-            let strays: Vec<_> = pages.filter(|id| table.page(id).is_none()).collect();
-            strays.iter().for_each(|id| registry.close(&id.terminal(), Timestamp::now()));
+            let pages = open.filter(|entry| entry.record.is_page()).map(|entry| &entry.record.id);
+            let strays: Vec<_> = pages.filter(|id| !known.contains(id)).cloned().collect();
+            strays.iter().for_each(|id| registry.close(id, Timestamp::now()));
         });
     }
 
-    /// The removal of a worktree closes a page's terminal a moment before its attendant hears.
+    /// The removal of a worktree closes a page's terminal a moment before its task hears.
     fn follow_closed_terminals(&self) {
         self.edit(|table| {
             for Page { id, .. } in table.list(false) {

@@ -119,14 +119,14 @@ impl WorktreeService {
     }
 
     /// Follows a worktree's setup hook to its end, then notes that its files may have changed.
-    pub(super) async fn attend_setup(self: Arc<Self>, id: WorktreeId) {
-        let _ = self.attend_hook(&id, Kind::Setup).await;
+    pub(super) async fn follow_setup(self: Arc<Self>, id: WorktreeId) {
+        let _ = self.follow_hook(&id, Kind::Setup).await;
         self.edit(|catalog| catalog.altered(&id, Instant::now()));
     }
 
     /// Waits for a hook to end, stops it at its deadline, and writes down how it went. A hook
     /// that was lost is never started again.
-    pub(super) async fn attend_hook(&self, id: &WorktreeId, kind: Kind) -> Result<()> {
+    pub(super) async fn follow_hook(&self, id: &WorktreeId, kind: Kind) -> Result<()> {
         if let Some(run) = self.recorded(id, kind)?.filter(|run| run.state == HookState::Running) {
             let key = kind.key(id, &run);
             let keyed =

@@ -93,7 +93,7 @@ impl WorktreeService {
             });
         }
         if setup.is_some_and(|run| run.state == HookState::Running) {
-            tokio::spawn(self.clone().attend_setup(id.clone()));
+            tokio::spawn(self.clone().follow_setup(id.clone()));
         }
         if let Some(removal) = removal.filter(|removal| !removal.failed)
             && let Some(claim) = self.claim(&id)

@@ -124,7 +124,7 @@ impl Entry {
         let record = &self.record;
         let clean = matches!(record.exit, Some(Exit { cause: Cause::Exited, code: Some(0), .. }));
         let left = record.state == State::Ended && clean && record.spec.command.is_empty();
-        record.closed_at.is_none() && !left && record.id.page().is_none()
+        record.closed_at.is_none() && !left && !record.is_page()
     }
 
     /// Marks it closed and at least `Closing`. A second close keeps the first one's time.

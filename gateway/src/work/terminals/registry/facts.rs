@@ -151,8 +151,8 @@ impl Registry {
     pub fn handle_unsupervised(&mut self, id: &TerminalId) {
         self.supervised.remove(id);
         self.left.insert(id.clone());
-        if let Some(run) = self.next_charges.remove(id) {
-            self.charge(run);
+        if let Some(run) = self.waiting_runs.remove(id) {
+            self.request_supervisor(run);
         }
         self.effects.touched.insert(id.clone());
     }

@@ -39,7 +39,7 @@ pub struct Registry {
     /// here too, with no entry.
     supervised: BTreeSet<TerminalId>,
     /// Runs that wait for the supervisor of an earlier run of their terminal to leave.
-    next_charges: BTreeMap<TerminalId, TerminalRecord>,
+    waiting_runs: BTreeMap<TerminalId, TerminalRecord>,
     /// Terminals that a supervisor has left since the last search for strays began.
     left: BTreeSet<TerminalId>,
     loaded: bool,
@@ -60,8 +60,15 @@ pub struct Effects {
     pub adoptions: Vec<TerminalRecord>,
 }
 
+impl Effects {
+    /// Queues an event about a terminal, unless it is a page's.
+    fn announce(&mut self, about: &Entry, change: Change) {
+        self.changes.extend((!about.record.is_page()).then_some(change));
+    }
+}
+
 impl Registry {
-    /// Returns and clears the queued effects. Clients get no events about pages' terminals.
+    /// Returns and clears the queued effects.
     pub fn take_effects(&mut self) -> Effects {
         for (id, tab) in self.layout.take_changes() {
             let (write, change) = match tab {
@@ -71,11 +78,6 @@ impl Registry {
             self.effects.writes.push(write);
             self.effects.changes.push(change);
         }
-        self.effects.changes.retain(|change| match change {
-            Change::Terminal { terminal } => terminal.id.page().is_none(),
-            Change::TerminalRemoved { id } => id.page().is_none(),
-            _ => true,
-        });
         std::mem::take(&mut self.effects)
     }
 
@@ -131,7 +133,7 @@ impl Registry {
     /// Oldest first. The terminals of pages are in no list.
     pub fn terminals(&self, with_closed: bool) -> Vec<Terminal> {
         let listed = self.entries().filter(|entry| with_closed || entry.record.closed_at.is_none());
-        let listed = listed.filter(|entry| entry.record.id.page().is_none());
+        let listed = listed.filter(|entry| !entry.record.is_page());
         let mut terminals: Vec<_> = listed.map(Entry::view).collect();
         terminals.sort_by_key(|terminal| terminal.created_at);
         terminals
@@ -308,7 +310,7 @@ impl Registry {
     fn insert(&mut self, entry: Entry, write: bool) {
         let id = entry.record.id.clone();
         self.effects.writes.extend(write.then(|| entry.put()));
-        self.effects.changes.push(Change::Terminal { terminal: Box::new(entry.view()) });
+        self.effects.announce(&entry, Change::Terminal { terminal: Box::new(entry.view()) });
         self.effects.touched.insert(id.clone());
         self.layout.fit(&entry.record, entry.wants_pane());
         self.entries.insert(id, entry);
@@ -330,7 +332,7 @@ impl Registry {
         }
         let terminal = entry.view();
         if terminal != before.view() {
-            self.effects.changes.push(Change::Terminal { terminal: Box::new(terminal) });
+            self.effects.announce(entry, Change::Terminal { terminal: Box::new(terminal) });
         }
     }
 
@@ -343,6 +345,6 @@ impl Registry {
         entry.record.spec.key = None;
         self.effects.writes.push(entry.put());
         self.effects.writes.push(Write::Delete(Key::Terminal(id.clone())));
-        self.effects.changes.push(Change::TerminalRemoved { id: id.clone() });
+        self.effects.announce(&entry, Change::TerminalRemoved { id: id.clone() });
     }
 }

@@ -86,7 +86,7 @@ impl Registry {
             .is_some_and(|known| known.record.incarnation >= record.incarnation)
         {
             // The terminal has ended, and only the worker's files are left.
-            return self.charge(record);
+            return self.request_supervisor(record);
         }
         let id = record.id.clone();
         let guessed = !self.entries.contains_key(&id);
@@ -138,12 +138,13 @@ impl Registry {
     /// With `unmirrored`, the record did not come from the mirror, which may lack it.
     fn merge(
         &mut self,
-        mut record: TerminalRecord,
+        as_found: TerminalRecord,
         evidence: Evidence,
         unmirrored: bool,
         now: Timestamp,
     ) {
-        let (id, as_found) = (record.id.clone(), record.clone());
+        let mut record = as_found.clone().migrated();
+        let id = record.id.clone();
         let known = self.entries.get(&id);
         record.closed_at = known.and_then(|known| known.record.closed_at).or(record.closed_at);
         record.closed_at = record.closed_at.or(self.close_intents.get(&id).copied());
@@ -185,16 +186,16 @@ impl Registry {
         }
         if is_live || run.tmp_dir.is_some() {
             // As it was found, so that the supervisor sweeps unless the worker has.
-            self.charge(TerminalRecord { state: as_found.state, ..run });
+            self.request_supervisor(TerminalRecord { state: as_found.state, ..run });
         }
     }
 
     /// Asks for a supervisor for a run: now, or when the terminal's present one has finished.
-    pub(super) fn charge(&mut self, run: TerminalRecord) {
+    pub(super) fn request_supervisor(&mut self, run: TerminalRecord) {
         if self.supervised.insert(run.id.clone()) {
             self.effects.adoptions.push(run);
         } else {
-            self.next_charges.insert(run.id.clone(), run);
+            self.waiting_runs.insert(run.id.clone(), run);
         }
     }
 }

@@ -132,8 +132,8 @@ impl Resources {
         self.sampler.latest()
     }
 
-    /// The trees of the terminals that still run.
-    pub fn usage_in(&self, sample: &Sample) -> Usage {
+    /// The trees of the `wanted` terminals that still run.
+    pub fn usage_in(&self, sample: &Sample, wanted: impl Fn(&TerminalRecord) -> bool) -> Usage {
         let terminals = self.fleet.read(|registry| {
             let consumption = |record: &TerminalRecord| {
                 let tree = sample.of(record)?;
@@ -147,7 +147,7 @@ impl Resources {
                     ports: tree.ports.clone(),
                 })
             };
-            registry.unended().filter_map(consumption).collect()
+            registry.unended().filter(|record| wanted(record)).filter_map(consumption).collect()
         });
         Usage { sampled_at: Some(sample.at), terminals }
     }
@@ -180,7 +180,7 @@ impl Resources {
     }
 
     async fn summary(&self, sample: &Sample) -> FleetSample {
-        let mut trees = self.usage_in(sample).terminals;
+        let mut trees = self.usage_in(sample, |_| true).terminals;
         trees.sort_by_key(|tree| std::cmp::Reverse(tree.memory_bytes));
         FleetSample {
             at: sample.at,

@@ -184,7 +184,7 @@ impl WorktreeService {
         let _ = tokio::join!(self.survey(repo, Class::Step), self.mirrored());
         if let Some(hooks) = hooks {
             let started = self.start_hook(id, Kind::Setup, &hooks).await;
-            tokio::spawn(self.clone().attend_setup(id.clone()));
+            tokio::spawn(self.clone().follow_setup(id.clone()));
             started?;
         }
         Ok(())

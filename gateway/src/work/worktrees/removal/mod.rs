@@ -146,7 +146,7 @@ impl WorktreeService {
                     if let Some(hooks) = hooks {
                         self.start_hook(id, Kind::Archive, hooks).await?;
                     }
-                    self.attend_hook(id, Kind::Archive).await
+                    self.follow_hook(id, Kind::Archive).await
                 };
                 ran.await.inspect_err(|error| report.warnings.push(error.message.clone()))?;
             }

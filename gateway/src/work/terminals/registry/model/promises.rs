@@ -166,7 +166,7 @@ impl World {
 
         for record in registry.entries().map(|entry| &entry.record) {
             let is_supervised = gateway.supervisors.contains_key(&record.id);
-            assert!(is_supervised || record.state == State::Ended, "nobody attends to {record:?}");
+            assert!(is_supervised || record.state == State::Ended, "nobody supervises {record:?}");
         }
     }
 

@@ -50,7 +50,7 @@ fn a_slow_search_for_strays_brings_back_nothing() {
 }
 
 #[test]
-fn a_restart_that_only_the_store_knows_is_attended_to() {
+fn a_restart_that_only_the_store_knows_is_supervised() {
     // The mirror does not learn that the first run was cleared, so that has a supervisor again.
     let ended = [CREATE, RUN, Exit(0, 1), RUN_WITHOUT_MIRROR, Mirror, RUN_WITHOUT_MIRROR];
     play(&[&ended[..], &[Restart(0), RUN_WITHOUT_MIRROR, Crash, Store, Store]].concat());

@@ -1,11 +1,11 @@
-//! The task that owns one page: it starts the worker, passes calls to it, and sees it out.
+//! The task that owns one page: it starts the worker, passes calls to it, and waits for its end.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use berth_shared::ids::{PageId, TerminalId, WorktreeId};
 use berth_shared::ipc::page::{Call, Launch, Notice, Request};
-use berth_shared::ipc::record::{Spec, TerminalRecord};
+use berth_shared::ipc::record::{Spec, TerminalKind, TerminalRecord};
 use berth_shared::ipc::{Role, WORKER_COMMAND};
 use berth_shared::methods::{PageCause, PageState};
 use berth_shared::resources::Bytes;
@@ -43,11 +43,18 @@ impl PageService {
         let command = command.map(str::to_owned).to_vec();
         let most = self.terminals.resources.containment().defaults.memory_max;
         let reserve = Some(most.map_or(RESERVE, |most| most.min(RESERVE)));
-        Spec { command, cwd: "/".to_owned(), worktree, reserve, ..Spec::default() }
+        Spec {
+            kind: TerminalKind::Page,
+            command,
+            cwd: "/".to_owned(),
+            worktree,
+            reserve,
+            ..Spec::default()
+        }
     }
 
     /// Runs one page from start to end. It first waits a while for the `replaced` page to go.
-    pub(super) async fn attend_page(
+    pub(super) async fn run_page(
         self: Arc<Self>,
         id: PageId,
         spec: Spec,
