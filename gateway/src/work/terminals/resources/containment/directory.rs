@@ -21,26 +21,20 @@ pub fn check(root: &Cgroup) -> Result<(), String> {
     Ok(())
 }
 
-/// Makes the fleet's cgroup in `root`.
-pub fn take_over(root: &Cgroup, name: &str) -> Result<Cgroup, String> {
-    check(root)?;
+/// Makes the fleet's cgroup in a `root` that has passed [`check`]. Returns the controllers that a
+/// terminal's cgroup gets.
+pub fn take_over(root: &Cgroup, fleet: &Cgroup) -> Result<Vec<String>, String> {
     let failed = |cause| format!("cannot use cgroupRoot {:?}: {cause}", root.0);
     // A cgroup passes controllers on only while it has no process of its own.
     if Cgroup::of(std::process::id()).as_ref() == Some(root) {
         let leaf = root.child("gateway");
         leaf.create().and_then(|()| leaf.enter()).map_err(failed)?;
     }
-    let fleet = root.child(name);
     fleet.create().map_err(failed)?;
     root.delegate_controllers();
     fleet.delegate_controllers();
-    Ok(fleet)
-}
-
-/// The controllers that a terminal's cgroup gets.
-pub fn offered(fleet: &Cgroup) -> Vec<String> {
     let passed = fleet.read("cgroup.subtree_control").unwrap_or_default();
-    passed.split_whitespace().map(str::to_owned).collect()
+    Ok(passed.split_whitespace().map(str::to_owned).collect())
 }
 
 /// Sets the weight and the limits of the cgroup that holds all terminals.

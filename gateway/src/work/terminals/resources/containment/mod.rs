@@ -1,7 +1,6 @@
 //! Finds the strongest containment that the host offers, and gives each terminal its place in it.
 
 mod directory;
-mod foresee;
 mod systemd;
 
 use berth_shared::cgroup::Cgroup;
@@ -13,7 +12,6 @@ use berth_shared::{Code, Error, Result};
 use procfs::process::Process;
 use procfs::{Current, Meminfo};
 
-pub use self::foresee::foresee_containment;
 use self::systemd::Systemd;
 use crate::config::Config;
 use crate::work::workers::blocking;
@@ -24,11 +22,9 @@ const FLEET_WEIGHT: u64 = 50;
 /// Unless the settings say otherwise: room for any build, and an end to a fork loop.
 const TERMINAL_PIDS: u32 = 8192;
 
-const NO_ROOT: &str = "the cgroup level needs cgroupRoot";
-const ASKED_FOR_SUBREAPER: &str = "the setting `containment` asks for this level";
-
 enum Level {
-    Systemd(Systemd),
+    /// With the cgroup of the slice that holds all terminals.
+    Systemd(Systemd, Cgroup),
     /// With the cgroup that holds all terminals.
     Cgroup(Cgroup),
     Subreaper,
@@ -37,7 +33,7 @@ enum Level {
 impl Level {
     fn name(&self) -> ContainmentLevel {
         match self {
-            Self::Systemd(_) => ContainmentLevel::Systemd,
+            Self::Systemd(..) => ContainmentLevel::Systemd,
             Self::Cgroup(_) => ContainmentLevel::Cgroup,
             Self::Subreaper => ContainmentLevel::Subreaper,
         }
@@ -59,42 +55,17 @@ pub struct Containment {
 impl Containment {
     /// Fails only if a level was asked for by name, or by `cgroupRoot`, and cannot be had.
     pub async fn probe(config: &Config) -> Result<Self> {
-        let name = fleet_name(config);
-        let wanted = config.fleet.containment;
-        let mut reason = None;
-        let (level, fleet, controllers) = match (wanted, config.fleet.cgroup_root.clone()) {
-            (Some(ContainmentLevel::Cgroup), None) => {
-                return Err(refuse(NO_ROOT.to_owned()));
+        let (level, mut view) = choose_level(config).await?;
+        if let (Level::Cgroup(fleet), Some(root)) = (&level, config.fleet.cgroup_root.clone()) {
+            let fleet = fleet.clone();
+            let taken = blocking(move || directory::take_over(&Cgroup(root), &fleet)).await;
+            view.controllers = taken.map_err(refuse)?;
+        }
+        let enclosing: Vec<_> = match &level {
+            Level::Systemd(_, fleet) | Level::Cgroup(fleet) => fleet.ancestry().skip(1).collect(),
+            Level::Subreaper => {
+                Cgroup::of(std::process::id()).iter().flat_map(Cgroup::ancestry).collect()
             }
-            (None | Some(ContainmentLevel::Cgroup), Some(root)) => {
-                let taken = blocking(move || directory::take_over(&Cgroup(root), &name)).await;
-                let fleet = taken.map_err(refuse)?;
-                (Level::Cgroup(fleet.clone()), Some(fleet.clone()), directory::offered(&fleet))
-            }
-            (Some(ContainmentLevel::Subreaper), _) => {
-                reason = Some(ASKED_FOR_SUBREAPER.to_owned());
-                (Level::Subreaper, None, Vec::new())
-            }
-            _ => match Systemd::probe(&name).await {
-                Ok((systemd, slice, controllers)) => {
-                    (Level::Systemd(systemd), Some(slice), controllers)
-                }
-                Err(why) if wanted.is_some() => return Err(refuse(why)),
-                Err(why) => {
-                    reason = Some(why);
-                    (Level::Subreaper, None, Vec::new())
-                }
-            },
-        };
-        let enclosing: Vec<_> = match fleet {
-            Some(fleet) => fleet.ancestry().skip(1).collect(),
-            None => Cgroup::of(std::process::id()).iter().flat_map(Cgroup::ancestry).collect(),
-        };
-        let view = stats::Containment {
-            level: level.name(),
-            survives_restart: survives_restart(&level),
-            controllers,
-            reason,
         };
         let none = Limits::default();
         let mut this = Self { level, view, enclosing, limits: none, defaults: none };
@@ -102,7 +73,7 @@ impl Containment {
         this.defaults = this.enforceable(config.terminal.limits.or(against_forks));
         this.limits = this.enforceable(config.fleet.limits.or(safe_limits(&this.enclosing)));
         let applied = match &this.level {
-            Level::Systemd(systemd) => systemd.limit(&this.limits).await,
+            Level::Systemd(systemd, _) => systemd.limit(&this.limits).await,
             Level::Cgroup(fleet) => directory::limit(fleet, &this.limits),
             Level::Subreaper => Ok(()),
         };
@@ -153,7 +124,7 @@ impl Containment {
             Level::Subreaper => None,
             Level::Cgroup(fleet) => Some(fleet.child(name)),
             // A terminal is how people fix a host whose systemd does not answer.
-            Level::Systemd(systemd) => systemd
+            Level::Systemd(systemd, _) => systemd
                 .start_scope(&name, worker)
                 .await
                 .inspect_err(|why| {
@@ -163,9 +134,12 @@ impl Containment {
         }
     }
 
-    /// What [`Containment::place`] may add to a call.
+    /// What [`Containment::contain`] may add to a call.
     pub fn delay(&self) -> std::time::Duration {
-        if matches!(self.level, Level::Systemd(_)) { systemd::DEADLINE } else { Default::default() }
+        match self.level {
+            Level::Systemd(..) => systemd::DEADLINE,
+            _ => std::time::Duration::ZERO,
+        }
     }
 
     /// Takes away the fleet's cgroup, if no terminal is left in it.
@@ -178,9 +152,42 @@ impl Containment {
     }
 }
 
-/// A dash in it would make systemd nest the slice in another.
-fn fleet_name(config: &Config) -> String {
-    format!("berth_{}", instance_name(&config.state_dir))
+/// The containment that a server started by this process would get, for `berth doctor`. It fails
+/// where that server would.
+pub async fn foresee_containment(config: &Config) -> Result<stats::Containment> {
+    Ok(choose_level(config).await?.1)
+}
+
+/// The strongest level that the settings and the host allow. It moves and limits nothing.
+async fn choose_level(config: &Config) -> Result<(Level, stats::Containment)> {
+    // A dash in it would make systemd nest the slice in another.
+    let name = format!("berth_{}", instance_name(&config.state_dir));
+    let wanted = config.fleet.containment;
+    let (level, controllers, reason) = match (wanted, config.fleet.cgroup_root.clone().map(Cgroup))
+    {
+        (Some(ContainmentLevel::Cgroup), None) => {
+            return Err(refuse("the cgroup level needs cgroupRoot".to_owned()));
+        }
+        (None | Some(ContainmentLevel::Cgroup), Some(root)) => {
+            let fleet = root.child(name);
+            let checked = blocking(move || directory::check(&root).map(|()| root.controllers()));
+            (Level::Cgroup(fleet), checked.await.map_err(refuse)?, None)
+        }
+        (Some(ContainmentLevel::Subreaper), _) => {
+            let why = "the setting `containment` asks for this level";
+            (Level::Subreaper, Vec::new(), Some(why.to_owned()))
+        }
+        _ => match Systemd::probe(&name).await {
+            Ok((systemd, slice, controllers)) => {
+                (Level::Systemd(systemd, slice), controllers, None)
+            }
+            Err(why) if wanted.is_some() => return Err(refuse(why)),
+            Err(why) => (Level::Subreaper, Vec::new(), Some(why)),
+        },
+    };
+    let survives_restart = survives_restart(&level);
+    let view = stats::Containment { level: level.name(), survives_restart, controllers, reason };
+    Ok((level, view))
 }
 
 fn refuse(why: String) -> Error {
@@ -207,7 +214,7 @@ fn survives_restart(level: &Level) -> bool {
         let unit = group.pathname.rsplit('/').find(is_unit);
         let service = unit.filter(|unit| unit.ends_with(".service") && !unit.starts_with("user@"));
         service.is_none_or(|service| match level {
-            Level::Systemd(_) => true,
+            Level::Systemd(..) => true,
             Level::Cgroup(fleet) => fleet.0.iter().all(|name| name != service),
             Level::Subreaper => false,
         })
