@@ -60,15 +60,16 @@ impl Claim {
         lock.write_all_at(named.as_bytes(), 0).map_err(failed)?;
         lock.set_len(named.len() as u64).map_err(failed)?;
         let passed = passed.filter(|_| is_listened_on(dir));
-        let listener = passed.map_or_else(|| listen(dir), Ok).map_err(failed)?;
+        let listener = passed.map_or_else(|| listen(&dir.socket()), Ok).map_err(failed)?;
         Ok((Self { dir: dir.clone(), state_dir: state_dir.to_owned(), lock }, listener))
     }
 
     /// Takes the lock and the socket again if they have vanished, and returns the new socket.
     pub fn renew(&mut self) -> Result<Option<UnixListener>> {
         if self.lock.metadata().is_ok_and(|lock| lock.nlink() > 0) {
-            let missing = !self.dir.socket().exists();
-            return missing.then(|| listen(&self.dir)).transpose().map_err(Error::internal);
+            let socket = self.dir.socket();
+            let listener = (!socket.exists()).then(|| listen(&socket));
+            return listener.transpose().map_err(Error::internal);
         }
         let (claim, listener) = Self::take(&self.dir, &self.state_dir, None)?;
         *self = claim;
@@ -108,10 +109,6 @@ fn acquire(lock: &File, dir: &RuntimeDir) -> Result<()> {
         .with("pid", pid))
 }
 
-fn listen(dir: &RuntimeDir) -> io::Result<UnixListener> {
-    listen_at(&dir.socket())
-}
-
 /// Makes a socket and a file that tells of it, in a folder of their own, unless both are there.
 pub fn publish(socket: &Path, file: &Path, text: &str) -> io::Result<Option<UnixListener>> {
     if socket.exists() && fs::read(file).is_ok_and(|found| found == text.as_bytes()) {
@@ -121,11 +118,11 @@ pub fn publish(socket: &Path, file: &Path, text: &str) -> io::Result<Option<Unix
         Some(Err(cause)) if cause.kind() != ErrorKind::AlreadyExists => return Err(cause),
         _ => {}
     }
-    let listener = listen_at(socket)?;
+    let listener = listen(socket)?;
     ipc::replace_file(file, text.as_bytes()).map(|()| Some(listener))
 }
 
-fn listen_at(socket: &Path) -> io::Result<UnixListener> {
+fn listen(socket: &Path) -> io::Result<UnixListener> {
     remove(socket)?;
     let listener = UnixListener::bind(socket)?;
     listener.set_nonblocking(true)?;

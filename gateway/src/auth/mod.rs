@@ -140,11 +140,10 @@ impl Keyring {
                 Err(Error::new(Code::Unauthorized, "the token is wrong, revoked or expired")
                     .hint("`berth token create` on the server makes a new one"))
             }
-            None => Err(Error::new(
-                Code::StorageStalled,
-                "the token is unknown, and the store has not been read yet",
-            )
-            .hint("try again")),
+            None => {
+                let message = "the token is unknown, and the store has not been read yet";
+                Err(Error::new(Code::StorageStalled, message).hint("try again"))
+            }
         }
     }
 }

@@ -17,8 +17,7 @@ use super::socket::{CloseReason, SocketHandler};
 use super::stream::Streams;
 use super::{HeartbeatState, Transport, digest};
 use crate::auth::Grant;
-use crate::bridge::{Outbox, UntilWritten};
-use crate::bridge::{Outcome, Session, Task, read_params};
+use crate::bridge::{Outbox, Outcome, Session, Task, UntilWritten, read_params};
 
 /// One socket of the native protocol: its login, its unanswered calls and its streams.
 ///

@@ -5,6 +5,8 @@ use std::net::{IpAddr, SocketAddr};
 use axum::http::{HeaderMap, header};
 use ipnet::IpNet;
 
+use super::http::header_items;
+
 const FOR: &str = "x-forwarded-for";
 const HOST: &str = "x-forwarded-host";
 const PROTO: &str = "x-forwarded-proto";
@@ -37,7 +39,7 @@ impl Caller {
         }
         // Each proxy appends the address of its own peer. So the list is read from its end, and
         // only up to the first untrusted address, which could have forged all that comes before it.
-        for hop in items(headers, FOR).rev().map_while(address) {
+        for hop in header_items(headers, FOR).rev().map_while(address) {
             caller.address = hop;
             if !trusts(&hop) {
                 break;
@@ -45,21 +47,17 @@ impl Caller {
         }
         // These come first from the proxy that faces the client. They only decide which pages may
         // connect, and a page cannot set them.
-        if let Some(host) = items(headers, HOST).next().filter(|host| !host.is_empty()) {
+        if let Some(host) = header_items(headers, HOST).next().filter(|host| !host.is_empty()) {
             host.clone_into(&mut caller.host);
         }
-        caller.scheme = match items(headers, PROTO).next().map(str::to_ascii_lowercase).as_deref() {
-            Some("https" | "wss") => Some("https"),
-            Some("http" | "ws") => Some("http"),
-            _ => None,
-        };
+        caller.scheme =
+            match header_items(headers, PROTO).next().map(str::to_ascii_lowercase).as_deref() {
+                Some("https" | "wss") => Some("https"),
+                Some("http" | "ws") => Some("http"),
+                _ => None,
+            };
         caller
     }
-}
-
-fn items<'a>(headers: &'a HeaderMap, name: &str) -> impl DoubleEndedIterator<Item = &'a str> {
-    let values = headers.get_all(name).into_iter().map(|value| value.to_str().unwrap_or_default());
-    values.flat_map(|value| value.split(',')).map(str::trim)
 }
 
 /// Parses one address of `X-Forwarded-For`, to which some proxies add the port.

@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
-use axum::http::{HeaderName, StatusCode, header};
+use axum::http::{HeaderMap, HeaderName, StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
 use axum::{Extension, Json, Router};
@@ -109,10 +109,8 @@ pub fn upgrade<D: SocketHandler + 'static>(
         Ok(response) => response,
         Err(cause) => return refusal(Error::new(Code::InvalidRequest, cause.to_string())),
     };
-    let transport = request
-        .extensions_mut()
-        .remove::<Transport>()
-        .expect("every request is given its transport");
+    let transport = request.extensions_mut().remove::<Transport>();
+    let transport = transport.expect("every request is given its transport");
     let upgrading = hyper::upgrade::on(&mut request);
     tokio::spawn(transport.run(async move {
         if let Ok(upgraded) = upgrading.await {
@@ -164,6 +162,16 @@ fn caller(state: &HeartbeatState, transport: &Transport, request: &Request) -> C
         state.setup.saw_untrusted_proxy(caller.address);
     }
     caller
+}
+
+/// The items of a header whose value is a list with commas. A value that is not text is one empty
+/// item.
+pub fn header_items(
+    headers: &HeaderMap,
+    name: impl header::AsHeaderName,
+) -> impl DoubleEndedIterator<Item = &str> {
+    let values = headers.get_all(name).into_iter().map(|value| value.to_str().unwrap_or_default());
+    values.flat_map(|value| value.split(',')).map(str::trim)
 }
 
 fn refusal(error: Error) -> Response {

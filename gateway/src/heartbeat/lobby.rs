@@ -124,10 +124,8 @@ impl Admission {
             return Ok(());
         }
         if self.is_reserved {
-            return Err(Error {
-                code: Code::Busy,
-                ..descriptors::exhausted("take another client")
-            });
+            let error = descriptors::exhausted("take another client");
+            return Err(Error { code: Code::Busy, ..error });
         }
         let _ = self.permit.set(self.lobby.handles.take(&grant.into())?);
         self.leave();

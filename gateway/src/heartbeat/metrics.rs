@@ -16,8 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::HeartbeatState;
 use crate::auth::Grant;
-use crate::bridge::Outbox;
-use crate::bridge::{Session, Task};
+use crate::bridge::{Outbox, Session, Task};
 
 pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 /// After this a scrape gets the heartbeat plane's own figures alone. Prometheus waits 10 s.
@@ -79,62 +78,36 @@ impl Metrics {
             ("disk", queues.disk),
             ("admission", queues.admission),
         ];
-        self.by(
-            "queue_depth",
-            "What waits in a queue",
-            "queue",
-            queues.map(|(it, n)| (it, count(n))),
-        );
+        let depths = queues.map(|(it, n)| (it, count(n)));
+        self.by("queue_depth", "What waits in a queue", "queue", depths);
         let level = rpc::to_json(&containment.level);
-        self.by(
-            "containment",
-            "The level in use",
-            "level",
-            [(level.trim_matches('"'), flag(true))],
-        );
+        let in_use = [(level.trim_matches('"'), flag(true))];
+        self.by("containment", "The level in use", "level", in_use);
         self.by("release", "The gateway's release", "release", [(&*stats.release, flag(true))]);
         let (sockets, fleet_max) = (sockets.as_ref(), fleet.limits.memory_max.map(|it| it.0));
+        let survives = flag(containment.survives_restart);
+        let unread = amount(sockets.map(|it| it.recv_q_bytes));
+        let close_wait = sockets.and_then(|it| count(it.close_wait));
+        let available = amount(memory.host_available_bytes);
+        let pressure = memory.pressure.map(|it| it / 100.0);
+        let killed = count(fleet.out_of_memory);
         for (name, help, value) in [
             ("uptime_seconds", "The gateway's age", amount(Some(stats.uptime_seconds))),
-            (
-                "survives_restart",
-                "Whether terminals outlive the service",
-                flag(containment.survives_restart),
-            ),
-            (
-                "recv_q_bytes",
-                "Unread on TCP connections",
-                amount(sockets.map(|it| it.recv_q_bytes)),
-            ),
+            ("survives_restart", "Whether terminals outlive the service", survives),
+            ("recv_q_bytes", "Unread on TCP connections", unread),
             ("send_q_bytes", "Unacknowledged on them", amount(sockets.map(|it| it.send_q_bytes))),
-            (
-                "close_wait_sockets",
-                "Closed by the peer alone",
-                sockets.and_then(|it| count(it.close_wait)),
-            ),
+            ("close_wait_sockets", "Closed by the peer alone", close_wait),
             ("host_ptys", "PTYs in use on the host", amount(ptys.host_open)),
             ("host_ptys_max", "The most that it allows", amount(ptys.host_max)),
             ("gateway_memory_bytes", "The gateway's resident set", amount(memory.gateway_bytes)),
             ("workers_memory_bytes", "Terminal workers' own memory", amount(memory.workers_bytes)),
             ("host_memory_bytes", "The host's memory", amount(memory.host_total_bytes)),
-            (
-                "host_available_bytes",
-                "What of it is available",
-                amount(memory.host_available_bytes),
-            ),
-            (
-                "host_memory_pressure_ratio",
-                "Time lost waiting for memory",
-                memory.pressure.map(|it| it / 100.0),
-            ),
+            ("host_available_bytes", "What of it is available", available),
+            ("host_memory_pressure_ratio", "Time lost waiting for memory", pressure),
             ("fleet_memory_bytes", "All terminals' processes", amount(fleet.memory_bytes)),
             ("fleet_memory_max_bytes", "The limit on that", amount(fleet_max)),
             ("fleet_reserved_bytes", "Kept free for new terminals", amount(fleet.reserved_bytes)),
-            (
-                "out_of_memory_terminals",
-                "Open terminals with a kill for memory",
-                count(fleet.out_of_memory),
-            ),
+            ("out_of_memory_terminals", "Open terminals with a kill for memory", killed),
             ("stalled_paths", "Disks that do not answer", count(stats.stalled_paths.len())),
             ("stuck_disk_workers", "Workers that wait for one", count(stats.stuck_disk_workers)),
         ] {

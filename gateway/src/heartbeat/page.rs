@@ -2,9 +2,11 @@
 
 use axum::Router;
 use axum::body::Body;
-use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::Response;
 use axum::routing::get;
+
+use super::http::header_items;
 
 /// One file of the bundle, compressed at build time so that serving it takes no work.
 struct Asset {
@@ -48,7 +50,7 @@ impl Asset {
             [("br", self.brotli), ("gzip", self.gzip)].into_iter().find_map(|(coding, bytes)| {
                 Some((coding, bytes?)).filter(|_| accepts(request, coding))
             });
-        let unchanged = list(request, header::IF_NONE_MATCH).any(|tag| tag == self.etag);
+        let unchanged = header_items(request, header::IF_NONE_MATCH).any(|tag| tag == self.etag);
 
         let mut response = Response::new(match packed {
             _ if unchanged => Body::empty(),
@@ -92,17 +94,11 @@ impl Asset {
 }
 
 fn accepts(request: &HeaderMap, coding: &str) -> bool {
-    list(request, header::ACCEPT_ENCODING).any(|item| {
+    header_items(request, header::ACCEPT_ENCODING).any(|item| {
         let (name, weight) = item.split_once(';').unwrap_or((item, ""));
         let refused = weight.trim().strip_prefix("q=").is_some_and(|q| q.parse() == Ok(0.0));
         name.trim().eq_ignore_ascii_case(coding) && !refused
     })
-}
-
-/// The items of a header whose value is a list with commas.
-fn list(request: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
-    let values = request.get_all(name).into_iter().filter_map(|value| value.to_str().ok());
-    values.flat_map(|value| value.split(',')).map(str::trim)
 }
 
 #[cfg(test)]

@@ -94,11 +94,8 @@ pub async fn serve<D: SocketHandler>(
         .max_message_size(Some(limits::MESSAGE_BYTES))
         .max_frame_size(Some(limits::MESSAGE_BYTES));
     let meter = Meter::default();
-    let socket = WebSocketStream::from_raw_socket(
-        meter.wrap(TokioIo::new(upgraded)),
-        Role::Server,
-        Some(config),
-    );
+    let stream = meter.wrap(TokioIo::new(upgraded));
+    let socket = WebSocketStream::from_raw_socket(stream, Role::Server, Some(config));
     let (mut sink, mut source) = socket.await.split();
     let (outbox, writer) = Outbox::new();
     let connection = begin(outbox.clone());

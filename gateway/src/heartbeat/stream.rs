@@ -15,8 +15,7 @@ use tokio::net::UnixStream;
 use tokio::sync::{Notify, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
-use crate::bridge::Outbox;
-use crate::bridge::{Source, Upstream};
+use crate::bridge::{Outbox, Source, Upstream};
 
 /// Frames held for a worker that is not reading. Beyond that the stream is interrupted, and its
 /// client's next attach sends again what was not acknowledged.

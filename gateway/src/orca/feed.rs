@@ -10,8 +10,7 @@ use berth_shared::workspace::{Event, Workspace};
 use berth_shared::{Error, Result, rpc};
 
 use super::native::NativeClient;
-use crate::bridge::Session;
-use crate::bridge::{Outbox, Writer};
+use crate::bridge::{Outbox, Session, Writer};
 
 /// A copy of the workspace, and the subscription that keeps it current.
 pub(super) struct Feed {
@@ -40,13 +39,10 @@ impl Feed {
     /// Waits for a change. Returns the worktrees that it may have touched, or their tabs.
     pub async fn next(&mut self) -> Option<BTreeSet<WorktreeId>> {
         let workspace = &mut self.workspace;
-        let all = |workspace: &Workspace| -> Vec<_> {
-            workspace.worktrees.iter().map(|worktree| worktree.id.clone()).collect()
-        };
         Some(match receive(&mut self.events).await? {
             Event::Snapshot(new) => {
                 let old = std::mem::replace(workspace, new);
-                all(&old).into_iter().chain(all(workspace)).collect()
+                &worktree_ids(&old) | &worktree_ids(workspace)
             }
             Event::Changes { revision, changes, .. } => {
                 workspace.revision = revision;
@@ -54,6 +50,11 @@ impl Feed {
             }
         })
     }
+}
+
+/// The ids of all worktrees, which is what a snapshot touches.
+pub(super) fn worktree_ids(workspace: &Workspace) -> BTreeSet<WorktreeId> {
+    workspace.worktrees.iter().map(|worktree| worktree.id.clone()).collect()
 }
 
 async fn receive(events: &mut Writer) -> Option<Event> {

@@ -110,10 +110,8 @@ impl Local {
                 Err(AnyDelimiterCodecError::Io(cause)) => return Err(cause),
                 Err(AnyDelimiterCodecError::MaxChunkLengthExceeded) => {
                     let message = format!("a request has at most {} bytes", limits::MESSAGE_BYTES);
-                    (
-                        envelope::UNKNOWN_ID.to_owned(),
-                        Err(Failure::new("request_too_large", message)),
-                    )
+                    let failure = Failure::new("request_too_large", message);
+                    (envelope::UNKNOWN_ID.to_owned(), Err(failure))
                 }
             };
             write(&mut writer, &envelope::reply(&self.adapter.runtime_id, &id, outcome)).await?;

@@ -5,14 +5,12 @@ use std::sync::Arc;
 use berth_shared::methods::{Method, WorkspaceGet};
 use berth_shared::workspace::Workspace;
 use berth_shared::{Code, Error, Result};
-use serde_json::Value;
 use serde_json::value::to_raw_value;
 use tokio_util::sync::CancellationToken;
 
 use super::Adapter;
 use crate::auth::Grant;
-use crate::bridge::Outbox;
-use crate::bridge::{Outcome, Session, Task};
+use crate::bridge::{Outbox, Outcome, Session, Task};
 
 /// Calls Berth's own methods on behalf of one Orca client, with that client's grant.
 #[derive(Clone)]
@@ -31,11 +29,6 @@ impl NativeClient {
     pub async fn call<M: Method>(&self, params: M) -> Result<M::Output> {
         let outcome = self.submit(params).await?;
         serde_json::from_str(&outcome.result).map_err(Error::internal)
-    }
-
-    /// As [`Self::call`], with the parameters as JSON, for a type that has no default.
-    pub async fn call_json<M: Method>(&self, params: Value) -> Result<M::Output> {
-        self.call(serde_json::from_value::<M>(params).map_err(Error::internal)?).await
     }
 
     /// Runs a method on the work plane, and returns its unparsed outcome with any stream.

@@ -236,10 +236,8 @@ impl Peer {
             (Some((number, Command::Subscribe { terminal, viewport, acks })), Some(request)) => {
                 let (line, form) = (self.line.clone(), Form::Multiplexed { number, acks });
                 let stream = Params(json!({ "terminal": terminal })).terminal().and_then(|id| {
-                    self.register(
-                        number,
-                        Stream::new(&self.native, &line, &request, form, id, viewport),
-                    )
+                    let stream = Stream::new(&self.native, &line, &request, form, id, viewport);
+                    self.register(number, stream)
                 });
                 tokio::spawn(async move {
                     if let Err(Failure { message, .. }) = async { stream?.run().await }.await {

@@ -6,7 +6,7 @@ use berth_shared::ids::WorktreeId;
 use berth_shared::workspace::Workspace;
 use serde_json::{Value, json};
 
-use super::feed::Feed;
+use super::feed::{Feed, worktree_ids};
 use super::line::Line;
 use super::native::NativeClient;
 use super::{Result, methods, views};
@@ -35,10 +35,6 @@ impl Told {
     }
 }
 
-fn all(workspace: &Workspace) -> BTreeSet<WorktreeId> {
-    workspace.worktrees.iter().map(|worktree| worktree.id.clone()).collect()
-}
-
 /// Sends all the tabs of a worktree whenever one changes. `only` is a selector.
 pub(super) async fn tabs(
     native: NativeClient,
@@ -59,7 +55,7 @@ pub(super) async fn tabs(
         });
         snapshots.collect::<Vec<_>>()
     };
-    let mut first = news(&feed.workspace, all(&feed.workspace));
+    let mut first = news(&feed.workspace, worktree_ids(&feed.workspace));
     let first = match first.pop_if(|_| only.is_some()) {
         Some(snapshot) => views::with(snapshot, json!({ "type": "snapshot" })),
         None => json!({ "type": "snapshots", "snapshots": first }),
@@ -78,7 +74,7 @@ pub(super) async fn catalog(native: NativeClient, line: Line, id: String) -> Res
     let mut feed = Feed::open(&native).await?;
     let mut repos = feed.workspace.repos.clone();
     let mut told = Told { views: HashMap::new(), view: |_, worktree| views::worktree(worktree) };
-    told.update(&feed.workspace, all(&feed.workspace));
+    told.update(&feed.workspace, worktree_ids(&feed.workspace));
     line.event(&id, &json!({ "type": "ready", "subscriptionId": id })).await;
     while let Some(touched) = feed.next().await {
         if repos != feed.workspace.repos {

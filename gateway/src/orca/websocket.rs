@@ -105,11 +105,8 @@ impl Socket {
                 }
             }
         };
-        self.outbox.send_first(self.sealed(&envelope::reply(
-            &self.adapter.runtime_id,
-            &id,
-            outcome,
-        )));
+        let reply = envelope::reply(&self.adapter.runtime_id, &id, outcome);
+        self.outbox.send_first(self.sealed(&reply));
     }
 
     /// Empty before the hello.

@@ -141,17 +141,12 @@ pub async fn remove(native: &NativeClient, params: &Params) -> Result<Value> {
         _ => error.into(),
     })?;
     let mut warnings = removal.warnings;
-    warnings.extend(
-        removal
-            .kept_folders
-            .iter()
-            .map(|folder| format!("{:?} ({}) was kept", folder.path, Bytes(folder.bytes))),
-    );
-    let saved = removal
-        .rescues
-        .iter()
-        .map(|it| format!("its work was saved; to restore it, run {}", it.restore));
-    warnings.extend(saved);
+    for folder in &removal.kept_folders {
+        warnings.push(format!("{:?} ({}) was kept", folder.path, Bytes(folder.bytes)));
+    }
+    for rescue in &removal.rescues {
+        warnings.push(format!("its work was saved; to restore it, run {}", rescue.restore));
+    }
     if let (Some(true), Ok(worktree)) = (asked.no_hooks, &found)
         && let Ok(review) = native.call(RepoHooks { id: worktree.repo.to_string() }).await
         && review.hooks.is_some_and(|hooks| hooks.archive.is_some())

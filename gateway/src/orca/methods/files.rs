@@ -155,15 +155,8 @@ pub async fn status(native: &NativeClient, params: &Params) -> Result<Value> {
 pub async fn diff(native: &NativeClient, params: &Params) -> Result<Value> {
     let (worktree, path) = (worktree(params)?, params.text("filePath")?);
     let stored = async |staged| {
-        side(
-            native
-                .call(GitShow {
-                    worktree: worktree.clone(),
-                    path: path.clone(),
-                    staged: Some(staged),
-                })
-                .await,
-        )
+        let show = GitShow { worktree: worktree.clone(), path: path.clone(), staged: Some(staged) };
+        side(native.call(show).await)
     };
     let staged = params.flag("staged")?;
     let from_head = staged || params.flag("compareAgainstHead")?;
@@ -172,14 +165,8 @@ pub async fn diff(native: &NativeClient, params: &Params) -> Result<Value> {
         None if !from_head => stored(false).await?,
         before => before,
     };
-    let after = match staged {
-        true => stored(true).await?,
-        false => side(
-            native
-                .call(FilesRead { worktree: worktree.clone(), path: path.clone(), offset: None })
-                .await,
-        )?,
-    };
+    let read = FilesRead { worktree: worktree.clone(), path: path.clone(), offset: None };
+    let after = if staged { stored(true).await? } else { side(native.call(read).await)? };
     if before.is_none() && after.is_none() {
         return Err(Failure::named("selector_not_found", "there is no such file"));
     }

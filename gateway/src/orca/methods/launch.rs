@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use berth_shared::Error;
 use berth_shared::error::quote;
 use berth_shared::methods::{TerminalCreate, TerminalSend, TerminalSplit, TerminalWait};
 use berth_shared::terminal::{Condition, Terminal};
@@ -135,7 +136,8 @@ pub async fn split(native: &NativeClient, params: &Params) -> Result<Value> {
     let (env, command) =
         (environment(native, worktree, params.get("env")?), params.get("command")?);
     let split = json!({ "id": id, "direction": direction, "env": env });
-    let terminal = native.call_json::<TerminalSplit>(split).await.map_err(Failure::of_terminal)?;
+    let split: TerminalSplit = serde_json::from_value(split).map_err(Error::internal)?;
+    let terminal = native.call(split).await.map_err(Failure::of_terminal)?;
     let terminal = run(native, terminal, command).await?;
     let tab = views::tab_of(&workspace, &id).map(|tab| &tab.id);
     Ok(json!({ "split": { "handle": terminal.id, "tabId": tab, "paneRuntimeId": -1 } }))

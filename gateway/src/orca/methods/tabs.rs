@@ -47,21 +47,15 @@ pub async fn list(native: &NativeClient, params: &Params) -> Result<Value> {
 /// A snapshot of the tabs of every worktree.
 pub async fn list_all(native: &NativeClient) -> Result<Value> {
     let workspace = native.catalog().await?;
-    let all = workspace
-        .worktrees
-        .iter()
-        .map(|it| views::published(&workspace, views::tabs(&workspace, it)));
-    Ok(json!({ "snapshots": all.collect::<Value>() }))
+    let snapshot = |worktree| views::published(&workspace, views::tabs(&workspace, worktree));
+    Ok(json!({ "snapshots": workspace.worktrees.iter().map(snapshot).collect::<Value>() }))
 }
 
 /// Closes the terminals that the parameters name. It succeeds if there are none.
 pub async fn close(native: &NativeClient, params: &Params) -> Result<Value> {
     let workspace = native.workspace().await?;
-    terminals::close_all(
-        native,
-        named(&workspace, params)?.map(|(_, ids)| ids).unwrap_or_default(),
-    )
-    .await?;
+    let ids = named(&workspace, params)?.map(|(_, ids)| ids).unwrap_or_default();
+    terminals::close_all(native, ids).await?;
     Ok(json!({ "closed": true }))
 }
 

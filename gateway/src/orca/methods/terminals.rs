@@ -18,11 +18,8 @@ async fn narrowed(native: &NativeClient, params: &Params) -> Result<Workspace> {
         return Ok(native.workspace().await?);
     }
     let (mut workspace, worktree) = located(native, params).await?;
-    let in_tabs: Vec<_> = views::tabs_of(&workspace, &worktree)
-        .iter()
-        .flat_map(|tab| tab.root.terminals())
-        .cloned()
-        .collect();
+    let tabs = views::tabs_of(&workspace, &worktree);
+    let in_tabs: Vec<_> = tabs.iter().flat_map(|tab| tab.root.terminals()).cloned().collect();
     workspace.terminals.retain(|terminal| in_tabs.contains(&terminal.id));
     Ok(workspace)
 }
