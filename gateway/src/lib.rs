@@ -7,6 +7,7 @@
 #![warn(clippy::large_futures)]
 
 mod auth;
+mod bounds;
 mod bridge;
 pub mod config;
 mod descriptors;
@@ -29,6 +30,7 @@ use std::time::Duration;
 
 use berth_shared::methods::Executable;
 use berth_shared::{Error, Result, kernel};
+use futures_util::future::select_all;
 use rustix::process::Signal;
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
@@ -187,12 +189,9 @@ fn stop_signal() -> std::io::Result<impl Future<Output = ()> + use<>> {
         kinds.push(SignalKind::hangup());
     }
     let mut signals = kinds.into_iter().map(signal).collect::<std::io::Result<Vec<_>>>()?;
-    Ok(std::future::poll_fn(move |context| {
-        match signals.iter_mut().any(|signal| signal.poll_recv(context).is_ready()) {
-            true => std::task::Poll::Ready(()),
-            false => std::task::Poll::Pending,
-        }
-    }))
+    Ok(async move {
+        select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
+    })
 }
 
 /// The address at which someone on this host reaches the server.

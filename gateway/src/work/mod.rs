@@ -40,7 +40,6 @@ use self::api::Services;
 use self::events::Events;
 use self::notifications::Webhook;
 use self::pages::PageService;
-use self::storage::Storage;
 use self::storage::journal::Journal;
 use self::storage::store::Store;
 pub use self::terminals::resources::containment::foresee_containment;
@@ -103,26 +102,26 @@ impl WorkPlane {
         }
         let identity = Identity::of(std::process::id()).map_err(Error::internal)?;
         let store = Store::new(config.clone(), health.clone(), journal.clone(), identity.clone());
-        let storage = Storage { journal, store: Arc::new(store) };
+        let store = Arc::new(store);
         let disk = Arc::new(DiskPool::default());
         let events = Arc::new(Events::new());
-        let terminals = Arc::new(TerminalService::new(
+        let _inside = runtime.enter();
+        let terminals = TerminalService::new(
             &config,
             &health,
-            &storage,
+            &journal,
+            &store,
             &disk,
             &events,
             (identity, port),
-            runtime,
-        ));
+        );
         let worktrees = WorktreeService::new(
             config.worktrees.clone(),
-            &storage,
+            journal.clone(),
             disk.clone(),
             events.clone(),
             terminals.clone(),
         );
-        let Storage { journal, store } = storage;
         let pages =
             Arc::new(PageService::new(config.clone(), terminals.clone(), worktrees.clone()));
         let agents = Arc::new(AgentService::new(

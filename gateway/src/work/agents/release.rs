@@ -41,7 +41,7 @@ impl AgentService {
     ) -> Result<Released> {
         let _turn = self.turns.take(id.as_str()).await;
         let closed = self.terminals.close(id).await?;
-        let record = self.terminals.fleet.read(|registry| registry.record(id).ok().cloned());
+        let record = self.terminals.fleet.record(id).ok();
         let how = record.as_ref().and_then(|record| record.spec.agent.as_ref()?.release.or(asked));
         let (mut removal, mut kept) = (Removal::default(), None);
         if let Some((record, how)) = record.zip(how) {
@@ -55,8 +55,7 @@ impl AgentService {
             let why = kept.as_ref().map(|error| &error.message);
             tracing::info!(terminal = %id, kept = ?why, "released an agent");
         }
-        let terminal =
-            self.terminals.fleet.read(|registry| registry.terminal(id)).unwrap_or(closed);
+        let terminal = self.terminals.fleet.terminal(id).unwrap_or(closed);
         self.journal.durable().await?;
         let removed = terminal.worktree.as_ref().is_none_or(|id| self.worktrees.view(id).is_none());
         let Removal { kept_folders, rescues, warnings, .. } = removal;
@@ -66,13 +65,10 @@ impl AgentService {
     }
 
     async fn remove_worktree_of(&self, record: &TerminalRecord, how: Release) -> Result<Removal> {
-        let found = record
-            .spec
-            .worktree
-            .as_ref()
-            .zip(record.spec.agent.as_ref())
-            .filter(|_| !how.keep_worktree);
-        let Some((worktree, agent)) = found else { return Ok(Removal::default()) };
+        let worktree = record.spec.worktree.as_ref().filter(|_| !how.keep_worktree);
+        let (Some(worktree), Some(agent)) = (worktree, &record.spec.agent) else {
+            return Ok(Removal::default());
+        };
         // Whoever removed it, the reply must say where its work was saved.
         if let Some(earlier) = self.worktrees.earlier_removal(worktree) {
             return Ok(earlier);

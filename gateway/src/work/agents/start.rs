@@ -79,9 +79,7 @@ impl AgentService {
         asked: &AgentStart,
     ) -> Result<Option<Terminal>> {
         self.terminals.recall_key(asked.key.as_deref()).await?;
-        let keyed =
-            self.terminals.fleet.read(|registry| registry.with_key(asked.key.as_deref()).cloned());
-        if let Some(id) = keyed
+        if let Some(id) = self.terminals.fleet.with_key(asked.key.as_deref())
             && let Ok(first) = self.terminals.started(&id).await
         {
             return if first.agent.is_some() { Ok(Some(first)) } else { Err(key_is_taken(&first)) };
@@ -115,6 +113,11 @@ impl AgentService {
             && record.spec.worktree.as_ref().is_none_or(|id| self.worktrees.view(id).is_none())
     }
 
+    /// The worktree that is marked for this start.
+    fn pending(&self, repo: &RepoId, asked: &AgentStart) -> Option<Worktree> {
+        self.worktrees.pending(repo, &asked.name, mark(asked))
+    }
+
     fn check_parent(&self, asked: &AgentStart) -> Result<()> {
         let Some(parent) = &asked.parent else { return Ok(()) };
         self.terminals.fleet.read(|registry| {
@@ -137,13 +140,10 @@ impl AgentService {
             no_hooks: asked.no_hooks,
             ..WorktreeCreate::default()
         };
-        let (began, was_left) =
-            (Timestamp::now(), self.worktrees.pending(repo, &asked.name, mark(asked)).is_some());
+        let began = Timestamp::now();
+        let was_left = self.pending(repo, asked).is_some();
         let made = self.worktrees.clone().create(create.clone(), Some(mark(asked))).await;
-        let left = self
-            .worktrees
-            .pending(repo, &asked.name, mark(asked))
-            .filter(|left| left.created_at < began);
+        let left = self.pending(repo, asked).filter(|left| left.created_at < began);
         let is_whole =
             |made: &Worktree| made.state == WorktreeState::Ready && made.problem.is_none();
         if (left.is_none() && !was_left) || made.as_ref().is_ok_and(is_whole) {
@@ -163,10 +163,7 @@ impl AgentService {
         mut error: Error,
     ) -> Error {
         // The caller of a gateway that stops goes on with the next one.
-        let made = self
-            .worktrees
-            .pending(repo, &asked.name, mark(asked))
-            .filter(|_| !self.health.stopping.is_cancelled());
+        let made = self.pending(repo, asked).filter(|_| !self.health.stopping.is_cancelled());
         let Some(worktree) = made else { return error };
         if let Err(cause) = self.roll_back(&worktree, mark(asked)).await {
             error.message += &format!("; its worktree could not be removed yet: {cause}");
@@ -185,12 +182,12 @@ impl AgentService {
         worktree: &Worktree,
         PendingAgent { owns_branch }: PendingAgent,
     ) -> Result<()> {
+        let is_own =
+            owns_branch && self.worktrees.is_on_branch(&worktree.id, &worktree.name).await?;
         let removal = WorktreeRm {
             id: format!("id:{}", worktree.id),
             force: Some(true),
-            delete_branch: Some(
-                owns_branch && self.worktrees.is_on_branch(&worktree.id, &worktree.name).await?,
-            ),
+            delete_branch: Some(is_own),
             // The archive hook undoes what a setup hook did.
             no_hooks: Some(worktree.setup.is_none()),
             allow_failed_hook: Some(true),

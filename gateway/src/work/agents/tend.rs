@@ -115,10 +115,8 @@ impl AgentService {
         let Some(_turn) = self.turns.try_take(&format!("policy for {id}")) else { return };
         let quiet = Call::WaitIdle { quiet: Span(after) };
         for record in &terminals {
-            if !matches!(
-                timeout(ANSWER_DEADLINE, self.terminals.calls.ask::<()>(record, &quiet)).await,
-                Ok(Ok(_))
-            ) {
+            let idle = self.terminals.calls.ask::<()>(record, &quiet);
+            if !matches!(timeout(ANSWER_DEADLINE, idle).await, Ok(Ok(_))) {
                 return;
             }
         }

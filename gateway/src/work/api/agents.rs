@@ -18,6 +18,7 @@ use tokio::time::timeout;
 
 use super::starting::first_size;
 use super::{Context, label};
+use crate::bounds::check_length;
 use crate::descriptors;
 use crate::work::terminals::registry::Registry;
 
@@ -27,6 +28,9 @@ const RESERVE: Bytes = Bytes(256 << 20);
 const QUEUE_DEFAULT: Span = Span(Duration::from_secs(3600));
 /// How long a start waits to see its prompt typed, which the worker does in any case.
 const PROMPT_TIMEOUT: Duration = Duration::from_secs(5);
+/// What `agent.wait` waits for unless it is told.
+const STATES_DEFAULT: [StatusState; 3] =
+    [StatusState::NeedsInput, StatusState::Idle, StatusState::Ended];
 /// How long `agent.wait` doubts an idleness that rests on silence alone.
 const QUIET_DEFAULT: Duration = Duration::from_secs(5);
 
@@ -45,7 +49,7 @@ impl Context {
         });
         let terminal = started.await?;
         let id = &terminal.id;
-        let typed = services.terminals.fleet.until(id, |registry| match registry.terminal(id) {
+        let typed = self.fleet().until(id, |registry| match registry.terminal(id) {
             Ok(now) if now.status.source == Source::Prompt => None,
             now => Some(now.ok()),
         });
@@ -53,10 +57,8 @@ impl Context {
     }
 
     fn terminal_for(&self, asked: &AgentStart) -> TerminalCreate {
-        let (config, fleet_max) = (
-            &self.services.config,
-            self.services.terminals.resources.containment().limits.memory_max,
-        );
+        let config = &self.services.config;
+        let fleet_max = self.containment().limits.memory_max;
         // A small fleet is for small agents, and the usual figure would keep them all waiting.
         let usual = fleet_max.map_or(RESERVE, |most| RESERVE.min(Bytes(most.0 / 10)));
         let reserve = config.agents.reserve.unwrap_or(usual.max(config.terminal.reserve));
@@ -83,7 +85,7 @@ impl Context {
         if force && keep_worktree {
             return Err(Error::invalid("give force or keepWorktree, not both"));
         }
-        let id = self.services.terminals.fleet.read(|registry| {
+        let id = self.fleet().read(|registry| {
             match registry.select_agent(&asked.id) {
                 Ok(id) if registry.record(&id)?.spec.agent.is_none() => {
                     Err(Error::invalid(format!("the terminal {id} is no agent"))
@@ -107,7 +109,7 @@ impl Context {
         }
         let id = report.id.clone();
         let told: Report = self.ask_running(&id, Call::Claim(report)).await?;
-        self.services.terminals.fleet.apply(|registry| {
+        self.fleet().apply(|registry| {
             registry.handle_status(&told);
             registry.terminal(&id)
         })
@@ -117,11 +119,7 @@ impl Context {
     pub async fn wait_for_status(&self, asked: AgentWait) -> Result<Terminal> {
         // Each is kept once, or a list of repeats would hold a megabyte for as long as the wait.
         let mut states = Vec::new();
-        for state in asked.states.unwrap_or(vec![
-            StatusState::NeedsInput,
-            StatusState::Idle,
-            StatusState::Ended,
-        ]) {
+        for state in asked.states.unwrap_or(STATES_DEFAULT.into()) {
             if !states.contains(&state) {
                 states.push(state);
             }
@@ -129,7 +127,7 @@ impl Context {
         if states.is_empty() {
             return Err(Error::invalid("name at least one status to wait for"));
         }
-        let id = self.services.terminals.fleet.read(|registry| registry.select_agent(&asked.id))?;
+        let id = self.fleet().read(|registry| registry.select_agent(&asked.id))?;
         // Which terminal a name stands for was not known when the call was permitted.
         self.session.grant.permit(&methods::Call::TerminalShow(TerminalShow { id: id.clone() }))?;
         descriptors::check_available("wait")?;
@@ -142,7 +140,7 @@ impl Context {
         let terminal = match timeout(time_limit.0, self.until_status(&id, &states, quiet)).await {
             Ok(terminal) => terminal?,
             Err(_) => {
-                let now = self.services.terminals.fleet.read(|registry| registry.terminal(&id));
+                let now = self.fleet().terminal(&id);
                 let Status { state, .. } = now.unwrap_or(first).status;
                 let message = format!("waited {time_limit} for {id} to be {wanted}; it is {state}");
                 return Err(Error::new(Code::Timeout, message));
@@ -162,7 +160,7 @@ impl Context {
         states: &[StatusState],
         quiet: Duration,
     ) -> Result<Terminal> {
-        let fleet = &self.services.terminals.fleet;
+        let fleet = self.fleet();
         let once = |wanted: &dyn Fn(&Status) -> bool, registry: &Registry| {
             Some(registry.terminal(id))
                 .filter(|now| now.as_ref().map_or(true, |now| wanted(&now.status)))
@@ -190,11 +188,6 @@ fn check_start(asked: &AgentStart) -> Result<()> {
     if asked.command.is_empty() {
         return Err(Error::invalid(format!("the agent {} needs a command", quote(&asked.name))));
     }
-    if asked.prompt.as_ref().is_some_and(|prompt| prompt.len() > limits::PROMPT_BYTES) {
-        let message = format!("the prompt is longer than {} bytes", limits::PROMPT_BYTES);
-        return Err(
-            Error::invalid(message).hint("put it in a file, and name the file in the prompt")
-        );
-    }
-    Ok(())
+    check_length("prompt", asked.prompt.as_deref().unwrap_or_default(), limits::PROMPT_BYTES)
+        .map_err(|error| error.hint("put it in a file, and name the file in the prompt"))
 }

@@ -84,10 +84,8 @@ impl Context {
         let (replied, reply) = oneshot::channel::<()>();
         let notify = move |event: Event| {
             let (written, done) = oneshot::channel::<()>();
-            outbox.send_event(
-                rpc::notification(rpc::EVENT, &event),
-                Some(UntilWritten::keep(written)),
-            );
+            let text = rpc::notification(rpc::EVENT, &event);
+            outbox.send_event(text, Some(UntilWritten::keep(written)));
             // A slow client falls behind here, where it costs nothing, and gets a snapshot later.
             done
         };
@@ -117,12 +115,8 @@ impl Context {
                     let changes: Vec<_> =
                         batch.1.iter().filter_map(|change| scope.change(change)).collect();
                     if !changes.is_empty() {
-                        let _ = notify(Event::Changes {
-                            epoch: services.events.epoch.clone(),
-                            revision: batch.0,
-                            changes,
-                        })
-                        .await;
+                        let epoch = services.events.epoch.clone();
+                        let _ = notify(Event::Changes { epoch, revision: batch.0, changes }).await;
                     }
                 }
             }

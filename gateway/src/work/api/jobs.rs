@@ -18,7 +18,7 @@ impl Context {
     pub async fn jobs(&self, id: &TerminalId) -> Result<RunningJobs> {
         // A turn, so that one socket's calls cannot take every disk worker.
         let _turn = self.behind_replies(self.session.bulky_replies.acquire()).await;
-        let record = self.services.terminals.fleet.read(|registry| registry.record(id).cloned())?;
+        let record = self.fleet().record(id)?;
         if record.state > State::Running {
             return Ok(RunningJobs { jobs: Vec::new() });
         }

@@ -5,22 +5,23 @@ mod dispatch;
 mod events;
 mod jobs;
 mod pages;
-mod pairing;
 mod screen;
 mod server;
 mod starting;
 mod stats;
 mod upload;
-mod usage;
 mod worktrees;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use berth_shared::methods::{Activity, Call, Done, TabMove, TabRename, TabResize, Terminals};
+use berth_shared::methods::{
+    Activity, Call, TabMove, TabRename, TabResize, TerminalList, Terminals,
+};
 use berth_shared::workspace::Tab;
 use berth_shared::{Error, Result, limits};
 
+use crate::bounds::{check_length, check_range};
 use crate::bridge::{Deadline, Outcome, Session, UntilWritten};
 use crate::config::Config;
 use crate::health::Health;
@@ -32,7 +33,9 @@ use crate::work::pages::PageService;
 use crate::work::storage::journal::Journal;
 use crate::work::storage::store::Store;
 use crate::work::terminals::TerminalService;
+use crate::work::terminals::fleet::Fleet;
 use crate::work::terminals::registry::Layout;
+use crate::work::terminals::resources::containment::Containment;
 use crate::work::tokens::Tokens;
 use crate::work::workers::disk::DiskPool;
 use crate::work::worktrees::WorktreeService;
@@ -75,69 +78,56 @@ impl Context {
     /// Every call in flight takes as much memory as the largest arm, so the large ones are boxed.
     #[deny(clippy::wildcard_enum_match_arm)]
     pub async fn answer(&self, call: Call) -> Result<Outcome> {
-        let services = &self.services;
-        let worktrees = services.worktrees.clone();
+        let Services { config, setup, journal, terminals, pages, agents, .. } = &*self.services;
+        let worktrees = self.services.worktrees.clone();
         self.deadline.extend(call.traits().timing.extension());
         match call {
             Call::AuthLogin(_) | Call::ServerPing(_) => {
                 Err(Error::internal("the heartbeat plane answers this"))
             }
-            Call::ServerSetup(_) => Ok(Outcome::of(&services.setup.get())),
+            Call::ServerSetup(_) => Ok(Outcome::of(&setup.get())),
             Call::ServerStats(_) => {
                 self.bulky(async { Ok(Outcome::of(&self.stats().await)) }).await
             }
             Call::ServerStop(params) => self.stop(params).await,
-            Call::TokenCreate(params) => Ok(Outcome::of(&self.create_token(params).await?)),
-            Call::TokenList(_) => self.bulky(async { Ok(Outcome::of(&self.list_tokens())) }).await,
-            Call::TokenRevoke(params) => Ok(Outcome::of(&self.revoke_token(params).await?)),
-            Call::OrcaAddress(_) => Ok(Outcome::of(&self.orca_endpoints().await?)),
-            Call::TerminalCreate(params) => Ok(Outcome::of(&self.create_in_tab(params).await?)),
-            Call::TerminalSplit(params) => Ok(Outcome::of(&self.split(params).await?)),
-            Call::TerminalRestart(params) => Ok(Outcome::of(&self.restart(params).await?)),
+            Call::TokenCreate(params) => reply(self.create_token(params).await),
+            Call::TokenList(_) => self.large(async { Ok(self.list_tokens()) }).await,
+            Call::TokenRevoke(params) => reply(self.revoke_token(params).await),
+            Call::OrcaAddress(_) => reply(self.orca_endpoints().await),
+            Call::TerminalCreate(params) => reply(self.create_in_tab(params).await),
+            Call::TerminalSplit(params) => reply(self.split(params).await),
+            Call::TerminalRestart(params) => reply(self.restart(params).await),
             Call::TerminalClose(params) => {
-                self.deadline.extend(services.config.terminal.grace);
-                Ok(Outcome::of(&services.terminals.close(&params.id).await?))
+                self.deadline.extend(config.terminal.grace);
+                reply(terminals.close(&params.id).await)
             }
-            Call::TerminalList(params) => {
-                self.bulky(async { Ok(Outcome::of(&self.list(params.all == Some(true)))) }).await
-            }
-            Call::TerminalShow(params) => Ok(Outcome::of(&self.show(&params.id).await?)),
+            Call::TerminalList(params) => self.large(async { Ok(self.list(params)) }).await,
+            Call::TerminalShow(params) => reply(self.show(&params.id).await),
             Call::TerminalRename(params) => {
                 let title = label("title", Some(params.title))?;
-                let terminal = services
-                    .terminals
-                    .fleet
-                    .apply(|registry| registry.rename(&params.id, title))?;
-                services.journal.durable().await.map(|()| Outcome::of(&terminal))
+                let terminal = self.fleet().apply(|registry| registry.rename(&params.id, title))?;
+                journal.durable().await.map(|()| Outcome::of(&terminal))
             }
-            Call::TerminalResize(params) => Ok(Outcome::of(&self.resize(params).await?)),
-            Call::TerminalSend(params) => Ok(Outcome::of(&self.send(params).await?)),
+            Call::TerminalResize(params) => reply(self.resize(params).await),
+            Call::TerminalSend(params) => reply(self.send(params).await),
             Call::TerminalRead(params) => self.read(params).await,
-            Call::TerminalWait(params) => Ok(Outcome::of(&self.wait(params).await?)),
+            Call::TerminalWait(params) => reply(self.wait(params).await),
             Call::TerminalAttach(params) => self.attach(params).await,
-            Call::TerminalActivity(_) => {
-                self.bulky(async { Ok(Outcome::of(&self.activity())) }).await
-            }
-            Call::TerminalUsage(_) => {
-                self.bulky(async { Ok(Outcome::of(&self.usage().await?)) }).await
-            }
-            Call::TerminalJobs(params) => Ok(Outcome::of(&self.jobs(&params.id).await?)),
-            Call::TerminalUpload(params) => Ok(Outcome::of(&self.upload(params).await?)),
-            Call::AgentStart(params) => Ok(Outcome::of(&Box::pin(self.start_agent(params)).await?)),
-            Call::AgentList(params) => {
-                self.bulky(async { Ok(Outcome::of(&services.agents.list(&params))) }).await
-            }
-            Call::AgentWait(params) => Ok(Outcome::of(&self.wait_for_status(params).await?)),
-            Call::AgentRelease(params) => {
-                Ok(Outcome::of(&Box::pin(self.release_agent(params)).await?))
-            }
-            Call::AgentReport(params) => Ok(Outcome::of(&self.report_status(params).await?)),
+            Call::TerminalActivity(_) => self.large(async { Ok(self.activity()) }).await,
+            Call::TerminalUsage(_) => self.bulky(async { reply(self.usage().await) }).await,
+            Call::TerminalJobs(params) => reply(self.jobs(&params.id).await),
+            Call::TerminalUpload(params) => reply(self.upload(params).await),
+            Call::AgentStart(params) => reply(Box::pin(self.start_agent(params)).await),
+            Call::AgentList(params) => self.large(async { Ok(agents.list(&params)) }).await,
+            Call::AgentWait(params) => reply(self.wait_for_status(params).await),
+            Call::AgentRelease(params) => reply(Box::pin(self.release_agent(params)).await),
+            Call::AgentReport(params) => reply(self.report_status(params).await),
             Call::PageOpen(params) => self.open_page(params).await,
-            Call::PageList(params) => self.list_pages(params).await,
+            Call::PageList(params) => self.large(async { Ok(pages.list(params)) }).await,
             Call::PageScreenshot(params) => self.screenshot(params).await,
             Call::PageEval(params) => self.evaluate(params).await,
             Call::PageClose(params) => self.close_page(params).await,
-            Call::WorkspaceGet(_) => self.bulky(async { Ok(Outcome::of(&self.workspace())) }).await,
+            Call::WorkspaceGet(_) => self.large(async { Ok(self.workspace()) }).await,
             Call::EventsSubscribe(params) => Ok(self.subscribe(params)),
             Call::TabRename(TabRename { id, title }) => {
                 let title = label("title", Some(title))?;
@@ -151,41 +141,24 @@ impl Context {
                 self.change_tab(|layout| layout.resize(&id, &split, ratio)).await
             }
             Call::RepoAdd(params) => self.add_repo(params).await,
-            Call::RepoClone(params) => {
-                Ok(Outcome::of(&Box::pin(worktrees.clone_repo(params)).await?))
-            }
-            Call::RepoCloneProgress(params) => {
-                Ok(Outcome::of(&worktrees.clone_progress(&params.url, params.path.as_deref())?))
-            }
-            Call::RepoCloneCancel(params) => {
-                worktrees.cancel_clone(&params.url, params.path.as_deref()).await?;
-                Ok(Outcome::of(&Done {}))
-            }
+            Call::RepoClone(params) => reply(Box::pin(worktrees.clone_repo(params)).await),
+            Call::RepoCloneProgress(params) => reply(worktrees.clone_progress(&params)),
+            Call::RepoCloneCancel(params) => reply(worktrees.cancel_clone(&params).await),
             Call::RepoList(_) => Ok(Outcome::of(&worktrees.list_repos())),
-            Call::RepoRm(params) => {
-                Ok(Outcome::of(&Box::pin(worktrees.remove_repo(params)).await?))
-            }
-            Call::RepoHooks(params) => Ok(Outcome::of(&worktrees.review(&params.id).await?)),
-            Call::RepoTrust(params) => Ok(Outcome::of(&worktrees.trust(params).await?)),
-            Call::WorktreeCreate(params) => {
-                Ok(Outcome::of(&Box::pin(worktrees.create(params, None)).await?))
-            }
-            Call::WorktreeShow(params) => Ok(Outcome::of(&worktrees.show(&params.id).await?)),
-            Call::WorktreeRm(params) => Ok(Outcome::of(&Box::pin(worktrees.remove(params)).await?)),
+            Call::RepoRm(params) => reply(Box::pin(worktrees.remove_repo(params)).await),
+            Call::RepoHooks(params) => reply(worktrees.review(&params.id).await),
+            Call::RepoTrust(params) => reply(worktrees.trust(params).await),
+            Call::WorktreeCreate(params) => reply(Box::pin(worktrees.create(params, None)).await),
+            Call::WorktreeShow(params) => reply(worktrees.show(&params.id).await),
+            Call::WorktreeRm(params) => reply(Box::pin(worktrees.remove(params)).await),
             Call::WorktreeList(params) => self.large(worktrees.list(params.repo.as_deref())).await,
             Call::RescueList(params) => self.large(worktrees.list_rescues(params)).await,
-            Call::RescueRestore(params) => {
-                Ok(Outcome::of(&Box::pin(worktrees.restore_rescue(params)).await?))
-            }
-            Call::RescueDrop(params) => {
-                Ok(Outcome::of(&Box::pin(worktrees.drop_rescues(params)).await?))
-            }
+            Call::RescueRestore(params) => reply(Box::pin(worktrees.restore_rescue(params)).await),
+            Call::RescueDrop(params) => reply(Box::pin(worktrees.drop_rescues(params)).await),
             Call::GitStatus(ref params) => self.fetching(&call, || worktrees.changes(params)).await,
             Call::GitDiff(ref params) => self.fetching(&call, || worktrees.diff(params)).await,
-            Call::RepoAnnotate(params) => Ok(Outcome::of(&worktrees.annotate_repo(params).await?)),
-            Call::WorktreeAnnotate(params) => {
-                Ok(Outcome::of(&worktrees.annotate_worktree(params).await?))
-            }
+            Call::RepoAnnotate(params) => reply(worktrees.annotate_repo(params).await),
+            Call::WorktreeAnnotate(params) => reply(worktrees.annotate_worktree(params).await),
             Call::GitRefs(params) => self.large(worktrees.list_refs(params)).await,
             Call::GitFiles(ref params) => {
                 self.fetching(&call, || worktrees.list_paths(params)).await
@@ -202,7 +175,7 @@ impl Context {
         &self,
         make: impl Future<Output = Result<impl serde::Serialize>>,
     ) -> Result<Outcome> {
-        self.bulky(async { Ok(Outcome::of(&make.await?)) }).await
+        self.bulky(async { reply(make.await) }).await
     }
 
     /// For a reply that may be large: it is made only once the socket has read the earlier ones.
@@ -232,23 +205,29 @@ impl Context {
         }
     }
 
+    fn fleet(&self) -> &Fleet {
+        &self.services.terminals.fleet
+    }
+
+    fn containment(&self) -> &Containment {
+        self.services.terminals.resources.containment()
+    }
+
     /// Whose quotas this call counts against.
     fn holder(&self) -> Holder {
         Holder::from(&*self.session.grant)
     }
 
-    fn list(&self, with_closed: bool) -> Terminals {
-        let (mut terminals, loaded) = self
-            .services
-            .terminals
-            .fleet
-            .read(|registry| (registry.terminals(with_closed), registry.is_loaded()));
+    fn list(&self, TerminalList { all }: TerminalList) -> Terminals {
+        let with_closed = all == Some(true);
+        let (mut terminals, loaded) =
+            self.fleet().read(|registry| (registry.terminals(with_closed), registry.is_loaded()));
         terminals.retain(|terminal| self.session.grant.covers(&terminal.id));
         Terminals { terminals, loading: !loaded }
     }
 
     fn activity(&self) -> Activity {
-        let terminals = self.services.terminals.fleet.read(|registry| {
+        let terminals = self.fleet().read(|registry| {
             let open = registry.entries().filter(|entry| entry.record.closed_at.is_none());
             let seen = open.filter(|entry| self.session.grant.sees(&entry.record));
             seen.filter_map(|entry| entry.printed.clone()).collect()
@@ -257,27 +236,22 @@ impl Context {
     }
 
     async fn change_tab(&self, change: impl FnOnce(&mut Layout) -> Result<Tab>) -> Result<Outcome> {
-        let tab = self.services.terminals.fleet.apply(|registry| change(&mut registry.layout))?;
+        let tab = self.fleet().apply(|registry| change(&mut registry.layout))?;
         self.services.journal.durable().await.map(|()| Outcome::of(&tab))
     }
 }
 
+/// The outcome of a call that has a plain result.
+fn reply(result: Result<impl serde::Serialize>) -> Result<Outcome> {
+    result.map(|result| Outcome::of(&result))
+}
+
 /// Checks a title, a name or a key. An empty one is none.
 fn label(what: &str, text: Option<String>) -> Result<Option<String>> {
-    match text {
-        Some(text) if text.len() > limits::LABEL_BYTES => {
-            Err(Error::invalid(format!("the {what} is longer than {} bytes", limits::LABEL_BYTES)))
-        }
-        text => Ok(text.filter(|text| !text.is_empty())),
-    }
+    check_length(what, text.as_deref().unwrap_or_default(), limits::LABEL_BYTES)?;
+    Ok(text.filter(|text| !text.is_empty()))
 }
 
 fn check_ratio(ratio: f64) -> Result<()> {
-    let (least, most) = limits::RATIO.into_inner();
-    match limits::RATIO.contains(&ratio) {
-        true => Ok(()),
-        false => {
-            Err(Error::invalid(format!("a ratio of {ratio} is not between {least} and {most}")))
-        }
-    }
+    check_range(format_args!("a ratio of {ratio}"), ratio, limits::RATIO)
 }

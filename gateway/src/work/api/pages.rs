@@ -1,12 +1,11 @@
 //! The methods about pages.
 
 use berth_shared::ipc::page::Call;
-use berth_shared::methods::{
-    Evaluated, PageClose, PageEval, PageList, PageOpen, PageScreenshot, Pages, Screenshot,
-};
-use berth_shared::{Error, Result, limits};
+use berth_shared::methods::{Evaluated, PageClose, PageEval, PageOpen, PageScreenshot, Screenshot};
+use berth_shared::{Result, limits};
 
 use super::{Context, label};
+use crate::bounds::check_length;
 use crate::bridge::Outcome;
 
 impl Context {
@@ -14,12 +13,6 @@ impl Context {
     pub async fn open_page(&self, mut params: PageOpen) -> Result<Outcome> {
         params.key = label("key", params.key)?;
         Ok(Outcome::of(&self.services.pages.open(params, &self.deadline).await?))
-    }
-
-    /// The open pages, and with `all` the ended ones too.
-    pub async fn list_pages(&self, PageList { all }: PageList) -> Result<Outcome> {
-        let list = || Pages { pages: self.services.pages.list(all == Some(true)) };
-        self.bulky(async { Ok(Outcome::of(&list())) }).await
     }
 
     /// Takes a picture of a page, once the socket has read its earlier large replies.
@@ -31,14 +24,9 @@ impl Context {
     }
 
     /// Runs a script of up to `SCRIPT_BYTES` in a page, and returns its value.
-    pub async fn evaluate(
-        &self,
-        PageEval { id, expression, timeout }: PageEval,
-    ) -> Result<Outcome> {
-        if expression.len() > limits::SCRIPT_BYTES {
-            let message = format!("the script is longer than {} bytes", limits::SCRIPT_BYTES);
-            return Err(Error::invalid(message));
-        }
+    pub async fn evaluate(&self, params: PageEval) -> Result<Outcome> {
+        let PageEval { id, expression, timeout } = params;
+        check_length("script", &expression, limits::SCRIPT_BYTES)?;
         let page = self.services.pages.take(&id)?;
         let value = page.ask(Call::Eval { expression }, timeout, &self.deadline).await?;
         self.bulky(async { Ok(Outcome::of(&Evaluated { value })) }).await

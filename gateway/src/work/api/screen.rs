@@ -14,15 +14,17 @@ use berth_shared::methods::{
 use berth_shared::terminal::{Condition, Size, State, Terminal};
 use berth_shared::time::Span;
 use berth_shared::{Code, Error, Result, limits};
+use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use super::Context;
+use crate::bounds::check_range;
 use crate::bridge::{Outcome, Source, StreamPermits, Upstream};
 use crate::descriptors;
 use crate::quota::Permit;
-use crate::work::terminals::calls::{self, Asked, WorkerCall};
+use crate::work::terminals::calls::{self, Asked, WorkerCalls};
+use crate::work::terminals::registry::Registry;
 use crate::work::workers::blocking;
-use crate::work::workers::link::ANSWER_DEADLINE;
 
 /// A worker holds a submit or a read that follows for 5 s at most.
 const WORKER_TIMEOUT: Duration = Duration::from_secs(8);
@@ -30,30 +32,17 @@ const WORKER_TIMEOUT: Duration = Duration::from_secs(8);
 impl Context {
     /// Asks the worker, so that `liveness` is as of now.
     pub async fn show(&self, id: &TerminalId) -> Result<Terminal> {
-        let (services, record) = (&self.services, self.record(id)?);
-        let _turn = services.health.quotas.worker_call_turn(&self.holder()).await;
-        let probed = services
-            .terminals
-            .calls
-            .ask_within::<Report>(&record, &Call::Probe, ANSWER_DEADLINE)
-            .await;
-        // A report that overtook those on the supervisor's link could be undone by them, so this
-        // one only proves that the worker answers, and gives the status, whose changes are
-        // numbered.
-        if let Ok(Asked::Answered(report, _)) = probed {
-            services.terminals.fleet.apply(|registry| registry.handle_status(&report));
-        }
-        services.terminals.fleet.read(|registry| registry.terminal(id))
+        let record = self.record(id)?;
+        let _turn = self.services.health.quotas.worker_call_turn(&self.holder()).await;
+        self.services.terminals.calls.probe(&record).await
     }
 
     /// Has a running terminal's worker change its size, and returns it with that size.
-    pub async fn resize(
-        &self,
-        TerminalResize { id, cols, rows }: TerminalResize,
-    ) -> Result<Terminal> {
+    pub async fn resize(&self, params: TerminalResize) -> Result<Terminal> {
+        let TerminalResize { id, cols, rows } = params;
         let size = Size::new(cols, rows)?;
         self.ask_running::<Report>(&id, Call::Resize(size)).await?;
-        let terminal = self.services.terminals.fleet.read(|registry| registry.terminal(&id))?;
+        let terminal = self.fleet().terminal(&id)?;
         Ok(Terminal { cols: size.cols, rows: size.rows, ..terminal })
     }
 
@@ -82,21 +71,12 @@ impl Context {
             let _viewer = self.add_viewer(&record.id).await?;
             // The waiting is done for no lines, so that it takes none of the socket's turns.
             let wait = Call::Read(TerminalRead { lines: Some(0), ..params.clone() });
-            services
-                .terminals
-                .calls
-                .ask_within::<Lines>(&record, self.for_caller(&wait), WORKER_TIMEOUT)
-                .await?;
+            self.ask::<Lines>(&record, &wait).await?;
         }
         let params = TerminalRead { follow: None, ..params };
         self.bulky(async {
             let call = Call::Read(params.clone());
-            let saved = match services
-                .terminals
-                .calls
-                .ask_within::<Box<RawValue>>(&record, self.for_caller(&call), WORKER_TIMEOUT)
-                .await?
-            {
+            let saved = match self.ask::<Box<RawValue>>(&record, &call).await? {
                 Asked::Answered(lines, _) => return Ok(Outcome::of(&lines)),
                 Asked::Ended(record) => services.store.saved_screen(&record).await?,
             };
@@ -109,37 +89,28 @@ impl Context {
     /// Waits until a terminal meets a condition. The call's deadline grows by the timeout.
     pub async fn wait(&self, params: TerminalWait) -> Result<Terminal> {
         let TerminalWait { id, condition, timeout, idle, cursor } = params;
-        let (services, record) = (&self.services, self.record(&id)?);
+        let record = self.record(&id)?;
         let timeout = timeout.unwrap_or(Span(limits::WAIT_DEFAULT));
         self.deadline.extend(timeout.0);
         let happened = async {
             match &condition {
                 Condition::Exit => {
                     descriptors::check_available("wait")?;
-                    let is_over = |now: Option<&TerminalRecord>| {
-                        now.is_none_or(|now| now.state == State::Ended)
-                    };
-                    services
-                        .terminals
-                        .fleet
-                        .until(&id, |registry| is_over(registry.current(&record)).then_some(()))
-                        .await;
+                    let runs = |now: &TerminalRecord| now.state != State::Ended;
+                    let is_over =
+                        |registry: &Registry| !registry.current(&record).is_some_and(runs);
+                    self.fleet().until(&id, |registry| is_over(registry).then_some(())).await;
                 }
                 Condition::Idle => {
                     let _viewer = self.add_viewer(&id).await?;
                     let quiet = idle.unwrap_or(Span(limits::IDLE_DEFAULT));
-                    services
-                        .terminals
-                        .calls
-                        .ask::<()>(&record, self.for_caller(&Call::WaitIdle { quiet }))
-                        .await?;
+                    self.calls().ask::<()>(&record, &Call::WaitIdle { quiet }).await?;
                 }
                 Condition::Text(pattern) => {
                     let _viewer = self.add_viewer(&id).await?;
                     self.check_pattern(pattern, None, None).await?;
                     let call = Call::WaitText { pattern: pattern.clone(), cursor };
-                    if let Asked::Ended(record) =
-                        services.terminals.calls.ask::<()>(&record, self.for_caller(&call)).await?
+                    if let Asked::Ended(record) = self.calls().ask::<()>(&record, &call).await?
                         && !self.saved_screen_matches(&record, pattern, cursor).await?
                     {
                         let message =
@@ -148,16 +119,14 @@ impl Context {
                     }
                 }
             }
-            services.terminals.fleet.read(|registry| registry.terminal(&id))
+            self.fleet().terminal(&id)
         };
         // Even with no time to wait, there is time to look.
         const LOOK: Duration = Duration::from_millis(50);
         tokio::time::timeout(timeout.0.max(LOOK), happened).await.unwrap_or_else(|_| {
             let condition = quote(&String::from(condition.clone()));
-            Err(Error::new(
-                Code::Timeout,
-                format!("waited {timeout} for {condition} in terminal {id}"),
-            ))
+            let message = format!("waited {timeout} for {condition} in terminal {id}");
+            Err(Error::new(Code::Timeout, message))
         })
     }
 
@@ -167,35 +136,21 @@ impl Context {
         // A client that names a window, or wants every byte, has chosen throughput over echoes.
         let paced = self.session.outbox.is_paced() && window.is_none() && lossless != Some(true);
         let window = window.unwrap_or(limits::WINDOW_DEFAULT);
-        if !limits::WINDOW.contains(&window) {
-            let (least, most) = limits::WINDOW.into_inner();
-            return Err(Error::invalid(format!(
-                "a window of {window} bytes is not between {least} and {most}"
-            )));
-        }
+        check_range(format_args!("a window of {window} bytes"), window, limits::WINDOW)?;
         let _of_socket = self.session.streams.clone().try_acquire_owned().map_err(|_| {
             let message = format!("this socket has {} streams already", limits::STREAMS_PER_SOCKET);
             Error::new(Code::LimitReached, message)
         })?;
         let record = self.record(&id)?;
-        let mut permit = StreamPermits {
-            _of_socket,
-            _of_token: self.add_viewer(&id).await?,
-            _large_reply: None,
-        };
+        let _of_token = self.add_viewer(&id).await?;
+        let mut permit = StreamPermits { _of_socket, _of_token, _large_reply: None };
         let stream = self.session.last_stream.fetch_add(1, Ordering::Relaxed).wrapping_add(1);
         // A viewer that cannot type must not push those who can out of the worker's memory.
         let client_id = client_id.filter(|_| !self.session.grant.token.read_only);
         let (lossless, history) = (lossless == Some(true), history != Some(false));
         let call =
             Call::Attach(Attach { stream, client_id, resume, window, lossless, history, paced });
-        let (attached, source) = match self
-            .services
-            .terminals
-            .calls
-            .ask_within(&record, self.for_caller(&call), WORKER_TIMEOUT)
-            .await?
-        {
+        let (attached, source) = match self.ask(&record, &call).await? {
             Asked::Answered(attached, link) => {
                 (attached, Source::Worker(link.into_socket().map_err(Error::internal)?))
             }
@@ -208,19 +163,26 @@ impl Context {
                     at.incarnation == incarnation && at.offset == screen.offset && at.offset > 0
                 });
                 let screen = (!resumed).then_some(screen);
-                (
-                    Attached { stream, incarnation, resumed, input_seq: 0 },
-                    Source::Saved { screen, window },
-                )
+                let attached = Attached { stream, incarnation, resumed, input_seq: 0 };
+                (attached, Source::Saved { screen, window })
             }
         };
         let upstream = Upstream { stream, incarnation: attached.incarnation, source, permit };
         Ok(Outcome { stream: Some(upstream), ..Outcome::of(&attached) })
     }
 
-    /// Lets the worker count the call against the share of its time that the caller has.
-    fn for_caller<'a>(&self, call: &'a Call) -> WorkerCall<'a> {
-        WorkerCall { call, read_only: self.session.grant.token.read_only }
+    /// Makes a call that a worker answers promptly, or finds that its terminal has ended.
+    async fn ask<T: DeserializeOwned>(
+        &self,
+        run: &TerminalRecord,
+        call: &Call,
+    ) -> Result<Asked<T>> {
+        self.calls().ask_within(run, call, WORKER_TIMEOUT).await
+    }
+
+    /// Lets a worker count each call against the share of its time that the caller has.
+    fn calls(&self) -> WorkerCalls {
+        self.services.terminals.calls.for_token(&self.session.grant.token)
     }
 
     async fn add_viewer(&self, id: &TerminalId) -> Result<[Permit; 2]> {
@@ -258,24 +220,14 @@ impl Context {
 
     /// The record of the terminal that the call is about, unless it is hidden from the caller.
     fn record(&self, id: &TerminalId) -> Result<TerminalRecord> {
-        let record = self.services.terminals.fleet.read(|registry| registry.record(id).cloned())?;
+        let record = self.fleet().record(id)?;
         self.session.grant.permit_record(&record).map(|()| record)
     }
 
     /// Asks a terminal's worker, in the token's turn. Fails if the terminal has ended.
-    pub(super) async fn ask_running<T: serde::de::DeserializeOwned>(
-        &self,
-        id: &TerminalId,
-        call: Call,
-    ) -> Result<T> {
+    pub async fn ask_running<T: DeserializeOwned>(&self, id: &TerminalId, call: Call) -> Result<T> {
         let _turn = self.services.health.quotas.worker_call_turn(&self.holder()).await;
-        match self
-            .services
-            .terminals
-            .calls
-            .ask_within(&self.record(id)?, &call, WORKER_TIMEOUT)
-            .await?
-        {
+        match self.ask(&self.record(id)?, &call).await? {
             Asked::Answered(answer, _) => Ok(answer),
             Asked::Ended(record) => Err(calls::ended(&record)),
         }

@@ -1,10 +1,13 @@
-//! Stopping the server, and its tokens.
+//! Stopping the server, its tokens, and the key with which Orca's clients pair.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use berth_shared::methods::{
-    NewToken, Revoked, ServerStop, Stopped, TokenCreate, TokenRevoke, Tokens,
+    NewToken, ORCA_ROUTE, OrcaEndpoints, Revoked, ServerStop, Stopped, TokenCreate, TokenRevoke,
+    Tokens,
 };
 use berth_shared::time::Timestamp;
-use berth_shared::{Error, Result};
+use berth_shared::{Code, Error, Result};
+use crypto_box::SecretKey;
 use tokio::sync::oneshot;
 
 use super::{Context, label};
@@ -38,7 +41,7 @@ impl Context {
             return Err(Error::invalid("expires must be more than zero"));
         }
         if let Some(id) = &params.terminal {
-            services.terminals.fleet.read(|registry| registry.record(id).map(drop))?;
+            self.fleet().record(id)?;
         }
         services.journal.check_store()?;
         let (access, token) = services.tokens.create(params, Timestamp::now())?;
@@ -50,6 +53,23 @@ impl Context {
         let login_url = services.login_url(&services.tokens.issue_code(Some(token.clone())));
         tracing::info!(token = %access.id, "created a token");
         Ok(NewToken { access, token, login_url })
+    }
+
+    /// A key that a reboot could take away is not handed out.
+    pub async fn orca_endpoints(&self) -> Result<OrcaEndpoints> {
+        let services = &self.services;
+        if !services.config.orca {
+            let message = "this server does not take Orca's clients";
+            return Err(Error::new(Code::InvalidConfig, message)
+                .hint("start it with `berth serve --orca`; its terminals outlive the restart"));
+        }
+        let secret = services.tokens.server_key()?;
+        services.journal.committed().await?;
+        Ok(OrcaEndpoints {
+            endpoint: format!("{}{ORCA_ROUTE}", services.public_url.replacen("http", "ws", 1)),
+            public_key: BASE64_STANDARD.encode(SecretKey::from(secret).public_key()),
+            user_data_path: services.config.runtime_dir.orca().display().to_string(),
+        })
     }
 
     /// The tokens that have not expired, the oldest first.

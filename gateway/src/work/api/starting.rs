@@ -64,7 +64,7 @@ impl Context {
     /// The limits that a create asks for, and its reservation.
     pub(super) fn resources(&self, params: &TerminalCreate) -> Result<(Limits, Option<Bytes>)> {
         let TerminalCreate { memory_max, swap_max, cpu_max, pids_max, reserve, .. } = *params;
-        let containment = self.services.terminals.resources.containment();
+        let containment = self.containment();
         let limits = containment.check(Limits { memory_max, swap_max, cpu_max, pids_max })?;
         let reserve = reserve.unwrap_or(self.services.config.terminal.reserve);
         let most = limits.or(containment.defaults).memory_max;
@@ -73,7 +73,7 @@ impl Context {
 
     /// Gives a call that starts a terminal the time for it.
     fn queue_wait(&self, queue: Option<Span>) -> Result<Option<QueueWait>> {
-        self.deadline.extend(self.services.terminals.resources.containment().delay());
+        self.deadline.extend(self.containment().delay());
         let Some(Span(wait)) = queue else { return Ok(None) };
         if wait > limits::LONGEST_QUEUE {
             let most = Span(limits::LONGEST_QUEUE);
@@ -98,11 +98,8 @@ impl Context {
         // is before it does anything. A command cannot.
         let is_plain_shell =
             params.cwd.is_none() && params.command.as_ref().is_none_or(Vec::is_empty);
-        let cwd = match worktrees
-            .view(&worktree)
-            .filter(|_| is_plain_shell)
-            .map(|it| (it.state, it.path))
-        {
+        let now = worktrees.view(&worktree).filter(|_| is_plain_shell);
+        let cwd = match now.map(|it| (it.state, it.path)) {
             Some((WorktreeState::Ready, top)) if error.code == Code::FailedToStart => top,
             Some((WorktreeState::Missing, _)) => "~".to_owned(),
             _ => return Err(error),
@@ -111,10 +108,7 @@ impl Context {
     }
 
     fn worktree_of(&self, id: &TerminalId) -> Option<WorktreeId> {
-        self.services
-            .terminals
-            .fleet
-            .read(|registry| registry.record(id).ok()?.spec.worktree.clone())
+        self.fleet().record(id).ok()?.spec.worktree
     }
 
     async fn split_once(&self, params: TerminalSplit) -> Result<Terminal> {
@@ -122,12 +116,11 @@ impl Context {
             params;
         let ratio = ratio.unwrap_or(0.5);
         check_ratio(ratio)?;
-        let beside =
-            self.services.terminals.fleet.read(|registry| registry.record(&id).cloned())?;
+        let beside = self.fleet().record(&id)?;
         let cwd = cwd.or(Some(beside.spec.cwd));
         let placement = Placement { beside: id, direction: direction.unwrap_or_default(), ratio };
         let Limits { memory_max, swap_max, cpu_max, pids_max } =
-            self.services.terminals.resources.containment().enforceable(beside.spec.limits);
+            self.containment().enforceable(beside.spec.limits);
         let limited =
             TerminalCreate { memory_max, swap_max, cpu_max, pids_max, ..Default::default() };
         let params = TerminalCreate { command, cwd, env, title, key, cols, rows, ..limited };
@@ -135,16 +128,14 @@ impl Context {
     }
 
     /// Runs an ended terminal's command again, where its worktree is now.
-    pub async fn restart(
-        &self,
-        TerminalRestart { id, incarnation }: TerminalRestart,
-    ) -> Result<Terminal> {
+    pub async fn restart(&self, params: TerminalRestart) -> Result<Terminal> {
+        let TerminalRestart { id, incarnation } = params;
         let services = &self.services;
         // It must start where its worktree is now, even if git has only just moved that.
         if let Some(worktree) = self.worktree_of(&id) {
             services.worktrees.refresh_worktree(&worktree).await;
         }
-        self.deadline.extend(services.terminals.resources.containment().delay());
+        self.deadline.extend(self.containment().delay());
         services.terminals.restart(id, incarnation, |spec| services.worktrees.lease(spec)).await
     }
 }

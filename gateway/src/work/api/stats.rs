@@ -1,9 +1,11 @@
-//! `server.stats`.
+//! `server.stats` and `terminal.usage`.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
 
+use berth_shared::Result;
 use berth_shared::ipc::record::TerminalRecord;
+use berth_shared::methods::Usage;
 use berth_shared::stats::{
     Fleet, Memory, PlaneState, Ptys, Queues, Stats, TerminalCounts, WorkerCount,
 };
@@ -11,19 +13,32 @@ use berth_shared::terminal::State;
 use procfs::process::Process;
 
 use super::Context;
+use crate::work::terminals::TerminalService;
 use crate::work::terminals::resources::admission::Host;
+use crate::work::terminals::resources::sampler::Sample;
 use crate::work::workers::blocking;
 
 impl Context {
+    /// The usage of the terminals that the token sees, from a fresh sample.
+    pub async fn usage(&self) -> Result<Usage> {
+        Ok(self.visible_usage(&*self.services.terminals.resources.fresh_sample().await?))
+    }
+
+    /// The part of a sample that is about terminals which the token sees.
+    fn visible_usage(&self, sample: &Sample) -> Usage {
+        self.services.terminals.resources.usage_in(sample, |record| self.session.grant.sees(record))
+    }
+
     /// The server's counts, memory and health, narrowed to what the token sees.
     pub async fn stats(&self) -> Stats {
         let (services, grant) = (&self.services, &self.session.grant);
-        let sample = services.terminals.resources.prompt_sample().await;
+        let TerminalService { resources, supervision, .. } = &*services.terminals;
+        let sample = resources.prompt_sample().await;
         let mut out_of_memory = 0;
         let (mut terminals, mut versions, mut pids) =
             (TerminalCounts::default(), BTreeMap::new(), Vec::new());
         let is_counted = |record: &TerminalRecord| grant.covers(&record.id) && !record.is_page();
-        services.terminals.fleet.read(|registry| {
+        self.fleet().read(|registry| {
             for entry in registry.entries().filter(|entry| is_counted(&entry.record)) {
                 let record = &entry.record;
                 out_of_memory +=
@@ -44,28 +59,23 @@ impl Context {
                 }
             }
         });
-        let mut daemons = services.terminals.supervision.review_custody().await;
+        let mut daemons = supervision.review_custody().await;
         daemons.retain(|daemon| grant.covers(&daemon.terminal));
-        let supply = services.terminals.resources.supply().await;
+        let supply = resources.supply().await;
         let (memory, ptys) = blocking(move || (memory(&pids, supply.host), ptys(pids.len()))).await;
         // A token for one terminal learns nothing of the others, nor any path.
         let sees_all = grant.token.terminal.is_none();
         let of_all = |bytes: Option<u64>| bytes.filter(|_| sees_all);
-        let queued =
-            if sees_all { services.terminals.resources.admission.queued() } else { Vec::new() };
+        let queued = if sees_all { resources.admission.queued() } else { Vec::new() };
         let planes = services.health.readiness().planes;
         let mut stalled_paths = services.worktrees.stalled_paths();
         if planes.store.state == PlaneState::Stalled {
             stalled_paths.push(services.config.state_dir.display().to_string());
         }
         let mut folders = services.disk.stalled_folders();
-        folders.extend(
-            services
-                .terminals
-                .supervision
-                .tmp_disk_is_stalled()
-                .then(|| services.config.terminal.tmp_dir.clone()),
-        );
+        if supervision.tmp_disk_is_stalled() {
+            folders.push(services.config.terminal.tmp_dir.clone());
+        }
         folders.sort();
         folders.dedup();
         stalled_paths.extend(folders.iter().map(|folder| folder.display().to_string()));
@@ -79,7 +89,7 @@ impl Context {
             release: berth_shared::RELEASE.to_owned(),
             pid: std::process::id(),
             uptime_seconds: services.health.uptime().as_secs(),
-            containment: services.terminals.resources.containment().view.clone(),
+            containment: resources.containment().view.clone(),
             connections: services.health.connections.load(Ordering::Relaxed),
             terminals,
             workers: workers.collect(),
@@ -90,7 +100,7 @@ impl Context {
             sockets: sample.as_ref().and_then(|sample| sample.sampled.sockets.clone()),
             ptys,
             fleet: Fleet {
-                limits: services.terminals.resources.containment().limits,
+                limits: resources.containment().limits,
                 memory_bytes: of_all(sample.as_ref().map(|_| supply.used)),
                 reserved_bytes: of_all(Some(supply.reserved)),
                 room_bytes: of_all(supply.room()),

@@ -19,8 +19,7 @@ impl Context {
         label("name", Some(piece.name.clone()))?;
         // A turn, so that one socket's pieces cannot take every disk worker.
         let _turn = self.behind_replies(self.session.bulky_replies.acquire()).await;
-        let record =
-            self.services.terminals.fleet.read(|registry| registry.record(&piece.id).cloned())?;
+        let record = self.fleet().record(&piece.id)?;
         let tmp_dir = record.tmp_dir.clone().filter(|_| record.state <= State::Running);
         let tmp_dir = tmp_dir.ok_or_else(|| calls::ended(&record))?;
         let services = &self.services;
@@ -39,16 +38,10 @@ impl Context {
         if !services.disk.preflights().run(job).await.has_tmp_dir {
             let is_stalled = services.terminals.supervision.tmp_disk_is_stalled();
             let code = if is_stalled { Code::StorageStalled } else { Code::StorageFailed };
-            return Err(Error::new(
-                code,
-                format!("cannot make the terminal's TMPDIR, {tmp_dir:?}"),
-            )
-            .hint("its disk may be stalled or full"));
+            let message = format!("cannot make the terminal's TMPDIR, {tmp_dir:?}");
+            return Err(Error::new(code, message).hint("its disk may be stalled or full"));
         }
-        let state = services
-            .terminals
-            .fleet
-            .read(|registry| registry.current(&record).map(|now| now.state));
+        let state = self.fleet().read(|registry| registry.current(&record).map(|now| now.state));
         if state.is_some_and(|state| state <= State::Running) {
             return save().await;
         }

@@ -152,7 +152,7 @@ impl PageService {
         }
         // Only its terminal knows of an ending from outside.
         let _ = timeout(ANSWER_DEADLINE, self.page_terminal_end(&terminal)).await;
-        match self.terminals.fleet.read(|registry| registry.terminal(&terminal)) {
+        match self.terminals.fleet.terminal(&terminal) {
             Ok(Terminal { closed_at: Some(_), .. }) => Ok(PageCause::Closed),
             Ok(Terminal { out_of_memory: Some(_), .. }) => Ok(PageCause::OutOfMemory),
             _ => told,
@@ -161,10 +161,8 @@ impl PageService {
 
     async fn page_terminal_end(&self, id: &TerminalId) {
         let lives = |record: &TerminalRecord| record.state != State::Ended;
-        self.terminals
-            .fleet
-            .until(id, |registry| (!registry.record(id).is_ok_and(lives)).then_some(()))
-            .await;
+        let fleet = &self.terminals.fleet;
+        fleet.until(id, |registry| (!registry.record(id).is_ok_and(lives)).then_some(())).await;
     }
 
     async fn remove_page_socket(&self, id: TerminalId) {

@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use berth_shared::ids::PageId;
 use berth_shared::ipc::page::{Call, Launch};
 use berth_shared::methods::{
-    Page, PageCause, PageClosed, PageDocument, PageOpen, PageOpened, PageState,
+    Page, PageCause, PageClosed, PageDocument, PageList, PageOpen, PageOpened, PageState, Pages,
 };
 use berth_shared::time::{Span, Timestamp};
 use berth_shared::{Code, Error, Result, limits};
@@ -20,6 +20,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 use self::driver::Ask;
 use self::table::Table;
+use crate::bounds::check_range;
 use crate::bridge::Deadline;
 use crate::config::Config;
 use crate::work::terminals::TerminalService;
@@ -193,10 +194,10 @@ impl PageService {
         })
     }
 
-    /// The open pages, and with `with_ended` the others too, the oldest first.
-    pub fn list(&self, with_ended: bool) -> Vec<Page> {
+    /// The open pages, and with `all` the others too, the oldest first.
+    pub fn list(&self, PageList { all }: PageList) -> Pages {
         self.follow_closed_terminals();
-        self.table().list(with_ended)
+        Pages { pages: self.table().list(all == Some(true)) }
     }
 
     /// Closes a page and waits until it has ended. An unknown id is no error.
@@ -226,8 +227,7 @@ impl PageService {
     fn follow_closed_terminals(&self) {
         self.edit(|table| {
             for Page { id, .. } in table.list(false) {
-                let terminal =
-                    self.terminals.fleet.read(|registry| registry.terminal(&id.terminal()));
+                let terminal = self.terminals.fleet.terminal(&id.terminal());
                 if terminal.is_ok_and(|terminal| terminal.closed_at.is_some()) {
                     table.stop(&id, PageCause::Closed);
                 }
@@ -237,11 +237,5 @@ impl PageService {
 }
 
 fn pixels(name: &str, number: u32) -> Result<u32> {
-    let (least, most) = limits::PAGE_PIXELS.into_inner();
-    match limits::PAGE_PIXELS.contains(&number) {
-        true => Ok(number),
-        false => {
-            Err(Error::invalid(format!("a {name} of {number} is not between {least} and {most}")))
-        }
-    }
+    check_range(format_args!("a {name} of {number}"), number, limits::PAGE_PIXELS).map(|()| number)
 }

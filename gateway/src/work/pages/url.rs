@@ -3,14 +3,14 @@
 use berth_shared::error::quote;
 use berth_shared::{Error, Result, limits};
 
+use crate::bounds::check_length;
+
 const SCHEMES: &[&str] = &["http://", "https://", "file://", "data:", "about:blank"];
 
 /// Passes a URL of an allowed scheme, and puts `http://` before `localhost` or `host:port`.
 pub fn complete(typed: &str) -> Result<String> {
     let typed = typed.trim();
-    if typed.len() > limits::URL_BYTES {
-        return Err(Error::invalid(format!("the URL is longer than {} bytes", limits::URL_BYTES)));
-    }
+    check_length("URL", typed, limits::URL_BYTES)?;
     let starts_with = |scheme: &&str| {
         typed.get(..scheme.len()).is_some_and(|start| start.eq_ignore_ascii_case(scheme))
     };

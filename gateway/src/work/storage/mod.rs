@@ -3,11 +3,3 @@
 pub mod journal;
 pub mod store;
 pub mod tombstones;
-
-use std::sync::Arc;
-
-/// Both ends of the way from a change to the disk.
-pub struct Storage {
-    pub journal: Arc<journal::Journal>,
-    pub store: Arc<store::Store>,
-}

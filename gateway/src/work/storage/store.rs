@@ -174,10 +174,9 @@ impl Store {
             ?path,
             "the state directory does not answer; terminals are served without it"
         );
-        link.receive()
-            .await
-            .map_err(lost)
-            .inspect(|_| tracing::info!(?path, "the state directory answers again"))
+        let answer = link.receive().await.map_err(lost)?;
+        tracing::info!(?path, "the state directory answers again");
+        Ok(answer)
     }
 
     /// Sets the store's health, and logs each change once.

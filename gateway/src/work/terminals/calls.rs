@@ -6,10 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use berth_shared::ipc::record::TerminalRecord;
-use berth_shared::ipc::terminal::{Call, PROTOCOL, Request};
+use berth_shared::ipc::terminal::{Call, PROTOCOL, Report, Request};
 use berth_shared::paths::RuntimeDir;
 use berth_shared::process::Verdict;
-use berth_shared::terminal::State;
+use berth_shared::terminal::{State, Terminal};
+use berth_shared::token::Token;
 use berth_shared::{Code, Error, Result};
 use rustix::io::Errno;
 use rustix::process::Signal;
@@ -31,33 +32,23 @@ pub enum Asked<T> {
     Ended(Box<TerminalRecord>),
 }
 
-/// A call to a worker, with whether it is made for a read-only token. A plain `&Call` is not.
-#[derive(Clone, Copy)]
-pub struct WorkerCall<'a> {
-    pub call: &'a Call,
-    pub read_only: bool,
-}
-
-impl<'a> From<&'a Call> for WorkerCall<'a> {
-    fn from(call: &'a Call) -> Self {
-        Self { call, read_only: false }
-    }
-}
-
 /// Makes calls to the workers of terminals, and notes in the registry which of them answer.
+#[derive(Clone)]
 pub struct WorkerCalls {
     pub(super) runtime_dir: RuntimeDir,
     pub(super) fleet: Arc<Fleet>,
+    /// The calls are made for a read-only token, which gets a smaller share of a worker's time.
+    pub(super) read_only: bool,
 }
 
 impl WorkerCalls {
+    /// The same calls, made for the holder of `token`.
+    pub fn for_token(&self, token: &Token) -> Self {
+        Self { read_only: token.read_only, ..self.clone() }
+    }
+
     /// Connects to a terminal's worker and makes a request.
-    pub async fn connect(
-        &self,
-        record: &TerminalRecord,
-        call: impl Into<WorkerCall<'_>>,
-    ) -> io::Result<Link> {
-        let WorkerCall { call, read_only } = call.into();
+    pub async fn connect(&self, record: &TerminalRecord, call: &Call) -> io::Result<Link> {
         let (path, worker) = (self.runtime_dir.worker_socket(&record.id), record.worker.clone());
         let lasts = matches!(call, Call::Attach(_) | Call::WaitText { .. } | Call::WaitIdle { .. });
         let socket = blocking(move || {
@@ -76,7 +67,7 @@ impl WorkerCalls {
             connected.map(|()| OwnedFd::from(socket))
         });
         let mut link = Link::new(socket.await?.into())?;
-        link.send(&Request { read_only, ..request(record, call.clone()) }).await?;
+        link.send(&Request { read_only: self.read_only, ..request(record, call.clone()) }).await?;
         Ok(link)
     }
 
@@ -84,7 +75,7 @@ impl WorkerCalls {
     pub async fn ask_once<T: DeserializeOwned>(
         &self,
         record: &TerminalRecord,
-        call: impl Into<WorkerCall<'_>>,
+        call: &Call,
     ) -> Result<(T, Link)> {
         // Running out of descriptors says nothing of the worker.
         let failed = |cause: io::Error| match Errno::from_io_error(&cause) {
@@ -96,11 +87,23 @@ impl WorkerCalls {
         Ok((answer?, link))
     }
 
+    /// A terminal with its liveness and its status as of now.
+    pub async fn probe(&self, record: &TerminalRecord) -> Result<Terminal> {
+        let probed = self.ask_within::<Report>(record, &Call::Probe, ANSWER_DEADLINE).await;
+        // A report that overtook those on the supervisor's link could be undone by them, so this
+        // one only proves that the worker answers, and gives the status, whose changes are
+        // numbered.
+        if let Ok(Asked::Answered(report, _)) = probed {
+            self.fleet.apply(|registry| registry.handle_status(&report));
+        }
+        self.fleet.terminal(&record.id)
+    }
+
     /// Calls the worker of a terminal, or finds that the terminal has ended.
     pub async fn ask<T: DeserializeOwned>(
         &self,
         record: &TerminalRecord,
-        call: impl Into<WorkerCall<'_>> + Copy,
+        call: &Call,
     ) -> Result<Asked<T>> {
         let has_ended = |registry: &super::registry::Registry| match registry.record(&record.id) {
             Ok(now) if now.incarnation > record.incarnation => Some(Err(ended(record))),
@@ -123,11 +126,8 @@ impl WorkerCalls {
             if failing_since.get_or_insert_with(Instant::now).elapsed() > 2 * ANSWER_DEADLINE {
                 return Err(error);
             }
-            let _ = timeout(
-                RETRY_PAUSE,
-                self.fleet.until(&record.id, |registry| has_ended(registry).map(drop)),
-            )
-            .await;
+            let end = self.fleet.until(&record.id, |registry| has_ended(registry).map(drop));
+            let _ = timeout(RETRY_PAUSE, end).await;
         }
     }
 
@@ -135,7 +135,7 @@ impl WorkerCalls {
     pub async fn ask_within<T: DeserializeOwned>(
         &self,
         record: &TerminalRecord,
-        call: impl Into<WorkerCall<'_>> + Copy,
+        call: &Call,
         time_limit: Duration,
     ) -> Result<Asked<T>> {
         let asked = timeout(time_limit, self.ask(record, call)).await;
@@ -164,9 +164,7 @@ pub fn ended(record: &TerminalRecord) -> Error {
 /// The error for a worker that may be alive, and does not answer.
 pub fn unreachable(record: &TerminalRecord, cause: &dyn std::fmt::Display) -> Error {
     let (id, pid) = (&record.id, record.worker.pid);
-    Error::new(
-        Code::WorkerUnreachable,
-        format!("cannot reach the worker of {id}, pid {pid}: {cause}"),
-    )
-    .hint("the terminal may still be running; it can always be closed")
+    let message = format!("cannot reach the worker of {id}, pid {pid}: {cause}");
+    Error::new(Code::WorkerUnreachable, message)
+        .hint("the terminal may still be running; it can always be closed")
 }

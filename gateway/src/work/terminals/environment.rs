@@ -58,10 +58,8 @@ impl Environment {
         let passed = config.terminal.pass_env.iter().map(String::as_str);
         base.extend(FROM_LOGIN.iter().copied().chain(passed).filter_map(own));
         // The account of a system service has no shell to speak of.
-        if base
-            .get("SHELL")
-            .is_none_or(|shell| shell.ends_with("/nologin") || shell.ends_with("/false"))
-        {
+        let refuses = |shell: &String| shell.ends_with("/nologin") || shell.ends_with("/false");
+        if base.get("SHELL").is_none_or(refuses) {
             base.insert("SHELL".to_owned(), "/bin/sh".to_owned());
         }
         base.extend(config.terminal.shell.clone().map(|shell| ("SHELL".to_owned(), shell)));

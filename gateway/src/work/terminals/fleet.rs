@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use berth_shared::Result;
 use berth_shared::ids::TerminalId;
 use berth_shared::ipc::record::TerminalRecord;
+use berth_shared::terminal::Terminal;
 use tokio::sync::{mpsc, watch};
 
 use super::registry::{Effects, Registry};
@@ -46,6 +48,21 @@ impl Fleet {
     /// Looks at the registry, under its lock.
     pub fn read<T>(&self, look: impl FnOnce(&Registry) -> T) -> T {
         look(&self.state().registry)
+    }
+
+    /// A copy of a terminal's record. It fails as [`Registry::entry`] does.
+    pub fn record(&self, id: &TerminalId) -> Result<TerminalRecord> {
+        self.read(|registry| registry.record(id).cloned())
+    }
+
+    /// A terminal as clients see it. It fails as [`Registry::entry`] does.
+    pub fn terminal(&self, id: &TerminalId) -> Result<Terminal> {
+        self.read(|registry| registry.terminal(id))
+    }
+
+    /// The terminal that a repeated create with this key means.
+    pub fn with_key(&self, key: Option<&str>) -> Option<TerminalId> {
+        self.read(|registry| registry.with_key(key).cloned())
     }
 
     /// Waits until `look` has an answer, asking again whenever terminal `id` changes.

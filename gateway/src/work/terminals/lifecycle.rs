@@ -10,9 +10,10 @@ use berth_shared::ipc::Role;
 use berth_shared::ipc::disk::{Preflight, Preflighted};
 use berth_shared::ipc::record::{Spec, TerminalRecord};
 use berth_shared::ipc::terminal::Launch;
+use berth_shared::methods::TerminalRead;
 use berth_shared::resources::Limits;
 use berth_shared::status::{Status, StatusState};
-use berth_shared::terminal::{Liveness, Size, State, Terminal};
+use berth_shared::terminal::{Exit, Liveness, Size, State, Terminal};
 use berth_shared::time::{Span, Timestamp};
 use berth_shared::{Code, Error, Result};
 use tokio::time::timeout;
@@ -57,9 +58,7 @@ impl TerminalService {
         spec.limits = spec.limits.or(self.resources.containment().defaults);
         self.recall_key(spec.key.as_deref()).await?;
         loop {
-            if let Some(first) =
-                self.fleet.read(|registry| registry.with_key(spec.key.as_deref()).cloned())
-            {
+            if let Some(first) = self.fleet.with_key(spec.key.as_deref()) {
                 match self.started(&first).await {
                     Ok(terminal) => return self.journal.mirrored().await.map(|()| terminal),
                     // It did not start, which has freed the key.
@@ -199,6 +198,23 @@ impl TerminalService {
             outcome => Some(outcome),
         };
         self.fleet.until(id, past).await
+    }
+
+    /// Waits for a terminal to end. `None` if it is no longer on record.
+    pub async fn exit_of(&self, id: &TerminalId) -> Option<Exit> {
+        let is_over = |registry: &Registry| match registry.record(id) {
+            Ok(record) => record.state == State::Ended,
+            Err(_) => registry.is_loaded(),
+        };
+        self.fleet.until_any(is_over).await;
+        self.fleet.record(id).ok()?.exit
+    }
+
+    /// The last `count` lines of an ended terminal's saved screen.
+    pub async fn last_lines(&self, id: &TerminalId, count: u32) -> Result<Vec<String>> {
+        let record = self.fleet.record(id)?;
+        let wanted = TerminalRead { lines: Some(count), ..TerminalRead::all(id.clone()) };
+        Ok(self.store.saved_screen(&record).await?.text.read(&wanted, true).lines)
     }
 
     /// Starts a terminal worker that has no program yet, and puts it in its cgroup if it gets one.

@@ -14,7 +14,6 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use berth_shared::process::Identity;
-use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 
 use self::calls::WorkerCalls;
@@ -26,7 +25,6 @@ use self::supervision::{Custody, Supervision};
 use crate::config::Config;
 use crate::health::Health;
 use crate::work::events::Events;
-use crate::work::storage::Storage;
 use crate::work::storage::journal::Journal;
 use crate::work::storage::store::Store;
 use crate::work::storage::tombstones::Tombstones;
@@ -49,26 +47,26 @@ pub struct TerminalService {
     tombstones: Tombstones,
     pub environment: Environment,
     pub fleet: Arc<Fleet>,
-    pub calls: Arc<WorkerCalls>,
+    pub calls: WorkerCalls,
     pub resources: Arc<Resources>,
     pub supervision: Arc<Supervision>,
 }
 
 impl TerminalService {
-    /// `identity` and `port` are the gateway's. Supervisors run on `runtime`.
+    /// `identity` and `port` are the gateway's. Supervisors run on the current runtime.
     pub fn new(
         config: &Arc<Config>,
         health: &Arc<Health>,
-        Storage { journal, store }: &Storage,
+        journal: &Arc<Journal>,
+        store: &Arc<Store>,
         disk: &Arc<DiskPool>,
         events: &Arc<Events>,
         (identity, port): (Identity, u16),
-        runtime: &Handle,
-    ) -> Self {
+    ) -> Arc<Self> {
         let (adoptions, found) = mpsc::unbounded_channel();
         let fleet = Arc::new(Fleet::new(journal.clone(), events.clone(), adoptions));
-        let calls =
-            Arc::new(WorkerCalls { runtime_dir: config.runtime_dir.clone(), fleet: fleet.clone() });
+        let runtime_dir = config.runtime_dir.clone();
+        let calls = WorkerCalls { runtime_dir, fleet: fleet.clone(), read_only: false };
         let supervision = Arc::new(Supervision {
             config: config.clone(),
             journal: journal.clone(),
@@ -77,7 +75,7 @@ impl TerminalService {
             calls: calls.clone(),
             custody: Custody::default(),
         });
-        runtime.spawn(supervision.clone().adopt_workers(found));
+        tokio::spawn(supervision.clone().adopt_workers(found));
         let resources = Arc::new(Resources {
             config: config.clone(),
             journal: journal.clone(),
@@ -90,7 +88,7 @@ impl TerminalService {
             admission: Default::default(),
             sampler: Default::default(),
         });
-        Self {
+        Arc::new(Self {
             config: config.clone(),
             health: health.clone(),
             journal: journal.clone(),
@@ -102,6 +100,6 @@ impl TerminalService {
             calls,
             resources,
             supervision,
-        }
+        })
     }
 }

@@ -31,13 +31,12 @@ impl TerminalService {
                 incarnation.is_some_and(|ended| record.incarnation > ended) && !never_ran(record)
             })
         };
-        let Some(ended) = self
-            .fleet
-            .read(|registry| (!is_done(registry)).then(|| registry.check_restart(&id).cloned()))
-        else {
+        let check = |registry: &Registry| {
+            (!is_done(registry)).then(|| registry.check_restart(&id).cloned())
+        };
+        let Some(ended) = self.fleet.read(check).transpose()? else {
             return self.restarted(&id).await;
         };
-        let ended = ended?;
         let screen = match self.store.saved_screen(&ended).await {
             Ok(screen) => Some(screen.encode()),
             // A disk may come back, but no wait fixes a damaged screen.
@@ -49,16 +48,12 @@ impl TerminalService {
         };
         let ticket = self.resources.admit(&id, &ended.spec, None, None).await?;
         let (worker, cgroup) = self.spawn_worker(&id, ended.incarnation + 1).await?;
-        let (identity, tmp_dir) =
-            (worker.identity.clone(), self.tmp_dir(&id, ended.incarnation + 1));
-        let restart = || {
-            self.fleet.apply(|registry| {
-                let restart =
-                    |registry: &mut Registry| registry.restart(&id, identity, tmp_dir, cgroup);
-                (!is_done(registry)).then(|| restart(registry)).transpose()
-            })
+        let tmp_dir = self.tmp_dir(&id, ended.incarnation + 1);
+        let restart = |registry: &mut Registry| match is_done(registry) {
+            true => Ok(None),
+            false => registry.restart(&id, worker.identity.clone(), tmp_dir, cgroup).map(Some),
         };
-        let restarted = lease(&ended.spec).and_then(|_lease| restart());
+        let restarted = lease(&ended.spec).and_then(|_lease| self.fleet.apply(restart));
         drop(ticket);
         match restarted.transpose() {
             Some(Ok(record)) => self.launch(record, worker, screen).await,

@@ -39,7 +39,8 @@ impl WorktreeService {
         self.refresh(lost).await;
         let (id, is_new) = self.edit(|catalog| enter(catalog, location))?;
         self.open_lane(&id);
-        let (stored, surveyed) = tokio::join!(self.committed(), self.survey(&id, Class::Quick));
+        let (stored, surveyed) =
+            tokio::join!(self.journal.committed(), self.survey(&id, Class::Quick));
         if let Err(error) = stored.and(surveyed) {
             if is_new {
                 self.forget(&id);

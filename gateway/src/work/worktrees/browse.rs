@@ -13,7 +13,7 @@ impl WorktreeService {
     /// The names of a repository's refs that fit `query`.
     pub async fn list_refs(&self, GitRefs { repo, query }: GitRefs) -> Result<Names> {
         let id = self.select_repo(&repo).await?;
-        let repo = self.read(|catalog| catalog.repo(&id).map(|it| it.record.location.clone()))?;
+        let repo = self.location(&id)?;
         self.run(&id, Class::Quick, ListRefs { repo, query: query.unwrap_or_default() }).await
     }
 

@@ -81,12 +81,12 @@ impl WorktreeService {
             let panes = self.idle_panes(id)?;
             self.forget(id);
             for terminal in &panes {
-                self.close(terminal).await?;
+                self.terminals.close(terminal).await?;
             }
         }
         // The mirror outlives a crash, so its copy must not say otherwise.
-        let _ = self.mirrored().await;
-        self.committed().await?;
+        let _ = self.journal.mirrored().await;
+        self.journal.committed().await?;
         Ok(RepoRemoved { id: found, removed: true })
     }
 
@@ -124,11 +124,8 @@ impl WorktreeService {
         self.read(|catalog| {
             let entry = catalog.repo(&repo)?;
             let hooks = entry.hooks.clone()?;
-            Ok(HookReview {
-                trusted: hooks.as_ref().is_some_and(|hooks| entry.trusts(hooks)),
-                hooks,
-                repo,
-            })
+            let trusted = hooks.as_ref().is_some_and(|hooks| entry.trusts(hooks));
+            Ok(HookReview { repo, hooks, trusted })
         })
     }
 
@@ -136,13 +133,15 @@ impl WorktreeService {
     pub async fn trust(self: Arc<Self>, asked: RepoTrust) -> Result<HookReview> {
         if asked.revoke == Some(true) {
             let repo = self.select_repo(&asked.id).await?;
-            let hooks = self.edit(|catalog| {
-                catalog.edit_repo(&repo, |entry| {
-                    entry.record.trusted = None;
-                    entry.hooks.clone().unwrap_or_default()
-                })
+            let hooks = self.edit_repo(&repo, |entry| {
+                entry.record.trusted = None;
+                entry.hooks.clone().unwrap_or_default()
             })?;
-            return self.committed().await.map(|()| HookReview { repo, hooks, trusted: false });
+            return self.journal.committed().await.map(|()| HookReview {
+                repo,
+                hooks,
+                trusted: false,
+            });
         }
         let review = self.review(&asked.id).await?;
         let Some(hooks) = &review.hooks else { return Ok(review) };
@@ -150,14 +149,10 @@ impl WorktreeService {
             return Err(hooks.untrusted(&review.repo));
         }
         let pin = |hash| {
-            self.edit(|catalog| {
-                catalog.edit_repo(&review.repo, |entry| {
-                    std::mem::replace(&mut entry.record.trusted, hash)
-                })
-            })
+            self.edit_repo(&review.repo, |entry| std::mem::replace(&mut entry.record.trusted, hash))
         };
         let before = pin(Some(hooks.hash.clone()))?;
-        if let Err(error) = self.committed().await {
+        if let Err(error) = self.journal.committed().await {
             return pin(before).and(Err(error));
         }
         Ok(HookReview { trusted: true, ..review })
@@ -207,10 +202,8 @@ impl WorktreeService {
     }
 
     /// A piece of one file of a worktree.
-    pub async fn read_file(
-        &self,
-        FilesRead { worktree, path, offset }: FilesRead,
-    ) -> Result<FileContent> {
+    pub async fn read_file(&self, asked: FilesRead) -> Result<FileContent> {
+        let FilesRead { worktree, path, offset } = asked;
         let offset = offset.unwrap_or(0);
         self.read_in(&worktree, |site| ReadFile { root: site.path, path: path.clone(), offset })
             .await

@@ -12,10 +12,11 @@ use berth_shared::git_url::GitUrl;
 use berth_shared::ids::RepoId;
 use berth_shared::ipc::clone::{CloneRepo, DiscardDraft, Draft};
 use berth_shared::ipc::record::{Key, Record};
-use berth_shared::methods::{CloneProgress, CloneStep, RepoClone};
+use berth_shared::methods::{
+    CloneProgress, CloneStep, Done, RepoClone, RepoCloneCancel, RepoCloneProgress,
+};
 use berth_shared::worktree::Repo;
 use berth_shared::{Code, Error, Result};
-use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
@@ -24,6 +25,7 @@ use super::{WorktreeService, lock};
 use crate::in_use::InUse;
 use crate::work::storage::journal::Write;
 use crate::work::workers::disk::{Stuck, Worker};
+use crate::work::workers::slots::Slots;
 
 /// Where a clone goes unless its caller names a folder.
 const DEFAULT_PARENT: &str = "~/src";
@@ -35,24 +37,14 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(60);
 const DISCARD_WAIT: Duration = Duration::from_secs(10);
 
 /// The clones that are under way.
+#[derive(Default)]
 pub struct Clones {
     /// By folder and address.
     running: InUse<(PathBuf, String), Running>,
     /// The drafts that a task of this gateway is filling or deleting.
     drafts: Mutex<HashSet<RepoId>>,
-    slots: Semaphore,
+    slots: Slots<CLONES>,
     stuck: Stuck,
-}
-
-impl Default for Clones {
-    fn default() -> Self {
-        Self {
-            running: InUse::default(),
-            drafts: Mutex::default(),
-            slots: Semaphore::new(CLONES),
-            stuck: Stuck::default(),
-        }
-    }
 }
 
 /// What the calls about one clone share.
@@ -101,18 +93,18 @@ impl WorktreeService {
     }
 
     /// How far the clone of `url` into `path` has come.
-    pub fn clone_progress(&self, url: &str, path: Option<&str>) -> Result<CloneProgress> {
-        let target = self.target(url, path)?;
+    pub fn clone_progress(&self, asked: &RepoCloneProgress) -> Result<CloneProgress> {
+        let target = self.target(&asked.url, asked.path.as_deref())?;
         let step = lock(&target.running.step).clone();
         Ok(CloneProgress { path: target.path.display().to_string(), step })
     }
 
     /// Stops the clone of `url` into `path`, if there is one, and waits for its end.
-    pub async fn cancel_clone(&self, url: &str, path: Option<&str>) -> Result<()> {
-        let Target { running, .. } = self.target(url, path)?;
+    pub async fn cancel_clone(&self, asked: &RepoCloneCancel) -> Result<Done> {
+        let Target { running, .. } = self.target(&asked.url, asked.path.as_deref())?;
         std::mem::take(&mut *lock(&running.cancelled)).cancel();
         drop(running.turn.lock().await);
-        Ok(())
+        Ok(Done {})
     }
 
     /// Deletes a draft that is on record, unless this gateway is seeing to it.
@@ -143,7 +135,7 @@ impl WorktreeService {
         draft: &Draft,
         worker: &mut Option<Worker<CloneRepo>>,
     ) -> Result<()> {
-        self.committed().await?;
+        self.journal.committed().await?;
         *lock(&running.step) = Some(CloneStep { phase: "Connecting".to_owned(), percent: None });
         let job = CloneRepo { url: url.expose().to_owned(), draft: draft.clone() };
         let worker = worker.insert(self.disk.start(job, &self.clones.stuck).await?);

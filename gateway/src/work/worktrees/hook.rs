@@ -129,8 +129,7 @@ impl WorktreeService {
     pub(super) async fn follow_hook(&self, id: &WorktreeId, kind: Kind) -> Result<()> {
         if let Some(run) = self.recorded(id, kind)?.filter(|run| run.state == HookState::Running) {
             let key = kind.key(id, &run);
-            let keyed =
-                || self.terminals.fleet.read(|registry| registry.with_key(Some(&key)).cloned());
+            let keyed = || self.terminals.fleet.with_key(Some(&key));
             let terminal = run.terminal.clone().or_else(keyed);
             let state = match &terminal {
                 Some(terminal) => self.outcome(terminal, run.deadline).await,
@@ -142,16 +141,14 @@ impl WorktreeService {
     }
 
     async fn outcome(&self, terminal: &TerminalId, deadline: Timestamp) -> HookState {
-        let state =
-            match tokio::time::timeout(deadline.since(Timestamp::now()), self.exit_of(terminal))
-                .await
-            {
-                Ok(Some(Exit { cause: Cause::Exited, code: Some(0), .. })) => HookState::Succeeded,
-                // Its pane stays, to be read.
-                Ok(_) => return HookState::Failed,
-                Err(_) => HookState::TimedOut,
-            };
-        let _ = self.close(terminal).await;
+        let left = deadline.since(Timestamp::now());
+        let state = match tokio::time::timeout(left, self.terminals.exit_of(terminal)).await {
+            Ok(Some(Exit { cause: Cause::Exited, code: Some(0), .. })) => HookState::Succeeded,
+            // Its pane stays, to be read.
+            Ok(_) => return HookState::Failed,
+            Err(_) => HookState::TimedOut,
+        };
+        let _ = self.terminals.close(terminal).await;
         state
     }
 
@@ -168,21 +165,17 @@ impl WorktreeService {
         let Some(terminal) = &run.terminal else {
             return Err(self.failure(id, kind, "never started"));
         };
-        let exit =
-            if run.state == HookState::TimedOut { None } else { self.exit_of(terminal).await };
+        let timed_out = run.state == HookState::TimedOut;
+        let exit = if timed_out { None } else { self.terminals.exit_of(terminal).await };
         let how = match exit {
-            _ if run.state == HookState::TimedOut => "ran out of time".to_owned(),
+            _ if timed_out => "ran out of time".to_owned(),
             Some(Exit { cause: Cause::Exited, code: Some(code), .. }) => {
                 format!("exited with code {code}")
             }
             Some(Exit { signal: Some(signal), .. }) => format!("was ended by {signal}"),
             _ => "was ended before it had finished".to_owned(),
         };
-        let output = self
-            .last_lines(terminal, OUTPUT_LINES)
-            .await
-            .map(|read| read.lines)
-            .unwrap_or_default();
+        let output = self.terminals.last_lines(terminal, OUTPUT_LINES).await.unwrap_or_default();
         let how = format!("{how}; its output is in the terminal {terminal}");
         Err(self.failure(id, kind, &how).with("terminal", terminal).with("output", output))
     }
@@ -207,8 +200,6 @@ fn orca_variables(own: &BTreeMap<String, String>) -> Vec<(String, String)> {
         ("ORCA_WORKTREE_PATH", "BERTH_WORKTREE_PATH"),
         ("ORCA_WORKSPACE_NAME", "BERTH_WORKTREE_NAME"),
     ];
-    names
-        .into_iter()
-        .filter_map(|(theirs, ours)| Some((theirs.to_owned(), own.get(ours)?.clone())))
-        .collect()
+    let copy = |(theirs, ours): (&str, &str)| Some((theirs.to_owned(), own.get(ours)?.clone()));
+    names.into_iter().filter_map(copy).collect()
 }

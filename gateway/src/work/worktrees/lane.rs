@@ -22,6 +22,7 @@ use super::WorktreeService;
 use super::folders::RepoJob;
 use crate::in_use::InUse;
 use crate::work::workers::disk::{Stuck, Worker};
+use crate::work::workers::slots::Slots;
 
 /// Within the deadline of a call, so that the error can name the path.
 const QUICK_DEADLINE: Duration = Duration::from_secs(8);
@@ -57,16 +58,17 @@ pub enum Class {
 }
 
 /// The locks and semaphores by which one repository's disk jobs take turns.
+#[derive(Default)]
 pub struct Lane {
-    quick: Semaphore,
-    long: Semaphore,
+    quick: Slots<TURNS>,
+    long: Slots<TURNS>,
     /// The turns of each folder that has a quick job.
     folders: InUse<PathBuf, Semaphore>,
     /// Held during a touch for a slow job. It has the folder of the last one, and when that began.
     touched: Mutex<Option<(PathBuf, Instant)>>,
-    pub slow_scans: Arc<Semaphore>,
+    pub slow_scans: Slots<SLOW_SCANS>,
     /// The turns of a partial clone's fetches.
-    pub object_fetches: Semaphore,
+    pub object_fetches: Slots<TURNS>,
     /// Held during a survey that a call has asked for. It has the start of the last one.
     pub refreshed: Mutex<Option<std::time::Instant>>,
     pub stuck: Stuck,
@@ -86,30 +88,6 @@ pub struct Lane {
     pub doubted: Notify,
     /// The repository has been forgotten.
     pub closed: CancellationToken,
-}
-
-impl Default for Lane {
-    fn default() -> Self {
-        let (stuck, creating, wake, doubted, closed) = Default::default();
-        Self {
-            quick: Semaphore::new(TURNS),
-            long: Semaphore::new(TURNS),
-            folders: Default::default(),
-            touched: Mutex::default(),
-            slow_scans: Arc::new(Semaphore::new(SLOW_SCANS)),
-            object_fetches: Semaphore::new(TURNS),
-            refreshed: Mutex::default(),
-            stuck,
-            creating,
-            names: InUse::default(),
-            keys: InUse::default(),
-            rescues: Mutex::default(),
-            fetches: InUse::default(),
-            wake,
-            doubted,
-            closed,
-        }
-    }
 }
 
 fn too_slow(folder: &Path) -> Error {
@@ -142,8 +120,7 @@ impl WorktreeService {
                 Err(Error::new(Code::Timeout, format!("its scan took over {SCAN_DEADLINE:?}")))
             });
         }
-        let location =
-            self.read(|catalog| catalog.repo(repo).map(|entry| entry.record.location.clone()))?;
+        let location = self.location(repo)?;
         let check = || self.check_lane(repo, &lane, class);
         // Boxed here and below, or every caller's future would hold this large one.
         Box::pin(self.run_quick(&lane, location, class, job, check, || self.stall(repo, &lane)))
@@ -298,15 +275,9 @@ impl WorktreeService {
             return self.run(&repo, Class::Quick, job).await;
         }
         let location = Location::new(path.to_owned(), path.to_owned());
-        Box::pin(self.run_quick(
-            &self.elsewhere,
-            location,
-            Class::Quick,
-            job,
-            || Ok(()),
-            || stalled(path),
-        ))
-        .await
+        let lane = &self.elsewhere;
+        Box::pin(self.run_quick(lane, location, Class::Quick, job, || Ok(()), || stalled(path)))
+            .await
     }
 
     /// A job whose worker or git is killed, as when the host is short of memory, is run once more
@@ -346,10 +317,7 @@ impl WorktreeService {
     }
 
     fn stall(&self, repo: &RepoId, lane: &Lane) -> Error {
-        let main = self.read(|catalog| {
-            catalog.repo(repo).map(|entry| entry.record.location.folder().to_owned())
-        });
-        let error = main.map_or_else(|gone| gone, |main| stalled(&main));
+        let error = self.location(repo).map_or_else(|gone| gone, |it| stalled(it.folder()));
         self.mark(repo, RepoState::Stalled, &error);
         self.doubt(repo, lane);
         error
@@ -357,11 +325,9 @@ impl WorktreeService {
 
     /// Sets a repository's state and problem, and logs a warning if the state is new.
     pub(super) fn mark(&self, repo: &RepoId, state: RepoState, error: &Error) {
-        let before = self.edit(|catalog| {
-            catalog.edit_repo(repo, |entry| {
-                entry.problem = Some(error.message.clone());
-                std::mem::replace(&mut entry.state, state)
-            })
+        let before = self.edit_repo(repo, |entry| {
+            entry.problem = Some(error.message.clone());
+            std::mem::replace(&mut entry.state, state)
         });
         if before.is_ok_and(|before| before != state) {
             tracing::warn!(%repo, cause = ?error.message, "a repository has failed");

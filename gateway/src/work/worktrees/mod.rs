@@ -21,26 +21,25 @@ mod rescues;
 mod scan;
 mod terminals;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::Instant;
 
 use berth_shared::error::quote;
 use berth_shared::ids::{RepoId, WorktreeId};
+use berth_shared::ipc::repo::Location;
 use berth_shared::worktree::{Ports, Repo, Worktree};
 use berth_shared::{Code, Error, Result, limits};
 use tokio::sync::{Semaphore, watch};
 
-use self::catalog::{Catalog, Effect, Surroundings, WorktreeEntry};
+use self::catalog::{Catalog, Effects, RepoEntry, Surroundings, WorktreeEntry};
 use self::clone::Clones;
 pub use self::fetch::FETCH_DEADLINE;
 use self::lane::Lane;
 use crate::config::WorktreeConfig;
 use crate::work::events::Events;
-use crate::work::storage::Storage;
-use crate::work::storage::journal::{Journal, Write};
-use crate::work::storage::store::Store;
+use crate::work::storage::journal::Journal;
 use crate::work::terminals::TerminalService;
 use crate::work::workers::disk::DiskPool;
 
@@ -59,7 +58,6 @@ pub struct WorktreeService {
     terminals: Arc<TerminalService>,
     events: Arc<Events>,
     journal: Arc<Journal>,
-    store: Arc<Store>,
     disk: Arc<DiskPool>,
     /// How many terminals hold a [`terminals::Lease`].
     leases: watch::Sender<usize>,
@@ -75,18 +73,16 @@ pub struct WorktreeService {
     changed: watch::Sender<()>,
 }
 
-struct Around {
-    with_terminals: HashSet<WorktreeId>,
-    ports: std::ops::RangeInclusive<u16>,
-}
-
-impl Surroundings for Around {
+impl Surroundings for WorktreeService {
     fn has_terminals(&self, id: &WorktreeId) -> bool {
-        self.with_terminals.contains(id)
+        self.terminals.fleet.read(|registry| {
+            let mut open = registry.entries().filter(|entry| entry.record.closed_at.is_none());
+            open.any(|entry| entry.record.spec.worktree.as_ref() == Some(id))
+        })
     }
 
     fn free_ports(&self, path: &Path, taken: &[Ports]) -> Option<Ports> {
-        ports::choose(&self.ports, path, taken)
+        ports::choose(&self.config.ports, path, taken)
     }
 }
 
@@ -97,7 +93,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl WorktreeService {
     pub fn new(
         config: WorktreeConfig,
-        storage: &Storage,
+        journal: Arc<Journal>,
         disk: Arc<DiskPool>,
         events: Arc<Events>,
         terminals: Arc<TerminalService>,
@@ -107,8 +103,7 @@ impl WorktreeService {
             this: this.clone(),
             terminals,
             events,
-            journal: storage.journal.clone(),
-            store: storage.store.clone(),
+            journal,
             disk,
             leases,
             config,
@@ -157,24 +152,21 @@ impl WorktreeService {
     fn edit<T>(&self, change: impl FnOnce(&mut Catalog) -> T) -> T {
         let mut catalog = lock(&self.catalog);
         let result = change(&mut catalog);
-        let (mut writes, mut changes) = (Vec::new(), Vec::new());
-        for effect in catalog.take_effects() {
-            match effect {
-                Effect::Put(record) => writes.push(Write::Put(record)),
-                Effect::Delete(key) => writes.push(Write::Delete(key)),
-                Effect::Tell(change) => changes.push(change),
-                Effect::Moved(folders) => {
-                    self.terminals.fleet.apply(|registry| registry.follow_moves(&folders))
-                }
-                Effect::Wake(repo) => {
-                    self.lane(&repo).iter().for_each(|lane| lane.wake.notify_one())
-                }
-            }
+        let Effects { writes, changes, moves, rescheduled } = catalog.take_effects();
+        if !moves.is_empty() {
+            self.terminals.fleet.apply(|registry| registry.follow_moves(&moves));
+        }
+        for lane in rescheduled.iter().filter_map(|repo| self.lane(repo).ok()) {
+            lane.wake.notify_one();
         }
         self.journal.write(writes);
         self.events.publish(changes);
         self.changed.send_replace(());
         result
+    }
+
+    fn edit_repo<T>(&self, id: &RepoId, change: impl FnOnce(&mut RepoEntry) -> T) -> Result<T> {
+        self.edit(|catalog| catalog.edit_repo(id, change))
     }
 
     fn edit_worktree<T>(
@@ -196,20 +188,9 @@ impl WorktreeService {
         }
     }
 
-    async fn mirrored(&self) -> Result<()> {
-        self.journal.mirrored().await
-    }
-
-    async fn committed(&self) -> Result<()> {
-        self.journal.committed().await
-    }
-
-    fn surroundings(&self) -> Around {
-        let with_terminals = self.terminals.fleet.read(|registry| {
-            let open = registry.entries().filter(|entry| entry.record.closed_at.is_none());
-            open.filter_map(|entry| entry.record.spec.worktree.clone()).collect()
-        });
-        Around { with_terminals, ports: self.config.ports.clone() }
+    /// Where a repository is, by the catalog.
+    fn location(&self, repo: &RepoId) -> Result<Location> {
+        self.read(|catalog| Ok(catalog.repo(repo)?.record.location.clone()))
     }
 
     fn lane(&self, repo: &RepoId) -> Result<Arc<Lane>> {
@@ -223,11 +204,8 @@ impl WorktreeService {
             let lane = Arc::new(Lane::default());
             let scanning = self.clone().keep_scanning(repo.clone(), lane.clone());
             let watching = self.clone().keep_watching(repo.clone(), lane.clone());
-            tokio::spawn(
-                lane.closed
-                    .clone()
-                    .run_until_cancelled_owned(async { tokio::join!(scanning, watching) }),
-            );
+            let both = async { tokio::join!(scanning, watching) };
+            tokio::spawn(lane.closed.clone().run_until_cancelled_owned(both));
             lane
         });
     }

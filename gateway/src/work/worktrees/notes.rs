@@ -12,10 +12,8 @@ impl WorktreeService {
     /// Merges notes into a repository's, and waits until the change is durable.
     pub async fn annotate_repo(&self, RepoAnnotate { id, notes }: RepoAnnotate) -> Result<Repo> {
         let id = self.select_repo(&id).await?;
-        let repo = self.edit(|catalog| {
-            catalog
-                .edit_repo(&id, |repo| merge(&mut repo.record.notes, notes).map(|()| repo.view()))
-        })??;
+        let repo = self
+            .edit_repo(&id, |repo| merge(&mut repo.record.notes, notes).map(|()| repo.view()))??;
         self.journal.durable().await.map(|()| repo)
     }
 

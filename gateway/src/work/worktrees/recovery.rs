@@ -10,14 +10,9 @@ use berth_shared::worktree::HookState;
 use super::WorktreeService;
 
 impl WorktreeService {
-    /// Takes in the mirror, at start-up.
-    pub fn restore(self: &Arc<Self>, records: &[Record]) {
-        self.take_in(records);
-    }
-
     /// Takes in what only the store holds, as after a reboot. The mirror's copy is never older.
     pub fn load(self: &Arc<Self>, records: &[Record]) {
-        self.take_in(records);
+        self.restore(records);
         self.write_all();
     }
 
@@ -44,7 +39,8 @@ impl WorktreeService {
         }
     }
 
-    fn take_in(self: &Arc<Self>, records: &[Record]) {
+    /// Takes in the records that are new to the catalog, as those of the mirror are at start-up.
+    pub fn restore(self: &Arc<Self>, records: &[Record]) {
         let journal = &self.journal;
         let (repos, trees) = self.edit(|catalog| {
             let current =

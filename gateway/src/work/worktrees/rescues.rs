@@ -68,12 +68,8 @@ impl WorktreeService {
             branch: rescue.branch,
             created_at: rescue.created_at,
         };
-        Ok(Rescues {
-            rescues: rescues.into_iter().map(entry).collect(),
-            problems,
-            truncated,
-            loading,
-        })
+        let rescues = rescues.into_iter().map(entry).collect();
+        Ok(Rescues { rescues, problems, truncated, loading })
     }
 
     /// Makes a removed worktree again, or returns the one that was made for the same key.
@@ -96,7 +92,7 @@ impl WorktreeService {
             self.run_long(repo, &site, RestoreRescue { store, id: asked.id, path }).await?;
         let id = self.take_in_restored(repo, rescue, restored, asked.key)?;
         // The worktree is whole whatever these say; they fill in its branch and make its name last.
-        let _ = tokio::join!(self.survey(repo, Class::Step), self.mirrored());
+        let _ = tokio::join!(self.survey(repo, Class::Step), self.journal.mirrored());
         self.read(|catalog| catalog.view(&id))
     }
 
@@ -108,13 +104,12 @@ impl WorktreeService {
         restored: Restored,
         key: Option<String>,
     ) -> Result<WorktreeId> {
-        let around = self.surroundings();
         self.edit(|catalog| {
             catalog.repo(repo)?;
             // A survey may have come across it already.
             let listed = catalog.worktrees_of(repo).find(|tree| tree.record.path == restored.path);
             let id = listed.map(|tree| tree.record.id.clone()).unwrap_or_else(|| {
-                let record = catalog.new_record(repo, restored.path.clone(), &around);
+                let record = catalog.new_record(repo, restored.path.clone(), self);
                 let id = record.id.clone();
                 catalog.add_worktree(record);
                 id
@@ -140,10 +135,8 @@ impl WorktreeService {
         match (&asked.ids, asked.older_than) {
             (None, None) => return Err(Error::invalid("name the rescues to drop, or an age")),
             (Some(ids), _) if ids.len() > limits::LISTED_RESCUES => {
-                return Err(Error::invalid(format!(
-                    "a drop takes at most {} ids",
-                    limits::LISTED_RESCUES
-                )));
+                let message = format!("a drop takes at most {} ids", limits::LISTED_RESCUES);
+                return Err(Error::invalid(message));
             }
             _ => {}
         }
@@ -203,7 +196,7 @@ impl WorktreeService {
     }
 
     fn rescue_store(&self, repo: &RepoId) -> Result<RescueStore> {
-        let repo = self.read(|catalog| catalog.repo(repo).map(|it| it.record.location.clone()))?;
+        let repo = self.location(repo)?;
         Ok(RescueStore { worktrees_dir: self.worktrees_dir(&repo), repo })
     }
 

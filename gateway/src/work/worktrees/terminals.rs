@@ -3,18 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use berth_shared::ids::{TerminalId, WorktreeId};
+use berth_shared::ids::WorktreeId;
 use berth_shared::ipc::record::Spec;
-use berth_shared::ipc::terminal::{Call, Report};
-use berth_shared::methods::{Lines, TerminalRead};
-use berth_shared::terminal::{Exit, State, Terminal};
+use berth_shared::terminal::{State, Terminal};
 use berth_shared::worktree::WorktreeState;
 use berth_shared::{Code, Error, Result};
 use tokio::sync::watch;
 
 use super::catalog::{Catalog, WorktreeEntry};
 use super::{WorktreeService, hook, lane};
-use crate::work::workers::link::ANSWER_DEADLINE;
 
 /// The right to put one terminal on record. It is held for that moment only, and never across a
 /// wait.
@@ -24,27 +21,6 @@ impl Drop for Lease<'_> {
     fn drop(&mut self) {
         self.0.send_modify(|count| *count -= 1);
     }
-}
-
-/// The folder of a worktree, and the variables of its terminals.
-pub fn environment(
-    catalog: &Catalog,
-    id: &WorktreeId,
-) -> Result<(String, BTreeMap<String, String>)> {
-    let ((_, site), record) = (catalog.site(id)?, &catalog.worktree(id)?.record);
-    let path = site.path.display().to_string();
-    let mut variables = vec![
-        ("BERTH_WORKTREE_NAME", record.name.clone()),
-        ("BERTH_WORKTREE_PATH", path.clone()),
-        ("BERTH_REPO_PATH", site.repo.main.display().to_string()),
-    ];
-    if let Some(ports) = record.ports {
-        variables.extend([
-            ("BERTH_PORT", ports.first.to_string()),
-            ("BERTH_PORT_LAST", ports.last.to_string()),
-        ]);
-    }
-    Ok((path, variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()))
 }
 
 fn check_open(catalog: &Catalog, tree: &WorktreeEntry, spec: &Spec) -> Result<()> {
@@ -81,7 +57,21 @@ impl WorktreeService {
 
     /// The folder of a worktree, and the variables of its terminals.
     pub fn environment(&self, id: &WorktreeId) -> Result<(String, BTreeMap<String, String>)> {
-        self.read(|catalog| environment(catalog, id))
+        self.read(|catalog| {
+            let (_, site) = catalog.site(id)?;
+            let record = &catalog.worktree(id)?.record;
+            let path = site.path.display().to_string();
+            let mut variables = BTreeMap::from([
+                ("BERTH_WORKTREE_NAME".to_owned(), record.name.clone()),
+                ("BERTH_WORKTREE_PATH".to_owned(), path.clone()),
+                ("BERTH_REPO_PATH".to_owned(), site.repo.main.display().to_string()),
+            ]);
+            if let Some(ports) = record.ports {
+                variables.insert("BERTH_PORT".to_owned(), ports.first.to_string());
+                variables.insert("BERTH_PORT_LAST".to_owned(), ports.last.to_string());
+            }
+            Ok((path, variables))
+        })
     }
 
     /// Lets a terminal go on record, if its worktree takes terminals.
@@ -115,39 +105,5 @@ impl WorktreeService {
             });
             entries.map(|entry| entry.view()).collect()
         })
-    }
-
-    /// A terminal with its liveness as of now.
-    pub(super) async fn probe(&self, id: &TerminalId) -> Result<Terminal> {
-        let record = self.terminals.fleet.read(|registry| registry.record(id).cloned())?;
-        drop(
-            self.terminals.calls.ask_within::<Report>(&record, &Call::Probe, ANSWER_DEADLINE).await,
-        );
-        self.terminals.fleet.read(|registry| registry.terminal(id))
-    }
-
-    /// Closes a terminal, and discards its final state.
-    pub(super) async fn close(&self, id: &TerminalId) -> Result<()> {
-        self.terminals.close(id).await.map(drop)
-    }
-
-    /// Waits for a terminal to end. `None` if it is no longer on record.
-    pub(super) async fn exit_of(&self, id: &TerminalId) -> Option<Exit> {
-        let fleet = &self.terminals.fleet;
-        fleet
-            .until_any(|registry| {
-                registry
-                    .record(id)
-                    .map_or_else(|_| registry.is_loaded(), |record| record.state == State::Ended)
-            })
-            .await;
-        fleet.read(|registry| registry.record(id).ok()?.exit.clone())
-    }
-
-    /// The last `count` lines of an ended terminal's saved screen.
-    pub(super) async fn last_lines(&self, id: &TerminalId, count: u32) -> Result<Lines> {
-        let record = self.terminals.fleet.read(|registry| registry.record(id).cloned())?;
-        let wanted = TerminalRead { lines: Some(count), ..TerminalRead::all(id.clone()) };
-        Ok(self.store.saved_screen(&record).await?.text.read(&wanted, true))
     }
 }

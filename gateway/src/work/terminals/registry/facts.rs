@@ -176,9 +176,8 @@ impl Registry {
     }
 
     fn running(&self, run: &TerminalRecord) -> Option<&Entry> {
-        self.current(run)
-            .filter(|now| now.state != State::Ended)
-            .and_then(|_| self.entries.get(&run.id))
+        let entry = self.entries.get(&run.id)?;
+        (entry.record.worker == run.worker && entry.record.state != State::Ended).then_some(entry)
     }
 
     fn update_run(&mut self, run: &TerminalRecord, change: impl FnOnce(&mut Entry)) {

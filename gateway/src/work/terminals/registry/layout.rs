@@ -166,10 +166,8 @@ impl Layout {
     }
 
     fn edit(&mut self, id: &TabId) -> Result<&mut Tab> {
-        let tab = self
-            .tabs
-            .get_mut(id)
-            .ok_or_else(|| Error::new(Code::NotFound, format!("there is no tab {id}")))?;
+        let no_tab = || Error::new(Code::NotFound, format!("there is no tab {id}"));
+        let tab = self.tabs.get_mut(id).ok_or_else(no_tab)?;
         self.changed.insert(id.clone());
         Ok(tab)
     }
@@ -189,13 +187,9 @@ fn without(pane: Pane, gone: &TerminalId) -> Option<Pane> {
         return (!pane.terminals().contains(&gone)).then_some(pane);
     };
     match (without(*first, gone), without(*second, gone)) {
-        (Some(first), Some(second)) => Some(Pane::Split {
-            id,
-            direction,
-            ratio,
-            first: Box::new(first),
-            second: Box::new(second),
-        }),
+        (Some(first), Some(second)) => {
+            Some(Pane::Split { id, direction, ratio, first: first.into(), second: second.into() })
+        }
         (first, second) => first.or(second),
     }
 }

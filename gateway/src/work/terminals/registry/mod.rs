@@ -105,10 +105,8 @@ impl Registry {
 
     /// The present record of the same run as `record`.
     pub fn current(&self, record: &TerminalRecord) -> Option<&TerminalRecord> {
-        self.entries
-            .get(&record.id)
-            .map(|entry| &entry.record)
-            .filter(|now| now.worker == record.worker)
+        let now = &self.entries.get(&record.id)?.record;
+        (now.worker == record.worker).then_some(now)
     }
 
     /// A create does not wait for the store, so a key can come to have two terminals. A create that
@@ -171,11 +169,8 @@ impl Registry {
 
     /// Whether the store has been read, and dead workers have been cleared up after.
     pub fn is_settled(&self) -> bool {
-        self.loaded
-            && self
-                .supervised
-                .iter()
-                .all(|id| self.record(id).is_ok_and(|record| record.state != State::Ended))
+        let runs = |id| self.record(id).is_ok_and(|record| record.state != State::Ended);
+        self.loaded && self.supervised.iter().all(runs)
     }
 
     /// Whether a terminal is on record and has a problem with its worker.
@@ -273,24 +268,17 @@ impl Registry {
 
     /// Forgets ended terminals beyond the limits: those without a pane first, and oldest first.
     pub fn expire(&mut self, retention: &Retention, now: Timestamp) {
-        let gone = self
-            .entries()
-            .filter(|entry| self.loaded && !self.supervised.contains(&entry.record.id));
-        let mut ended: Vec<_> = gone
-            .filter(|entry| !entry.record.is_being_released())
+        let expirable = self.entries().filter_map(|entry| {
+            let record = &entry.record;
             // Without its record, nothing would ever release an agent's worktree.
-            .filter(|entry| {
-                let agent = entry.record.spec.agent.as_ref();
-                agent.is_none_or(|agent| agent.shown.released_at.is_some())
-            })
-            .filter_map(|entry| {
-                let last = entry
-                    .record
-                    .ended_at?
-                    .max(entry.record.closed_at.unwrap_or(entry.record.created_at));
-                Some((entry.wants_pane(), last, entry.record.id.clone()))
-            })
-            .collect();
+            let is_unreleased =
+                record.spec.agent.as_ref().is_some_and(|agent| agent.shown.released_at.is_none());
+            let is_busy = self.supervised.contains(&record.id) || record.is_being_released();
+            let last = record.ended_at?.max(record.closed_at.unwrap_or(record.created_at));
+            (self.loaded && !is_unreleased && !is_busy)
+                .then(|| (entry.wants_pane(), last, record.id.clone()))
+        });
+        let mut ended: Vec<_> = expirable.collect();
         ended.sort();
         let surplus = ended.len().saturating_sub(retention.count);
         for (index, (has_pane, last, id)) in ended.into_iter().enumerate() {

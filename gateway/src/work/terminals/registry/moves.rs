@@ -16,11 +16,10 @@ impl Registry {
         for id in &ids {
             self.update(id, |entry| {
                 let spec = &mut entry.record.spec;
-                let variables = spec
-                    .env
-                    .iter_mut()
-                    .filter(|(name, _)| FOLDER_VARIABLES.contains(&name.as_str()));
-                for path in variables.map(|(_, value)| value).chain([&mut spec.cwd]) {
+                let variables = spec.env.iter_mut();
+                let folders =
+                    variables.filter(|(name, _)| FOLDER_VARIABLES.contains(&name.as_str()));
+                for path in folders.map(|(_, value)| value).chain([&mut spec.cwd]) {
                     if let Some(moved) = after_moves(Path::new(path), moves) {
                         *path = moved.display().to_string();
                     }

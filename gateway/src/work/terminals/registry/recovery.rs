@@ -75,16 +75,10 @@ impl Registry {
         let Some(header) = evidence.header.as_ref().filter(|header| is_stray(&header.id)) else {
             return;
         };
-        let mut record = evidence
-            .report
-            .as_ref()
-            .map_or_else(|| nameless(header, now), |report| report.record.clone());
+        let reported = evidence.report.as_ref().map(|report| report.record.clone());
+        let mut record = reported.unwrap_or_else(|| nameless(header, now));
         record.state = record.state.min(State::Closing);
-        if self
-            .entries
-            .get(&record.id)
-            .is_some_and(|known| known.record.incarnation >= record.incarnation)
-        {
+        if self.record(&record.id).is_ok_and(|known| known.incarnation >= record.incarnation) {
             // The terminal has ended, and only the worker's files are left.
             return self.request_supervisor(record);
         }

@@ -24,7 +24,7 @@ pub struct Resources {
     pub(super) journal: Arc<Journal>,
     pub(super) disk: Arc<DiskPool>,
     pub(super) fleet: Arc<Fleet>,
-    pub(super) calls: Arc<WorkerCalls>,
+    pub(super) calls: WorkerCalls,
     /// Of the gateway, whose boot each sample names.
     pub(super) identity: Identity,
     /// The TCP port whose sockets are sampled.

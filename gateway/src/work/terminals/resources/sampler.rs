@@ -202,7 +202,7 @@ impl Resources {
         // That sample may be seconds old, and a hog that has ended since would cost its shell.
         let Ok(sample) = self.sample_within(Duration::ZERO).await else { return false };
         let hog = sample.sampled.hog.as_ref();
-        let record = hog.and_then(|id| self.fleet.read(|it| it.record(id).cloned()).ok());
+        let record = hog.and_then(|id| self.fleet.record(id).ok());
         let Some((record, limit)) = record.zip(self.containment().limits.memory_max) else {
             return false;
         };

@@ -127,11 +127,8 @@ impl Supervision {
             // Only a worker that was killed leaves any.
             for spared in &report.daemons {
                 let daemon = run.worker.beside(spared.daemon.pid, spared.start_time);
-                while !self
-                    .sweep_session(run, Some(daemon.clone()), recent)
-                    .await
-                    .is_some_and(|left| left.is_empty())
-                {
+                let sweep = || self.sweep_session(run, Some(daemon.clone()), recent);
+                while !sweep().await.is_some_and(|left| left.is_empty()) {
                     sleep(RETRY_PAUSE).await;
                 }
             }

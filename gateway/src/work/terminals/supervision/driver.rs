@@ -88,12 +88,8 @@ impl Driver {
     /// Listens to the worker, and connects again whenever the link breaks. Returns only if the
     /// terminal has ended and the worker stays to keep daemons.
     async fn converse(&mut self, link: &mut Option<Link>) {
-        if self
-            .shared
-            .fleet
-            .read(|registry| registry.check_understood(&self.machine.run.id))
-            .is_err()
-        {
+        let id = &self.machine.run.id;
+        if self.shared.fleet.read(|registry| registry.check_understood(id)).is_err() {
             return std::future::pending().await;
         }
         let (mut pause, mut heard_at) = (*RETRY_PAUSES.start(), Instant::now());
@@ -123,10 +119,7 @@ impl Driver {
     async fn listen(&mut self, link: &mut Link) {
         let (shared, record) = (self.shared.clone(), self.machine.run.clone());
         let mut close = std::pin::pin!(futures_util::FutureExt::fuse(async {
-            let closed_at = shared
-                .fleet
-                .until(&record.id, |registry| registry.current(&record)?.closed_at)
-                .await;
+            let closed_at = shared.until_closed(&record).await;
             // The intent is safe before the first signal, so that no crash leaves half a close.
             let _ = shared.journal.mirrored().await;
             closed_at
@@ -148,15 +141,12 @@ impl Driver {
     }
 
     fn handle_notice(&mut self, notice: Notice) {
+        let fleet = &self.shared.fleet;
+        let run = &self.machine.run;
         match notice {
-            Notice::Beat => {
-                self.shared.fleet.apply(|registry| registry.handle_contact(&self.machine.run))
-            }
-            Notice::Printed(offset) => self
-                .shared
-                .fleet
-                .apply(|registry| registry.handle_printed(&self.machine.run, offset)),
-            Notice::Checkpoint => self.shared.journal.save_screen(self.machine.run.id.clone()),
+            Notice::Beat => fleet.apply(|registry| registry.handle_contact(run)),
+            Notice::Printed(offset) => fleet.apply(|registry| registry.handle_printed(run, offset)),
+            Notice::Checkpoint => self.shared.journal.save_screen(run.id.clone()),
             Notice::Report(report) if self.machine.is_own(&report) => {
                 // The caller hears first, so that it finds the reason when the terminal has gone.
                 if let Some(error) = &report.failure {
@@ -193,10 +183,8 @@ impl Driver {
         let filed = blocking(move || runtime_dir::read_report(&dir, &id)?.1).await;
         self.machine.handle_exit(filed, shared.custody_report(&run).await);
         if self.machine.report.is_none() {
-            self.fail(Error::new(
-                Code::FailedToStart,
-                "the terminal's worker ended before it started anything",
-            ));
+            let message = "the terminal's worker ended before it started anything";
+            self.fail(Error::new(Code::FailedToStart, message));
         }
         let is_of_this_boot = run.worker.is_of_this_boot();
         // The directory of a terminal from another host is on that host.
@@ -249,9 +237,14 @@ impl Driver {
 }
 
 impl Supervision {
+    /// Waits until someone closes the terminal during this run, and returns when that was.
+    async fn until_closed(&self, run: &TerminalRecord) -> Timestamp {
+        self.fleet.until(&run.id, |registry| registry.current(run)?.closed_at).await
+    }
+
     /// Never returns. Once the terminal is closed, a worker that does not answer is done without.
     async fn enforce_close(&self, record: &TerminalRecord) {
-        self.fleet.until(&record.id, |registry| registry.current(record)?.closed_at).await;
+        self.until_closed(record).await;
         loop {
             if !self.fleet.read(|registry| registry.is_silent(&record.id)) {
                 sleep(CLOSE_CHECK).await;

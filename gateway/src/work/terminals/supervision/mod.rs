@@ -33,7 +33,7 @@ pub struct Supervision {
     pub(super) journal: Arc<Journal>,
     pub(super) disk: Arc<DiskPool>,
     pub(super) fleet: Arc<Fleet>,
-    pub(super) calls: Arc<WorkerCalls>,
+    pub(super) calls: WorkerCalls,
     pub(super) custody: Custody,
 }
 

@@ -17,12 +17,13 @@ use berth_shared::ipc::Role;
 use berth_shared::ipc::disk::{Class, Job, Pooled, Sweep};
 use berth_shared::{Code, Error, Result};
 use rustix::process::{Pid, Signal, kill_process_group};
-use tokio::sync::{Semaphore, oneshot};
+use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use self::preflight::Preflights;
 use super::link::{self, Link, Process, Spawned};
+use super::slots::Slots;
 
 /// Jobs of one class at once. They wait for disks more than for cores.
 const SLOTS: usize = 8;
@@ -39,21 +40,16 @@ const ORPHAN_GRACE: Duration = Duration::from_millis(300);
 /// How many workers are stuck.
 pub type Stuck = Arc<AtomicUsize>;
 
+#[derive(Default)]
 struct Queue {
-    slots: Semaphore,
+    slots: Slots<SLOTS>,
     stuck: Stuck,
-}
-
-impl Default for Queue {
-    fn default() -> Self {
-        Self { slots: Semaphore::new(SLOTS), stuck: Stuck::default() }
-    }
 }
 
 /// Runs disk jobs in worker processes, with a queue for each class.
 #[derive(Default)]
 pub struct DiskPool {
-    sweeps: Queue,
+    sweeps: Slots<SLOTS>,
     samples: Queue,
     job_searches: Queue,
     removals: Queue,
@@ -176,7 +172,7 @@ impl DiskPool {
         let _counted = self.jobs.clone();
         let mut worker = None;
         let exchange = async {
-            let slot = self.sweeps.slots.acquire().await;
+            let slot = self.sweeps.acquire().await;
             let mut answer =
                 pin!(worker.insert(self.start(job, &Stuck::default()).await?).answer());
             if let Ok(survivors) = timeout(SWEEP_SLOT_TIME, &mut answer).await {

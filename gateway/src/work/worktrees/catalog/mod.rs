@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use berth_shared::ids::{RepoId, WorktreeId};
-use berth_shared::ipc::record::{Key, Record, RepoRecord, WorktreeRecord};
+use berth_shared::ipc::record::{Key, Record, RemovalRecord, RepoRecord, WorktreeRecord};
 use berth_shared::ipc::repo::{Found, Location, Site};
 use berth_shared::methods::Removal;
 use berth_shared::workspace::Change;
@@ -23,6 +23,7 @@ use berth_shared::{Code, Error, Result, limits};
 pub use self::reconcile::Surroundings;
 pub use self::select::Selector;
 use super::scan::{Next, Schedule};
+use crate::work::storage::journal::Write;
 
 /// Removed worktrees and repositories whose names still count as "gone already".
 const REMEMBERED: usize = 256;
@@ -57,15 +58,15 @@ pub struct WorktreeEntry {
 }
 
 /// What has to be written down or told.
-#[derive(Debug)]
-pub enum Effect {
-    Put(Record),
-    Delete(Key),
-    Tell(Change),
+#[derive(Debug, Default)]
+pub struct Effects {
+    pub writes: Vec<Write>,
+    /// What clients are told, as one revision.
+    pub changes: Vec<Change>,
     /// Each first folder is now at the second.
-    Moved(Vec<(PathBuf, PathBuf)>),
-    /// The schedule of this repository has changed.
-    Wake(RepoId),
+    pub moves: Vec<(PathBuf, PathBuf)>,
+    /// The repositories whose schedules have changed.
+    pub rescheduled: Vec<RepoId>,
 }
 
 /// The repositories and worktrees. A change queues effects for [`Self::take_effects`].
@@ -77,7 +78,7 @@ pub struct Catalog {
     gone_trees: VecDeque<(WorktreeRecord, Removal)>,
     /// The worktrees that a task is removing, or is checking in order to.
     claimed: BTreeSet<WorktreeId>,
-    effects: Vec<Effect>,
+    effects: Effects,
 }
 
 impl RepoEntry {
@@ -122,6 +123,9 @@ impl WorktreeEntry {
 
     fn view(&self, repo: &RepoEntry) -> Worktree {
         let (record, found) = (&self.record, self.found.as_ref());
+        let progress =
+            |it: &RemovalRecord| Progress { step: it.step, deleted_files: self.deleted_files };
+        let problem = record.problem.as_ref().or(self.scan_problem.as_ref());
         Worktree {
             notes: self.record.notes.clone(),
             id: record.id.clone(),
@@ -139,16 +143,8 @@ impl WorktreeEntry {
             stale: repo.state != RepoState::Ready || repo.is_slow || self.scan_problem.is_some(),
             setup: record.setup.clone(),
             archive: record.archive.clone(),
-            removal: record
-                .removal
-                .as_ref()
-                .map(|removal| Progress { step: removal.step, deleted_files: self.deleted_files }),
-            problem: record
-                .problem
-                .as_ref()
-                .or(self.scan_problem.as_ref())
-                .or(self.exposure.as_ref())
-                .cloned(),
+            removal: record.removal.as_ref().map(progress),
+            problem: problem.or(self.exposure.as_ref()).cloned(),
             warnings: record.warnings.clone(),
         }
     }
@@ -171,7 +167,7 @@ fn remember<T>(gone: &mut VecDeque<T>, record: T) {
 
 impl Catalog {
     /// Returns and clears what the changes since the last call ask for.
-    pub fn take_effects(&mut self) -> Vec<Effect> {
+    pub fn take_effects(&mut self) -> Effects {
         std::mem::take(&mut self.effects)
     }
 
@@ -220,7 +216,7 @@ impl Catalog {
 
     /// A repository's scan schedule, to be changed. Its scanning task is woken.
     pub fn schedule(&mut self, id: &RepoId) -> Option<&mut Schedule> {
-        self.effects.push(Effect::Wake(id.clone()));
+        self.effects.rescheduled.push(id.clone());
         self.repos.get_mut(id).map(|repo| &mut repo.schedule)
     }
 
@@ -291,7 +287,7 @@ impl Catalog {
             surveyed: None,
             altered: Vec::new(),
         };
-        self.effects.push(Effect::Tell(Change::Repo { repo: repo.view() }));
+        self.effects.changes.push(Change::Repo { repo: repo.view() });
         self.repos.insert(repo.record.id.clone(), repo);
     }
 
@@ -302,7 +298,7 @@ impl Catalog {
             .worktrees_of(&record.repo)
             .any(|tree| tree.record.path.as_os_str() == record.path.as_os_str());
         if record.gone || taken || !self.repos.contains_key(&record.repo) {
-            self.effects.push(Effect::Delete(Key::Worktree(id)));
+            self.effects.writes.push(Write::Delete(Key::Worktree(id)));
             return false;
         }
         let tree = WorktreeEntry {
@@ -322,18 +318,18 @@ impl Catalog {
     pub fn write_all(&mut self) {
         let repos = self.repos.values().map(|repo| Record::Repo(repo.record.clone()));
         let trees = self.trees.values().map(|tree| Record::Worktree(tree.record.clone().into()));
-        self.effects.extend(repos.chain(trees).map(Effect::Put));
+        self.effects.writes.extend(repos.chain(trees).map(Write::Put));
     }
 
     /// Takes in a new repository, and queues its record to be written.
     pub fn add_repo(&mut self, record: RepoRecord, now: Instant) {
-        self.effects.push(Effect::Put(Record::Repo(record.clone())));
+        self.effects.writes.push(Write::Put(Record::Repo(record.clone())));
         self.load_repo(record, now);
     }
 
     /// Takes in a new worktree, and queues its record to be written.
     pub fn add_worktree(&mut self, record: WorktreeRecord) {
-        self.effects.push(Effect::Put(Record::Worktree(record.clone().into())));
+        self.effects.writes.push(Write::Put(Record::Worktree(record.clone().into())));
         self.load_worktree(record);
     }
 
@@ -349,7 +345,7 @@ impl Catalog {
         let output = edit(repo);
         let after = repo.view();
         if repo.record != record {
-            self.effects.push(Effect::Put(Record::Repo(repo.record.clone())));
+            self.effects.writes.push(Write::Put(Record::Repo(repo.record.clone())));
         }
         let has_other_main = repo.record.location.main != record.location.main;
         if after.state != before.state || repo.is_slow != was_slow || has_other_main {
@@ -357,7 +353,7 @@ impl Catalog {
             ids.iter().for_each(|id| self.tell(id));
         }
         if after != before {
-            self.effects.push(Effect::Tell(Change::Repo { repo: after }));
+            self.effects.changes.push(Change::Repo { repo: after });
         }
         Ok(output)
     }
@@ -373,7 +369,7 @@ impl Catalog {
         let record = tree.record.clone();
         let output = edit(tree);
         if tree.record != record {
-            self.effects.push(Effect::Put(Record::Worktree(tree.record.clone().into())));
+            self.effects.writes.push(Write::Put(Record::Worktree(tree.record.clone().into())));
         }
         if self.view(id)? != before {
             self.tell(id);
@@ -388,17 +384,14 @@ impl Catalog {
             repo.altered.push((record.path.clone(), now));
             repo.schedule.want_survey(now);
             repo.schedule.changed(id, now);
-            self.effects.push(Effect::Wake(record.repo.clone()));
+            self.effects.rescheduled.push(record.repo.clone());
         }
     }
 
     /// Drops a worktree from the catalog, and remembers it as removed.
     pub fn forget_worktree(&mut self, id: &WorktreeId, now: Instant) {
-        self.removed(
-            id,
-            Removal { removed: true, id: Some(id.clone()), ..Removal::default() },
-            now,
-        );
+        let report = Removal { removed: true, id: Some(id.clone()), ..Removal::default() };
+        self.removed(id, report, now);
     }
 
     /// Keeps the report for a caller who lost the reply: it says where work was saved.
@@ -407,9 +400,9 @@ impl Catalog {
         let Some(WorktreeEntry { record, .. }) = self.trees.remove(id) else { return };
         self.schedule(&record.repo).into_iter().for_each(|schedule| schedule.remove(id));
         let last_word = WorktreeRecord { gone: true, ..record.clone() };
-        self.effects.push(Effect::Put(Record::Worktree(last_word.into())));
-        self.effects.push(Effect::Delete(Key::Worktree(id.clone())));
-        self.effects.push(Effect::Tell(Change::WorktreeRemoved { id: id.clone() }));
+        self.effects.writes.push(Write::Put(Record::Worktree(last_word.into())));
+        self.effects.writes.push(Write::Delete(Key::Worktree(id.clone())));
+        self.effects.changes.push(Change::WorktreeRemoved { id: id.clone() });
         let record = WorktreeRecord { copies: Default::default(), removal: None, ..record };
         remember(&mut self.gone_trees, (record, Removal { losses: Vec::new(), ..report }));
     }
@@ -421,13 +414,13 @@ impl Catalog {
         // Their folders are still there, so removing one must not pass for done.
         self.gone_trees.retain(|(record, _)| record.repo != *id);
         let Some(RepoEntry { record, .. }) = self.repos.remove(id) else { return };
-        self.effects.push(Effect::Delete(Key::Repo(id.clone())));
-        self.effects.push(Effect::Tell(Change::RepoRemoved { id: id.clone() }));
+        self.effects.writes.push(Write::Delete(Key::Repo(id.clone())));
+        self.effects.changes.push(Change::RepoRemoved { id: id.clone() });
         remember(&mut self.gone_repos, record);
     }
 
     fn tell(&mut self, id: &WorktreeId) {
         let view = self.view(id).map(|worktree| Change::Worktree { worktree: worktree.into() });
-        self.effects.extend(view.ok().map(Effect::Tell));
+        self.effects.changes.extend(view.ok());
     }
 }

@@ -7,8 +7,8 @@ use berth_shared::ids::{RepoId, WorktreeId};
 use berth_shared::ipc::record::WorktreeRecord;
 use berth_shared::ipc::repo::Found;
 
+use super::Catalog;
 use super::reconcile::is_at_rest;
-use super::{Catalog, Effect};
 
 impl Catalog {
     /// Gives each worktree that a survey has `found` in another folder its new path.
@@ -31,14 +31,10 @@ impl Catalog {
         }) {
             moves.remove(&blocked);
         }
-        let mut folders = Vec::new();
         for (id, to) in moves {
             let from = self
                 .edit_worktree(&id, |tree| std::mem::replace(&mut tree.record.path, to.clone()))?;
-            folders.push((from, to.clone()));
-        }
-        if !folders.is_empty() {
-            self.effects.push(Effect::Moved(folders));
+            self.effects.moves.push((from, to.clone()));
         }
         Ok(())
     }

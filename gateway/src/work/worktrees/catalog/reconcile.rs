@@ -96,10 +96,8 @@ impl Catalog {
             return Ok(());
         }
         self.follow_moves(repo, &worktrees)?;
-        let ids: HashMap<_, _> = self
-            .worktrees_of(repo)
-            .map(|tree| (tree.record.path.clone(), tree.record.id.clone()))
-            .collect();
+        let known = self.worktrees_of(repo).map(|tree| &tree.record);
+        let ids: HashMap<_, _> = known.map(|it| (it.path.clone(), it.id.clone())).collect();
         let (registered, strays): (Vec<_>, Vec<_>) =
             worktrees.into_iter().partition(|found| found.registered);
         for found in registered {

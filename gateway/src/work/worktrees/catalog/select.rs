@@ -104,12 +104,10 @@ impl Selector {
                 fitting.iter().map(|(id, path)| format!("{id} at {path:?}")).collect();
             let candidates: Vec<_> =
                 fitting.iter().map(|(id, path)| json!({ "id": id, "path": path })).collect();
-            return Err(Error::new(
-                Code::Ambiguous,
-                format!("{named} could be {}", listed.join(" or ")),
-            )
-            .hint("name it by its id or its path")
-            .with("candidates", candidates));
+            let message = format!("{named} could be {}", listed.join(" or "));
+            return Err(Error::new(Code::Ambiguous, message)
+                .hint("name it by its id or its path")
+                .with("candidates", candidates));
         }
         fitting.pop().map(|(id, _)| id).ok_or_else(|| {
             Error::new(Code::NotFound, format!("there is no {what} {named}")).hint(format!(

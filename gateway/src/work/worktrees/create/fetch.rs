@@ -26,8 +26,7 @@ impl WorktreeService {
         asked: &WorktreeCreate,
     ) -> Result<Vec<String>> {
         let lane = self.lane(repo)?;
-        let location =
-            self.read(|catalog| catalog.repo(repo).map(|entry| entry.record.location.clone()))?;
+        let location = self.location(repo)?;
         let list =
             ListRemotes { repo: location, branch: asked.name.clone(), base: asked.base.clone() };
         let remotes = self.run(repo, Class::Step, list.clone()).await?;

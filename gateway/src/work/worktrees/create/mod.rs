@@ -51,12 +51,10 @@ impl WorktreeService {
 
     /// The worktree that was made for this key.
     pub(super) fn keyed(&self, key: Option<&String>) -> Option<WorktreeId> {
+        let key = key?;
         self.read(|catalog| {
-            let mut records =
-                catalog.worktrees().map(|tree| &tree.record).filter(|record| !record.creating);
-            records
-                .find(|record| key.is_some() && record.key.as_ref() == key)
-                .map(|record| record.id.clone())
+            let mut records = catalog.worktrees().map(|tree| &tree.record);
+            Some(records.find(|it| !it.creating && it.key.as_ref() == Some(key))?.id.clone())
         })
     }
 
@@ -73,12 +71,11 @@ impl WorktreeService {
         }
         self.refresh_if_bare(repo).await;
         let mut turn = Some(lane.creating.lock().await);
-        let location =
-            self.read(|catalog| catalog.repo(repo).map(|entry| entry.record.location.clone()))?;
-        let path = asked.path.as_deref().map_or_else(
-            || Ok(self.usual_path(&location, &asked.name)),
-            |path| self.absolute(path),
-        )?;
+        let location = self.location(repo)?;
+        let path = match &asked.path {
+            Some(path) => self.absolute(path)?,
+            None => self.worktrees_dir(&location).join(asked.name.replace('/', "-")),
+        };
         let branch = asked.name.clone();
         let job = Prepare {
             site: Site { repo: location.clone(), path },
@@ -90,7 +87,6 @@ impl WorktreeService {
         let hooks = self.hooks_for(repo, asked, prepared.hooks)?;
         warnings.extend(prepared.warnings);
 
-        let around = self.surroundings();
         let id = self.edit(|catalog| {
             catalog.repo(repo)?;
             check_room(catalog, &prepared.path)?;
@@ -102,13 +98,13 @@ impl WorktreeService {
                 agent_start,
                 creating: true,
                 warnings,
-                ..catalog.new_record(repo, prepared.path.clone(), &around)
+                ..catalog.new_record(repo, prepared.path.clone(), &**self)
             };
             let id = record.id.clone();
             catalog.add_worktree(record);
             Ok::<_, Error>(id)
         })?;
-        if let Err(error) = self.committed().await {
+        if let Err(error) = self.journal.committed().await {
             self.edit(|catalog| catalog.forget_worktree(&id, Instant::now()));
             return Err(error);
         }
@@ -181,7 +177,7 @@ impl WorktreeService {
             })
         })?;
         // The worktree is whole whatever these say; they fill in its commit and make it last.
-        let _ = tokio::join!(self.survey(repo, Class::Step), self.mirrored());
+        let _ = tokio::join!(self.survey(repo, Class::Step), self.journal.mirrored());
         if let Some(hooks) = hooks {
             let started = self.start_hook(id, Kind::Setup, &hooks).await;
             tokio::spawn(self.clone().follow_setup(id.clone()));
@@ -204,10 +200,6 @@ impl WorktreeService {
         let found = self.read(|catalog| catalog.repo(&repo)?.hooks.clone());
         let hooks = self.hooks_for(&repo, asked, found)?;
         self.set_up(&repo, id, hooks, |record| record.problem = None).await
-    }
-
-    fn usual_path(&self, repo: &Location, name: &str) -> PathBuf {
-        self.worktrees_dir(repo).join(name.replace('/', "-"))
     }
 
     /// The folder that a repository's new worktrees go in.
@@ -233,37 +225,24 @@ pub(super) fn check_room(catalog: &Catalog, path: &Path) -> Result<()> {
 /// Fails for a key that a worktree cannot have.
 pub(super) fn check_key(key: Option<&String>) -> Result<()> {
     const RESERVED: &str = WorktreeRecord::RESERVED_KEY_PREFIX;
-    match key {
-        Some(key) if key.is_empty() || key.len() > limits::LABEL_BYTES || key.contains('\0') => {
-            Err(Error::invalid(format!(
-                "the key {} must have 1 to {} bytes, and no NUL",
-                quote(key),
-                limits::LABEL_BYTES
-            )))
-        }
-        Some(key) if key.starts_with(RESERVED) => {
-            Err(Error::invalid(format!("a key cannot begin with {RESERVED:?}")))
-        }
-        _ => Ok(()),
+    check_text("key", key, limits::LABEL_BYTES)?;
+    if key.is_some_and(|key| key.starts_with(RESERVED)) {
+        return Err(Error::invalid(format!("a key cannot begin with {RESERVED:?}")));
     }
+    Ok(())
+}
+
+/// Fails for a text that is given, and is empty, too long or holds a NUL.
+fn check_text(what: &str, text: Option<&String>, limit: usize) -> Result<()> {
+    let is_unfit = |text: &&String| text.is_empty() || text.len() > limit || text.contains('\0');
+    let Some(text) = text.filter(is_unfit).map(|text| quote(text)) else { return Ok(()) };
+    Err(Error::invalid(format!("the {what} {text} must have 1 to {limit} bytes, and no NUL")))
 }
 
 /// What can be told without git, which then judges the name as a branch.
 fn check(asked: &WorktreeCreate) -> Result<()> {
-    let texts = [
-        ("name", Some(&asked.name), limits::NAME_BYTES),
-        ("base", asked.base.as_ref(), limits::PATH_BYTES),
-    ];
-    for (what, text, limit) in texts {
-        if let Some(text) =
-            text.filter(|text| text.is_empty() || text.len() > limit || text.contains('\0'))
-        {
-            return Err(Error::invalid(format!(
-                "the {what} {} must have 1 to {limit} bytes, and no NUL",
-                quote(text)
-            )));
-        }
-    }
+    check_text("name", Some(&asked.name), limits::NAME_BYTES)?;
+    check_text("base", asked.base.as_ref(), limits::PATH_BYTES)?;
     check_key(asked.key.as_ref())?;
     if asked.existing == Some(true) && asked.base.is_some() {
         return Err(Error::invalid("an existing branch takes no base"));

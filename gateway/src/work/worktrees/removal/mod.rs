@@ -101,7 +101,7 @@ impl WorktreeService {
             self.edit_worktree(id, |tree| {
                 (tree.record.removal, tree.record.problem) = (Some(record.clone()), None)
             })?;
-            let outcome = match self.mirrored().await {
+            let outcome = match self.journal.mirrored().await {
                 Ok(()) => self.perform(id, &mut record, hooks.as_ref(), &mut report).await,
                 Err(error) => Err(error),
             };
@@ -115,7 +115,7 @@ impl WorktreeService {
                     report.kept_folders = last.kept_folders;
                     tracing::info!(worktree = %id, path = ?report.path, "removed a worktree");
                     self.edit(|catalog| catalog.removed(id, report.clone(), Instant::now()));
-                    let _ = self.mirrored().await;
+                    let _ = self.journal.mirrored().await;
                     return Ok(report);
                 }
             }
@@ -128,7 +128,7 @@ impl WorktreeService {
                 (tree.record.removal, tree.record.problem) = (left, Some(error.message.clone()))
             })
         })?;
-        let _ = self.mirrored().await;
+        let _ = self.journal.mirrored().await;
         Err(error)
     }
 
@@ -152,11 +152,9 @@ impl WorktreeService {
             }
             Step::Stopping => {
                 self.leases_returned().await;
-                let terminals = self.terminals_of(id);
-                report.terminals = terminals.iter().map(|terminal| terminal.id.clone()).collect();
-                let closes =
-                    join_all(terminals.iter().map(|terminal| self.close(&terminal.id))).await;
-                closes.into_iter().collect::<Result<()>>()?;
+                report.terminals = self.terminals_of(id).into_iter().map(|it| it.id).collect();
+                let closes = report.terminals.iter().map(|id| self.terminals.close(id));
+                join_all(closes).await.into_iter().collect::<Result<Vec<_>>>()?;
             }
             Step::Checking => {
                 let first = self.check_of(id, record.disposable.clone())?;
@@ -171,7 +169,7 @@ impl WorktreeService {
                 return Ok(Some(found));
             }
             Step::Deleting => {
-                let _ = tokio::time::timeout(STORE_TIMEOUT, self.committed()).await;
+                let _ = tokio::time::timeout(STORE_TIMEOUT, self.journal.committed()).await;
                 let cleared =
                     record.cleared.clone().ok_or_else(|| Error::internal("nothing was checked"))?;
                 let origin = self.read(|catalog| plan::origin(catalog, id))?;

@@ -37,11 +37,8 @@ impl WorktreeService {
         let (record, found, hooks) = self.read(|catalog| {
             let tree = catalog.worktree(id)?;
             protect(catalog, id)?;
-            Ok::<_, Error>((
-                tree.record.clone(),
-                tree.found.clone(),
-                catalog.repo(&repo)?.hooks.clone(),
-            ))
+            let hooks = catalog.repo(&repo)?.hooks.clone();
+            Ok::<_, Error>((tree.record.clone(), tree.found.clone(), hooks))
         })?;
         let (force, dry_run) = (asked.force == Some(true), asked.dry_run == Some(true));
         let mut report = self.read(|catalog| super::report(catalog, id));
@@ -59,9 +56,9 @@ impl WorktreeService {
         let terminals = self.terminals_of(id);
         report.terminals = terminals.iter().map(|terminal| terminal.id.clone()).collect();
         let open = terminals.iter().filter(|terminal| terminal.closed_at.is_none());
-        for terminal in
-            join_all(open.map(|terminal| self.probe(&terminal.id))).await.into_iter().flatten()
-        {
+        let open = open.filter_map(|terminal| self.terminals.fleet.record(&terminal.id).ok());
+        let probes = open.map(async |record| self.terminals.calls.probe(&record).await);
+        for terminal in join_all(probes).await.into_iter().flatten() {
             if terminal.liveness == Liveness::Unverifiable {
                 let message =
                     format!("the terminal {} in {:?} does not answer", terminal.id, record.path);

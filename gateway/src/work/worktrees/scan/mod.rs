@@ -107,22 +107,16 @@ impl WorktreeService {
         let started = Instant::now();
         let job = self.read(|catalog| catalog.survey(repo))?;
         match self.run(repo, class, job).await {
-            Ok(surveyed) => {
-                let around = self.surroundings();
-                self.edit(|catalog| {
-                    catalog.reconcile(repo, surveyed, (started, Instant::now()), &around)
-                })
-            }
+            Ok(surveyed) => self
+                .edit(|catalog| catalog.reconcile(repo, surveyed, (started, Instant::now()), self)),
             Err(error) if error.code == Code::Timeout => {
-                self.edit(|catalog| {
-                    catalog.edit_repo(repo, |entry| {
-                        // The deadline would have given `storage_stalled` had a disk not answered.
-                        if entry.state == RepoState::Stalled {
-                            entry.state = RepoState::Ready;
-                        }
-                        entry.is_slow = true;
-                        entry.problem = Some(error.message.clone());
-                    })
+                self.edit_repo(repo, |entry| {
+                    // The deadline would have given `storage_stalled` had a disk not answered.
+                    if entry.state == RepoState::Stalled {
+                        entry.state = RepoState::Ready;
+                    }
+                    entry.is_slow = true;
+                    entry.problem = Some(error.message.clone());
                 })?;
                 Err(error)
             }
@@ -136,13 +130,8 @@ impl WorktreeService {
 
     async fn look_into(&self, id: &WorktreeId, task: &Task) -> Outcome {
         let ready = |catalog: &Catalog| {
-            let scan = catalog
-                .worktree(id)
-                .ok()
-                .filter(|tree| tree.state() == WorktreeState::Ready)?
-                .scan
-                .clone();
-            Some((catalog.site(id).ok()?, scan))
+            let tree = catalog.worktree(id).ok().filter(|it| it.state() == WorktreeState::Ready)?;
+            Some((catalog.site(id).ok()?, tree.scan.clone()))
         };
         let Some(((repo, site), before)) = self.read(ready) else { return Outcome::Same };
         if let Task::Measure(_) = task {
@@ -174,9 +163,8 @@ impl WorktreeService {
         let (repo, job) = self.read(|catalog| {
             let (repo, site) = catalog.site(id)?;
             let main = catalog.worktrees_of(&repo).find(|tree| tree.record.path == site.repo.main);
-            let main = main
-                .and_then(|tree| tree.record.branch.as_ref())
-                .map(|name| format!("refs/heads/{name}"));
+            let main = main.and_then(|tree| tree.record.branch.as_ref());
+            let main = main.map(|name| format!("refs/heads/{name}"));
             let bases = catalog.worktree(id)?.record.base.clone().into_iter().chain(main).collect();
             let placed = placed_in(catalog, &catalog.worktree(id)?.record);
             Ok::<_, Error>((repo, Status { site, bases, background: class == Class::Scan, placed }))
@@ -260,23 +248,15 @@ fn take_hints(catalog: &mut Catalog, repo: &RepoId, hints: &Hints, missed: bool)
     });
     // A create asks for the first look itself. An earlier one would find nothing, and then rest.
     let trees = catalog.worktrees_of(repo).map(|tree| &tree.record).filter(|tree| !tree.creating);
-    let signs: Vec<_> = trees
-        .map(|tree| {
-            (
-                tree.id.clone(),
-                missed || changed.contains(&tree.path),
-                !unwatched.contains(&tree.path),
-            )
-        })
-        .collect();
+    let trees: Vec<_> = trees.map(|tree| (tree.id.clone(), tree.path.clone())).collect();
     let Some(schedule) = catalog.schedule(repo) else { return };
     if hints.survey {
         schedule.want_survey(now);
     }
-    for (id, changed, watched) in signs {
-        if changed {
+    for (id, path) in trees {
+        if missed || changed.contains(&path) {
             schedule.changed(&id, now);
         }
-        schedule.set_watched(&id, watched, now);
+        schedule.set_watched(&id, !unwatched.contains(&path), now);
     }
 }
