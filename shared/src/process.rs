@@ -17,8 +17,7 @@ static HERE: LazyLock<(String, String)> = LazyLock::new(|| {
     // The machine id is confidential, so only a keyed digest of it is kept. Containers often have
     // none, and then count as one host.
     let digest = Sha256::digest(format!("berth:{}", read("/etc/machine-id")));
-    let host = digest[..8].iter().map(|byte| format!("{byte:02x}")).collect();
-    (host, read("/proc/sys/kernel/random/boot_id"))
+    (format!("{digest:.16x}"), read("/proc/sys/kernel/random/boot_id"))
 });
 
 /// Names one process for good, across reused pids, reboots and hosts.
@@ -90,6 +89,28 @@ pub fn stat(pid: u32) -> io::Result<Stat> {
 /// A number under `/proc/sys`.
 pub fn sysctl(path: &str) -> Option<u64> {
     std::fs::read_to_string(format!("/proc/sys/{path}")).ok()?.trim().parse().ok()
+}
+
+/// A signal as an exit names it, such as `SIGKILL`.
+pub fn signal_name(number: i32) -> String {
+    macro_rules! names {
+        ($($name:ident)*) => {
+            match number {
+                $(libc::$name => stringify!($name).to_owned(),)*
+                _ if number >= libc::SIGRTMIN() => format!("SIGRTMIN+{}", number - libc::SIGRTMIN()),
+                _ => format!("SIG{number}"),
+            }
+        };
+    }
+    names!(
+        SIGHUP SIGINT SIGQUIT SIGILL SIGTRAP SIGABRT SIGBUS SIGFPE SIGKILL SIGUSR1 SIGSEGV SIGUSR2
+        SIGPIPE SIGALRM SIGTERM SIGSTKFLT SIGXCPU SIGXFSZ SIGVTALRM SIGPROF SIGIO SIGPWR SIGSYS
+    )
+}
+
+/// The signal that [`signal_name`] gives this name.
+pub fn signal_number(name: &str) -> Option<i32> {
+    (1..=libc::SIGRTMAX()).find(|number| signal_name(*number) == name)
 }
 
 /// A pidfd: readable once its process has exited, and never another process's.

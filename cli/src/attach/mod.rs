@@ -14,10 +14,10 @@ use std::process::ExitCode;
 use berth_client::Endpoint;
 use berth_shared::ids::TerminalId;
 use berth_shared::methods::{AuthLogin, TerminalShow, TerminalWait};
+use berth_shared::process::signal_number;
 use berth_shared::terminal::{Condition, Exit, Terminal};
 use berth_shared::time::Span;
 use berth_shared::{Error, Result, limits, paths};
-use rustix::process::Signal;
 
 pub use self::detach::DEFAULT_KEY;
 use self::detach::DetachKey;
@@ -99,25 +99,7 @@ async fn outcome(link: &mut Link, id: &TerminalId) -> Result<Reply<Terminal>> {
 
 /// As a shell reports it.
 fn exit_status(exit: &Exit) -> u8 {
-    const SIGNALS: [(&str, Signal); 15] = [
-        ("SIGHUP", Signal::HUP),
-        ("SIGINT", Signal::INT),
-        ("SIGQUIT", Signal::QUIT),
-        ("SIGILL", Signal::ILL),
-        ("SIGTRAP", Signal::TRAP),
-        ("SIGABRT", Signal::ABORT),
-        ("SIGBUS", Signal::BUS),
-        ("SIGFPE", Signal::FPE),
-        ("SIGKILL", Signal::KILL),
-        ("SIGUSR1", Signal::USR1),
-        ("SIGSEGV", Signal::SEGV),
-        ("SIGUSR2", Signal::USR2),
-        ("SIGPIPE", Signal::PIPE),
-        ("SIGALRM", Signal::ALARM),
-        ("SIGTERM", Signal::TERM),
-    ];
-    let signal = SIGNALS.iter().find(|(name, _)| exit.signal.as_deref() == Some(name));
-    let signaled = signal.map(|(_, signal)| by_signal(signal.as_raw()));
+    let signaled = exit.signal.as_deref().and_then(signal_number).map(by_signal);
     exit.code.map(|code| code as u8).or(signaled).unwrap_or(1)
 }
 

@@ -8,7 +8,7 @@ use berth_shared::cgroup::Cgroup;
 use berth_shared::error::quote;
 use berth_shared::ipc::record::TerminalRecord;
 use berth_shared::ipc::terminal::Launch;
-use berth_shared::process::{Handle, Identity};
+use berth_shared::process::{Handle, Identity, signal_name};
 use berth_shared::terminal::Size;
 use berth_shared::{Code, Error, Result, ipc};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -336,20 +336,4 @@ impl Pty {
 
 fn winsize(size: Size) -> Winsize {
     Winsize { ws_col: size.cols, ws_row: size.rows, ws_xpixel: 0, ws_ypixel: 0 }
-}
-
-fn signal_name(number: i32) -> String {
-    macro_rules! names {
-        ($($name:ident)*) => {
-            match number {
-                $(libc::$name => stringify!($name).to_owned(),)*
-                _ if number >= libc::SIGRTMIN() => format!("SIGRTMIN+{}", number - libc::SIGRTMIN()),
-                _ => format!("SIG{number}"),
-            }
-        };
-    }
-    names!(
-        SIGHUP SIGINT SIGQUIT SIGILL SIGTRAP SIGABRT SIGBUS SIGFPE SIGKILL SIGUSR1 SIGSEGV SIGUSR2
-        SIGPIPE SIGALRM SIGTERM SIGSTKFLT SIGXCPU SIGXFSZ SIGVTALRM SIGPROF SIGIO SIGPWR SIGSYS
-    )
 }
