@@ -4,6 +4,7 @@ use std::path::Path;
 
 use berth_shared::{Error, Result, paths};
 
+use crate::config::expand_home;
 use crate::context::Context;
 
 /// Makes a path absolute without looking at it, since it may be on a stalled disk.
@@ -18,11 +19,7 @@ pub fn absolute(context: &Context, flag: &str, path: String) -> Result<String> {
         }
         return Err(Error::invalid(format!("{flag} must be an absolute path on {host}")));
     }
-    let path = match (Path::new(&path).strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => path.into(),
-    };
-    let path = paths::normalize(&path);
+    let path = paths::normalize(&expand_home(path.as_ref()).map_err(Error::invalid)?);
     let path = path
         .map_err(|error| Error::invalid(error.message).hint(format!("give an absolute {flag}")))?;
     Ok(path.display().to_string())

@@ -83,13 +83,11 @@ impl Client {
     }
 
     /// The same events, with the fields and changes that this release does not know.
-    pub async fn subscribe_json(&self) -> Result<mpsc::Receiver<Value>> {
-        self.resume_json(None).await
-    }
-
-    /// As [`Client::subscribe_json`]. The changes after `since` take the snapshot's place, if the
-    /// server still has them.
-    pub async fn resume_json(&self, since: Option<EventCursor>) -> Result<mpsc::Receiver<Value>> {
+    /// The changes after `since` take the snapshot's place, if the server still has them.
+    pub async fn subscribe_json(
+        &self,
+        since: Option<EventCursor>,
+    ) -> Result<mpsc::Receiver<Value>> {
         let (sender, events) = mpsc::channel(QUEUED_EVENTS);
         self.typed(&EventsSubscribe { since }, Route::JsonEvents(sender)).await?;
         Ok(events)

@@ -184,16 +184,12 @@ impl Session {
         self.position.handle_frame(&body);
         let display = &mut self.tty.display;
         match body {
-            Body::Output { data, .. } => {
-                display.output(&data);
-            }
+            Body::Output { data, .. } => display.output(&data),
             Body::SnapshotBegin { size, .. } => {
                 display.begin_snapshot(Size { cols: size.cols, rows: size.rows });
             }
             Body::SnapshotData(data) => display.snapshot_data(&data),
-            Body::SnapshotEnd => {
-                display.end_snapshot();
-            }
+            Body::SnapshotEnd => display.end_snapshot(),
             Body::InputAck { seq } => self.input.acknowledge(seq),
             _ => {}
         }

@@ -17,7 +17,7 @@ pub async fn run(context: &Context) -> Result<()> {
     output::while_read(async {
         let mut since = None;
         loop {
-            let error = match link.client.resume_json(since.clone()).await {
+            let error = match link.client.subscribe_json(since.clone()).await {
                 Ok(mut events) => {
                     while let Some(event) = link.receive(events.recv()).await {
                         since = cursor_of(&event);

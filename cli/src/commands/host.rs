@@ -110,7 +110,6 @@ fn list(context: &Context) -> Result<()> {
     context.output.result(&json!({ "hosts": shown.collect::<Vec<_>>() }), || {
         if hosts.is_empty() {
             note("No hosts. Add one with `berth host add NAME LOGIN-LINK`.");
-            return String::new();
         }
         table(
             &["NAME", "URL"],

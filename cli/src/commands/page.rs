@@ -160,7 +160,6 @@ fn read_script() -> Result<String> {
 fn describe(pages: &[Page]) -> String {
     if pages.is_empty() {
         note("No pages.");
-        return String::new();
     }
     let row = |page: &Page| {
         vec![

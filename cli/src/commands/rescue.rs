@@ -83,11 +83,8 @@ fn list(Rescues { rescues, problems, truncated, loading }: &Rescues) -> String {
     if *truncated {
         note("Older rescues are left out; narrow the list with --repo.");
     }
-    if rescues.is_empty() {
-        if problems.is_empty() && !loading {
-            note("No rescues. A removal makes one when a worktree holds something worth keeping.");
-        }
-        return String::new();
+    if rescues.is_empty() && problems.is_empty() && !loading {
+        note("No rescues. A removal makes one when a worktree holds something worth keeping.");
     }
     let rows = rescues.iter().map(|rescue| {
         vec![

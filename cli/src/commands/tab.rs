@@ -53,7 +53,6 @@ async fn list(context: &Context) -> Result<()> {
         note_loading(workspace.loading);
         if workspace.tabs.is_empty() && !workspace.loading {
             note("No tabs.");
-            return String::new();
         }
         let row = |(index, tab): (usize, &Tab)| {
             let title = tab.title.clone().unwrap_or_else(|| "-".to_owned());

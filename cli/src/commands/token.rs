@@ -79,7 +79,6 @@ async fn create(context: &Context, params: TokenCreate) -> Result<()> {
 fn list(Tokens { tokens }: &Tokens) -> String {
     if tokens.is_empty() {
         note("No tokens.");
-        return String::new();
     }
     let rows = tokens.iter().map(|token| {
         let age = roughly(Timestamp::now().since(token.created_at));

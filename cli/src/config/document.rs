@@ -1,6 +1,7 @@
 //! A TOML file as editors save it, with errors that name the line.
 
-use std::io::{ErrorKind, Read};
+use std::io::ErrorKind::{NotADirectory, NotFound};
+use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -23,19 +24,14 @@ impl Document {
         let unreadable = |cause: &dyn std::fmt::Display| {
             Error::new(Code::InvalidConfig, format!("cannot read {}: {cause}", path.display()))
         };
+        let file = match std::fs::File::open(path) {
+            Err(cause) if matches!(cause.kind(), NotFound | NotADirectory) => return Ok(None),
+            file => file.map_err(|cause| unreadable(&cause))?,
+        };
         let mut bytes = Vec::new();
-        let file = std::fs::File::open(path);
-        match file.and_then(|file| file.take(FILE_BYTES + 1).read_to_end(&mut bytes)) {
-            Ok(length) if length as u64 > FILE_BYTES => {
-                return Err(unreadable(&format_args!("it is longer than {FILE_BYTES} bytes")));
-            }
-            Ok(_) => {}
-            Err(cause)
-                if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
-            {
-                return Ok(None);
-            }
-            Err(cause) => return Err(unreadable(&cause)),
+        file.take(FILE_BYTES + 1).read_to_end(&mut bytes).map_err(|cause| unreadable(&cause))?;
+        if bytes.len() as u64 > FILE_BYTES {
+            return Err(unreadable(&format_args!("it is longer than {FILE_BYTES} bytes")));
         }
         let text = text::decode(&bytes).map_err(|why| unreadable(&why).hint("save it as UTF-8"))?;
         Ok(Some(Self { path: path.to_owned(), text }))

@@ -15,6 +15,7 @@ use berth_shared::{Code, Error, Result};
 
 use self::settings::{RUNTIME_DIR, SETTINGS, STATE_DIR};
 pub use self::sources::Entry;
+pub use self::value::expand_home;
 use crate::global::Global;
 
 const CONFIG_VAR: &str = "BERTH_CONFIG";
@@ -28,8 +29,7 @@ pub fn home() -> Option<PathBuf> {
 /// The configuration file, and whether it was asked for by name and so must exist.
 pub fn file(global: &Global) -> Result<Option<(PathBuf, bool)>> {
     if let Some(named) = global.config.clone().or(paths::variable(CONFIG_VAR).map(PathBuf::from)) {
-        let path =
-            value::expand_home(&named).map_err(|why| Error::new(Code::InvalidConfig, why))?;
+        let path = expand_home(&named).map_err(|why| Error::new(Code::InvalidConfig, why))?;
         return Ok(Some((paths::normalize(&path)?, true)));
     }
     Ok(home().map(|base| (base.join("berth/config.toml"), false)))
@@ -77,11 +77,6 @@ pub fn as_variables(global: &Global, flags: &[Entry]) -> Result<BTreeMap<String,
         variables.insert(CONFIG_VAR.to_owned(), path.display().to_string());
     }
     Ok(variables)
-}
-
-/// The state directory that `serve` would use with the same settings.
-pub fn state_dir(global: &Global) -> Result<PathBuf> {
-    Ok(load(global, Vec::new())?.state_dir)
 }
 
 /// Where a client finds the server that `serve` would start with the same settings.

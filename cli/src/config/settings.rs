@@ -1,6 +1,7 @@
 //! Every setting: its key, and how a value is checked and stored.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use berth_gateway::config::Config;
@@ -18,20 +19,21 @@ pub const RUNTIME_DIR: &str = "runtimeDir";
 pub const ENV: &str = "terminal.env";
 
 /// Faster pings drop healthy peers; slower ones notice dead peers too late to matter.
-const PING_INTERVALS: std::ops::RangeInclusive<Duration> =
+const PING_INTERVALS: RangeInclusive<Duration> =
     Duration::from_millis(50)..=Duration::from_secs(3600);
 /// Each sample is a process; with fewer, a fleet can outgrow the host unseen.
-const SAMPLE_INTERVALS: std::ops::RangeInclusive<Duration> =
+const SAMPLE_INTERVALS: RangeInclusive<Duration> =
     Duration::from_millis(100)..=Duration::from_secs(600);
 /// Whoever closes a terminal waits this long at worst.
-const LONGEST_GRACE: Duration = Duration::from_secs(60);
+const GRACES: RangeInclusive<Duration> = Duration::ZERO..=Duration::from_secs(60);
+const ANY_DURATION: RangeInclusive<Duration> = Duration::ZERO..=Duration::MAX;
 /// More lines than this cannot fit in the largest history.
 const MOST_HISTORY_LINES: usize = 10_000_000;
 /// The gateway holds the record of every kept terminal in memory.
 const MOST_KEPT: usize = 1_000_000;
 const MOST_KEPT_BYTES: u64 = 1 << 40;
 /// Of a hook or a fetch.
-const JOB_TIMEOUTS: std::ops::RangeInclusive<Duration> =
+const JOB_TIMEOUTS: RangeInclusive<Duration> =
     Duration::from_millis(100)..=Duration::from_secs(86_400);
 /// Each is a browser of its own.
 const MOST_PAGES: usize = 64;
@@ -80,10 +82,7 @@ pub const SETTINGS: &[Setting] = &[
     setting!(ENV, terminal.env = |value| environment(value)?),
     setting!("terminal.passEnv", terminal.pass_env = |value| each(value, variable)?),
     setting!("terminal.tmpDir", terminal.tmp_dir = |value| value.path()?),
-    setting!(
-        "terminal.grace",
-        terminal.grace = |value| value.duration(Duration::ZERO..=LONGEST_GRACE)?
-    ),
+    setting!("terminal.grace", terminal.grace = |value| value.duration(GRACES)?),
     setting!(
         "terminal.historyLines",
         terminal.history_lines = |value| value.count(0..=MOST_HISTORY_LINES)?
@@ -106,19 +105,13 @@ pub const SETTINGS: &[Setting] = &[
     limit!("fleet.swapMax", fleet.swap_max),
     limit!("fleet.cpuMax", fleet.cpu_max),
     limit!("fleet.pidsMax", fleet.pids_max),
-    setting!(
-        "fleet.reserveFor",
-        fleet.reserve_for = |value| value.duration(Duration::ZERO..=Duration::MAX)?
-    ),
+    setting!("fleet.reserveFor", fleet.reserve_for = |value| value.duration(ANY_DURATION)?),
     setting!(
         "fleet.sampleInterval",
         fleet.sample_interval = |value| value.duration(SAMPLE_INTERVALS)?
     ),
     setting!("retention.count", retention.count = |value| value.count(0..=MOST_KEPT)?),
-    setting!(
-        "retention.age",
-        retention.age = |value| value.duration(Duration::ZERO..=Duration::MAX)?
-    ),
+    setting!("retention.age", retention.age = |value| value.duration(ANY_DURATION)?),
     setting!("retention.bytes", retention.bytes = |value| value.size(MOST_KEPT_BYTES)?),
     setting!("worktrees.dir", worktrees.dir = |value| Some(value.path()?)),
     setting!(
@@ -173,7 +166,7 @@ fn listen(text: &str) -> Read<SocketAddr> {
     })
 }
 
-fn ports(text: &str) -> Read<std::ops::RangeInclusive<u16>> {
+fn ports(text: &str) -> Read<RangeInclusive<u16>> {
     let ends =
         text.split_once('-').and_then(|(a, b)| a.trim().parse().ok().zip(b.trim().parse().ok()));
     let range = ends

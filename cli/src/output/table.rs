@@ -4,8 +4,12 @@ use unicode_width::UnicodeWidthStr;
 
 use super::escape;
 
-/// Lays out rows under a header.
+/// Lays out rows under a header. With no rows it is empty.
 pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut rows = rows.into_iter().peekable();
+    if rows.peek().is_none() {
+        return String::new();
+    }
     align(std::iter::once(header.iter().map(|&name| name.to_owned()).collect()).chain(rows))
 }
 

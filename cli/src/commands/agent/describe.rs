@@ -21,7 +21,6 @@ pub fn list(context: &Context, Agents { agents, loading }: &Agents) -> String {
     note_loading(*loading);
     if agents.is_empty() && !loading {
         note(&format!("No agents. Start one with `{}`.", context.spell("agent start")));
-        return String::new();
     }
     let row = |terminal: &Terminal| {
         let (agent, told) = (terminal.agent.as_ref(), &terminal.status);

@@ -37,14 +37,10 @@ pub async fn run(context: &Context) -> Result<ExitCode> {
     Ok(if problems == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-/// A server of an earlier release does not say how it was set up.
-async fn ask(context: &Context) -> Result<(Stats, Option<Setup>)> {
+async fn ask(context: &Context) -> Result<(Stats, Setup)> {
     let mut link = context.connect().await?;
     let stats = link.call(&ServerStats {}).await?.value;
-    match link.call(&ServerSetup {}).await {
-        Err(error) if error.code == Code::MethodNotFound => Ok((stats, None)),
-        setup => Ok((stats, Some(setup?.value))),
-    }
+    Ok((stats, link.call(&ServerSetup {}).await?.value))
 }
 
 /// Only what the server tells: the host's own checks need `berth doctor` to run there.
@@ -52,10 +48,10 @@ async fn remote(context: &Context) -> Result<Vec<Finding>> {
     let (stats, setup) = ask(context).await?;
     let mut findings = server::health(&stats);
     findings.extend(containment::check(&stats.containment));
-    findings.extend(setup.iter().filter_map(server::code_in_memory));
+    findings.extend(server::code_in_memory(&setup));
     findings.extend(rescues::check(context).await);
-    findings.extend(setup.iter().map(host::open_files));
-    findings.extend(setup.iter().flat_map(network::check));
+    findings.push(host::open_files(&setup));
+    findings.extend(network::check(&setup));
     Ok(findings)
 }
 
@@ -79,12 +75,12 @@ async fn local(context: &Context) -> Vec<Finding> {
     match asked {
         Some(Ok((stats, running))) => {
             findings.extend(server::health(&stats));
-            findings.extend(server::binary(&stats, running.as_ref()));
-            findings.extend(running.iter().filter_map(server::code_in_memory));
+            findings.extend(server::binary(&stats, &running));
+            findings.extend(server::code_in_memory(&running));
             findings.extend(containment::check(&stats.containment));
-            findings.extend(running.iter().map(server::supervision));
+            findings.push(server::supervision(&running));
             findings.extend(rescues::check(context).await);
-            setup = running.or(setup);
+            setup = Some(running);
         }
         Some(Err(error)) => findings.push(server::silent(&error)),
         None => {

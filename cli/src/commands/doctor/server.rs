@@ -42,8 +42,8 @@ pub fn health(stats: &Stats) -> Vec<Finding> {
 }
 
 /// Whether an upgrade still waits for its restart.
-pub fn binary(stats: &Stats, setup: Option<&Setup>) -> Option<Finding> {
-    let is_replaced = match setup.and_then(|setup| setup.executable.as_ref()) {
+pub fn binary(stats: &Stats, setup: &Setup) -> Option<Finding> {
+    let is_replaced = match &setup.executable {
         Some(Executable { path, stamp, .. }) => {
             !std::fs::metadata(path).is_ok_and(|file| Executable::stamp_of(&file) == *stamp)
         }

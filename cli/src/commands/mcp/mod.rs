@@ -137,19 +137,14 @@ async fn report_progress(request: &RequestContext<RoleServer>) {
 }
 
 fn success(offer: &Offer, mut result: Value) -> CallToolResult {
-    let mut content = Vec::new();
     if offer.method == PageScreenshot::NAME
         && let Some(Value::String(png)) = result.as_object_mut().and_then(|it| it.remove("data"))
     {
         // Some clients show a structured result in place of the content, and would hide the
         // picture.
-        content.extend([ContentBlock::image(png, "image/png"), text(&result)]);
-        return CallToolResult::success(content);
+        return CallToolResult::success(vec![ContentBlock::image(png, "image/png"), text(&result)]);
     }
-    content.push(text(&result));
-    let mut success = CallToolResult::success(content);
-    success.structured_content = Some(result);
-    success
+    CallToolResult::structured(result)
 }
 
 fn text(json: &Value) -> ContentBlock {

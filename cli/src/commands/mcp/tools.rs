@@ -64,8 +64,7 @@ impl Offer {
         let mut defaults = JsonObject::new();
         if takes("key") {
             // With a key, the call can be repeated when its reply is lost.
-            let key = ids::random_key();
-            defaults.insert("key".to_owned(), key.into());
+            defaults.insert("key".to_owned(), ids::random_key().into());
         }
         if takes("cwd")
             && lacks(&["worktree"])

@@ -82,11 +82,7 @@ fn list(Repos { repos, loading }: &Repos) -> String {
             repo.path.clone(),
         ]
     });
-    if repos.is_empty() {
-        String::new()
-    } else {
-        table(&["ID", "NAME", "STATE", "HOOKS", "PATH"], rows)
-    }
+    table(&["ID", "NAME", "STATE", "HOOKS", "PATH"], rows)
 }
 
 fn review(review: &HookReview) -> String {

@@ -108,21 +108,15 @@ fn lists(stats: &Stats) -> String {
 
 /// The daemons that have outlived their terminals, after a blank line, or nothing.
 fn daemons(stats: &Stats) -> String {
-    if stats.daemons.is_empty() {
-        return String::new();
-    }
     let rows = stats.daemons.iter().map(|daemon| {
         let Daemon { terminal, pid, name, clients } = daemon;
         vec![pid.to_string(), clients.to_string(), terminal.to_string(), name.clone()]
     });
-    format!("\n{}", table(&["PID", "CLIENTS", "STARTED BY", "DAEMON"], rows))
+    section(table(&["PID", "CLIENTS", "STARTED BY", "DAEMON"], rows))
 }
 
 /// A table after a blank line, or nothing; as is [`queue`].
 pub fn trees(trees: &[Consumption]) -> String {
-    if trees.is_empty() {
-        return String::new();
-    }
     let unset = || "-".to_owned();
     let rows = trees.iter().map(|tree| {
         let ports: Vec<_> = tree.ports.iter().map(u16::to_string).collect();
@@ -136,17 +130,19 @@ pub fn trees(trees: &[Consumption]) -> String {
             tree.title.clone(),
         ]
     });
-    format!("\n{}", table(&["ID", "MEMORY", "LIMIT", "CPU", "PROCESSES", "PORTS", "TITLE"], rows))
+    section(table(&["ID", "MEMORY", "LIMIT", "CPU", "PROCESSES", "PORTS", "TITLE"], rows))
 }
 
 /// A table of the creates that wait for memory; empty if none does.
 pub fn queue(stats: &Stats) -> String {
-    if stats.queued.is_empty() {
-        return String::new();
-    }
     let rows = stats.queued.iter().map(|queued| {
         let waited = roughly(Timestamp::now().since(queued.since));
         vec![waited, bytes(queued.reserve_bytes), queued.title.clone()]
     });
-    format!("\n{}", table(&["QUEUED", "NEEDS", "TITLE"], rows))
+    section(table(&["QUEUED", "NEEDS", "TITLE"], rows))
+}
+
+/// Puts a blank line before a table that has rows.
+fn section(table: String) -> String {
+    if table.is_empty() { table } else { format!("\n{table}") }
 }

@@ -19,7 +19,7 @@ pub fn run(context: &Context) -> Result<()> {
     if context.host.is_some() {
         return Err(Error::invalid("--offline reads this machine's files, and no other host's"));
     }
-    let state_dir = config::state_dir(&context.global)?;
+    let state_dir = config::load(&context.global, Vec::new())?.state_dir;
     let samples = read(&state_dir)?;
     let Some(last) = samples.last() else {
         let message = format!("{state_dir:?} has no sample of the fleet");

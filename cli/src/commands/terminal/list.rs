@@ -44,7 +44,6 @@ impl List {
                     "No terminals. Start one with `{}`.",
                     context.spell("terminal create")
                 ));
-                return String::new();
             }
             table(&HEADER[1..], terminals.iter().map(row))
         };

@@ -15,9 +15,6 @@ pub fn list(Worktrees { worktrees, loading, .. }: &Worktrees) -> String {
     if worktrees.is_empty() && !loading {
         note("No worktrees. Add a repository with `berth repo add PATH`.");
     }
-    if worktrees.is_empty() {
-        return String::new();
-    }
     let rows = worktrees.iter().map(|worktree| {
         let scan = worktree.scan.as_ref();
         let known = |text: Option<String>| text.unwrap_or_else(|| "-".to_owned());

@@ -138,7 +138,7 @@ async fn a_token_for_one_terminal_learns_of_no_other() {
     };
     let mut others = vec![split().await, create(&owner, &["cat"]).await.id];
     let guest = server.remote(&issue(&owner, true, Some(&own)).await.token).await.unwrap();
-    let mut events = guest.subscribe_json().await.unwrap();
+    let mut events = guest.subscribe_json(None).await.unwrap();
     others.extend([split().await, create(&owner, &["cat"]).await.id]);
     close(&owner, &others[1]).await;
     owner.call(TerminalRename { id: own.clone(), title: "the last change".into() }).await.unwrap();

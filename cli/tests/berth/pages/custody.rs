@@ -122,7 +122,7 @@ async fn a_page_is_in_no_list_of_terminals_and_out_of_reach_of_viewers_and_other
     let ((server, client), site) = (start_with(browsing()).await, Site::start().await);
     let viewer = TokenCreate { read_only: Some(true), ..Default::default() };
     let viewer = server.remote(&client.call(viewer).await.unwrap().token).await.unwrap();
-    let mut events = client.subscribe_json().await.unwrap();
+    let mut events = client.subscribe_json(None).await.unwrap();
     let id = open(&client, &site).await;
 
     let marker = create(&client, &["cat"]).await.id;
