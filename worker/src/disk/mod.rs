@@ -27,7 +27,7 @@ use rustix::process::{Signal, WaitOptions};
 
 use self::repo::removal::{self, branch, delete};
 use self::repo::{
-    browse, clone, create, diff, fetch, files, git, locate, rescue, status, survey, watch,
+    browse, clone, create, diff, fetch, files, git, layout, locate, rescue, status, survey, watch,
 };
 use crate::tree;
 
@@ -115,12 +115,14 @@ fn perform(mut link: &UnixStream, job: AnyJob) -> io::Result<()> {
         AnyJob::Survey(job) => answer(link, job, |job| survey::survey(&job)),
         AnyJob::Status(job) => answer(link, job, |job| status::status(&job)),
         AnyJob::Measure(job) => answer(link, job, |job| status::measure(&job)),
-        AnyJob::Patch(job) => answer(link, job, |job| diff::patch(&job)),
+        AnyJob::Patch(job) => answer(link, job, |job| diff::patch(&layout::open(&job.site)?, &job)),
         AnyJob::ListFolder(job) => answer(link, job, |job| files::list(&job)),
         AnyJob::ReadFile(job) => answer(link, job, |job| files::read(&job)),
         AnyJob::ListRefs(job) => answer(link, job, |job| browse::refs(&job)),
-        AnyJob::ListPaths(job) => answer(link, job, |job| browse::paths(&job)),
-        AnyJob::ReadBlob(job) => answer(link, job, |job| browse::blob(&job)),
+        AnyJob::ListPaths(job) => answer(link, job, |job| browse::paths(&layout::open(&job.site)?)),
+        AnyJob::ReadBlob(job) => {
+            answer(link, job, |job| browse::blob(&layout::open(&job.site)?, &job))
+        }
         AnyJob::ListRemotes(job) => answer(link, job, |job| create::fetch::list_remotes(&job)),
         AnyJob::FetchRemote(job) => answer(link, job, |job| create::fetch::fetch(&job)),
         AnyJob::Prepare(job) => answer(link, job, |job| create::prepare(&job)),

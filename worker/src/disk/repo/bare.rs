@@ -4,7 +4,7 @@ use berth_shared::ipc::repo::Location;
 use berth_shared::worktree::Hooks;
 use berth_shared::{Code, Error, Result, limits};
 
-use super::git::{self, Git};
+use super::git::Git;
 use super::hooks;
 
 /// The full name of a bare repository's default branch; `None` for any other repository.
@@ -16,7 +16,7 @@ pub fn default_branch(repo: &Location) -> Result<Option<String>> {
         return Ok(None);
     }
     let git = Git::refs(&repo.common);
-    let head = git.ask(["symbolic-ref", "--quiet", "HEAD"])?.map(|name| git::line(&name));
+    let head = git.head_branch()?;
     let usual = ["refs/heads/main", "refs/heads/master"].map(str::to_owned);
     for name in head.iter().chain(&usual) {
         if git.commit(name)?.is_some() {

@@ -3,12 +3,12 @@
 use std::ffi::{OsStr, OsString};
 
 use berth_shared::error::quote;
-use berth_shared::ipc::repo::{ListPaths, ListRefs, ReadBlob};
+use berth_shared::ipc::repo::{ListRefs, ReadBlob};
 use berth_shared::methods::{FileContent, Names};
 use berth_shared::{Code, Error, Result, filename, limits};
 
 use super::git::{self, Git, Output};
-use super::{files, git_crypt, layout};
+use super::{files, git_crypt};
 
 /// The local and remote branches whose names contain `query`, in any case, latest commit first.
 pub fn refs(ListRefs { repo, query }: &ListRefs) -> Result<Names> {
@@ -22,12 +22,7 @@ pub fn refs(ListRefs { repo, query }: &ListRefs) -> Result<Names> {
 }
 
 /// Every file that git tracks or would add.
-pub fn paths(ListPaths { site }: &ListPaths) -> Result<Names> {
-    paths_with(&layout::open(site)?)
-}
-
-/// As [`paths`], with a git that may be allowed to fetch.
-pub(super) fn paths_with(git: &Git) -> Result<Names> {
+pub fn paths(git: &Git) -> Result<Names> {
     let args = ["ls-files", "-z", "--cached", "--others", "--exclude-standard"];
     let Output { bytes, truncated } = git.head(args, limits::NAMES_BYTES)?;
     let names = whole(&bytes, 0).map(|path| filename::encode(git::path(path).as_os_str()));
@@ -39,12 +34,7 @@ pub(super) fn paths_with(git: &Git) -> Result<Names> {
 }
 
 /// The start of a file as HEAD or the index has it.
-pub fn blob(job: &ReadBlob) -> Result<FileContent> {
-    blob_with(&layout::open(&job.site)?, job)
-}
-
-/// As [`blob`], with a git that may be allowed to fetch.
-pub(super) fn blob_with(git: &Git, job: &ReadBlob) -> Result<FileContent> {
+pub fn blob(git: &Git, job: &ReadBlob) -> Result<FileContent> {
     let ReadBlob { path, staged, .. } = job;
     let mut name = OsString::from(if *staged { ":0:" } else { "HEAD:" });
     name.push(files::relative(path)?);

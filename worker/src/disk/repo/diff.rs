@@ -15,13 +15,8 @@ use berth_shared::{Code, Error, Result};
 use super::git::{self, Git, Output};
 use super::{files, git_crypt, layout};
 
-/// The patch that `job` asks for, from what is on the disk.
-pub fn patch(job: &Patch) -> Result<Diff> {
-    patch_with(&layout::open(&job.site)?, job)
-}
-
-/// As [`patch`], with a git that may be allowed to fetch.
-pub(super) fn patch_with(git: &Git, job: &Patch) -> Result<Diff> {
+/// The patch that `job` asks for.
+pub fn patch(git: &Git, job: &Patch) -> Result<Diff> {
     let only = files::relative(job.path.as_deref().unwrap_or_default())?;
     let start = start(git, job.base.as_deref())?;
     let Output { mut bytes, mut truncated } = tracked(git, job, &start, &only)?;

@@ -12,8 +12,8 @@ pub fn fetch_for(job: &FetchFor) -> Result<()> {
     let git = layout::open(job.site())?.variable("GIT_ALLOW_PROTOCOL", PROTOCOLS);
     match job {
         FetchFor::Status(_) => Report::read(&git, &["--renames"]).map(drop),
-        FetchFor::Patch(job) => diff::patch_with(&git, job).map(drop),
-        FetchFor::Paths(_) => browse::paths_with(&git).map(drop),
-        FetchFor::Blob(job) => browse::blob_with(&git, job).map(drop),
+        FetchFor::Patch(job) => diff::patch(&git, job).map(drop),
+        FetchFor::Paths(_) => browse::paths(&git).map(drop),
+        FetchFor::Blob(job) => browse::blob(&git, job).map(drop),
     }
 }

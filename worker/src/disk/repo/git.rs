@@ -205,15 +205,18 @@ impl Git {
             Ok(Ok(output)) => self.whole(output),
             Ok(Err((_, complaint))) => {
                 let said = summarize(&complaint);
-                Err(Error::new(
-                    if is_full(&said) { Code::StorageFull } else { Code::RescueFailed },
-                    said,
-                ))
+                let code = if is_full(&said) { Code::StorageFull } else { Code::RescueFailed };
+                Err(Error::new(code, said))
             }
             Err(cause) => {
                 Err(Error::new(Code::RescueFailed, format!("cannot run {program}: {cause}")))
             }
         }
+    }
+
+    /// The full name of the branch that HEAD is on; `None` if it is detached.
+    pub fn head_branch(&self) -> Result<Option<String>> {
+        Ok(self.ask(["symbolic-ref", "--quiet", "HEAD"])?.map(|name| line(&name)))
     }
 
     /// The commit that a user's text names, if it names one.
@@ -276,10 +279,8 @@ impl Git {
             // As when the host runs out of memory. That says nothing of the repository.
             Ok(Err((status, _))) if status.signal() == Some(libc::SIGKILL) => {
                 let message = format!("git {verb} was killed in {:?}", self.dir);
-                Err((
-                    None,
-                    Error::new(Code::WorkerUnreachable, message).hint("the call is safe to repeat"),
-                ))
+                let error = Error::new(Code::WorkerUnreachable, message);
+                Err((None, error.hint("the call is safe to repeat")))
             }
             Ok(Err((status, complaint))) => Err((status.code(), self.failure(&verb, &complaint))),
             Err(cause) => {

@@ -12,7 +12,7 @@ pub mod files;
 pub mod git;
 mod git_crypt;
 mod hooks;
-mod layout;
+pub mod layout;
 pub mod locate;
 pub mod removal;
 pub mod rescue;

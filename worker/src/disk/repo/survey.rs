@@ -138,8 +138,7 @@ impl Refs {
             // The placeholder of a repository that keeps its refs in a reftable.
             Some("refs/heads/.invalid") => {
                 let git = Git::refs(admin);
-                let branch = git.ask(["symbolic-ref", "--quiet", "HEAD"]).ok().flatten();
-                (branch.map(|name| git::line(&name)), git.commit("HEAD").ok().flatten())
+                (git.head_branch().ok().flatten(), git.commit("HEAD").ok().flatten())
             }
             Some(branch) => (Some(branch.to_owned()), self.tips.get(branch).cloned()),
             None => (None, Some(head).filter(|head| git::is_object_id(head))),

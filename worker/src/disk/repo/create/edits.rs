@@ -90,7 +90,7 @@ fn edited(file: &Path) -> Error {
 
 /// Refuses what only git holds: another HEAD, a commit, a staged change.
 fn refuse_git_work(git: &Git, branch: &str) -> Result<()> {
-    let head = git.ask(["symbolic-ref", "--quiet", "HEAD"])?.map(|name| git::line(&name));
+    let head = git.head_branch()?;
     let visited = git.line(["rev-list", "--walk-reflogs", "HEAD", "--"]).unwrap_or_default();
     if head.as_deref() != Some(branch) || visited.lines().collect::<HashSet<_>>().len() > 1 {
         return Err(work("someone has committed, or moved its HEAD"));

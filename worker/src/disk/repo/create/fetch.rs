@@ -13,7 +13,7 @@ pub fn list_remotes(job: &ListRemotes) -> Result<Vec<String>> {
     let git = Git::refs(&job.repo.common);
     check_name(&git, &job.branch)?;
     let mut remotes = remote::names(&git)?;
-    let head = git.ask(["symbolic-ref", "--quiet", "HEAD"])?.map(|name| git::line(&name));
+    let head = git.head_branch()?;
     let base = job.base.as_deref().or(head.as_deref()).map(git::short).unwrap_or_default();
 
     let mut preferred: Vec<_> =

@@ -43,7 +43,7 @@ fn is_left_over(git: &Git, full: &str) -> Result<bool> {
 }
 
 /// The error for a folder that is in use.
-fn taken(path: &Path) -> Error {
+pub(super) fn taken(path: &Path) -> Error {
     Error::new(Code::AlreadyExists, format!("{path:?} exists, or is a worktree to git"))
         .hint("choose another name, or another folder with --path")
 }

@@ -203,7 +203,7 @@ fn literal(path: &Path) -> Vec<u8> {
 }
 
 fn variable(name: &str) -> Option<PathBuf> {
-    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+    berth_shared::paths::variable(name).map(PathBuf::from)
 }
 
 fn home() -> PathBuf {

@@ -13,7 +13,7 @@ pub fn drop_branch(job: &DropBranch) -> Result<Option<String>> {
     let git = Git::refs(&job.repo.common);
     let full = format!("refs/heads/{}", job.branch);
     let Some(tip) = git.commit(&full)? else { return Ok(None) };
-    let main = git.ask(["symbolic-ref", "--quiet", "HEAD"])?.map(|name| git::line(&name));
+    let main = git.head_branch()?;
     let mut targets: Vec<_> = job.base.iter().chain(&main).filter(|name| **name != full).collect();
     targets.dedup();
     if !is_in_any(&git, &full, &tip, &targets)? {

@@ -10,12 +10,11 @@ use std::os::unix::ffi::OsStrExt;
 
 use berth_shared::error::quote;
 use berth_shared::ipc::repo::Site;
-use berth_shared::ipc::rescue::{
-    DropRescue, ListRescues, RescueStore, RescueSummary, RestoreRescue, Restored,
-};
+use berth_shared::ipc::rescue::{DropRescue, ListRescues, RescueSummary, RestoreRescue, Restored};
 use berth_shared::{Code, Error, Result, filename, limits};
 
 use self::store::Stored;
+use super::create;
 use super::excludes::{self, Excludes};
 use super::git::{self, Git};
 use super::layout;
@@ -42,7 +41,8 @@ pub fn list(job: &ListRescues) -> Result<Vec<RescueSummary>> {
 
 /// Makes a worktree from a rescue, or leaves nothing behind.
 pub fn restore(job: &RestoreRescue) -> Result<Restored> {
-    let mut rescue = find(&job.store, &job.id)?;
+    let missing = || Error::new(Code::NotFound, format!("there is no rescue {}", quote(&job.id)));
+    let mut rescue = store::read(&job.store, |id| id == job.id)?.pop().ok_or_else(missing)?;
     first_layout::find_stray_commits(&job.store.repo, &mut rescue);
     let Stored { folder, manifest, damage, .. } = rescue;
     if let Some(why) = damage {
@@ -57,11 +57,7 @@ pub fn restore(job: &RestoreRescue) -> Result<Restored> {
     }
     let is_empty = || path.read_dir().is_ok_and(|mut entries| entries.next().is_none());
     if (path.symlink_metadata().is_ok() && !is_empty()) || layout::admin(&site)?.is_some() {
-        return Err(Error::new(
-            Code::AlreadyExists,
-            format!("{path:?} exists, or is a worktree to git"),
-        )
-        .hint("name another folder with --path"));
+        return Err(create::taken(path).hint("name another folder with --path"));
     }
 
     // This release's script, and not the rescue's copy, which may be older.
@@ -92,9 +88,4 @@ pub fn drop_rescue(job: &DropRescue) -> Result<()> {
         delete::folder(&rescue.folder)?;
     }
     Ok(())
-}
-
-fn find(store: &RescueStore, id: &str) -> Result<Stored> {
-    let found = store::read(store, |other| other == id)?.pop();
-    found.ok_or_else(|| Error::new(Code::NotFound, format!("there is no rescue {}", quote(id))))
 }

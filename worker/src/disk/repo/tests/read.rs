@@ -5,11 +5,11 @@ use berth_shared::methods::{Diff, FileChange};
 use berth_shared::{Code, limits};
 
 use super::*;
-use crate::disk::repo::{diff, files, status};
+use crate::disk::repo::{diff, files, layout, status};
 
 fn patch(fixture: &Fixture) -> Diff {
-    diff::patch(&Patch { site: fixture.site.clone(), path: None, staged: false, base: None })
-        .unwrap()
+    let job = Patch { site: fixture.site.clone(), path: None, staged: false, base: None };
+    diff::patch(&layout::open(&job.site).unwrap(), &job).unwrap()
 }
 
 #[test]

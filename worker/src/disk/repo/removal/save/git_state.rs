@@ -40,8 +40,7 @@ const LEFT_OUT: [&str; 10] = [
 
 /// The branch that HEAD is on.
 pub fn branch(git: &Git) -> Result<Option<String>> {
-    let name = git.ask(["symbolic-ref", "--quiet", "HEAD"])?.map(|name| git::line(&name));
-    Ok(name.and_then(|name| Some(name.strip_prefix("refs/heads/")?.to_owned())))
+    Ok(git.head_branch()?.and_then(|name| Some(name.strip_prefix("refs/heads/")?.to_owned())))
 }
 
 /// Writes the state into the folder `to`, and returns the commits that it names.
