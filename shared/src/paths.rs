@@ -42,8 +42,7 @@ pub fn fleet_history(state_dir: &Path) -> [PathBuf; 2] {
 
 /// A short name that tells the servers of one host apart.
 pub fn instance_name(state_dir: &Path) -> String {
-    let digest = Sha256::digest(state_dir.as_os_str().as_bytes());
-    digest[..6].iter().map(|byte| format!("{byte:02x}")).collect()
+    format!("{:.12x}", Sha256::digest(state_dir.as_os_str().as_bytes()))
 }
 
 /// One spelling for a path: absolute, without `.`, `..` or a trailing slash. Links stay.

@@ -5,27 +5,161 @@ use ts_rs::TS;
 
 use crate::error::Error;
 use crate::ids::{RepoId, TerminalId, WorktreeId};
+use crate::methods::results;
 use crate::time::{Span, Timestamp};
 
 /// Texts that clients keep with a repository or a worktree, by name.
 pub type Notes = std::collections::BTreeMap<String, String>;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, TS)]
-#[serde(rename_all = "camelCase")]
-pub struct Repo {
-    pub id: RepoId,
-    /// The name of its folder.
-    pub name: String,
-    /// The main checkout, or the folder of a bare repository, with every link resolved.
-    pub path: String,
-    pub state: RepoState,
-    /// What is wrong, in words.
-    pub problem: Option<String>,
-    pub hooks: Trust,
-    pub added_at: Timestamp,
-    #[serde(default, skip_serializing_if = "Notes::is_empty")]
-    #[ts(as = "Option<Notes>", optional)]
-    pub notes: Notes,
+results! {
+    pub struct Repo {
+        pub id: RepoId,
+        /// The name of its folder.
+        pub name: String,
+        /// The main checkout, or the folder of a bare repository, with every link resolved.
+        pub path: String,
+        pub state: RepoState,
+        /// What is wrong, in words.
+        pub problem: Option<String>,
+        pub hooks: Trust,
+        pub added_at: Timestamp,
+        #[serde(default, skip_serializing_if = "Notes::is_empty")]
+        #[ts(as = "Option<Notes>", optional)]
+        pub notes: Notes,
+    }
+
+    /// What a repository's `berth.toml` or `orca.yaml` asks for.
+    pub struct Hooks {
+        /// The name of the file.
+        pub source: String,
+        pub setup: Option<String>,
+        pub archive: Option<String>,
+        /// Patterns of files to copy from the main checkout into a new worktree.
+        pub copy: Vec<String>,
+        /// Folders of the main checkout to link into a new worktree.
+        pub link: Vec<String>,
+        /// Patterns of ignored files and folders that a removal may delete without saving them.
+        // Left out when empty, so that the hash of a file without this key is the one on record.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        #[ts(as = "Option<Vec<String>>", optional)]
+        pub disposable: Vec<String>,
+        pub timeout: Option<Span>,
+        /// SHA-256 of all the above, which `repo.trust` pins.
+        pub hash: String,
+    }
+
+    pub struct Worktree {
+        pub id: WorktreeId,
+        pub repo: RepoId,
+        pub name: String,
+        pub path: String,
+        /// Null when HEAD is detached.
+        pub branch: Option<String>,
+        /// Null before the first commit.
+        pub head: Option<String>,
+        /// The repository's main checkout, which is never removed.
+        pub main: bool,
+        pub state: WorktreeState,
+        /// The reason of `git worktree lock`, which may be empty; null if it is not locked.
+        pub locked: Option<String>,
+        /// Null if the host had no free range.
+        pub ports: Option<Ports>,
+        pub created_at: Timestamp,
+        /// The last good scan; null before the first.
+        pub scan: Option<Scan>,
+        /// True while `scan` cannot be brought up to date.
+        pub stale: bool,
+        pub setup: Option<HookRun>,
+        pub archive: Option<HookRun>,
+        /// Set while the state is `removing` or `removal_failed`.
+        pub removal: Option<Progress>,
+        /// Why the last removal or scan failed.
+        pub problem: Option<String>,
+        /// What its maker should know of how it was made, such as that the base was behind.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        #[ts(as = "Option<Vec<String>>", optional)]
+        pub warnings: Vec<String>,
+        #[serde(default, skip_serializing_if = "Notes::is_empty")]
+        #[ts(as = "Option<Notes>", optional)]
+        pub notes: Notes,
+    }
+
+    /// TCP ports that are this worktree's for as long as it exists.
+    #[derive(Copy)]
+    pub struct Ports {
+        pub first: u16,
+        pub last: u16,
+    }
+
+    #[ts(rename = "WorktreeScan")]
+    pub struct Scan {
+        /// What `ahead` and `behind` count against: the upstream, else the base, else the branch of
+        /// the main checkout. All three are null if there is none.
+        pub compared_to: Option<String>,
+        pub ahead: Option<u32>,
+        pub behind: Option<u32>,
+        /// Changed and untracked files.
+        pub changed_files: u32,
+        /// Measured less often than the rest; null until it has been.
+        pub disk_bytes: Option<u64>,
+        pub scanned_at: Timestamp,
+    }
+
+    /// One run of a hook. Its output is that of its terminal.
+    pub struct HookRun {
+        pub state: HookState,
+        /// Null until it has started.
+        pub terminal: Option<TerminalId>,
+        /// When it is stopped if it still runs.
+        pub deadline: Timestamp,
+    }
+
+    #[ts(rename = "RemovalProgress")]
+    pub struct Progress {
+        pub step: Step,
+        pub deleted_files: u64,
+    }
+
+    /// Something that exists only in a worktree.
+    pub struct Loss {
+        pub kind: LossKind,
+        /// From the top of the worktree; `.` is the worktree itself.
+        pub path: String,
+        pub detail: Option<String>,
+    }
+
+    /// Where a forced removal saved the work.
+    pub struct Rescue {
+        /// For `rescue.restore` and `rescue.drop`. The saves of a retried removal share one.
+        #[serde(default)]
+        pub id: String,
+        /// Readable by its owner alone.
+        pub folder: String,
+        /// In the repository: a commit shaped like a stash, which also holds the lost commits.
+        #[serde(rename = "ref")]
+        pub reference: Option<String>,
+        /// A tar file of the listed files, and of each nested repository that held work.
+        pub archive: String,
+        /// The commits of submodules and nested repositories.
+        pub bundles: Vec<String>,
+        /// A shell command that puts everything back. It takes another folder as an argument.
+        pub restore: String,
+    }
+
+    /// What a removal moves into a rescue without refusing: an ignored folder that no tool is known to
+    /// rebuild, a clone without unsaved work, or a single file whose bytes may be nowhere else.
+    pub struct KeptFolder {
+        /// From the top of the worktree.
+        pub path: String,
+        /// The size of its files.
+        pub bytes: u64,
+    }
+
+    /// A process that is not Berth's to stop, with its directory or an open file in a worktree.
+    pub struct Occupant {
+        pub pid: u32,
+        pub name: String,
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, TS)]
@@ -52,66 +186,6 @@ pub enum Trust {
     Invalid,
 }
 
-/// What a repository's `berth.toml` or `orca.yaml` asks for.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, TS)]
-#[serde(rename_all = "camelCase")]
-pub struct Hooks {
-    /// The name of the file.
-    pub source: String,
-    pub setup: Option<String>,
-    pub archive: Option<String>,
-    /// Patterns of files to copy from the main checkout into a new worktree.
-    pub copy: Vec<String>,
-    /// Folders of the main checkout to link into a new worktree.
-    pub link: Vec<String>,
-    /// Patterns of ignored files and folders that a removal may delete without saving them.
-    // Left out when empty, so that the hash of a file without this key is the one on record.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[ts(as = "Option<Vec<String>>", optional)]
-    pub disposable: Vec<String>,
-    pub timeout: Option<Span>,
-    /// SHA-256 of all the above, which `repo.trust` pins.
-    pub hash: String,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, TS)]
-#[serde(rename_all = "camelCase")]
-pub struct Worktree {
-    pub id: WorktreeId,
-    pub repo: RepoId,
-    pub name: String,
-    pub path: String,
-    /// Null when HEAD is detached.
-    pub branch: Option<String>,
-    /// Null before the first commit.
-    pub head: Option<String>,
-    /// The repository's main checkout, which is never removed.
-    pub main: bool,
-    pub state: WorktreeState,
-    /// The reason of `git worktree lock`, which may be empty; null if it is not locked.
-    pub locked: Option<String>,
-    /// Null if the host had no free range.
-    pub ports: Option<Ports>,
-    pub created_at: Timestamp,
-    /// The last good scan; null before the first.
-    pub scan: Option<Scan>,
-    /// True while `scan` cannot be brought up to date.
-    pub stale: bool,
-    pub setup: Option<HookRun>,
-    pub archive: Option<HookRun>,
-    /// Set while the state is `removing` or `removal_failed`.
-    pub removal: Option<Progress>,
-    /// Why the last removal or scan failed.
-    pub problem: Option<String>,
-    /// What its maker should know of how it was made, such as that the base was behind.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[ts(as = "Option<Vec<String>>", optional)]
-    pub warnings: Vec<String>,
-    #[serde(default, skip_serializing_if = "Notes::is_empty")]
-    #[ts(as = "Option<Notes>", optional)]
-    pub notes: Notes,
-}
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
 pub enum WorktreeState {
@@ -124,40 +198,6 @@ pub enum WorktreeState {
     RemovalFailed,
 }
 
-/// TCP ports that are this worktree's for as long as it exists.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, TS)]
-pub struct Ports {
-    pub first: u16,
-    pub last: u16,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, TS)]
-#[serde(rename_all = "camelCase")]
-#[ts(rename = "WorktreeScan")]
-pub struct Scan {
-    /// What `ahead` and `behind` count against: the upstream, else the base, else the branch of
-    /// the main checkout. All three are null if there is none.
-    pub compared_to: Option<String>,
-    pub ahead: Option<u32>,
-    pub behind: Option<u32>,
-    /// Changed and untracked files.
-    pub changed_files: u32,
-    /// Measured less often than the rest; null until it has been.
-    pub disk_bytes: Option<u64>,
-    pub scanned_at: Timestamp,
-}
-
-/// One run of a hook. Its output is that of its terminal.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, TS)]
-#[serde(rename_all = "camelCase")]
-pub struct HookRun {
-    pub state: HookState,
-    /// Null until it has started.
-    pub terminal: Option<TerminalId>,
-    /// When it is stopped if it still runs.
-    pub deadline: Timestamp,
-}
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
 pub enum HookState {
@@ -165,14 +205,6 @@ pub enum HookState {
     Succeeded,
     Failed,
     TimedOut,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, TS)]
-#[serde(rename_all = "camelCase")]
-#[ts(rename = "RemovalProgress")]
-pub struct Progress {
-    pub step: Step,
-    pub deleted_files: u64,
 }
 
 /// The steps of a removal, in order. Nothing is deleted before `deleting`.
@@ -191,15 +223,6 @@ pub enum Step {
     Forgetting,
 }
 
-/// Something that exists only in a worktree.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, TS)]
-pub struct Loss {
-    pub kind: LossKind,
-    /// From the top of the worktree; `.` is the worktree itself.
-    pub path: String,
-    pub detail: Option<String>,
-}
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
 pub enum LossKind {
@@ -212,43 +235,6 @@ pub enum LossKind {
     Untracked,
     /// A file that git cannot vouch for, or that was written after the deletion began.
     Unverified,
-}
-
-/// Where a forced removal saved the work.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, TS)]
-#[serde(rename_all = "camelCase")]
-pub struct Rescue {
-    /// For `rescue.restore` and `rescue.drop`. The saves of a retried removal share one.
-    #[serde(default)]
-    pub id: String,
-    /// Readable by its owner alone.
-    pub folder: String,
-    /// In the repository: a commit shaped like a stash, which also holds the lost commits.
-    #[serde(rename = "ref")]
-    pub reference: Option<String>,
-    /// A tar file of the listed files, and of each nested repository that held work.
-    pub archive: String,
-    /// The commits of submodules and nested repositories.
-    pub bundles: Vec<String>,
-    /// A shell command that puts everything back. It takes another folder as an argument.
-    pub restore: String,
-}
-
-/// What a removal moves into a rescue without refusing: an ignored folder that no tool is known to
-/// rebuild, a clone without unsaved work, or a single file whose bytes may be nowhere else.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, TS)]
-pub struct KeptFolder {
-    /// From the top of the worktree.
-    pub path: String,
-    /// The size of its files.
-    pub bytes: u64,
-}
-
-/// A process that is not Berth's to stop, with its directory or an open file in a worktree.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, TS)]
-pub struct Occupant {
-    pub pid: u32,
-    pub name: String,
 }
 
 impl Hooks {

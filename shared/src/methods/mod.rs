@@ -207,4 +207,5 @@ macro_rules! results {
     )*};
 }
 
-use {params, results};
+use params;
+pub(crate) use results;

@@ -50,6 +50,6 @@ impl Executable {
         let (modified, changed) =
             ((file.mtime(), file.mtime_nsec()), (file.ctime(), file.ctime_nsec()));
         let facts = format!("{:?}", (file.dev(), file.ino(), file.size(), modified, changed));
-        Sha256::digest(facts)[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+        format!("{:.16x}", Sha256::digest(facts))
     }
 }
