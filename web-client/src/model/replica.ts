@@ -69,25 +69,19 @@ function change(replica: Replica, what: Change): Replica {
   switch (what.type) {
     case "terminal":
       if (what.terminal.closedAt) return remove(replica, "terminals", what.terminal.id);
-      return {
-        ...replica,
-        terminals: new Map(replica.terminals).set(what.terminal.id, what.terminal),
-      };
+      return { ...replica, terminals: put(replica.terminals, what.terminal) };
     case "terminalRemoved":
       return remove(replica, "terminals", what.id);
     case "tab":
-      return { ...replica, tabs: new Map(replica.tabs).set(what.tab.id, what.tab) };
+      return { ...replica, tabs: put(replica.tabs, what.tab) };
     case "tabRemoved":
       return remove(replica, "tabs", what.id);
     case "repo":
-      return { ...replica, repos: new Map(replica.repos).set(what.repo.id, what.repo) };
+      return { ...replica, repos: put(replica.repos, what.repo) };
     case "repoRemoved":
       return remove(replica, "repos", what.id);
     case "worktree":
-      return {
-        ...replica,
-        worktrees: new Map(replica.worktrees).set(what.worktree.id, what.worktree),
-      };
+      return { ...replica, worktrees: put(replica.worktrees, what.worktree) };
     case "worktreeRemoved":
       return remove(replica, "worktrees", what.id);
     case "loaded":
@@ -95,6 +89,10 @@ function change(replica: Replica, what: Change): Replica {
     default:
       return replica;
   }
+}
+
+function put<T extends { id: string }>(items: ReadonlyMap<string, T>, item: T): Map<string, T> {
+  return new Map(items).set(item.id, item);
 }
 
 function remove(replica: Replica, kind: keyof Contents, id: string): Replica {

@@ -132,6 +132,12 @@ export class App {
     });
   }
 
+  /** Turns to a worktree: to its terminals, or to another page about it. */
+  showWorktree(id: string, page: Page = "terminals"): void {
+    this.store.selectPlace(id);
+    this.go(page);
+  }
+
   /** Opens a terminal's search box, or returns to it. */
   find(id: string): void {
     batch(() => {

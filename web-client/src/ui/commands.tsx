@@ -58,13 +58,8 @@ export function renameTab(app: App, tab: ShownTab): void {
 function renameTerminal(app: App, id: string): void {
   const save = (title: string): Promise<unknown> =>
     app.link.callWithRetry("terminal.rename", { id, title });
-  app.dialog.value = (
-    <Rename
-      what="terminal"
-      name={app.store.scene.peek().terminals.get(id)?.title ?? ""}
-      save={save}
-    />
-  );
+  const name = app.store.scene.peek().terminals.get(id)?.title ?? "";
+  app.dialog.value = <Rename what="terminal" name={name} save={save} />;
 }
 
 export function moveTab(app: App, tab: ShownTab, index: number): void {

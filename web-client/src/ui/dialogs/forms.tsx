@@ -21,15 +21,13 @@ export function Confirm({ title, action, run, children }: ConfirmProps): JSX.Ele
   );
 }
 
-export function Rename({
-  what,
-  name,
-  save,
-}: {
+interface RenameProps {
   what: string;
   name: string;
   save(name: string): Promise<unknown>;
-}): JSX.Element {
+}
+
+export function Rename({ what, name, save }: RenameProps): JSX.Element {
   return (
     <Dialog title={`Rename ${what}`}>
       <Form action="Rename" submit={(field) => save(field("name"))}>

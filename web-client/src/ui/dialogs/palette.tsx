@@ -32,10 +32,7 @@ export function Palette({ commands }: { commands: Command[] }): JSX.Element {
   const places = [...scene.worktrees.values()].map((worktree): Entry => ({
     label: placeName(worktree, scene),
     icon: GitBranch,
-    run: () => {
-      app.store.selectPlace(worktree.id);
-      app.go("terminals");
-    },
+    run: () => app.showWorktree(worktree.id),
   }));
   const entryOf = (terminal: Terminal): Entry => ({
     label: visible(terminal.title),

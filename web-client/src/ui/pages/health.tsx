@@ -30,15 +30,13 @@ function lag(ms: number): string {
   return ms >= 1000 ? `${(ms / 1000).toFixed(1)} s` : `${ms.toFixed(ms < 10 ? 1 : 0)} ms`;
 }
 
-function Figure({
-  label,
-  value,
-  note,
-}: {
+interface FigureProps {
   label: string;
   value: string;
   note: string;
-}): JSX.Element {
+}
+
+function Figure({ label, value, note }: FigureProps): JSX.Element {
   return (
     <section class="card">
       <h2 class="muted">{label}</h2>

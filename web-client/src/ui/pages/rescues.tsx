@@ -180,10 +180,7 @@ function reportRestore(app: App, worktree: Worktree, isAwaited: boolean): void {
   const { notices } = app.store;
   const remarks = (worktree.warnings ?? []).map((text) => sentence(visible(text)));
   const text = [`Restored “${visible(worktree.name)}”.`, ...remarks].join(" ");
-  const show = (): void => {
-    app.store.selectPlace(worktree.id);
-    app.go("terminals");
-  };
+  const show = (): void => app.showWorktree(worktree.id);
   const action = isAwaited ? undefined : { label: "Show", run: show };
   notices.show({ tone: "info", text, action, pinned: remarks.length > 0 });
   if (isAwaited) show();

@@ -112,15 +112,13 @@ export function Choice<T extends string>({
   );
 }
 
-export function Check({
-  label,
-  value,
-  onChange,
-}: {
+interface CheckProps {
   label: string;
   value: boolean;
   onChange(value: boolean): void;
-}): JSX.Element {
+}
+
+export function Check({ label, value, onChange }: CheckProps): JSX.Element {
   return (
     <label class="check">
       <input
@@ -133,15 +131,13 @@ export function Check({
   );
 }
 
-export function Empty({
-  icon: Icon,
-  title,
-  children,
-}: {
+interface EmptyProps {
   icon: LucideIcon;
   title: string;
   children?: ComponentChildren;
-}): JSX.Element {
+}
+
+export function Empty({ icon: Icon, title, children }: EmptyProps): JSX.Element {
   return (
     <div class="empty">
       <Icon />

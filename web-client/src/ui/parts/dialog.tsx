@@ -52,15 +52,13 @@ export function Modal({ label, kind, style, children }: ModalProps): JSX.Element
   );
 }
 
-export function Dialog({
-  title,
-  wide,
-  children,
-}: {
+interface DialogProps {
   title: string;
   wide?: boolean;
   children: ComponentChildren;
-}): JSX.Element {
+}
+
+export function Dialog({ title, wide, children }: DialogProps): JSX.Element {
   const app = useApp();
   return (
     <Modal label={title} kind={wide ? "sheet wide" : "sheet"}>

@@ -7,14 +7,13 @@ import { Spinner } from "./controls";
 /** A shorter message takes about a second on a slow link, and its bar would only flicker. */
 const LONG_BYTES = 64 * 1024;
 
-/** `children` go with the spinner. */
-export function Loading({
-  what,
-  children,
-}: {
+interface LoadingProps {
   what: string;
   children?: ComponentChildren;
-}): JSX.Element {
+}
+
+/** `children` go with the spinner. */
+export function Loading({ what, children }: LoadingProps): JSX.Element {
   const progress = useApp().link.connection?.progress.value;
   return (
     <div class="empty grow">

@@ -24,15 +24,13 @@ export function runCommand(app: App, command: Command): void {
   command.run();
 }
 
-function Menu({
-  label,
-  commands,
-  anchor,
-}: {
+interface MenuProps {
   label: string;
   commands: Command[];
   anchor: DOMRect;
-}): JSX.Element {
+}
+
+function Menu({ label, commands, anchor }: MenuProps): JSX.Element {
   const app = useApp();
   const left = Math.max(8, Math.min(anchor.left, innerWidth - MENU.width - 8));
   const top = Math.max(
@@ -59,13 +57,12 @@ function Menu({
   );
 }
 
-export function MenuButton({
-  label,
-  commands,
-}: {
+interface MenuButtonProps {
   label: string;
   commands(): Command[];
-}): JSX.Element {
+}
+
+export function MenuButton({ label, commands }: MenuButtonProps): JSX.Element {
   const app = useApp();
   const open = (button: HTMLElement): void => {
     app.dialog.value = (

@@ -25,14 +25,13 @@ export function TerminalRows({ tabs }: { tabs: readonly ShownTab[] }): JSX.Eleme
   );
 }
 
-/** It reads only signals of its own, so a change to one terminal draws one row of the hundreds. */
-function Row({
-  terminal,
-  parent,
-}: {
+interface RowProps {
   terminal: Terminal;
   parent: string | undefined;
-}): JSX.Element {
+}
+
+/** It reads only signals of its own, so a change to one terminal draws one row of the hundreds. */
+function Row({ terminal, parent }: RowProps): JSX.Element {
   const app = useApp();
   const { id } = terminal;
   const current = useComputed(

@@ -109,14 +109,13 @@ function RepoItem({ repo }: { repo: Repo }): JSX.Element {
   );
 }
 
-/** It does not read the scene, so a change draws only the rows that differ or have terminals. */
-function WorktreeItem({
-  worktree,
-  tabs,
-}: {
+interface WorktreeItemProps {
   worktree: Worktree;
   tabs: ShownTab[] | undefined;
-}): JSX.Element {
+}
+
+/** It does not read the scene, so a change draws only the rows that differ or have terminals. */
+function WorktreeItem({ worktree, tabs }: WorktreeItemProps): JSX.Element {
   const app = useApp();
   const { store } = app;
   const { id, scan, main } = worktree;
@@ -127,10 +126,7 @@ function WorktreeItem({
   });
   const verdict = worktreeVerdict(worktree);
   const name = visible(main ? (worktree.branch ?? worktree.name) : worktree.name);
-  const enter = (): void => {
-    store.selectPlace(id);
-    app.go("terminals");
-  };
+
   return (
     <li class="worktree">
       <div class="branch-line">
@@ -138,7 +134,7 @@ function WorktreeItem({
           class="row"
           aria-current={current.value || undefined}
           title={visible(worktree.path)}
-          onClick={enter}
+          onClick={() => app.showWorktree(id)}
         >
           {worktree.locked !== null ? <Lock /> : main ? <House /> : <GitBranch />}
           <span class="name grow">{name}</span>

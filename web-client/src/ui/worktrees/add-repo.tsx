@@ -16,7 +16,8 @@ function isUrl(text: string): boolean {
 
 /** Asks for a path, or for a URL and a folder. A clone goes on if the dialog is closed. */
 export function AddRepo(): JSX.Element {
-  const { link, store } = useApp();
+  const app = useApp();
+  const { link } = app;
   const [clones, setClones] = useState(false);
   const [running, setRunning] = useState<RepoClone | null>(null);
   const stopped = useRef(false);
@@ -37,9 +38,7 @@ export function AddRepo(): JSX.Element {
   };
   const stop = (clone: RepoClone): void => {
     stopped.current = true;
-    link
-      .callWithRetry("repo.cloneCancel", clone)
-      .catch((error: unknown) => store.notices.problem("The clone was not stopped.", error));
+    app.attempt("The clone was not stopped.", link.callWithRetry("repo.cloneCancel", clone));
   };
   const noteKind = ({ target }: Event): void => {
     if (target instanceof HTMLInputElement && target.name === "source")

@@ -105,17 +105,14 @@ export function Changes({ worktree }: { worktree: Worktree }): JSX.Element {
   );
 }
 
-function FileRow({
-  path,
-  change,
-  current,
-  choose,
-}: {
+interface FileRowProps {
   path: string;
   change?: ChangedFile;
   current: boolean;
   choose(): void;
-}): JSX.Element {
+}
+
+function FileRow({ path, change, current, choose }: FileRowProps): JSX.Element {
   const kind = change?.staged ?? change?.unstaged;
   const cut = path.lastIndexOf("/", path.length - 2) + 1;
   return (

@@ -36,10 +36,7 @@ export function newWorktree(app: App, repo: Repo): Command {
 }
 
 export function showChanges(app: App, worktree: Worktree): Command {
-  const run = (): void => {
-    app.store.selectPlace(worktree.id);
-    app.go("changes");
-  };
+  const run = (): void => app.showWorktree(worktree.id, "changes");
   return { label: "Show changes", icon: FileDiff, shortcut: "changes", run };
 }
 

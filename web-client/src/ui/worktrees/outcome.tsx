@@ -10,14 +10,13 @@ import { Dialog } from "../parts/dialog";
 /** What the replies of `worktree.rm` and `agent.release` have in common. */
 export type Outcome = Pick<Removal, "rescues" | "keptFolders" | "warnings">;
 
-/** Folders that go into a rescue, each with its size. */
-export function KeptFolders({
-  folders,
-  done,
-}: {
+interface KeptFoldersProps {
   folders: readonly KeptFolder[];
   done?: boolean;
-}): JSX.Element | null {
+}
+
+/** Folders that go into a rescue, each with its size. */
+export function KeptFolders({ folders, done }: KeptFoldersProps): JSX.Element | null {
   if (folders.length === 0) return null;
   return (
     <>
