@@ -27,7 +27,8 @@ async fn terminals_count_and_exit_through_every_end_of_the_gateway() {
     let mut server = hasty().prepare().unwrap();
     // A terminal signals its whole foreground group, and so does this test.
     let start_as_a_job = async |server: &mut Server| {
-        let mut serve = server.serve_command();
+        // Under `nohup`, the server would inherit that SIGHUP is ignored.
+        let mut serve = serve_through(server, "env", &["--default-signal=HUP"]);
         serve.process_group(0);
         server.start_with(serve).await.unwrap();
         loaded(server).await

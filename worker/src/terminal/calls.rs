@@ -137,7 +137,7 @@ impl Worker {
         if self.lifecycle.state() > State::Running {
             return Err(self.ended_error());
         }
-        let (modes, submit) = (self.output.input_modes(), request.submit == Some(true));
+        let (modes, submit) = (self.output.screen().input_modes(), request.submit == Some(true));
         let text = match request.data {
             Some(data) => base64::engine::general_purpose::STANDARD
                 .decode(data)
@@ -151,7 +151,8 @@ impl Worker {
         if submit || request.enter == Some(true) {
             keys.push(b'\r');
         }
-        let sent = Sent { bytes: text.len() + keys.len(), cursor: self.output.cursor_line() };
+        let sent =
+            Sent { bytes: text.len() + keys.len(), cursor: self.output.screen().cursor_line() };
         let pasted = submit && !text.is_empty();
         let text = if pasted { keys::paste(&text, modes) } else { text };
         let (before, after) = match pasted && !self.program.reads_lines() {
@@ -173,12 +174,13 @@ impl Worker {
     fn read(&self, request: &TerminalRead) -> Lines {
         let ended = self.lifecycle.state() == State::Ended;
         if request.screen == Some(true) {
-            let (lines, cursor) = (self.output.rows(), self.output.cursor_line());
+            let (lines, cursor) = (self.output.rows(), self.output.screen().cursor_line());
             return Lines { lines, cursor, partial: None, skipped: 0, ended };
         }
-        let tail = request.lines.map(|lines| self.output.top_line().saturating_sub(lines.into()));
+        let tail =
+            request.lines.map(|lines| self.output.screen().top_line().saturating_sub(lines.into()));
         // The cursor's line is always taken, for `partial`.
-        let from = request.cursor.or(tail).unwrap_or(0).min(self.output.top_line());
+        let from = request.cursor.or(tail).unwrap_or(0).min(self.output.screen().top_line());
         self.output.text(from).read(request, ended)
     }
 
@@ -241,7 +243,8 @@ impl Worker {
                 }
                 Waiting::Idle { quiet } => Some(self.active_at + *quiet),
                 Waiting::Line { .. } => {
-                    let line = *cursor_line.get_or_insert_with(|| self.output.cursor_line());
+                    let line =
+                        *cursor_line.get_or_insert_with(|| self.output.screen().cursor_line());
                     self.answer_read(index, line, now)
                 }
                 Waiting::Submit { sent, number, until } => {

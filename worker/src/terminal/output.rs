@@ -1,6 +1,6 @@
 //! What the program has printed: the screen that it makes, and the stream that viewers get.
 
-use berth_screen::{Cue, HistoryLimit, InputModes, Passage, Screen};
+use berth_screen::{Cue, HistoryLimit, Passage, Screen};
 use berth_shared::frame::Theme;
 use berth_shared::ipc::mark::Mark;
 use berth_shared::ipc::screen::{SavedScreen, Text};
@@ -92,7 +92,7 @@ impl Output {
         let first = self.screen.first_line();
         self.marks.retain(|mark| mark.cursor >= first);
         if !self.marks.is_empty() {
-            let shown = Mark::of(&self.text(self.top_line()));
+            let shown = Mark::of(&self.text(self.screen.top_line()));
             self.marks.iter_mut().for_each(|mark| mark.retain_shown(&shown));
         }
     }
@@ -137,34 +137,14 @@ impl Output {
         self.screen.take_changed()
     }
 
-    /// See [`Screen::transcript_bytes`].
-    pub fn transcript_bytes(&self) -> usize {
-        self.screen.transcript_bytes()
-    }
-
     /// See [`Screen::stop_transcript`].
     pub fn stop_transcript(&mut self) {
         self.screen.stop_transcript();
     }
 
-    /// The number of the oldest line that is held.
-    pub fn first_line(&self) -> u64 {
-        self.screen.first_line()
-    }
-
-    /// The number of the line at the top of the screen. Those before it no longer change.
-    pub fn top_line(&self) -> u64 {
-        self.screen.top_line()
-    }
-
-    /// The number of the line that holds the cursor.
-    pub fn cursor_line(&self) -> u64 {
-        self.screen.cursor_line()
-    }
-
     /// Remembers the screen as it is before a send.
     pub fn set_mark(&mut self) {
-        let mark = Mark::of(&self.text(self.top_line()));
+        let mark = Mark::of(&self.text(self.screen.top_line()));
         self.marks.retain(|earlier| earlier.cursor != mark.cursor);
         self.marks.drain(..self.marks.len().saturating_sub(MARKS - 1));
         self.marks.push(mark);
@@ -190,16 +170,16 @@ impl Output {
         Some(self.screen.title()).filter(|title| !title.is_empty())
     }
 
-    /// The modes that keys and pastes must be encoded for at present.
-    pub fn input_modes(&self) -> InputModes {
-        self.screen.input_modes()
-    }
-
     /// The screen, its history and the marks, encoded as a [`SavedScreen`] for a checkpoint.
     pub fn save(&mut self) -> Vec<u8> {
         let (size, offset, snapshot) = (self.size(), self.ring.end(), self.screen.snapshot(true));
         let (text, rows, marks) = (self.text(0), self.rows(), self.marks.clone());
         SavedScreen { size, offset, snapshot, text, rows, marks }.encode()
+    }
+
+    /// The screen, to look at. Whatever changes it goes through this type, to keep the ring in step.
+    pub fn screen(&self) -> &Screen {
+        &self.screen
     }
 
     /// The latest output, as viewers get it.
@@ -210,11 +190,6 @@ impl Output {
     pub fn size(&self) -> Size {
         let berth_screen::Size { cols, rows } = self.screen.size();
         Size { cols, rows }
-    }
-
-    /// The size of the history, as its limit counts it.
-    pub fn history_bytes(&self) -> usize {
-        self.screen.history_bytes()
     }
 
     /// Bytes that rebuild the screen as it is at the ring's end. See [`Screen::snapshot`].

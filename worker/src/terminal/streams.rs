@@ -64,7 +64,7 @@ impl Source for Metered<'_> {
     }
 
     fn history_bytes(&self) -> usize {
-        self.output.history_bytes()
+        self.output.screen().history_bytes()
     }
 
     fn snapshot(&mut self, with_history: bool) -> Vec<u8> {

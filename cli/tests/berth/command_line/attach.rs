@@ -145,7 +145,7 @@ async fn every_way_out_restores_the_users_terminal() {
     let (mut server, mut client) = start().await;
     let signals = [("term", 143), ("hup", 129), ("int", 130), ("quit", 131)];
     let keys = [("key", 0), ("kitty key", 0), ("xterm key", 0), ("offline", 0)];
-    let ends = [("exit", 7), ("killed", 137), ("revoked", 1)];
+    let ends = [("exit", 7), ("killed", 137), ("profiled", 155), ("revoked", 1)];
     for (way, code) in signals.into_iter().chain(keys).chain(ends) {
         let terminal = sh(&client, &format!("printf '{EVERY_MODE}'; read x; exit 7")).await;
         let id = terminal.id;
@@ -171,6 +171,7 @@ async fn every_way_out_restores_the_users_terminal() {
             "xterm key" => window.press("\x1b[27;5;93~"),
             "exit" => window.press("\r"),
             "killed" => assert!(signal(&identity(terminal.pid.unwrap()), Signal::KILL)),
+            "profiled" => assert!(signal(&identity(terminal.pid.unwrap()), Signal::PROF)),
             "revoked" => {
                 drop(cli(&server, &["token", "revoke", token["id"].as_str().unwrap()]).await)
             }

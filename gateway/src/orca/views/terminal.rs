@@ -1,6 +1,7 @@
 //! Terminals. A handle is the terminal's id.
 
 use berth_shared::ids::TerminalId;
+use berth_shared::process::signal_number;
 use berth_shared::terminal::{Cause, Exit, Liveness, State, Terminal};
 use berth_shared::workspace::{Tab, Workspace};
 use serde_json::{Value, json};
@@ -57,17 +58,6 @@ pub fn ending(terminal: &Terminal) -> Value {
         },
     };
     json!({ "exitCause": cause })
-}
-
-fn signal_number(name: &str) -> Option<i32> {
-    macro_rules! numbers {
-        ($($signal:ident)*) => { [$((stringify!($signal), libc::$signal)),*] };
-    }
-    let deadly = numbers!(
-        SIGHUP SIGINT SIGQUIT SIGILL SIGTRAP SIGABRT SIGBUS SIGFPE SIGKILL SIGUSR1 SIGSEGV SIGUSR2
-        SIGPIPE SIGALRM SIGTERM SIGXCPU SIGXFSZ SIGSYS
-    );
-    deadly.into_iter().find(|(known, _)| *known == name).map(|(_, number)| number)
 }
 
 /// A terminal as Orca lists it, with its worktree, tab and pane.

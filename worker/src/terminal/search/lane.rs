@@ -121,7 +121,7 @@ impl Lane {
             return None;
         }
         share.ready_at(now).or_else(|| {
-            let text = share.spend(|| output.text(from.min(output.top_line())));
+            let text = share.spend(|| output.text(from.min(output.screen().top_line())));
             let waits = std::mem::take(&mut self.new_waits);
             self.send([Job::History(text, waits)]);
             None

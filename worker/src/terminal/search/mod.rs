@@ -49,7 +49,12 @@ impl Wait {
     fn new(pattern: String, cursor: Option<u64>, output: &Output) -> Self {
         let mark = cursor.and_then(|cursor| output.mark(cursor)).cloned();
         let from = mark.as_ref().map_or(cursor.unwrap_or(0), |mark| mark.top);
-        Self { pattern, from: from.max(output.first_line()), mark, outcome: OnceLock::new() }
+        Self {
+            pattern,
+            from: from.max(output.screen().first_line()),
+            mark,
+            outcome: OnceLock::new(),
+        }
     }
 
     /// Set once the text has been found, or the search has failed.
@@ -81,7 +86,7 @@ impl Feed {
             // The transcript's last lines would come again, and reach waits that begin later.
             output.stop_transcript();
             output.take_recent();
-        } else if output.transcript_bytes() >= PIECE_BYTES.max(self.screen_bytes) {
+        } else if output.screen().transcript_bytes() >= PIECE_BYTES.max(self.screen_bytes) {
             self.look(output, now);
         } else {
             self.passages.extend(output.take_changed().into_iter().map(Arc::new));
@@ -98,7 +103,7 @@ impl Feed {
     }
 
     fn look(&mut self, output: &mut Output, now: Instant) {
-        let scrolled = output.transcript_bytes();
+        let scrolled = output.screen().transcript_bytes();
         let passage = output.take_recent();
         self.screen_bytes = passage.text.len().saturating_sub(scrolled);
         let pause = (self.screen_bytes as f64 / SCREEN_RATE)
