@@ -115,14 +115,15 @@ impl WorktreeService {
         let lane = self.lane(repo)?;
         self.check_lane(repo, &lane, class)?;
         if class == Class::Scan {
-            return timeout(SCAN_DEADLINE, self.exchange(&lane, job)).await.unwrap_or_else(|_| {
+            // Boxed here and below, or every caller's future would hold these large ones.
+            let scan = Box::pin(self.exchange(&lane, job));
+            return timeout(SCAN_DEADLINE, scan).await.unwrap_or_else(|_| {
                 self.doubt(repo, &lane);
                 Err(Error::new(Code::Timeout, format!("its scan took over {SCAN_DEADLINE:?}")))
             });
         }
         let location = self.location(repo)?;
         let check = || self.check_lane(repo, &lane, class);
-        // Boxed here and below, or every caller's future would hold this large one.
         Box::pin(self.run_quick(&lane, location, class, job, check, || self.stall(repo, &lane)))
             .await
     }

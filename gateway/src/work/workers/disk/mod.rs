@@ -14,7 +14,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use berth_shared::ipc::Role;
-use berth_shared::ipc::disk::{Class, Job, Pooled, Sweep};
+use berth_shared::ipc::disk::{AnyJob, Class, Job, Pooled, Sweep};
 use berth_shared::{Code, Error, Result};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::sync::oneshot;
@@ -207,11 +207,16 @@ impl DiskPool {
 
 /// Starts a worker on `job`. For as long as it is stuck it counts in `stuck` and in `all_stuck`.
 async fn spawn<J: Job>(job: J, stuck: &Stuck, all_stuck: &Stuck) -> Result<Worker<J>> {
+    let Worker { link, gone, _wanted, .. } = spawn_any(&job.into(), stuck, all_stuck).await?;
+    Ok(Worker { link, gone, _wanted, job: PhantomData })
+}
+
+/// Not generic, or each of the dozens of jobs would get a copy of it and of its task.
+async fn spawn_any(job: &AnyJob, stuck: &Stuck, all_stuck: &Stuck) -> Result<Worker<AnyJob>> {
     if stuck.load(Ordering::Relaxed) >= STUCK_WORKERS {
         let message = format!("{STUCK_WORKERS} disk workers are stuck on disks that do not answer");
         return Err(Error::new(Code::StorageStalled, message));
     }
-    let job = job.into();
     let counts = [stuck.clone(), all_stuck.clone()];
     let (linked, link) = oneshot::channel();
     let (_wanted, abandoned) = oneshot::channel::<()>();
@@ -236,7 +241,7 @@ async fn spawn<J: Job>(job: J, stuck: &Stuck, all_stuck: &Stuck) -> Result<Worke
         }
     });
     let mut link = link.await.map_err(Error::internal)?.map_err(failed)?;
-    link.send(&job).await.map_err(failed)?;
+    link.send(job).await.map_err(failed)?;
     Ok(Worker { link, gone, _wanted, job: PhantomData })
 }
 
