@@ -99,7 +99,12 @@ async fn everywhere(context: &Context, params: &TerminalList) -> Result<()> {
         }
     }
     let result = json!({ "terminals": terminals, "loading": loading, "hosts": hosts });
-    context.output.result(&result, || table(&HEADER, rows));
+    context.output.result(&result, || {
+        if rows.is_empty() && notes.is_empty() {
+            note("No terminals on any host.");
+        }
+        table(&HEADER, rows)
+    });
     if !context.output.json {
         notes.iter().for_each(|text| note(&format!("warning: {text}")));
     }

@@ -7,7 +7,7 @@ use berth_shared::ids::TerminalId;
 use berth_shared::ipc::record::Release;
 use berth_shared::ipc::terminal::{Call, Report};
 use berth_shared::methods::{
-    self, AgentRelease, AgentReport, AgentStart, AgentWait, Released, TerminalCreate, TerminalShow,
+    AgentRelease, AgentReport, AgentStart, AgentWait, Released, TerminalCreate,
 };
 use berth_shared::resources::Bytes;
 use berth_shared::status::{Source, Status, StatusState};
@@ -128,14 +128,13 @@ impl Context {
             return Err(Error::invalid("name at least one status to wait for"));
         }
         let id = self.fleet().read(|registry| registry.select_agent(&asked.id))?;
-        // Which terminal a name stands for was not known when the call was permitted.
-        self.session.grant.permit(&methods::Call::TerminalShow(TerminalShow { id: id.clone() }))?;
         descriptors::check_available("wait")?;
         let time_limit = asked.timeout.unwrap_or(Span(limits::WAIT_DEFAULT));
         self.deadline.extend(time_limit.0);
         let quiet = asked.idle.map_or(QUIET_DEFAULT, |span| span.0);
         let wanted = states.iter().map(StatusState::to_string).collect::<Vec<_>>().join(" or ");
         // The worker is asked first, since input that was just sent may not have shown here yet.
+        // This also refuses a terminal that is hidden from the caller.
         let first = self.show(&id).await?;
         let terminal = match timeout(time_limit.0, self.until_status(&id, &states, quiet)).await {
             Ok(terminal) => terminal?,

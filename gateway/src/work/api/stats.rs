@@ -60,7 +60,11 @@ impl Context {
             }
         });
         let mut daemons = supervision.review_custody().await;
-        daemons.retain(|daemon| grant.covers(&daemon.terminal));
+        daemons.retain(|daemon| match self.fleet().record(&daemon.terminal) {
+            Ok(record) => grant.sees(&record),
+            // The record has expired, and may have been a page's.
+            Err(_) => grant.covers(&daemon.terminal) && !grant.token.read_only,
+        });
         let supply = resources.supply().await;
         let (memory, ptys) = blocking(move || (memory(&pids, supply.host), ptys(pids.len()))).await;
         // A token for one terminal learns nothing of the others, nor any path.
