@@ -124,6 +124,29 @@ pub struct TerminalRecord {
 }
 
 impl TerminalRecord {
+    /// A terminal in its first run, whose worker has yet to start the program.
+    pub fn starting(id: TerminalId, spec: Spec, worker: Identity, created_at: Timestamp) -> Self {
+        Self {
+            id,
+            incarnation: 1,
+            state: State::Starting,
+            spec,
+            title: None,
+            size: Size::DEFAULT,
+            worker,
+            child: None,
+            tmp_dir: None,
+            created_at,
+            ended_at: None,
+            closed_at: None,
+            exit: None,
+            earlier_end: None,
+            announced: None,
+            cgroup: None,
+            out_of_memory: None,
+        }
+    }
+
     /// Brings a record of an earlier release into today's form. The first one stored no kind, and
     /// knew a page's terminal by the prefix of its id.
     pub fn migrated(mut self) -> Self {

@@ -67,24 +67,13 @@ impl TerminalService {
             }
             let ticket = self.resources.admit(&id, &spec, title.as_deref(), queue.as_ref()).await?;
             let (worker, cgroup) = self.spawn_worker(&id, 1).await?;
+            let (identity, now) = (worker.identity.clone(), Timestamp::now());
             let record = TerminalRecord {
                 tmp_dir: Some(self.tmp_dir(&id, 1)),
-                id: id.clone(),
-                incarnation: 1,
-                state: State::Starting,
-                spec: spec.clone(),
                 title: title.clone(),
                 size,
-                worker: worker.identity.clone(),
-                child: None,
-                created_at: Timestamp::now(),
-                ended_at: None,
-                closed_at: None,
-                exit: None,
-                earlier_end: None,
-                announced: None,
                 cgroup,
-                out_of_memory: None,
+                ..TerminalRecord::starting(id.clone(), spec.clone(), identity, now)
             };
             let holder = lease(&spec).and_then(|_lease| {
                 self.fleet.apply(|registry| registry.create(record.clone(), placement.clone()))

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use berth_shared::ids::TerminalId;
 use berth_shared::ipc::record::{Key, Record, Spec, TerminalRecord};
 use berth_shared::ipc::terminal::{Report, WorkerHeader};
-use berth_shared::terminal::{Size, State};
+use berth_shared::terminal::State;
 use berth_shared::time::Timestamp;
 use berth_shared::workspace::Change;
 
@@ -196,23 +196,11 @@ impl Registry {
 
 /// A record for a worker of which only the header can be read, so that it can be listed and closed.
 fn nameless(header: &WorkerHeader, now: Timestamp) -> TerminalRecord {
+    let spec = Spec { cwd: "/".to_owned(), ..Spec::default() };
     TerminalRecord {
-        id: header.id.clone(),
         incarnation: header.incarnation,
         state: State::Running,
-        spec: Spec { cwd: "/".to_owned(), ..Spec::default() },
         title: Some("unknown".to_owned()),
-        size: Size::DEFAULT,
-        worker: header.worker.clone(),
-        child: None,
-        tmp_dir: None,
-        created_at: now,
-        ended_at: None,
-        closed_at: None,
-        exit: None,
-        earlier_end: None,
-        announced: None,
-        cgroup: None,
-        out_of_memory: None,
+        ..TerminalRecord::starting(header.id.clone(), spec, header.worker.clone(), now)
     }
 }

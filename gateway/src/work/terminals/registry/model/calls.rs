@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use berth_shared::ids::TerminalId;
 use berth_shared::ipc::record::{Spec, TerminalRecord};
-use berth_shared::terminal::{Size, State};
 use berth_shared::workspace::Direction;
 
 use super::supervisor::Supervisor;
@@ -17,25 +16,9 @@ impl World {
         let key = key.map(|key| key.to_string());
         let id: TerminalId = format!("t{:03}", self.ids.len()).parse().unwrap();
         let command = if shell { Vec::new() } else { vec!["make".to_owned()] };
-        let record = TerminalRecord {
-            id: id.clone(),
-            incarnation: 1,
-            state: State::Starting,
-            spec: Spec { command, key: key.clone(), ..Spec::default() },
-            title: None,
-            size: Size::DEFAULT,
-            worker: self.next_worker(),
-            child: None,
-            tmp_dir: Some("/tmp".into()),
-            created_at: self.now(),
-            ended_at: None,
-            closed_at: None,
-            exit: None,
-            earlier_end: None,
-            announced: None,
-            cgroup: None,
-            out_of_memory: None,
-        };
+        let spec = Spec { command, key: key.clone(), ..Spec::default() };
+        let mut record = TerminalRecord::starting(id.clone(), spec, self.next_worker(), self.now());
+        record.tmp_dir = Some("/tmp".into());
         let placement =
             beside.map(|beside| Placement { beside, direction: Direction::Right, ratio: 0.5 });
         let holder = self.apply(|registry, _| registry.create(record.clone(), placement));
