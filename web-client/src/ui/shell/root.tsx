@@ -2,14 +2,12 @@
 import { useSignalEffect } from "@preact/signals";
 import { Fragment, type JSX } from "preact";
 import { useEffect, useLayoutEffect, useMemo, useRef } from "preact/hooks";
-import type { Worktree } from "../../generated/protocol";
 import { Lazy } from "../../model/lazy";
 import { poll } from "../../model/poll";
 import { visible } from "../../model/wording";
 import type { TypeAhead } from "../../terminal/type-ahead";
 import { type App, useApp } from "../app";
 import { allCommands, openPalette } from "../commands";
-import { Devices } from "../pages/devices";
 import { HealthPage } from "../pages/health";
 import { Login } from "../pages/login";
 import { Stage } from "../panes/stage";
@@ -25,8 +23,7 @@ const STATS_INTERVAL_MS = 5000;
 /** Workers report their output once a second, so asking more often tells little. */
 const ACTIVITY_INTERVAL_MS = 2000;
 
-const changesPage = new Lazy(() => import("../worktrees/changes"));
-const rescuesPage = new Lazy(() => import("../pages/rescues"));
+const onDemand = new Lazy(() => import("../pages/on-demand"));
 
 export function Root(): JSX.Element {
   const app = useApp();
@@ -76,10 +73,8 @@ function Workbench(): JSX.Element {
         <TopBar sidebar={sidebar} />
         <div class="content" ref={(element) => void (app.stage = element)}>
           {page === "terminals" && <Stage />}
-          {page === "changes" && worktree && <LazyChanges worktree={worktree} />}
           {page === "health" && <HealthPage />}
-          {page === "devices" && <Devices />}
-          {page === "rescues" && <LazyRescues />}
+          {page !== "terminals" && page !== "health" && <OnDemandPage page={page} />}
           <Banner />
           <NoticeList />
         </div>
@@ -96,14 +91,13 @@ function Workbench(): JSX.Element {
   );
 }
 
-function LazyChanges({ worktree }: { worktree: Worktree }): JSX.Element {
-  const Changes = changesPage.value?.Changes;
-  return Changes ? <Changes key={worktree.id} worktree={worktree} /> : <Loading what="the diff" />;
-}
-
-function LazyRescues(): JSX.Element {
-  const Rescues = rescuesPage.value?.Rescues;
-  return Rescues ? <Rescues /> : <Loading what="the rescues" />;
+function OnDemandPage({ page }: { page: "changes" | "devices" | "rescues" }): JSX.Element | null {
+  const worktree = useApp().store.worktree.value;
+  const pages = onDemand.value;
+  if (!pages) return <Loading what={`the ${page}`} />;
+  if (page === "devices") return <pages.Devices />;
+  if (page === "rescues") return <pages.Rescues />;
+  return worktree ? <pages.Changes key={worktree.id} worktree={worktree} /> : null;
 }
 
 function EarlyKeys({ ahead }: { ahead: TypeAhead }): JSX.Element {

@@ -1,0 +1,6 @@
+// The pages that a first visit does not download. They are one chunk, since the code that separate
+// chunks share would cost the first visit more requests. The health page is not among them, because
+// it must open while the server cannot be reached.
+export { Changes } from "../worktrees/changes";
+export { Devices } from "./devices";
+export { Rescues } from "./rescues";
