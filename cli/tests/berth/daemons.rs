@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use berth_client::Client;
 use berth_shared::ids::TerminalId;
-use berth_shared::methods::{AgentRelease, AgentStart, ServerStats, TerminalRestart, WorktreeRm};
+use berth_shared::methods::{
+    AgentRelease, AgentStart, ServerStats, TerminalRestart, TerminalShow, TokenCreate, WorktreeRm,
+};
 use berth_shared::process::Identity;
 use berth_shared::terminal::{Cause, Daemon, State, Terminal};
 
@@ -186,6 +188,24 @@ async fn of_two_ssh_agents_that_hide_their_sockets_only_the_one_in_use_is_spared
     drop(connection);
     wait_until_gone(&[used]).await;
     assert_nothing_is_left(&server, &client).await;
+    finish(server).await;
+}
+
+#[tokio::test]
+async fn a_viewer_is_shown_a_daemon_whose_terminal_is_forgotten() {
+    let (server, client) = start_with(builder().env("BERTH_RETENTION_AGE", "100ms")).await;
+    let viewer = TokenCreate { read_only: Some(true), ..Default::default() };
+    let viewer = server.remote(&client.call(viewer).await.unwrap().token).await.unwrap();
+    let (first, daemon) = with_daemon(&server, &client, "socket").await;
+    let second = connected_to(&client, "socket").await;
+
+    close(&client, &first.id).await;
+    let show = || client.call(TerminalShow { id: first.id.clone() });
+    eventually("the terminal to be forgotten", async || show().await.is_err()).await;
+    assert_eq!(in_custody(&viewer).await, [daemon.pid]);
+
+    close(&client, &second.id).await;
+    wait_until_gone(&[daemon]).await;
     finish(server).await;
 }
 

@@ -16,6 +16,7 @@ use super::Context;
 use crate::work::terminals::TerminalService;
 use crate::work::terminals::resources::admission::Host;
 use crate::work::terminals::resources::sampler::Sample;
+use crate::work::terminals::supervision::daemons_of;
 use crate::work::workers::blocking;
 
 impl Context {
@@ -59,12 +60,9 @@ impl Context {
                 }
             }
         });
-        let mut daemons = supervision.review_custody().await;
-        daemons.retain(|daemon| match self.fleet().record(&daemon.terminal) {
-            Ok(record) => grant.sees(&record),
-            // The record has expired, and may have been a page's.
-            Err(_) => grant.covers(&daemon.terminal) && !grant.token.read_only,
-        });
+        let mut keepers = supervision.review_custody().await;
+        keepers.retain(|keeper| grant.sees(&keeper.record));
+        let daemons = daemons_of(&keepers);
         let supply = resources.supply().await;
         let (memory, ptys) = blocking(move || (memory(&pids, supply.host), ptys(pids.len()))).await;
         // A token for one terminal learns nothing of the others, nor any path.

@@ -42,22 +42,21 @@ struct State {
 
 impl Supervision {
     /// Reads the files of the workers that keep daemons, follows those that are new, and shows
-    /// their daemons on the terminals. Returns the daemons.
-    pub async fn review_custody(self: &Arc<Self>) -> Vec<Daemon> {
+    /// their daemons on the terminals. Returns what the files say.
+    pub async fn review_custody(self: &Arc<Self>) -> Vec<Report> {
         let mut state = self.custody.0.lock().await;
         let reports = self.custody_reports().await;
-        let spared = reports.iter().flat_map(|report| &report.daemons);
-        let daemons: Vec<_> = spared.map(|spared| spared.daemon.clone()).collect();
+        let daemons = daemons_of(&reports);
         if !(daemons.is_empty() && state.daemons.is_empty()) {
             self.fleet.apply(|registry| registry.handle_daemons(&daemons));
-            state.daemons.clone_from(&daemons);
+            state.daemons = daemons;
         }
-        for report in reports {
+        for report in &reports {
             if state.followed.insert((report.record.id.clone(), report.record.incarnation)) {
-                self.follow_keeper(report);
+                self.follow_keeper(report.clone());
             }
         }
-        daemons
+        reports
     }
 
     /// The last report of `run`, if its worker has gone on to keep daemons.
@@ -82,17 +81,14 @@ impl Supervision {
         let surveyed_at = Instant::now() + ANSWER_DEADLINE;
         let deadline = surveyed_at + self.config.terminal.grace + ANSWER_DEADLINE;
         loop {
-            let daemons = self.review_custody().await;
-            let reports = self.custody_reports().await;
+            let reports = self.review_custody().await;
             let is_kept = |report: &Report| {
                 !report.daemons.is_empty() && report.daemons.iter().all(|it| it.daemon.clients > 0)
             };
             let now = Instant::now();
-            if reports.is_empty() {
-                return Vec::new();
-            }
-            if now >= deadline || (now >= surveyed_at && reports.iter().all(is_kept)) {
-                return daemons;
+            let is_settled = now >= surveyed_at && reports.iter().all(is_kept);
+            if reports.is_empty() || is_settled || now >= deadline {
+                return daemons_of(&reports);
             }
             sleep(STOP_POLL).await;
         }
@@ -143,6 +139,11 @@ impl Supervision {
         }
         tracing::info!(terminal = %run.id, "its daemons have ended");
     }
+}
+
+/// Every daemon that these workers keep.
+pub fn daemons_of(reports: &[Report]) -> Vec<Daemon> {
+    reports.iter().flat_map(|report| &report.daemons).map(|spared| spared.daemon.clone()).collect()
 }
 
 /// Returns once the worker of `run` is dead, and says whether it was alive at first.

@@ -16,6 +16,7 @@ use berth_shared::ipc::record::TerminalRecord;
 use tokio::sync::{mpsc, oneshot};
 
 pub(super) use self::custody::Custody;
+pub use self::custody::daemons_of;
 use self::driver::Driver;
 use super::calls::WorkerCalls;
 use super::fleet::Fleet;
