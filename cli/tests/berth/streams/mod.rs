@@ -18,7 +18,8 @@ use berth_shared::methods::TerminalCreate;
 use crate::support::*;
 
 /// Runs a bash script in the server's home, without echo, and stays. It has printed `ready` by the
-/// time this returns, and each `step` in it waits for a call of [`step`].
+/// time this returns, and each `step` in it waits for a call of [`step`]. Output that could push
+/// `ready` out of the history must come after a `step`.
 async fn scripted(client: &Client, script: &str) -> TerminalId {
     scripted_at(client, (80, 24), script).await
 }

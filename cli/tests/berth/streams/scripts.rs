@@ -70,9 +70,9 @@ async fn a_wait_finds_text_that_came_before_it_even_after_the_end() {
 async fn a_wait_finds_text_inside_and_at_the_end_of_a_line_longer_than_the_history() {
     let (server, client) = start().await;
     let script = r"fill() { head -c 2M /dev/zero | tr '\0' x; }
-        fill; printf filled; step; printf inside; fill; printf last";
+        step; fill; printf filled; step; printf inside; fill; printf last";
     let id = scripted(&client, script).await;
-    wait_for_text(&client, &id, "filled").await;
+    step(&client, &id, "filled").await;
     // Both waits are with the worker long before a third has seen a second of quiet.
     tokio::join!(
         wait_for_text(&client, &id, "inside"),
