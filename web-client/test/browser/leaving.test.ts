@@ -16,6 +16,17 @@ function asksToStay(page: Page) {
   });
 }
 
+/**
+ * Closes the tab until the browser lets it go. Typed keys hold the page until they are acknowledged,
+ * which is a moment after their echo.
+ */
+function leaves(page: Page, heldKey?: string) {
+  return becomes(async () => {
+    if (heldKey) await page.keyboard.down(heldKey);
+    return asksToStay(page);
+  }, false);
+}
+
 scenario("a full-screen program holds the page until it has quit", async (world) => {
   const page = await world.open();
   await newShell(page);
@@ -24,8 +35,7 @@ scenario("a full-screen program holds the page until it has quit", async (world)
   assert.equal(await asksToStay(page), true);
   await page.keyboard.type("q");
   await shows(page, /^quit$/m);
-  await page.keyboard.down("Control");
-  assert.equal(await asksToStay(page), false);
+  await leaves(page, "Control");
 });
 
 scenario(
@@ -38,7 +48,7 @@ scenario(
     await page.keyboard.down("Control");
     assert.equal(await asksToStay(page), true);
     await page.keyboard.up("Control");
-    assert.equal(await asksToStay(page), false);
+    await leaves(page);
   },
 );
 
@@ -59,8 +69,7 @@ scenario(
     await newShell(page);
     await enter(page, "echo started; sleep 1000");
     await shows(page, /^started$/m);
-    await page.keyboard.down("Control");
-    assert.equal(await asksToStay(page), false);
+    await leaves(page, "Control");
   },
 );
 
@@ -85,7 +94,7 @@ scenario("unsent keys hold the page, also from a hidden tab, until they arrive",
   relay.cut();
   relay.mend();
   await shows(page, /^(\$ )?early$/m);
-  assert.equal(await asksToStay(page), false);
+  await leaves(page);
 });
 
 scenario("a draft and an upload hold the page", async (world) => {
