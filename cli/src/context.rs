@@ -9,6 +9,7 @@ use berth_shared::{Result, paths};
 use crate::global::Global;
 use crate::link::Link;
 use crate::output::Output;
+use crate::ssh_agent::{self, Claim};
 use crate::{config, hosts};
 
 const HOST_VAR: &str = "BERTH_HOST";
@@ -41,6 +42,16 @@ impl Context {
         };
         let shows_progress = self.host.is_some() && std::io::stderr().is_terminal();
         Ok(Link { shows_progress, ..Link::open(endpoint).await? })
+    }
+
+    /// As [`Context::connect`], for a command that starts or uses a terminal. On this machine,
+    /// terminals reach this login's SSH agent from here on.
+    pub async fn connect_as_login(&self) -> Result<Link> {
+        let link = self.connect().await?;
+        if self.host.is_none() {
+            ssh_agent::share(&config::runtime_dir(&self.global)?, Claim::Always);
+        }
+        Ok(link)
     }
 
     /// The whole of most commands: one call that is safe to repeat, and its result printed.

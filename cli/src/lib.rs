@@ -12,6 +12,7 @@ mod hosts;
 mod link;
 mod output;
 mod selector;
+mod ssh_agent;
 
 use std::process::ExitCode;
 

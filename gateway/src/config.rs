@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use berth_shared::paths::RuntimeDir;
+use berth_shared::profile::Profile;
 use berth_shared::resources::{Bytes, Limits};
 use berth_shared::stats::ContainmentLevel;
 use berth_shared::status::StatusState;
@@ -116,13 +117,15 @@ pub struct WorktreeConfig {
     pub watches: usize,
 }
 
-/// The memory reserved for agents, and when they are released unasked.
+/// The kinds of agent, the memory reserved for them, and when they are released unasked.
 #[derive(Debug, Clone, Default)]
 pub struct AgentConfig {
     /// For an agent whose start names no reservation.
     pub reserve: Option<Bytes>,
     /// Agents that have been idle or ended for this long are released.
     pub release_after: Option<Duration>,
+    /// The first whose `programs` has a command's program applies to it.
+    pub profiles: Vec<Profile>,
 }
 
 /// Where changes of status are posted, which ones, and in what form.

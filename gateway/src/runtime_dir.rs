@@ -4,11 +4,13 @@
 //! only on threads that nothing else waits for.
 #![allow(clippy::disallowed_methods, clippy::disallowed_types)]
 
+use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use berth_shared::ids::TerminalId;
@@ -284,4 +286,30 @@ pub fn read_checkpoint(dir: &RuntimeDir, id: &TerminalId) -> Option<Vec<u8>> {
 /// Deletes a terminal's checkpoint, and the claimed copy of it. A failure is ignored.
 pub fn remove_checkpoint(dir: &RuntimeDir, id: &TerminalId) {
     let _ = remove(&dir.checkpoint(id)).and_then(|()| remove(&dir.claimed_checkpoint(id)));
+}
+
+/// The variables that [`write_login`] has left; none if there is no such file.
+pub fn read_login(dir: &RuntimeDir) -> BTreeMap<String, String> {
+    let bytes = fs::read(dir.login_environment()).unwrap_or_default();
+    serde_json::from_slice(&bytes).unwrap_or_default()
+}
+
+/// Keeps what the login shell exports for the next gateway, which can do without it.
+pub fn write_login(dir: &RuntimeDir, variables: &BTreeMap<String, String>) {
+    let _ = ipc::replace_file(&dir.login_environment(), rpc::to_json(variables).as_bytes());
+}
+
+/// Makes `folder` hold these files, by their relative paths. An agent may be reading them, so each
+/// is replaced whole.
+pub fn write_files(folder: &Path, files: &BTreeMap<String, String>) -> io::Result<()> {
+    /// Two writers of one file would share its draft.
+    static WRITER: Mutex<()> = Mutex::new(());
+    let _turn = WRITER.lock();
+    for (path, text) in files.iter().map(|(name, text)| (folder.join(name), text)) {
+        if fs::read(&path).ok().as_deref() != Some(text.as_bytes()) {
+            fs::DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(folder))?;
+            ipc::replace_file(&path, text.as_bytes())?;
+        }
+    }
+    Ok(())
 }

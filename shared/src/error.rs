@@ -30,6 +30,14 @@ pub enum Code {
     TerminalEnded,
     TerminalClosed,
     StillRunning,
+    /// The program did not take the text, so no Enter was pressed.
+    NotTaken,
+    /// The question that was to be answered has left the screen, or is another one now.
+    QuestionChanged,
+    /// The agent is working or asking, or has a draft or a message waiting.
+    NotIdle,
+    /// No conversation of the agent is known that it could continue.
+    NoSession,
     ClosePending,
     WorkerUnreachable,
     WrongHost,

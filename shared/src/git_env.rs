@@ -1,8 +1,9 @@
-//! Which of the server's environment variables git gets.
+//! Which of the server's and of the login shell's environment variables git gets.
 //!
-//! They say where git and its settings are, and how it reaches and logs in to a remote. Any other
+//! Those of the server say where git and its settings are, and how it reaches and logs in to a remote. Any other
 //! stays out: `GIT_DIR` or `GIT_INDEX_FILE` would aim git at other files, and `GIT_ASKPASS` or
-//! `DISPLAY` would let it prompt.
+//! `DISPLAY` would let it prompt. Of the login shell's it gets all but such ones, since the user's
+//! git hooks and credential helpers may need any.
 
 use std::ffi::OsString;
 
@@ -81,6 +82,27 @@ const SECRETS: &[&str] = &[
     "AWS_SESSION_TOKEN",
 ];
 
+/// Kept from git even if the login shell sets them: they would aim it at other files, let it
+/// prompt, change the words that Berth reads, or make a worker load code from a disk that can stall.
+const BARRED: &[&str] = &[
+    "GIT_*",
+    "SSH_ASKPASS*",
+    "DISPLAY",
+    "WAYLAND_DISPLAY",
+    "EDITOR",
+    "VISUAL",
+    "PAGER",
+    "LANG*",
+    "LC_*",
+    "LD_*",
+    "GCONV_PATH",
+    "GLIBC_TUNABLES",
+    "LOCPATH",
+    "MALLOC_*",
+    "RUST_*",
+    "TMPDIR",
+];
+
 /// What a variable is to git.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -107,11 +129,20 @@ pub fn variables() -> impl Iterator<Item = Variable> {
     })
 }
 
-fn kind(name: &str, value: &str) -> Option<Kind> {
-    let fits = |pattern: &&str| match pattern.strip_suffix('*') {
+/// Whether git gets a variable that the login shell exports.
+pub fn is_passed_from_login(name: &str) -> bool {
+    kind(name, "").is_some() || !BARRED.iter().any(|pattern| fits(name, pattern))
+}
+
+fn fits(name: &str, pattern: &str) -> bool {
+    match pattern.strip_suffix('*') {
         Some(prefix) => name.starts_with(prefix),
-        None => name == *pattern,
-    };
+        None => name == pattern,
+    }
+}
+
+fn kind(name: &str, value: &str) -> Option<Kind> {
+    let fits = |pattern: &&str| fits(name, pattern);
     let is_proxy_login = name.to_ascii_lowercase().ends_with("_proxy") && value.contains('@');
     if SECRETS.iter().any(fits) {
         Some(Kind::Secret)

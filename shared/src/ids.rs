@@ -84,6 +84,11 @@ id!(TerminalId, "t_", "terminal");
 id!(PageId, "p_", "page");
 id!(TabId, "tab_", "tab");
 id!(SplitId, "s_", "split");
+id!(MessageId, "m_", "message");
+id!(
+    /// Names one appearance of a question, so that an answer cannot reach the next one.
+    QuestionId, "q_", "question"
+);
 id!(TokenId, "k_", "token");
 id!(RepoId, "r_", "repository");
 id!(WorktreeId, "w_", "worktree");
@@ -104,5 +109,13 @@ impl PageId {
     /// The terminal in which the page's worker runs. It has the same id.
     pub fn terminal(&self) -> TerminalId {
         TerminalId(self.0.clone())
+    }
+}
+
+impl MessageId {
+    /// The id that a key always gives, by which a repeated message is known.
+    pub fn of_key(key: &str) -> Self {
+        use sha2::Digest;
+        Self(format!("m_{:.16x}", sha2::Sha256::digest(key)))
     }
 }

@@ -13,6 +13,7 @@ pub mod ipc;
 #[cfg(feature = "server")]
 pub mod kernel;
 pub mod limits;
+pub mod message;
 pub mod metered;
 pub mod methods;
 pub mod pacing;
@@ -20,6 +21,8 @@ pub mod pacing;
 pub mod paths;
 #[cfg(feature = "server")]
 pub mod process;
+#[cfg(feature = "server")]
+pub mod profile;
 pub mod resources;
 pub mod rpc;
 pub mod stats;

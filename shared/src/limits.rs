@@ -70,8 +70,20 @@ pub const ROWS: std::ops::RangeInclusive<u16> = 1..=500;
 pub const LABEL_BYTES: usize = 256;
 /// A command with its environment and directory; the kernel's own limit for one argument.
 pub const COMMAND_BYTES: usize = 128 * KIB;
-/// An agent's prompt, which its record keeps. A longer brief belongs in a file.
+/// A prompt or a message for an agent. A longer brief belongs in a file.
 pub const PROMPT_BYTES: usize = 64 * KIB;
+/// Messages that wait for one agent.
+pub const QUEUED_MESSAGES: usize = 32;
+/// Delivered and failed messages that a terminal lists. They are in every list of terminals.
+pub const LISTED_MESSAGES: usize = 8;
+/// How much of a message's text is listed.
+pub const MESSAGE_PREVIEW_BYTES: usize = 160;
+/// The text of a question. Of a longer one the end is kept, which holds what is asked.
+pub const QUESTION_BYTES: usize = 4 * KIB;
+/// An agent's last answer: some 60,000 words. A longer one is cut, and marked as partial.
+pub const ANSWER_BYTES: usize = 384 * KIB;
+/// The agents that one wait may name.
+pub const WAITED_AGENTS: usize = 256;
 /// The message of a status: what a phone's notification shows. A longer one is cut.
 pub const STATUS_MESSAGE_BYTES: usize = 512;
 /// The pattern of `terminal.wait`.

@@ -106,6 +106,21 @@ impl RuntimeDir {
         self.0.join("orca-cli")
     }
 
+    /// The files that a profile gives to its agents.
+    pub fn profile_files(&self, profile: &str) -> PathBuf {
+        self.0.join("profiles").join(profile)
+    }
+
+    /// The last environment that a login shell was seen to have.
+    pub fn login_environment(&self) -> PathBuf {
+        self.0.join("environment.json")
+    }
+
+    /// A link to the SSH agent of the latest login, and the `SSH_AUTH_SOCK` of every terminal.
+    pub fn ssh_agent(&self) -> PathBuf {
+        self.0.join("ssh-agent")
+    }
+
     /// Digests of the ids and keys of closed terminals that have left the mirror.
     pub fn tombstones(&self) -> PathBuf {
         self.0.join("departed")

@@ -11,11 +11,22 @@ use crate::error::{Error, Result, quote};
 use crate::time::Timestamp;
 
 /// How an amount may be written in JSON.
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize)]
 #[serde(untagged, expecting = "expected a number, or text such as \"512M\"")]
 enum Written {
     Number(serde_json::Number),
     Text(String),
+}
+
+/// Some models' APIs refuse an argument that has no single type, and text can say all that a number can.
+impl JsonSchema for Written {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Amount".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({ "type": "string" })
+    }
 }
 
 impl Written {

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use crate::error::{Error, Result, quote};
+use crate::ids::QuestionId;
 use crate::time::Timestamp;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, TS)]
@@ -13,8 +14,25 @@ pub struct Status {
     pub source: Source,
     /// When `state` began. It gives the age, and tells one call for input from the next.
     pub since: Timestamp,
-    /// The text of a notification or a report, on one line.
+    /// The text of a notification, a report, a question or an error, on one line.
     pub message: Option<String>,
+    /// What the screen asks. Left out if it asks nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
+    pub question: Option<Question>,
+    /// The agent's turn ended in an error, such as a usage limit. Left out if it did not.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[ts(as = "Option<bool>", optional)]
+    pub failed: bool,
+}
+
+/// A dialog, a menu or a prompt that waits for a person.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, TS)]
+pub struct Question {
+    pub id: QuestionId,
+    pub text: String,
+    /// `agent.answer` numbers them from 1. Empty if the answer has to be typed.
+    pub choices: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, TS, schemars::JsonSchema)]
@@ -32,8 +50,10 @@ pub enum StatusState {
 #[serde(rename_all = "snake_case")]
 #[ts(rename = "StatusSource")]
 pub enum Source {
-    /// `agent.report`.
+    /// `agent.report`, or a hook of the agent's profile.
     Report,
+    /// What the screen shows: a question, an agent's spinner or its input box.
+    Screen,
     /// OSC 9, 99 or 777.
     Notification,
     Bell,
@@ -45,16 +65,16 @@ pub enum Source {
     /// Output, or the lack of it.
     Output,
     Input,
-    /// An agent's prompt has yet to be typed.
+    /// A prompt or a message has yet to be delivered.
     Prompt,
-    /// The program has ended, has given no sign yet, or cannot be asked.
+    /// The program computes in silence, has ended, has given no sign yet, or cannot be asked.
     Process,
 }
 
 impl Status {
     /// A status that rests only on the state of the process, and has no message.
     pub const fn of_process(state: StatusState, since: Timestamp) -> Self {
-        Self { state, source: Source::Process, since, message: None }
+        Self { state, source: Source::Process, since, message: None, question: None, failed: false }
     }
 
     /// Whether it is idle only for lack of output. The program has not said so, and may be

@@ -6,6 +6,7 @@ use ts_rs::TS;
 use crate::error::{Error, Result, quote};
 use crate::ids::{RepoId, TerminalId, WorktreeId};
 use crate::limits;
+use crate::message::Message;
 use crate::resources::{Limits, OutOfMemory};
 use crate::status::Status;
 use crate::time::Timestamp;
@@ -44,6 +45,18 @@ pub struct Terminal {
     /// Null unless `agent.start` made it.
     #[serde(default)]
     pub agent: Option<Agent>,
+    /// The profile of the coding agent that runs in it. Left out for any other program.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
+    pub profile: Option<String>,
+    /// The agent's own id of the conversation that `agent.resume` would continue.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[ts(optional)]
+    pub session: Option<String>,
+    /// The queued messages and the last few others, oldest first. Left out if there is none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[ts(as = "Option<Vec<Message>>", optional)]
+    pub messages: Vec<Message>,
     #[serde(default)]
     pub limits: Limits,
     /// Set once one of its processes has been killed for its memory.
@@ -68,7 +81,7 @@ pub struct Daemon {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "camelCase")]
 pub struct Agent {
-    /// Also the name of its worktree and its branch.
+    /// Also the name of its worktree and its branch, if its start made those.
     pub name: String,
     pub repo: RepoId,
     /// The terminal on whose behalf it was started.
@@ -125,6 +138,8 @@ pub enum Cause {
     Signaled,
     Closed,
     OutOfMemory,
+    /// `agent.sleep` ended it, and a message starts it again.
+    Asleep,
     /// Its worker was killed, or the host went down.
     Lost,
 }

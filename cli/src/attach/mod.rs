@@ -49,7 +49,7 @@ impl Attach {
             return Err(Error::invalid("attach needs a terminal as its input and output")
                 .hint("scripts use `berth terminal send` and `read --follow`; with ssh, add -t"));
         }
-        let mut link = context.connect().await?;
+        let mut link = context.connect_as_login().await?;
         let writes = !read_only && may_write(&link).await?;
         let mut terminal = link.call(&TerminalShow { id: id.clone() }).await?;
 

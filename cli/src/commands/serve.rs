@@ -9,6 +9,7 @@ use super::stats::Show;
 use crate::config::{self, Entry};
 use crate::context::Context;
 use crate::output;
+use crate::ssh_agent::{self, Claim};
 
 #[derive(clap::Args)]
 #[command(after_help = "Every setting also has a BERTH_* variable and a key in the configuration \
@@ -77,6 +78,7 @@ impl Serve {
         // First, since the copy starts afresh, and a configuration in a pipe can be read only once.
         let executable = berth_gateway::run_from_memory().map_err(Error::internal)?;
         let config = config::load(&context.global, self.flags.entries())?;
+        ssh_agent::share(&config.runtime_dir, Claim::IfVacant);
         let json = context.output.json;
         // A server goes on whether or not anyone reads its greeting.
         berth_gateway::serve(config, executable, move |ready| {

@@ -2,6 +2,7 @@
 
 mod agents;
 pub mod document;
+mod profiles;
 mod settings;
 mod sources;
 mod value;
@@ -57,6 +58,8 @@ pub fn load(global: &Global, flags: Vec<Entry>) -> Result<Config> {
             url.push_str(&config.base_path);
         }
     }
+    let folder = file(global)?.map(|(path, _)| path.with_file_name("agents"));
+    config.agents.profiles = profiles::load(folder.as_deref())?;
     Ok(config)
 }
 

@@ -11,6 +11,7 @@ impl Grant {
     /// Fails unless this token is in force, and may make the call.
     pub fn permit(&self, call: &Call) -> Result<()> {
         self.check()?;
+        let is_covered = |name| self.token.terminal.as_ref().is_none_or(|id| id.as_str() == name);
         let (writes, in_scope) = match call.permission() {
             // A lossless viewer holds the program back.
             Permission::View(id) if matches!(call, Call::TerminalAttach(it) if it.lossless == Some(true)) => {
@@ -20,6 +21,8 @@ impl Grant {
             Permission::Lists => (false, self.token.terminal.is_none()),
             Permission::View(id) => (false, self.covers(id)),
             Permission::Control(id) => (true, self.covers(id)),
+            Permission::ViewNamed(name) => (false, is_covered(name)),
+            Permission::ControlNamed(name) => (true, is_covered(name)),
             Permission::Full => (true, self.token.terminal.is_none()),
         };
         match &self.token.terminal {

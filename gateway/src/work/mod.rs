@@ -166,6 +166,8 @@ impl WorkPlane {
         if let Err(error) = terminals.resources.probe().await {
             return health.stop(Err(error));
         }
+        let login = terminals.environment.login.clone();
+        tokio::spawn(async move { login.check().await });
         let fresh = mirrored.is_empty();
         let (of_worktrees, others) = split(mirrored);
         terminals.reconcile_runtime(others).await;

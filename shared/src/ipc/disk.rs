@@ -98,6 +98,7 @@ macro_rules! jobs {
 // Job -> Output: Touches, Repeat[, Class];
 jobs! {
     Preflight -> Preflighted: Nothing, Safe;
+    ReadLogin -> BTreeMap<String, String>: Nothing, Safe;
     RemoveTmpDir -> (): Nothing, Safe, Removal;
     SampleUsage -> Sampled: Nothing, Safe, Sample;
     FindJobs -> Vec<crate::methods::RunningJob>: Nothing, Safe, JobSearch;
@@ -142,6 +143,15 @@ pub struct Preflight {
     /// The name to look for in the folders of `path`.
     pub program: String,
     pub path: Vec<PathBuf>,
+    /// The files that a login shell reads, to tell whether they have changed.
+    pub login_files: Vec<PathBuf>,
+}
+
+/// Runs a login shell, and returns the variables that it exports.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ReadLogin {
+    /// What the shell starts with, `SHELL` and `HOME` among them.
+    pub environment: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -150,6 +160,10 @@ pub struct Preflighted {
     pub has_tmp_dir: bool,
     /// The folders of `path` that do not answer, of those before the one that has the program.
     pub skipped: Vec<PathBuf>,
+    /// Where the program is.
+    pub found: Option<PathBuf>,
+    /// A digest of the sizes and times of `login_files`; `None` if their disk does not answer.
+    pub login_stamp: Option<u64>,
     /// Every folder that the worker still waits for, from earlier jobs too.
     pub stalled: Vec<PathBuf>,
 }

@@ -11,9 +11,10 @@ use super::clone::Draft;
 use super::repo::{Cleared, Copies, Location};
 use crate::cgroup::Cgroup;
 use crate::ids::{RepoId, TabId, TerminalId, TokenId, WorktreeId};
+use crate::message::Message;
 use crate::process::Identity;
 use crate::resources::{Bytes, Limits, OutOfMemory};
-use crate::terminal::{Agent, Exit, Size, State};
+use crate::terminal::{Agent, Cause, Exit, Size, State};
 use crate::time::{Span, Timestamp};
 use crate::token::Token;
 use crate::workspace::Tab;
@@ -121,6 +122,12 @@ pub struct TerminalRecord {
     pub cgroup: Option<Cgroup>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub out_of_memory: Option<OutOfMemory>,
+    /// The agent's own id of its conversation, once there is one to continue.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
+    /// As clients see them. The whole text of a queued one is in the worker alone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub messages: Vec<Message>,
 }
 
 impl TerminalRecord {
@@ -144,6 +151,8 @@ impl TerminalRecord {
             announced: None,
             cgroup: None,
             out_of_memory: None,
+            session: None,
+            messages: Vec::new(),
         }
     }
 
@@ -158,6 +167,11 @@ impl TerminalRecord {
 
     pub fn is_page(&self) -> bool {
         self.spec.kind == TerminalKind::Page
+    }
+
+    /// Whether `agent.sleep` has ended it, or is ending it.
+    pub fn is_asleep(&self) -> bool {
+        self.closed_at.is_none() && self.exit.as_ref().is_some_and(|it| it.cause == Cause::Asleep)
     }
 
     /// Whether its release has begun and not ended.
@@ -192,6 +206,9 @@ pub struct Spec {
     pub worktree: Option<WorktreeId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub agent: Option<Box<AgentRecord>>,
+    /// The profile that its command is started with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profile: Option<String>,
     #[serde(default)]
     pub limits: Limits,
     /// The memory that is kept free for it while it grows.
@@ -212,10 +229,13 @@ impl Spec {
 pub struct AgentRecord {
     #[serde(flatten)]
     pub shown: Agent,
-    /// Typed by the worker of each incarnation.
+    /// The first message of the first incarnation.
     pub prompt: Option<String>,
     /// Its start made the branch, so its release may delete it.
     pub owns_branch: bool,
+    /// It was started in a worktree that existed, which its release leaves alone.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub borrows_worktree: bool,
     pub release_after: Option<Span>,
     /// A release that is under way: enough for another gateway to go on with it.
     pub release: Option<Release>,

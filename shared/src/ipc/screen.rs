@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::mark::Mark;
 use crate::error::{Error, Result};
-use crate::methods::{Lines, TerminalRead};
+use crate::methods::{Answer, Lines, TerminalRead};
 use crate::terminal::Size;
 
 const FORMAT: u32 = 1;
@@ -75,6 +75,8 @@ pub struct SavedScreen {
     pub rows: Vec<String>,
     /// Of the last few sends.
     pub marks: Vec<Mark>,
+    /// The last answer of the terminal's agent.
+    pub answer: Option<Answer>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -88,13 +90,15 @@ struct Header {
     rows: Vec<String>,
     #[serde(default)]
     marks: Vec<Mark>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    answer: Option<Answer>,
 }
 
 impl SavedScreen {
     /// What a terminal that left no screen shows.
     pub fn blank(size: Size) -> Self {
         let rows = vec![String::new(); size.rows.into()];
-        Self { size, offset: 0, snapshot: Vec::new(), text: Text::default(), rows, marks: vec![] }
+        Self { size, offset: 0, snapshot: Vec::new(), text: Text::default(), rows, marks: vec![], answer: None }
     }
 
     /// The answer to a wait for text.
@@ -107,9 +111,9 @@ impl SavedScreen {
 
     /// The stored form. It leaves out the text's `cursor_padding`.
     pub fn encode(self) -> Vec<u8> {
-        let Self { size, offset, snapshot, text, rows, marks } = self;
+        let Self { size, offset, snapshot, text, rows, marks, answer } = self;
         let (first_line, cursor_line) = (text.first, text.cursor_line);
-        let header = Header { format: FORMAT, size, offset, first_line, cursor_line, rows, marks };
+        let header = Header { format: FORMAT, size, offset, first_line, cursor_line, rows, marks, answer };
         let mut out = Vec::with_capacity(2 * snapshot.len());
         super::append_json(&mut out, &header);
         super::append(&mut out, |out| out.extend(snapshot));
@@ -137,6 +141,7 @@ impl SavedScreen {
                 cursor_line,
                 rows,
                 marks,
+                answer,
             } = header
             else {
                 return None;
@@ -146,7 +151,7 @@ impl SavedScreen {
             }
             let lines = str::from_utf8(lines).ok()?.lines().map(str::to_owned).collect();
             let text = Text { first, lines, cursor_line, cursor_padding: 0 };
-            Some(Self { size, offset, snapshot: snapshot.to_vec(), text, rows, marks })
+            Some(Self { size, offset, snapshot: snapshot.to_vec(), text, rows, marks, answer })
         };
         decoded()
             .ok_or_else(|| Error::internal("the saved screen is damaged or from a later release"))

@@ -11,10 +11,11 @@ use serde::{Deserialize, Serialize};
 use super::disk::Preflighted;
 use super::record::TerminalRecord;
 use crate::error::Error;
-use crate::ids::{ClientId, TerminalId};
+use crate::ids::{ClientId, MessageId, QuestionId, TerminalId};
 use crate::methods::{AgentReport, Resume, TerminalRead, TerminalSend};
 use crate::paths::RuntimeDir;
 use crate::process::Identity;
+use crate::profile::Appearance;
 use crate::resources::Bytes;
 use crate::status::Status;
 use crate::terminal::{Daemon, Size};
@@ -38,6 +39,14 @@ pub const START_DEADLINE: std::time::Duration = std::time::Duration::from_secs(7
 pub struct Launch {
     pub record: TerminalRecord,
     pub runtime_dir: RuntimeDir,
+    /// The record's command, with what its profile adds.
+    pub command: Vec<String>,
+    /// The first message, which goes into the queue.
+    pub prompt: Option<String>,
+    /// The id that the command gives to a new conversation. It counts once the agent has worked.
+    pub new_session: Option<String>,
+    /// The agents to know by sight.
+    pub appearances: Vec<Appearance>,
     /// The whole environment of the program, which `SHELL` is read from.
     pub environment: BTreeMap<String, String>,
     pub preflight: Preflighted,
@@ -88,6 +97,65 @@ pub enum Call {
     Claim(AgentReport),
     /// Kill the largest process, since all terminals together hold more than this.
     Shed(Bytes),
+    /// Answered with a [`Report`]. The workers of the first release refuse this and all below.
+    Hook(Hook),
+    /// Answered with the message: at once, or with `wait` when it is no longer queued.
+    Tell {
+        id: MessageId,
+        text: String,
+        wait: bool,
+    },
+    /// Answered with a [`Report`], when the choice has been made.
+    Choose {
+        question: QuestionId,
+        choice: u32,
+    },
+    /// Answered with the agent's last answer, or null.
+    LastAnswer,
+    Explain,
+    /// Fails with `not_idle` unless the terminal could be ended now without cutting anything short.
+    CheckIdle,
+    /// Ends the terminal as asleep, if it passes the same check.
+    Sleep,
+}
+
+impl Call {
+    /// Whether its connection may stay open for long, and so counts as a viewer's.
+    pub fn lasts(&self) -> bool {
+        matches!(
+            self,
+            Self::Attach(_) | Self::WaitText { .. } | Self::WaitIdle { .. } | Self::Tell { wait: true, .. }
+        )
+    }
+}
+
+/// An event of one of an agent's conversations.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Hook {
+    pub event: HookEvent,
+    pub session: Option<String>,
+    /// The answer, the error, or what is asked.
+    pub text: Option<String>,
+    /// As that of a report.
+    pub ttl: Option<Span>,
+    /// It comes from a hook that Berth gave to this launch alone. A hook in the user's settings is
+    /// also run by any other agent that this one starts.
+    pub is_own: bool,
+}
+
+/// What has happened in a conversation.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum HookEvent {
+    /// It has begun, and holds nothing to continue yet.
+    Began,
+    /// An earlier one has been opened.
+    Resumed,
+    Working,
+    NeedsInput,
+    Idle,
+    Failed,
 }
 
 /// Turns a connection into one viewer's stream.
@@ -128,6 +196,9 @@ pub struct Report {
     /// state is `ended` only when the whole tree is gone, but for `daemons`.
     pub record: TerminalRecord,
     pub program_title: Option<String>,
+    /// The profile of the agent that is in the foreground.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profile: Option<String>,
     /// Why the program never started.
     pub failure: Option<Error>,
     /// Processes that SIGKILL has not ended yet.

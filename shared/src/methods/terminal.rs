@@ -78,7 +78,7 @@ params! {
         pub rows: u32,
     }
 
-    /// Runs the program of an ended terminal again.
+    /// Runs the program of an ended terminal again. An agent is not given its task again.
     pub struct TerminalRestart {
         pub id: TerminalId,
         /// The incarnation that ended. With it, a repeated restart starts nothing more.
@@ -99,7 +99,7 @@ params! {
         /// Named keys, such as `ctrl-c`, `up` or `shift-tab`.
         pub keys: Option<Vec<String>>,
         pub enter: Option<bool>,
-        /// Paste the text, let the program draw it, then press Enter.
+        /// Paste the text, and press Enter once the program shows it. Else fail with `not_taken`.
         pub submit: Option<bool>,
         /// With `seq`, makes a repeat harmless: a `seq` no higher than this client's last is skipped.
         pub client_id: Option<ClientId>,

@@ -25,6 +25,10 @@ pub enum Permission<'a> {
     View(&'a TerminalId),
     /// A token that sees this terminal, and is not read-only.
     Control(&'a TerminalId),
+    /// As `View`, for an id or an agent's name. A token for one terminal has to give the id.
+    ViewNamed(&'a str),
+    /// As `Control`, in the same way.
+    ControlNamed(&'a str),
     /// A token that is neither read-only nor for one terminal.
     Full,
 }

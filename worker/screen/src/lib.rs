@@ -19,6 +19,7 @@ mod screen;
 mod style;
 mod terminal;
 mod transcript;
+mod view;
 mod width;
 
 pub use cue::Cue;
@@ -26,6 +27,7 @@ pub use history::HistoryLimit;
 pub use modes::InputModes;
 pub use palette::{Theme, parse_color};
 pub use screen::{Passage, Screen, Size, Text};
+pub use view::{Look, View, ViewRow};
 pub use width::width;
 
 /// `write!` to a `Vec<u8>`, which cannot fail.

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::scanner::Scanner;
 use crate::terminal::{Output, Terminal};
-use crate::{Cue, HistoryLimit, InputModes, Theme};
+use crate::{Cue, HistoryLimit, InputModes, Theme, View};
 
 /// The size of a screen in cells, from 2x1 to 1000x500.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -189,6 +189,11 @@ impl Screen {
     /// The rows of the active buffer, plain and right-trimmed.
     pub fn screen_lines(&self) -> Vec<String> {
         self.terminal.screen_lines()
+    }
+
+    /// The last `most_rows` rows in use, with the cursor and as much style as tells what is selected.
+    pub fn view(&self, most_rows: usize) -> View {
+        self.terminal.view(most_rows)
     }
 
     /// The lines of the history and the active buffer from number `from`, which is clamped to what

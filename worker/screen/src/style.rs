@@ -84,6 +84,14 @@ impl Style {
         Style { background, ..Style::default() }
     }
 
+    /// How the cell looks from afar.
+    pub fn look(&self) -> crate::Look {
+        // The top bit is free in a colour, so an inverse cell never has the fill of a plain one.
+        let is_inverse = self.attributes & INVERSE != 0;
+        let fill = if is_inverse { self.foreground.0 | 1 << 31 } else { self.background.0 };
+        crate::Look { fill, is_dim: self.attributes & DIM != 0 }
+    }
+
     /// Whether selective erasing spares the cell.
     pub fn is_protected(&self) -> bool {
         self.attributes & PROTECTED != 0

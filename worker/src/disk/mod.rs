@@ -5,6 +5,7 @@
 //! nothing of the job is left, which is how the gateway tells that something is stuck.
 
 mod jobs;
+mod login;
 mod mounts;
 mod post;
 mod preflight;
@@ -97,6 +98,7 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
 fn perform(mut link: &UnixStream, job: AnyJob) -> io::Result<()> {
     match job {
         AnyJob::Preflight(_) => unreachable!("it is served on the main thread"),
+        AnyJob::ReadLogin(job) => answer(link, job, login::read),
         AnyJob::RemoveTmpDir(job) => answer(link, job, tmp::remove),
         AnyJob::SampleUsage(job) => answer(link, job, usage::sample),
         AnyJob::FindJobs(job) => answer(link, job, |job| Ok(jobs::find(&job))),

@@ -1,9 +1,11 @@
-//! Does the disk work that a terminal can start without: its TMPDIR, and the search of its PATH.
+//! Does the disk work that a terminal can start without: its TMPDIR, the search of its PATH, and a
+//! look at the login shell's files.
 //!
 //! A call that waits for a stalled disk may survive SIGKILL. Made by the terminal's own processes,
 //! it would hold up both the start and the close.
 
 use std::fs::{self, DirBuilder};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::os::unix::net::UnixStream;
@@ -27,15 +29,20 @@ const EXIT_POLL: Duration = Duration::from_millis(50);
 static MKDIRS: Calls<PathBuf> = Calls::new();
 /// By the folder of the PATH.
 static LOOKUPS: Calls<PathBuf> = Calls::new();
+/// By the home directory.
+static STAMPS: Calls<PathBuf> = Calls::new();
 
 /// Answers `job`, and each further one, until the gateway hangs up.
 pub fn serve(mut link: UnixStream, mut job: Preflight) -> io::Result<()> {
     loop {
         let tmp_dir = job.tmp_dir.and_then(make_tmp_dir);
+        let (found, skipped) = search(job.program, job.path);
         let answer = Preflighted {
             has_tmp_dir: tmp_dir.is_some(),
-            skipped: skipped_folders(job.program, job.path),
-            stalled: [MKDIRS.pending(), LOOKUPS.pending()].concat(),
+            skipped,
+            found,
+            login_stamp: stamp(job.login_files),
+            stalled: [MKDIRS.pending(), LOOKUPS.pending(), STAMPS.pending()].concat(),
         };
         if ipc::write_json(&mut link, &Result::<_>::Ok(answer)).is_err() {
             break;
@@ -89,9 +96,24 @@ fn is_private(path: &Path) -> bool {
         .is_ok_and(|found| found.is_dir() && found.uid() == owner && found.mode() & 0o077 == 0)
 }
 
-/// The folders that do not answer, of those before the first that has `program`. Empty if none has
-/// it, since the program may then be in one of them.
-fn skipped_folders(program: String, folders: Vec<PathBuf>) -> Vec<PathBuf> {
+/// A digest that changes when one of `files` does; `None` if their disk does not answer.
+fn stamp(files: Vec<PathBuf>) -> Option<u64> {
+    let home = files.first()?.parent()?.to_owned();
+    let digest = move |_: &PathBuf| {
+        let mut hasher = DefaultHasher::new();
+        for file in &files {
+            let found = file.metadata().ok();
+            found.map(|it| (it.ino(), it.len(), it.ctime(), it.ctime_nsec())).hash(&mut hasher);
+        }
+        hasher.finish()
+    };
+    STAMPS.map(vec![home], DISK_TIMEOUT, digest).pop()?
+}
+
+/// Where `program` is, and the folders before that one that do not answer. None is skipped if the
+/// program is not found, since it may then be in one of them.
+fn search(program: String, folders: Vec<PathBuf>) -> (Option<PathBuf>, Vec<PathBuf>) {
+    let name = program.clone();
     let found = AtomicBool::new(false);
     // Those after the first that has it are not asked. They count as not having it, so a folder
     // that has the only copy and answers late is not skipped.
@@ -104,7 +126,8 @@ fn skipped_folders(program: String, folders: Vec<PathBuf>) -> Vec<PathBuf> {
         is_found
     };
     let answers = LOOKUPS.map(folders.clone(), PATH_TIMEOUT, is_found);
-    let first = answers.iter().position(|answer| *answer == Some(true)).unwrap_or(0);
-    let before = folders.into_iter().zip(answers).take(first);
-    before.filter(|(_, answer)| answer.is_none()).map(|(folder, _)| folder).collect()
+    let first = answers.iter().position(|answer| *answer == Some(true));
+    let file = first.map(|index| folders[index].join(name));
+    let before = folders.into_iter().zip(answers).take(first.unwrap_or(0));
+    (file, before.filter(|(_, answer)| answer.is_none()).map(|(folder, _)| folder).collect())
 }

@@ -4,17 +4,20 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use base64::Engine;
+use berth_shared::ids::MessageId;
 use berth_shared::ipc::terminal::{Call, Notice, Request};
 use berth_shared::methods::{Lines, Sent, TerminalRead, TerminalSend};
 use berth_shared::terminal::{Cause, State};
 use berth_shared::{Code, Error, Result, limits};
 
+use super::choose::{Choosing, LEAVING};
+use super::keystrokes::Keystrokes;
 use super::peer::Role;
 use super::search::Wait;
 use super::share::Access;
-use super::{Worker, keys, status};
+use super::{Worker, keys};
 
-/// How long a read that follows, or a submit, holds its reply: half of a call's deadline.
+/// How long a read that follows holds its reply: half of a call's deadline.
 const HOLD: Duration = Duration::from_secs(5);
 
 /// What a call waits for before it is answered.
@@ -28,11 +31,15 @@ pub enum Waiting {
         request: TerminalRead,
         until: Instant,
     },
-    Submit {
+    /// A send. It waits for the Enter behind `gate`. If it was typed at a question, it also waits a
+    /// little for that to go, so that the caller's next look at the status does not find it.
+    Send {
         sent: Sent,
-        number: u64,
-        until: Instant,
+        gate: u64,
+        asked_at: Option<Instant>,
     },
+    Message(MessageId),
+    Choice(Choosing),
 }
 
 impl Worker {
@@ -63,9 +70,7 @@ impl Worker {
         if request.incarnation != header.incarnation {
             return Err(self.ended_error());
         }
-        let stays =
-            matches!(request.call, Call::Attach(_) | Call::WaitText { .. } | Call::WaitIdle { .. });
-        if stays && self.peers.len() > limits::PEERS_PER_TERMINAL {
+        if request.call.lasts() && self.peers.len() > limits::PEERS_PER_TERMINAL {
             return Err(Error::new(
                 Code::Busy,
                 "the terminal has too many viewers and waiting calls",
@@ -93,14 +98,44 @@ impl Worker {
                 }
                 self.peers[index].answer(Ok(changed));
             }
-            Call::Probe => {
-                self.tell_status(now);
-                self.peers[index].answer(Ok(&self.report));
-            }
+            Call::Probe => self.answer_with_report(index, now),
             Call::Claim(report) => {
-                self.status.handle_report(report, now);
-                self.tell_status(now);
-                self.peers[index].answer(Ok(&self.report));
+                self.status.handle_report(report.state, report.message, report.ttl, now);
+                self.answer_with_report(index, now);
+            }
+            Call::Hook(hook) => {
+                self.note_hook(hook, now);
+                self.answer_with_report(index, now);
+            }
+            Call::Tell { id, text, wait } => {
+                self.tell(id.clone(), text, now)?;
+                match wait {
+                    true => self.peers[index].role = Role::Waiting(Waiting::Message(id)),
+                    false => self.peers[index].answer(Ok(self.inbox.get(&id))),
+                }
+            }
+            Call::Choose { question, choice } => {
+                if self.peers.iter().any(|it| matches!(it.role, Role::Waiting(Waiting::Choice(_)))) {
+                    return Err(Error::new(Code::QuestionChanged, "another answer is being given"));
+                }
+                let choosing = self.begin_choosing(question, choice, now)?;
+                self.peers[index].role = Role::Waiting(Waiting::Choice(choosing));
+            }
+            Call::LastAnswer => self.peers[index].answer(Ok(self.conversation.answer())),
+            Call::Explain => {
+                let explanation = self.explain(now);
+                self.peers[index].answer(Ok(explanation));
+            }
+            Call::CheckIdle => {
+                let checked = self.check_idle(now);
+                self.peers[index].answer(checked);
+            }
+            Call::Sleep => {
+                if self.lifecycle.state() == State::Running {
+                    self.check_idle(now)?;
+                    self.lifecycle.end(Cause::Asleep);
+                }
+                self.peers[index].answer(Ok(()));
             }
             Call::Shed(limit) => {
                 self.guard.shed(limit, now);
@@ -111,10 +146,7 @@ impl Worker {
                 self.resize(size, now);
                 self.peers[index].answer(Ok(&self.report));
             }
-            Call::Send(request) => {
-                self.type_prompt(now);
-                self.peers[index].role = Role::Waiting(self.send(request, now)?);
-            }
+            Call::Send(request) => self.peers[index].role = Role::Waiting(self.send(request, now)?),
             Call::Read(request) => {
                 let until = now + HOLD;
                 self.peers[index].role = Role::Waiting(Waiting::Line { request, until });
@@ -132,8 +164,14 @@ impl Worker {
         Ok(())
     }
 
+    fn answer_with_report(&mut self, index: usize, now: Instant) {
+        self.poll_monitor(now);
+        self.tell_status(now);
+        self.peers[index].answer(Ok(&self.report));
+    }
+
     /// Queues the text and keys of a `terminal.send`, and returns what its reply waits for.
-    pub(super) fn send(&mut self, request: TerminalSend, now: Instant) -> Result<Waiting> {
+    fn send(&mut self, request: TerminalSend, now: Instant) -> Result<Waiting> {
         if self.lifecycle.state() > State::Running {
             return Err(self.ended_error());
         }
@@ -153,22 +191,62 @@ impl Worker {
         }
         let sent =
             Sent { bytes: text.len() + keys.len(), cursor: self.output.screen().cursor_line() };
-        let pasted = submit && !text.is_empty();
-        let text = if pasted { keys::paste(&text, modes) } else { text };
-        let (before, after) = match pasted && !self.program.reads_lines() {
-            true => (text, Some(keys)),
-            false => ([text, keys].concat(), None),
-        };
         let numbered = request.client_id.as_ref().zip(request.seq);
-        let is_new = sent.bytes > 0 && !self.input.has_taken(numbered);
-        let enters = submit || status::enters(&before);
-        let number = self.input.handle_send(numbered, before, after)?;
-        if is_new {
-            self.output.set_mark();
-            self.status.handle_input(enters, now);
+        if let Some(gate) = numbered.and_then(|(id, seq)| self.input.earlier_send(id, seq)) {
+            return Ok(Waiting::Send { sent, gate, asked_at: None });
         }
-        self.active_at = now;
-        Ok(Waiting::Submit { sent, number, until: now + HOLD })
+        let was_asking = self.status.is_asking();
+        let (gate, acts) = if submit && !text.is_empty() {
+            self.check_takes_text(now)?;
+            let gate = self.submit(&text, keys, now)?;
+            self.active_at = now;
+            (self.status.touched_at, self.status.typed_at) = (Some(now), Some(now));
+            (gate, true)
+        } else {
+            let bytes = [text, keys].concat();
+            let keys = Keystrokes::of(&bytes);
+            self.input.send(bytes)?;
+            self.note_keys(keys, now);
+            (0, keys.acts)
+        };
+        numbered.into_iter().for_each(|(id, seq)| self.input.remember_send(id, seq, gate));
+        if sent.bytes > 0 {
+            self.output.set_mark();
+        }
+        Ok(Waiting::Send { sent, gate, asked_at: (was_asking && acts).then_some(now) })
+    }
+
+    /// Answers a send if all of it has been decided, and else says when to try again.
+    fn answer_send(&mut self, index: usize, now: Instant) -> Option<Instant> {
+        let Role::Waiting(Waiting::Send { sent, gate, asked_at }) = &self.peers[index].role else {
+            return None;
+        };
+        let outcome = match self.submits.outcome(*gate) {
+            None if self.lifecycle.state() == State::Ended => Err(self.ended_error()),
+            outcome => outcome?.map(|()| sent.clone()),
+        };
+        let question = self.status.questions.reading().filter(|_| self.lifecycle.state() == State::Running);
+        let stands = |at: &Instant| question.is_some_and(|it| it.since <= *at) && now < *at + LEAVING;
+        if let Some(at) = asked_at.filter(stands) {
+            return Some(at + LEAVING);
+        }
+        self.peers[index].answer(outcome);
+        None
+    }
+
+    /// Takes the next step of an answer to a question, and says when to take another.
+    fn answer_choice(&mut self, index: usize, now: Instant) -> Option<Instant> {
+        let role = std::mem::replace(&mut self.peers[index].role, Role::Answered);
+        let Role::Waiting(Waiting::Choice(mut choosing)) = role else { return None };
+        match self.advance_choosing(&mut choosing, now) {
+            Ok(Some(wake)) => {
+                self.peers[index].role = Role::Waiting(Waiting::Choice(choosing));
+                return Some(wake);
+            }
+            Ok(None) => self.answer_with_report(index, now),
+            Err(error) => self.peers[index].answer(Err::<(), _>(error)),
+        }
+        None
     }
 
     fn read(&self, request: &TerminalRead) -> Lines {
@@ -247,14 +325,13 @@ impl Worker {
                         *cursor_line.get_or_insert_with(|| self.output.screen().cursor_line());
                     self.answer_read(index, line, now)
                 }
-                Waiting::Submit { sent, number, until } => {
-                    if ended || now >= *until || self.input.has_settled(*number) {
-                        let sent = sent.clone();
-                        self.peers[index].answer(Ok(sent));
-                        None
-                    } else {
-                        Some(*until)
+                Waiting::Send { .. } => self.answer_send(index, now),
+                Waiting::Choice(_) => self.answer_choice(index, now),
+                Waiting::Message(id) => {
+                    if let Some(message) = self.inbox.get(id).filter(|it| !it.is_queued()) {
+                        self.peers[index].answer(Ok(message));
                     }
+                    None
                 }
             };
             wake = wake.into_iter().chain(timer).min();

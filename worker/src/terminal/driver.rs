@@ -37,10 +37,6 @@ impl Tty for Program {
     fn write(&mut self, bytes: &[u8]) -> usize {
         Program::write(self, bytes)
     }
-
-    fn has_read_input(&self) -> bool {
-        Program::has_read_input(self)
-    }
 }
 
 impl Worker {
@@ -53,8 +49,9 @@ impl Worker {
             let timers = [
                 self.guard_memory(now),
                 self.advance_lifecycle(now),
-                self.advance_prompt(now),
                 self.flush_input(now),
+                self.advance_messages(now),
+                self.continue_suspended(now),
                 self.advance_status(now),
                 self.answer_waiting(now),
                 self.send_frames(now),
@@ -217,7 +214,6 @@ impl Worker {
         self.active_at = now;
         self.note_output(now);
         self.schedule.handle_change(now);
-        self.input.handle_output(&self.program, now);
         // After each read, since the next may erase the text.
         self.searches.handle_output(&mut self.output, &fed, now);
     }
@@ -270,6 +266,10 @@ impl Worker {
         wake
     }
 
+    fn continue_suspended(&mut self, now: Instant) -> Option<Instant> {
+        self.suspension.poll(self.program.foreground()?, self.program.session, now)
+    }
+
     fn do_chores(&mut self, now: Instant) -> Instant {
         let beat = self.schedule.take_beat(now);
         if beat {
@@ -299,7 +299,7 @@ impl Worker {
         if self.report.failure.is_some() {
             return self.schedule.handle_checkpoint(0, now);
         }
-        let screen = self.output.save();
+        let screen = self.output.save(self.conversation.answer().cloned());
         if self.schedule.has_unsaved_clear() {
             self.files.remove_checkpoints();
         }

@@ -1,7 +1,6 @@
 //! Input on its way to the program: numbered per client, so that each byte arrives once.
 
 use std::collections::{HashMap, VecDeque};
-use std::time::{Duration, Instant};
 
 use berth_shared::ids::ClientId;
 use berth_shared::limits::{FRAME_DATA_BYTES, INPUT_QUEUE_BYTES, INPUT_WINDOW};
@@ -15,20 +14,12 @@ const REPLY_BYTES: usize = 64 * 1024;
 /// What a queued piece costs besides its bytes, so that tiny ones are bounded too.
 const PIECE_OVERHEAD: usize = 64;
 
-/// A program has drawn a paste when it has printed something and then been quiet for this long.
-/// That also outlasts the 120 ms in which some agents take Enter for a part of the paste.
-const DRAWN_QUIET: Duration = Duration::from_millis(250);
-/// A program that draws nothing, or never stops, gets its Enter this long after reading the paste.
-const DRAW_TIMEOUT: Duration = Duration::from_secs(3);
-/// Nothing wakes the worker when a program reads, so it looks.
-const READ_POLL: Duration = Duration::from_millis(20);
 const CTRL_C: u8 = 3;
 
 /// The program's end of the PTY.
 pub trait Tty {
     /// Writes what fits.
     fn write(&mut self, bytes: &[u8]) -> usize;
-    fn has_read_input(&self) -> bool;
 }
 
 #[derive(Debug, Default)]
@@ -36,8 +27,8 @@ struct Client {
     /// Stream bytes that were queued, and of those, written.
     accepted: u64,
     written: u64,
-    /// The `seq` of its last `terminal.send`.
-    last_send: Option<u64>,
+    /// The `seq` of its last `terminal.send`, and the number of that one's gate or 0.
+    last_send: Option<(u64, u64)>,
     used: u64,
 }
 
@@ -46,12 +37,9 @@ enum Piece {
     Typed(ClientId, Bytes),
     Sent(Bytes),
     Reply(Bytes),
-    /// A pause between a paste and its Enter. Holds back what follows until the program has read
-    /// and drawn what went before.
-    Settle {
-        read_at: Option<Instant>,
-        drawn_at: Option<Instant>,
-    },
+    /// The Enter after a paste, with its number. It holds back all that follows until it is let
+    /// through or dropped.
+    Gate(u64, Bytes),
 }
 
 /// The one queue of all that is written to the program: keys, sends and answers to queries.
@@ -65,8 +53,7 @@ pub struct Input {
     uses: u64,
     sent_bytes: usize,
     reply_bytes: usize,
-    /// How many settles were queued, and how many are over.
-    settles: (u64, u64),
+    last_gate: u64,
 }
 
 impl Input {
@@ -107,104 +94,100 @@ impl Input {
         Ok(true)
     }
 
-    /// Queues all of a send or none: `before`, then, once that is drawn, `after`. The number that it
-    /// returns is for [`Input::has_settled`].
-    pub fn handle_send(
-        &mut self,
-        numbered: Option<(&ClientId, u64)>,
-        before: Vec<u8>,
-        after: Option<Vec<u8>>,
-    ) -> Result<u64> {
-        if numbered.is_some_and(|(id, seq)| self.client(id).last_send >= Some(seq)) {
-            return Ok(0);
-        }
-        let cost: usize =
-            [&before].into_iter().chain(&after).map(|b| b.len() + PIECE_OVERHEAD).sum();
+    /// Queues all of `bytes`, or none.
+    pub fn send(&mut self, bytes: Vec<u8>) -> Result<()> {
+        self.reserve(bytes.len() + PIECE_OVERHEAD)?;
+        self.make_way_for_interrupt(&bytes);
+        self.queue.push_back(Piece::Sent(bytes.into()));
+        Ok(())
+    }
+
+    /// Queues `paste`, and `after` behind a gate. Returns the gate's number, which is never 0.
+    pub fn send_gated(&mut self, paste: Vec<u8>, after: Vec<u8>) -> Result<u64> {
+        self.reserve(paste.len() + after.len() + 2 * PIECE_OVERHEAD)?;
+        self.last_gate += 1;
+        self.queue.extend([Piece::Sent(paste.into()), Piece::Gate(self.last_gate, after.into())]);
+        Ok(self.last_gate)
+    }
+
+    fn reserve(&mut self, cost: usize) -> Result<()> {
         if self.sent_bytes + cost > INPUT_QUEUE_BYTES {
             return Err(Error::new(Code::Busy, "the program has not read the input sent before")
                 .hint("nothing was sent; try again"));
         }
-        if let Some((id, seq)) = numbered {
-            self.client(id).last_send = Some(seq);
-        }
         self.sent_bytes += cost;
-        self.make_way_for_interrupt(&before);
-        self.queue.push_back(Piece::Sent(before.into()));
-        let Some(after) = after else { return Ok(0) };
-        self.queue.push_back(Piece::Settle { read_at: None, drawn_at: None });
-        self.queue.push_back(Piece::Sent(after.into()));
-        self.settles.0 += 1;
-        Ok(self.settles.0)
+        Ok(())
     }
 
-    /// Whether a send with this number would be skipped.
-    pub fn has_taken(&self, numbered: Option<(&ClientId, u64)>) -> bool {
-        let last = |id| self.clients.get(id).and_then(|client: &Client| client.last_send);
-        numbered.is_some_and(|(id, seq)| last(id) >= Some(seq))
+    /// Notes that a client's send was queued, with the number of its gate or 0.
+    pub fn remember_send(&mut self, id: &ClientId, seq: u64, gate: u64) {
+        self.client(id).last_send = Some((seq, gate));
     }
 
-    /// Whether an Enter waits for a paste to be drawn.
-    pub fn is_settling(&self) -> bool {
-        self.settles.0 > self.settles.1
+    /// For a send that was queued before: the number of its gate, or 0.
+    pub fn earlier_send(&self, id: &ClientId, seq: u64) -> Option<u64> {
+        let (last, gate) = self.clients.get(id)?.last_send?;
+        (last >= seq).then_some(if last == seq { gate } else { 0 })
     }
 
-    /// Whether the send that [`Input::handle_send`] gave this number no longer waits to be drawn.
-    pub fn has_settled(&self, number: u64) -> bool {
-        self.settles.1 >= number
+    pub fn is_empty(&self) -> bool {
+        self.queue.is_empty()
     }
 
-    /// Queues the answer to a query. It passes a settle, since drawing may depend on it.
+    /// Whether a gate is still in the queue.
+    pub fn has_gate(&self, number: u64) -> bool {
+        self.gate_at(number).is_some()
+    }
+
+    /// Whether all that came before a gate has been written.
+    pub fn is_at_gate(&self, number: u64) -> bool {
+        self.gate_at(number) == Some(0)
+    }
+
+    /// Lets the bytes behind a gate through, or drops them.
+    pub fn end_gate(&mut self, number: u64, lets_through: bool) {
+        let Some(index) = self.gate_at(number) else { return };
+        let Some(Piece::Gate(_, bytes)) = self.queue.remove(index) else { return };
+        match lets_through {
+            true => self.queue.insert(index, Piece::Sent(bytes)),
+            false => self.sent_bytes -= bytes.len() + PIECE_OVERHEAD,
+        }
+    }
+
+    fn gate_at(&self, number: u64) -> Option<usize> {
+        self.queue.iter().position(|piece| matches!(piece, Piece::Gate(it, _) if *it == number))
+    }
+
+    /// Queues the answer to a query. It passes a gate, since drawing the paste may depend on it.
     pub fn handle_reply(&mut self, reply: Vec<u8>) {
         if reply.is_empty() || self.reply_bytes > REPLY_BYTES {
             return;
         }
         self.reply_bytes += reply.len() + PIECE_OVERHEAD;
-        let settle = self.queue.iter().position(|piece| matches!(piece, Piece::Settle { .. }));
-        self.queue.insert(settle.unwrap_or(self.queue.len()), Piece::Reply(reply.into()));
-    }
-
-    /// Notes that the program has printed, which counts as drawing a paste that it has read.
-    pub fn handle_output(&mut self, tty: &impl Tty, now: Instant) {
-        if let Some(Piece::Settle { read_at, drawn_at }) = self.queue.front_mut()
-            && (read_at.is_some() || tty.has_read_input())
-        {
-            read_at.get_or_insert(now);
-            *drawn_at = Some(now);
-        }
+        let gate = self.queue.iter().position(|piece| matches!(piece, Piece::Gate(..)));
+        self.queue.insert(gate.unwrap_or(self.queue.len()), Piece::Reply(reply.into()));
     }
 
     /// Whether bytes wait for room in the PTY.
     pub fn is_blocked(&self) -> bool {
-        self.queue.front().is_some_and(|piece| !matches!(piece, Piece::Settle { .. }))
+        self.queue.front().is_some_and(|piece| !matches!(piece, Piece::Gate(..)))
     }
 
-    /// Writes what it can, and says when to call again if that is a matter of time.
-    pub fn flush(&mut self, tty: &mut impl Tty, now: Instant) -> Option<Instant> {
-        loop {
-            let piece = self.queue.front_mut()?;
+    /// Writes what it can, up to the first gate.
+    pub fn flush(&mut self, tty: &mut impl Tty) {
+        while let Some(piece) = self.queue.front_mut() {
             let (data, held) = match piece {
-                Piece::Settle { read_at, drawn_at } => {
-                    if read_at.is_none() && !tty.has_read_input() {
-                        return Some(now + READ_POLL);
-                    }
-                    let limit = *read_at.get_or_insert(now) + DRAW_TIMEOUT;
-                    let due = drawn_at.map_or(limit, |at| limit.min(at + DRAWN_QUIET));
-                    if now < due {
-                        return Some(due);
-                    }
-                    self.settles.1 += 1;
-                    self.queue.pop_front();
-                    continue;
-                }
+                Piece::Gate(..) => return,
                 Piece::Typed(id, data) => {
                     let length = tty.write(data);
                     data.advance(length);
                     if let Some(client) = self.clients.get_mut(id) {
                         client.written += length as u64;
                     }
-                    self.queue.pop_front_if(
-                        |piece| matches!(piece, Piece::Typed(_, rest) if rest.is_empty()),
-                    )?;
+                    if !data.is_empty() {
+                        return;
+                    }
+                    self.queue.pop_front();
                     continue;
                 }
                 Piece::Sent(data) => (data, &mut self.sent_bytes),
@@ -214,19 +197,22 @@ impl Input {
             data.advance(length);
             *held -= length;
             if !data.is_empty() {
-                return None;
+                return;
             }
             *held -= PIECE_OVERHEAD;
             self.queue.pop_front();
         }
     }
 
-    /// Ends every wait for a paste to be drawn, if `input` holds a Ctrl-C. A program that hangs
-    /// never reads its paste, and Ctrl-C must not wait behind that.
+    /// Drops every gate with its Enter, if `input` holds a Ctrl-C. A program that hangs never reads
+    /// its paste, and Ctrl-C must not wait behind that.
     fn make_way_for_interrupt(&mut self, input: &[u8]) {
-        if !self.has_settled(self.settles.0) && input.contains(&CTRL_C) {
-            self.queue.retain(|piece| !matches!(piece, Piece::Settle { .. }));
-            self.settles.1 = self.settles.0;
+        if input.contains(&CTRL_C) {
+            self.queue.retain(|piece| {
+                let Piece::Gate(_, bytes) = piece else { return true };
+                self.sent_bytes -= bytes.len() + PIECE_OVERHEAD;
+                false
+            });
         }
     }
 
@@ -265,24 +251,21 @@ mod tests {
             self.got.extend(&bytes[..length]);
             length
         }
-        fn has_read_input(&self) -> bool {
-            true
-        }
     }
 
     #[test]
-    fn enter_waits_until_the_paste_is_drawn_and_answers_do_not() {
-        let (mut input, start) = (Input::default(), Instant::now());
+    fn a_gate_holds_back_keys_and_not_answers_until_it_is_opened_dropped_or_interrupted() {
+        let mut input = Input::default();
         let mut tty = Reader { room: 100, got: Vec::new() };
-        let number = input.handle_send(None, b"paste".into(), Some(b"\r".into())).unwrap();
-        assert_eq!(input.flush(&mut tty, start), Some(start + DRAW_TIMEOUT));
-        let drawn = start + Duration::from_secs(1);
-        input.handle_output(&tty, drawn);
+        let gates = ["one", "two", "three"].map(|text| input.send_gated(text.into(), b"\r".into()).unwrap());
         input.handle_reply(b"+answer".into());
-        assert_eq!(input.flush(&mut tty, drawn), Some(drawn + DRAWN_QUIET));
-        assert!(tty.got == b"paste+answer" && !input.has_settled(number));
-        input.flush(&mut tty, drawn + DRAWN_QUIET);
-        assert!(tty.got == b"paste+answer\r" && input.has_settled(number));
+        input.flush(&mut tty);
+        assert!(tty.got == b"one+answer" && input.is_at_gate(gates[0]));
+        input.end_gate(gates[0], true);
+        input.end_gate(gates[1], false);
+        input.send(vec![CTRL_C]).unwrap();
+        input.flush(&mut tty);
+        assert_eq!(tty.got, b"one+answer\rtwothree\x03");
         assert_eq!((input.sent_bytes, input.reply_bytes), (0, 0));
     }
 
@@ -311,10 +294,10 @@ mod tests {
                     1 => tty.room += amount,
                     _ => next = input.register(&id) as usize,
                 }
-                input.flush(&mut tty, Instant::now());
+                input.flush(&mut tty);
             }
             tty.room = usize::MAX;
-            input.flush(&mut tty, Instant::now());
+            input.flush(&mut tty);
             prop_assert_eq!(&tty.got, &typed[..furthest]);
             prop_assert_eq!(input.written(&id), furthest as u64);
         }

@@ -3,34 +3,44 @@
 //! `lifecycle`, `viewer`, `input`, `status` and `schedule` are state machines, given the time.
 //! `driver` polls the descriptors and feeds them; `calls` and `streams` serve the gateway, each
 //! within its `share` of the time. `search` runs the waits for text beside the loop.
+//!
+//! `sight` reads the screen and `foreground` the processes, from which `status` is worked out.
+//! `submit`, `messages` and `choose` type only into what that shows.
 
 mod calls;
+mod choose;
+mod conversation;
 mod daemons;
 mod driver;
 mod files;
+mod foreground;
 mod input;
 mod keys;
+mod keystrokes;
 mod lifecycle;
 mod long_lines;
 mod memory;
+mod messages;
 mod output;
 mod peer;
 mod program;
-mod prompt;
 mod ring;
 mod schedule;
 mod search;
 mod share;
+mod sight;
 mod status;
 mod streams;
+mod submit;
+mod suspension;
 mod viewer;
 
 use std::io;
 use std::os::unix::net::UnixStream;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use berth_screen::HistoryLimit;
-use berth_shared::ids::ClientId;
+use berth_shared::ids::{ClientId, MessageId};
 use berth_shared::ipc::screen::SavedScreen;
 use berth_shared::ipc::terminal::{Launch, Notice, PROTOCOL, Report, WorkerHeader};
 use berth_shared::terminal::State;
@@ -46,14 +56,21 @@ use self::lifecycle::Lifecycle;
 use self::output::Output;
 use self::peer::{Peer, Role};
 use self::program::Program;
-use self::prompt::Prompt;
+use self::conversation::Conversation;
+use self::messages::{Delivery, Inbox};
+use self::submit::Submits;
+use self::suspension::Suspension;
 use self::schedule::Schedule;
 use self::search::Searches;
 use self::share::Shares;
-use self::status::Tracker;
+use self::status::Monitor;
 use crate::contain::Guard;
 use crate::siblings;
 use crate::sys::{self, Signals};
+
+/// The longest pause between two looks at a program that waits in silence, for an agent and for any
+/// other. A look reads every process of the terminal, which a thousand terminals cannot do often.
+const LONGEST_PAUSES: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(300)];
 
 /// Owns one terminal: its processes, its screen, its input and the gateway's connections.
 ///
@@ -69,10 +86,13 @@ struct Worker {
     schedule: Schedule,
     output: Output,
     input: Input,
-    status: Tracker,
-    told_status: status::Told,
-    /// Until it has been typed.
-    prompt: Option<Prompt>,
+    submits: Submits,
+    status: Monitor,
+    told: status::Told,
+    conversation: Conversation,
+    inbox: Inbox,
+    delivery: Delivery,
+    suspension: Suspension,
     peers: Vec<Peer>,
     /// When every peer was last polled. Under steady output, some are left out.
     all_polled_at: Instant,
@@ -94,16 +114,17 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
     let signals = Signals::catch(&caught)?;
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
 
-    let launch: Launch = ipc::read_json(&mut link)?;
+    let mut launch: Launch = ipc::read_json(&mut link)?;
     siblings::set_server(&launch.runtime_dir);
     let earlier = launch.restores.then(|| ipc::read(&mut link)).transpose()?;
-    let earlier = earlier.and_then(|bytes| SavedScreen::decode(&bytes).ok());
+    let mut earlier = earlier.and_then(|bytes| SavedScreen::decode(&bytes).ok());
+    let answer = earlier.as_mut().and_then(|screen| screen.answer.take());
     let limit = HistoryLimit { lines: launch.history_lines, bytes: launch.history_bytes };
     let output = Output::new(launch.record.size, limit, earlier);
 
     let mut record = launch.record.clone();
     // Reports are sent often, and need not carry it.
-    let prompt = record.spec.agent.as_mut().and_then(|agent| agent.prompt.take());
+    record.spec.agent.iter_mut().for_each(|agent| agent.prompt = None);
     let header = WorkerHeader {
         protocol: PROTOCOL,
         release: RELEASE.to_owned(),
@@ -115,6 +136,7 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
         header,
         record,
         program_title: None,
+        profile: None,
         failure: None,
         survivors: Vec::new(),
         daemons: Vec::new(),
@@ -135,6 +157,12 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
 
     let now = Instant::now();
     let clock = clock_gettime(ClockId::Monotonic).try_into().unwrap_or_default();
+    let record = &report.record;
+    let longest_pause = LONGEST_PAUSES[usize::from(record.spec.agent.is_none())];
+    let appearances = std::mem::take(&mut launch.appearances);
+    let status = Monitor::new(appearances, record.spec.profile.as_deref(), longest_pause, now);
+    let conversation = Conversation::new(record.session.clone(), launch.new_session.take(), answer);
+    let inbox = Inbox::new(record.messages.clone());
     let mut worker = Worker {
         guard: Guard::new(program.payload.clone(), report.record.spec.limits.memory_max, now),
         report,
@@ -145,9 +173,13 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
         schedule: Schedule::new(now, clock, std::process::id()),
         output,
         input: Input::default(),
-        status: Tracker::new(prompt.is_some(), now),
-        told_status: None,
-        prompt: prompt.map(|text| Prompt::new(text, now)),
+        submits: Submits::default(),
+        status,
+        told: status::Told::default(),
+        conversation,
+        inbox,
+        delivery: Delivery::default(),
+        suspension: Suspension::default(),
         peers: vec![Peer::new(link, Role::Watch)?],
         all_polled_at: now,
         searches: Searches::new(),
@@ -157,6 +189,10 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
     };
     let runtime_dir = launch.runtime_dir.clone();
     let grace = launch.grace.0;
+    if let Some(prompt) = launch.prompt.take() {
+        // The queue is empty, so it has room.
+        let _ = worker.tell(MessageId::generate(), prompt, now);
+    }
     drop(launch);
     sys::release_memory();
     worker.refresh_status(now);

@@ -4,6 +4,7 @@ use berth_screen::{Cue, HistoryLimit, Passage, Screen};
 use berth_shared::frame::Theme;
 use berth_shared::ipc::mark::Mark;
 use berth_shared::ipc::screen::{SavedScreen, Text};
+use berth_shared::methods::Answer;
 use berth_shared::terminal::Size;
 
 use super::ring::Ring;
@@ -170,11 +171,11 @@ impl Output {
         Some(self.screen.title()).filter(|title| !title.is_empty())
     }
 
-    /// The screen, its history and the marks, encoded as a [`SavedScreen`] for a checkpoint.
-    pub fn save(&mut self) -> Vec<u8> {
+    /// The screen, its history, the marks and `answer`, encoded as a [`SavedScreen`] for a checkpoint.
+    pub fn save(&mut self, answer: Option<Answer>) -> Vec<u8> {
         let (size, offset, snapshot) = (self.size(), self.ring.end(), self.screen.snapshot(true));
         let (text, rows, marks) = (self.text(0), self.rows(), self.marks.clone());
-        SavedScreen { size, offset, snapshot, text, rows, marks }.encode()
+        SavedScreen { size, offset, snapshot, text, rows, marks, answer }.encode()
     }
 
     /// The screen, to look at. Whatever changes it goes through this type, to keep the ring in step.

@@ -18,6 +18,7 @@ use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, InputModes, LocalModes, OptionalActions, SpecialCodeIndex, Winsize};
 
 use super::daemons::{self, Used};
+use super::foreground::Foreground;
 use super::lifecycle::{Processes, Status};
 use super::long_lines::LongLines;
 use crate::contain;
@@ -46,7 +47,7 @@ pub struct Program {
     interrupted_group: Option<i32>,
     childless: bool,
     /// The session that the first process leads.
-    session: i32,
+    pub session: i32,
     /// The daemons that others were using when the rest was told to end.
     spared: Vec<Used>,
     may_spare: bool,
@@ -64,8 +65,8 @@ impl Program {
                 Error::new(Code::FailedToStart, format!("cannot set up {:?}: {cause}", cgroup.0))
             })?;
         }
-        let argv = match spec.command.first() {
-            Some(program) => [std::slice::from_ref(program), &spec.command].concat(),
+        let argv = match launch.command.first() {
+            Some(program) => [std::slice::from_ref(program), &launch.command].concat(),
             None => {
                 let shell = launch.environment.get("SHELL").map_or("/bin/sh", String::as_str);
                 // A leading dash is how a shell is told that it is a login shell.
@@ -110,6 +111,11 @@ impl Program {
     /// The worker's end of the PTY; `None` once it is closed.
     pub fn master(&self) -> Option<BorrowedFd<'_>> {
         self.pty.as_ref().map(|pty| pty.master.as_fd())
+    }
+
+    /// The way to the processes that get the keys; `None` once the PTY is closed.
+    pub fn foreground(&self) -> Option<Foreground<'_>> {
+        self.master().map(Foreground)
     }
 
     /// The socket on which the launcher reports, until the outcome of the start is known.

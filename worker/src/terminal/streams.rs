@@ -10,12 +10,13 @@ use berth_shared::terminal::{Size, State};
 use berth_shared::{Error, Result, limits};
 use bytes::Bytes;
 
+use super::Worker;
+use super::keystrokes::Keystrokes;
 use super::output::Output;
 use super::peer::{Outbox, Peer, Role};
 use super::ring::Ring;
 use super::share::{Access, Share};
 use super::viewer::{Source, Viewer};
-use super::{Worker, status};
 
 /// Frames queued for one viewer in one turn of the loop, so that all viewers move together.
 const TURN_BYTES: usize = 2 * limits::FRAME_DATA_BYTES;
@@ -159,20 +160,19 @@ impl Worker {
                 let id = id.ok_or_else(|| Error::invalid("attach with a clientId to type"))?;
                 // A terminal reports gaining and losing focus by itself; looking is not typing.
                 let by_hand = !data.chunks(3).all(|report| matches!(report, b"\x1b[I" | b"\x1b[O"));
-                let enters = status::enters(&data);
+                let keys = Keystrokes::of(&data);
                 let typed = self.input.handle_typed(id, seq, data)? && by_hand;
-                if typed {
-                    stream.viewer.handle_typing(now);
-                    self.active_at = now;
-                    self.status.handle_input(enters, now);
-                } else {
+                if !typed {
                     self.status.handle_nudge(now);
+                    return Ok(());
                 }
-                typed
+                stream.viewer.handle_typing(now);
+                self.note_keys(keys, now);
+                true
             }
             _ => return Err(Error::invalid("only the server sends frames of that kind")),
         };
-        if takes_over {
+        if let Some(stream) = self.peers[index].stream().filter(|_| takes_over) {
             self.typist = stream.client_id.clone();
             if let Some((size, theme)) = stream.view {
                 theme.into_iter().for_each(|theme| self.output.set_theme(theme));

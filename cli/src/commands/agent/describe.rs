@@ -1,7 +1,8 @@
 //! Agents in words.
 
-use berth_shared::methods::{Agents, Released};
-use berth_shared::status::StatusState;
+use berth_shared::message::MessageState;
+use berth_shared::methods::{Agents, Answer, Explanation, Profiles, Released, Resumed, Waited};
+use berth_shared::status::{Question, StatusState};
 use berth_shared::terminal::Terminal;
 use berth_shared::time::Timestamp;
 
@@ -36,7 +37,7 @@ pub fn list(context: &Context, Agents { agents, loading }: &Agents) -> String {
             roughly(Timestamp::now().since(told.since)),
             output::name(&told.source),
             parent.unwrap_or_default(),
-            told.message.clone().or(ending).unwrap_or_default(),
+            remark(terminal).or(ending).unwrap_or_default(),
         ]
     };
     let mut agents: Vec<_> = agents.iter().collect();
@@ -44,12 +45,100 @@ pub fn list(context: &Context, Agents { agents, loading }: &Agents) -> String {
     table(&HEADER, agents.into_iter().map(row))
 }
 
-/// The line that ends a wait: how the agent ended, or its status.
-pub fn waited(terminal: &Terminal) -> String {
-    escape(&match terminal.exit {
-        Some(_) => format!("{} has ended: {}.", name(terminal), status(terminal)),
-        None => format!("{}: {}", name(terminal), doing(terminal)),
-    })
+/// The status's message, cut to fit a table, after a count of the messages that wait or have failed.
+fn remark(terminal: &Terminal) -> Option<String> {
+    const MOST_BYTES: usize = 100;
+    let queued = terminal.messages.iter().filter(|message| message.is_queued()).count();
+    let has_failed = terminal.messages.last().is_some_and(|it| it.state == MessageState::Failed);
+    let message = terminal.status.message.as_ref().map(|text| match text.len() > MOST_BYTES {
+        true => format!("{}…", &text[..text.floor_char_boundary(MOST_BYTES)]),
+        false => text.clone(),
+    });
+    let counts = [(queued > 0).then(|| format!("[{queued} queued]")), has_failed.then(|| "[message failed]".into())];
+    let parts: Vec<_> = counts.into_iter().chain([message]).flatten().collect();
+    Some(parts.join(" ")).filter(|text| !text.is_empty())
+}
+
+/// The lines that end a wait.
+pub fn waited(context: &Context, Waited { terminal, agents }: &Waited) -> String {
+    let all = if agents.is_empty() { std::slice::from_ref(terminal) } else { agents };
+    all.iter().map(|terminal| doing_now(context, terminal)).collect::<Vec<_>>().join("\n")
+}
+
+/// How the agent ended, or its status with any question.
+pub fn doing_now(context: &Context, terminal: &Terminal) -> String {
+    let name = name(terminal);
+    match (&terminal.exit, &terminal.status.question) {
+        (Some(_), _) => escape(&format!("{name} has ended: {}.", status(terminal))),
+        (None, Some(question)) => format!("{} asks:\n{}", escape(name), asked(context, name, question)),
+        (None, None) => escape(&format!("{name}: {}", doing(terminal))),
+    }
+}
+
+/// A question with its numbered choices, and the command that answers it.
+fn asked(context: &Context, agent: &str, Question { id, text, choices }: &Question) -> String {
+    let mut lines: Vec<_> = text.lines().map(|line| format!("  {line}")).collect();
+    lines.extend(choices.iter().zip(1..).map(|(choice, number)| format!("    {number}. {choice}")));
+    lines.push(match choices.is_empty() {
+        true => "Answer it in the terminal.".to_owned(),
+        false => {
+            let command = format!("agent answer {agent} --question {id} --choice N");
+            format!("Answer with `{}`.", context.spell(&command))
+        }
+    });
+    lines.iter().map(|line| escape(line)).collect::<Vec<_>>().join("\n")
+}
+
+/// A status, and below it each sign.
+pub fn explained(context: &Context, agent: &str, explanation: &Explanation) -> String {
+    let Explanation { status, profile, signs } = explanation;
+    let age = roughly(Timestamp::now().since(status.since));
+    let read_as = profile.as_ref().map_or("with no profile".into(), |it| format!("with the profile {it}"));
+    let mut lines = vec![format!("{} for {age}, by {}, {read_as}", status.state, output::name(&status.source))];
+    lines.extend(status.message.clone().filter(|_| status.question.is_none()));
+    lines.extend(signs.iter().map(|sign| format!("  {:<8} {}", output::name(&sign.source), sign.text)));
+    let question = status.question.as_ref().map(|it| format!("It asks:\n{}", asked(context, agent, it)));
+    lines.iter().map(|line| escape(line)).chain(question).collect::<Vec<_>>().join("\n")
+}
+
+/// The answer's text, with its line breaks and tabs.
+pub fn answer(Answer { text, partial, .. }: &Answer) -> String {
+    if *partial {
+        note("This is only a part of the answer.");
+    }
+    let line = |line: &str| line.split('\t').map(escape).collect::<Vec<_>>().join("\t") + "\n";
+    text.lines().map(line).collect()
+}
+
+pub fn asleep(terminal: &Terminal) -> String {
+    escape(&format!("{} is asleep. A message wakes it.", name(terminal)))
+}
+
+/// A line for each agent that runs again, and for each that does not.
+pub fn resumed(resumed: &Resumed) -> String {
+    let (agents, failures) = match resumed {
+        Resumed::One(terminal) => (std::slice::from_ref(&**terminal), &[][..]),
+        Resumed::All { agents, failures } => (&agents[..], &failures[..]),
+    };
+    let mut lines: Vec<_> = agents.iter().map(|it| format!("Resumed {}.", name(it))).collect();
+    lines.extend(failures.iter().map(|it| format!("Did not resume {}: {}.", it.title, it.error)));
+    if lines.is_empty() {
+        lines.push("No agent has ended.".to_owned());
+    }
+    lines.iter().map(|line| escape(line) + "\n").collect()
+}
+
+pub fn profiles(Profiles { profiles }: &Profiles) -> String {
+    let rows = profiles.iter().map(|profile| {
+        vec![
+            profile.name.clone(),
+            profile.title.clone(),
+            profile.tested_with.clone().unwrap_or_default(),
+            profile.path.clone().unwrap_or_else(|| "not installed".to_owned()),
+            profile.file.clone().unwrap_or_else(|| "built in".to_owned()),
+        ]
+    });
+    table(&["PROFILE", "AGENT", "TESTED WITH", "PROGRAM", "FROM"], rows)
 }
 
 /// What became of each released agent and its worktree, the children first.

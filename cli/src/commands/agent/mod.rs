@@ -1,11 +1,13 @@
 //! `berth agent`: agents in worktrees of their own, and the status of any terminal.
 
 mod describe;
+mod hook;
 mod report;
 mod start;
+mod tell;
 
-use berth_shared::ids::TerminalId;
-use berth_shared::methods::{AgentList, AgentRelease, AgentWait, TerminalShow};
+use berth_shared::ids::{QuestionId, TerminalId};
+use berth_shared::methods::{AgentAnswer, AgentExplain, AgentList, AgentProfiles, AgentRelease, AgentResult, AgentResume, AgentSleep, AgentWait, TerminalShow};
 use berth_shared::status::StatusState;
 use berth_shared::time::Span;
 use berth_shared::{Code, Result};
@@ -15,7 +17,7 @@ use crate::link::Link;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Make a worktree, start a command in it and type a prompt, and print the agent's id
+    /// Make a worktree, start an agent in it and queue its prompt, and print the agent's id
     Start(Box<start::Start>),
     /// List the agents that are not released, those that need input first
     #[command(visible_alias = "ls")]
@@ -27,10 +29,14 @@ pub enum Command {
         #[arg(long, value_name = "ID")]
         parent: Option<TerminalId>,
     },
-    /// Wait until an agent needs input, is idle or has ended
+    /// Wait until agents need input, are idle or have ended
     Wait {
-        /// An agent's name, or the id of any terminal
-        id: String,
+        /// Agents' names, or the ids of any terminals
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<String>,
+        /// Return when any of them does, and not when all do
+        #[arg(long)]
+        any: bool,
         /// Wait for these instead: working, needs_input, idle, ended, unknown
         #[arg(long = "for", value_name = "STATUS,...", value_delimiter = ',')]
         states: Option<Vec<StatusState>>,
@@ -41,6 +47,48 @@ pub enum Command {
         #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
         idle: Option<Span>,
     },
+    /// Queue a message, which is delivered when the agent can take it
+    Tell(tell::Tell),
+    /// Pick a choice of the question that an agent is asking
+    Answer {
+        /// An agent's name, or the id of any terminal
+        id: String,
+        /// The question's id, as `agent wait` and `agent explain` show it
+        #[arg(long, value_name = "ID")]
+        question: QuestionId,
+        /// The number of the choice, from 1
+        #[arg(long, value_name = "N")]
+        choice: u32,
+    },
+    /// Print the whole of an agent's last answer
+    Result {
+        /// An agent's name, or the id of any terminal
+        id: String,
+    },
+    /// Show the signs behind a status, and any question and messages
+    Explain {
+        /// An agent's name, or the id of any terminal
+        id: String,
+    },
+    /// Start an agent that has ended again, in the conversation that it had
+    Resume {
+        /// An agent's name or id
+        #[arg(required_unless_present = "all")]
+        id: Option<String>,
+        /// Every agent that has ended, as after a reboot, but those that sleep
+        #[arg(long, conflicts_with = "id")]
+        all: bool,
+        /// Wait this long for free memory [default: 1h]
+        #[arg(long, value_name = "TIME")]
+        queue: Option<Span>,
+    },
+    /// End an idle agent's processes to free their memory; a message wakes it
+    Sleep {
+        /// An agent's name or id
+        id: String,
+    },
+    /// List the kinds of agent that Berth knows, and which are installed
+    Profiles,
     /// Close an agent, and remove its worktree and branch if nothing would be lost
     Release {
         /// An agent's name or id
@@ -57,6 +105,8 @@ pub enum Command {
     },
     /// Say what the program in this terminal is doing; meant for an agent's hooks
     Report(report::Report),
+    /// Pass on an event from standard input; meant for the hooks of a profile
+    Hook(hook::Hook),
 }
 
 impl Command {
@@ -68,11 +118,14 @@ impl Command {
                 let params = AgentList { all: Some(all), parent };
                 context.call(params, |listed| describe::list(context, listed)).await
             }
-            Self::Wait { id, states, timeout, idle } => {
-                let params = AgentWait { id, states, timeout: None, idle };
+            Self::Wait { mut ids, any, states, timeout, idle } => {
+                let subject = ids.join(", ");
+                let id = if ids.len() == 1 && !any { ids.remove(0) } else { String::new() };
+                let ids = Some(ids).filter(|ids| !ids.is_empty());
+                let params = AgentWait { id, ids, any: any.then_some(true), states, timeout: None, idle };
                 let within = |left| AgentWait { timeout: Some(left), ..params.clone() };
-                let reply = context.connect().await?.wait(&params.id, timeout, within).await?;
-                context.output.result(&reply.json, || describe::waited(&reply.value));
+                let reply = context.connect().await?.wait(&subject, timeout, within).await?;
+                context.output.result(&reply.json, || describe::waited(context, &reply.value));
                 Ok(())
             }
             Self::Release { id, children, force, keep_worktree } => {
@@ -80,7 +133,30 @@ impl Command {
                 let params = AgentRelease { id, children, force, keep_worktree };
                 context.call(params, |released| describe::released(context, released)).await
             }
+            Self::Tell(tell) => tell.run(context).await,
+            Self::Answer { id, question, choice } => {
+                let reply = context.connect().await?.call_once(&AgentAnswer { id, question, choice }).await?;
+                context.output.result(&reply.json, || describe::doing_now(context, &reply.value));
+                Ok(())
+            }
+            Self::Result { id } => context.call(AgentResult { id }, describe::answer).await,
+            Self::Explain { id } => {
+                let params = AgentExplain { id: id.clone() };
+                context.call(params, |explained| describe::explained(context, &id, explained)).await
+            }
+            Self::Resume { id, all, queue } => {
+                let params = AgentResume { id, all: Some(all), queue };
+                let reply = context.connect_as_login().await?.call(&params).await?;
+                context.output.result(&reply.json, || describe::resumed(&reply.value));
+                Ok(())
+            }
+            Self::Sleep { id } => context.call(AgentSleep { id }, describe::asleep).await,
+            Self::Profiles => context.call(AgentProfiles {}, describe::profiles).await,
             Self::Report(report) => report.run(context).await,
+            Self::Hook(hook) => {
+                hook.run(context).await;
+                Ok(())
+            }
         }
     }
 }

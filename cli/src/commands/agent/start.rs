@@ -17,9 +17,15 @@ pub struct Start {
     #[arg(long, value_name = "R")]
     repo: Option<String>,
     /// Of the agent, its worktree and its branch
-    #[arg(long, value_name = "N", allow_hyphen_values = true)]
-    name: String,
-    /// Typed and submitted once the program reads its terminal
+    #[arg(long, value_name = "N", allow_hyphen_values = true, required_unless_present = "worktree")]
+    name: Option<String>,
+    /// Start in this existing worktree, which the agent's release then leaves alone
+    #[arg(long, value_name = "W", conflicts_with_all = ["base", "existing", "fetch", "no_hooks"])]
+    worktree: Option<String>,
+    /// One of `berth agent profiles` [default: that of the command's program]
+    #[arg(long, value_name = "NAME")]
+    profile: Option<String>,
+    /// The first message, delivered once the agent can take it
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     prompt: Option<String>,
     /// Where the branch starts [default: a remote's branch of this name, else the main checkout's HEAD]
@@ -48,8 +54,8 @@ pub struct Start {
     key: Option<String>,
     #[command(flatten)]
     surroundings: Surroundings,
-    /// A program and its arguments
-    #[arg(last = true, required = true)]
+    /// A program and its arguments [default: the profile's program]
+    #[arg(last = true, required_unless_present = "profile")]
     command: Vec<String>,
     #[command(flatten)]
     resources: Resources,
@@ -58,8 +64,10 @@ pub struct Start {
 impl Start {
     /// Starts an agent, under the default parent unless one is named or `--no-parent` is given.
     pub async fn run(self, context: &Context) -> Result<()> {
-        let repo = selector(context, self.repo)?;
-        let mut link = context.connect().await?;
+        let worktree = self.worktree.map(|typed| selector(context, Some(typed))).transpose()?;
+        let needs_repo = self.repo.is_some() || worktree.is_none();
+        let repo = if needs_repo { selector(context, self.repo)? } else { String::new() };
+        let mut link = context.connect_as_login().await?;
         let parent = match self.parent {
             None if !self.no_parent => super::default_parent(context, &mut link).await,
             given => given,
@@ -67,7 +75,9 @@ impl Start {
         let Resources { memory_max, swap_max, cpu_max, pids_max, reserve, queue } = self.resources;
         let params = AgentStart {
             repo,
-            name: self.name,
+            name: self.name.unwrap_or_default(),
+            worktree,
+            profile: self.profile,
             command: self.command,
             prompt: self.prompt,
             parent,

@@ -59,8 +59,8 @@ pub struct Surroundings {
     /// Its height [default: 40]
     #[arg(long, value_name = "N")]
     pub rows: Option<u32>,
-    /// Set a variable; may be repeated
-    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
+    /// Set a variable, to its value here if none is given; may be repeated
+    #[arg(long, value_name = "NAME[=VALUE]", value_parser = assignment)]
     env: Vec<(String, String)>,
 }
 
@@ -150,7 +150,7 @@ impl Split {
 
 /// Prints the id alone, so that `id=$(berth terminal create)` works.
 async fn start(context: &Context, params: impl Method<Output = Terminal>) -> Result<()> {
-    let reply = context.connect().await?.call(&params).await?;
+    let reply = context.connect_as_login().await?.call(&params).await?;
     let id = &reply.value.id;
     context.output.result(&reply.json, || id.to_string());
     if !context.output.json && std::io::stdout().is_terminal() {
@@ -161,9 +161,12 @@ async fn start(context: &Context, params: impl Method<Output = Terminal>) -> Res
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {
-    let (name, value) =
-        text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write NAME=VALUE")?;
-    Ok((name.to_owned(), value.to_owned()))
+    let (name, value) = match text.split_once('=') {
+        Some(("", _)) => return Err("write NAME=VALUE, or NAME alone"),
+        Some((name, value)) => (name, value.to_owned()),
+        None => (text, std::env::var(text).map_err(|_| "it is not set here; write NAME=VALUE")?),
+    };
+    Ok((name.to_owned(), value))
 }
 
 fn direction() -> impl TypedValueParser<Value = Direction> {

@@ -55,6 +55,8 @@ pub(super) fn in_full(terminal: &Terminal) -> String {
         ("liveness", name(&terminal.liveness)),
         ("status", doing(terminal)),
         ("agent", optional(terminal.agent.as_ref().map(|agent| &agent.name))),
+        ("profile", optional(terminal.profile.as_ref())),
+        ("session", optional(terminal.session.as_ref())),
         ("problem", optional(terminal.problem.as_ref())),
         ("exit", optional(terminal.exit.as_ref().map(ending))),
         ("out of memory", optional(terminal.out_of_memory.as_ref().map(|kill| &kill.message))),

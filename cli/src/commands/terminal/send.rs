@@ -40,7 +40,7 @@ pub struct Send {
     /// Then press Enter
     #[arg(long, group = "input")]
     enter: bool,
-    /// Paste the text, let the program draw it, then press Enter: for prompts to coding agents
+    /// Paste the text, and press Enter only if the program shows it
     #[arg(long)]
     submit: bool,
     /// Give up when the program has taken no input for this long

@@ -2,6 +2,7 @@
 
 mod fleet;
 mod manual;
+mod real;
 mod release;
 mod start;
 mod status;
@@ -41,12 +42,12 @@ fn release_of(id: impl ToString) -> AgentRelease {
 
 fn wait_until(id: impl ToString, state: StatusState) -> AgentWait {
     let (states, timeout) = (Some(vec![state]), Some(Span(PATIENCE)));
-    AgentWait { id: id.to_string(), states, timeout, idle: None }
+    AgentWait { id: id.to_string(), states, timeout, ..Default::default() }
 }
 
 async fn report(client: &Client, id: &TerminalId, state: StatusState, message: &str) -> Status {
     let message = Some(message.to_owned());
-    client.call(AgentReport { id: id.clone(), state, message, ttl: None }).await.unwrap().status
+    client.call(AgentReport { id: id.clone(), state, message, ttl: None, session: None }).await.unwrap().status
 }
 
 /// The names of the agents that are not released.

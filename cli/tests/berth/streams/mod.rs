@@ -8,7 +8,7 @@ mod memory;
 mod resume;
 mod scripts;
 mod sharing;
-mod viewer;
+pub mod viewer;
 mod waits;
 
 use berth_client::Client;

@@ -69,6 +69,9 @@ impl AgentService {
         let (Some(worktree), Some(agent)) = (worktree, &record.spec.agent) else {
             return Ok(Removal::default());
         };
+        if agent.borrows_worktree {
+            return Ok(Removal::default());
+        }
         // Whoever removed it, the reply must say where its work was saved.
         if let Some(earlier) = self.worktrees.earlier_removal(worktree) {
             return Ok(earlier);

@@ -21,15 +21,16 @@ fn mark(asked: &AgentStart) -> PendingAgent {
 }
 
 impl AgentService {
-    /// `create` makes the terminal, in the way of any other.
+    /// `create` makes the terminal, in the way of any other. With `borrowed`, no worktree is made.
     pub async fn start<F: Future<Output = Result<Terminal>>>(
         self: &Arc<Self>,
         asked: &AgentStart,
+        borrowed: Option<WorktreeId>,
         create: impl FnOnce(WorktreeId, Box<AgentRecord>) -> F,
     ) -> Result<Terminal> {
         let repo = self.worktrees.select_repo(&asked.repo).await?;
         let _turn = self.turns.take(&subject(&repo, &asked.name)).await;
-        if let Some(first) = self.earlier_start(&repo, asked).await? {
+        if let Some(first) = self.earlier_start(&repo, asked, borrowed.as_ref()).await? {
             return Ok(first);
         }
         self.check_parent(asked)?;
@@ -42,24 +43,32 @@ impl AgentService {
                 warnings: Vec::new(),
             },
             prompt: asked.prompt.clone(),
-            owns_branch: asked.existing != Some(true),
+            owns_branch: asked.existing != Some(true) && borrowed.is_none(),
+            borrows_worktree: borrowed.is_some(),
             release_after: asked.release_after,
             release: None,
             takes_children: false,
         });
         let started = async {
-            let worktree = self.make_worktree(&repo, asked).await?;
-            record.shown.warnings = worktree.warnings;
+            let worktree = match &borrowed {
+                Some(id) => id.clone(),
+                None => {
+                    let made = self.make_worktree(&repo, asked).await?;
+                    record.shown.warnings = made.warnings;
+                    made.id
+                }
+            };
             self.check_parent(asked)?;
-            let terminal = create(worktree.id.clone(), record).await?;
-            if terminal.worktree.as_ref() != Some(&worktree.id) {
+            let terminal = create(worktree.clone(), record).await?;
+            if terminal.worktree.as_ref() != Some(&worktree) || terminal.agent.is_none() {
                 return Err(key_is_taken(&terminal));
             }
-            self.worktrees.clear_pending(&worktree.id);
+            self.worktrees.clear_pending(&worktree);
             Ok(terminal)
         };
         let terminal = match started.await {
             Ok(terminal) => terminal,
+            Err(error) if borrowed.is_some() => return Err(error),
             Err(error) => return Err(self.fail_start(&repo, asked, error).await),
         };
         if let Err(error) = self.check_parent(asked)
@@ -77,6 +86,7 @@ impl AgentService {
         self: &Arc<Self>,
         repo: &RepoId,
         asked: &AgentStart,
+        borrowed: Option<&WorktreeId>,
     ) -> Result<Option<Terminal>> {
         self.terminals.recall_key(asked.key.as_deref()).await?;
         if let Some(id) = self.terminals.fleet.with_key(asked.key.as_deref())
@@ -95,8 +105,10 @@ impl AgentService {
         }
         let Ok(first) = self.terminals.started(&holder.id).await else { return Ok(None) };
         let prompt = holder.spec.agent.as_ref().and_then(|agent| agent.prompt.as_ref());
+        let borrows = holder.spec.agent.as_ref().is_some_and(|agent| agent.borrows_worktree);
         let why = match first.closed_at {
             Some(_) => "has been closed, but not released",
+            None if first.worktree.as_ref().filter(|_| borrows) != borrowed => "has that name already",
             None if first.command != asked.command => "runs another command",
             None if prompt != asked.prompt.as_ref() => "was given another prompt",
             None => return Ok(Some(first)),

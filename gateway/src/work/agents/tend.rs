@@ -21,6 +21,8 @@ const ROUND: Duration = Duration::from_secs(1);
 /// How long after start-up the worktree of an interrupted start waits for its caller, who is back
 /// within two seconds, and is then spared a second checkout and setup.
 const CALLER_TIMEOUT: Duration = Duration::from_secs(5);
+/// A worker tells from two looks whether a program computes, and needs this long between them.
+const CPU_SAMPLE: Duration = Duration::from_millis(500);
 
 /// The terminals that must all have been at rest for `after` if an agent is to be released: it,
 /// and any other in its worktree. `None` if one has not, or if it has children.
@@ -38,8 +40,13 @@ fn at_rest(
     if !rests(agent) || !registry.descendants(&agent.record.id).is_empty() {
         return None;
     }
+    let borrows = agent.record.spec.agent.as_ref().is_some_and(|it| it.borrows_worktree);
     let beside = registry.entries().filter(|Entry { record, .. }| {
-        record.spec.worktree == agent.record.spec.worktree && record.closed_at.is_none()
+        let is_ended_too = match borrows {
+            true => record.id == agent.record.id,
+            false => record.spec.worktree == agent.record.spec.worktree,
+        };
+        is_ended_too && record.closed_at.is_none()
     });
     let beside = beside.filter(|entry| !entry.record.is_page());
     beside.map(|entry| rests(entry).then(|| entry.record.clone())).collect()
@@ -105,7 +112,8 @@ impl AgentService {
         }
     }
 
-    /// Someone who types without Enter changes no status, so the workers are asked as well.
+    /// Someone who types without Enter changes no status, nor does a program that begins to compute
+    /// in silence. So the workers are asked as well.
     async fn release_if_untouched(
         self: Arc<Self>,
         id: TerminalId,
@@ -113,12 +121,13 @@ impl AgentService {
         after: Duration,
     ) {
         let Some(_turn) = self.turns.try_take(&format!("policy for {id}")) else { return };
+        if !self.all_agree(&terminals, &Call::CheckIdle).await {
+            return;
+        }
+        sleep(CPU_SAMPLE).await;
         let quiet = Call::WaitIdle { quiet: Span(after) };
-        for record in &terminals {
-            let idle = self.terminals.calls.ask::<()>(record, &quiet);
-            if !matches!(timeout(ANSWER_DEADLINE, idle).await, Ok(Ok(_))) {
-                return;
-            }
+        if !self.all_agree(&terminals, &quiet).await || !self.all_agree(&terminals, &Call::CheckIdle).await {
+            return;
         }
         self.terminals.fleet.apply(|registry| {
             let (entry, now) = (registry.entry(&id).ok()?, Timestamp::now());
@@ -129,6 +138,17 @@ impl AgentService {
                 registry.begin_release(&id, Release::default(), false, now);
             })
         });
+    }
+
+    /// Whether each of `terminals` has ended, or its worker answers `call` at once with no error.
+    async fn all_agree(&self, terminals: &[TerminalRecord], call: &Call) -> bool {
+        for record in terminals {
+            match timeout(ANSWER_DEADLINE, self.terminals.calls.ask::<()>(record, call)).await {
+                Ok(Ok(_)) => {}
+                _ => return false,
+            }
+        }
+        true
     }
 
     /// Sees to the worktrees of starts that nobody is making any more.

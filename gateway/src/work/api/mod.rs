@@ -1,15 +1,18 @@
 //! The methods of the native protocol, each a thin call to the services below.
 
 mod agents;
+mod conversation;
 mod dispatch;
 mod events;
 mod jobs;
 mod pages;
+mod resuming;
 mod screen;
 mod server;
 mod starting;
 mod stats;
 mod upload;
+mod waiting;
 mod worktrees;
 
 use std::sync::Arc;
@@ -81,6 +84,10 @@ impl Context {
         let Services { config, setup, journal, terminals, pages, agents, .. } = &*self.services;
         let worktrees = self.services.worktrees.clone();
         self.deadline.extend(call.traits().timing.extension());
+        // Git is about to reach a remote, or to run the user's filters and hooks.
+        if matches!(call, Call::RepoAdd(_) | Call::RepoClone(_) | Call::WorktreeCreate(_) | Call::AgentStart(_)) {
+            terminals.environment.login.check().await;
+        }
         match call {
             Call::AuthLogin(_) | Call::ServerPing(_) => {
                 Err(Error::internal("the heartbeat plane answers this"))
@@ -119,9 +126,16 @@ impl Context {
             Call::TerminalUpload(params) => reply(self.upload(params).await),
             Call::AgentStart(params) => reply(Box::pin(self.start_agent(params)).await),
             Call::AgentList(params) => self.large(async { Ok(agents.list(&params)) }).await,
-            Call::AgentWait(params) => reply(self.wait_for_status(params).await),
+            Call::AgentWait(params) => reply(Box::pin(self.wait_for_status(params)).await),
             Call::AgentRelease(params) => reply(Box::pin(self.release_agent(params)).await),
             Call::AgentReport(params) => reply(self.report_status(params).await),
+            Call::AgentTell(params) => reply(Box::pin(self.tell(params)).await),
+            Call::AgentAnswer(params) => reply(Box::pin(self.answer_question(params)).await),
+            Call::AgentResult(params) => self.large(Box::pin(self.last_answer(&params.id))).await,
+            Call::AgentExplain(params) => reply(Box::pin(self.explain(&params.id)).await),
+            Call::AgentResume(params) => reply(Box::pin(self.resume(params)).await),
+            Call::AgentSleep(params) => reply(Box::pin(self.sleep(&params.id)).await),
+            Call::AgentProfiles(_) => Ok(Outcome::of(&terminals.list_profiles().await)),
             Call::PageOpen(params) => self.open_page(params).await,
             Call::PageList(params) => self.large(async { Ok(pages.list(params)) }).await,
             Call::PageScreenshot(params) => self.screenshot(params).await,

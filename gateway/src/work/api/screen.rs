@@ -172,7 +172,7 @@ impl Context {
     }
 
     /// Makes a call that a worker answers promptly, or finds that its terminal has ended.
-    async fn ask<T: DeserializeOwned>(
+    pub(super) async fn ask<T: DeserializeOwned>(
         &self,
         run: &TerminalRecord,
         call: &Call,
@@ -181,11 +181,11 @@ impl Context {
     }
 
     /// Lets a worker count each call against the share of its time that the caller has.
-    fn calls(&self) -> WorkerCalls {
+    pub(super) fn calls(&self) -> WorkerCalls {
         self.services.terminals.calls.for_token(&self.session.grant.token)
     }
 
-    async fn add_viewer(&self, id: &TerminalId) -> Result<[Permit; 2]> {
+    pub(super) async fn add_viewer(&self, id: &TerminalId) -> Result<[Permit; 2]> {
         self.services.health.quotas.add_viewer(&self.holder(), id).await
     }
 
@@ -219,7 +219,7 @@ impl Context {
     }
 
     /// The record of the terminal that the call is about, unless it is hidden from the caller.
-    fn record(&self, id: &TerminalId) -> Result<TerminalRecord> {
+    pub(super) fn record(&self, id: &TerminalId) -> Result<TerminalRecord> {
         let record = self.fleet().record(id)?;
         self.session.grant.permit_record(&record).map(|()| record)
     }

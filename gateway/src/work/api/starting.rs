@@ -16,6 +16,13 @@ use crate::work::terminals::NewTerminal;
 use crate::work::terminals::registry::Placement;
 use crate::work::terminals::resources::admission::QueueWait;
 
+/// What makes a new terminal an agent.
+pub struct NewAgent {
+    pub record: Box<AgentRecord>,
+    /// In place of the one that its command picks.
+    pub profile: Option<String>,
+}
+
 impl Context {
     /// Starts a terminal in a new tab. With a worktree, it starts there by default.
     pub async fn create_in_tab(&self, params: TerminalCreate) -> Result<Terminal> {
@@ -38,7 +45,7 @@ impl Context {
         params: TerminalCreate,
         worktree: Option<WorktreeId>,
         placement: Option<Placement>,
-        agent: Option<Box<AgentRecord>>,
+        agent: Option<NewAgent>,
     ) -> Result<Terminal> {
         let (limits, reserve) = self.resources(&params)?;
         let TerminalCreate { command, cwd, env, title, key, cols, rows, queue, .. } = params;
@@ -53,7 +60,8 @@ impl Context {
         let (command, env) = (command.unwrap_or_default(), variables);
         let key = label("key", key)?;
         let kind = TerminalKind::Program;
-        let spec = Spec { kind, command, cwd, env, key, worktree, agent, limits, reserve };
+        let (agent, profile) = agent.map_or((None, None), |it| (Some(it.record), it.profile));
+        let spec = Spec { kind, command, cwd, env, key, worktree, agent, profile, limits, reserve };
         check_spec(&spec)?;
         let title = label("title", title)?;
         let queue = self.queue_wait(queue)?;
@@ -129,14 +137,18 @@ impl Context {
 
     /// Runs an ended terminal's command again, where its worktree is now.
     pub async fn restart(&self, params: TerminalRestart) -> Result<Terminal> {
-        let TerminalRestart { id, incarnation } = params;
+        self.restart_run(params.id, params.incarnation, None).await
+    }
+
+    /// As [`Self::restart`], waiting up to `queue` for memory.
+    pub(super) async fn restart_run(&self, id: TerminalId, incarnation: Option<u32>, queue: Option<Span>) -> Result<Terminal> {
         let services = &self.services;
         // It must start where its worktree is now, even if git has only just moved that.
         if let Some(worktree) = self.worktree_of(&id) {
             services.worktrees.refresh_worktree(&worktree).await;
         }
-        self.deadline.extend(self.containment().delay());
-        services.terminals.restart(id, incarnation, |spec| services.worktrees.lease(spec)).await
+        let queue = self.queue_wait(queue)?;
+        services.terminals.restart(id, incarnation, queue, |spec| services.worktrees.lease(spec)).await
     }
 }
 

@@ -41,7 +41,7 @@ fn owed(entry: &Entry, on: &[StatusState], now: Timestamp) -> Option<Timestamp> 
         _ => record.spec.agent.is_some() && !status.is_merely_quiet(),
     };
     let is_new = record.announced != Some(status.since) && now.since(status.since) < NEWS;
-    let is_wanted = on.contains(&status.state) && record.closed_at.is_none();
+    let is_wanted = on.contains(&status.state) && record.closed_at.is_none() && !record.is_asleep();
     (is_event && is_new && is_wanted).then_some(status.since)
 }
 

@@ -50,7 +50,7 @@ impl WorkerCalls {
     /// Connects to a terminal's worker and makes a request.
     pub async fn connect(&self, record: &TerminalRecord, call: &Call) -> io::Result<Link> {
         let (path, worker) = (self.runtime_dir.worker_socket(&record.id), record.worker.clone());
-        let lasts = matches!(call, Call::Attach(_) | Call::WaitText { .. } | Call::WaitIdle { .. });
+        let lasts = call.lasts();
         let socket = blocking(move || {
             // Not blocking, so that a stopped worker's full backlog is an error and no wait.
             let socket = Socket::new(Domain::UNIX, Type::STREAM.nonblocking(), None)?;

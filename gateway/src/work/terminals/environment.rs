@@ -2,12 +2,15 @@
 //! server's.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use berth_shared::ipc::record::TerminalRecord;
 use berth_shared::paths::{RUNTIME_DIR_VAR, STATE_DIR_VAR};
 
+use super::login::Login;
 use crate::config::Config;
 use crate::sys;
+use crate::work::workers::disk::DiskPool;
 
 /// What a login sets, as opposed to what a session has gathered since.
 const FROM_LOGIN: &[&str] = &[
@@ -26,8 +29,16 @@ const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/s
 /// The variables that every terminal starts with.
 pub struct Environment {
     base: BTreeMap<String, String>,
+    pub login: Arc<Login>,
+    /// The server's settings, which outrank what the login shell exports.
+    configured: BTreeMap<String, String>,
     /// Says where the terminal is, and is overridden by nothing.
     place: [(String, String); 2],
+}
+
+/// Whether a terminal runs a command of the user's. A login shell reads its own files.
+pub fn needs_login(record: &TerminalRecord) -> bool {
+    !record.spec.command.is_empty() && !record.is_page()
 }
 
 fn own(name: &str) -> Option<(String, String)> {
@@ -35,7 +46,7 @@ fn own(name: &str) -> Option<(String, String)> {
 }
 
 impl Environment {
-    pub fn new(config: &Config) -> Self {
+    pub fn new(config: &Config, disk: Arc<DiskPool>) -> Self {
         let account = sys::account();
         let is_utf8 =
             |locale: &String| locale.to_ascii_lowercase().replace('-', "").contains("utf8");
@@ -65,10 +76,13 @@ impl Environment {
         base.extend(config.terminal.shell.clone().map(|shell| ("SHELL".to_owned(), shell)));
         // `berth` inside a terminal means the server of that terminal.
         base.remove("BERTH_HOST");
+        let ssh_agent = config.runtime_dir.ssh_agent().to_string_lossy().into_owned();
+        base.insert("SSH_AUTH_SOCK".to_owned(), ssh_agent);
         base.extend(config.terminal.env.clone());
         let place = [(STATE_DIR_VAR, &config.state_dir), (RUNTIME_DIR_VAR, &config.runtime_dir.0)]
             .map(|(name, path)| (name.to_owned(), path.to_string_lossy().into_owned()));
-        Self { base, place }
+        let login = Login::new(base.clone(), config.runtime_dir.clone(), disk);
+        Self { base, login, configured: config.terminal.env.clone(), place }
     }
 
     /// Puts the home directory in the place of a leading `~`.
@@ -80,9 +94,18 @@ impl Environment {
         }
     }
 
+    /// What a command has that a login shell starts.
+    pub fn with_login(&self) -> BTreeMap<String, String> {
+        let mut all = self.base.clone();
+        all.extend(self.login.variables());
+        all.remove("BERTH_HOST");
+        all.extend(self.configured.clone());
+        all
+    }
+
     /// All the variables of one terminal. Its own override the base, but not Berth's ids.
     pub fn of(&self, record: &TerminalRecord) -> BTreeMap<String, String> {
-        let mut all = self.base.clone();
+        let mut all = if needs_login(record) { self.with_login() } else { self.base.clone() };
         all.insert("PWD".to_owned(), record.spec.cwd.clone());
         all.extend(record.spec.env.clone());
         all.extend(self.place.clone());

@@ -11,6 +11,7 @@ use berth_shared::ipc::disk::{Preflight, Preflighted};
 use berth_shared::ipc::record::{Spec, TerminalRecord};
 use berth_shared::ipc::terminal::Launch;
 use berth_shared::methods::TerminalRead;
+use berth_shared::profile::Profile;
 use berth_shared::resources::Limits;
 use berth_shared::status::{Status, StatusState};
 use berth_shared::terminal::{Exit, Liveness, Size, State, Terminal};
@@ -19,6 +20,8 @@ use berth_shared::{Code, Error, Result};
 use tokio::time::timeout;
 
 use super::TerminalService;
+use super::environment::needs_login;
+use super::profiles::Run;
 use super::registry::{Placement, Registry};
 use super::resources::admission::QueueWait;
 use crate::work::workers::link::{self, ANSWER_DEADLINE, Spawned};
@@ -56,6 +59,7 @@ impl TerminalService {
         lease: impl Fn(&Spec) -> Result<L>,
     ) -> Result<Terminal> {
         spec.limits = spec.limits.or(self.resources.containment().defaults);
+        spec.profile = self.profile_of(&spec).map(|profile| profile.name.clone());
         self.recall_key(spec.key.as_deref()).await?;
         loop {
             if let Some(first) = self.fleet.with_key(spec.key.as_deref()) {
@@ -138,19 +142,24 @@ impl TerminalService {
     ) -> Result<Terminal> {
         let Spawned { mut link, process, .. } = worker;
         let (id, terminal) = (record.id.clone(), &self.config.terminal);
-        let environment = self.environment.of(&record);
         let mirrored = self.journal.mirrored().await;
         // The TMPDIR comes after the record, so that no crash leaves one that no record names.
-        let preflight = match mirrored {
-            Ok(()) => self.disk.preflights().run(preflight(&record, &environment)).await,
-            Err(_) => Preflighted::default(),
+        let (mut environment, preflight) = match mirrored {
+            Ok(()) => self.preflight(&record).await,
+            Err(_) => Default::default(),
         };
+        let Run { command, variables, prompt, new_session } = self.prepare_run(&record).await;
+        variables.into_iter().for_each(|(name, value)| _ = environment.entry(name).or_insert(value));
         if mirrored.is_ok() && !preflight.has_tmp_dir {
             tracing::warn!(terminal = %id, path = ?terminal.tmp_dir, "cannot make a TMPDIR, so it starts without one");
         }
         let launch = Launch {
             record: record.clone(),
             runtime_dir: self.config.runtime_dir.clone(),
+            command,
+            prompt,
+            new_session,
+            appearances: self.config.agents.profiles.iter().filter_map(Profile::appearance).collect(),
             environment,
             preflight,
             grace: Span(terminal.grace),
@@ -178,6 +187,23 @@ impl TerminalService {
             self.fleet.until(&id, |registry| (!registry.supervised().contains(&id)).then_some(()));
         let _ = timeout(ANSWER_DEADLINE / 2, cleared).await;
         Err(error)
+    }
+
+    /// Does the disk work before a start, and returns the program's variables with its outcome.
+    async fn preflight(&self, record: &TerminalRecord) -> (BTreeMap<String, String>, Preflighted) {
+        let login = &self.environment.login;
+        let environment = self.environment.of(record);
+        let login_files = if needs_login(record) { login.files() } else { Vec::new() };
+        let job = Preflight { login_files, ..preflight(record, &environment) };
+        let outcome = self.disk.preflights().run(job).await;
+        login.refresh(outcome.login_stamp).await;
+        match self.environment.of(record) {
+            current if current.get("PATH") == environment.get("PATH") => (current, outcome),
+            current => {
+                let outcome = self.disk.preflights().run(preflight(record, &current)).await;
+                (current, outcome)
+            }
+        }
     }
 
     /// Waits until a terminal is past `starting`.
@@ -236,6 +262,7 @@ fn preflight(record: &TerminalRecord, environment: &BTreeMap<String, String>) ->
         program: program.cloned().unwrap_or_default(),
         // The program starts in that directory, so it needs a folder that is relative to it anyway.
         path: path.filter(|folder| folder.is_absolute()).collect(),
+        login_files: Vec::new(),
     }
 }
 
@@ -267,6 +294,9 @@ fn not_on_record(id: &TerminalId, now: Timestamp) -> Terminal {
         problem: None,
         status: Status::of_process(StatusState::Ended, now),
         agent: None,
+        profile: None,
+        session: None,
+        messages: Vec::new(),
         daemons: Vec::new(),
         limits: Limits::default(),
         out_of_memory: None,

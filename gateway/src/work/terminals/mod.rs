@@ -4,6 +4,8 @@ pub mod calls;
 mod environment;
 pub mod fleet;
 mod lifecycle;
+mod login;
+mod profiles;
 mod recovery;
 pub mod registry;
 pub mod resources;
@@ -95,7 +97,7 @@ impl TerminalService {
             store: store.clone(),
             disk: disk.clone(),
             tombstones: Tombstones::read(&config.runtime_dir),
-            environment: Environment::new(config),
+            environment: Environment::new(config, disk.clone()),
             fleet,
             calls,
             resources,

@@ -9,6 +9,7 @@ use tokio::time::timeout;
 use super::TerminalService;
 use super::lifecycle::dismiss;
 use super::registry::Registry;
+use super::resources::admission::QueueWait;
 use crate::work::workers::link::ANSWER_DEADLINE;
 
 impl TerminalService {
@@ -18,6 +19,7 @@ impl TerminalService {
         &self,
         id: TerminalId,
         incarnation: Option<u32>,
+        queue: Option<QueueWait>,
         lease: impl Fn(&Spec) -> Result<L>,
     ) -> Result<Terminal> {
         // The last worker's files go a moment after its terminal has ended.
@@ -46,12 +48,14 @@ impl TerminalService {
             }
             Err(error) => return Err(error),
         };
-        let ticket = self.resources.admit(&id, &ended.spec, None, None).await?;
+        // A record of the first release names no profile.
+        let profile = self.profile_of(&ended.spec).map(|profile| profile.name.clone());
+        let ticket = self.resources.admit(&id, &ended.spec, ended.title.as_deref(), queue.as_ref()).await?;
         let (worker, cgroup) = self.spawn_worker(&id, ended.incarnation + 1).await?;
         let tmp_dir = self.tmp_dir(&id, ended.incarnation + 1);
         let restart = |registry: &mut Registry| match is_done(registry) {
             true => Ok(None),
-            false => registry.restart(&id, worker.identity.clone(), tmp_dir, cgroup).map(Some),
+            false => registry.restart(&id, worker.identity.clone(), tmp_dir, cgroup, profile).map(Some),
         };
         let restarted = lease(&ended.spec).and_then(|_lease| self.fleet.apply(restart));
         drop(ticket);

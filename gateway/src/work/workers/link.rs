@@ -1,8 +1,10 @@
 //! Sockets to workers: starting one, and exchanging messages with it.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::process::Stdio;
+use std::sync::{PoisonError, RwLock};
 use std::time::Duration;
 
 use berth_shared::git_env;
@@ -21,6 +23,15 @@ use crate::descriptors;
 
 /// A worker that is not stopped answers within this, even on a crowded host.
 pub const ANSWER_DEADLINE: Duration = Duration::from_secs(2);
+
+/// What disk workers, and so git, get on top of the server's own variables.
+static LOGIN_VARIABLES: RwLock<BTreeMap<String, String>> = RwLock::new(BTreeMap::new());
+
+/// Gives later disk workers those of the login shell's variables that git may have.
+pub fn set_login_variables(mut variables: BTreeMap<String, String>) {
+    variables.retain(|name, _| git_env::is_passed_from_login(name));
+    *LOGIN_VARIABLES.write().unwrap_or_else(PoisonError::into_inner) = variables;
+}
 
 /// A socket to one worker, which carries messages that each begin with their length.
 pub struct Link {
@@ -123,6 +134,7 @@ pub async fn spawn(role: Role) -> io::Result<Spawned> {
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
         if role == Role::Disk {
             command.envs(git_env::variables().map(|variable| (variable.name, variable.value)));
+            command.envs(&*LOGIN_VARIABLES.read().unwrap_or_else(PoisonError::into_inner));
         }
         let mut child = command.spawn()?;
         let found = Identity::of(child.id()).and_then(|identity| {

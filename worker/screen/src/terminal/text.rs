@@ -1,9 +1,10 @@
 //! The history and the screen as plain, numbered lines.
 
 use super::Terminal;
-use crate::Text;
 use crate::cell::Cell;
 use crate::history::Line;
+use crate::modes::CURSOR_VISIBLE;
+use crate::{Text, View, ViewRow};
 
 impl Terminal {
     /// The rows of the active buffer, plain and right-trimmed.
@@ -16,6 +17,36 @@ impl Terminal {
             trimmed(&text)
         };
         (0..self.rows).map(line).collect()
+    }
+
+    /// See [`Screen::view`](crate::Screen::view).
+    pub fn view(&self, most_rows: usize) -> View {
+        let end = self.buffer.used_rows().max(self.y + 1);
+        let first = end.saturating_sub(most_rows).min(self.y);
+        let mut cursor_byte = 0;
+        let mut rows = Vec::new();
+        for y in first..end.min(first + most_rows) {
+            let cursor = (y == self.y).then_some(self.x.min(self.cols - 1));
+            let length = self.buffer.written(y).len().max(cursor.map_or(0, |x| x + 1));
+            let (mut text, mut looks) = (Vec::new(), Vec::new());
+            for (x, cell) in self.buffer.row(y)[..length].iter().enumerate() {
+                if cursor == Some(x) {
+                    cursor_byte = text.len();
+                }
+                let look = cell.style.look();
+                if looks.last().map(|(_, last)| *last) != Some(look) {
+                    looks.push((text.len(), look));
+                }
+                cell.write_text(&self.tables.clusters, &mut text);
+            }
+            rows.push(ViewRow { text: String::from_utf8_lossy(&text).into_owned(), looks });
+        }
+        // Past the last column, the cursor waits after the character that it stands on.
+        if self.x == self.cols {
+            cursor_byte = rows[self.y - first].text.len();
+        }
+        let shows_cursor = self.modes.is_on(CURSOR_VISIBLE);
+        View { rows, cols: self.cols, cursor_row: self.y - first, cursor_byte, shows_cursor }
     }
 
     /// Whether the top row continues the last line of the history.

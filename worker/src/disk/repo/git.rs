@@ -238,7 +238,8 @@ impl Git {
     fn command(&self, program: &str, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
         let mut command = Command::new(program);
         command.args(args).current_dir(&self.dir).env_clear();
-        command.envs(git_env::variables().map(|variable| (variable.name, variable.value)));
+        let inherited = std::env::vars_os();
+        command.envs(inherited.filter(|(name, _)| git_env::is_passed_from_login(&name.to_string_lossy())));
         command.envs(VARIABLES.iter().copied()).envs(&self.variables);
         // Unlike `-c`, these take a name that holds `=`.
         command.env("GIT_CONFIG_COUNT", self.settings.len().to_string());

@@ -1,16 +1,18 @@
-//! Works out a terminal's status from what passes through it: a state machine that is given the time.
+//! Works out the status of a program with no profile: a state machine that is given the time.
 //!
 //! What a program says of itself is a claim, which stands until something contradicts it. With no
-//! claim, recent output means `working` and silence `idle`.
+//! claim, recent output means `working`, and in silence its processes tell.
 
 use std::time::{Duration, Instant};
 
 use berth_screen::Cue;
-use berth_shared::limits::STATUS_MESSAGE_BYTES;
-use berth_shared::methods::AgentReport;
 use berth_shared::status::{Source, StatusState};
+use berth_shared::time::Span;
 
-/// The silence that counts as idle. A spinner or a clock draws at least once a second.
+use super::reading::Reading;
+use crate::terminal::foreground::{Activity, SAMPLE_INTERVAL};
+
+/// The silence after which the processes are looked at. A spinner or a clock draws at least once a second.
 pub const QUIET: Duration = Duration::from_secs(2);
 /// Output this soon after a key, a resize or a change of focus is only the answer to it.
 pub const ECHO: Duration = Duration::from_millis(300);
@@ -18,15 +20,8 @@ pub const ECHO: Duration = Duration::from_millis(300);
 pub const OUTLASTED: Duration = Duration::from_secs(5);
 /// A program that is silent for this long after it claimed to work may not be.
 pub const STALE: Duration = Duration::from_secs(60);
-
-/// A status, with the evidence for it and the moment at which its state began.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Reading {
-    pub state: StatusState,
-    pub source: Source,
-    pub message: Option<String>,
-    pub since: Instant,
-}
+/// How soon a silent program is looked at again. While it only waits, the pause doubles.
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 struct Claim {
@@ -49,17 +44,30 @@ pub struct Tracker {
     title: Option<StatusState>,
     /// Between a shell's marks for a command and for its next prompt.
     in_command: bool,
+    /// When the processes of a silent program are looked at next, and the pause after that.
+    probe: Option<(Instant, Duration)>,
+    longest_pause: Duration,
 }
 
 impl Tracker {
-    /// Starts as `working` if a prompt waits to be typed, and else as `unknown`.
-    pub fn new(has_prompt: bool, now: Instant) -> Self {
-        let (state, source) = match has_prompt {
-            true => (StatusState::Working, Source::Prompt),
-            false => (StatusState::Unknown, Source::Process),
-        };
-        let reading = Reading { state, source, message: None, since: now };
-        Self { reading, claim: None, run: None, echo_until: now, title: None, in_command: false }
+    /// Starts as `unknown`. A program that waits in silence is looked at once in `longest_pause`.
+    pub fn new(longest_pause: Duration, now: Instant) -> Self {
+        Self {
+            reading: Reading::new(StatusState::Unknown, Source::Process, now),
+            claim: None,
+            run: None,
+            echo_until: now,
+            title: None,
+            in_command: false,
+            probe: None,
+            longest_pause,
+        }
+    }
+
+    /// Forgets all that it knew, for when an agent has come or gone.
+    pub fn reset(&mut self, now: Instant) {
+        *self = Self::new(self.longest_pause, now);
+        self.stir(Source::Output, now);
     }
 
     /// The present status.
@@ -67,7 +75,7 @@ impl Tracker {
         &self.reading
     }
 
-    /// Counts output as work, unless it is an echo, a claim still stands or a prompt is untyped.
+    /// Counts output as work, unless it is an echo or a claim still stands.
     pub fn handle_output(&mut self, now: Instant) {
         if now < self.echo_until {
             return;
@@ -78,7 +86,7 @@ impl Tracker {
             Some(claim) => {
                 self.reading.state != StatusState::Working && now >= first.max(claim.at) + OUTLASTED
             }
-            None => self.reading.source != Source::Prompt,
+            None => true,
         };
         if gives_way {
             self.guess(StatusState::Working, Source::Output, now);
@@ -97,15 +105,9 @@ impl Tracker {
             (StatusState::NeedsInput, _) | (StatusState::Working, Source::Report) => {
                 self.stir(Source::Input, now);
             }
-            (StatusState::Unknown, _) => self.guess(StatusState::Idle, Source::Input, now),
+            (StatusState::Unknown, _) => self.probe = Some((now + ECHO, FIRST_PAUSE)),
             _ => {}
         }
-    }
-
-    /// Notes that input is still on its way to the program, which therefore cannot have finished
-    /// with it.
-    pub fn handle_pending_input(&mut self, now: Instant) {
-        self.prolong_run(now);
     }
 
     /// Notes something that makes a program draw but gives it no work, such as a resize. Output
@@ -172,43 +174,64 @@ impl Tracker {
     }
 
     /// Takes an agent's own report as a claim, which holds for its `ttl` if it has one.
-    pub fn handle_report(&mut self, report: AgentReport, now: Instant) {
-        self.claim(report.state, Source::Report, report.message.as_deref(), now);
-        self.claim.iter_mut().for_each(|claim| claim.until = report.ttl.map(|ttl| now + ttl.0));
+    pub fn handle_report(&mut self, state: StatusState, message: Option<&str>, ttl: Option<Span>, now: Instant) {
+        self.claim(state, Source::Report, message, now);
+        self.claim.iter_mut().for_each(|claim| claim.until = ttl.map(|ttl| now + ttl.0));
     }
 
-    /// Lets time pass, and says when to call again. A status that is at rest needs no timer.
-    pub fn poll(&mut self, now: Instant, reads_keys: impl FnOnce() -> bool) -> Option<Instant> {
+    /// Has the processes looked at now, if the status rests on an earlier look at them. A program
+    /// can begin to compute, or to read, without a sign.
+    pub fn doubt(&mut self, now: Instant) {
+        if self.run.is_none() && self.reading.source == Source::Output {
+            self.probe = Some((now, self.probe.map_or(FIRST_PAUSE, |(_, pause)| pause)));
+        }
+    }
+
+    /// Lets time pass, and says when to call again. An idle program needs no timer.
+    ///
+    /// `look` tells what the processes are doing, and whether the program reads keys.
+    pub fn poll(&mut self, now: Instant, look: impl FnOnce() -> (Activity, bool)) -> Option<Instant> {
         if now < self.due()? {
             return self.due();
         }
-        let is_printing = self.run.is_some_and(|(_, last)| now < last + QUIET);
+        let pause = self.probe.take().map_or(FIRST_PAUSE, |(_, pause)| pause);
+        self.run.take_if(|(_, last)| now >= *last + QUIET);
+        let was_claimed = self.claim.take().is_some();
+        let mut again = |after: Duration, next: Duration| self.probe = Some((now + after, next));
         let (state, source) = match self.reading.state {
-            _ if is_printing => (StatusState::Working, Source::Output),
-            StatusState::Working if self.claim.is_some() => {
-                (StatusState::Unknown, self.reading.source)
-            }
-            // A silent build works; a silent editor or agent waits.
-            _ if self.in_command && !reads_keys() => (StatusState::Working, Source::Shell),
-            _ => (StatusState::Idle, Source::Output),
+            _ if self.run.is_some() => (StatusState::Working, Source::Output),
+            StatusState::Working if was_claimed => (StatusState::Unknown, self.reading.source),
+            _ => match look() {
+                // A silent build works; a silent editor or agent waits.
+                (_, false) if self.in_command => (StatusState::Working, Source::Shell),
+                (Activity::Sampling, _) => {
+                    again(SAMPLE_INTERVAL, pause);
+                    return self.due();
+                }
+                (Activity::Computing, _) => {
+                    again(FIRST_PAUSE, FIRST_PAUSE);
+                    (StatusState::Working, Source::Process)
+                }
+                (Activity::Unclear, _) => {
+                    again(pause, self.longest_pause.min(pause * 2));
+                    (StatusState::Unknown, Source::Output)
+                }
+                (Activity::Reading, _) => (StatusState::Idle, Source::Output),
+            },
         };
-        self.run = self.run.filter(|_| is_printing);
-        self.claim = None;
-        self.set(state, source, None, now);
+        self.reading.set(state, source, None, now);
         self.due()
     }
 
-    fn due(&self) -> Option<Instant> {
+    /// When [`Tracker::poll`] has something to do.
+    pub fn due(&self) -> Option<Instant> {
         let last = self.run.map(|(_, last)| last);
-        match (&self.claim, self.reading.state) {
-            (Some(Claim { until: Some(until), .. }), _) => Some(*until),
-            (Some(claim), StatusState::Working) => {
-                Some(last.unwrap_or(claim.at).max(claim.at) + STALE)
-            }
-            (None, StatusState::Working) if self.reading.source != Source::Prompt => {
-                Some(last? + QUIET)
-            }
-            _ => None,
+        match (&self.claim, self.reading.state, last) {
+            (Some(Claim { until: Some(until), .. }), ..) => Some(*until),
+            (Some(claim), StatusState::Working, _) => Some(last.unwrap_or(claim.at).max(claim.at) + STALE),
+            (Some(_), ..) => None,
+            (None, StatusState::Working, Some(last)) => Some(last + QUIET),
+            (None, ..) => self.probe.map(|(at, _)| at),
         }
     }
 
@@ -216,7 +239,7 @@ impl Tracker {
     fn prolong_run(&mut self, now: Instant) -> Instant {
         let going_on = self.run.filter(|(_, last)| now < *last + QUIET);
         let first = going_on.map_or(now, |(first, _)| first);
-        self.run = Some((first, now));
+        (self.run, self.probe) = (Some((first, now)), None);
         first
     }
 
@@ -228,30 +251,15 @@ impl Tracker {
 
     fn guess(&mut self, state: StatusState, source: Source, now: Instant) {
         // The first sign of work stands for the whole run of it, which saves every client a change.
-        let is_known = self.reading.state == state && self.reading.source != Source::Prompt;
+        let is_known = self.reading.state == state;
         if self.claim.take().is_some() || !is_known || source == Source::Shell {
-            self.set(state, source, None, now);
+            self.reading.set(state, source, None, now);
         }
     }
 
-    /// Records what the program says of itself. It is ignored while a prompt is untyped, since an
-    /// agent that is idle before it has its prompt has not finished.
+    /// Records what the program says of itself.
     fn claim(&mut self, state: StatusState, source: Source, message: Option<&str>, now: Instant) {
-        if self.reading.source != Source::Prompt {
-            self.claim = Some(Claim { at: now, until: None });
-            self.set(state, source, message.and_then(one_line), now);
-        }
+        self.claim = Some(Claim { at: now, until: None });
+        self.reading.set(state, source, message, now);
     }
-
-    fn set(&mut self, state: StatusState, source: Source, message: Option<String>, now: Instant) {
-        let since = if state == self.reading.state { self.reading.since } else { now };
-        self.reading = Reading { state, source, message, since };
-    }
-}
-
-fn one_line(text: &str) -> Option<String> {
-    let words = text.split(|c: char| c.is_control() || c.is_whitespace());
-    let mut line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
-    line.truncate(line.floor_char_boundary(STATUS_MESSAGE_BYTES));
-    Some(line).filter(|line| !line.is_empty())
 }

@@ -15,6 +15,8 @@ pub struct Entry {
     pub record: TerminalRecord,
     pub header: Option<WorkerHeader>,
     pub program_title: Option<String>,
+    /// Of the agent in the foreground, as the worker last told it.
+    pub(super) profile: Option<String>,
     /// How far the output has come. It changes too often for events, so clients ask for it.
     pub printed: Option<Printed>,
     /// Processes that SIGKILL has not ended.
@@ -37,6 +39,7 @@ impl Entry {
             record,
             header: None,
             program_title: None,
+            profile: None,
             printed: None,
             survivors: Vec::new(),
             daemons: Vec::new(),
@@ -79,6 +82,9 @@ impl Entry {
             daemons: self.daemons.clone(),
             status: self.status(),
             agent: record.spec.agent.as_ref().map(|agent| agent.shown.clone()),
+            profile: record.spec.profile.clone().or(self.profile.clone().filter(|_| !ended)),
+            session: record.session.clone(),
+            messages: record.messages.clone(),
         }
     }
 

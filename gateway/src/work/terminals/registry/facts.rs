@@ -22,6 +22,8 @@ impl Entry {
         record.child = told.child.clone().or(record.child.take());
         record.size = told.size;
         record.out_of_memory.clone_from(&told.out_of_memory);
+        record.session.clone_from(&told.session);
+        record.messages.clone_from(&told.messages);
         self.header = Some(report.header.clone());
         self.program_title = report.program_title.clone();
         self.survivors = report.survivors.clone();
@@ -33,6 +35,7 @@ impl Entry {
         let number = |told: &Option<(u64, _)>| told.as_ref().map(|(number, _)| *number);
         if number(&report.status) > number(&self.told_status) {
             self.told_status.clone_from(&report.status);
+            self.profile.clone_from(&report.profile);
         }
     }
 
@@ -44,6 +47,8 @@ impl Entry {
         record.exit.get_or_insert(Exit::unseen(cause));
         record.ended_at = report.and_then(|report| report.record.ended_at).or(Some(now));
         (record.state, record.earlier_end) = (State::Ended, None);
+        let why = "the terminal ended before it was seen to be delivered";
+        record.messages.iter_mut().for_each(|message| message.fail(why));
         self.survivors.clear();
     }
 

@@ -232,6 +232,7 @@ impl Registry {
         worker: Identity,
         tmp_dir: std::path::PathBuf,
         cgroup: Option<berth_shared::cgroup::Cgroup>,
+        profile: Option<String>,
     ) -> Result<TerminalRecord> {
         self.check_restart(id)?;
         self.supervised.insert(id.clone());
@@ -239,6 +240,7 @@ impl Registry {
             let mut record = entry.record.clone();
             record.earlier_end = record.exit.take().zip(record.ended_at.take());
             record.incarnation += 1;
+            record.spec.profile = profile;
             (record.cgroup, record.out_of_memory) = (cgroup, None);
             (record.state, record.worker, record.child, record.tmp_dir) =
                 (State::Starting, worker, None, Some(tmp_dir));

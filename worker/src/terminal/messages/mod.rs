@@ -1,0 +1,181 @@
+//! Delivers the messages of an [`Inbox`]: says when the program can take one, and does the typing.
+//!
+//! The worker does this, so that no crash of the gateway loses or repeats a message.
+
+mod inbox;
+#[cfg(test)]
+mod tests;
+
+use std::time::{Duration, Instant};
+
+use berth_shared::ids::MessageId;
+use berth_shared::status::{Source, StatusState};
+use berth_shared::terminal::State;
+use berth_shared::{Code, Error, Result};
+
+pub use self::inbox::Inbox;
+use self::inbox::{Action, Hold, Scene};
+use super::Worker;
+use super::sight::{InputBox, Reads};
+
+/// Nothing wakes the worker when a program changes its terminal's modes or reads, so it looks: often
+/// at first, and then less so.
+const POLLS: [Duration; 2] = [Duration::from_millis(40), Duration::from_millis(400)];
+const SLOW_POLL_AFTER: Duration = Duration::from_secs(20);
+/// How long after someone's key a message waits, since they may be about to type on.
+const HANDS_OFF: Duration = Duration::from_secs(1);
+/// A program with no profile that reads keys has drawn its screen when it is quiet for this long.
+const DRAWN: Duration = Duration::from_millis(500);
+/// One that draws nothing, or never stops, gets its first message after this long.
+const DRAW_TIMEOUT: Duration = Duration::from_secs(5);
+const AGENT_LEFT: &str = "the agent has left the terminal, and a shell would run the text";
+
+/// What the delivery remembers besides the queue.
+#[derive(Default)]
+pub struct Delivery {
+    /// The paste that is waited for.
+    submit: Option<u64>,
+    has_delivered: bool,
+    reads_keys_since: Option<Instant>,
+    /// An agent has been in the foreground, so what is told to this terminal is meant for an agent.
+    has_had_agent: bool,
+}
+
+/// `text` in a form that presses no key: a control character becomes its picture, such as `␛`. A
+/// blank is added where Enter would otherwise complete the last word, or begin a new line.
+fn as_typed(text: &str, is_agent: bool) -> String {
+    let shown = |c: char| match c {
+        '\n' | '\t' => c,
+        '\r' => '\n',
+        '\0'..='\x1f' => char::from_u32(0x2400 + u32::from(c)).unwrap_or(' '),
+        c if c.is_control() => char::REPLACEMENT_CHARACTER,
+        c => c,
+    };
+    let mut typed: String = text.replace("\r\n", "\n").chars().map(shown).collect();
+    typed.truncate(typed.trim_end_matches('\n').len());
+    let last_word = typed.rsplit(char::is_whitespace).next().unwrap_or_default();
+    if is_agent && (last_word.starts_with(['@', '/', '$', '#', ':']) || last_word.ends_with('\\')) {
+        typed.push(' ');
+    }
+    typed
+}
+
+impl Worker {
+    /// Queues a message, unless one with its id is known.
+    pub(super) fn tell(&mut self, id: MessageId, text: String, now: Instant) -> Result<()> {
+        if self.inbox.get(&id).is_none() {
+            if self.lifecycle.state() > State::Running {
+                return Err(self.ended_error());
+            }
+            if self.has_agent_left() {
+                return Err(Error::new(Code::NotTaken, format!("nothing was queued: {AGENT_LEFT}")));
+            }
+        }
+        self.inbox.push(id, text, now)?;
+        self.advance_messages(now);
+        self.tell_status(now);
+        Ok(())
+    }
+
+    /// Moves the first message along, makes any change known, and says when to call again.
+    pub(super) fn advance_messages(&mut self, now: Instant) -> Option<Instant> {
+        self.delivery.has_had_agent |= self.status.agent.is_some();
+        self.inbox.waited(now)?;
+        self.poll_monitor(now);
+        match self.lifecycle.state() {
+            State::Starting => self.inbox.update_reading(self.status.reading(), None, now),
+            State::Running if self.has_agent_left() => self.inbox.fail_all(AGENT_LEFT),
+            State::Running => self.deliver(now),
+            _ => self.inbox.fail_all("the terminal ended first"),
+        }
+        if self.inbox.take_change() {
+            self.report.record.messages = self.inbox.listed();
+            self.refresh_status(now);
+            self.publish();
+        }
+        let waited = self.inbox.waited(now)?;
+        Some(now + POLLS[usize::from(waited >= SLOW_POLL_AFTER && self.delivery.submit.is_none())])
+    }
+
+    fn has_agent_left(&self) -> bool {
+        self.delivery.has_had_agent && self.program.foreground().is_some_and(|it| it.is_shell())
+    }
+
+    fn deliver(&mut self, now: Instant) {
+        let scene = self.scene(now);
+        if let Some(outcome) = self.delivery.submit.and_then(|number| self.submits.outcome(number)) {
+            self.delivery.submit = None;
+            self.inbox.handle_submitted(outcome, &scene, now);
+        } else if let Some(action) = self.inbox.poll(&scene, now) {
+            self.active_at = now;
+            self.delivery.has_delivered = true;
+            match action {
+                Action::Enter if self.input.send(b"\r".into()).is_ok() => self.status.handle_submit(true, now),
+                Action::Enter => {}
+                Action::Submit(text) => {
+                    let text = as_typed(&text, self.status.agent.is_some());
+                    match self.submit(text.as_bytes(), b"\r".into(), now) {
+                        Ok(number) => self.delivery.submit = Some(number),
+                        Err(error) => self.inbox.handle_submitted(Err(error), &scene, now),
+                    }
+                }
+            }
+        }
+        self.poll_monitor(now);
+        self.inbox.update_reading(self.status.reading(), scene.hold, now);
+    }
+
+    fn scene(&mut self, now: Instant) -> Scene {
+        let has_read_input = self.input.is_empty() && self.program.has_read_input();
+        let mut hold = self.hold(now);
+        // What is about to be typed into must be what the screen shows at this moment.
+        if matches!(hold, None | Some(Hold::Draft)) {
+            self.look(now);
+            hold = self.hold(now).or((!has_read_input).then_some(Hold::Unsettled));
+        }
+        Scene {
+            hold,
+            work_signs: self.status.agent.as_ref().map(|agent| agent.work_signs),
+            has_draft: self.status.observer.sight().input.map(|input| input != InputBox::Empty),
+            typed_at: self.status.typed_at,
+            has_read_input,
+        }
+    }
+
+    /// What keeps the program from taking a message now.
+    fn hold(&mut self, now: Instant) -> Option<Hold> {
+        let (monitor, reading) = (&self.status, self.status.reading());
+        let sight = monitor.observer.sight();
+        if monitor.is_asking() || (reading.state == StatusState::NeedsInput && !reading.failed) {
+            return Some(Hold::Asking);
+        }
+        let own = match monitor.agent {
+            None => self.hold_of_plain_program(now),
+            Some(_) if sight.is_working => Some(Hold::Working),
+            Some(_) if sight.input.is_none() => Some(Hold::NoInputBox),
+            Some(_) => (!reading.is_at_rest()).then_some(Hold::Unsettled),
+        };
+        let is_touched = self.status.touched_at.is_some_and(|at| now < at + HANDS_OFF);
+        own.or(self.status.has_draft().then_some(Hold::Draft)).or(is_touched.then_some(Hold::Unsettled))
+    }
+
+    fn hold_of_plain_program(&mut self, now: Instant) -> Option<Hold> {
+        let Some(foreground) = self.program.foreground() else { return Some(Hold::NotReading) };
+        let (reading, reads) = (self.status.reading(), foreground.reads());
+        let since = &mut self.delivery.reads_keys_since;
+        *since = (reads == Reads::Keys).then(|| since.unwrap_or(now));
+        let is_working = reading.state == StatusState::Working;
+        // Output is no sign of work in a program that is only drawing its first screen.
+        let is_starting = !self.delivery.has_delivered && reading.source == Source::Output;
+        let is_ready = match *since {
+            None if foreground.has_reader() => return None,
+            None if is_working => false,
+            None => return (!foreground.is_watched()).then_some(Hold::NotReading),
+            Some(since) => {
+                let is_drawn = self.status.printed_at.is_some_and(|at| now >= at.max(since) + DRAWN);
+                (!is_working || is_starting) && (is_drawn || now >= since + DRAW_TIMEOUT)
+            }
+        };
+        (!is_ready).then_some(Hold::Working)
+    }
+}
