@@ -97,11 +97,12 @@ const APIS = { "/v1/messages": anthropic, "/responses": openai, ":streamGenerate
 const server = createServer(async (request, response) => {
   const api = Object.entries(APIS).find(([end]) => request.url.split("?")[0].endsWith(end))?.[1];
   if (!api) return response.writeHead(404).end("{}");
-  const asked = api.read(await json(request));
+  const body = await json(request);
+  const asked = api.read(body);
   const planned = plan(asked);
   const earlier = JSON.stringify(asked.history).match(TAG) ?? [];
   if (asked.tools.length > 0 && earlier.length > 0) {
-    const turn = { tag: earlier.at(-1), earlier, hasBerthTools: asked.tools.some((tool) => tool.includes("berth")) };
+    const turn = { tag: earlier.at(-1), earlier, hasBerthTools: /mcp__berth|berth_agent_tell/.test(JSON.stringify(body)) };
     log({ ...turn, event: "begin", message: asked.isToolResult ? null : asked.text });
     response.on("close", () => log({ ...turn, event: "end" }));
   }

@@ -307,7 +307,10 @@ pub fn write_files(folder: &Path, files: &BTreeMap<String, String>) -> io::Resul
     let _turn = WRITER.lock();
     for (path, text) in files.iter().map(|(name, text)| (folder.join(name), text)) {
         if fs::read(&path).ok().as_deref() != Some(text.as_bytes()) {
-            fs::DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(folder))?;
+            fs::DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(path.parent().unwrap_or(folder))?;
             ipc::replace_file(&path, text.as_bytes())?;
         }
     }

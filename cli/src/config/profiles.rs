@@ -100,7 +100,8 @@ fn check(Profile { screen, launch, programs, .. }: &Profile) -> Result<(), Strin
     if programs.iter().any(|program| program.is_empty() || program.contains('/')) {
         return Err("programs holds names, and no paths".to_owned());
     }
-    let is_inside = |path: &str| Path::new(path).components().all(|it| matches!(it, Component::Normal(_)));
+    let is_inside =
+        |path: &str| Path::new(path).components().all(|it| matches!(it, Component::Normal(_)));
     match launch.files.keys().find(|path| path.is_empty() || !is_inside(path)) {
         Some(path) => Err(format!("launch.files: {path:?} is not a plain relative path")),
         None => Ok(()),

@@ -151,7 +151,7 @@ fn calls_to_a_worker_of_version_1_are_written_as_it_reads_them() {
             Call::Read(_) => ("read", assert_understood::<Result<Lines>>),
             Call::WaitText { .. } => ("text", assert_understood::<Result<()>>),
             Call::WaitIdle { .. } => ("idle", assert_understood::<Result<()>>),
-                        Call::Attach(_) => ("attach", assert_understood::<Result<Attached>>),
+            Call::Attach(_) => ("attach", assert_understood::<Result<Attached>>),
             call => panic!("the sample has no {call:?}"),
         };
         check(&exchange["reply"]);

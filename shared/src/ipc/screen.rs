@@ -98,7 +98,15 @@ impl SavedScreen {
     /// What a terminal that left no screen shows.
     pub fn blank(size: Size) -> Self {
         let rows = vec![String::new(); size.rows.into()];
-        Self { size, offset: 0, snapshot: Vec::new(), text: Text::default(), rows, marks: vec![], answer: None }
+        Self {
+            size,
+            offset: 0,
+            snapshot: Vec::new(),
+            text: Text::default(),
+            rows,
+            marks: vec![],
+            answer: None,
+        }
     }
 
     /// The answer to a wait for text.
@@ -113,7 +121,8 @@ impl SavedScreen {
     pub fn encode(self) -> Vec<u8> {
         let Self { size, offset, snapshot, text, rows, marks, answer } = self;
         let (first_line, cursor_line) = (text.first, text.cursor_line);
-        let header = Header { format: FORMAT, size, offset, first_line, cursor_line, rows, marks, answer };
+        let header =
+            Header { format: FORMAT, size, offset, first_line, cursor_line, rows, marks, answer };
         let mut out = Vec::with_capacity(2 * snapshot.len());
         super::append_json(&mut out, &header);
         super::append(&mut out, |out| out.extend(snapshot));

@@ -45,6 +45,8 @@ pub struct Launch {
     pub prompt: Option<String>,
     /// The id that the command gives to a new conversation. It counts once the agent has worked.
     pub new_session: Option<String>,
+    /// Whether the command's profile has given it hooks.
+    pub has_hooks: bool,
     /// The agents to know by sight.
     pub appearances: Vec<Appearance>,
     /// The whole environment of the program, which `SHELL` is read from.
@@ -124,7 +126,10 @@ impl Call {
     pub fn lasts(&self) -> bool {
         matches!(
             self,
-            Self::Attach(_) | Self::WaitText { .. } | Self::WaitIdle { .. } | Self::Tell { wait: true, .. }
+            Self::Attach(_)
+                | Self::WaitText { .. }
+                | Self::WaitIdle { .. }
+                | Self::Tell { wait: true, .. }
         )
     }
 }

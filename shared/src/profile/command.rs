@@ -146,7 +146,10 @@ mod tests {
         ] {
             assert_eq!(run(&words(first), Conversation::Continued("ID")), words(later), "{first}");
         }
-        assert_eq!(run(&words("gemini fix"), Conversation::Fresh), words("gemini --session-id NEW"));
+        assert_eq!(
+            run(&words("gemini fix"), Conversation::Fresh),
+            words("gemini --session-id NEW")
+        );
     }
 
     #[test]
@@ -172,7 +175,11 @@ mod tests {
             ("opencode --prompt fix", true),
         ] {
             let command = words(command);
-            assert_eq!(profile(&command[0]).is_interactive(&command), is_interactive, "{command:?}");
+            assert_eq!(
+                profile(&command[0]).is_interactive(&command),
+                is_interactive,
+                "{command:?}"
+            );
         }
     }
 

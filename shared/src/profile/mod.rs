@@ -53,6 +53,8 @@ pub struct LaunchRules {
     pub env: BTreeMap<String, String>,
     /// Files to write under `{files}`, by their relative paths.
     pub files: BTreeMap<String, String>,
+    /// Whether these give the agent a hook for the start of each turn.
+    pub hooks: bool,
     /// Arguments that pass the first prompt. Without them it is delivered as any message is.
     pub prompt: Vec<String>,
     /// Arguments that begin a conversation with the id `{session}`, for an agent with no hooks.
@@ -85,6 +87,8 @@ pub struct ScreenRules {
     pub titles: Vec<String>,
     /// The input box, with the cursor in it.
     pub input: Option<String>,
+    /// It counts only while the cursor is visible.
+    pub input_shows_cursor: bool,
     /// The input box, with no draft in it.
     pub empty: Option<String>,
     pub working: Option<String>,
@@ -92,6 +96,8 @@ pub struct ScreenRules {
     /// A dialog whose choices cannot be read.
     pub asking: Option<String>,
     pub asking_title: Option<String>,
+    /// A dialog that has been answered, and stays on the screen.
+    pub answered: Option<String>,
     /// The first row of a dialog.
     pub dialog: Option<String>,
     /// The labels of choices that stand side by side, and are selected by their colour.
@@ -143,6 +149,7 @@ impl ScreenRules {
             ("workingTitle", &self.working_title),
             ("asking", &self.asking),
             ("askingTitle", &self.asking_title),
+            ("answered", &self.answered),
             ("dialog", &self.dialog),
             ("entry", &self.entry),
             ("answer", &self.answer),

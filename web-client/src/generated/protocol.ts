@@ -58,9 +58,16 @@ export interface Methods {
   "rescue.drop": { params: RescueDrop; result: Dropped };
   "agent.start": { params: AgentStart; result: Terminal };
   "agent.list": { params: AgentList; result: Agents };
-  "agent.wait": { params: AgentWait; result: Terminal };
+  "agent.wait": { params: AgentWait; result: Waited };
   "agent.release": { params: AgentRelease; result: Released };
   "agent.report": { params: AgentReport; result: Terminal };
+  "agent.tell": { params: AgentTell; result: AgentMessage };
+  "agent.answer": { params: AgentAnswer; result: Terminal };
+  "agent.result": { params: AgentResult; result: Answer };
+  "agent.explain": { params: AgentExplain; result: Explanation };
+  "agent.resume": { params: AgentResume; result: Resumed };
+  "agent.sleep": { params: AgentSleep; result: Terminal };
+  "agent.profiles": { params: AgentProfiles; result: Profiles };
   "repo.annotate": { params: RepoAnnotate; result: Repo };
   "worktree.annotate": { params: WorktreeAnnotate; result: Worktree };
   "git.status": { params: GitStatus; result: Changes };
@@ -81,7 +88,7 @@ terminals: Array<Printed>, };
 
 export type Agent = { 
 /**
- * Also the name of its worktree and its branch.
+ * Also the name of its worktree and its branch, if its start made those.
  */
 name: string, repo: RepoId, 
 /**
@@ -98,6 +105,32 @@ releasedAt: Timestamp | null,
 warnings?: Array<string>, };
 
 /**
+ * Picks a choice of the question in a terminal's status. Fails if the question has changed.
+ */
+export type AgentAnswer = { 
+/**
+ * An agent's name, or the id of any terminal.
+ */
+id: string, 
+/**
+ * `status.question.id`.
+ */
+question: QuestionId, 
+/**
+ * The place in `status.question.choices`, from 1.
+ */
+choice: number, };
+
+/**
+ * Lists the signs from which a terminal's status is worked out.
+ */
+export type AgentExplain = { 
+/**
+ * An agent's name, or the id of any terminal.
+ */
+id: string, };
+
+/**
  * Lists the agents that are not released, each with its status.
  */
 export type AgentList = { 
@@ -109,6 +142,24 @@ all?: boolean,
  * Only the children of this terminal.
  */
 parent?: TerminalId, };
+
+/**
+ * A text that waits in a terminal's worker until its program can take it.
+ */
+export type AgentMessage = { id: MessageId, state: MessageState, 
+/**
+ * How the text begins, on one line.
+ */
+preview: string, createdAt: Timestamp, 
+/**
+ * Why it has failed, or why it is still queued.
+ */
+reason: string | null, };
+
+/**
+ * Lists the kinds of agent that Berth knows, and which of them are installed.
+ */
+export type AgentProfiles = Record<string, never>;
 
 /**
  * Closes an agent, and removes its worktree and branch where nothing would be lost.
@@ -130,23 +181,74 @@ export type AgentReport = { id: TerminalId, state: StatusState, message?: string
 /**
  * The report lapses after this long, and not by the terminal's output or silence.
  */
-ttl?: Span, };
+ttl?: Span, 
+/**
+ * The agent's id of the conversation that this is about. It counts for no other.
+ */
+session?: string, };
 
 /**
- * Makes a worktree, runs its setup hook, starts `command` there and types `prompt`; a failure
+ * Returns the whole of an agent's last answer.
+ */
+export type AgentResult = { 
+/**
+ * An agent's name, or the id of any terminal.
+ */
+id: string, };
+
+/**
+ * Starts an agent that has ended again, in the conversation that it had.
+ */
+export type AgentResume = { 
+/**
+ * An agent's name, or the id of any terminal that ran one.
+ */
+id?: string, 
+/**
+ * In place of `id`: every agent that has ended, and is neither closed nor asleep.
+ */
+all?: boolean, 
+/**
+ * How long to wait for memory; an hour if absent.
+ */
+queue?: Span, };
+
+/**
+ * Ends an idle agent's processes to free their memory. A message or a resume wakes it.
+ */
+export type AgentSleep = { 
+/**
+ * An agent's name, or the id of any terminal that was started with one.
+ */
+id: string, };
+
+/**
+ * Makes a worktree, runs its setup hook, starts `command` there and queues `prompt`; a failure
  * takes all of it back. Until the agent is released, the same start returns it.
  */
 export type AgentStart = { 
 /**
- * A selector.
+ * A selector. Needed unless `worktree` is given.
  */
-repo: string, 
+repo?: string, 
 /**
- * Of the agent, its worktree and its branch.
+ * Of the agent, its worktree and its branch. With `worktree`, that one's name if absent.
  */
-name: string, command: Array<string>, 
+name?: string, 
 /**
- * Typed and submitted once the program reads its terminal.
+ * A selector: start in this worktree, which the agent's release then leaves alone.
+ */
+worktree?: string, 
+/**
+ * A program and its arguments. If absent, the program of `profile`.
+ */
+command?: Array<string>, 
+/**
+ * One of `agent.profiles`. If absent, the command's program picks it.
+ */
+profile?: string, 
+/**
+ * The first message, delivered once the agent can take it.
  */
 prompt?: string, 
 /**
@@ -192,9 +294,43 @@ queue?: Span,
 releaseAfter?: Span, };
 
 /**
- * Waits for a status. It takes the id of any terminal.
+ * Queues a message. It is delivered once, when the agent is idle, never into a dialog or over
+ * a draft. It wakes an agent that sleeps.
  */
-export type AgentWait = { id: string, 
+export type AgentTell = { 
+/**
+ * An agent's name, or the id of any terminal.
+ */
+id: string, text: string, 
+/**
+ * A repeat with the same key returns the first message, and queues nothing.
+ */
+key?: string, 
+/**
+ * Answer only when it has been delivered or has failed.
+ */
+wait?: boolean, 
+/**
+ * How long to wait for that, or for the memory to wake the agent; 30 s if absent.
+ */
+timeout?: Span, };
+
+/**
+ * Waits until agents have a status. The result is the first of them that has it.
+ */
+export type AgentWait = { 
+/**
+ * An agent's name, or the id of any terminal.
+ */
+id?: string, 
+/**
+ * Several of them, in place of `id`. The result then lists in `agents` those that have it.
+ */
+ids?: Array<string>, 
+/**
+ * Return when any of them has it, and not when all do.
+ */
+any?: boolean, 
 /**
  * If absent: `needs_input`, `idle` or `ended`.
  */
@@ -213,6 +349,12 @@ agents: Array<Terminal>,
  * True until the store has been read: more may come, so an empty list proves nothing.
  */
 loading: boolean, };
+
+export type Answer = { text: string, answeredAt: Timestamp, 
+/**
+ * A part is missing: it was too long, or had scrolled out of the agent's screen.
+ */
+partial: boolean, };
 
 export type Attached = { stream: number, incarnation: number, 
 /**
@@ -372,7 +514,7 @@ export type Epoch = string;
 /**
  * The name of an error. Programs match on it, so a name never changes.
  */
-export type ErrorCode = "parse_error" | "invalid_request" | "method_not_found" | "invalid_params" | "invalid_config" | "unauthorized" | "forbidden" | "origin_refused" | "not_found" | "busy" | "timeout" | "limit_reached" | "insufficient_memory" | "limit_unavailable" | "failed_to_start" | "terminal_ended" | "terminal_closed" | "still_running" | "close_pending" | "worker_unreachable" | "wrong_host" | "storage_stalled" | "storage_full" | "storage_failed" | "store_too_new" | "already_running" | "address_in_use" | "unsafe_directory" | "not_a_repository" | "ambiguous" | "already_exists" | "git_failed" | "hooks_untrusted" | "hook_failed" | "worktree_unavailable" | "worktree_locked" | "protected_checkout" | "would_lose_work" | "rescue_failed" | "removal_failed" | "outside_worktree" | "service_failed" | "check_failed" | "browser_missing" | "navigation_failed" | "script_failed" | "page_ended" | "unreachable" | "disconnected" | "internal";
+export type ErrorCode = "parse_error" | "invalid_request" | "method_not_found" | "invalid_params" | "invalid_config" | "unauthorized" | "forbidden" | "origin_refused" | "not_found" | "busy" | "timeout" | "limit_reached" | "insufficient_memory" | "limit_unavailable" | "failed_to_start" | "terminal_ended" | "terminal_closed" | "still_running" | "not_taken" | "question_changed" | "not_idle" | "no_session" | "close_pending" | "worker_unreachable" | "wrong_host" | "storage_stalled" | "storage_full" | "storage_failed" | "store_too_new" | "already_running" | "address_in_use" | "unsafe_directory" | "not_a_repository" | "ambiguous" | "already_exists" | "git_failed" | "hooks_untrusted" | "hook_failed" | "worktree_unavailable" | "worktree_locked" | "protected_checkout" | "would_lose_work" | "rescue_failed" | "removal_failed" | "outside_worktree" | "service_failed" | "check_failed" | "browser_missing" | "navigation_failed" | "script_failed" | "page_ended" | "unreachable" | "disconnected" | "internal";
 
 export type Evaluated = { 
 /**
@@ -411,7 +553,9 @@ export type Exit = { cause: ExitCause, code: number | null,
  */
 signal: string | null, };
 
-export type ExitCause = "exited" | "signaled" | "closed" | "out_of_memory" | "lost";
+export type ExitCause = "exited" | "signaled" | "closed" | "out_of_memory" | "asleep" | "lost";
+
+export type Explanation = { status: TerminalStatus, profile: string | null, signs: Array<Sign>, };
 
 /**
  * What failed, on what, and what to do next.
@@ -688,6 +832,13 @@ workersBytes: number | null, hostTotalBytes: number | null, hostAvailableBytes: 
  */
 pressure: number | null, };
 
+export type MessageId = string;
+
+/**
+ * A message is queued until it is delivered or has failed, and both of those are final.
+ */
+export type MessageState = "queued" | "delivered" | "failed";
+
 export type Names = { names: Array<string>, truncated: boolean, };
 
 export type NewToken = { 
@@ -699,6 +850,8 @@ token: string, loginUrl: string, id: TokenId, name: string | null, readOnly: boo
  * The only terminal that it can see.
  */
 terminal: TerminalId | null, createdAt: Timestamp, expiresAt: Timestamp | null, };
+
+export type NotResumed = { id: TerminalId, title: string, error: Failure, };
 
 /**
  * A process that is not Berth's to stop, with its directory or an open file in a worktree.
@@ -904,11 +1057,41 @@ export type Printed = { id: TerminalId, incarnation: number,
  */
 offset: number, };
 
+export type ProfileSummary = { name: string, title: string, program: string, installed: boolean, 
+/**
+ * Where the program was found on the user's PATH.
+ */
+path: string | null, 
+/**
+ * The version of the agent that the profile was run against.
+ */
+testedWith: string | null, 
+/**
+ * The user's file that adds or changes it.
+ */
+file: string | null, };
+
+export type Profiles = { profiles: Array<ProfileSummary>, };
+
 export type Ptys = { 
 /**
  * This server's.
  */
 open: number, hostOpen: number | null, hostMax: number | null, };
+
+/**
+ * A dialog, a menu or a prompt that waits for a person.
+ */
+export type Question = { id: QuestionId, text: string, 
+/**
+ * `agent.answer` numbers them from 1. Empty if the answer has to be typed.
+ */
+choices: Array<string>, };
+
+/**
+ * Names one appearance of a question, so that an answer cannot reach the next one.
+ */
+export type QuestionId = string;
 
 export type Queued = { title: string, worktree: WorktreeId | null, reserveBytes: number, since: Timestamp, };
 
@@ -989,7 +1172,19 @@ problem: string | null, status: TerminalStatus,
 /**
  * Null unless `agent.start` made it.
  */
-agent: Agent | null, limits: Limits, 
+agent: Agent | null, 
+/**
+ * The profile of the coding agent that runs in it. Left out for any other program.
+ */
+profile?: string, 
+/**
+ * The agent's own id of the conversation that `agent.resume` would continue.
+ */
+session?: string, 
+/**
+ * The queued messages and the last few others, oldest first. Left out if there is none.
+ */
+messages?: Array<AgentMessage>, limits: Limits, 
 /**
  * Set once one of its processes has been killed for its memory.
  */
@@ -1283,6 +1478,8 @@ export type Resume = { incarnation: number,
  */
 offset: number, };
 
+export type Resumed = { agents: Array<Terminal>, failures: Array<NotResumed>, } | Terminal;
+
 export type Revoked = { id: TokenId, 
 /**
  * False if no such token was in force.
@@ -1383,6 +1580,11 @@ executable: Executable | null, };
  */
 export type Shortage = "terminal" | "shared";
 
+/**
+ * One thing that was observed, in words.
+ */
+export type Sign = { source: StatusSource, text: string, };
+
 export type Sockets = { 
 /**
  * Bytes that have come and have not been read.
@@ -1441,7 +1643,7 @@ daemons: Array<Daemon>, };
 /**
  * What a status rests on.
  */
-export type StatusSource = "report" | "notification" | "bell" | "title" | "progress" | "shell" | "output" | "input" | "prompt" | "process";
+export type StatusSource = "report" | "screen" | "notification" | "bell" | "title" | "progress" | "shell" | "output" | "input" | "prompt" | "process";
 
 export type StatusState = "working" | "needs_input" | "idle" | "ended" | "unknown";
 
@@ -1529,7 +1731,19 @@ problem: string | null, status: TerminalStatus,
 /**
  * Null unless `agent.start` made it.
  */
-agent: Agent | null, limits: Limits, 
+agent: Agent | null, 
+/**
+ * The profile of the coding agent that runs in it. Left out for any other program.
+ */
+profile?: string, 
+/**
+ * The agent's own id of the conversation that `agent.resume` would continue.
+ */
+session?: string, 
+/**
+ * The queued messages and the last few others, oldest first. Left out if there is none.
+ */
+messages?: Array<AgentMessage>, limits: Limits, 
 /**
  * Set once one of its processes has been killed for its memory.
  */
@@ -1666,7 +1880,7 @@ title: string, };
 export type TerminalResize = { id: TerminalId, cols: number, rows: number, };
 
 /**
- * Runs the program of an ended terminal again.
+ * Runs the program of an ended terminal again. An agent is not given its task again.
  */
 export type TerminalRestart = { id: TerminalId, 
 /**
@@ -1687,7 +1901,7 @@ data?: string,
  */
 keys?: Array<string>, enter?: boolean, 
 /**
- * Paste the text, let the program draw it, then press Enter.
+ * Paste the text, and press Enter once the program shows it. Else fail with `not_taken`.
  */
 submit?: boolean, 
 /**
@@ -1721,9 +1935,17 @@ export type TerminalStatus = { state: StatusState, source: StatusSource,
  */
 since: Timestamp, 
 /**
- * The text of a notification or a report, on one line.
+ * The text of a notification, a report, a question or an error, on one line.
  */
-message: string | null, };
+message: string | null, 
+/**
+ * What the screen asks. Left out if it asks nothing.
+ */
+question?: Question, 
+/**
+ * The agent's turn ended in an error, such as a usage limit. Left out if it did not.
+ */
+failed?: boolean, };
 
 /**
  * Saves one piece of a file in a running terminal's private TMPDIR. Pieces go in order.
@@ -1821,6 +2043,68 @@ export type Usage = { sampledAt: Timestamp | null, terminals: Array<Consumption>
  * A viewer's size and colours. They take effect when it types, or at once with `claim`.
  */
 export type View = { cols: number, rows: number, claim: boolean, theme: Theme | null, };
+
+export type Waited = { 
+/**
+ * Of a wait with `ids`: all that have the status, in the order given.
+ */
+agents?: Array<Terminal>, id: TerminalId, state: TerminalState, liveness: Liveness, 
+/**
+ * 1 at first; each restart raises it.
+ */
+incarnation: number, 
+/**
+ * The title that someone gave it, else the name of its command.
+ */
+title: string, 
+/**
+ * The title that its program last set.
+ */
+programTitle: string | null, 
+/**
+ * Empty for the user's login shell.
+ */
+command: Array<string>, cwd: string, worktree: WorktreeId | null, cols: number, rows: number, 
+/**
+ * Null once it has ended, as is `workerPid`: the number may be another process's by then.
+ */
+pid: number | null, workerPid: number | null, createdAt: Timestamp, endedAt: Timestamp | null, 
+/**
+ * When someone dismissed it. Never cleared.
+ */
+closedAt: Timestamp | null, 
+/**
+ * How it ended. Null until it has.
+ */
+exit: Exit | null, 
+/**
+ * Why `liveness` is `unverifiable`.
+ */
+problem: string | null, status: TerminalStatus, 
+/**
+ * Null unless `agent.start` made it.
+ */
+agent: Agent | null, 
+/**
+ * The profile of the coding agent that runs in it. Left out for any other program.
+ */
+profile?: string, 
+/**
+ * The agent's own id of the conversation that `agent.resume` would continue.
+ */
+session?: string, 
+/**
+ * The queued messages and the last few others, oldest first. Left out if there is none.
+ */
+messages?: Array<AgentMessage>, limits: Limits, 
+/**
+ * Set once one of its processes has been killed for its memory.
+ */
+outOfMemory: OutOfMemory | null, 
+/**
+ * The daemons that its end has spared, for as long as they run. Left out if there is none.
+ */
+daemons?: Array<Daemon>, };
 
 export type WorkerCount = { release: string, 
 /**

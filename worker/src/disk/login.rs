@@ -65,7 +65,10 @@ fn run(
     environment: &BTreeMap<String, String>,
 ) -> std::io::Result<Option<BTreeMap<String, String>>> {
     // Not a pipe, which a daemon of the profile's would hold open. The seal bounds it.
-    let output = File::from(rustix::fs::memfd_create("login", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?);
+    let output = File::from(rustix::fs::memfd_create(
+        "login",
+        MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING,
+    )?);
     output.set_len(OUTPUT_BYTES as u64)?;
     rustix::fs::fcntl_add_seals(&output, SealFlags::GROW)?;
     let mut command = Command::new(shell);

@@ -115,7 +115,8 @@ impl Worker {
                 }
             }
             Call::Choose { question, choice } => {
-                if self.peers.iter().any(|it| matches!(it.role, Role::Waiting(Waiting::Choice(_)))) {
+                if self.peers.iter().any(|it| matches!(it.role, Role::Waiting(Waiting::Choice(_))))
+                {
                     return Err(Error::new(Code::QuestionChanged, "another answer is being given"));
                 }
                 let choosing = self.begin_choosing(question, choice, now)?;
@@ -225,8 +226,10 @@ impl Worker {
             None if self.lifecycle.state() == State::Ended => Err(self.ended_error()),
             outcome => outcome?.map(|()| sent.clone()),
         };
-        let question = self.status.questions.reading().filter(|_| self.lifecycle.state() == State::Running);
-        let stands = |at: &Instant| question.is_some_and(|it| it.since <= *at) && now < *at + LEAVING;
+        let question =
+            self.status.questions.reading().filter(|_| self.lifecycle.state() == State::Running);
+        let stands =
+            |at: &Instant| question.is_some_and(|it| it.since <= *at) && now < *at + LEAVING;
         if let Some(at) = asked_at.filter(stands) {
             return Some(at + LEAVING);
         }

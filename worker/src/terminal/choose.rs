@@ -15,12 +15,16 @@ use super::{Worker, keys};
 
 /// How long a program has to show the effect of one key.
 const STEP_TIMEOUT: Duration = Duration::from_secs(3);
-/// How long all steps may take, which is less than the gateway waits for the reply.
-const TIMEOUT: Duration = Duration::from_secs(6);
-/// How long the reply waits for the answered question to leave the screen.
+/// How long all steps may take, with the wait for the answered question to leave the screen. It is
+/// less than the gateway waits for the reply.
+const TIMEOUT: Duration = Duration::from_secs(7);
+/// How long a program takes at most to echo a key, or to act on it.
 pub const LEAVING: Duration = Duration::from_millis(1500);
-/// A dialog that has just been drawn or moved may not take keys yet.
-const STEP_PAUSE: Duration = Duration::from_millis(100);
+/// A program that is still redrawing may drop a key. So each key waits until the program has rested
+/// for the first of these times, or for the second if it never does.
+const STEP_PAUSES: [Duration; 2] = [Duration::from_millis(100), Duration::from_millis(1500)];
+/// How long a key of someone else's may take to show.
+const ECHO: Duration = Duration::from_millis(300);
 const POLL: Duration = Duration::from_millis(25);
 
 /// One answer on its way.
@@ -30,6 +34,8 @@ pub struct Choosing {
     began: Instant,
     step: Step,
     stepped_at: Instant,
+    /// When the program was last seen to print or to run.
+    busy_at: Instant,
 }
 
 enum Step {
@@ -49,7 +55,12 @@ fn changed(why: &str) -> Error {
 
 impl Worker {
     /// Checks that the question stands and has this choice, counted from 1.
-    pub(super) fn begin_choosing(&mut self, question: QuestionId, choice: u32, now: Instant) -> Result<Choosing> {
+    pub(super) fn begin_choosing(
+        &mut self,
+        question: QuestionId,
+        choice: u32,
+        now: Instant,
+    ) -> Result<Choosing> {
         self.look(now);
         let count = self.asked_dialog(&question)?.choices.len();
         if count == 0 {
@@ -59,7 +70,14 @@ impl Worker {
         if !(1..=count).contains(&(choice as usize)) {
             return Err(Error::invalid(format!("the choices are 1 to {count}, and not {choice}")));
         }
-        Ok(Choosing { question, index: choice as usize - 1, began: now, step: Step::Begin, stepped_at: now })
+        Ok(Choosing {
+            question,
+            index: choice as usize - 1,
+            began: now,
+            step: Step::Begin,
+            stepped_at: now,
+            busy_at: now,
+        })
     }
 
     fn asked_dialog(&self, question: &QuestionId) -> Result<&Dialog> {
@@ -71,25 +89,49 @@ impl Worker {
     }
 
     /// Takes the next step. Returns when to call again, or `None` once the answer has been given.
-    pub(super) fn advance_choosing(&mut self, choosing: &mut Choosing, now: Instant) -> Result<Option<Instant>> {
+    pub(super) fn advance_choosing(
+        &mut self,
+        choosing: &mut Choosing,
+        now: Instant,
+    ) -> Result<Option<Instant>> {
         let waited = now - choosing.stepped_at;
+        let runs = self.program.foreground().is_some_and(|it| it.is_running());
+        let busy_at = if runs { Some(now) } else { self.status.printed_at };
+        choosing.busy_at = busy_at.map_or(choosing.busy_at, |at| at.max(choosing.busy_at));
         let next = match &choosing.step {
-            Step::Done | Step::Typed(_) if self.lifecycle.state() > State::Running => return Ok(None),
-            Step::Done => {
-                let asked_before = self.status.questions.reading().is_some_and(|it| it.since <= choosing.began);
-                return Ok((asked_before && waited < LEAVING).then_some(now + POLL));
+            Step::Done | Step::Typed(_) if self.lifecycle.state() > State::Running => {
+                return Ok(None);
             }
-            Step::Typed(row) if Page::of(self.output.screen()).before_cursor == *row => self.press_enter(now)?,
+            Step::Done => {
+                let asked_before =
+                    self.status.questions.reading().is_some_and(|it| it.since <= choosing.began);
+                let is_over = now >= choosing.began + TIMEOUT;
+                if asked_before && is_over && self.status.printed_at < Some(choosing.stepped_at) {
+                    let message = "the choice was made, and the program has not acted on it";
+                    return Err(Error::new(Code::NotTaken, message).hint("look at the terminal"));
+                }
+                return Ok((asked_before && !is_over).then_some(now + POLL));
+            }
+            Step::Typed(row) if Page::of(self.output.screen()).before_cursor == *row => {
+                self.press_enter(now)?
+            }
             Step::Typed(_) if waited >= LEAVING => return Ok(None),
             Step::Typed(_) => return Ok(Some(now + POLL)),
-            Step::Moved(_) if waited < STEP_PAUSE => return Ok(Some(now + POLL)),
+            _ if now < choosing.busy_at + STEP_PAUSES[0] && waited < STEP_PAUSES[1] => {
+                return Ok(Some(now + POLL));
+            }
             Step::Begin | Step::Moved(_) => match self.next_key(choosing, now)? {
                 Some(step) => step,
                 None if waited < STEP_TIMEOUT => return Ok(Some(now + POLL)),
-                None => return Err(Error::new(Code::NotTaken, "nothing was answered: the selection does not move")),
+                None => {
+                    return Err(Error::new(
+                        Code::NotTaken,
+                        "nothing was answered: the selection does not move",
+                    ));
+                }
             },
         };
-        (choosing.step, choosing.stepped_at) = (next, now);
+        (choosing.step, choosing.stepped_at, choosing.busy_at) = (next, now, now);
         Ok(Some(now))
     }
 
@@ -99,10 +141,13 @@ impl Worker {
             return Err(changed("someone has pressed a key meanwhile"));
         }
         if now >= choosing.began + TIMEOUT {
-            return Err(Error::new(Code::Timeout, "nothing was answered: the choice was not reached in time"));
+            return Err(Error::new(
+                Code::Timeout,
+                "nothing was answered: the choice was not reached in time",
+            ));
         }
         // A key of someone else's that has not shown yet would move the selection after this look.
-        let is_unsettled = self.status.touched_at.is_some_and(|at| now < at + 3 * STEP_PAUSE);
+        let is_unsettled = self.status.touched_at.is_some_and(|at| now < at + ECHO);
         if is_unsettled || !self.input.is_empty() || !self.program.has_read_input() {
             return Ok(None);
         }
@@ -113,7 +158,8 @@ impl Worker {
             dialog => dialog?,
         };
         Ok(Some(match dialog.control.clone() {
-            Control::Arrows { selected, .. } if matches!(choosing.step, Step::Moved(from) if from == selected) => {
+            Control::Arrows { selected, .. } if matches!(choosing.step, Step::Moved(from) if from == selected) =>
+            {
                 return Ok(None);
             }
             Control::Arrows { selected, is_side_by_side } if selected != choosing.index => {

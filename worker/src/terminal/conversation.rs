@@ -31,7 +31,9 @@ pub struct Conversation {
 /// A session's id becomes an argument, so it must not pass for an option.
 fn is_usable(session: &str) -> bool {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.:".contains(&byte);
-    (1..=LABEL_BYTES).contains(&session.len()) && !session.starts_with('-') && session.bytes().all(is_plain)
+    (1..=LABEL_BYTES).contains(&session.len())
+        && !session.starts_with('-')
+        && session.bytes().all(is_plain)
 }
 
 impl Conversation {
@@ -118,7 +120,13 @@ mod tests {
     use super::*;
 
     fn hook(event: HookEvent, session: &str, is_own: bool) -> Hook {
-        Hook { event, session: Some(session.into()), text: Some(format!("of {session}")), ttl: None, is_own }
+        Hook {
+            event,
+            session: Some(session.into()),
+            text: Some(format!("of {session}")),
+            ttl: None,
+            is_own,
+        }
     }
 
     #[test]

@@ -41,6 +41,11 @@ pub struct Foreground<'a>(pub BorrowedFd<'a>);
 #[derive(Default)]
 pub struct CpuSample(Option<(Instant, u64)>);
 
+/// Whether a process's first thread is on a core, waits for one or waits for a disk.
+fn runs(member: &Member) -> bool {
+    process::stat(member.pid).is_ok_and(|stat| "RD".contains(stat.state))
+}
+
 impl Foreground<'_> {
     /// The process group that gets the keys.
     pub fn group(self) -> Option<i32> {
@@ -52,6 +57,11 @@ impl Foreground<'_> {
         let (group, mut members) = (self.group(), tree::descendants(std::process::id()));
         members.retain(|member| Some(member.group) == group);
         members
+    }
+
+    /// Whether any of them is in the middle of something at this moment.
+    pub fn is_running(self) -> bool {
+        self.members().iter().any(runs)
     }
 
     /// Whether it is a shell with job control, which runs no job. Only such a shell ignores SIGTSTP
@@ -77,7 +87,8 @@ impl Foreground<'_> {
     /// Whether a process waits in a read of the terminal. Such a reader holds the line discipline's
     /// lock, so a read of no bytes that may not block fails.
     pub fn has_reader(self) -> bool {
-        self.open_slave().is_some_and(|it| rustix::io::read(it, &mut [0_u8; 0]) == Err(Errno::AGAIN))
+        self.open_slave()
+            .is_some_and(|it| rustix::io::read(it, &mut [0_u8; 0]) == Err(Errno::AGAIN))
     }
 
     /// Whether an event loop in the foreground watches the terminal, as that of Node or Go does.
@@ -112,7 +123,6 @@ impl Foreground<'_> {
         if earlier.is_none_or(|(at, _)| now >= at + SAMPLE_INTERVAL) {
             sample.0 = Some((now, ticks));
         }
-        let runs = |member: &Member| process::stat(member.pid).is_ok_and(|it| "RD".contains(it.state));
         if members.iter().any(runs) {
             return Activity::Computing;
         }

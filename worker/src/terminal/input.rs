@@ -257,7 +257,8 @@ mod tests {
     fn a_gate_holds_back_keys_and_not_answers_until_it_is_opened_dropped_or_interrupted() {
         let mut input = Input::default();
         let mut tty = Reader { room: 100, got: Vec::new() };
-        let gates = ["one", "two", "three"].map(|text| input.send_gated(text.into(), b"\r".into()).unwrap());
+        let gates = ["one", "two", "three"]
+            .map(|text| input.send_gated(text.into(), b"\r".into()).unwrap());
         input.handle_reply(b"+answer".into());
         input.flush(&mut tty);
         assert!(tty.got == b"one+answer" && input.is_at_gate(gates[0]));

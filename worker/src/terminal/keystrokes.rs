@@ -30,7 +30,8 @@ impl Keystrokes {
         let (mut keys, mut is_pasting) = (Self::default(), false);
         while let Some((&byte, rest)) = input.split_first() {
             input = rest;
-            let sequence = rest.split_first().filter(|(kind, _)| byte == ESCAPE && b"[O".contains(kind));
+            let sequence =
+                rest.split_first().filter(|(kind, _)| byte == ESCAPE && b"[O".contains(kind));
             let Some((_, body)) = sequence else {
                 keys.add(if is_pasting && byte.is_ascii() { b' ' } else { byte });
                 continue;

@@ -48,22 +48,22 @@ use berth_shared::{RELEASE, ipc};
 use rustix::process::Signal;
 use rustix::time::{ClockId, clock_gettime};
 
+use self::conversation::Conversation;
 use self::daemons::Custody;
 pub use self::daemons::KEEPER_NAME;
 use self::files::Files;
 use self::input::Input;
 use self::lifecycle::Lifecycle;
+use self::messages::{Delivery, Inbox};
 use self::output::Output;
 use self::peer::{Peer, Role};
 use self::program::Program;
-use self::conversation::Conversation;
-use self::messages::{Delivery, Inbox};
-use self::submit::Submits;
-use self::suspension::Suspension;
 use self::schedule::Schedule;
 use self::search::Searches;
 use self::share::Shares;
 use self::status::Monitor;
+use self::submit::Submits;
+use self::suspension::Suspension;
 use crate::contain::Guard;
 use crate::siblings;
 use crate::sys::{self, Signals};
@@ -160,7 +160,13 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
     let record = &report.record;
     let longest_pause = LONGEST_PAUSES[usize::from(record.spec.agent.is_none())];
     let appearances = std::mem::take(&mut launch.appearances);
-    let status = Monitor::new(appearances, record.spec.profile.as_deref(), longest_pause, now);
+    let status = Monitor::new(
+        appearances,
+        record.spec.profile.as_deref(),
+        launch.has_hooks,
+        longest_pause,
+        now,
+    );
     let conversation = Conversation::new(record.session.clone(), launch.new_session.take(), answer);
     let inbox = Inbox::new(record.messages.clone());
     let mut worker = Worker {

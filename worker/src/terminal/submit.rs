@@ -70,7 +70,11 @@ impl Traces {
         let mut up_to_cursor = join(0..page.cursor_row);
         up_to_cursor.extend(visible(&page.before_cursor));
         let counts = [start, end, "Paste"].map(|sample| all.matches(sample).count());
-        Self { counts, ends_at_cursor: up_to_cursor.ends_with(end), before_cursor: page.before_cursor }
+        Self {
+            counts,
+            ends_at_cursor: up_to_cursor.ends_with(end),
+            before_cursor: page.before_cursor,
+        }
     }
 
     /// Whether the text has appeared since `before`, or stars or a placeholder in its place.
@@ -144,7 +148,8 @@ impl Worker {
         }
         let number = self.input.send_gated(paste, after)?;
         let end: Vec<char> = visible(&text).rev().take(SAMPLE_CHARS).collect();
-        let samples = [visible(&text).take(SAMPLE_CHARS).collect(), end.into_iter().rev().collect()];
+        let samples =
+            [visible(&text).take(SAMPLE_CHARS).collect(), end.into_iter().rev().collect()];
         self.submits.waiting.push_back(Submit {
             number,
             before: (Traces::of(screen, &samples), self.status.observer.sight().input),

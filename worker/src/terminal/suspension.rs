@@ -23,7 +23,12 @@ impl Suspension {
     }
 
     /// Sends the signal that is due, and says when to call again. `session` is the terminal's.
-    pub fn poll(&mut self, foreground: Foreground<'_>, session: i32, now: Instant) -> Option<Instant> {
+    pub fn poll(
+        &mut self,
+        foreground: Foreground<'_>,
+        session: i32,
+        now: Instant,
+    ) -> Option<Instant> {
         let (pressed_at, sent) = self.0.as_mut()?;
         let due = *pressed_at + *DELAYS.get(*sent)?;
         if now < due {

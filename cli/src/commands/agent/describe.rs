@@ -54,7 +54,10 @@ fn remark(terminal: &Terminal) -> Option<String> {
         true => format!("{}…", &text[..text.floor_char_boundary(MOST_BYTES)]),
         false => text.clone(),
     });
-    let counts = [(queued > 0).then(|| format!("[{queued} queued]")), has_failed.then(|| "[message failed]".into())];
+    let counts = [
+        (queued > 0).then(|| format!("[{queued} queued]")),
+        has_failed.then(|| "[message failed]".into()),
+    ];
     let parts: Vec<_> = counts.into_iter().chain([message]).flatten().collect();
     Some(parts.join(" ")).filter(|text| !text.is_empty())
 }
@@ -70,7 +73,9 @@ pub fn doing_now(context: &Context, terminal: &Terminal) -> String {
     let name = name(terminal);
     match (&terminal.exit, &terminal.status.question) {
         (Some(_), _) => escape(&format!("{name} has ended: {}.", status(terminal))),
-        (None, Some(question)) => format!("{} asks:\n{}", escape(name), asked(context, name, question)),
+        (None, Some(question)) => {
+            format!("{} asks:\n{}", escape(name), asked(context, name, question))
+        }
         (None, None) => escape(&format!("{name}: {}", doing(terminal))),
     }
 }
@@ -93,11 +98,16 @@ fn asked(context: &Context, agent: &str, Question { id, text, choices }: &Questi
 pub fn explained(context: &Context, agent: &str, explanation: &Explanation) -> String {
     let Explanation { status, profile, signs } = explanation;
     let age = roughly(Timestamp::now().since(status.since));
-    let read_as = profile.as_ref().map_or("with no profile".into(), |it| format!("with the profile {it}"));
-    let mut lines = vec![format!("{} for {age}, by {}, {read_as}", status.state, output::name(&status.source))];
+    let read_as =
+        profile.as_ref().map_or("with no profile".into(), |it| format!("with the profile {it}"));
+    let mut lines =
+        vec![format!("{} for {age}, by {}, {read_as}", status.state, output::name(&status.source))];
     lines.extend(status.message.clone().filter(|_| status.question.is_none()));
-    lines.extend(signs.iter().map(|sign| format!("  {:<8} {}", output::name(&sign.source), sign.text)));
-    let question = status.question.as_ref().map(|it| format!("It asks:\n{}", asked(context, agent, it)));
+    lines.extend(
+        signs.iter().map(|sign| format!("  {:<8} {}", output::name(&sign.source), sign.text)),
+    );
+    let question =
+        status.question.as_ref().map(|it| format!("It asks:\n{}", asked(context, agent, it)));
     lines.iter().map(|line| escape(line)).chain(question).collect::<Vec<_>>().join("\n")
 }
 

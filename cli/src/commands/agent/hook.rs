@@ -6,8 +6,8 @@ use std::io::{IsTerminal, Read};
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
-use berth_shared::ipc::terminal::{self, Call, HookEvent, PROTOCOL, Request, WorkerHeader};
 use berth_shared::ipc;
+use berth_shared::ipc::terminal::{self, Call, HookEvent, PROTOCOL, Request, WorkerHeader};
 use berth_shared::limits::ANSWER_BYTES;
 use serde_json::Value;
 use tokio::time::timeout;
@@ -67,9 +67,13 @@ impl Event {
         };
         let json = match given {
             Some(json) => Some(json),
-            None => timeout(TIMEOUT, tokio::task::spawn_blocking(from_stdin)).await.ok().and_then(Result::ok),
+            None => timeout(TIMEOUT, tokio::task::spawn_blocking(from_stdin))
+                .await
+                .ok()
+                .and_then(Result::ok),
         };
-        let event: Value = json.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
+        let event: Value =
+            json.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
         let first = |fields: &[&str]| fields.iter().find_map(|field| event[field].as_str());
         // A little over the limit, so that the worker knows that it was cut.
         let cut = |text: &str| text[..text.ceil_char_boundary(ANSWER_BYTES + 1)].to_owned();
@@ -100,11 +104,13 @@ impl Hook {
 fn send(context: &Context, hook: terminal::Hook) -> Option<()> {
     let id = berth_shared::paths::variable("BERTH_TERMINAL_ID")?.to_str()?.parse().ok()?;
     let dir = config::runtime_dir(&context.global).ok()?;
-    let header: WorkerHeader = serde_json::from_slice(&std::fs::read(dir.worker_report(&id)).ok()?).ok()?;
+    let header: WorkerHeader =
+        serde_json::from_slice(&std::fs::read(dir.worker_report(&id)).ok()?).ok()?;
     let mut worker = UnixStream::connect(dir.worker_socket(&id)).ok()?;
     worker.set_read_timeout(Some(TIMEOUT)).and(worker.set_write_timeout(Some(TIMEOUT))).ok()?;
     let call = Call::Hook(hook);
-    let request = Request { protocol: PROTOCOL, incarnation: header.incarnation, read_only: false, call };
+    let request =
+        Request { protocol: PROTOCOL, incarnation: header.incarnation, read_only: false, call };
     ipc::write_json(&mut worker, &request).ok()?;
     // A worker drops the request of a caller that has hung up.
     ipc::read(&mut worker).ok().map(drop)

@@ -7,7 +7,10 @@ mod start;
 mod tell;
 
 use berth_shared::ids::{QuestionId, TerminalId};
-use berth_shared::methods::{AgentAnswer, AgentExplain, AgentList, AgentProfiles, AgentRelease, AgentResult, AgentResume, AgentSleep, AgentWait, TerminalShow};
+use berth_shared::methods::{
+    AgentAnswer, AgentExplain, AgentList, AgentProfiles, AgentRelease, AgentResult, AgentResume,
+    AgentSleep, AgentWait, TerminalShow,
+};
 use berth_shared::status::StatusState;
 use berth_shared::time::Span;
 use berth_shared::{Code, Result};
@@ -122,7 +125,8 @@ impl Command {
                 let subject = ids.join(", ");
                 let id = if ids.len() == 1 && !any { ids.remove(0) } else { String::new() };
                 let ids = Some(ids).filter(|ids| !ids.is_empty());
-                let params = AgentWait { id, ids, any: any.then_some(true), states, timeout: None, idle };
+                let params =
+                    AgentWait { id, ids, any: any.then_some(true), states, timeout: None, idle };
                 let within = |left| AgentWait { timeout: Some(left), ..params.clone() };
                 let reply = context.connect().await?.wait(&subject, timeout, within).await?;
                 context.output.result(&reply.json, || describe::waited(context, &reply.value));
@@ -135,7 +139,11 @@ impl Command {
             }
             Self::Tell(tell) => tell.run(context).await,
             Self::Answer { id, question, choice } => {
-                let reply = context.connect().await?.call_once(&AgentAnswer { id, question, choice }).await?;
+                let reply = context
+                    .connect()
+                    .await?
+                    .call_once(&AgentAnswer { id, question, choice })
+                    .await?;
                 context.output.result(&reply.json, || describe::doing_now(context, &reply.value));
                 Ok(())
             }

@@ -17,7 +17,12 @@ pub struct Start {
     #[arg(long, value_name = "R")]
     repo: Option<String>,
     /// Of the agent, its worktree and its branch
-    #[arg(long, value_name = "N", allow_hyphen_values = true, required_unless_present = "worktree")]
+    #[arg(
+        long,
+        value_name = "N",
+        allow_hyphen_values = true,
+        required_unless_present = "worktree"
+    )]
     name: Option<String>,
     /// Start in this existing worktree, which the agent's release then leaves alone
     #[arg(long, value_name = "W", conflicts_with_all = ["base", "existing", "fetch", "no_hooks"])]

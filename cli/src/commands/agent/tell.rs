@@ -46,11 +46,14 @@ impl Tell {
             MessageState::Queued => "is queued",
             MessageState::Delivered => "was delivered",
             MessageState::Failed => {
-                let error = Error::new(Code::NotTaken, format!("message {} has failed{why}", message.id));
+                let error =
+                    Error::new(Code::NotTaken, format!("message {} has failed{why}", message.id));
                 return Err(error.with("id", &message.id).with("state", message.state));
             }
         };
-        context.output.result(&reply.json, || escape(&format!("Message {} {fate}{why}.", message.id)));
+        context
+            .output
+            .result(&reply.json, || escape(&format!("Message {} {fate}{why}.", message.id)));
         Ok(())
     }
 }
@@ -62,7 +65,10 @@ async fn read_stdin() -> Result<String> {
     let mut bytes = Vec::new();
     let read = tokio::io::stdin().take(MOST_BYTES).read_to_end(&mut bytes).await;
     if read.map_err(|cause| unreadable(cause.to_string()))? as u64 == MOST_BYTES {
-        return Err(unreadable(format!("a message is at most {} bytes long", limits::PROMPT_BYTES)));
+        return Err(unreadable(format!(
+            "a message is at most {} bytes long",
+            limits::PROMPT_BYTES
+        )));
     }
     text::decode(&bytes).map_err(unreadable)
 }

@@ -47,7 +47,11 @@ fn wait_until(id: impl ToString, state: StatusState) -> AgentWait {
 
 async fn report(client: &Client, id: &TerminalId, state: StatusState, message: &str) -> Status {
     let message = Some(message.to_owned());
-    client.call(AgentReport { id: id.clone(), state, message, ttl: None, session: None }).await.unwrap().status
+    client
+        .call(AgentReport { id: id.clone(), state, message, ttl: None, session: None })
+        .await
+        .unwrap()
+        .status
 }
 
 /// The names of the agents that are not released.

@@ -76,7 +76,8 @@ async fn a_status_outlasts_the_gateway_and_ends_with_its_answer() {
         read a; berth agent report idle; read a";
     let id = sh(&client, script).await.id;
     send(&client, &id, "\r").await;
-    let asked = client.call(wait_until(&id, StatusState::NeedsInput)).await.unwrap().terminal.status;
+    let asked =
+        client.call(wait_until(&id, StatusState::NeedsInput)).await.unwrap().terminal.status;
     // A report whose reply is lost is made again, and that could be after the answer.
     wait_for_text(&client, &id, "asked").await;
     let client = restart(&mut server, Signal::KILL).await;

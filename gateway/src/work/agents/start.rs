@@ -108,7 +108,9 @@ impl AgentService {
         let borrows = holder.spec.agent.as_ref().is_some_and(|agent| agent.borrows_worktree);
         let why = match first.closed_at {
             Some(_) => "has been closed, but not released",
-            None if first.worktree.as_ref().filter(|_| borrows) != borrowed => "has that name already",
+            None if first.worktree.as_ref().filter(|_| borrows) != borrowed => {
+                "has that name already"
+            }
             None if first.command != asked.command => "runs another command",
             None if prompt != asked.prompt.as_ref() => "was given another prompt",
             None => return Ok(Some(first)),

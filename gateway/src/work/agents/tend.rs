@@ -126,7 +126,9 @@ impl AgentService {
         }
         sleep(CPU_SAMPLE).await;
         let quiet = Call::WaitIdle { quiet: Span(after) };
-        if !self.all_agree(&terminals, &quiet).await || !self.all_agree(&terminals, &Call::CheckIdle).await {
+        if !self.all_agree(&terminals, &quiet).await
+            || !self.all_agree(&terminals, &Call::CheckIdle).await
+        {
             return;
         }
         self.terminals.fleet.apply(|registry| {

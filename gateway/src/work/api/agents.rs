@@ -32,7 +32,8 @@ impl Context {
         asked.key = label("key", asked.key)?;
         asked.prompt.take_if(|prompt| prompt.trim().is_empty());
         let services = &self.services;
-        if let Some(profile) = asked.profile.as_deref().map(|it| services.terminals.profile(it)).transpose()?
+        if let Some(profile) =
+            asked.profile.as_deref().map(|it| services.terminals.profile(it)).transpose()?
             && asked.command.is_empty()
         {
             asked.command.extend(profile.programs.first().cloned());
@@ -61,17 +62,23 @@ impl Context {
         let worktrees = &self.services.worktrees;
         let Some(selector) = &asked.worktree else {
             let is_whole = !asked.repo.is_empty() && !asked.name.is_empty();
-            return is_whole.then_some(None).ok_or_else(|| Error::invalid("give repo and name, or worktree"));
+            return is_whole
+                .then_some(None)
+                .ok_or_else(|| Error::invalid("give repo and name, or worktree"));
         };
         let switches = [asked.existing, asked.fetch, asked.no_hooks];
         if asked.base.is_some() || switches.contains(&Some(true)) {
             return Err(Error::invalid("base, existing, fetch and noHooks are for a new worktree"));
         }
         let id = worktrees.select_worktree(selector).await?;
-        let gone = || Error::new(Code::NotFound, format!("there is no worktree {}", quote(selector)));
+        let gone =
+            || Error::new(Code::NotFound, format!("there is no worktree {}", quote(selector)));
         let worktree = worktrees.view(&id).ok_or_else(gone)?;
         if !asked.repo.is_empty() && worktrees.select_repo(&asked.repo).await? != worktree.repo {
-            return Err(Error::invalid(format!("{} is a worktree of another repository", quote(selector))));
+            return Err(Error::invalid(format!(
+                "{} is a worktree of another repository",
+                quote(selector)
+            )));
         }
         asked.repo = format!("id:{}", worktree.repo);
         if asked.name.is_empty() {
@@ -153,7 +160,10 @@ impl Context {
 fn check_start(asked: &AgentStart) -> Result<()> {
     first_size(asked.cols, asked.rows)?;
     if asked.command.is_empty() {
-        return Err(Error::invalid(format!("the agent {} needs a command or a profile", quote(&asked.name))));
+        return Err(Error::invalid(format!(
+            "the agent {} needs a command or a profile",
+            quote(&asked.name)
+        )));
     }
     check_length("prompt", asked.prompt.as_deref().unwrap_or_default(), limits::PROMPT_BYTES)
         .map_err(|error| error.hint("put it in a file, and name the file in the prompt"))

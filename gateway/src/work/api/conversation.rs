@@ -34,7 +34,8 @@ impl Context {
         }
         check_length("message", &text, limits::PROMPT_BYTES)
             .map_err(|error| error.hint("put it in a file, and name the file in the message"))?;
-        let message = label("key", key)?.map_or_else(MessageId::generate, |it| MessageId::of_key(&it));
+        let message =
+            label("key", key)?.map_or_else(MessageId::generate, |it| MessageId::of_key(&it));
         let time_limit = timeout.unwrap_or(Span(limits::WAIT_DEFAULT));
         let (terminal, began) = (self.select(&id)?.id, Instant::now());
         let call = |wait| Call::Tell { id: message.clone(), text: text.clone(), wait };
@@ -46,12 +47,15 @@ impl Context {
         self.deadline.extend(time_limit.0);
         match timeout_at(began + time_limit.0, self.calls().ask(&record, &call(true))).await {
             Ok(Ok(Asked::Answered(settled, _))) => Ok(settled),
-            Ok(Ok(Asked::Ended(record))) => find(&record, &message).ok_or_else(|| calls::ended(&record)),
+            Ok(Ok(Asked::Ended(record))) => {
+                find(&record, &message).ok_or_else(|| calls::ended(&record))
+            }
             Ok(Err(error)) => Err(error),
             Err(_) => {
                 let listed = find(&self.record(&terminal)?, &message).and_then(|it| it.reason);
                 let why = listed.map(|reason| format!(": {reason}")).unwrap_or_default();
-                let text = format!("waited {time_limit}, and message {message} is still queued{why}");
+                let text =
+                    format!("waited {time_limit}, and message {message} is still queued{why}");
                 let hint = "it stays in the queue, so do not send it again";
                 Err(Error::new(Code::Timeout, text).hint(hint).with("id", &message))
             }
@@ -84,7 +88,8 @@ impl Context {
         match self.ask(&record, call).await? {
             Asked::Answered(queued, _) => Ok((record, queued)),
             Asked::Ended(record) if record.session.is_some() && record.closed_at.is_none() => {
-                Err(calls::ended(&record).hint(format!("continue it with `berth agent resume {id}`")))
+                Err(calls::ended(&record)
+                    .hint(format!("continue it with `berth agent resume {id}`")))
             }
             Asked::Ended(record) => Err(calls::ended(&record)),
         }
@@ -136,7 +141,9 @@ impl Context {
         let _turn = self.services.health.quotas.worker_call_turn(&self.holder()).await;
         let text = match self.ask(&record, &Call::Explain).await {
             Ok(Asked::Answered(explanation, _)) => return Ok(explanation),
-            Ok(Asked::Ended(record)) if record.is_asleep() => "it sleeps, and a message wakes it".into(),
+            Ok(Asked::Ended(record)) if record.is_asleep() => {
+                "it sleeps, and a message wakes it".into()
+            }
             Ok(Asked::Ended(_)) => "its processes have ended".into(),
             Err(error) => error.message,
         };

@@ -85,7 +85,10 @@ impl Context {
         let worktrees = self.services.worktrees.clone();
         self.deadline.extend(call.traits().timing.extension());
         // Git is about to reach a remote, or to run the user's filters and hooks.
-        if matches!(call, Call::RepoAdd(_) | Call::RepoClone(_) | Call::WorktreeCreate(_) | Call::AgentStart(_)) {
+        if matches!(
+            call,
+            Call::RepoAdd(_) | Call::RepoClone(_) | Call::WorktreeCreate(_) | Call::AgentStart(_)
+        ) {
             terminals.environment.login.check().await;
         }
         match call {

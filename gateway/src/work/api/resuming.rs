@@ -17,7 +17,9 @@ impl Context {
     pub async fn resume(&self, AgentResume { id, all, queue }: AgentResume) -> Result<Resumed> {
         let queue = queue.or(Some(QUEUE_DEFAULT));
         match (id, all == Some(true)) {
-            (Some(id), false) => Ok(Resumed::One(self.resume_one(self.select(&id)?, queue).await?.into())),
+            (Some(id), false) => {
+                Ok(Resumed::One(self.resume_one(self.select(&id)?, queue).await?.into()))
+            }
             (None, true) => self.resume_all(queue).await,
             _ => Err(Error::invalid("give an agent, or all")),
         }
@@ -31,7 +33,9 @@ impl Context {
             }
             let records = registry.entries().map(|entry| &entry.record);
             let is_agent = |it: &&TerminalRecord| it.session.is_some() || it.spec.agent.is_some();
-            let is_due = |it: &&TerminalRecord| it.state == State::Ended && it.closed_at.is_none() && !it.is_asleep();
+            let is_due = |it: &&TerminalRecord| {
+                it.state == State::Ended && it.closed_at.is_none() && !it.is_asleep()
+            };
             Ok(records.filter(is_agent).filter(is_due).cloned().collect())
         })?;
         ended.sort_by_key(|record| record.created_at);
@@ -50,7 +54,11 @@ impl Context {
     }
 
     /// Restarts an agent whose conversation is known. One that runs is returned as it is.
-    pub(super) async fn resume_one(&self, mut record: TerminalRecord, queue: Option<Span>) -> Result<Terminal> {
+    pub(super) async fn resume_one(
+        &self,
+        mut record: TerminalRecord,
+        queue: Option<Span>,
+    ) -> Result<Terminal> {
         if record.state == State::Closing {
             record = self.until_ended(&record).await?;
         }
@@ -70,7 +78,8 @@ impl Context {
             Some(_) if record.session.is_none() => "has no conversation on record",
             Some(_) => return Ok(()),
         };
-        let hint = format!("once it has ended, `berth terminal restart {}` starts it anew", record.id);
+        let hint =
+            format!("once it has ended, `berth terminal restart {}` starts it anew", record.id);
         Err(Error::new(Code::NoSession, format!("terminal {} {why}", record.id)).hint(hint))
     }
 

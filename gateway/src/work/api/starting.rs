@@ -141,14 +141,22 @@ impl Context {
     }
 
     /// As [`Self::restart`], waiting up to `queue` for memory.
-    pub(super) async fn restart_run(&self, id: TerminalId, incarnation: Option<u32>, queue: Option<Span>) -> Result<Terminal> {
+    pub(super) async fn restart_run(
+        &self,
+        id: TerminalId,
+        incarnation: Option<u32>,
+        queue: Option<Span>,
+    ) -> Result<Terminal> {
         let services = &self.services;
         // It must start where its worktree is now, even if git has only just moved that.
         if let Some(worktree) = self.worktree_of(&id) {
             services.worktrees.refresh_worktree(&worktree).await;
         }
         let queue = self.queue_wait(queue)?;
-        services.terminals.restart(id, incarnation, queue, |spec| services.worktrees.lease(spec)).await
+        services
+            .terminals
+            .restart(id, incarnation, queue, |spec| services.worktrees.lease(spec))
+            .await
     }
 }
 

@@ -30,13 +30,17 @@ impl Wanted {
     /// How long `status` must still last; `None` if it is not wanted.
     fn time_left(&self, status: &Status) -> Option<Duration> {
         let quiet = if status.is_merely_quiet() { self.quiet } else { Duration::ZERO };
-        self.states.contains(&status.state).then(|| quiet.saturating_sub(Timestamp::now().since(status.since)))
+        self.states
+            .contains(&status.state)
+            .then(|| quiet.saturating_sub(Timestamp::now().since(status.since)))
     }
 }
 
 impl std::fmt::Display for Wanted {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.states.iter().map(StatusState::to_string).collect::<Vec<_>>().join(" or "))
+        f.write_str(
+            &self.states.iter().map(StatusState::to_string).collect::<Vec<_>>().join(" or "),
+        )
     }
 }
 
@@ -85,7 +89,8 @@ impl Context {
             }
             let ripe = others.iter().filter_map(|it| wanted.time_left(&it.status)).min();
             let wake = ripe.map_or(deadline, |left| deadline.min(Instant::now() + left));
-            let changes = others.into_iter().map(|it| Box::pin(self.until_changed(it.id, it.status)));
+            let changes =
+                others.into_iter().map(|it| Box::pin(self.until_changed(it.id, it.status)));
             let _ = timeout_at(wake, select_all(changes)).await;
         }
     }
@@ -95,7 +100,10 @@ impl Context {
             None => vec![id],
             Some(ids) if id.is_empty() && (1..=limits::WAITED_AGENTS).contains(&ids.len()) => ids,
             Some(_) => {
-                return Err(Error::invalid(format!("give id, or 1 to {} ids", limits::WAITED_AGENTS)));
+                return Err(Error::invalid(format!(
+                    "give id, or 1 to {} ids",
+                    limits::WAITED_AGENTS
+                )));
             }
         };
         let ids = names.iter().map(|name| Ok(self.select(name)?.id));

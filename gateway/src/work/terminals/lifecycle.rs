@@ -148,8 +148,11 @@ impl TerminalService {
             Ok(()) => self.preflight(&record).await,
             Err(_) => Default::default(),
         };
-        let Run { command, variables, prompt, new_session } = self.prepare_run(&record).await;
-        variables.into_iter().for_each(|(name, value)| _ = environment.entry(name).or_insert(value));
+        let Run { command, variables, prompt, new_session, has_hooks } =
+            self.prepare_run(&record).await;
+        variables
+            .into_iter()
+            .for_each(|(name, value)| _ = environment.entry(name).or_insert(value));
         if mirrored.is_ok() && !preflight.has_tmp_dir {
             tracing::warn!(terminal = %id, path = ?terminal.tmp_dir, "cannot make a TMPDIR, so it starts without one");
         }
@@ -159,7 +162,14 @@ impl TerminalService {
             command,
             prompt,
             new_session,
-            appearances: self.config.agents.profiles.iter().filter_map(Profile::appearance).collect(),
+            has_hooks,
+            appearances: self
+                .config
+                .agents
+                .profiles
+                .iter()
+                .filter_map(Profile::appearance)
+                .collect(),
             environment,
             preflight,
             grace: Span(terminal.grace),

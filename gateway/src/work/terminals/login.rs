@@ -119,7 +119,8 @@ impl Login {
         let mut changes = self.state.subscribe();
         let until = awaited_until(&changes.borrow());
         if let Some(until) = until {
-            let _ = timeout_at(until, changes.wait_for(|state| awaited_until(state).is_none())).await;
+            let _ =
+                timeout_at(until, changes.wait_for(|state| awaited_until(state).is_none())).await;
         }
     }
 
@@ -146,7 +147,8 @@ impl Login {
 
     async fn ask_shell(&self) -> Result<Variables> {
         let job = ReadLogin { environment: self.base.clone() };
-        let answer = timeout(DEADLINE, async { self.disk.start(job, &self.stuck).await?.answer().await });
+        let answer =
+            timeout(DEADLINE, async { self.disk.start(job, &self.stuck).await?.answer().await });
         let late = |_| Error::new(Code::Timeout, format!("it took over {} s", DEADLINE.as_secs()));
         answer.await.map_err(late)?
     }
@@ -163,7 +165,8 @@ impl Login {
 /// The shell's PATH, with the folders of the server's that it has dropped, as Debian's
 /// `/etc/profile` does. They go after those that the user has put in front.
 fn merge_paths(login: &str, base: &str) -> String {
-    let (mut folders, base): (Vec<_>, Vec<_>) = (login.split(':').collect(), base.split(':').collect());
+    let (mut folders, base): (Vec<_>, Vec<_>) =
+        (login.split(':').collect(), base.split(':').collect());
     let dropped: Vec<_> = base.iter().filter(|folder| !folders.contains(folder)).copied().collect();
     let shared = folders.iter().position(|folder| base.contains(folder)).unwrap_or(folders.len());
     folders.splice(shared..shared, dropped);

@@ -26,6 +26,7 @@ pub struct Run {
     /// The first message, unless the command carries it.
     pub prompt: Option<String>,
     pub new_session: Option<String>,
+    pub has_hooks: bool,
 }
 
 impl TerminalService {
@@ -53,13 +54,24 @@ impl TerminalService {
         self.environment.login.check().await;
         let path = self.environment.with_login().remove("PATH").unwrap_or_default();
         let mut profiles = Vec::new();
-        for Profile { name, title, programs, tested_with, file, .. } in self.config.agents.profiles.clone() {
+        for Profile { name, title, programs, tested_with, file, .. } in
+            self.config.agents.profiles.clone()
+        {
             let program = programs.into_iter().next().unwrap_or_default();
             let path = std::env::split_paths(&path).filter(|folder| folder.is_absolute()).collect();
             let job = Preflight { program: program.clone(), path, ..Preflight::default() };
-            let path = self.disk.preflights().run(job).await.found.map(|it| it.display().to_string());
+            let path =
+                self.disk.preflights().run(job).await.found.map(|it| it.display().to_string());
             let installed = path.is_some();
-            profiles.push(ProfileSummary { name, title, program, installed, path, tested_with, file });
+            profiles.push(ProfileSummary {
+                name,
+                title,
+                program,
+                installed,
+                path,
+                tested_with,
+                file,
+            });
         }
         Profiles { profiles }
     }
@@ -86,13 +98,17 @@ impl TerminalService {
             _ if is_first => Conversation::First,
             _ => Conversation::Fresh,
         };
-        let (mut command, session) = profile.command(&spec.command, conversation, &uuid(), &placeholders);
+        let (mut command, session) =
+            profile.command(&spec.command, conversation, &uuid(), &placeholders);
         if let Some(prompt) = prompt.take_if(|_| !profile.launch.prompt.is_empty()) {
-            command.extend(profile.launch.prompt.iter().map(|word| word.replace("{prompt}", &prompt)));
+            command
+                .extend(profile.launch.prompt.iter().map(|word| word.replace("{prompt}", &prompt)));
         }
-        let variables = profile.launch.env.iter().map(|(name, it)| (name.clone(), placeholders.fill(it)));
+        let variables =
+            profile.launch.env.iter().map(|(name, it)| (name.clone(), placeholders.fill(it)));
         let variables = variables.chain([(PROGRAM_VAR.to_owned(), berth.clone())]).collect();
-        Run { command, variables, prompt, new_session: session.filter(|_| record.session.is_none()) }
+        let new_session = session.filter(|_| record.session.is_none());
+        Run { command, variables, prompt, new_session, has_hooks: profile.launch.hooks }
     }
 }
 

@@ -50,12 +50,15 @@ impl TerminalService {
         };
         // A record of the first release names no profile.
         let profile = self.profile_of(&ended.spec).map(|profile| profile.name.clone());
-        let ticket = self.resources.admit(&id, &ended.spec, ended.title.as_deref(), queue.as_ref()).await?;
+        let ticket =
+            self.resources.admit(&id, &ended.spec, ended.title.as_deref(), queue.as_ref()).await?;
         let (worker, cgroup) = self.spawn_worker(&id, ended.incarnation + 1).await?;
         let tmp_dir = self.tmp_dir(&id, ended.incarnation + 1);
         let restart = |registry: &mut Registry| match is_done(registry) {
             true => Ok(None),
-            false => registry.restart(&id, worker.identity.clone(), tmp_dir, cgroup, profile).map(Some),
+            false => {
+                registry.restart(&id, worker.identity.clone(), tmp_dir, cgroup, profile).map(Some)
+            }
         };
         let restarted = lease(&ended.spec).and_then(|_lease| self.fleet.apply(restart));
         drop(ticket);

@@ -239,7 +239,9 @@ impl Git {
         let mut command = Command::new(program);
         command.args(args).current_dir(&self.dir).env_clear();
         let inherited = std::env::vars_os();
-        command.envs(inherited.filter(|(name, _)| git_env::is_passed_from_login(&name.to_string_lossy())));
+        command.envs(
+            inherited.filter(|(name, _)| git_env::is_passed_from_login(&name.to_string_lossy())),
+        );
         command.envs(VARIABLES.iter().copied()).envs(&self.variables);
         // Unlike `-c`, these take a name that holds `=`.
         command.env("GIT_CONFIG_COUNT", self.settings.len().to_string());

@@ -78,8 +78,14 @@ enum Phase {
     Waiting,
     Pasting,
     /// The agent did not show the paste in time. It may yet, or may hold it behind a dialog.
-    Stranded { empty_since: Option<Instant> },
-    Entered { at: Instant, presses: u8, work_signs: Option<u64> },
+    Stranded {
+        empty_since: Option<Instant>,
+    },
+    Entered {
+        at: Instant,
+        presses: u8,
+        work_signs: Option<u64>,
+    },
 }
 
 /// The messages of one terminal.
@@ -139,7 +145,9 @@ impl Inbox {
         }
         if self.texts.len() >= QUEUED_MESSAGES {
             let message = format!("{QUEUED_MESSAGES} messages are waiting for this agent already");
-            return Err(Error::new(Code::LimitReached, message).hint("`berth agent explain` says why"));
+            return Err(
+                Error::new(Code::LimitReached, message).hint("`berth agent explain` says why")
+            );
         }
         self.messages.drain(..self.messages.len().saturating_sub(self.texts.len() + REMEMBERED));
         self.messages.push_back(Message::queued(id, &text, Timestamp::now()));
@@ -163,8 +171,12 @@ impl Inbox {
     pub fn handle_submitted(&mut self, outcome: Result<()>, scene: &Scene, now: Instant) {
         match outcome {
             _ if self.phase != Phase::Pasting => {}
-            Ok(()) => self.phase = Phase::Entered { at: now, presses: 1, work_signs: scene.work_signs },
-            Err(_) if scene.work_signs.is_some() => self.phase = Phase::Stranded { empty_since: None },
+            Ok(()) => {
+                self.phase = Phase::Entered { at: now, presses: 1, work_signs: scene.work_signs }
+            }
+            Err(_) if scene.work_signs.is_some() => {
+                self.phase = Phase::Stranded { empty_since: None }
+            }
             // There is no telling where the text has gone, so it is not given a second time.
             Err(error) => self.finish(Err(&error.message)),
         }
@@ -197,7 +209,9 @@ impl Inbox {
                 }
             }
             Phase::Entered { .. } if !scene.has_read_input => {}
-            Phase::Entered { work_signs, .. } if work_signs != scene.work_signs || scene.has_draft != Some(true) => {
+            Phase::Entered { work_signs, .. }
+                if work_signs != scene.work_signs || scene.has_draft != Some(true) =>
+            {
                 self.finish(Ok(()));
             }
             Phase::Entered { at, .. } if now < at + LOST_AFTER => {}
@@ -206,7 +220,9 @@ impl Inbox {
                 self.phase = Phase::Entered { at: now, presses: presses + 1, work_signs };
                 return Some(Action::Enter);
             }
-            Phase::Entered { .. } => self.finish(Err("the agent did not send it; it is in its input box")),
+            Phase::Entered { .. } => {
+                self.finish(Err("the agent did not send it; it is in its input box"))
+            }
         }
         None
     }
@@ -215,7 +231,9 @@ impl Inbox {
     pub fn update_reading(&mut self, own: &Reading, hold: Option<Hold>, now: Instant) {
         let is_starting = own.state == StatusState::Unknown && self.waited(now) < Some(STARTING);
         let (state, message) = match hold {
-            _ if !self.has_queued() || !(own.is_at_rest() || is_starting) => return self.reading = None,
+            _ if !self.has_queued() || !(own.is_at_rest() || is_starting) => {
+                return self.reading = None;
+            }
             Some(Hold::Draft) if self.phase == Phase::Waiting => {
                 (StatusState::NeedsInput, Some("A message waits behind the draft in the input box"))
             }

@@ -68,7 +68,10 @@ impl Worker {
                 return Err(self.ended_error());
             }
             if self.has_agent_left() {
-                return Err(Error::new(Code::NotTaken, format!("nothing was queued: {AGENT_LEFT}")));
+                return Err(Error::new(
+                    Code::NotTaken,
+                    format!("nothing was queued: {AGENT_LEFT}"),
+                ));
             }
         }
         self.inbox.push(id, text, now)?;
@@ -103,14 +106,17 @@ impl Worker {
 
     fn deliver(&mut self, now: Instant) {
         let scene = self.scene(now);
-        if let Some(outcome) = self.delivery.submit.and_then(|number| self.submits.outcome(number)) {
+        if let Some(outcome) = self.delivery.submit.and_then(|number| self.submits.outcome(number))
+        {
             self.delivery.submit = None;
             self.inbox.handle_submitted(outcome, &scene, now);
         } else if let Some(action) = self.inbox.poll(&scene, now) {
             self.active_at = now;
             self.delivery.has_delivered = true;
             match action {
-                Action::Enter if self.input.send(b"\r".into()).is_ok() => self.status.handle_submit(true, now),
+                Action::Enter if self.input.send(b"\r".into()).is_ok() => {
+                    self.status.handle_submit(true, now)
+                }
                 Action::Enter => {}
                 Action::Submit(text) => {
                     let text = as_typed(&text, self.status.agent.is_some());
@@ -156,7 +162,8 @@ impl Worker {
             Some(_) => (!reading.is_at_rest()).then_some(Hold::Unsettled),
         };
         let is_touched = self.status.touched_at.is_some_and(|at| now < at + HANDS_OFF);
-        own.or(self.status.has_draft().then_some(Hold::Draft)).or(is_touched.then_some(Hold::Unsettled))
+        own.or(self.status.has_draft().then_some(Hold::Draft))
+            .or(is_touched.then_some(Hold::Unsettled))
     }
 
     fn hold_of_plain_program(&mut self, now: Instant) -> Option<Hold> {
@@ -172,7 +179,8 @@ impl Worker {
             None if is_working => false,
             None => return (!foreground.is_watched()).then_some(Hold::NotReading),
             Some(since) => {
-                let is_drawn = self.status.printed_at.is_some_and(|at| now >= at.max(since) + DRAWN);
+                let is_drawn =
+                    self.status.printed_at.is_some_and(|at| now >= at.max(since) + DRAWN);
                 (!is_working || is_starting) && (is_drawn || now >= since + DRAW_TIMEOUT)
             }
         };

@@ -57,7 +57,11 @@ pub fn find(page: &Page, rules: Option<&Rules>) -> Option<Dialog> {
     Some(match list.selected {
         Some(selected) => {
             let is_side_by_side = list.rows.len() == 1;
-            Dialog { text, choices: list.labels, control: Control::Arrows { selected, is_side_by_side } }
+            Dialog {
+                text,
+                choices: list.labels,
+                control: Control::Arrows { selected, is_side_by_side },
+            }
         }
         None => Dialog { text, choices: Vec::new(), control: Control::Unknown },
     })
@@ -101,7 +105,8 @@ fn is_wrapped(page: &Page, index: usize) -> bool {
 /// The last run of rows that are numbered one after the other.
 pub fn numbered(page: &Page) -> Option<List> {
     let rows = page.rows.iter().enumerate().rev();
-    let mut found = rows.filter_map(|(at, row)| Some((at, item(row).filter(|it| it.number.is_some())?)));
+    let mut found =
+        rows.filter_map(|(at, row)| Some((at, item(row).filter(|it| it.number.is_some())?)));
     let mut items = vec![found.next()?];
     for (at, item) in found {
         let (below, next) = &items[items.len() - 1];
@@ -140,7 +145,8 @@ pub fn numbered(page: &Page) -> Option<List> {
 /// the same, so there must also be a question above them or a hint about keys below.
 fn pointed(page: &Page) -> Option<List> {
     let items: Vec<_> = page.rows.iter().map(item).collect();
-    let pointer = items.iter().rposition(|item| item.as_ref().is_some_and(|it| it.is_pointed_at))?;
+    let pointer =
+        items.iter().rposition(|item| item.as_ref().is_some_and(|it| it.is_pointed_at))?;
     let column = items[pointer].as_ref()?.label_column;
     let is_sibling = |item: &&Option<Item<'_>>| {
         item.as_ref().is_some_and(|item| item.label_column == column && !item.is_pointed_at)
@@ -163,8 +169,12 @@ fn pointed(page: &Page) -> Option<List> {
         ["enter", "↑", "arrow"].iter().any(|word| text.contains(word))
     });
     let is_being_typed = page.shows_cursor && page.cursor_row == pointer;
-    (labels.len() > 1 && (is_asked || has_hint) && !is_being_typed)
-        .then(|| List { rows: start..end, labels, numbers: Vec::new(), selected })
+    (labels.len() > 1 && (is_asked || has_hint) && !is_being_typed).then(|| List {
+        rows: start..end,
+        labels,
+        numbers: Vec::new(),
+        selected,
+    })
 }
 
 /// The last row that begins with two or more buttons: the `known` labels, or words in `< >`.
@@ -176,7 +186,8 @@ fn buttons(page: &Page, known: &[String]) -> Option<List> {
             let (start, word) = (at + part.len() - part.trim_start().len(), part.trim());
             at += part.len() + 2;
             let bracketed = word.strip_prefix('<').and_then(|rest| rest.strip_suffix('>'));
-            let bracketed = bracketed.map(str::trim).filter(|it| it.starts_with(char::is_uppercase));
+            let bracketed =
+                bracketed.map(str::trim).filter(|it| it.starts_with(char::is_uppercase));
             match bracketed.or(known.iter().any(|label| label == word).then_some(word)) {
                 Some(label) => labels.push(label.to_owned()),
                 None if word.is_empty() => continue,
@@ -201,7 +212,8 @@ pub fn text_above(page: &Page, end: usize, rules: Option<&Rules>) -> String {
         // Some frames hang from their title.
         start - usize::from(start > 0 && above[start - 1].content().1.starts_with('◆'))
     });
-    let known = || above.iter().rposition(|row| rules.is_some_and(|it| it.begins_dialog(row.text())));
+    let known =
+        || above.iter().rposition(|row| rules.is_some_and(|it| it.begins_dialog(row.text())));
     let paragraph = || {
         let last = above.iter().rposition(|row| !row.is_blank()).map_or(0, |at| at + 1);
         let rows = above[..last].iter().rev().take(ROWS_ABOVE).take_while(|row| !row.is_blank());

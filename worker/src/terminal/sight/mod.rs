@@ -49,7 +49,10 @@ pub struct Dialog {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Control {
     /// Arrow keys move the selection, and Enter takes it.
-    Arrows { selected: usize, is_side_by_side: bool },
+    Arrows {
+        selected: usize,
+        is_side_by_side: bool,
+    },
     /// The answer is typed. These are the texts for its choices, if it has any.
     Typed(Vec<String>),
     /// A password is typed, and does not show.

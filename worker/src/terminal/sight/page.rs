@@ -52,7 +52,9 @@ impl Page {
     pub fn marked(&self) -> String {
         let plain = |text: &str| text.replace(CURSOR, "^");
         let line = |(index, row): (usize, &Row)| match index == self.cursor_row {
-            true => format!("{}{CURSOR}{}\n", plain(&self.before_cursor), plain(self.after_cursor())),
+            true => {
+                format!("{}{CURSOR}{}\n", plain(&self.before_cursor), plain(self.after_cursor()))
+            }
             false => plain(row.text()) + "\n",
         };
         self.rows.iter().enumerate().map(line).collect()

@@ -53,7 +53,9 @@ pub fn find(page: &Page, reads: Reads) -> Option<Dialog> {
         return None;
     }
     let is_choosing = line.ends_with(['?', ':']) && CHOOSING.iter().any(|it| lower.contains(it));
-    match menu::numbered(page).filter(|list| is_choosing && (row.saturating_sub(1)..=row).contains(&list.rows.end)) {
+    match menu::numbered(page)
+        .filter(|list| is_choosing && (row.saturating_sub(1)..=row).contains(&list.rows.end))
+    {
         Some(list) => {
             let text = format!("{}\n{line}", menu::text_above(page, list.rows.start, None));
             typed(text.trim(), list.labels, list.numbers.iter().map(u32::to_string).collect())

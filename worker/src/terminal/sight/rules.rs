@@ -18,11 +18,13 @@ const INDENT: &str = "  ";
 /// A profile's [`ScreenRules`], compiled.
 pub struct Rules {
     input: Pattern,
+    input_shows_cursor: bool,
     empty: Pattern,
     working: Pattern,
     working_title: Pattern,
     asking: Pattern,
     asking_title: Pattern,
+    answered: Pattern,
     dialog: Pattern,
     buttons: Vec<String>,
     entry: Pattern,
@@ -54,11 +56,13 @@ impl Rules {
     pub fn new(rules: &ScreenRules) -> Self {
         Self {
             input: Pattern::new(&rules.input),
+            input_shows_cursor: rules.input_shows_cursor,
             empty: Pattern::new(&rules.empty),
             working: Pattern::new(&rules.working),
             working_title: Pattern::new(&rules.working_title),
             asking: Pattern::new(&rules.asking),
             asking_title: Pattern::new(&rules.asking_title),
+            answered: Pattern::new(&rules.answered),
             dialog: Pattern::new(&rules.dialog),
             buttons: rules.buttons.clone(),
             entry: Pattern::new(&rules.entry),
@@ -86,12 +90,16 @@ impl Rules {
     pub(super) fn read(&self, page: &Page, title: &str) -> Sight {
         let marked = page.marked();
         let is_working = self.is_working_title(title) || self.working.is_in(&marked);
-        let Some(found) = self.input.find(&marked) else {
+        let is_plausible =
+            (page.shows_cursor || !self.input_shows_cursor) && !self.asking_title.is_in(title);
+        let Some(found) = self.input.find(&marked).filter(|_| is_plausible) else {
             let dialog = menu::find(page, Some(self)).or_else(|| self.other_dialog(page, title));
+            let dialog = dialog.filter(|_| !self.answered.is_in(&marked));
             return Sight { dialog, is_working, ..Sight::default() };
         };
         let is_empty = self.empty.is_in(&marked);
-        let input = if is_empty { InputBox::Empty } else { InputBox::Draft(digest(found.as_str())) };
+        let input =
+            if is_empty { InputBox::Empty } else { InputBox::Draft(digest(found.as_str())) };
         let above: Vec<_> = marked[..found.start()].lines().collect();
         Sight { dialog: None, input: Some(input), is_working, error: self.error_in(&above) }
     }
@@ -104,7 +112,11 @@ impl Rules {
         let hint = used.clone().take(LAST_ROWS).find(|(_, row)| self.asking.is_in(row.text()));
         let (end, row) = hint.or_else(|| used.take(1).find(|_| self.asking_title.is_in(title)))?;
         let text = format!("{}\n{}", menu::text_above(page, end, Some(self)), row.content().1);
-        Some(Dialog { text: text.trim().to_owned(), choices: Vec::new(), control: Control::Unknown })
+        Some(Dialog {
+            text: text.trim().to_owned(),
+            choices: Vec::new(),
+            control: Control::Unknown,
+        })
     }
 
     fn error_in(&self, rows: &[&str]) -> Option<String> {
@@ -132,7 +144,9 @@ impl Rules {
         }
         let rest = lines[start.map_or(0, |start| start + 1)..].iter();
         let rest = rest.take_while(|line| !self.after_answer.is_in(line));
-        answer.extend(rest.map_while(|line| line.strip_prefix(INDENT).or(line.is_empty().then_some(""))));
+        answer.extend(
+            rest.map_while(|line| line.strip_prefix(INDENT).or(line.is_empty().then_some(""))),
+        );
         let answer = answer.join("\n").trim().to_owned();
         (!answer.is_empty()).then_some((answer, start.is_none()))
     }

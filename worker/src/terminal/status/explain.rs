@@ -34,13 +34,23 @@ impl Worker {
         });
         signs.extend(hook.map(|text| (Source::Report, text.to_owned())));
         if let count @ 1.. = self.conversation.ignored {
-            signs.push((Source::Report, format!("reports about other sessions were ignored: {count}")));
+            signs.push((
+                Source::Report,
+                format!("reports about other sessions were ignored: {count}"),
+            ));
         }
-        signs.push((Source::Output, match monitor.printed_at {
-            Some(at) => format!("the last output was {} ago", ago(at)),
-            None => "nothing has been printed".to_owned(),
-        }));
-        signs.extend(monitor.touched_at.map(|at| (Source::Input, format!("the last input was {} ago", ago(at)))));
+        signs.push((
+            Source::Output,
+            match monitor.printed_at {
+                Some(at) => format!("the last output was {} ago", ago(at)),
+                None => "nothing has been printed".to_owned(),
+            },
+        ));
+        signs.extend(
+            monitor
+                .touched_at
+                .map(|at| (Source::Input, format!("the last input was {} ago", ago(at)))),
+        );
         signs.extend(self.process_signs());
         let waiting = self.inbox.listed().into_iter().find(|message| message.is_queued());
         signs.extend(waiting.map(|message| {
@@ -73,7 +83,11 @@ impl Worker {
             };
             Some(format!("{} (pid {}) {state}", quote(&stat.comm), member.pid))
         });
-        [reads.to_owned()].into_iter().chain(processes).map(|text| (Source::Process, text)).collect()
+        [reads.to_owned()]
+            .into_iter()
+            .chain(processes)
+            .map(|text| (Source::Process, text))
+            .collect()
     }
 }
 

@@ -1,6 +1,8 @@
 //! Feeds the [`Monitor`] of a terminal's status, and tells the gateway what it finds.
 
 mod agent;
+#[cfg(test)]
+mod agent_tests;
 mod explain;
 mod monitor;
 mod observer;
@@ -74,7 +76,9 @@ impl Worker {
         let wake = self.poll_monitor(now);
         match &self.told.reading {
             Some((told, _)) if told == self.reading() && !self.is_profile_new() => {}
-            Some((_, at)) if now < *at + PAUSE => return wake.into_iter().chain([*at + PAUSE]).min(),
+            Some((_, at)) if now < *at + PAUSE => {
+                return wake.into_iter().chain([*at + PAUSE]).min();
+            }
             _ => self.tell_status(now),
         }
         wake
@@ -82,7 +86,8 @@ impl Worker {
 
     /// Brings the status and the conversation up to date, and says when to call again.
     pub(super) fn poll_monitor(&mut self, now: Instant) -> Option<Instant> {
-        let foreground = self.program.foreground().filter(|_| self.lifecycle.state() == State::Running)?;
+        let foreground =
+            self.program.foreground().filter(|_| self.lifecycle.state() == State::Running)?;
         let wake = self.status.poll(self.output.screen(), foreground, now);
         let work_signs = self.status.agent.as_ref().map_or(0, |agent| agent.work_signs);
         let has_worked = work_signs != self.told.work_signs && work_signs > 0;
@@ -129,14 +134,16 @@ impl Worker {
         if (told == Some(reading) || (told.is_none() && is_first)) && !self.is_profile_new() {
             return false;
         }
-        let is_same = told.is_some_and(|told| (told.state, told.since) == (reading.state, reading.since));
+        let is_same =
+            told.is_some_and(|told| (told.state, told.since) == (reading.state, reading.since));
         let reading = reading.clone();
         let (number, earlier) = self.report.status.take().unwrap_or_default();
         // Never the same as the last, so that it tells two calls for input apart.
         let later = || Timestamp::now().max(earlier.since + Duration::from_millis(1));
         let since = if is_same { earlier.since } else { later() };
         let Reading { state, source, message, question, failed, .. } = reading.clone();
-        self.report.status = Some((number + 1, Status { state, source, since, message, question, failed }));
+        self.report.status =
+            Some((number + 1, Status { state, source, since, message, question, failed }));
         self.report.profile = self.status.observer.profile().map(str::to_owned);
         self.told.reading = Some((reading, now));
         true
@@ -153,7 +160,9 @@ impl Worker {
             _ if self.inbox.has_queued() => "has a message waiting",
             StatusState::Working => "is working",
             StatusState::NeedsInput => "needs input",
-            StatusState::Idle if self.status.observer.sight().input.is_some_and(|it| it != InputBox::Empty) => {
+            StatusState::Idle
+                if self.status.observer.sight().input.is_some_and(|it| it != InputBox::Empty) =>
+            {
                 "has a draft in its input box"
             }
             StatusState::Idle if !is_unseen => return Ok(()),

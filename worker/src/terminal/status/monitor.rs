@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 
 use berth_screen::{Cue, Screen};
 use berth_shared::ipc::terminal::{Hook, HookEvent};
-use berth_shared::time::Span;
 use berth_shared::profile::Appearance;
 use berth_shared::status::StatusState;
+use berth_shared::time::Span;
 
 use super::agent::AgentTracker;
 use super::observer::Observer;
@@ -53,12 +53,13 @@ impl Monitor {
     pub fn new(
         appearances: Vec<Appearance>,
         profile: Option<&str>,
+        has_hooks: bool,
         longest_pause: Duration,
         now: Instant,
     ) -> Self {
         let observer = Observer::new(appearances, profile);
         Self {
-            agent: observer.profile().map(|_| AgentTracker::new(now)),
+            agent: observer.profile().map(|_| AgentTracker::new(has_hooks, now)),
             observer,
             questions: Questions::default(),
             tracker: Tracker::new(longest_pause, now),
@@ -95,7 +96,7 @@ impl Monitor {
         self.observer.handle_output(now);
         if let Some((agent, rules)) = self.agent.as_mut().zip(self.observer.rules()) {
             if rules.is_working_title(title) {
-                agent.handle_work();
+                agent.handle_work(now);
             }
             return;
         }
@@ -140,7 +141,14 @@ impl Monitor {
     }
 
     /// Takes a report that names no session.
-    pub fn handle_report(&mut self, state: StatusState, message: Option<String>, ttl: Option<Span>, now: Instant) {
+    pub fn handle_report(
+        &mut self,
+        state: StatusState,
+        message: Option<String>,
+        ttl: Option<Span>,
+        now: Instant,
+    ) {
+        self.observer.look_again(now);
         match &mut self.agent {
             Some(agent) => agent.handle_report(state, message, ttl, now),
             None => self.tracker.handle_report(state, message.as_deref(), ttl, now),
@@ -155,6 +163,7 @@ impl Monitor {
             HookEvent::NeedsInput | HookEvent::Failed => StatusState::NeedsInput,
             HookEvent::Idle => StatusState::Idle,
         };
+        self.observer.look_again(now);
         match self.agent.as_mut().filter(|_| ttl.is_none()) {
             Some(agent) => agent.handle_hook(event, text, now),
             None => self.handle_report(state, text, ttl, now),
@@ -171,7 +180,7 @@ impl Monitor {
         let before = self.observer.profile().map(str::to_owned);
         self.observer.look(screen, foreground, now);
         if self.observer.profile() != before.as_deref() {
-            self.agent = self.observer.profile().map(|_| AgentTracker::new(now));
+            self.agent = self.observer.profile().map(|_| AgentTracker::new(false, now));
             self.draft_length = 0;
             self.tracker.reset(now);
         }
@@ -184,7 +193,12 @@ impl Monitor {
     }
 
     /// Takes the look and runs the timers that are due, and says when to call again.
-    pub fn poll(&mut self, screen: &Screen, foreground: Foreground<'_>, now: Instant) -> Option<Instant> {
+    pub fn poll(
+        &mut self,
+        screen: &Screen,
+        foreground: Foreground<'_>,
+        now: Instant,
+    ) -> Option<Instant> {
         let is_due = |due: Option<Instant>| due.is_some_and(|due| now >= due);
         if is_due(self.observer.due()) || (self.agent.is_none() && is_due(self.tracker.due())) {
             self.look(screen, foreground, now);
@@ -193,7 +207,10 @@ impl Monitor {
             Some(agent) => agent.poll(now),
             None => self.tracker.poll(now, || {
                 let edits_line = screen.input_modes().bracketed_paste;
-                (foreground.activity(edits_line, &mut self.cpu, now), foreground.reads() == Reads::Keys)
+                (
+                    foreground.activity(edits_line, &mut self.cpu, now),
+                    foreground.reads() == Reads::Keys,
+                )
             }),
         };
         wake.into_iter().chain(self.observer.due()).min()

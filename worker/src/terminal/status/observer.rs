@@ -113,11 +113,13 @@ impl Observer {
         let group = foreground.group()?;
         if title != self.title {
             title.clone_into(&mut self.title);
-            let is_its = |it: &Appearance| it.screen.titles.iter().any(|its| title.starts_with(its));
+            let is_its =
+                |it: &Appearance| it.screen.titles.iter().any(|its| title.starts_with(its));
             self.titled = self.appearances.iter().position(is_its).map(|index| (index, group));
         }
         self.found.take_if(|(_, known)| {
-            Member::of(known.pid).is_none_or(|it| it.start_time != known.start_time || it.group != group)
+            Member::of(known.pid)
+                .is_none_or(|it| it.start_time != known.start_time || it.group != group)
         });
         let titled = self.titled.filter(|(_, setter)| *setter == group).map(|(index, _)| index);
         let is_unknown = self.found.is_none() && titled.is_none();

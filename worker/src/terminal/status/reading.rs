@@ -26,7 +26,10 @@ impl Reading {
     pub fn set(&mut self, state: StatusState, source: Source, message: Option<&str>, now: Instant) {
         let since = if state == self.state { self.since } else { now };
         let message = message.map(|text| one_line(text, STATUS_MESSAGE_BYTES));
-        *self = Self { message: message.filter(|it| !it.is_empty()), ..Self::new(state, source, since) };
+        *self = Self {
+            message: message.filter(|it| !it.is_empty()),
+            ..Self::new(state, source, since)
+        };
     }
 
     /// A turn has ended in an error, which a person has to see to.

@@ -1,10 +1,8 @@
-//! The rules of the tracker, in virtual time.
+//! The rules of the tracker of plain programs, in virtual time.
 
 use std::time::{Duration, Instant};
 
 use berth_screen::Cue;
-use berth_shared::ids::TerminalId;
-use berth_shared::methods::AgentReport;
 use berth_shared::status::Source;
 use berth_shared::status::StatusState::{self, Idle, NeedsInput, Unknown, Working};
 use berth_shared::time::Span;
@@ -12,7 +10,9 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use self::Step::*;
-use super::{Tracker, read_title};
+use super::monitor::read_title;
+use super::tracker::Tracker;
+use crate::terminal::foreground::Activity;
 
 #[derive(Debug, Clone)]
 enum Step {
@@ -20,6 +20,9 @@ enum Step {
     Key,
     Enter,
     Nudge,
+    /// What the processes do from here on.
+    Does(Activity),
+    Doubt,
     Cued(Cue),
     Title(&'static str),
     Report(StatusState),
@@ -35,20 +38,22 @@ struct Bench {
     now: Instant,
     title: &'static str,
     reads_keys: bool,
+    activity: Activity,
+    looks: u32,
 }
 
 impl Bench {
     fn after(steps: &[Step], reads_keys: bool) -> Self {
         let now = Instant::now();
-        let mut bench = Self { tracker: Tracker::new(false, now), now, title: "", reads_keys };
+        let tracker = Tracker::new(Duration::from_secs(300), now);
+        let mut bench =
+            Self { tracker, now, title: "", reads_keys, activity: Activity::Reading, looks: 0 };
         steps.iter().for_each(|step| bench.take(step.clone()));
         bench
     }
 
     fn take(&mut self, step: Step) {
         let (tracker, now) = (&mut self.tracker, self.now);
-        let report =
-            |state, ttl| AgentReport { id: TerminalId::generate(), state, message: None, ttl };
         match step {
             Output => {
                 tracker.handle_output(now);
@@ -56,6 +61,8 @@ impl Bench {
             }
             Key | Enter => tracker.handle_input(matches!(step, Enter), now),
             Nudge => tracker.handle_nudge(now),
+            Does(activity) => self.activity = activity,
+            Doubt => tracker.doubt(now),
             Cued(cue) => {
                 self.take(Output);
                 self.tracker.handle_cue(cue, now);
@@ -64,9 +71,9 @@ impl Bench {
                 self.title = title;
                 self.take(Output);
             }
-            Report(state) => tracker.handle_report(report(state, None), now),
+            Report(state) => tracker.handle_report(state, None, None, now),
             ReportFor(state, seconds) => {
-                tracker.handle_report(report(state, Some(Span(Duration::from_secs(seconds)))), now);
+                tracker.handle_report(state, None, Some(Span(Duration::from_secs(seconds))), now);
             }
             Pause(millis) => {
                 let end = now + Duration::from_millis(millis);
@@ -83,7 +90,10 @@ impl Bench {
     }
 
     fn poll(&mut self) -> Option<Instant> {
-        self.tracker.poll(self.now, || self.reads_keys)
+        self.tracker.poll(self.now, || {
+            self.looks += 1;
+            (self.activity, self.reads_keys)
+        })
     }
 
     fn status(&self) -> (StatusState, Source) {
@@ -106,6 +116,25 @@ fn output_is_work_unless_it_is_an_echo() {
     check(&[Output, HOUR, Key, Output], Idle, Source::Output);
     check(&[Output, HOUR, Nudge, Output], Idle, Source::Output);
     check(&[Output, HOUR, Key, Enter], Working, Source::Input);
+}
+
+#[test]
+fn silence_is_idle_only_if_the_program_reads_its_terminal() {
+    let (computes, waits) = (Does(Activity::Computing), Does(Activity::Unclear));
+    check(&[computes.clone(), Output, HOUR], Working, Source::Process);
+    check(&[waits.clone(), Output, HOUR], Unknown, Source::Output);
+    check(
+        &[computes.clone(), Output, HOUR, Does(Activity::Reading), Pause(1000)],
+        Idle,
+        Source::Output,
+    );
+    check(
+        &[waits.clone(), Output, HOUR, Does(Activity::Reading), Pause(300_000)],
+        Idle,
+        Source::Output,
+    );
+    check(&[Output, HOUR, computes, Doubt, Pause(0)], Working, Source::Process);
+    assert!(Bench::after(&[waits, Output, HOUR], false).looks < 25);
 }
 
 #[test]

@@ -174,7 +174,13 @@ impl Tracker {
     }
 
     /// Takes an agent's own report as a claim, which holds for its `ttl` if it has one.
-    pub fn handle_report(&mut self, state: StatusState, message: Option<&str>, ttl: Option<Span>, now: Instant) {
+    pub fn handle_report(
+        &mut self,
+        state: StatusState,
+        message: Option<&str>,
+        ttl: Option<Span>,
+        now: Instant,
+    ) {
         self.claim(state, Source::Report, message, now);
         self.claim.iter_mut().for_each(|claim| claim.until = ttl.map(|ttl| now + ttl.0));
     }
@@ -190,7 +196,11 @@ impl Tracker {
     /// Lets time pass, and says when to call again. An idle program needs no timer.
     ///
     /// `look` tells what the processes are doing, and whether the program reads keys.
-    pub fn poll(&mut self, now: Instant, look: impl FnOnce() -> (Activity, bool)) -> Option<Instant> {
+    pub fn poll(
+        &mut self,
+        now: Instant,
+        look: impl FnOnce() -> (Activity, bool),
+    ) -> Option<Instant> {
         if now < self.due()? {
             return self.due();
         }
@@ -228,7 +238,9 @@ impl Tracker {
         let last = self.run.map(|(_, last)| last);
         match (&self.claim, self.reading.state, last) {
             (Some(Claim { until: Some(until), .. }), ..) => Some(*until),
-            (Some(claim), StatusState::Working, _) => Some(last.unwrap_or(claim.at).max(claim.at) + STALE),
+            (Some(claim), StatusState::Working, _) => {
+                Some(last.unwrap_or(claim.at).max(claim.at) + STALE)
+            }
             (Some(_), ..) => None,
             (None, StatusState::Working, Some(last)) => Some(last + QUIET),
             (None, ..) => self.probe.map(|(at, _)| at),

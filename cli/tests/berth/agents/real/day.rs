@@ -17,15 +17,14 @@ use crate::support::*;
 /// The manual's promise.
 const LONGEST_WRONG_STATUS: Duration = Duration::from_secs(2);
 /// It marks its start and its end, and says where it ran.
-const COMMAND: &str = "touch running; sleep 3; printenv BERTH_TERMINAL_ID BERTH_PORT > ran; rm running";
+const COMMAND: &str =
+    "touch running; sleep 3; printenv BERTH_TERMINAL_ID BERTH_PORT > ran; rm running";
 
 pub async fn live(kind: &'static Kind) {
     let mut lab = Lab::start(kind).await;
     let referee = Referee::start(&lab);
     let one = lab.start_agent("one", &format!("RUN{{{COMMAND}}} [one-1]")).await;
     first_run(&lab, &one).await;
-    let settings = lab.server.home().join(kind.settings[0].0);
-    let trusted = std::fs::read_to_string(&settings).unwrap();
     lab.question(&one.id, kind.permission[0]).await;
     let two = lab.start_agent("two", &format!("RUN{{{COMMAND}}} [two-1]")).await;
     permission(&mut lab, &one).await;
@@ -37,10 +36,14 @@ pub async fn live(kind: &'static Kind) {
     let told: Vec<_> = (1..=9).map(|number| format!("one-{number}")).collect();
     assert_eq!(lab.messages_of("one"), told);
     assert_eq!(lab.messages_of("two"), ["two-1"]);
-    assert_eq!(std::fs::read_to_string(&settings).unwrap(), trusted);
+    let settings = std::fs::read_to_string(lab.server.home().join(kind.settings[0].0)).unwrap();
+    assert!(!["hook", "mcp", "plugin"].iter().any(|it| settings.contains(it)), "{settings}");
     let (longest, what) = referee.worst();
     println!("{}: the longest wrong status lasted {longest:.2?}", kind.name);
-    assert!(longest <= LONGEST_WRONG_STATUS || std::env::var_os("BERTH_RECORD").is_some(), "{what}");
+    assert!(
+        longest <= LONGEST_WRONG_STATUS || std::env::var_os("BERTH_RECORD").is_some(),
+        "{what}"
+    );
     assert_eq!(lab.agent(&["release", "one", "--force"]).await["removed"], true);
     finish(lab.server).await;
 }
@@ -64,22 +67,27 @@ async fn permission(lab: &mut Lab, one: &Terminal) {
     assert!(question.text.contains("touch running"), "{question:?}");
     let submit = ["terminal", "send", id, "--submit", "--text", "No, do not do that"];
     assert_eq!(cli_error(&lab.server, &submit).await.code, Code::NotTaken);
-    let long: String = (1..=300).map(|number| format!("Line {number} of a long brief.\n")).collect();
-    assert_eq!(lab.agent(&["tell", "one", &format!("{long}LONG{{150}} [one-2]")]).await["state"], "queued");
-    lab.press(&one.id, "down").await;
-    lab.press(&one.id, "right").await;
+    let long: String =
+        (1..=300).map(|number| format!("Line {number} of a long brief.\n")).collect();
+    assert_eq!(
+        lab.agent(&["tell", "one", &format!("{long}LONG{{150}} [one-2]")]).await["state"],
+        "queued"
+    );
+    lab.press(&one.id, &["down", "right"]).await;
     lab.client = restart(&mut lab.server, Signal::KILL).await;
     let stale = ["agent", "answer", "one", "--question", "q_earlier", "--choice", "1"];
     assert_eq!(cli_error(&lab.server, &stale).await.code, Code::QuestionChanged);
     assert_eq!(cli_error(&lab.server, &["agent", "sleep", "one"]).await.code, Code::NotIdle);
     assert_eq!(lab.question(&one.id, words).await, question);
-    assert!(!Path::new(&one.cwd).join("running").exists() && !Path::new(&one.cwd).join("ran").exists());
+    assert!(
+        !Path::new(&one.cwd).join("running").exists() && !Path::new(&one.cwd).join("ran").exists()
+    );
 
     lab.answer(&one.id, &question, allow).await;
     lab.expect(&one.id, Idle).await;
     let result = lab.result(&one.id).await;
     let lines: Vec<_> = (1..=150).map(|number| format!("- line {number} of the answer")).collect();
-    assert_eq!(result.lines().collect::<Vec<_>>(), lines);
+    assert_eq!(result.lines().map(str::trim).collect::<Vec<_>>(), lines);
     let turn = lab.turn("one-2");
     assert!(turn["message"].as_str().unwrap().contains(&long), "{turn}");
     assert_eq!(turn["hasBerthTools"], lab.kind.has_hooks);
@@ -92,7 +100,8 @@ async fn second_agent(lab: &Lab, one: &Terminal, two: &Terminal) {
     lab.answer(&two.id, &question, lab.kind.permission[1]).await;
     let waited = lab.agent(&["wait", "one", "two"]).await;
     assert_eq!(waited["agents"][1]["status"]["state"], "idle", "{waited}");
-    let [first, second] = [one, two].map(|it| std::fs::read_to_string(Path::new(&it.cwd).join("ran")).unwrap());
+    let [first, second] =
+        [one, two].map(|it| std::fs::read_to_string(Path::new(&it.cwd).join("ran")).unwrap());
     assert!(first.starts_with(one.id.as_str()) && second.starts_with(two.id.as_str()));
     assert_ne!(first.lines().nth(1).unwrap(), second.lines().nth(1).unwrap());
     assert_eq!(lab.result(&two.id).await, "The command has run.");
@@ -107,17 +116,14 @@ async fn interrupt_and_draft(lab: &Lab, one: &Terminal) {
     send(&lab.client, &one.id, "my draft").await;
     lab.until_shown(&one.id, "word16").await;
     assert_eq!(show(&lab.client, &one.id).await.status.state, Working);
-    for key in lab.kind.interrupt {
-        lab.press(&one.id, key).await;
-        tokio::time::sleep(Duration::from_millis(300)).await;
-    }
+    lab.press(&one.id, lab.kind.interrupt).await;
     lab.expect(&one.id, Idle).await;
     lab.record(&one.id, "draft").await;
     lab.agent(&["tell", "one", "RUN{touch refused} [one-4]"]).await;
     let held = lab.expect(&one.id, NeedsInput).await;
     assert!(held.message.unwrap().contains("draft"));
     assert!(screen(&lab.client, &one.id).await.unwrap().contains("my draft"));
-    lab.press(&one.id, "ctrl-u").await;
+    lab.press(&one.id, &["ctrl-u"]).await;
     lab.until_shown(&one.id, lab.kind.permission[0]).await;
     let question = lab.question(&one.id, lab.kind.permission[0]).await;
     lab.answer(&one.id, &question, lab.kind.permission[2]).await;
@@ -130,9 +136,12 @@ async fn error_and_suspension(lab: &Lab, one: &Terminal) {
     let submit = ["terminal", "send", one.id.as_str(), "--submit", "--text", "FAIL{400} [one-5]"];
     cli(&lab.server, &submit).await;
     let status = lab.expect(&one.id, NeedsInput).await;
-    assert!(status.failed && status.message.as_ref().unwrap().contains("out of credit"), "{status:?}");
+    assert!(
+        status.failed && status.message.as_ref().unwrap().contains("out of credit"),
+        "{status:?}"
+    );
     lab.record(&one.id, "error").await;
-    lab.press(&one.id, "ctrl-z").await;
+    lab.press(&one.id, lab.kind.suspend).await;
     lab.converse(&one.id, "one-6").await;
 }
 

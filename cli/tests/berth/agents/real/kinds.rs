@@ -10,7 +10,9 @@ pub struct Kind {
     pub permission: [&'static str; 3],
     /// Words that show when it has started.
     pub ready: &'static str,
+    /// The keys that interrupt a turn, and that suspend it.
     pub interrupt: &'static [&'static str],
+    pub suspend: &'static [&'static str],
     /// Whether it takes hooks and tools for one launch.
     pub has_hooks: bool,
 }
@@ -21,7 +23,7 @@ export ANTHROPIC_BASE_URL=http://127.0.0.1:PORT ANTHROPIC_API_KEY=made-up-000000
 export CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 DISABLE_AUTOUPDATER=1
 export MOCK_KEY=made-up
 export GOOGLE_GEMINI_BASE_URL=http://127.0.0.1:PORT GEMINI_API_KEY=made-up
-export OPENCODE_DISABLE_MODELS_FETCH=1 OPENCODE_DISABLE_DEFAULT_PLUGINS=1
+export OPENCODE_DISABLE_MODELS_FETCH=1 OPENCODE_DISABLE_DEFAULT_PLUGINS=1 npm_config_offline=true
 ";
 
 pub const CLAUDE: Kind = Kind {
@@ -34,10 +36,11 @@ pub const CLAUDE: Kind = Kind {
                 "customApiKeyResponses": {"approved": ["00000000000000000000"]}}"#,
         ),
     ],
-    first_run: &[("Trust this repository?", "Yes"), ("Make auto mode your default", "No")],
+    first_run: &[("Files here can run code", "Yes"), ("Make auto mode your default", "No")],
     permission: ["Do you want to proceed?", "Yes", "No"],
     ready: "manual mode on",
     interrupt: &["escape"],
+    suspend: &["ctrl-z"],
     has_hooks: true,
 };
 
@@ -62,6 +65,7 @@ wire_api = "responses"
     permission: ["Would you like to run the following", "Yes, proceed", "No"],
     ready: "mock default",
     interrupt: &["escape"],
+    suspend: &["ctrl-z"],
     has_hooks: true,
 };
 
@@ -78,6 +82,7 @@ pub const GEMINI: Kind = Kind {
     permission: ["Allow execution of", "Allow once", "No"],
     ready: "Type your message",
     interrupt: &["escape"],
+    suspend: &["ctrl-z", "ctrl-z"],
     has_hooks: false,
 };
 
@@ -93,5 +98,6 @@ pub const OPENCODE: Kind = Kind {
     permission: ["Permission required", "Allow once", "Reject"],
     ready: "ctrl+p commands",
     interrupt: &["escape", "escape"],
+    suspend: &["ctrl-z"],
     has_hooks: true,
 };

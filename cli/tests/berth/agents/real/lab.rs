@@ -82,7 +82,7 @@ impl Lab {
 
     /// Waits as a user does, and checks the state that ends the wait.
     pub async fn expect(&self, id: &TerminalId, state: StatusState) -> Status {
-        let waited = self.agent(&["wait", id.as_str(), "--timeout", "55s"]).await;
+        let waited = self.agent(&["wait", id.as_str(), "--timeout", "30s"]).await;
         let status: Status = serde_json::from_value(waited["status"].clone()).unwrap();
         assert_eq!(status.state, state, "{status:?}\n{}", self.screens().await);
         status
@@ -99,7 +99,15 @@ impl Lab {
     pub async fn answer(&self, id: &TerminalId, question: &Question, words: &str) {
         let index = question.choices.iter().position(|choice| choice.starts_with(words));
         let number = (index.unwrap_or_else(|| panic!("{words:?}: {question:?}")) + 1).to_string();
-        self.agent(&["answer", id.as_str(), "--question", question.id.as_str(), "--choice", &number]).await;
+        self.agent(&[
+            "answer",
+            id.as_str(),
+            "--question",
+            question.id.as_str(),
+            "--choice",
+            &number,
+        ])
+        .await;
     }
 
     /// Tells a message with this tag, waits, and checks that it is the one that was answered.
@@ -113,8 +121,12 @@ impl Lab {
         self.agent(&["result", id.as_str()]).await["text"].as_str().unwrap().to_owned()
     }
 
-    pub async fn press(&self, id: &TerminalId, key: &str) {
-        cli(&self.server, &["terminal", "send", id.as_str(), "--keys", key]).await;
+    /// Presses keys at a person's pace, so that two Escapes are not read as one sequence.
+    pub async fn press(&self, id: &TerminalId, keys: &[&str]) {
+        for key in keys {
+            cli(&self.server, &["terminal", "send", id.as_str(), "--keys", key]).await;
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        }
     }
 
     pub async fn until_shown(&self, id: &TerminalId, words: &str) {
@@ -127,7 +139,8 @@ impl Lab {
     pub async fn screens(&self) -> String {
         let mut all = String::new();
         for Terminal { id, messages, .. } in list(&self.client).await {
-            let signs = self.server.run(&["agent", "explain", id.as_str()], b"").await.unwrap().stdout;
+            let signs =
+                self.server.run(&["agent", "explain", id.as_str()], b"").await.unwrap().stdout;
             let shown = screen(&self.client, &id).await.unwrap_or_default();
             all += &format!("===== {id}\n{shown}\n{signs}{messages:?}\n");
         }
@@ -150,10 +163,12 @@ impl Lab {
 
     /// The tags of the messages that the model has got for `agent`, in their order.
     pub fn messages_of(&self, agent: &str) -> Vec<String> {
-        let turns = turns(self.server.root());
-        let messages = turns.iter().filter(|turn| turn["message"].is_string());
-        let tags = messages.map(|turn| turn["tag"].as_str().unwrap().trim_matches(['[', ']']));
-        tags.filter(|tag| tag.starts_with(agent)).map(str::to_owned).collect()
+        let tag = |turn: &Value| turn["tag"].as_str().unwrap().trim_matches(['[', ']']).to_owned();
+        let mut turns = turns(self.server.root());
+        turns.retain(|turn| turn["message"].is_string() && tag(turn).starts_with(agent));
+        // An agent tries again after an error. A message that it got twice is in its history twice.
+        turns.dedup_by_key(|turn| turn["earlier"].clone());
+        turns.iter().map(tag).collect()
     }
 
     /// What the model logged when the message with this tag came.

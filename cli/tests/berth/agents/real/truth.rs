@@ -47,13 +47,21 @@ impl Drop for Referee {
 }
 
 /// What the agent is doing; `None` if that cannot be told.
-fn truth(kind: &Kind, root: &std::path::Path, agent: &Terminal, shown: &str) -> Option<StatusState> {
+fn truth(
+    kind: &Kind,
+    root: &std::path::Path,
+    agent: &Terminal,
+    shown: &str,
+) -> Option<StatusState> {
+    // Gemini leaves its first dialog on the screen while it starts again.
+    let shown = shown.rsplit("is restarting to apply").next().unwrap_or(shown);
     let dialogs = kind.first_run.iter().map(|(words, _)| *words);
     if dialogs.chain([kind.permission[0]]).any(|words| shown.contains(words)) {
         return Some(StatusState::NeedsInput);
     }
     let turns = turns(root);
-    let own = turns.iter().filter(|turn| turn["tag"].as_str().unwrap()[1..].starts_with(&agent.title));
+    let own =
+        turns.iter().filter(|turn| turn["tag"].as_str().unwrap()[1..].starts_with(&agent.title));
     let open: i32 = own.map(|turn| if turn["event"] == "begin" { 1 } else { -1 }).sum();
     if open > 0 || std::path::Path::new(&agent.cwd).join("running").exists() {
         return Some(StatusState::Working);
@@ -62,7 +70,12 @@ fn truth(kind: &Kind, root: &std::path::Path, agent: &Terminal, shown: &str) -> 
     (shown.contains(kind.ready) && !has_message).then_some(StatusState::Idle)
 }
 
-async fn watch(kind: &Kind, root: PathBuf, endpoint: Endpoint, worst: Arc<Mutex<(Duration, String)>>) {
+async fn watch(
+    kind: &Kind,
+    root: PathBuf,
+    endpoint: Endpoint,
+    worst: Arc<Mutex<(Duration, String)>>,
+) {
     loop {
         tokio::time::sleep(INTERVAL).await;
         let Ok(client) = Client::connect(&endpoint).await else { continue };
@@ -71,18 +84,23 @@ async fn watch(kind: &Kind, root: PathBuf, endpoint: Endpoint, worst: Arc<Mutex<
             for agent in listed.terminals.iter().filter(|it| it.state == State::Running) {
                 let Ok(shown) = screen(&client, &agent.id).await else { continue };
                 let told = if agent.status.failed { StatusState::Idle } else { agent.status.state };
-                let Some(real) = truth(kind, &root, agent, &shown).filter(|real| *real != told) else {
+                let Some(real) = truth(kind, &root, agent, &shown).filter(|real| *real != told)
+                else {
                     wrong.remove(&agent.id);
                     continue;
                 };
-                let (since, earlier) = wrong.entry(agent.id.clone()).or_insert((Instant::now(), shown.clone()));
+                let (since, earlier) =
+                    wrong.entry(agent.id.clone()).or_insert((Instant::now(), shown.clone()));
                 // An agent whose screen still changes has not finished, whatever the model has.
                 if real == StatusState::Idle && *earlier != shown {
                     (*since, *earlier) = (Instant::now(), shown.clone());
                 }
                 let mut worst = worst.lock().unwrap();
                 if since.elapsed() > worst.0 {
-                    *worst = (since.elapsed(), format!("it was {real}, and not {:?}:\n{shown}", agent.status));
+                    *worst = (
+                        since.elapsed(),
+                        format!("it was {real}, and not {:?}:\n{shown}", agent.status),
+                    );
                 }
             }
             tokio::time::sleep(INTERVAL).await;
