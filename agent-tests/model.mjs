@@ -23,7 +23,8 @@ function plan({ text, isToolResult, tools }) {
   if (verb === "FAIL") return { status: Number(argument) };
   if (verb === "LONG") return { words: [count(Number(argument), (n) => `- line ${n} of the answer\n`).join("")] };
   if (verb === "STREAM") return { words: count(argument * 4, (n) => `word${n}${n % 8 ? " " : "\n\n"}`), pause: 250 };
-  return { words: [`Answer to ${text.match(TAG)?.at(-1).slice(1, -1)}.`] };
+  const tag = text.match(TAG)?.at(-1).slice(1, -1);
+  return { words: [tag ? `Answer to ${tag}.` : "Done."] };
 }
 
 const anthropic = {

@@ -86,6 +86,10 @@ pub struct Agent {
     pub repo: RepoId,
     /// The terminal on whose behalf it was started.
     pub parent: Option<TerminalId>,
+    /// It was started in a worktree that existed, which its release leaves alone. Left out if not.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[ts(as = "Option<bool>", optional)]
+    pub borrows_worktree: bool,
     /// When its release ended.
     pub released_at: Option<Timestamp>,
     /// Those of its worktree's create.

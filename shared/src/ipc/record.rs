@@ -233,9 +233,6 @@ pub struct AgentRecord {
     pub prompt: Option<String>,
     /// Its start made the branch, so its release may delete it.
     pub owns_branch: bool,
-    /// It was started in a worktree that existed, which its release leaves alone.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub borrows_worktree: bool,
     pub release_after: Option<Span>,
     /// A release that is under way: enough for another gateway to go on with it.
     pub release: Option<Release>,

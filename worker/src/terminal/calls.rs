@@ -38,8 +38,17 @@ pub enum Waiting {
         gate: u64,
         asked_at: Option<Instant>,
     },
+    /// A call that anyone may make, and that takes some time. It waits for its share of that.
+    Share {
+        call: Call,
+        until: Instant,
+    },
     Message(MessageId),
     Choice(Choosing),
+}
+
+fn read_too_often() -> Error {
+    Error::new(Code::Busy, "the terminal is being read too often")
 }
 
 impl Worker {
@@ -122,10 +131,8 @@ impl Worker {
                 let choosing = self.begin_choosing(question, choice, now)?;
                 self.peers[index].role = Role::Waiting(Waiting::Choice(choosing));
             }
-            Call::LastAnswer => self.peers[index].answer(Ok(self.conversation.answer())),
-            Call::Explain => {
-                let explanation = self.explain(now);
-                self.peers[index].answer(Ok(explanation));
+            Call::LastAnswer | Call::Explain => {
+                self.peers[index].role = Role::Waiting(Waiting::Share { call, until: now + HOLD });
             }
             Call::CheckIdle => {
                 let checked = self.check_idle(now);
@@ -284,7 +291,7 @@ impl Worker {
                 ended,
             }),
             Some(ready_at) if now < *until => return Some(ready_at.min(*until)),
-            Some(_) => Err(Error::new(Code::Busy, "the terminal is being read too often")),
+            Some(_) => Err(read_too_often()),
             None => {
                 let started = Instant::now();
                 let lines = self.read(request);
@@ -295,6 +302,28 @@ impl Worker {
             }
         };
         self.peers[index].answer(answer);
+        None
+    }
+
+    /// Gives the signs of the status or else the last answer, if the caller's share allows it now.
+    fn answer_in_share(
+        &mut self,
+        index: usize,
+        explains: bool,
+        until: Instant,
+        now: Instant,
+    ) -> Option<Instant> {
+        let (access, started) = (self.peers[index].access, Instant::now());
+        match self.shares[access].reads.ready_at(now) {
+            Some(ready_at) if now < until => return Some(ready_at.min(until)),
+            Some(_) => self.peers[index].answer(Err::<(), _>(read_too_often())),
+            None if explains => {
+                let explanation = self.explain(now);
+                self.peers[index].answer(Ok(explanation));
+            }
+            None => self.peers[index].answer(Ok(self.conversation.answer())),
+        }
+        self.shares[access].reads.charge(started, Instant::now());
         None
     }
 
@@ -329,6 +358,9 @@ impl Worker {
                     self.answer_read(index, line, now)
                 }
                 Waiting::Send { .. } => self.answer_send(index, now),
+                Waiting::Share { call, until } => {
+                    self.answer_in_share(index, *call == Call::Explain, *until, now)
+                }
                 Waiting::Choice(_) => self.answer_choice(index, now),
                 Waiting::Message(id) => {
                     if let Some(message) = self.inbox.get(id).filter(|it| !it.is_queued()) {

@@ -53,6 +53,10 @@ impl Conversation {
         self.answer.as_ref()
     }
 
+    pub fn forget_answer(&mut self) {
+        self.answer = None;
+    }
+
     /// Takes in an event, and says whether it counts. `group` is the one in the foreground.
     pub fn handle_hook(&mut self, hook: &Hook, group: Option<i32>) -> bool {
         let is_other = hook.session.is_some() && hook.session != self.speaker;

@@ -210,6 +210,10 @@ impl Worker {
         }
         if fed.cleared {
             self.schedule.handle_clear(now);
+            // An agent clears its screen to draw it anew. Any other clear is meant to hide the past.
+            if self.status.agent.is_none() {
+                self.conversation.forget_answer();
+            }
         }
         self.active_at = now;
         self.note_output(now);

@@ -51,6 +51,8 @@ pub async fn run(context: &Context) -> Result<()> {
     if std::io::IsTerminal::is_terminal(&std::io::stdin()) {
         note("This speaks MCP on standard input and output. Give it to an agent as a server.");
     }
+    // A profile starts it as `/proc/PID/exe`, which would show as `exe` in lists of processes.
+    let _ = rustix::thread::set_name(c"berth-mcp");
     let server = McpServer { context: Context::new(context.global.clone()), offers: tools::all() };
     match server.serve((tokio::io::stdin(), tokio::io::stdout())).await {
         Ok(service) => service.waiting().await.map(drop).map_err(Error::internal),

@@ -1,7 +1,10 @@
-//! Agents and statuses, with scripts that stand in for the agents.
+//! Agents and statuses, with scripts that stand in for the agents. `real` has the agents themselves.
 
+mod environment;
 mod fleet;
-mod manual;
+mod messages;
+mod profiles;
+mod questions;
 mod real;
 mod release;
 mod start;
@@ -43,6 +46,12 @@ fn release_of(id: impl ToString) -> AgentRelease {
 fn wait_until(id: impl ToString, state: StatusState) -> AgentWait {
     let (states, timeout) = (Some(vec![state]), Some(Span(PATIENCE)));
     AgentWait { id: id.to_string(), states, timeout, ..Default::default() }
+}
+
+/// A message whose call returns once its fate is known.
+fn told(id: impl ToString, text: &str) -> AgentTell {
+    let (wait, timeout) = (Some(true), Some(Span(PATIENCE)));
+    AgentTell { id: id.to_string(), text: text.into(), key: None, wait, timeout }
 }
 
 async fn report(client: &Client, id: &TerminalId, state: StatusState, message: &str) -> Status {

@@ -100,3 +100,33 @@ async fn a_start_that_a_crash_cuts_short_goes_on_if_it_is_repeated_and_is_else_t
     assert_nothing_is_left(&project).await;
     project.finish().await;
 }
+
+#[tokio::test]
+async fn an_agent_in_an_existing_worktree_leaves_it_alone_however_it_ends() {
+    let project = Project::with(with_berth()).await;
+    let (server, client) = (&project.server, &project.client);
+    let owner = client.call(agent("shared", "cat")).await.unwrap();
+    let start = ["agent", "start", "--worktree", "shared"];
+    let with = |more: &[&'static str]| [&start[..], more].concat();
+    assert_eq!(
+        cli_error(server, &with(&["--", "sh", "-c", "cat"])).await.code,
+        Code::AlreadyExists
+    );
+    assert_eq!(
+        cli_error(server, &with(&["--name", "b", "--", "absent"])).await.code,
+        Code::FailedToStart
+    );
+    let guest = cli(server, &with(&["--name", "guest", "--", "cat"])).await;
+    assert_eq!(
+        (&guest["cwd"], &guest["agent"]["borrowsWorktree"]),
+        (&owner.cwd.clone().into(), &true.into())
+    );
+    assert_eq!(cli(server, &with(&["--name", "guest", "--", "cat"])).await["id"], guest["id"]);
+    assert_eq!(cli(server, &["agent", "release", "guest", "--force"]).await["removed"], false);
+    cli(server, &with(&["--name", "brief", "--release-after", "1s", "--", "true"])).await;
+    eventually("its release by policy", async || names(client).await == ["shared"]).await;
+    assert!(exists(&owner.cwd) && show(client, &owner.id).await.exit.is_none());
+    client.call(release_of("shared")).await.unwrap();
+    assert_nothing_is_left(&project).await;
+    project.finish().await;
+}

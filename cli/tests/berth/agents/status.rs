@@ -153,3 +153,29 @@ async fn a_hook_never_fails_or_prints_and_a_plain_report_says_what_is_wrong() {
     assert_eq!(long.message.unwrap(), "é".repeat(256));
     finish(server).await;
 }
+
+#[tokio::test]
+async fn a_report_about_another_session_is_ignored_and_an_arrow_key_answers_nothing() {
+    let (server, client) = start().await;
+    let id = create(&client, &["cat"]).await.id;
+    let hook = async |state: &str, session: &str| {
+        let event =
+            format!(r#"{{"session_id": "{session}", "last_assistant_message": "of {session}"}}"#);
+        let args = ["agent", "report", state, "--hook", "--terminal", id.as_str()];
+        server.run(&args, event.as_bytes()).await.unwrap();
+        show(&client, &id).await.status.state
+    };
+    assert_eq!(hook("working", "outer").await, StatusState::Working);
+    assert_eq!(hook("idle", "inner").await, StatusState::Working);
+    assert_eq!(hook("needs_input", "outer").await, StatusState::NeedsInput);
+    send(&client, &id, "\x1b[A\x1b[<64;1;1M").await;
+    assert_eq!(show(&client, &id).await.status.state, StatusState::NeedsInput);
+    assert_eq!(hook("idle", "outer").await, StatusState::Idle);
+    assert_eq!(cli(&server, &["agent", "result", id.as_str()]).await["text"], "of outer");
+
+    // What is cleared is gone for every reader.
+    send(&client, &id, "\x1b[3Jcleared\r").await;
+    let result = async || client.call(AgentResult { id: id.to_string() }).await.is_err();
+    eventually("the answer to go", result).await;
+    finish(server).await;
+}

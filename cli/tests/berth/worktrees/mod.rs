@@ -76,7 +76,7 @@ impl Project {
         Self::of(server).await
     }
 
-    async fn of(mut server: Server) -> Self {
+    pub async fn of(mut server: Server) -> Self {
         server.start().await.unwrap();
         let client = loaded(&server).await;
         let repo = add(&client, &init(&server.root().join("app"))).await;

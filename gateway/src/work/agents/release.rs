@@ -69,7 +69,7 @@ impl AgentService {
         let (Some(worktree), Some(agent)) = (worktree, &record.spec.agent) else {
             return Ok(Removal::default());
         };
-        if agent.borrows_worktree {
+        if agent.shown.borrows_worktree {
             return Ok(Removal::default());
         }
         // Whoever removed it, the reply must say where its work was saved.

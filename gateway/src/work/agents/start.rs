@@ -39,12 +39,12 @@ impl AgentService {
                 name: asked.name.clone(),
                 repo: repo.clone(),
                 parent: asked.parent.clone(),
+                borrows_worktree: borrowed.is_some(),
                 released_at: None,
                 warnings: Vec::new(),
             },
             prompt: asked.prompt.clone(),
             owns_branch: asked.existing != Some(true) && borrowed.is_none(),
-            borrows_worktree: borrowed.is_some(),
             release_after: asked.release_after,
             release: None,
             takes_children: false,
@@ -105,7 +105,7 @@ impl AgentService {
         }
         let Ok(first) = self.terminals.started(&holder.id).await else { return Ok(None) };
         let prompt = holder.spec.agent.as_ref().and_then(|agent| agent.prompt.as_ref());
-        let borrows = holder.spec.agent.as_ref().is_some_and(|agent| agent.borrows_worktree);
+        let borrows = holder.spec.agent.as_ref().is_some_and(|agent| agent.shown.borrows_worktree);
         let why = match first.closed_at {
             Some(_) => "has been closed, but not released",
             None if first.worktree.as_ref().filter(|_| borrows) != borrowed => {

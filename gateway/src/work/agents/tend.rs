@@ -40,7 +40,7 @@ fn at_rest(
     if !rests(agent) || !registry.descendants(&agent.record.id).is_empty() {
         return None;
     }
-    let borrows = agent.record.spec.agent.as_ref().is_some_and(|it| it.borrows_worktree);
+    let borrows = agent.record.spec.agent.as_ref().is_some_and(|it| it.shown.borrows_worktree);
     let beside = registry.entries().filter(|Entry { record, .. }| {
         let is_ended_too = match borrows {
             true => record.id == agent.record.id,

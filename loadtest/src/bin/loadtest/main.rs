@@ -21,7 +21,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use self::report::Report;
 use self::scenarios::{
-    adopt, compare, interrupt, memory, soak, stall, throughput, waits, worktrees,
+    adopt, agents, compare, interrupt, memory, soak, stall, throughput, waits, worktrees,
 };
 
 const MISSED: u8 = 1;
@@ -56,6 +56,8 @@ enum Scenario {
     Interrupt(interrupt::Options),
     /// Time a flood under waits for text and a greedy guest, beside the same flood alone
     Waits(waits::Options),
+    /// Measure what the statuses of many agents at rest cost
+    Agents(agents::Options),
     /// Weigh an idle worker, and a terminal with a full history beside tmux
     Memory(memory::Options),
     /// Time a restarted gateway's adoption of many terminals
@@ -116,6 +118,7 @@ async fn run(arguments: &Arguments) -> Result<ExitCode> {
         Scenario::Compare(options) => bounded(limit, compare::run(&berth, options)).await,
         Scenario::Throughput(options) => bounded(limit, throughput::run(&berth, options)).await,
         Scenario::Interrupt(options) => bounded(limit, interrupt::run(&berth, options)).await,
+        Scenario::Agents(options) => bounded(limit, agents::run(&berth, options)).await,
         Scenario::Waits(options) => bounded(limit, waits::run(&berth, options)).await,
         Scenario::Memory(options) => bounded(limit, memory::run(&berth, options)).await,
         Scenario::Worktrees(options) => bounded(limit, worktrees::run(&berth, options)).await,

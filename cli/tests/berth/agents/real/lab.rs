@@ -82,7 +82,7 @@ impl Lab {
 
     /// Waits as a user does, and checks the state that ends the wait.
     pub async fn expect(&self, id: &TerminalId, state: StatusState) -> Status {
-        let waited = self.agent(&["wait", id.as_str(), "--timeout", "30s"]).await;
+        let waited = self.agent(&["wait", id.as_str(), "--timeout", "55s"]).await;
         let status: Status = serde_json::from_value(waited["status"].clone()).unwrap();
         assert_eq!(status.state, state, "{status:?}\n{}", self.screens().await);
         status

@@ -3,6 +3,7 @@
 mod day;
 mod kinds;
 mod lab;
+mod readme;
 mod shell;
 mod truth;
 

@@ -1,6 +1,7 @@
 //! One module per benchmark: its `Options`, and a `run` that gives a report.
 
 pub mod adopt;
+pub mod agents;
 mod blocking_server;
 pub mod compare;
 mod connections;

@@ -37,7 +37,7 @@ impl World {
         }
         let worker = self.next_worker();
         if let Ok(record) =
-            self.apply(|registry, _| registry.restart(id, worker, "/tmp".into(), None))
+            self.apply(|registry, _| registry.restart(id, worker, "/tmp".into(), None, None))
         {
             self.launch(record);
         }

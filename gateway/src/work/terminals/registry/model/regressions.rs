@@ -99,6 +99,7 @@ fn a_child_that_waited_does_not_start_once_its_parent_is_released_with_its_child
                 name: "a".into(),
                 repo: RepoId::generate(),
                 parent,
+                borrows_worktree: false,
                 released_at: None,
                 warnings: Vec::new(),
             },

@@ -69,6 +69,7 @@ impl World {
         let report = Report {
             header,
             record,
+            profile: None,
             program_title: None,
             failure: None,
             survivors: vec![],
