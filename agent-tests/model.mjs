@@ -21,8 +21,10 @@ function plan({ text, isToolResult, tools }) {
   const count = (length, word) => Array.from({ length }, (_, index) => word(index + 1));
   if (verb === "RUN") return { command: argument };
   if (verb === "FAIL") return { status: Number(argument) };
-  if (verb === "LONG") return { words: [count(Number(argument), (n) => `- line ${n} of the answer\n`).join("")] };
-  if (verb === "STREAM") return { words: count(argument * 4, (n) => `word${n}${n % 8 ? " " : "\n\n"}`), pause: 250 };
+  if (verb === "LONG")
+    return { words: [count(Number(argument), (n) => `- line ${n} of the answer\n`).join("")] };
+  if (verb === "STREAM")
+    return { words: count(argument * 4, (n) => `word${n}${n % 8 ? " " : "\n\n"}`), pause: 250 };
   const tag = text.match(TAG)?.at(-1).slice(1, -1);
   return { words: [tag ? `Answer to ${tag}.` : "Done."] };
 }
@@ -33,21 +35,41 @@ const anthropic = {
     const parts = typeof content === "string" ? [{ type: "text", text: content }] : content;
     const text = parts.findLast((part) => part.text?.match(TAG))?.text ?? "";
     const isToolResult = !text && parts.some((part) => part.type === "tool_result");
-    return { text, isToolResult, history: body.messages, tools: (body.tools ?? []).map((tool) => tool.name) };
+    return {
+      text,
+      isToolResult,
+      history: body.messages,
+      tools: (body.tools ?? []).map((tool) => tool.name),
+    };
   },
   async *events({ command }, words, { tools }) {
     const usage = { input_tokens: 10, output_tokens: 5 };
-    const message = { id: `msg_${randomUUID()}`, type: "message", role: "assistant", model: "mock", content: [], usage };
+    const message = {
+      id: `msg_${randomUUID()}`,
+      type: "message",
+      role: "assistant",
+      model: "mock",
+      content: [],
+      usage,
+    };
     const name = tools.find((tool) => tool.toLowerCase() === "bash");
     const call = { type: "tool_use", id: `toolu_${randomUUID()}`, name, input: {} };
     yield { type: "message_start", message };
-    yield { type: "content_block_start", index: 0, content_block: command ? call : { type: "text", text: "" } };
+    yield {
+      type: "content_block_start",
+      index: 0,
+      content_block: command ? call : { type: "text", text: "" },
+    };
     const delta = (part) => ({ type: "content_block_delta", index: 0, delta: part });
     const input = JSON.stringify({ command, description: "Run it" });
     if (command) yield delta({ type: "input_json_delta", partial_json: input });
     for await (const text of words) yield delta({ type: "text_delta", text });
     yield { type: "content_block_stop", index: 0 };
-    yield { type: "message_delta", delta: { stop_reason: command ? "tool_use" : "end_turn" }, usage };
+    yield {
+      type: "message_delta",
+      delta: { stop_reason: command ? "tool_use" : "end_turn" },
+      usage,
+    };
     yield { type: "message_stop" };
   },
 };
@@ -61,17 +83,42 @@ const openai = {
   },
   async *events({ command }, words) {
     const [id, response] = [`item_${randomUUID()}`, { id: `resp_${randomUUID()}` }];
-    const message = (text) => ({ type: "message", id, role: "assistant", content: [{ type: "output_text", text }] });
-    const input = { cmd: command, sandbox_permissions: "require_escalated", justification: "May I run it?" };
-    const call = { type: "function_call", id, call_id: id, name: "exec_command", arguments: JSON.stringify(input) };
+    const message = (text) => ({
+      type: "message",
+      id,
+      role: "assistant",
+      content: [{ type: "output_text", text }],
+    });
+    const input = {
+      cmd: command,
+      sandbox_permissions: "require_escalated",
+      justification: "May I run it?",
+    };
+    const call = {
+      type: "function_call",
+      id,
+      call_id: id,
+      name: "exec_command",
+      arguments: JSON.stringify(input),
+    };
     let text = "";
     yield { type: "response.created", response };
     if (!command) yield { type: "response.output_item.added", output_index: 0, item: message("") };
     for await (const delta of words) {
       text += delta;
-      yield { type: "response.output_text.delta", item_id: id, output_index: 0, content_index: 0, delta };
+      yield {
+        type: "response.output_text.delta",
+        item_id: id,
+        output_index: 0,
+        content_index: 0,
+        delta,
+      };
     }
-    yield { type: "response.output_item.done", output_index: 0, item: command ? call : message(text) };
+    yield {
+      type: "response.output_item.done",
+      output_index: 0,
+      item: command ? call : message(text),
+    };
     const usage = { input_tokens: 10, output_tokens: 5, total_tokens: 15 };
     yield { type: "response.completed", response: { ...response, usage } };
   },
@@ -86,7 +133,9 @@ const google = {
     return { text, isToolResult, history: body.contents, tools };
   },
   async *events({ command }, words) {
-    const chunk = (part, finishReason) => ({ candidates: [{ content: { role: "model", parts: [part] }, finishReason }] });
+    const chunk = (part, finishReason) => ({
+      candidates: [{ content: { role: "model", parts: [part] }, finishReason }],
+    });
     for await (const text of words) yield chunk({ text });
     const functionCall = { name: "run_shell_command", args: { command, description: "Run it" } };
     yield chunk(command ? { functionCall } : { text: "" }, "STOP");
@@ -103,13 +152,19 @@ const server = createServer(async (request, response) => {
   const planned = plan(asked);
   const earlier = JSON.stringify(asked.history).match(TAG) ?? [];
   if (asked.tools.length > 0 && earlier.length > 0) {
-    const turn = { tag: earlier.at(-1), earlier, hasBerthTools: /mcp__berth|berth_agent_tell/.test(JSON.stringify(body)) };
+    const turn = {
+      tag: earlier.at(-1),
+      earlier,
+      hasBerthTools: /mcp__berth|berth_agent_tell/.test(JSON.stringify(body)),
+    };
     log({ ...turn, event: "begin", message: asked.isToolResult ? null : asked.text });
     response.on("close", () => log({ ...turn, event: "end" }));
   }
   if (planned.status) {
     response.writeHead(planned.status, { "content-type": "application/json" });
-    return response.end('{"type": "error", "error": {"type": "invalid_request_error", "message": "out of credit"}}');
+    return response.end(
+      '{"type": "error", "error": {"type": "invalid_request_error", "message": "out of credit"}}',
+    );
   }
   async function* words() {
     for (const word of planned.words ?? []) {
@@ -119,7 +174,9 @@ const server = createServer(async (request, response) => {
   }
   response.writeHead(200, { "content-type": "text/event-stream" });
   for await (const event of api.events(planned, words(), asked)) {
-    response.write(`${event.type ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`);
+    response.write(
+      `${event.type ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`,
+    );
   }
   response.end();
 });

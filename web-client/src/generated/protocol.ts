@@ -96,6 +96,10 @@ name: string, repo: RepoId,
  */
 parent: TerminalId | null, 
 /**
+ * It was started in a worktree that existed, which its release leaves alone. Left out if not.
+ */
+borrowsWorktree?: boolean, 
+/**
  * When its release ended.
  */
 releasedAt: Timestamp | null, 

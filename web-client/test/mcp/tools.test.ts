@@ -64,6 +64,9 @@ test("every tool is described, with a plain schema of its method's parameters", 
     assert.match(name, /^[a-z]+_[a-z]+$/);
     assert.ok(description, name);
     assert.doesNotMatch(JSON.stringify(inputSchema), /"(\$ref|anyOf|null|format)"/, name);
+    for (const [key, property] of Object.entries(inputSchema.properties)) {
+      assert.equal(typeof property.type, "string", `${name}: ${key}`);
+    }
     // The server answers an unknown name with the names that it knows.
     const { message } = await failure(name, { zzz: 1 });
     const known = [...(message.split("expected")[1] ?? "").matchAll(/`(\w+)`/g)].map((m) => m[1]);

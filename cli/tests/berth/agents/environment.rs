@@ -20,6 +20,12 @@ async fn output(client: &Client, command: &[&str]) -> String {
     read(client, &id).await.join("\n")
 }
 
+/// Has git run `script` as a filter, as it runs that of Git LFS.
+fn run_at_checkout(project: &Project, script: &str) {
+    let attribute = "mkdir -p .git/info; echo 'a filter=test' > .git/info/attributes";
+    project.in_main(&format!("{attribute}; git config filter.test.smudge '{script}; cat'"));
+}
+
 #[tokio::test]
 async fn commands_hooks_and_git_find_the_tools_and_keys_of_the_profile_as_it_is_now() {
     let server = builder().prepare().unwrap();
@@ -29,7 +35,7 @@ async fn commands_hooks_and_git_find_the_tools_and_keys_of_the_profile_as_it_is_
     assert_eq!(output(client, &["tool"]).await, "tool has one");
 
     run(&home, "echo 'export KEY=two' >> .bashrc");
-    project.in_main("printf '#!/bin/sh\\ntool > ~/by-git' > .git/hooks/post-checkout; chmod +x .git/hooks/post-checkout");
+    run_at_checkout(&project, "tool > ~/by-git");
     project.trust("[hooks]\nsetup = 'tool > ~/by-hook'").await;
     cli(&project.server, &["worktree", "create", "--repo", "app", "--name", "w"]).await;
     assert_eq!(run(&home, "cat by-git by-hook"), "tool has two\ntool has two");
@@ -109,7 +115,7 @@ async fn an_old_terminal_and_git_reach_the_ssh_agent_of_the_latest_login() {
     cli(&project.server, &["terminal", "create", "--", "true"]).await;
     project.server.set_env("SSH_AUTH_SOCK", project.file("laptop"));
     project.crash().await;
-    project.in_main("printf '#!/bin/sh\\nssh-add -l > ~/keys' > .git/hooks/post-checkout; chmod +x .git/hooks/post-checkout");
+    run_at_checkout(&project, "ssh-add -l > ~/keys");
     cli(&project.server, &["worktree", "create", "--repo", "app", "--name", "w"]).await;
     assert!(run(project.server.home(), "cat keys").contains("desktop"));
     project.finish().await;

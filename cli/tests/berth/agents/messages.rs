@@ -49,8 +49,7 @@ async fn a_message_never_answers_a_question_or_joins_a_draft_and_fails_with_its_
     };
     client.call(AgentTell { wait: None, ..told(&id, "yes") }).await.unwrap();
     reason("question").await;
-    send(&client, &id, "n\r").await;
-    send(&client, &id, "my dra").await;
+    send(&client, &id, "n\rmy dra").await;
     reason("draft").await;
     send(&client, &id, "ft\r").await;
     wait_for_text(&client, &id, "(?s)said n\n.*then my draft").await;

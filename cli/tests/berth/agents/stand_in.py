@@ -10,7 +10,8 @@ import tty
 
 def hook(kind, **event):
     given = json.dumps({"session_id": "s1", **event}).encode()
-    done = subprocess.run([os.environ["BERTH_PROGRAM"], "agent", "hook", kind], input=given, capture_output=True, check=True)
+    command = [os.environ["BERTH_PROGRAM"], "agent", "hook", kind]
+    done = subprocess.run(command, input=given, capture_output=True, check=True)
     # An agent takes a hook's output for a decision.
     assert done.stdout == b""
 

@@ -1,7 +1,14 @@
 #!/usr/bin/env python3
 """Records real programs on an 80x24 terminal, into the .raw files beside this script."""
 
-import fcntl, os, pathlib, pty, select, struct, tempfile, termios
+import fcntl
+import os
+import pathlib
+import pty
+import select
+import struct
+import tempfile
+import termios
 
 SAMPLE = "".join(
     f'int value_{n}(void) {{ return {n}; }}\t/* 漢字 😀 e\u0301 {"wide " * (n % 7 * 4)}*/\n'

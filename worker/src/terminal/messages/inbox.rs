@@ -210,10 +210,14 @@ impl Inbox {
             }
             Phase::Entered { .. } if !scene.has_read_input => {}
             Phase::Entered { work_signs, .. }
-                if work_signs != scene.work_signs || scene.has_draft != Some(true) =>
+                if work_signs.is_none()
+                    || work_signs != scene.work_signs
+                    || scene.has_draft == Some(false) =>
             {
                 self.finish(Ok(()));
             }
+            // A dialog hides the input box, in which the text may still be.
+            Phase::Entered { .. } if scene.has_draft.is_none() => {}
             Phase::Entered { at, .. } if now < at + LOST_AFTER => {}
             // The text is still in the box: the Enter may have closed a list of completions.
             Phase::Entered { presses, work_signs, .. } if presses < ATTEMPTS && !is_touched => {

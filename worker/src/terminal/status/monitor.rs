@@ -114,9 +114,13 @@ impl Monitor {
         if self.is_asking() {
             self.questions.handle_key();
             self.observer.look_again(now);
-        } else {
+        }
+        // A key at a question is its answer, but what follows the answer's Enter is a draft again.
+        if !self.is_asking() || (keys.enters && keys.draft_after(0) > 0) {
             self.typed_at = Some(now);
             self.draft_length = keys.draft_after(self.draft_length);
+        } else if keys.enters {
+            self.draft_length = 0;
         }
         match &mut self.agent {
             Some(agent) if keys.enters => agent.handle_enter(false, now),

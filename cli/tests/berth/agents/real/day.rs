@@ -141,7 +141,7 @@ async fn error_and_suspension(lab: &Lab, one: &Terminal) {
         "{status:?}"
     );
     lab.record(&one.id, "error").await;
-    lab.press(&one.id, lab.kind.suspend).await;
+    lab.press(&one.id, &["ctrl-z"]).await;
     lab.converse(&one.id, "one-6").await;
 }
 

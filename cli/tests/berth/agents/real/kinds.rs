@@ -10,9 +10,9 @@ pub struct Kind {
     pub permission: [&'static str; 3],
     /// Words that show when it has started.
     pub ready: &'static str,
-    /// The keys that interrupt a turn, and that suspend it.
+    /// The keys that interrupt a turn, and that lead back to a shell.
     pub interrupt: &'static [&'static str],
-    pub suspend: &'static [&'static str],
+    pub leave: &'static [&'static str],
     /// Whether it takes hooks and tools for one launch.
     pub has_hooks: bool,
 }
@@ -40,7 +40,7 @@ pub const CLAUDE: Kind = Kind {
     permission: ["Do you want to proceed?", "Yes", "No"],
     ready: "manual mode on",
     interrupt: &["escape"],
-    suspend: &["ctrl-z"],
+    leave: &["ctrl-z"],
     has_hooks: true,
 };
 
@@ -65,7 +65,7 @@ wire_api = "responses"
     permission: ["Would you like to run the following", "Yes, proceed", "No"],
     ready: "mock default",
     interrupt: &["escape"],
-    suspend: &["ctrl-z"],
+    leave: &["ctrl-z"],
     has_hooks: true,
 };
 
@@ -82,7 +82,7 @@ pub const GEMINI: Kind = Kind {
     permission: ["Allow execution of", "Allow once", "No"],
     ready: "Type your message",
     interrupt: &["escape"],
-    suspend: &["ctrl-z", "ctrl-z"],
+    leave: &["ctrl-d", "ctrl-d"],
     has_hooks: false,
 };
 
@@ -98,6 +98,6 @@ pub const OPENCODE: Kind = Kind {
     permission: ["Permission required", "Allow once", "Reject"],
     ready: "ctrl+p commands",
     interrupt: &["escape", "escape"],
-    suspend: &["ctrl-z"],
+    leave: &["ctrl-z"],
     has_hooks: true,
 };

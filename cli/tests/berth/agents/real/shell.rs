@@ -29,8 +29,9 @@ pub async fn type_in(kind: &'static Kind) {
     assert!(lab.server.home().join("src/app/ran").exists());
 
     // Under a shell, Ctrl-Z is the user's, and the shell must not be told what the agent was to be.
-    lab.press(&id, lab.kind.suspend).await;
-    lab.until_shown(&id, "Stopped").await;
+    lab.press(&id, kind.leave).await;
+    eventually("the shell", async || show(&lab.client, &id).await.profile.is_none()).await;
+    assert_responds(&lab.client, &id).await;
     let error = cli_error(&lab.server, &["agent", "tell", id.as_str(), "touch told"]).await;
     assert_eq!(error.code, Code::NotTaken);
     assert_eq!(lab.messages_of("shell"), ["shell-1"]);
