@@ -117,7 +117,7 @@ pub enum Call {
     Explain,
     /// Fails with `not_idle` unless the terminal could be ended now without cutting anything short.
     CheckIdle,
-    /// Ends the terminal as asleep, if it passes the same check.
+    /// Ends the terminal as asleep, if its agent is idle. What that has left running ends with it.
     Sleep,
 }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
+use std::os::unix::net::UnixStream;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -23,7 +24,7 @@ const READING_VAR: &str = "BERTH_READING_PROFILE";
 /// They describe that one shell, and not the login.
 const OF_THE_SHELL: [&str; 10] =
     ["_", "COLUMNS", "GPG_TTY", "LINES", "OLDPWD", "PS1", "PWD", "SHLVL", "TERM", READING_VAR];
-/// For a daemon that the profile has started, to remove its socket before it is killed.
+/// For a daemon that the profile has started, to remove its socket, and then to die.
 const PARTING: Duration = Duration::from_millis(100);
 
 /// The variables that the shell has added or changed.
@@ -48,12 +49,14 @@ pub fn read(ReadLogin { environment }: ReadLogin) -> Result<BTreeMap<String, Str
     });
     // What the profile has started ends with this job, so no variable may lead to it.
     let started = tree::descendants(std::process::id());
-    if started.iter().any(|it| exported.get("SSH_AGENT_PID") == Some(&it.pid.to_string())) {
-        exported.retain(|name, _| !matches!(name.as_str(), "SSH_AGENT_PID" | "SSH_AUTH_SOCK"));
-    }
     if !started.is_empty() {
-        started.iter().for_each(|member| member.signal(&[Signal::TERM]));
-        std::thread::sleep(PARTING);
+        for signal in [Signal::TERM, Signal::KILL] {
+            started.iter().for_each(|member| member.signal(&[signal]));
+            std::thread::sleep(PARTING);
+        }
+        if exported.get("SSH_AUTH_SOCK").is_some_and(|path| UnixStream::connect(path).is_err()) {
+            exported.retain(|name, _| !matches!(name.as_str(), "SSH_AGENT_PID" | "SSH_AUTH_SOCK"));
+        }
     }
     Ok(exported)
 }

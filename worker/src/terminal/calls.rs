@@ -15,10 +15,14 @@ use super::keystrokes::Keystrokes;
 use super::peer::Role;
 use super::search::Wait;
 use super::share::Access;
-use super::{Worker, keys};
+use super::{Worker, keys, submit};
 
 /// How long a read that follows holds its reply: half of a call's deadline.
 const HOLD: Duration = Duration::from_secs(5);
+
+/// How long a submit waits for a program that is starting or busy to read its terminal.
+const READER_TIMEOUT: Duration = Duration::from_secs(4);
+const READER_POLL: Duration = Duration::from_millis(25);
 
 /// What a call waits for before it is answered.
 pub enum Waiting {
@@ -30,6 +34,12 @@ pub enum Waiting {
     Line {
         request: TerminalRead,
         until: Instant,
+    },
+    /// A submit, of which nothing has been typed yet.
+    Reader {
+        request: TerminalSend,
+        asked_at: Instant,
+        retry_at: Instant,
     },
     /// A send. It waits for the Enter behind `gate`. If it was typed at a question, it also waits a
     /// little for that to go, so that the caller's next look at the status does not find it.
@@ -135,8 +145,12 @@ impl Worker {
                 self.peers[index].role = Role::Waiting(Waiting::Share { call, until: now + HOLD });
             }
             Call::CheckIdle => {
-                let checked = self.check_idle(now);
-                self.peers[index].answer(checked);
+                self.check_idle(now)?;
+                // An idle agent may have left a build running.
+                if self.program.foreground().is_some_and(|it| self.status.is_computing(it, now)) {
+                    return Err(Error::new(Code::NotIdle, "one of its processes computes"));
+                }
+                self.peers[index].answer(Ok(()));
             }
             Call::Sleep => {
                 if self.lifecycle.state() == State::Running {
@@ -154,7 +168,9 @@ impl Worker {
                 self.resize(size, now);
                 self.peers[index].answer(Ok(&self.report));
             }
-            Call::Send(request) => self.peers[index].role = Role::Waiting(self.send(request, now)?),
+            Call::Send(request) => {
+                self.peers[index].role = Role::Waiting(self.send(request, now, now)?)
+            }
             Call::Read(request) => {
                 let until = now + HOLD;
                 self.peers[index].role = Role::Waiting(Waiting::Line { request, until });
@@ -179,9 +195,18 @@ impl Worker {
     }
 
     /// Queues the text and keys of a `terminal.send`, and returns what its reply waits for.
-    fn send(&mut self, request: TerminalSend, now: Instant) -> Result<Waiting> {
+    fn send(&mut self, request: TerminalSend, asked_at: Instant, now: Instant) -> Result<Waiting> {
         if self.lifecycle.state() > State::Running {
             return Err(self.ended_error());
+        }
+        let numbered = request.client_id.as_ref().zip(request.seq);
+        let earlier = numbered.and_then(|(id, seq)| self.input.earlier_send(id, seq));
+        if request.submit == Some(true)
+            && earlier.is_none()
+            && now < asked_at + READER_TIMEOUT
+            && self.is_deaf()
+        {
+            return Ok(Waiting::Reader { request, asked_at, retry_at: now + READER_POLL });
         }
         let (modes, submit) = (self.output.screen().input_modes(), request.submit == Some(true));
         let text = match request.data {
@@ -199,14 +224,13 @@ impl Worker {
         }
         let sent =
             Sent { bytes: text.len() + keys.len(), cursor: self.output.screen().cursor_line() };
-        let numbered = request.client_id.as_ref().zip(request.seq);
-        if let Some(gate) = numbered.and_then(|(id, seq)| self.input.earlier_send(id, seq)) {
+        if let Some(gate) = earlier {
             return Ok(Waiting::Send { sent, gate, asked_at: None });
         }
         let was_asking = self.status.is_asking();
         let (gate, acts) = if submit && !text.is_empty() {
-            self.check_takes_text(now)?;
-            let gate = self.submit(&text, keys, now)?;
+            self.check_takes_text(&text, now)?;
+            let gate = self.submit(&text, keys, asked_at + submit::TIMEOUT, now)?;
             self.active_at = now;
             (self.status.touched_at, self.status.typed_at) = (Some(now), Some(now));
             (gate, true)
@@ -356,6 +380,16 @@ impl Worker {
                     let line =
                         *cursor_line.get_or_insert_with(|| self.output.screen().cursor_line());
                     self.answer_read(index, line, now)
+                }
+                Waiting::Reader { retry_at, .. } if now < *retry_at => Some(*retry_at),
+                Waiting::Reader { request, asked_at, .. } => {
+                    let (request, asked_at) = (request.clone(), *asked_at);
+                    self.look(now);
+                    match self.send(request, asked_at, now) {
+                        Ok(waiting) => self.peers[index].role = Role::Waiting(waiting),
+                        Err(error) => self.peers[index].answer(Err::<(), _>(error)),
+                    }
+                    Some(now)
                 }
                 Waiting::Send { .. } => self.answer_send(index, now),
                 Waiting::Share { call, until } => {

@@ -9,8 +9,9 @@ use berth_shared::ids::QuestionId;
 use berth_shared::terminal::State;
 use berth_shared::{Code, Error, Result};
 
+use super::foreground::Foreground;
 use super::keystrokes::Keystrokes;
-use super::sight::{Control, Dialog, Page};
+use super::sight::{Control, Dialog, Page, Reads};
 use super::{Worker, keys};
 
 /// How long a program has to show the effect of one key.
@@ -112,7 +113,9 @@ impl Worker {
                 }
                 return Ok((asked_before && !is_over).then_some(now + POLL));
             }
-            Step::Typed(row) if Page::of(self.output.screen()).before_cursor == *row => {
+            Step::Typed(row)
+                if waited >= LEAVING / 2 && self.waits_for_enter(row, choosing, now) =>
+            {
                 self.press_enter(now)?
             }
             Step::Typed(_) if waited >= LEAVING => return Ok(None),
@@ -135,6 +138,21 @@ impl Worker {
         Ok(Some(now))
     }
 
+    /// Whether a program that reads keys has echoed the answer, and has rested there waiting for
+    /// more. One that takes a single key echoes it too, and an Enter would reach its next question.
+    fn waits_for_enter(&self, row: &str, choosing: &Choosing, now: Instant) -> bool {
+        let screen = self.output.screen();
+        let reads = |it: Foreground<'_>| {
+            it.reads() == Reads::Keys
+                && (it.has_reader() || it.is_watched() || screen.input_modes().bracketed_paste)
+        };
+        now >= choosing.busy_at + LEAVING / 3
+            && self.status.touched_at <= Some(choosing.stepped_at)
+            && Page::of(screen).before_cursor == row
+            && self.program.foreground().is_some_and(reads)
+            && !self.program.has_unread_output()
+    }
+
     /// Presses the next key, unless the last one has yet to show.
     fn next_key(&mut self, choosing: &Choosing, now: Instant) -> Result<Option<Step>> {
         if self.status.touched_at > Some(choosing.began) {
@@ -148,7 +166,11 @@ impl Worker {
         }
         // A key of someone else's that has not shown yet would move the selection after this look.
         let is_unsettled = self.status.touched_at.is_some_and(|at| now < at + ECHO);
-        if is_unsettled || !self.input.is_empty() || !self.program.has_read_input() {
+        if is_unsettled
+            || self.program.has_unread_output()
+            || !self.input.is_empty()
+            || !self.program.has_read_input()
+        {
             return Ok(None);
         }
         self.look(now);

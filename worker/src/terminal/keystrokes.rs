@@ -2,8 +2,13 @@
 
 const ESCAPE: u8 = 0x1b;
 const CTRL_C: u8 = 0x03;
+const CTRL_P: u8 = 0x10;
+const CTRL_R: u8 = 0x12;
 const CTRL_U: u8 = 0x15;
+const CTRL_Y: u8 = 0x19;
 const CTRL_Z: u8 = 0x1a;
+/// The length that a recalled line is taken to have: more than anyone erases key by key.
+const RECALLED_LENGTH: isize = 1 << 16;
 
 /// What one piece of input holds.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -15,6 +20,8 @@ pub struct Keystrokes {
     pub enters: bool,
     /// It holds Ctrl-Z.
     pub suspends: bool,
+    /// It holds a key that brings an earlier line back into a line editor.
+    pub recalls: bool,
     /// It sends or discards the line that was being typed.
     ends_line: bool,
     /// The characters typed after that, less those erased.
@@ -22,8 +29,14 @@ pub struct Keystrokes {
 }
 
 impl Keystrokes {
-    pub const ENTER: Self =
-        Self { acts: true, enters: true, suspends: false, ends_line: true, typed: 0 };
+    pub const ENTER: Self = Self {
+        acts: true,
+        enters: true,
+        suspends: false,
+        recalls: false,
+        ends_line: true,
+        typed: 0,
+    };
 
     /// Reads plain keys, and those of the kitty and xterm keyboard protocols.
     pub fn of(mut input: &[u8]) -> Self {
@@ -58,11 +71,17 @@ impl Keystrokes {
         self.suspends |= byte == CTRL_Z;
         match byte {
             b'\r' | b'\n' | CTRL_C | CTRL_U => (self.ends_line, self.typed) = (true, 0),
+            CTRL_P | CTRL_R | CTRL_Y => self.recall(),
             0x08 | 0x7f => self.typed -= 1,
             // The first byte of each character.
             b' '..=b'~' | 0xc0.. => self.typed += 1,
             _ => {}
         }
+    }
+
+    fn recall(&mut self) {
+        self.recalls = true;
+        self.typed = RECALLED_LENGTH;
     }
 
     fn add_sequence(&mut self, parameters: &str, last: u8) {
@@ -75,7 +94,8 @@ impl Keystrokes {
         let is_release = parameters.split(';').nth(1).is_some_and(|it| it.ends_with(":3"));
         let key = match last {
             _ if is_release => return,
-            b'A'..=b'D' | b'H' | b'F' | b'I' | b'O' => return,
+            b'A' => return self.recall(),
+            b'B'..=b'D' | b'H' | b'F' | b'I' | b'O' => return,
             b'~' if matches!(first, 1 | 4..=8) => return,
             b'M' | b'm' if first & NO_CLICK != 0 => return,
             b'u' => Some(first),
@@ -99,7 +119,7 @@ mod tests {
     use super::*;
 
     const MOVES: [&str; 9] = [
-        "\x1b[A",
+        "\x1b[B",
         "\x1bOB",
         "\x1b[1;5C",
         "\x1b[6~",
@@ -129,6 +149,7 @@ mod tests {
         let after = |input: &str| Keystrokes::of(input.as_bytes()).draft_after(2);
         let inputs = ["é!", "\x7f", "\x7f\x7f\x7f", "a\rb", "\x15", "\x1b[99;5u", "\x1b[D"];
         assert_eq!(inputs.map(after), [4, 1, 0, 1, 0, 0, 2]);
+        assert!(after("\x1b[A\x7f\x7f\x7f") > 0 && after("\x1b[A\r") == 0);
     }
 
     proptest! {

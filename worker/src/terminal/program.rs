@@ -209,6 +209,13 @@ impl Program {
         rustix::io::ioctl_fionread(slave).unwrap_or(0) == 0
     }
 
+    /// Whether the program has printed something that is not on the screen yet.
+    pub fn has_unread_output(&self) -> bool {
+        self.master().is_some_and(|master| {
+            poll(&mut [PollFd::new(&master, PollFlags::IN)], Some(&Timespec::default())) == Ok(1)
+        })
+    }
+
     /// Whether the kernel edits lines for the program, which then sees nothing before Enter.
     pub fn reads_lines(&self) -> bool {
         let modes = self.master().and_then(|master| termios::tcgetattr(master).ok());

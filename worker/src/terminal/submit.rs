@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use berth_screen::Screen;
 use berth_shared::{Code, Error, Result};
 
-use super::sight::{Control, InputBox, Page, Sight, digest};
+use super::foreground::Foreground;
+use super::sight::{Control, InputBox, Page, Reads, Sight, digest};
 use super::{Worker, keys};
 
 /// How long the pasted text must have stood unchanged. That also outlasts the 120 ms in which some
@@ -17,7 +18,7 @@ const STEADY: Duration = Duration::from_millis(250);
 /// How long a program has to show a paste that it has read.
 const DRAW_TIMEOUT: Duration = Duration::from_secs(3);
 /// How long it has for everything, which is less than the gateway waits for the reply.
-const TIMEOUT: Duration = Duration::from_secs(7);
+pub const TIMEOUT: Duration = Duration::from_secs(7);
 /// Nothing wakes the worker when a program reads, so it looks.
 const POLL: Duration = Duration::from_millis(25);
 /// How many characters from each end of the text are looked for on the screen.
@@ -34,13 +35,20 @@ struct Traces {
     before_cursor: String,
 }
 
+/// A pasted text, as far as it is needed to know it on the screen.
+pub struct Paste {
+    /// Its first and its last visible characters.
+    samples: [String; 2],
+    before: Traces,
+}
+
 /// One paste that waits for its Enter.
 struct Submit {
     /// Of its gate in the input queue.
     number: u64,
-    /// The first and the last visible characters of the text.
-    samples: [String; 2],
-    before: (Traces, Option<InputBox>),
+    paste: Paste,
+    input_before: Option<InputBox>,
+    was_asking: bool,
     begins_turn: bool,
     deadline: Instant,
     /// A digest of the evidence that the text was taken, and since when that has stood.
@@ -86,18 +94,32 @@ impl Traces {
     }
 }
 
+impl Paste {
+    /// Call it before the text is written.
+    pub fn new(text: &str, screen: &Screen) -> Self {
+        let end: Vec<char> = visible(text).rev().take(SAMPLE_CHARS).collect();
+        let samples = [visible(text).take(SAMPLE_CHARS).collect(), end.into_iter().rev().collect()];
+        Self { before: Traces::of(screen, &samples), samples }
+    }
+
+    /// A digest of what `screen` shows of the text; `None` if it shows nothing.
+    pub fn traces(&self, screen: &Screen) -> Option<u64> {
+        let traces = Traces::of(screen, &self.samples);
+        traces.show_text_since(&self.before).then(|| digest(&traces))
+    }
+}
+
 impl Submit {
     /// A digest of what shows that the text was taken; `None` if nothing does.
     fn evidence(&self, screen: &Screen, sight: &Sight, is_agent: bool) -> Option<u64> {
         match (&sight.dialog, sight.input) {
-            (Some(dialog), _) if dialog.ignores_text() => None,
+            (Some(dialog), _) if dialog.ignores_text() || !self.was_asking => None,
             (Some(dialog), _) if dialog.control == Control::Secret => Some(0),
-            (_, Some(InputBox::Draft(draft))) => (sight.input != self.before.1).then_some(draft),
-            _ if is_agent => None,
-            _ => {
-                let traces = Traces::of(screen, &self.samples);
-                traces.show_text_since(&self.before.0).then(|| digest(&traces))
+            (_, Some(InputBox::Draft(draft))) => {
+                (sight.input != self.input_before).then_some(draft)
             }
+            _ if is_agent => None,
+            _ => self.paste.traces(screen),
         }
     }
 }
@@ -121,13 +143,26 @@ fn not_taken(why: &str) -> Error {
 }
 
 impl Worker {
+    /// Whether no one would read a line now. It would wait in the kernel with its Enter, for a
+    /// dialog that comes later.
+    pub(super) fn is_deaf(&self) -> bool {
+        let is_deaf =
+            |it: Foreground<'_>| it.reads() != Reads::Keys && !it.has_reader() && !it.is_watched();
+        self.status.observer.sight().dialog.is_none()
+            && self.program.foreground().is_none_or(is_deaf)
+    }
+
     /// Fails if text that is pasted now could only be lost, or be taken for keys of a menu.
-    pub(super) fn check_takes_text(&mut self, now: Instant) -> Result<()> {
+    pub(super) fn check_takes_text(&mut self, text: &[u8], now: Instant) -> Result<()> {
         self.look(now);
         let sight = self.status.observer.sight();
         let id = &self.report.header.id;
         let why = match &sight.dialog {
             Some(dialog) if dialog.ignores_text() => "is asking a question",
+            Some(dialog) if dialog.is_misread(text) && !self.program.reads_lines() => {
+                "is asking a question"
+            }
+            None if self.is_deaf() => "is not reading its terminal",
             None if self.status.agent.is_some() && sight.input.is_none() => "shows no input box",
             _ => return Ok(()),
         };
@@ -136,8 +171,14 @@ impl Worker {
     }
 
     /// Queues `text` as a paste, and `after` for when it has been taken. Returns the number to ask
-    /// [`Submits::outcome`] about. A program that reads lines gets both at once.
-    pub(super) fn submit(&mut self, text: &[u8], after: Vec<u8>, now: Instant) -> Result<u64> {
+    /// [`Submits::outcome`] about by `deadline`. A program that reads lines gets both at once.
+    pub(super) fn submit(
+        &mut self,
+        text: &[u8],
+        after: Vec<u8>,
+        deadline: Instant,
+        now: Instant,
+    ) -> Result<u64> {
         let screen = self.output.screen();
         let paste = keys::paste(text, screen.input_modes());
         let text = String::from_utf8_lossy(text);
@@ -147,15 +188,14 @@ impl Worker {
             return Ok(0);
         }
         let number = self.input.send_gated(paste, after)?;
-        let end: Vec<char> = visible(&text).rev().take(SAMPLE_CHARS).collect();
-        let samples =
-            [visible(&text).take(SAMPLE_CHARS).collect(), end.into_iter().rev().collect()];
+        let sight = self.status.observer.sight();
         self.submits.waiting.push_back(Submit {
             number,
-            before: (Traces::of(screen, &samples), self.status.observer.sight().input),
-            samples,
+            paste: Paste::new(&text, screen),
+            input_before: sight.input,
+            was_asking: sight.dialog.is_some(),
             begins_turn: !text.trim_start().starts_with(['/', '!']),
-            deadline: now + TIMEOUT,
+            deadline,
             evidence: None,
         });
         Ok(number)
@@ -183,6 +223,9 @@ impl Worker {
         }
         if !self.input.is_at_gate(number) || !self.program.has_read_input() {
             return (now >= deadline).then(|| Err(not_taken("the program has not read the text")));
+        }
+        if self.program.has_unread_output() && now < deadline {
+            return None;
         }
         if !self.status.observer.is_current() {
             self.look(now);

@@ -55,6 +55,7 @@ async fn a_profile_that_hangs_exits_or_starts_a_daemon_stops_no_command_and_leav
     let print = ["sh", "-c", "echo $KEY ${SSH_AUTH_SOCK##*/}"];
     for (profile, printed) in [
         ("export KEY=one; eval $(ssh-agent); sleep 600 &", "one ssh-agent"),
+        ("export KEY=gpg SSH_AUTH_SOCK=~/own; ssh-agent -a ~/own", "gpg ssh-agent"),
         ("export KEY=two; case $- in *i*) exec cat;; esac", "two ssh-agent"),
         ("export KEY=three; exit 1", "two ssh-agent"),
         ("export KEY=four; yes", "two ssh-agent"),

@@ -120,3 +120,43 @@ async fn bad_messages_are_refused_and_a_guest_cannot_send_one() {
     wait_for_text(&client, &id, "(?s)text\ntext\nhi\nhi").await;
     finish(server).await;
 }
+
+#[tokio::test]
+async fn a_shell_runs_a_message_only_on_an_empty_line_and_never_one_that_was_for_its_job() {
+    let (server, client) = start_with(hasty()).await;
+    let id = shell(&client).await.id;
+    let queue =
+        async |text| client.call(AgentTell { wait: None, ..told(&id, text) }).await.unwrap();
+    send(&client, &id, "sh -c 'echo st$((0))rted; until [ -e ~/go ]; do sleep 0.05; done'\r").await;
+    wait_for_text(&client, &id, "st0rted").await;
+    queue("echo for the job").await;
+    std::fs::write(server.home().join("go"), "").unwrap();
+    eventually("it to fail", async || fates(&client, &id).await == [Failed]).await;
+
+    send(&client, &id, "read -sn 1 -p 'Press a key? (y/n) '; echo\r").await;
+    client.call(wait_until(&id, StatusState::NeedsInput)).await.unwrap();
+    send(&client, &id, "n").await;
+    client.call(told(&id, "echo one-$((1))")).await.unwrap();
+    wait_for_text(&client, &id, "one-1\nready>").await;
+    send(&client, &id, "\x1b[A").await;
+    queue("echo two-$((2))").await;
+    let status =
+        client.call(wait_until(&id, StatusState::NeedsInput)).await.unwrap().terminal.status;
+    assert!(status.message.unwrap().contains("draft"));
+    send(&client, &id, "\x15").await;
+    wait_for_text(&client, &id, "^two-2").await;
+    finish(server).await;
+}
+
+#[tokio::test]
+async fn a_reader_of_lines_gets_every_line_although_it_rings_after_each() {
+    let (server, client) = start_with(hasty()).await;
+    let id =
+        sh(&client, r"while read -r line; do echo [$line] >> ~/got; printf '\a'; done").await.id;
+    let lines: Vec<_> =
+        (0..100).map(|n| if n % 7 == 3 { String::new() } else { n.to_string() }).collect();
+    assert_eq!(client.call(told(&id, &lines.join("\n"))).await.unwrap().state, Delivered);
+    let expected = lines.iter().map(|line| format!("[{line}]")).collect::<Vec<_>>().join("\n");
+    eventually("the last line", async || run(server.home(), "cat got") == expected).await;
+    finish(server).await;
+}

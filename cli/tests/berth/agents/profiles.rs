@@ -149,3 +149,35 @@ async fn a_file_changes_only_the_keys_that_it_has_and_a_bad_one_is_named() {
     }
     finish(server).await;
 }
+
+#[tokio::test]
+async fn policy_spares_an_agent_that_sleeps_has_a_draft_or_has_left_a_build_running() {
+    let project = with_acme().await;
+    let client = &project.client;
+    let start = async |name, command: &[&str]| {
+        let command = command.iter().map(|it| (*it).to_owned()).collect();
+        let (profile, release_after) = (Some("acme".into()), Some("6s".parse().unwrap()));
+        let profile = profile.filter(|_| name != "draft");
+        client
+            .call(AgentStart { command, profile, release_after, ..agent(name, "") })
+            .await
+            .unwrap()
+            .id
+    };
+    let draft = start("draft", &["sh", "-c", "echo ready; cat"]).await;
+    send(client, &draft, "half a line").await;
+    let build = "#!/bin/sh\nnice timeout --foreground 60 sh -c 'while :; do :; done' & exec acme";
+    run(
+        project.server.root(),
+        &format!("cat > bin/builds <<'END'\n{build}\nEND\nchmod +x bin/builds"),
+    );
+    start("builds", &["builds"]).await;
+    let sleeper = start("sleeps", &["acme"]).await;
+    client.call(told(&sleeper, "first")).await.unwrap();
+    client.call(wait_until(&sleeper, StatusState::Idle)).await.unwrap();
+    client.call(AgentSleep { id: "sleeps".into() }).await.unwrap();
+    start("rests", &["acme"]).await;
+    eventually("the idle one to go", async || !names(client).await.contains(&"rests".into())).await;
+    assert_eq!(names(client).await, ["draft", "builds", "sleeps"]);
+    project.finish().await;
+}

@@ -142,3 +142,40 @@ async fn policy_releases_only_what_is_known_to_be_idle() {
     assert_eq!(names(client).await, cases.map(|(name, ..)| name));
     project.finish().await;
 }
+
+#[tokio::test]
+async fn no_answer_message_or_submit_reaches_a_question_that_it_was_not_meant_for() {
+    let (server, client) = start_with(hasty()).await;
+    let second = "read -p 'Wipe b? [Y/n] ' b; echo \"b=[$b]\"; sleep 600";
+    let bash = async |first: &str| {
+        create(&client, &["bash", "-c", &format!("{first}; {second}")]).await.id
+    };
+    let assert_unanswered = async |id: &TerminalId| {
+        let wipes =
+            async || show(&client, id).await.status.question.filter(|it| it.text.contains("Wipe"));
+        let asked = until("the second question", wipes).await;
+        client.call(choice(id, &asked, 2)).await.unwrap();
+        wait_for_text(&client, id, r"b=\[n\]").await;
+    };
+    let one_key = async {
+        let id = bash("read -n 1 -p 'Delete a? [y/N] ' a; sleep 0.3; echo").await;
+        let asked = question(&client, &id).await;
+        let error = client.call(submit(&id, "Stop, try another way")).await.unwrap_err();
+        assert!(error.message.starts_with("nothing was typed"), "{error:?}");
+        client.call(choice(&id, &asked, 1)).await.unwrap();
+        assert_unanswered(&id).await;
+    };
+    let several_lines = async {
+        let id = bash("read -p 'task> ' a").await;
+        client.call(AgentTell { wait: None, ..told(&id, "clean up\n\nbut keep b") }).await.unwrap();
+        assert_unanswered(&id).await;
+    };
+    let still_starting = async {
+        let id = bash("until [ -e ~/go ]; do sleep 0.05; done").await;
+        assert_eq!(client.call(submit(&id, "y")).await.unwrap_err().code, Code::NotTaken);
+        std::fs::write(server.home().join("go"), "").unwrap();
+        assert_unanswered(&id).await;
+    };
+    tokio::join!(one_key, several_lines, still_starting);
+    finish(server).await;
+}

@@ -9,7 +9,7 @@ mod tend;
 
 use std::sync::Arc;
 
-use berth_shared::ids::RepoId;
+use berth_shared::ids::{RepoId, TerminalId};
 use berth_shared::methods::{AgentList, Agents};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
@@ -49,6 +49,11 @@ fn subject(repo: &RepoId, name: &str) -> String {
     format!("{repo} {name}")
 }
 
+/// What a release by policy takes its turn on.
+fn policy_subject(id: &TerminalId) -> String {
+    format!("policy for {id}")
+}
+
 impl AgentService {
     pub fn new(
         config: Arc<Config>,
@@ -58,6 +63,11 @@ impl AgentService {
         worktrees: Arc<WorktreeService>,
     ) -> Self {
         Self { config, health, journal, terminals, worktrees, turns: Turns::default() }
+    }
+
+    /// Keeps policy from releasing an agent, until the result is dropped.
+    pub async fn spare(&self, id: &TerminalId) -> OwnedMutexGuard<()> {
+        self.turns.take(&policy_subject(id)).await
     }
 
     /// The agents that fit, the oldest first.

@@ -12,7 +12,7 @@ use berth_shared::terminal::State;
 use berth_shared::time::{Span, Timestamp};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{AgentService, subject};
+use super::{AgentService, policy_subject, subject};
 use crate::work::terminals::registry::{Entry, Registry};
 use crate::work::workers::disk::is_transient;
 use crate::work::workers::link::ANSWER_DEADLINE;
@@ -36,6 +36,7 @@ fn at_rest(
         let status = entry.status();
         matches!(status.state, StatusState::Idle | StatusState::Ended)
             && now.since(status.since) >= after
+            && !entry.record.is_asleep()
     };
     if !rests(agent) || !registry.descendants(&agent.record.id).is_empty() {
         return None;
@@ -120,7 +121,7 @@ impl AgentService {
         terminals: Vec<TerminalRecord>,
         after: Duration,
     ) {
-        let Some(_turn) = self.turns.try_take(&format!("policy for {id}")) else { return };
+        let Some(_turn) = self.turns.try_take(&policy_subject(&id)) else { return };
         if !self.all_agree(&terminals, &Call::CheckIdle).await {
             return;
         }

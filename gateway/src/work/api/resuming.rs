@@ -68,6 +68,8 @@ impl Context {
         if record.closed_at.is_none() {
             self.check_resumable(&record)?;
         }
+        // It stays ended for as long as it waits for memory.
+        let _spared = self.services.agents.spare(&record.id).await;
         Box::pin(self.restart_run(record.id, Some(record.incarnation), queue)).await
     }
 

@@ -57,6 +57,8 @@ pub struct Scene {
     pub work_signs: Option<u64>,
     /// The agent's input box shows, and holds text or is empty.
     pub has_draft: Option<bool>,
+    /// The screen shows the text that was last pasted.
+    pub shows_paste: bool,
     /// When someone last typed into the draft.
     pub typed_at: Option<Instant>,
     /// The program has read all that was written to it.
@@ -96,6 +98,8 @@ pub struct Inbox {
     /// The texts of the queued ones, with when each came.
     texts: VecDeque<(String, Instant)>,
     phase: Phase,
+    /// The lines of the first that follow the one which is being delivered.
+    rest: Option<String>,
     /// How often the first has been pasted, and when that was first done.
     pastes: Option<(u8, Instant)>,
     /// The status that a waiting message gives the terminal.
@@ -167,6 +171,11 @@ impl Inbox {
         self.reading = None;
     }
 
+    /// Notes that only a first line of an [`Action::Submit`] was pasted. The `rest` has its own turn.
+    pub fn keep_rest(&mut self, rest: &str) {
+        self.rest = Some(rest.to_owned());
+    }
+
     /// Takes the outcome of an [`Action::Submit`].
     pub fn handle_submitted(&mut self, outcome: Result<()>, scene: &Scene, now: Instant) {
         match outcome {
@@ -195,7 +204,7 @@ impl Inbox {
             Phase::Stranded { .. } if is_touched => {
                 self.finish(Err("someone typed into the input box before it was sent"));
             }
-            Phase::Stranded { .. } if scene.hold == Some(Hold::Draft) => {
+            Phase::Stranded { .. } if scene.hold == Some(Hold::Draft) && scene.shows_paste => {
                 self.phase = Phase::Entered { at: now, presses: 1, work_signs: scene.work_signs };
                 return Some(Action::Enter);
             }
@@ -273,6 +282,11 @@ impl Inbox {
     }
 
     fn finish(&mut self, outcome: Result<(), &str>) {
+        (self.phase, self.pastes) = (Phase::Waiting, None);
+        let rest = self.rest.take().filter(|_| outcome.is_ok());
+        if let Some((rest, (text, _))) = rest.zip(self.texts.front_mut()) {
+            return *text = rest;
+        }
         if let Some(message) = self.first_queued() {
             match outcome {
                 Ok(()) => (message.state, message.reason) = (MessageState::Delivered, None),
@@ -280,6 +294,6 @@ impl Inbox {
             }
         }
         self.texts.pop_front();
-        (self.phase, self.pastes, self.is_changed) = (Phase::Waiting, None, true);
+        self.is_changed = true;
     }
 }

@@ -17,10 +17,13 @@ pub use self::inbox::Inbox;
 use self::inbox::{Action, Hold, Scene};
 use super::Worker;
 use super::sight::{InputBox, Reads};
+use super::submit::{self, Paste};
 
 /// Nothing wakes the worker when a program changes its terminal's modes or reads, so it looks: often
 /// at first, and then less so.
 const POLLS: [Duration; 2] = [Duration::from_millis(40), Duration::from_millis(400)];
+/// Just after a line of a message that has more.
+const LINE_POLL: Duration = Duration::from_millis(2);
 const SLOW_POLL_AFTER: Duration = Duration::from_secs(20);
 /// How long after someone's key a message waits, since they may be about to type on.
 const HANDS_OFF: Duration = Duration::from_secs(1);
@@ -35,10 +38,16 @@ const AGENT_LEFT: &str = "the agent has left the terminal, and a shell would run
 pub struct Delivery {
     /// The paste that is waited for.
     submit: Option<u64>,
+    /// The latest one, which may show late.
+    paste: Option<Paste>,
+    /// A message is being given line by line.
+    is_between_lines: bool,
     has_delivered: bool,
     reads_keys_since: Option<Instant>,
     /// An agent has been in the foreground, so what is told to this terminal is meant for an agent.
     has_had_agent: bool,
+    /// The latest message was told while a shell ran a job, and is meant for that job.
+    is_for_job: bool,
 }
 
 /// `text` in a form that presses no key: a control character becomes its picture, such as `␛`. A
@@ -67,6 +76,9 @@ impl Worker {
             if self.lifecycle.state() > State::Running {
                 return Err(self.ended_error());
             }
+            let group = self.program.foreground().and_then(|it| it.group());
+            self.delivery.is_for_job &= self.inbox.has_queued();
+            self.delivery.is_for_job |= group.is_some_and(|it| it != self.program.session);
             if self.has_agent_left() {
                 return Err(Error::new(
                     Code::NotTaken,
@@ -97,11 +109,27 @@ impl Worker {
             self.publish();
         }
         let waited = self.inbox.waited(now)?;
-        Some(now + POLLS[usize::from(waited >= SLOW_POLL_AFTER && self.delivery.submit.is_none())])
+        let sight = self.status.observer.sight();
+        match self.delivery {
+            // An agent's dialog or spinner goes only with output, which wakes the worker.
+            _ if self.status.agent.is_some() && (sight.is_working || sight.dialog.is_some()) => {
+                None
+            }
+            Delivery { is_between_lines: true, .. } if now < self.active_at + POLLS[0] => {
+                Some(now + LINE_POLL)
+            }
+            _ => Some(
+                now + POLLS
+                    [usize::from(waited >= SLOW_POLL_AFTER && now >= self.active_at + POLLS[1])],
+            ),
+        }
     }
 
     fn has_agent_left(&self) -> bool {
-        self.delivery.has_had_agent && self.program.foreground().is_some_and(|it| it.is_shell())
+        let Delivery { has_had_agent, is_for_job, .. } = self.delivery;
+        (has_had_agent || is_for_job)
+            && self.status.agent.is_none()
+            && self.program.foreground().is_some_and(|it| it.is_shell())
     }
 
     fn deliver(&mut self, now: Instant) {
@@ -118,17 +146,34 @@ impl Worker {
                     self.status.handle_submit(true, now)
                 }
                 Action::Enter => {}
-                Action::Submit(text) => {
-                    let text = as_typed(&text, self.status.agent.is_some());
-                    match self.submit(text.as_bytes(), b"\r".into(), now) {
-                        Ok(number) => self.delivery.submit = Some(number),
-                        Err(error) => self.inbox.handle_submitted(Err(error), &scene, now),
-                    }
-                }
+                Action::Submit(text) => match self.paste_message(&text, now) {
+                    Ok(number) => self.delivery.submit = Some(number),
+                    Err(error) => self.inbox.handle_submitted(Err(error), &scene, now),
+                },
             }
         }
         self.poll_monitor(now);
         self.inbox.update_reading(self.status.reading(), scene.hold, now);
+    }
+
+    /// Without bracketed pastes each line break is an Enter, and the program may ask something after
+    /// any of them. So such a program gets one line at a time.
+    fn paste_message(&mut self, text: &str, now: Instant) -> Result<u64> {
+        let text = as_typed(text, self.status.agent.is_some());
+        let takes_paste =
+            self.output.screen().input_modes().bracketed_paste && !self.program.reads_lines();
+        let (text, rest) = match text.split_once('\n').filter(|_| !takes_paste) {
+            Some((line, rest)) => (line, Some(rest)),
+            None => (text.as_str(), None),
+        };
+        rest.into_iter().for_each(|rest| self.inbox.keep_rest(rest));
+        self.delivery.is_between_lines = rest.is_some();
+        if text.trim().is_empty() {
+            self.status.handle_submit(false, now);
+            return self.input.send(format!("{text}\r").into()).map(|()| 0);
+        }
+        self.delivery.paste = Some(Paste::new(text, self.output.screen()));
+        self.submit(text.as_bytes(), b"\r".into(), now + submit::TIMEOUT, now)
     }
 
     fn scene(&mut self, now: Instant) -> Scene {
@@ -136,13 +181,16 @@ impl Worker {
         let mut hold = self.hold(now);
         // What is about to be typed into must be what the screen shows at this moment.
         if matches!(hold, None | Some(Hold::Draft)) {
+            let is_settled = has_read_input && !self.program.has_unread_output();
             self.look(now);
-            hold = self.hold(now).or((!has_read_input).then_some(Hold::Unsettled));
+            hold = if is_settled { self.hold(now) } else { Some(Hold::Unsettled) };
         }
+        let paste = self.delivery.paste.as_ref().filter(|_| hold == Some(Hold::Draft));
         Scene {
             hold,
             work_signs: self.status.agent.as_ref().map(|agent| agent.work_signs),
             has_draft: self.status.observer.sight().input.map(|input| input != InputBox::Empty),
+            shows_paste: paste.is_some_and(|paste| paste.traces(self.output.screen()).is_some()),
             typed_at: self.status.typed_at,
             has_read_input,
         }
@@ -152,7 +200,12 @@ impl Worker {
     fn hold(&mut self, now: Instant) -> Option<Hold> {
         let (monitor, reading) = (&self.status, self.status.reading());
         let sight = monitor.observer.sight();
-        if monitor.is_asking() || (reading.state == StatusState::NeedsInput && !reading.failed) {
+        // Many programs ring when they are done. One that then waits for a line asks nothing.
+        let has_only_rung = matches!(reading.source, Source::Bell | Source::Notification)
+            && self.program.foreground().is_some_and(|it| it.reads() == Reads::Line);
+        let needs_input =
+            reading.state == StatusState::NeedsInput && !reading.failed && !has_only_rung;
+        if monitor.is_asking() || needs_input {
             return Some(Hold::Asking);
         }
         let own = match monitor.agent {

@@ -24,6 +24,8 @@ enum Mood {
     AsksAfterPaste,
     DropsEnter,
     UserTypes,
+    /// The agent puts an earlier prompt back into an empty box, as after an interrupt.
+    Recalls,
 }
 
 #[derive(Default)]
@@ -45,6 +47,7 @@ impl Agent {
             hold,
             work_signs: Some(self.received.len() as u64),
             has_draft: (mood != Mood::Asking).then_some(!self.draft.is_empty()),
+            shows_paste: self.draft != "recalled",
             typed_at: self.typed_at,
             has_read_input: true,
         }
@@ -62,6 +65,9 @@ impl Agent {
         if mood == Mood::UserTypes {
             self.draft += "draft";
             self.typed_at = Some(now);
+        }
+        if mood == Mood::Recalls && self.draft.is_empty() {
+            self.draft += "recalled";
         }
         let scene = self.scene(mood);
         match inbox.poll(&scene, now) {
@@ -114,7 +120,7 @@ proptest! {
     fn each_message_arrives_once_alone_and_in_order_or_is_marked_as_failed(
         moods in prop::collection::vec(prop::sample::select({
             use Mood::*;
-            &[Ready, Ready, Working, Asking, DropsPaste, ShowsPasteLate, AsksAfterPaste, DropsEnter, UserTypes][..]
+            &[Ready, Ready, Working, Asking, DropsPaste, ShowsPasteLate, AsksAfterPaste, DropsEnter, UserTypes, Recalls][..]
         }), 0..40),
     ) {
         let (mut inbox, mut agent, mut now) = (Inbox::default(), Agent::default(), Instant::now());

@@ -92,6 +92,13 @@ impl Dialog {
         digest(texts.filter(|c| !c.is_whitespace() && *c != menu::DASH).collect::<String>())
     }
 
+    /// Whether it has choices, and `text` is none of them. A program that reads keys would take the
+    /// first `y` or `n` in such a text for its answer.
+    pub fn is_misread(&self, text: &[u8]) -> bool {
+        let is_it = |answer: &String| answer.as_bytes().eq_ignore_ascii_case(text);
+        matches!(&self.control, Control::Typed(answers) if !answers.is_empty() && !answers.iter().any(is_it))
+    }
+
     /// Whether text would be lost in it, and Enter would pick a choice.
     pub fn ignores_text(&self) -> bool {
         matches!(self.control, Control::Arrows { .. } | Control::Unknown)

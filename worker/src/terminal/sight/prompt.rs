@@ -49,7 +49,13 @@ pub fn find(page: &Page, reads: Reads) -> Option<Dialog> {
             _ => None,
         };
     }
-    if reads == Reads::Keys || is_below {
+    if reads == Reads::Keys {
+        // A line editor's question is the last thing on the screen, which a line in a file is not.
+        let is_last = page.shows_cursor && page.cursor_row + 1 == page.rows.len();
+        return typed(line, Vec::new(), Vec::new())
+            .filter(|_| is_last && page.before_cursor.ends_with("? "));
+    }
+    if is_below {
         return None;
     }
     let is_choosing = line.ends_with(['?', ':']) && CHOOSING.iter().any(|it| lower.contains(it));

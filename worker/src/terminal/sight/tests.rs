@@ -100,6 +100,7 @@ fn the_prompts_and_menus_of_other_programs_are_questions() {
         ("Run it? (y/n)\n", Keys, "Run it? (y/n)", &["Yes", "No"]),
         ("Go on (yes/no/[fingerprint])? ", Line, "Go on (yes/no/[fingerprint])?", &["Yes", "No"]),
         ("rm: remove file 'a'? ", Line, "rm: remove file 'a'?", &[]),
+        ("Really wipe it? ", Keys, "Really wipe it?", &[]),
         ("1) red\n2) green\n#? ", Line, "#?", &["red", "green"]),
         ("$ init\n? Colour?\n  red\n❯ green\x1b[?25l", Keys, "? Colour?", &["red", "green"]),
         ("│\n◆  Select:\n│  ● Vue\n│  ○ React\n└\n", Keys, "◆  Select:", &["Vue", "React"]),

@@ -24,7 +24,6 @@ pub use self::monitor::Monitor;
 pub use self::reading::Reading;
 use super::Worker;
 use super::keystrokes::Keystrokes;
-use super::sight::InputBox;
 
 /// The least time between two changes of status that clients are told of unasked.
 const PAUSE: Duration = Duration::from_millis(250);
@@ -160,11 +159,7 @@ impl Worker {
             _ if self.inbox.has_queued() => "has a message waiting",
             StatusState::Working => "is working",
             StatusState::NeedsInput => "needs input",
-            StatusState::Idle
-                if self.status.observer.sight().input.is_some_and(|it| it != InputBox::Empty) =>
-            {
-                "has a draft in its input box"
-            }
+            StatusState::Idle if self.status.has_draft() => "has a draft",
             StatusState::Idle if !is_unseen => return Ok(()),
             _ => "is not known to be idle",
         };

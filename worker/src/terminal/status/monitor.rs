@@ -12,11 +12,11 @@ use berth_shared::status::StatusState;
 use berth_shared::time::Span;
 
 use super::agent::AgentTracker;
-use super::observer::Observer;
+use super::observer::{KeyReader, Observer};
 use super::questions::Questions;
 use super::reading::Reading;
 use super::tracker::Tracker;
-use crate::terminal::foreground::{CpuSample, Foreground};
+use crate::terminal::foreground::{Activity, CpuSample, Foreground};
 use crate::terminal::keystrokes::Keystrokes;
 use crate::terminal::sight::{InputBox, Reads};
 
@@ -42,6 +42,8 @@ pub struct Monitor {
     cpu: CpuSample,
     /// The characters that have been typed since the last Enter, for a program with no profile.
     draft_length: usize,
+    /// Who was reading keys when they were typed. Keys that no one read wait for the next reader.
+    draft_reader: Option<KeyReader>,
     /// When input last came from someone, and when any last went into the draft.
     pub touched_at: Option<Instant>,
     pub typed_at: Option<Instant>,
@@ -65,6 +67,7 @@ impl Monitor {
             tracker: Tracker::new(longest_pause, now),
             cpu: CpuSample::default(),
             draft_length: 0,
+            draft_reader: None,
             touched_at: None,
             typed_at: None,
             printed_at: None,
@@ -108,19 +111,20 @@ impl Monitor {
     /// Notes input that someone has typed or sent.
     pub fn handle_keys(&mut self, keys: Keystrokes, now: Instant) {
         self.touched_at = Some(now);
+        let is_asking = self.is_asking();
+        // A key at a question is its answer, but what follows the answer's Enter is a draft again.
+        if (!is_asking && (keys.acts || keys.recalls)) || keys.enters {
+            self.draft_length = keys.draft_after(self.draft_length);
+            self.draft_reader = self.observer.key_reader();
+            self.typed_at =
+                if is_asking && self.draft_length == 0 { self.typed_at } else { Some(now) };
+        }
         if !keys.acts {
             return self.tracker.handle_nudge(now);
         }
-        if self.is_asking() {
+        if is_asking {
             self.questions.handle_key();
             self.observer.look_again(now);
-        }
-        // A key at a question is its answer, but what follows the answer's Enter is a draft again.
-        if !self.is_asking() || (keys.enters && keys.draft_after(0) > 0) {
-            self.typed_at = Some(now);
-            self.draft_length = keys.draft_after(self.draft_length);
-        } else if keys.enters {
-            self.draft_length = 0;
         }
         match &mut self.agent {
             Some(agent) if keys.enters => agent.handle_enter(false, now),
@@ -179,6 +183,11 @@ impl Monitor {
         self.tracker.doubt(now);
     }
 
+    /// Whether the terminal's processes are seen to compute. It takes two calls to be sure.
+    pub fn is_computing(&mut self, foreground: Foreground<'_>, now: Instant) -> bool {
+        foreground.activity(true, &mut self.cpu, now) == Activity::Computing
+    }
+
     /// Looks at the screen now.
     pub fn look(&mut self, screen: &Screen, foreground: Foreground<'_>, now: Instant) {
         let before = self.observer.profile().map(str::to_owned);
@@ -187,6 +196,10 @@ impl Monitor {
             self.agent = self.observer.profile().map(|_| AgentTracker::new(false, now));
             self.draft_length = 0;
             self.tracker.reset(now);
+        }
+        // Such as the `q` that has ended a pager.
+        if self.draft_reader.take_if(|it| Some(*it) != self.observer.key_reader()).is_some() {
+            self.draft_length = 0;
         }
         let sight = self.observer.sight();
         self.questions.handle_look(sight.dialog.as_ref(), now);

@@ -9,7 +9,7 @@ use berth_shared::process;
 use berth_shared::profile::Appearance;
 
 use crate::terminal::foreground::Foreground;
-use crate::terminal::sight::{Reads, Rules, Sight};
+use crate::terminal::sight::{Control, Reads, Rules, Sight};
 use crate::tree::Member;
 
 /// A frame has been drawn when no output has come for this long.
@@ -20,6 +20,14 @@ const LONGEST_WAIT: Duration = Duration::from_millis(250);
 const SECOND_LOOK: Duration = Duration::from_millis(200);
 /// How often the processes of a program that reads keys are searched for an agent.
 const SEARCH_INTERVAL: Duration = Duration::from_secs(1);
+
+/// Tells one reader of keys from the next.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct KeyReader {
+    group: Option<i32>,
+    /// It has asked for bracketed pastes, as a shell does at its prompt and not in a `read`.
+    edits_line: bool,
+}
 
 /// Holds the latest [`Sight`] of one terminal, and the agent that it was read for.
 pub struct Observer {
@@ -33,6 +41,7 @@ pub struct Observer {
     searched_at: Option<Instant>,
     agent: Option<(usize, Box<Rules>)>,
     sight: Sight,
+    key_reader: Option<KeyReader>,
     /// The first and the last moment of the output that has not been looked at.
     unseen: Option<(Instant, Instant)>,
     again_at: Option<Instant>,
@@ -52,6 +61,7 @@ impl Observer {
             searched_at: None,
             agent,
             sight: Sight::default(),
+            key_reader: None,
             unseen: None,
             again_at: None,
         }
@@ -69,6 +79,11 @@ impl Observer {
     /// What the latest look found.
     pub fn sight(&self) -> &Sight {
         &self.sight
+    }
+
+    /// Who was reading keys at the latest look, if anyone was.
+    pub fn key_reader(&self) -> Option<KeyReader> {
+        self.key_reader
     }
 
     /// Whether the screen is as the latest look found it.
@@ -99,6 +114,15 @@ impl Observer {
             self.agent = index.map(|at| (at, Box::new(Rules::new(&self.appearances[at].screen))));
         }
         self.sight = Sight::of(screen, reads, self.rules());
+        // A shell's own prompt, or the line being typed at it, may end in a question mark.
+        self.sight.dialog.take_if(|it| {
+            it.control == Control::Typed(Vec::new())
+                && reads == Reads::Keys
+                && foreground.is_shell()
+        });
+        let edits_line = screen.input_modes().bracketed_paste;
+        self.key_reader =
+            (reads == Reads::Keys).then(|| KeyReader { group: foreground.group(), edits_line });
     }
 
     /// The agent that a shell or a script has started: by its process's name, else by its title.
