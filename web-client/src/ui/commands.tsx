@@ -1,6 +1,5 @@
 // Everything that the palette, the menus and the shortcuts can do at this moment.
 import * as icons from "lucide-preact";
-import type { ComponentChild } from "preact";
 import type { Direction, TabResize } from "../generated/protocol";
 import { describe, hasCode } from "../link/error";
 import { growth } from "../model/layout";
@@ -12,10 +11,9 @@ import { closeEnded, closeTab, closeTerminal } from "./dialogs/close";
 import { Rename, RunCommand, TerminalText } from "./dialogs/forms";
 import { Palette } from "./dialogs/palette";
 import { Preferences } from "./dialogs/preferences";
-import { Release } from "./dialogs/release";
-import { Share } from "./dialogs/share";
 import { canLockKeyboard, toggleFullScreen } from "./leaving";
 import { notificationsAreOn, turnOnNotifications } from "./notifications";
+import { openOnDemand } from "./on-demand";
 import type { Shortcut } from "./shortcuts";
 import { addRepo, newWorktree, worktreeCommands } from "./worktrees/commands";
 
@@ -96,7 +94,6 @@ export function terminalCommands(app: App): Command[] {
   const parent = store.scene.value.terminals.get(terminal.agent?.parent ?? "");
   const split = (direction: Direction) => (): void =>
     app.attempt("The pane was not split.", app.split(id, direction));
-  const open = (dialog: ComponentChild) => (): void => void (app.dialog.value = dialog);
   return available(
     owner && {
       label: "Split right",
@@ -140,7 +137,7 @@ export function terminalCommands(app: App): Command[] {
     owner && {
       label: "Share read-only…",
       icon: icons.Share2,
-      run: open(<Share terminal={terminal} />),
+      run: () => openOnDemand(app, ({ Share }) => <Share terminal={terminal} />),
     },
     writable && {
       label: "Rename terminal…",
@@ -163,7 +160,7 @@ export function terminalCommands(app: App): Command[] {
         label: "Release agent…",
         icon: icons.PackageOpen,
         danger: true,
-        run: open(<Release terminal={terminal} />),
+        run: () => openOnDemand(app, ({ Release }) => <Release terminal={terminal} />),
       },
     writable && {
       label: "Close terminal",

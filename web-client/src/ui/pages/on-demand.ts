@@ -1,6 +1,9 @@
-// The pages that a first visit does not download. They are one chunk, since the code that separate
-// chunks share would cost the first visit more requests. The health page is not among them, because
-// it must open while the server cannot be reached.
+// The pages, dialogs and cards that a first visit does not download. They are one chunk, since the
+// code that separate chunks share would cost the first visit more requests. The health page is not
+// among them, because it must open while the server cannot be reached.
+export { Release } from "../dialogs/release";
+export { Share } from "../dialogs/share";
 export { Changes } from "../worktrees/changes";
+export { RemoveWorktree } from "../worktrees/remove";
 export { Devices } from "./devices";
 export { Rescues } from "./rescues";

@@ -2,12 +2,12 @@
 import { useSignalEffect } from "@preact/signals";
 import { Fragment, type JSX } from "preact";
 import { useEffect, useLayoutEffect, useMemo, useRef } from "preact/hooks";
-import { Lazy } from "../../model/lazy";
 import { poll } from "../../model/poll";
 import { visible } from "../../model/wording";
 import type { TypeAhead } from "../../terminal/type-ahead";
 import { type App, useApp } from "../app";
 import { allCommands, openPalette } from "../commands";
+import { onDemand } from "../on-demand";
 import { HealthPage } from "../pages/health";
 import { Login } from "../pages/login";
 import { Stage } from "../panes/stage";
@@ -22,8 +22,6 @@ import { TopBar } from "./top-bar";
 const STATS_INTERVAL_MS = 5000;
 /** Workers report their output once a second, so asking more often tells little. */
 const ACTIVITY_INTERVAL_MS = 2000;
-
-const onDemand = new Lazy(() => import("../pages/on-demand"));
 
 export function Root(): JSX.Element {
   const app = useApp();

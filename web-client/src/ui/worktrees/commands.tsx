@@ -14,9 +14,9 @@ import { copy } from "../../terminal/clipboard";
 import type { App } from "../app";
 import { available, type Command, newTerminal } from "../commands";
 import { Confirm } from "../dialogs/forms";
+import { openOnDemand } from "../on-demand";
 import { AddRepo } from "./add-repo";
 import { NewWorktree } from "./create";
-import { RemoveWorktree } from "./remove";
 
 export function addRepo(app: App): Command {
   return {
@@ -41,7 +41,8 @@ export function showChanges(app: App, worktree: Worktree): Command {
 }
 
 export function removeWorktree(app: App, worktree: Worktree): Command {
-  const run = (): void => void (app.dialog.value = <RemoveWorktree worktree={worktree} />);
+  const run = (): void =>
+    openOnDemand(app, ({ RemoveWorktree }) => <RemoveWorktree worktree={worktree} />);
   return { label: "Remove worktree…", icon: Trash2, danger: true, run };
 }
 
