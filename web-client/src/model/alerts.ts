@@ -1,6 +1,7 @@
 // Decides which events are worth a notification: each once, and none that was seen or is old.
 import { effect, type ReadonlySignal, untracked } from "@preact/signals-core";
 import type { Terminal } from "../generated/protocol";
+import { isAsleep } from "./agents";
 import { Marks } from "./marks";
 import type { KeyValueStore } from "./key-value-store";
 import { needsInput } from "./status";
@@ -16,7 +17,7 @@ export type Announce = (terminal: Terminal, event: string) => () => void;
 function eventOf(terminal: Terminal): string | null {
   const { id, incarnation, agent, state, status } = terminal;
   if (needsInput(terminal)) return `${id} asks ${status.since}`;
-  if (!agent) return null;
+  if (!agent || isAsleep(terminal)) return null;
   if (state === "ended") return `${id} ended ${incarnation}`;
   // One that has only fallen quiet may be thinking.
   const saysSo = status.source !== "output" && status.source !== "input";

@@ -9,8 +9,11 @@ const STATES: Partial<Record<StatusState, Verdict>> = {
   idle: { tone: "rests", label: "Idle" },
 };
 
+const FAILED: Verdict = { tone: "bad", label: "Turn failed" };
+
 const SOURCES: Record<StatusSource, string> = {
   report: "its own report",
+  screen: "its screen",
   notification: "its notification",
   bell: "its bell",
   title: "its title",
@@ -43,9 +46,9 @@ export function asking(scene: Scene): Terminal[] {
 /** The status of a terminal that runs and answers; of any other, its state. */
 export function statusVerdict(terminal: Terminal): Verdict {
   const verdict = terminalVerdict(terminal);
-  const { state, source, since } = terminal.status;
-  const known = verdict.tone === "good" ? STATES[state] : undefined;
-  if (!known) return verdict;
+  const { state, source, since, failed } = terminal.status;
+  const known = failed ? FAILED : STATES[state];
+  if (verdict.tone !== "good" || !known) return verdict;
   return { ...known, detail: `since ${CLOCK.format(new Date(since))}, by ${SOURCES[source]}` };
 }
 

@@ -74,6 +74,8 @@ export function terminalVerdict({
         label: "Out of memory",
         detail: visible(outOfMemory?.message ?? "It was killed for going over its memory limit."),
       };
+    case "asleep":
+      return { tone: "idle", label: "Asleep", detail: "Its conversation is kept." };
     case "lost":
       return {
         tone: "warn",

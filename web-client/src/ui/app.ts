@@ -2,7 +2,13 @@
 import { batch, computed, type ReadonlySignal, signal } from "@preact/signals";
 import { type ComponentChild, createContext } from "preact";
 import { useContext } from "preact/hooks";
-import type { Direction, OutOfMemory, Terminal, TerminalCreate } from "../generated/protocol";
+import type {
+  AgentStart,
+  Direction,
+  OutOfMemory,
+  Terminal,
+  TerminalCreate,
+} from "../generated/protocol";
 import { Host } from "../host/host";
 import { concat, type Size } from "../link/frame";
 import type { Link } from "../link/link";
@@ -71,6 +77,9 @@ export class App {
   readonly opening = signal<TypeAhead | null>(null);
   /** The composer's text for each terminal: sent to another, a draft could be a command. */
   readonly drafts = signal<Readonly<Record<string, string>>>({});
+  /** The unsent message to each agent, and the task for a new one. They outlast their dialogs. */
+  readonly messageDrafts = signal<Readonly<Record<string, string>>>({});
+  readonly taskDraft = signal("");
   /** The element that the panes fill. */
   stage: HTMLElement | null = null;
 
@@ -95,6 +104,8 @@ export class App {
     addEventListener("blur", () => (this.inFront.value = false));
     link.onLoginEnd(() => {
       this.drafts.value = {};
+      this.messageDrafts.value = {};
+      this.taskDraft.value = "";
       this.closeDialog();
       this.go("terminals");
     });
@@ -189,6 +200,16 @@ export class App {
       this.link.callWithRetry("terminal.create", { ...params, ...size, key: randomName("web-") }),
       waiting,
     );
+  }
+
+  /** The agent takes the focus only if someone is still `waiting` for it. */
+  async startAgent(params: AgentStart, waiting: () => boolean): Promise<Terminal> {
+    const size = this.sizeFor(WHOLE, false);
+    const call = this.link.callWithRetry("agent.start", { ...params, ...size });
+    // The start may wait in line for memory.
+    this.queued++;
+    await this.start(size, call, waiting).finally(() => this.queued--);
+    return call;
   }
 
   /** Nobody waits in front of the page for this, so it takes neither the keys nor the focus. */

@@ -2,10 +2,12 @@
 import * as icons from "lucide-preact";
 import type { Direction, TabResize } from "../generated/protocol";
 import { describe, hasCode } from "../link/error";
+import { isAsleep } from "../model/agents";
 import { growth } from "../model/layout";
 import type { ShownTab } from "../model/reconcile";
 import { count, visible } from "../model/wording";
 import { copy } from "../terminal/clipboard";
+import { agentCommands, newAgent, resumeAll } from "./agents/commands";
 import type { App } from "./app";
 import { closeEnded, closeTab, closeTerminal } from "./dialogs/close";
 import { Rename, RunCommand, TerminalText } from "./dialogs/forms";
@@ -95,6 +97,7 @@ export function terminalCommands(app: App): Command[] {
   const split = (direction: Direction) => (): void =>
     app.attempt("The pane was not split.", app.split(id, direction));
   return available(
+    ...agentCommands(app, terminal),
     owner && {
       label: "Split right",
       icon: icons.Columns2,
@@ -241,7 +244,7 @@ function pageCommands(app: App): Command[] {
   const notifying = notificationsAreOn(app);
   const other = app.scheme.value === "dark" ? "light" : "dark";
   const ended = [...store.scene.value.terminals.values()]
-    .filter(({ state }) => state === "ended")
+    .filter((terminal) => terminal.state === "ended" && !isAsleep(terminal))
     .map(({ id }) => id);
   const toList = (): void => {
     if (app.narrow.value) app.drawer.value = true;
@@ -325,6 +328,7 @@ export function openPalette(app: App): void {
 export function allCommands(app: App): Command[] {
   const [owner, worktree] = [app.store.owner.value, app.store.worktree.value];
   const repos = [...app.store.scene.value.repos.values()];
+  const nearestRepo = worktree?.repo ?? repos[0]?.id;
   return [
     ...available(
       owner && {
@@ -338,11 +342,13 @@ export function allCommands(app: App): Command[] {
         icon: icons.Play,
         run: () => (app.dialog.value = <RunCommand />),
       },
+      owner && !!nearestRepo && newAgent(app, nearestRepo),
     ),
     ...terminalCommands(app),
     ...(owner && worktree ? worktreeCommands(app, worktree) : []),
     ...tabCommands(app),
     ...(owner ? [...repos.map((repo) => newWorktree(app, repo)), addRepo(app)] : []),
+    ...available(owner && resumeAll(app)),
     ...pageCommands(app),
   ];
 }

@@ -35,13 +35,17 @@ export function guardLeaving(app: App): void {
 }
 
 /** What only this page holds. A queued close is not among it, since that is in storage. */
-function hasUnsentWork({ host: { store, views, uploads }, drafts, opening, queued }: App): boolean {
+function hasUnsentWork(app: App): boolean {
+  const { drafts, messageDrafts, taskDraft, opening, queued } = app;
+  const { store, views, uploads } = app.host;
   const { terminals } = store.scene.peek();
-  const hasDraft = Object.entries(drafts.peek()).some(
-    ([id, text]) => text.trim() !== "" && terminals.has(id),
-  );
+  const hasDraft = [drafts, messageDrafts]
+    .flatMap((texts) => Object.entries(texts.peek()))
+    .some(([id, text]) => text.trim() !== "" && terminals.has(id));
   return (
     hasDraft ||
+    // A task whose dialog was cancelled is kept only as a convenience.
+    (!!app.dialog.peek() && taskDraft.peek().trim() !== "") ||
     views.hasUnsentInput ||
     !!opening.peek()?.typed.length ||
     uploads.active.peek().size > 0 ||

@@ -1,6 +1,10 @@
 // The pages, dialogs and cards that a first visit does not download. They are one chunk, since the
 // code that separate chunks share would cost the first visit more requests. The health page is not
 // among them, because it must open while the server cannot be reached.
+export { TurnFailure } from "../agents/failure";
+export { MessageChip, Messages } from "../agents/messages";
+export { QuestionCard } from "../agents/question";
+export { NewAgent } from "../agents/start";
 export { Release } from "../dialogs/release";
 export { Share } from "../dialogs/share";
 export { Changes } from "../worktrees/changes";

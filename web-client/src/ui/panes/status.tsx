@@ -7,9 +7,11 @@ import { sentence } from "../../link/error";
 import { type PaneState, type WayOut, waysOut } from "../../model/pane";
 import { bytes, terminalVerdict, type Verdict, visible } from "../../model/wording";
 import type { View } from "../../terminal/view";
+import { resume, sendMessage } from "../agents/commands";
 import { useApp } from "../app";
 import { restart } from "../commands";
 import { closeTerminal } from "../dialogs/close";
+import { onDemand } from "../on-demand";
 import { Spinner } from "../parts/controls";
 
 /** Every key is unsent for one round trip, which is not worth a note or a frame. */
@@ -37,11 +39,19 @@ export function PaneStatus({ view, terminal }: { view: View; terminal: Terminal 
   const actual = view.sizing.actual.value;
   const kill = app.freshKill(terminal);
   const ended = terminal.state === "ended" && state.name !== "gone";
+  const resuming = ended && resume(app, terminal);
+  const waking = ended && sendMessage(app, terminal);
   // An ended terminal can be restarted or closed even while its last screen cannot be fetched.
   const offered = new Set([...waysOut(state), ...(ended ? waysOut({ name: "ended" }) : [])]);
+  // A phone has room for three buttons, and the menu has Restart too.
+  if (resuming && waking) offered.delete("restart");
   const ways = [...offered].filter(
     (way) => way === "retry" || (writable && (way === "close" || ended)),
   );
+  const { question, failed, since } = terminal.status;
+  const running = terminal.state === "running";
+  // Reading it fetches it, which a plain shell has no need of.
+  const parts = question || failed || terminal.messages ? onDemand.value : null;
   const take = (way: WayOut): void => {
     if (way === "retry") view.stream.retry();
     else if (way === "restart") restart(app, terminal.id);
@@ -55,24 +65,21 @@ export function PaneStatus({ view, terminal }: { view: View; terminal: Terminal 
   return (
     <div class="pane-status">
       <div class="chips">
+        {parts && <parts.MessageChip terminal={terminal} />}
         {view.scrolledBack.value && (
           <button class="chip" onClick={then(() => view.term.scrollToBottom())}>
             <ArrowDown /> Latest
           </button>
         )}
-        {writable &&
-          state.name === "live" &&
-          terminal.state === "running" &&
-          actual &&
-          view.sizing.foreign.value && (
-            <button
-              class="chip"
-              title="Another viewer set the size. Typing here takes it too."
-              onClick={then(() => view.claim())}
-            >
-              <Scaling /> {actual.cols}×{actual.rows} · Fit here
-            </button>
-          )}
+        {writable && state.name === "live" && running && actual && view.sizing.foreign.value && (
+          <button
+            class="chip"
+            title="Another viewer set the size. Typing here takes it too."
+            onClick={then(() => view.claim())}
+          >
+            <Scaling /> {actual.cols}×{actual.rows} · Fit here
+          </button>
+        )}
       </div>
       {[...app.host.uploads.active.value].map(
         ([key, { terminal: id, name, sent, size, cancel }]) =>
@@ -104,6 +111,7 @@ export function PaneStatus({ view, terminal }: { view: View; terminal: Terminal 
           </span>
         </div>
       )}
+      {parts && running && failed && <parts.TurnFailure key={since} terminal={terminal} />}
       {verdict && (
         <div class={verdict.tone === "busy" ? "strip late" : "strip"} role="status">
           {verdict.tone === "busy" ? <Spinner /> : <span class={`dot ${verdict.tone}`} />}
@@ -112,6 +120,16 @@ export function PaneStatus({ view, terminal }: { view: View; terminal: Terminal 
             {verdict.detail && sentence(verdict.detail)}
           </p>
           <span class="ways">
+            {resuming && (
+              <button class="button primary" onClick={resuming.run}>
+                Resume
+              </button>
+            )}
+            {waking && (
+              <button class="button" onClick={waking.run}>
+                Message…
+              </button>
+            )}
             {ways.map((way) => (
               <button key={way} class="button" data-destructive onClick={() => take(way)}>
                 {LABELS[way]}
@@ -119,6 +137,10 @@ export function PaneStatus({ view, terminal }: { view: View; terminal: Terminal 
             ))}
           </span>
         </div>
+      )}
+      {/* Last, so that nothing that comes or goes moves its buttons. */}
+      {parts && running && question && (
+        <parts.QuestionCard key={question.id} terminal={terminal.id} question={question} />
       )}
     </div>
   );

@@ -77,10 +77,19 @@ interface FormProps {
   /** The dialog closes when this succeeds, unless `stay` is set. */
   submit(field: (name: string) => string): Promise<unknown> | void;
   stay?: boolean;
+  /** The label of the button that closes the dialog. */
+  dismiss?: string;
   children?: ComponentChildren;
 }
 
-export function Form({ action, danger, submit, stay, children }: FormProps): JSX.Element {
+export function Form({
+  action,
+  danger,
+  submit,
+  stay,
+  dismiss = "Cancel",
+  children,
+}: FormProps): JSX.Element {
   const app = useApp();
   const [busy, setBusy] = useState(false);
   const [problem, setProblem] = useState("");
@@ -113,7 +122,7 @@ export function Form({ action, danger, submit, stay, children }: FormProps): JSX
           data-first={danger || undefined}
           onClick={() => app.closeDialog()}
         >
-          {busy ? "Close" : "Cancel"}
+          {busy ? "Close" : dismiss}
         </button>
         <button type="submit" class={danger ? "button danger" : "button primary"} aria-busy={busy}>
           {busy && <Spinner />}

@@ -56,7 +56,11 @@ function Row({ terminal, parent }: RowProps): JSX.Element {
           </span>
         )}
         <span class="name clip">{visible(terminal.title)}</span>
-        <span class={kill ? "detail clip is-bad" : "detail clip"}>
+        <span
+          class={
+            kill || (!trouble && terminal.status.failed) ? "detail clip is-bad" : "detail clip"
+          }
+        >
           {trouble || (statusMessage(terminal) ?? subtitle(terminal))}
         </span>
         {unread.value && <Unread />}

@@ -2,6 +2,7 @@
 import { ArrowLeft, Columns2, Eye, GitBranch, Menu, PanelLeft, Plus, Rows2 } from "lucide-preact";
 import type { JSX } from "preact";
 import { placeName, subtitle, visible } from "../../model/wording";
+import { sendMessage } from "../agents/commands";
 import { useApp } from "../app";
 import { newTerminal, terminalCommands } from "../commands";
 import { Dot, IconButton, Spinner } from "../parts/controls";
@@ -32,6 +33,7 @@ export function TopBar({ sidebar }: { sidebar: boolean }): JSX.Element {
   const worktree = terminals || page === "changes" ? store.worktree.value : undefined;
   const place = worktree && placeName(worktree, store.scene.value);
   const changes = worktree?.state === "ready" && owner ? showChanges(app, worktree) : null;
+  const message = terminals && terminal && sendMessage(app, terminal);
   const under = place ?? (terminals && terminal && subtitle(terminal));
   const alone = app.link.access.value?.terminal !== null;
   const split = (direction: "right" | "down") => (): void =>
@@ -89,6 +91,7 @@ export function TopBar({ sidebar }: { sidebar: boolean }): JSX.Element {
       {terminals && changes && narrow && (
         <IconButton icon={changes.icon} label={changes.label} onClick={changes.run} />
       )}
+      {message && <IconButton icon={message.icon} label="Send a message" onClick={message.run} />}
       {!store.writable.value && (
         <span class="badge">
           <Eye /> Read-only

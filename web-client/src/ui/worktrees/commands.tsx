@@ -11,6 +11,7 @@ import {
 import type { Repo, Worktree } from "../../generated/protocol";
 import { visible } from "../../model/wording";
 import { copy } from "../../terminal/clipboard";
+import { newAgent } from "../agents/commands";
 import type { App } from "../app";
 import { available, type Command, newTerminal } from "../commands";
 import { Confirm } from "../dialogs/forms";
@@ -58,6 +59,7 @@ export function repoCommands(app: App, repo: Repo): Command[] {
   );
   return [
     newWorktree(app, repo),
+    newAgent(app, repo.id),
     {
       label: "Forget repository…",
       icon: FolderMinus,
@@ -71,6 +73,7 @@ export function worktreeCommands(app: App, worktree: Worktree): Command[] {
   const ready = worktree.state === "ready";
   return available(
     ready && { label: "New terminal here", icon: Plus, run: () => newTerminal(app, worktree.id) },
+    ready && newAgent(app, worktree.repo, worktree),
     ready && showChanges(app, worktree),
     {
       label: "Copy worktree path",
