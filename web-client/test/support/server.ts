@@ -52,7 +52,7 @@ export class Server {
 
   constructor(private readonly flags: string[] = []) {
     assert.ok(fs.existsSync(BINARY), `${BINARY} is missing: run \`cargo build\`, or set BERTH_BIN`);
-    for (const folder of ["home", "tmp"]) fs.mkdirSync(path.join(this.root, folder));
+    for (const folder of ["bin", "home", "tmp"]) fs.mkdirSync(path.join(this.root, folder));
     // The system's own profile would put this machine's name into the prompt and the title.
     fs.writeFileSync(
       path.join(this.root, "bash"),
@@ -72,7 +72,7 @@ export class Server {
       path.join(this.root, name),
     );
     return {
-      PATH: process.env.PATH,
+      PATH: `${this.root}/bin:${process.env.PATH}`,
       HOME: this.home,
       BERTH_STATE_DIR: state,
       BERTH_RUNTIME_DIR: runtime,

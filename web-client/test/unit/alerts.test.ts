@@ -53,6 +53,7 @@ test("an event is announced once, and not if it is old, replayed, brief or in vi
   then([], ["-c"]);
   const ended = { state: "ended", exit: { cause: "exited", code: 1 } };
   then([terminal("a", ended), terminal("b", { ...ended, agent: {} })], ["+b"]);
+  then([terminal("c", { ...ended, agent: {}, exit: { cause: "asleep" } })], ["-b"]);
 });
 
 test("a browser's tabs announce an event once between them, and keep nothing after it", async (t) => {
