@@ -1,21 +1,21 @@
 // Everything that the palette, the menus and the shortcuts can do at this moment.
 import * as icons from "lucide-preact";
-import type { ComponentChild } from "preact";
 import type { Direction, TabResize } from "../generated/protocol";
 import { describe, hasCode } from "../link/error";
+import { isAsleep } from "../model/agents";
 import { growth } from "../model/layout";
 import type { ShownTab } from "../model/reconcile";
 import { count, visible } from "../model/wording";
 import { copy } from "../terminal/clipboard";
+import { agentCommands, newAgent, resumeAll } from "./agents/commands";
 import type { App } from "./app";
 import { closeEnded, closeTab, closeTerminal } from "./dialogs/close";
 import { Rename, RunCommand, TerminalText } from "./dialogs/forms";
 import { Palette } from "./dialogs/palette";
 import { Preferences } from "./dialogs/preferences";
-import { Release } from "./dialogs/release";
-import { Share } from "./dialogs/share";
 import { canLockKeyboard, toggleFullScreen } from "./leaving";
 import { notificationsAreOn, turnOnNotifications } from "./notifications";
+import { openOnDemand } from "./on-demand";
 import type { Shortcut } from "./shortcuts";
 import { addRepo, newWorktree, worktreeCommands } from "./worktrees/commands";
 
@@ -96,8 +96,8 @@ export function terminalCommands(app: App): Command[] {
   const parent = store.scene.value.terminals.get(terminal.agent?.parent ?? "");
   const split = (direction: Direction) => (): void =>
     app.attempt("The pane was not split.", app.split(id, direction));
-  const open = (dialog: ComponentChild) => (): void => void (app.dialog.value = dialog);
   return available(
+    ...agentCommands(app, terminal),
     owner && {
       label: "Split right",
       icon: icons.Columns2,
@@ -140,7 +140,7 @@ export function terminalCommands(app: App): Command[] {
     owner && {
       label: "Share read-only…",
       icon: icons.Share2,
-      run: open(<Share terminal={terminal} />),
+      run: () => openOnDemand(app, ({ Share }) => <Share terminal={terminal} />),
     },
     writable && {
       label: "Rename terminal…",
@@ -163,7 +163,7 @@ export function terminalCommands(app: App): Command[] {
         label: "Release agent…",
         icon: icons.PackageOpen,
         danger: true,
-        run: open(<Release terminal={terminal} />),
+        run: () => openOnDemand(app, ({ Release }) => <Release terminal={terminal} />),
       },
     writable && {
       label: "Close terminal",
@@ -244,7 +244,7 @@ function pageCommands(app: App): Command[] {
   const notifying = notificationsAreOn(app);
   const other = app.scheme.value === "dark" ? "light" : "dark";
   const ended = [...store.scene.value.terminals.values()]
-    .filter(({ state }) => state === "ended")
+    .filter((terminal) => terminal.state === "ended" && !isAsleep(terminal))
     .map(({ id }) => id);
   const toList = (): void => {
     if (app.narrow.value) app.drawer.value = true;
@@ -328,6 +328,7 @@ export function openPalette(app: App): void {
 export function allCommands(app: App): Command[] {
   const [owner, worktree] = [app.store.owner.value, app.store.worktree.value];
   const repos = [...app.store.scene.value.repos.values()];
+  const nearestRepo = worktree?.repo ?? repos[0]?.id;
   return [
     ...available(
       owner && {
@@ -341,11 +342,13 @@ export function allCommands(app: App): Command[] {
         icon: icons.Play,
         run: () => (app.dialog.value = <RunCommand />),
       },
+      owner && !!nearestRepo && newAgent(app, nearestRepo),
     ),
     ...terminalCommands(app),
     ...(owner && worktree ? worktreeCommands(app, worktree) : []),
     ...tabCommands(app),
     ...(owner ? [...repos.map((repo) => newWorktree(app, repo)), addRepo(app)] : []),
+    ...available(owner && resumeAll(app)),
     ...pageCommands(app),
   ];
 }

@@ -11,12 +11,13 @@ import {
 import type { Repo, Worktree } from "../../generated/protocol";
 import { visible } from "../../model/wording";
 import { copy } from "../../terminal/clipboard";
+import { newAgent } from "../agents/commands";
 import type { App } from "../app";
 import { available, type Command, newTerminal } from "../commands";
 import { Confirm } from "../dialogs/forms";
+import { openOnDemand } from "../on-demand";
 import { AddRepo } from "./add-repo";
 import { NewWorktree } from "./create";
-import { RemoveWorktree } from "./remove";
 
 export function addRepo(app: App): Command {
   return {
@@ -41,7 +42,8 @@ export function showChanges(app: App, worktree: Worktree): Command {
 }
 
 export function removeWorktree(app: App, worktree: Worktree): Command {
-  const run = (): void => void (app.dialog.value = <RemoveWorktree worktree={worktree} />);
+  const run = (): void =>
+    openOnDemand(app, ({ RemoveWorktree }) => <RemoveWorktree worktree={worktree} />);
   return { label: "Remove worktree…", icon: Trash2, danger: true, run };
 }
 
@@ -57,6 +59,7 @@ export function repoCommands(app: App, repo: Repo): Command[] {
   );
   return [
     newWorktree(app, repo),
+    newAgent(app, repo.id),
     {
       label: "Forget repository…",
       icon: FolderMinus,
@@ -70,6 +73,7 @@ export function worktreeCommands(app: App, worktree: Worktree): Command[] {
   const ready = worktree.state === "ready";
   return available(
     ready && { label: "New terminal here", icon: Plus, run: () => newTerminal(app, worktree.id) },
+    ready && newAgent(app, worktree.repo, worktree),
     ready && showChanges(app, worktree),
     {
       label: "Copy worktree path",
