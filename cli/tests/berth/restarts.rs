@@ -109,7 +109,8 @@ async fn a_gateway_that_would_end_with_a_terminal_says_so() {
 #[tokio::test]
 async fn what_has_exited_is_not_started_again_by_looking_or_by_a_new_gateway() {
     let (mut server, client) = start_with(hasty().env("SHELL", "/bin/sh")).await;
-    std::fs::write(server.home().join(".profile"), counted("")).unwrap();
+    let profile = format!("[ \"$BERTH_READING_PROFILE\" ] && return; {}", counted(""));
+    std::fs::write(server.home().join(".profile"), profile).unwrap();
     let id = create(&client, &[]).await.id;
     send(&client, &id, "exit 0\r").await;
     let ended = wait_for_exit(&client, &id).await;

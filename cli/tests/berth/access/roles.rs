@@ -9,7 +9,14 @@ use serde_json::{Value, json};
 use super::*;
 use crate::support::*;
 
-const VIEWING: &[&str] = &["terminal.show", "terminal.read", "terminal.wait", "terminal.attach"];
+const VIEWING: &[&str] = &[
+    "terminal.show",
+    "terminal.read",
+    "terminal.wait",
+    "terminal.attach",
+    "agent.result",
+    "agent.explain",
+];
 const OVERVIEW: &[&str] = &[
     "auth.login",
     "server.ping",
@@ -30,6 +37,9 @@ const CONTROL: &[&str] = &[
     "terminal.upload",
     "terminal.jobs",
     "agent.report",
+    "agent.tell",
+    "agent.answer",
+    "agent.sleep",
 ];
 
 /// Well-formed parameters, so that a refusal is about the token. A new method has to be added.
@@ -51,6 +61,9 @@ fn params(method: &str, id: &TerminalId) -> Value {
         "agent.start" => json!({ "repo": "none", "name": "none", "command": ["cat"] }),
         "agent.wait" | "agent.release" | "rescue.restore" => json!({ "id": "none" }),
         "agent.report" => json!({ "id": id, "state": "idle" }),
+        "agent.tell" => json!({ "id": id, "text": "told" }),
+        "agent.answer" => json!({ "id": id, "question": "q_none", "choice": 1 }),
+        "agent.result" | "agent.explain" | "agent.sleep" | "agent.resume" => json!({ "id": id }),
         "page.open" => json!({ "url": "about:blank" }),
         "page.screenshot" | "page.close" => json!({ "id": "p_none" }),
         "page.eval" => json!({ "id": "p_none", "expression": "1" }),

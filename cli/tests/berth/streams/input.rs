@@ -154,7 +154,7 @@ async fn a_submitted_prompt_gets_its_enter_only_once_it_is_drawn() {
     let script = format!(
         r"stty raw; printf '\e[?2004hraw'; sleep 0.3; printf thinking; sleep 0.5
         dd bs={} count=1 iflag=fullblock of=pasted status=none
-        sleep 0.4; stty min 0; cat >ignored; stty min 1; printf drawn; head -c 1 >key",
+        sleep 0.4; stty min 0; cat >ignored; stty min 1; printf 'drawn: [Pasted text]'; head -c 1 >key",
         paste.len()
     );
     let id = scripted(&client, &script).await;
@@ -186,7 +186,7 @@ async fn a_prompt_that_is_never_read_does_not_hold_back_an_interrupt() {
         }
         let exit = wait_for_exit(&client, &id).await.exit.unwrap();
         assert_eq!(exit.signal.as_deref(), Some("SIGINT"));
-        submit.await.unwrap().unwrap();
+        assert_eq!(submit.await.unwrap().unwrap_err().code, Code::NotTaken);
     }
     finish(server).await;
 }

@@ -1,7 +1,7 @@
 // Releasing an agent: its terminal goes, and its worktree if nothing would be lost.
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { Agent, Released, Terminal } from "../../generated/protocol";
+import type { Released, Terminal } from "../../generated/protocol";
 import { sentence } from "../../link/error";
 import type { Scene } from "../../model/reconcile";
 import { count, visible } from "../../model/wording";
@@ -10,11 +10,6 @@ import { Check, Problem, Spinner } from "../parts/controls";
 import { Dialog, Form } from "../parts/dialog";
 import { useCall } from "../parts/use-call";
 import { ClosedTerminals, KeptFolders, OutcomeDialog } from "../worktrees/outcome";
-
-/** Whether it was started in a worktree that it did not make, which a release leaves alone. */
-function borrowsWorktree({ agent }: Terminal): boolean {
-  return !!(agent as (Agent & { borrowsWorktree?: boolean }) | null)?.borrowsWorktree;
-}
 
 /** Asks before a release, and says what else it closes and moves. */
 export function Release({ terminal }: { terminal: Terminal }): JSX.Element {
@@ -25,7 +20,7 @@ export function Release({ terminal }: { terminal: Terminal }): JSX.Element {
   const scene = frozen ?? app.store.scene.value;
   const started = descendants(scene, terminal.id);
   const agents = children ? [terminal, ...started] : [terminal];
-  const owners = agents.filter((agent) => !borrowsWorktree(agent));
+  const owners = agents.filter(({ agent }) => !agent?.borrowsWorktree);
   const others = [...scene.terminals.values()].filter(
     ({ id, worktree }) =>
       worktree !== null &&
@@ -45,7 +40,7 @@ export function Release({ terminal }: { terminal: Terminal }): JSX.Element {
       <Form action="Release" danger submit={submit}>
         <p>
           This ends the agent and every process that it started.{" "}
-          {borrowsWorktree(terminal)
+          {terminal.agent?.borrowsWorktree
             ? "Its worktree is not its own, and stays."
             : "Its worktree is removed, unless it holds work that exists nowhere else."}
         </p>
@@ -56,7 +51,7 @@ export function Release({ terminal }: { terminal: Terminal }): JSX.Element {
             onChange={setChildren}
           />
         )}
-        {borrowsWorktree(terminal) && owners.length > 0 && (
+        {terminal.agent?.borrowsWorktree && owners.length > 0 && (
           <p>
             A worktree that was made for one of those is removed, unless it holds work that exists
             nowhere else.

@@ -154,8 +154,8 @@ fn pointed(page: &Page) -> Option<List> {
     let start = pointer - items[..pointer].iter().rev().take_while(is_sibling).count();
     let end = pointer + 1 + items[pointer + 1..].iter().take_while(is_sibling).count();
     let (mut labels, mut selected) = (Vec::<String>::new(), None);
-    for at in start..end {
-        let label = items[at].as_ref()?.label;
+    for (at, item) in (start..).zip(&items[start..end]) {
+        let label = item.as_ref()?.label;
         match labels.last_mut().filter(|_| at != pointer && is_wrapped(page, at)) {
             Some(last) => *last += &format!(" {label}"),
             None => labels.push(label.to_owned()),

@@ -154,7 +154,9 @@ impl Worker {
         self.status.doubt(now);
         self.poll_monitor(now);
         let is_unseen = self.status.agent.is_some() && self.status.observer.sight().input.is_none();
-        let why = match self.reading().state {
+        // An agent at its usage limit has nothing to do but wait, and may as well sleep.
+        let state = if self.reading().failed { StatusState::Idle } else { self.reading().state };
+        let why = match state {
             _ if self.status.is_asking() => "is asking a question",
             _ if self.inbox.has_queued() => "has a message waiting",
             StatusState::Working => "is working",

@@ -167,6 +167,9 @@ impl Monitor {
     pub fn handle_hook(&mut self, Hook { event, text, ttl, .. }: Hook, now: Instant) {
         let state = match event {
             HookEvent::Began | HookEvent::Resumed => return,
+            HookEvent::Failed if self.agent.is_none() => {
+                return self.tracker.handle_failure(text.as_deref(), now);
+            }
             HookEvent::Working => StatusState::Working,
             HookEvent::NeedsInput | HookEvent::Failed => StatusState::NeedsInput,
             HookEvent::Idle => StatusState::Idle,

@@ -154,6 +154,15 @@ fn a_call_for_input_lasts_until_it_is_answered_or_outlasted() {
 }
 
 #[test]
+fn a_failed_turn_is_marked_until_the_next_one() {
+    let mut bench = Bench::after(&[Report(Working)], false);
+    bench.tracker.handle_failure(Some("429"), bench.now);
+    assert!(bench.tracker.reading().failed && bench.status().0 == NeedsInput);
+    bench.take(Enter);
+    assert!(!bench.tracker.reading().failed);
+}
+
+#[test]
 fn a_stale_report_does_not_stick() {
     check(&[Report(Working), Prints(600), Pause(59_000)], Working, Source::Report);
     check(&[Report(Working), Pause(60_000)], Unknown, Source::Report);

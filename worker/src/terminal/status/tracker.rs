@@ -185,6 +185,12 @@ impl Tracker {
         self.claim.iter_mut().for_each(|claim| claim.until = ttl.map(|ttl| now + ttl.0));
     }
 
+    /// Takes a hook's word that the turn has ended in an error.
+    pub fn handle_failure(&mut self, error: Option<&str>, now: Instant) {
+        self.claim(StatusState::NeedsInput, Source::Report, error, now);
+        self.reading.failed = true;
+    }
+
     /// Has the processes looked at now, if the status rests on an earlier look at them. A program
     /// can begin to compute, or to read, without a sign.
     pub fn doubt(&mut self, now: Instant) {
