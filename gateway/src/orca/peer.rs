@@ -56,9 +56,10 @@ impl Inbox {
             let heartbeat_state = peer.native.adapter.heartbeat_state.clone();
             let seen = &heartbeat_state.keyring.connections;
             while tokio::time::timeout(limits::CALL_DEADLINE, seen.saved(ticket)).await.is_err() {
-                // Frames go unanswered: they belong to streams, whose requests fail here.
-                while let Ok((work, _room)) = queue.try_recv() {
-                    if let Work::Request(request) = work {
+                // Frames go unanswered: they belong to streams, whose requests fail here. A request
+                // that comes in reply to one of these failures has not had its wait yet.
+                for _ in 0..queue.len() {
+                    if let Ok((Work::Request(request), _room)) = queue.try_recv() {
                         peer.line.reply_now(&request.id, Err(Failure::new("timeout", NOT_SAVED)));
                     }
                 }
