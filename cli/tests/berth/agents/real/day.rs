@@ -141,7 +141,10 @@ async fn error_and_suspension(lab: &Lab, one: &Terminal) {
         "{status:?}"
     );
     lab.record(&one.id, "error").await;
-    lab.press(&one.id, &["ctrl-z"]).await;
+    // Gemini has no key that suspends it: there, Ctrl-Z undoes the last edit.
+    if lab.kind.leave == ["ctrl-z"] {
+        lab.press(&one.id, lab.kind.leave).await;
+    }
     lab.converse(&one.id, "one-6").await;
 }
 
