@@ -5,7 +5,8 @@
 //! within its `share` of the time. `search` runs the waits for text beside the loop.
 //!
 //! `sight` reads the screen and `foreground` the processes, from which `status` is worked out.
-//! `submit`, `messages` and `choose` type only into what that shows.
+//! `send` types what it is given; `submit`, `messages` and `choose` type only into
+//! what that shows.
 
 mod calls;
 mod choose;
@@ -27,6 +28,7 @@ mod program;
 mod ring;
 mod schedule;
 mod search;
+mod send;
 mod share;
 mod sight;
 mod status;
