@@ -98,6 +98,8 @@ pub struct ScreenRules {
     pub asking_title: Option<String>,
     /// A dialog that has been answered, and stays on the screen.
     pub answered: Option<String>,
+    /// All that a resumed agent has printed, while its input box shows too early to be used.
+    pub resuming: Option<String>,
     /// The first row of a dialog.
     pub dialog: Option<String>,
     /// The labels of choices that stand side by side, and are selected by their colour.
@@ -150,6 +152,7 @@ impl ScreenRules {
             ("asking", &self.asking),
             ("askingTitle", &self.asking_title),
             ("answered", &self.answered),
+            ("resuming", &self.resuming),
             ("dialog", &self.dialog),
             ("entry", &self.entry),
             ("answer", &self.answer),

@@ -104,8 +104,12 @@ impl Worker {
                 return Ok(None);
             }
             Step::Done => {
-                let asked_before =
-                    self.status.questions.reading().is_some_and(|it| it.since <= choosing.began);
+                // A question that shows the typed answer counts as another, and has to leave too.
+                let asked_before = self
+                    .status
+                    .questions
+                    .reading()
+                    .is_some_and(|it| it.since <= choosing.stepped_at);
                 let is_over = now >= choosing.began + TIMEOUT;
                 if asked_before && is_over && self.status.printed_at < Some(choosing.stepped_at) {
                     let message = "the choice was made, and the program has not acted on it";
@@ -125,7 +129,8 @@ impl Worker {
             }
             Step::Begin | Step::Moved(_) => match self.next_key(choosing, now)? {
                 Some(step) => step,
-                None if waited < STEP_TIMEOUT => return Ok(Some(now + POLL)),
+                // A program that is busy, as on a crowded host, may still come to the key.
+                None if waited < STEP_TIMEOUT || runs => return Ok(Some(now + POLL)),
                 None => {
                     return Err(Error::new(
                         Code::NotTaken,

@@ -171,6 +171,7 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
     );
     let conversation = Conversation::new(record.session.clone(), launch.new_session.take(), answer);
     let inbox = Inbox::new(record.messages.clone());
+    let resumed = record.session.as_ref().map(|_| (output.screen().cursor_line(), now));
     let mut worker = Worker {
         guard: Guard::new(program.payload.clone(), report.record.spec.limits.memory_max, now),
         report,
@@ -186,7 +187,7 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
         told: status::Told::default(),
         conversation,
         inbox,
-        delivery: Delivery::default(),
+        delivery: Delivery::new(resumed),
         suspension: Suspension::default(),
         peers: vec![Peer::new(link, Role::Watch)?],
         all_polled_at: now,

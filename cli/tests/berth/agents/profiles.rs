@@ -16,7 +16,7 @@ fn write_profile(server: &Server, name: &str, text: impl AsRef<[u8]>) {
 async fn with_acme() -> Project {
     let mut server = hasty().prepare().unwrap();
     let example = MANUAL.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
-    write_profile(&server, "acme.toml", example);
+    write_profile(&server, "acme.toml", format!("{example}resuming = '\\Aacme>'"));
     let stand_in = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/berth/agents/stand_in.py");
     let wrapper = format!("#!/bin/sh\nexec python3 {stand_in:?} \"$@\"");
     run(
@@ -83,6 +83,29 @@ async fn an_agent_sleeps_wakes_and_outlives_a_reboot_in_one_conversation() {
     let again = "run --no-update --continue s1 --model big";
     let first = "run --no-update --model big a task";
     assert_eq!(log(&project), [first, "first", again, "second", again, "third", again].join("\n"));
+    project.finish().await;
+}
+
+#[tokio::test]
+async fn a_message_waits_while_a_resumed_agent_loads_behind_its_input_box() {
+    let project = with_acme().await;
+    let client = &project.client;
+    let acme = AgentStart { command: vec![], profile: Some("acme".into()), ..agent("a", "") };
+    let id = client.call(acme).await.unwrap().id;
+    client.call(told("a", "first")).await.unwrap();
+    client.call(wait_until(&id, StatusState::Idle)).await.unwrap();
+    client.call(AgentSleep { id: "a".into() }).await.unwrap();
+
+    run(project.server.home(), "touch loading");
+    client.call(AgentTell { wait: None, timeout: None, ..told("a", "second") }).await.unwrap();
+    let is_held = async || {
+        let reason = show(client, &id).await.messages.pop()?.reason?;
+        reason.contains("loading its conversation").then_some(())
+    };
+    berth_loadtest::wait::until("the message to be held", is_held).await.unwrap();
+    run(project.server.home(), "rm loading");
+    client.call(wait_until(&id, StatusState::Idle)).await.unwrap();
+    assert_eq!(cli(&project.server, &["agent", "result", "a"]).await["text"], "Done: second");
     project.finish().await;
 }
 

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import time
 import tty
 
 
@@ -24,6 +25,11 @@ def log(line):
 log(" ".join(["run", *sys.argv[1:]]))
 tty.setraw(0)
 print("\x1b[?2004h", end="")
+if "--continue" in sys.argv:
+    print("acme> ", end="", flush=True)
+    while os.path.exists(os.path.expanduser("~/loading")):
+        time.sleep(0.02)
+    print("\r\x1b[KWelcome back\r")
 draft = ""
 while True:
     print(f"\r\x1b[Kacme> {draft}", end="", flush=True)

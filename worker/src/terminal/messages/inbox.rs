@@ -33,6 +33,7 @@ pub enum Hold {
     /// Keys or output have just passed, and the screen may not be up to date.
     Unsettled,
     NoInputBox,
+    Resuming,
     NotReading,
 }
 
@@ -43,6 +44,7 @@ impl Hold {
             Self::Asking => "a question has to be answered first",
             Self::Draft => "a draft has to be sent or cleared first",
             Self::NoInputBox => "the agent shows no input box",
+            Self::Resuming => "the agent is loading its conversation",
             Self::NotReading => "the program is not reading its terminal",
             Self::Unsettled => return None,
         })

@@ -31,6 +31,8 @@ const HANDS_OFF: Duration = Duration::from_secs(1);
 const DRAWN: Duration = Duration::from_millis(500);
 /// One that draws nothing, or never stops, gets its first message after this long.
 const DRAW_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a resumed agent may be taken to be loading its conversation.
+const RESUME_TIMEOUT: Duration = Duration::from_secs(120);
 const AGENT_LEFT: &str = "the agent has left the terminal, and a shell would run the text";
 
 /// What the delivery remembers besides the queue.
@@ -48,6 +50,14 @@ pub struct Delivery {
     has_had_agent: bool,
     /// The latest message was told while a shell ran a job, and is meant for that job.
     is_for_job: bool,
+    /// If this run continues a conversation: the line at which its output begins, and when it began.
+    resumed: Option<(u64, Instant)>,
+}
+
+impl Delivery {
+    pub fn new(resumed: Option<(u64, Instant)>) -> Self {
+        Self { resumed, ..Self::default() }
+    }
 }
 
 /// `text` in a form that presses no key: a control character becomes its picture, such as `␛`. A
@@ -212,11 +222,21 @@ impl Worker {
             None => self.hold_of_plain_program(now),
             Some(_) if sight.is_working => Some(Hold::Working),
             Some(_) if sight.input.is_none() => Some(Hold::NoInputBox),
+            Some(_) if self.is_resuming(now) => Some(Hold::Resuming),
             Some(_) => (!reading.is_at_rest()).then_some(Hold::Unsettled),
         };
         let is_touched = self.status.touched_at.is_some_and(|at| now < at + HANDS_OFF);
         own.or(self.status.has_draft().then_some(Hold::Draft))
             .or(is_touched.then_some(Hold::Unsettled))
+    }
+
+    /// An agent may take a message before it has loaded its conversation, which then replaces it.
+    fn is_resuming(&self, now: Instant) -> bool {
+        let Some((first, at)) = self.delivery.resumed else { return false };
+        let rules = self.status.observer.rules();
+        now < at + RESUME_TIMEOUT
+            && !self.delivery.has_delivered
+            && rules.is_some_and(|rules| rules.is_resuming(self.output.screen(), first))
     }
 
     fn hold_of_plain_program(&mut self, now: Instant) -> Option<Hold> {

@@ -25,6 +25,7 @@ pub struct Rules {
     asking: Pattern,
     asking_title: Pattern,
     answered: Pattern,
+    resuming: Pattern,
     dialog: Pattern,
     buttons: Vec<String>,
     entry: Pattern,
@@ -63,6 +64,7 @@ impl Rules {
             asking: Pattern::new(&rules.asking),
             asking_title: Pattern::new(&rules.asking_title),
             answered: Pattern::new(&rules.answered),
+            resuming: Pattern::new(&rules.resuming),
             dialog: Pattern::new(&rules.dialog),
             buttons: rules.buttons.clone(),
             entry: Pattern::new(&rules.entry),
@@ -83,6 +85,14 @@ impl Rules {
 
     pub fn is_working_title(&self, title: &str) -> bool {
         self.working_title.is_in(title)
+    }
+
+    /// Whether an agent that began to print at line `first` has yet to load its conversation.
+    pub fn is_resuming(&self, screen: &Screen, first: u64) -> bool {
+        // One that has printed more than a screen is past that.
+        self.resuming.0.is_some()
+            && first >= screen.top_line()
+            && self.resuming.is_in(&screen.text(first).lines.join("\n"))
     }
 
     /// An agent's dialogs take the place of its input box. So while the box shows, nothing that

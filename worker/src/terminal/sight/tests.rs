@@ -81,6 +81,27 @@ fn every_recorded_screen_is_read_as_what_it_shows() {
     assert_eq!(count, 84);
 }
 
+#[test]
+fn gemini_is_resuming_until_it_has_drawn_something_above_its_input_box() {
+    let input = format!("\r\n   ? for shortcuts\r\n{}\r\n edits\r\n--\r\n > ", "─".repeat(60));
+    let earlier = format!(" > Hello\r\n✦ Hi\r\n{input}\r\n");
+    let first = screen(60, 20, earlier.as_bytes()).cursor_line();
+    for (printed, is_resuming) in [("", true), (" > Hello\r\n✦ Hi\r\n", false)] {
+        let screen = screen(60, 20, format!("{earlier}{printed}{input}").as_bytes());
+        assert_eq!(rules("gemini").is_resuming(&screen, first), is_resuming, "{printed:?}");
+        assert!(!rules("claude").is_resuming(&screen, first));
+    }
+}
+
+#[test]
+fn gemini_asks_when_it_has_no_key() {
+    let rows = ["Enter Gemini API Key", "", "(Press Enter to submit, Esc to cancel, Ctrl+C)"];
+    let rows: String = rows.map(|row| format!("│ {row:56} │\r\n")).concat();
+    let drawn = format!("{HIDE}╭{0}╮\r\n{rows}╰{0}╯\r\n", "─".repeat(58));
+    let sight = Sight::of(&screen(60, 20, drawn.as_bytes()), Reads::Keys, Some(&rules("gemini")));
+    assert!(sight.dialog.unwrap().text.contains("API Key"));
+}
+
 /// The text and the choices that are found in a plain program's output.
 fn asked(output: &str, reads: Reads) -> Option<(String, Vec<String>)> {
     let screen = screen(60, 20, output.replace('\n', "\r\n").as_bytes());
