@@ -113,7 +113,12 @@ impl Observer {
         if index != self.agent.as_ref().map(|(index, _)| *index) {
             self.agent = index.map(|at| (at, Box::new(Rules::new(&self.appearances[at].screen))));
         }
-        self.sight = Sight::of(screen, reads, self.rules());
+        let sight = Sight::of(screen, reads, self.rules());
+        // An agent that only animates its dialog or its spinner needs no second look at each frame.
+        if self.launched.is_some() && reads == Reads::Keys && sight == self.sight {
+            self.again_at = None;
+        }
+        self.sight = sight;
         // A shell's own prompt, or the line being typed at it, may end in a question mark.
         self.sight.dialog.take_if(|it| {
             it.control == Control::Typed(Vec::new())
