@@ -9,9 +9,11 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use berth_client::{Client, Endpoint};
+use berth_shared::message::Message;
 use berth_shared::methods::TerminalList;
 use berth_shared::status::StatusState;
 use berth_shared::terminal::{State, Terminal};
+use serde_json::Value;
 use tokio::task::JoinHandle;
 
 use super::kinds::Kind;
@@ -66,7 +68,12 @@ fn truth(
     if open > 0 || std::path::Path::new(&agent.cwd).join("running").exists() {
         return Some(StatusState::Working);
     }
-    let has_message = agent.messages.iter().any(|message| message.is_queued());
+    // An agent that is still starting keeps a message in a queue of its own.
+    let is_on_its_way = |message: &Message| {
+        let has_its_tag = |turn: &Value| message.preview.contains(turn["tag"].as_str().unwrap());
+        message.is_queued() || (message.preview.ends_with(']') && !turns.iter().any(has_its_tag))
+    };
+    let has_message = agent.messages.iter().any(is_on_its_way);
     (shown.contains(kind.ready) && !has_message).then_some(StatusState::Idle)
 }
 
@@ -99,7 +106,10 @@ async fn watch(
                 if since.elapsed() > worst.0 {
                     *worst = (
                         since.elapsed(),
-                        format!("it was {real}, and not {:?}:\n{shown}", agent.status),
+                        format!(
+                            "it was {real}, not {:?}:\n{earlier}\nand then\n{shown}",
+                            agent.status
+                        ),
                     );
                 }
             }
