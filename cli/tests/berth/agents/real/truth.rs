@@ -3,17 +3,16 @@
 //! The truth comes from elsewhere than Berth's rules: the model's log says when it is being asked,
 //! and plain words on the screen say when a dialog is up.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use berth_client::{Client, Endpoint};
-use berth_shared::message::Message;
+use berth_shared::ids::MessageId;
 use berth_shared::methods::TerminalList;
 use berth_shared::status::StatusState;
 use berth_shared::terminal::{State, Terminal};
-use serde_json::Value;
 use tokio::task::JoinHandle;
 
 use super::kinds::Kind;
@@ -48,15 +47,21 @@ impl Drop for Referee {
     }
 }
 
-/// What the agent is doing; `None` if that cannot be told.
+/// What the agent is doing; `None` if that cannot be told. `asked_about` gathers the messages whose
+/// command it has asked leave to run.
 fn truth(
     kind: &Kind,
     root: &std::path::Path,
     agent: &Terminal,
     shown: &str,
+    asked_about: &mut HashSet<MessageId>,
 ) -> Option<StatusState> {
     // Gemini leaves its first dialog on the screen while it starts again.
     let shown = shown.rsplit("is restarting to apply").next().unwrap_or(shown);
+    if shown.contains(kind.permission[0]) {
+        let given = agent.messages.iter().filter(|message| !message.is_queued());
+        asked_about.extend(given.map(|message| message.id.clone()));
+    }
     let dialogs = kind.first_run.iter().map(|(words, _)| *words);
     if dialogs.chain([kind.permission[0]]).any(|words| shown.contains(words)) {
         return Some(StatusState::NeedsInput);
@@ -68,12 +73,11 @@ fn truth(
     if open > 0 || std::path::Path::new(&agent.cwd).join("running").exists() {
         return Some(StatusState::Working);
     }
-    // An agent that is still starting keeps a message in a queue of its own.
-    let is_on_its_way = |message: &Message| {
-        let has_its_tag = |turn: &Value| message.preview.contains(turn["tag"].as_str().unwrap());
-        message.is_queued() || (message.preview.ends_with(']') && !turns.iter().any(has_its_tag))
-    };
-    let has_message = agent.messages.iter().any(is_on_its_way);
+    // Between a message with a command and the dialog about it, Gemini may draw nothing for seconds.
+    let has_message = agent.messages.iter().any(|message| {
+        message.is_queued()
+            || (message.preview.starts_with("RUN{") && !asked_about.contains(&message.id))
+    });
     (shown.contains(kind.ready) && !has_message).then_some(StatusState::Idle)
 }
 
@@ -83,6 +87,7 @@ async fn watch(
     endpoint: Endpoint,
     worst: Arc<Mutex<(Duration, String)>>,
 ) {
+    let mut asked_about = HashSet::new();
     loop {
         tokio::time::sleep(INTERVAL).await;
         let Ok(client) = Client::connect(&endpoint).await else { continue };
@@ -91,7 +96,8 @@ async fn watch(
             for agent in listed.terminals.iter().filter(|it| it.state == State::Running) {
                 let Ok(shown) = screen(&client, &agent.id).await else { continue };
                 let told = if agent.status.failed { StatusState::Idle } else { agent.status.state };
-                let Some(real) = truth(kind, &root, agent, &shown).filter(|real| *real != told)
+                let Some(real) = truth(kind, &root, agent, &shown, &mut asked_about)
+                    .filter(|real| *real != told)
                 else {
                     wrong.remove(&agent.id);
                     continue;
