@@ -123,13 +123,16 @@ async fn replies_that_a_guest_leaves_unread_on_many_sockets_share_one_limit() {
 
     let mut sockets = Vec::new();
     for _ in 0..GREEDY {
-        let mut socket = server.websocket(Some(&token)).await.unwrap();
-        // Each socket stays below the limit of one.
-        for id in 0..limits::UNREAD_REPLY_BYTES / REPLY_BYTES * 3 / 4 {
+        sockets.push(server.websocket(Some(&token)).await.unwrap());
+    }
+    // Each socket stays below the limit of one.
+    for id in 0..limits::UNREAD_REPLY_BYTES / REPLY_BYTES * 3 / 4 {
+        for socket in &mut sockets {
             let request = rpc::request(id as u64, "terminal.show", &json!({ "id": terminal }));
             let _ = socket.send(Message::text(request)).await;
         }
-        sockets.push(socket);
+        // It takes its turn behind them. Calls that piled up would time out, and get short replies.
+        show(&polite, &terminal).await;
     }
     let greedy = async || owner.call(ServerStats {}).await.unwrap().connections - 2;
     eventually("a socket to be closed", async || greedy().await < GREEDY).await;
