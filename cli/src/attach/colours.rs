@@ -17,6 +17,8 @@ const OPENING: &[u8] = b"\x1b]1";
 const ANSWER_BYTES: usize = 48;
 /// For this long after the query, even a lone Escape may be the start of an answer.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(2);
+/// An attach that ends sooner than this after the query stays for the answers.
+const STAY: Duration = Duration::from_secs(1);
 /// What begins like an answer, and does not go on within this time, is keys after all.
 const HOLD_TIMEOUT: Duration = Duration::from_millis(500);
 
@@ -45,6 +47,11 @@ impl Colours {
         }
         tokio::time::sleep_until(self.read_at + HOLD_TIMEOUT).await;
         std::mem::take(&mut self.held)
+    }
+
+    /// Until when it is worth staying for answers, if any is missing.
+    pub fn awaited_until(&self) -> Option<Instant> {
+        self.answers.contains(&None).then(|| self.asked_at + STAY)
     }
 
     /// The terminal's colours, once it has told them.

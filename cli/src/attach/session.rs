@@ -92,6 +92,24 @@ impl Session {
 
     /// Attaches, and does so again after each lost connection, until the session ends.
     pub async fn run(&mut self, link: &mut Link) -> Result<Ending> {
+        let ending = self.stay_attached(link).await;
+        if self.options.writes && !matches!(ending, Ok(Ending::Signal(_))) {
+            self.take_late_answers().await;
+        }
+        ending
+    }
+
+    /// Answers to the query for colours that came after the end would be typed into the user's shell.
+    async fn take_late_answers(&mut self) {
+        while let Some(until) = self.colours.awaited_until()
+            && let Ok(Some(input)) = tokio::time::timeout_at(until, self.tty.typed.recv()).await
+            && Instant::now() < until
+        {
+            self.colours.extract(&input);
+        }
+    }
+
+    async fn stay_attached(&mut self, link: &mut Link) -> Result<Ending> {
         loop {
             let mut stream = match self.open(link).await? {
                 Continue(stream) => stream,

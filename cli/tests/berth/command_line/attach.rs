@@ -227,6 +227,20 @@ async fn an_ended_terminal_shows_its_last_screen_and_gives_its_code() {
 }
 
 #[tokio::test]
+async fn an_attach_that_ends_at_once_leaves_no_answer_of_the_users_terminal_to_the_shell() {
+    let (server, client) = start().await;
+    let id = sh(&client, "exit 9").await.id;
+    wait_for_exit(&client, &id).await;
+    let mut window = Window::distant(80, 24, std::time::Duration::from_millis(200));
+    window.run(&server, &["attach", id.as_str()]);
+    window.exited().await;
+    window.press("next");
+    window.shows("next").await;
+    assert!(!window.rows().concat().contains("rgb:"), "{:?}", window.rows());
+    finish(server).await;
+}
+
+#[tokio::test]
 async fn attach_refuses_a_pipe_and_its_own_terminal() {
     let (server, client) = start().await;
     let id = shell(&client).await.id;

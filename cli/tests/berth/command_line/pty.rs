@@ -23,6 +23,11 @@ pub struct Window {
 
 impl Window {
     pub fn open(cols: u16, rows: u16) -> Self {
+        Self::distant(cols, rows, std::time::Duration::ZERO)
+    }
+
+    /// A window whose answers to queries take `delay`, as over SSH.
+    pub fn distant(cols: u16, rows: u16, delay: std::time::Duration) -> Self {
         let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
         let master = File::from(openpt(flags).unwrap());
         unlockpt(&master).unwrap();
@@ -35,7 +40,10 @@ impl Window {
             while let Ok(length @ 1..) = reader.read(&mut buffer) {
                 let mut answers = Vec::new();
                 shown.lock().unwrap().feed(&buffer[..length], &mut Vec::new(), &mut answers);
-                let _ = reader.write_all(&answers);
+                if !answers.is_empty() {
+                    std::thread::sleep(delay);
+                    let _ = reader.write_all(&answers);
+                }
             }
         });
         let window = Self { master, slave, screen, child: None };
