@@ -183,6 +183,11 @@ impl Worker {
     }
 
     fn answer_with_report(&mut self, index: usize, now: Instant) {
+        // An agent must not be called idle when a dialog has been drawn since the latest look.
+        let is_resting = self.status.agent.is_some() && self.status.reading().is_at_rest();
+        if is_resting && !self.status.observer.is_current() {
+            self.look(now);
+        }
         self.poll_monitor(now);
         self.tell_status(now);
         self.peers[index].answer(Ok(&self.report));

@@ -103,6 +103,8 @@ impl Rules {
         let is_plausible =
             (page.shows_cursor || !self.input_shows_cursor) && !self.asking_title.is_in(title);
         let Some(found) = self.input.find(&marked).filter(|_| is_plausible) else {
+            // The title lags behind the screen, so it may still ask while the spinner is back.
+            let title = if self.working.is_in(&marked) { "" } else { title };
             let dialog = menu::find(page, Some(self)).or_else(|| self.other_dialog(page, title));
             let dialog = dialog.filter(|_| !self.answered.is_in(&marked));
             return Sight { dialog, is_working, ..Sight::default() };

@@ -94,6 +94,15 @@ fn gemini_is_resuming_until_it_has_drawn_something_above_its_input_box() {
 }
 
 #[test]
+fn a_title_that_still_asks_is_no_question_once_the_spinner_is_back() {
+    let working = include_bytes!("../../../../agent-tests/screens/gemini.working.120x40.raw");
+    let screen =
+        screen(120, 40, &[&working[..], "\x1b]0;✋  Action Required\x07".as_bytes()].concat());
+    let sight = Sight::of(&screen, Reads::Keys, Some(&rules("gemini")));
+    assert!(sight.is_working && sight.dialog.is_none(), "{sight:?}");
+}
+
+#[test]
 fn gemini_asks_when_it_has_no_key() {
     let rows = ["Enter Gemini API Key", "", "(Press Enter to submit, Esc to cancel, Ctrl+C)"];
     let rows: String = rows.map(|row| format!("│ {row:56} │\r\n")).concat();

@@ -70,7 +70,7 @@ async fn permission(lab: &mut Lab, one: &Terminal) {
     let long: String =
         (1..=300).map(|number| format!("Line {number} of a long brief.\n")).collect();
     assert_eq!(
-        lab.agent(&["tell", "one", &format!("{long}LONG{{150}} [one-2]")]).await["state"],
+        lab.agent(&["tell", "one", &format!("[one-2] {long}LONG{{150}}")]).await["state"],
         "queued"
     );
     lab.press(&one.id, &["down", "right"]).await;

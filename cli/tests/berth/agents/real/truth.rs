@@ -73,9 +73,11 @@ fn truth(
     if open > 0 || std::path::Path::new(&agent.cwd).join("running").exists() {
         return Some(StatusState::Working);
     }
-    // Between a message with a command and the dialog about it, Gemini may draw nothing for seconds.
+    // On a busy host, Gemini may draw nothing for seconds before it passes a message to the model,
+    // and again before the dialog about a command.
     let has_message = agent.messages.iter().any(|message| {
         message.is_queued()
+            || !turns.iter().any(|turn| message.preview.contains(turn["tag"].as_str().unwrap()))
             || (message.preview.starts_with("RUN{") && !asked_about.contains(&message.id))
     });
     (shown.contains(kind.ready) && !has_message).then_some(StatusState::Idle)
