@@ -33,7 +33,7 @@ impl Worker {
         if request.submit == Some(true)
             && earlier.is_none()
             && now < asked_at + READER_TIMEOUT
-            && self.is_deaf()
+            && (self.is_deaf() || self.is_resuming(now))
         {
             return Ok(Waiting::Reader { request, asked_at, retry_at: now + READER_POLL });
         }

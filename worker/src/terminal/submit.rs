@@ -163,6 +163,7 @@ impl Worker {
                 "is asking a question"
             }
             None if self.is_deaf() => "is not reading its terminal",
+            None if self.is_resuming(now) => "is still loading its conversation",
             None if self.status.agent.is_some() && sight.input.is_none() => "shows no input box",
             _ => return Ok(()),
         };

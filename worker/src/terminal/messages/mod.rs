@@ -231,7 +231,7 @@ impl Worker {
     }
 
     /// An agent may take a message before it has loaded its conversation, which then replaces it.
-    fn is_resuming(&self, now: Instant) -> bool {
+    pub(super) fn is_resuming(&self, now: Instant) -> bool {
         let Some((first, at)) = self.delivery.resumed else { return false };
         let rules = self.status.observer.rules();
         now < at + RESUME_TIMEOUT

@@ -89,22 +89,22 @@ impl Rules {
 
     /// Whether an agent that began to print at line `first` has yet to load its conversation.
     pub fn is_resuming(&self, screen: &Screen, first: u64) -> bool {
-        // One that has printed more than a screen is past that.
-        self.resuming.0.is_some()
-            && first >= screen.top_line()
-            && self.resuming.is_in(&screen.text(first).lines.join("\n"))
+        // It clears the screen when the width changes, and its first line is then the top one.
+        let printed = || screen.text(first.max(screen.top_line())).lines.join("\n");
+        self.resuming.0.is_some() && self.resuming.is_in(&printed())
     }
 
     /// An agent's dialogs take the place of its input box. So while the box shows, nothing that
     /// the model or a command has printed can pass for a question.
     pub(super) fn read(&self, page: &Page, title: &str) -> Sight {
         let marked = page.marked();
-        let is_working = self.is_working_title(title) || self.working.is_in(&marked);
+        let shows_spinner = self.working.is_in(&marked);
+        let is_working = shows_spinner || self.is_working_title(title);
         let is_plausible =
             (page.shows_cursor || !self.input_shows_cursor) && !self.asking_title.is_in(title);
         let Some(found) = self.input.find(&marked).filter(|_| is_plausible) else {
             // The title lags behind the screen, so it may still ask while the spinner is back.
-            let title = if self.working.is_in(&marked) { "" } else { title };
+            let title = if shows_spinner { "" } else { title };
             let dialog = menu::find(page, Some(self)).or_else(|| self.other_dialog(page, title));
             let dialog = dialog.filter(|_| !self.answered.is_in(&marked));
             return Sight { dialog, is_working, ..Sight::default() };

@@ -86,7 +86,10 @@ fn gemini_is_resuming_until_it_has_drawn_something_above_its_input_box() {
     let input = format!("\r\n   ? for shortcuts\r\n{}\r\n edits\r\n--\r\n > ", "─".repeat(60));
     let earlier = format!(" > Hello\r\n✦ Hi\r\n{input}\r\n");
     let first = screen(60, 20, earlier.as_bytes()).cursor_line();
-    for (printed, is_resuming) in [("", true), (" > Hello\r\n✦ Hi\r\n", false)] {
+    let (cleared, long) = ("\x1b[2J\x1b[H", " > Hello\r\n✦ Hi\r\n".repeat(30));
+    for (printed, is_resuming) in
+        [("", true), (cleared, true), (" > Hello\r\n✦ Hi\r\n", false), (&long, false)]
+    {
         let screen = screen(60, 20, format!("{earlier}{printed}{input}").as_bytes());
         assert_eq!(rules("gemini").is_resuming(&screen, first), is_resuming, "{printed:?}");
         assert!(!rules("claude").is_resuming(&screen, first));

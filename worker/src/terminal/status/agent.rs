@@ -81,6 +81,12 @@ impl AgentTracker {
         self.hook.as_ref().map(|(event, ..)| *event)
     }
 
+    /// Whether the input box has not been looked at since the latest sign of work, so that it may
+    /// be of the turn before.
+    pub fn needs_look(&self) -> bool {
+        self.shown.0 == Shown::InputBox && self.worked_at >= Some(self.looked_at)
+    }
+
     /// Takes in a look at the screen.
     pub fn handle_sight(&mut self, sight: &Sight, now: Instant) {
         let shown = match sight {
@@ -161,8 +167,7 @@ impl AgentTracker {
                 self.reading.set(StatusState::Working, Source::Input, None, now);
                 return self.expects_work_until;
             }
-            // The screen has not been looked at since, so it may show the turn before.
-            Shown::InputBox if self.worked_at >= Some(self.looked_at) => {
+            Shown::InputBox if self.needs_look() => {
                 self.reading.set(StatusState::Working, Source::Screen, None, now);
             }
             Shown::InputBox => return self.settle(now),

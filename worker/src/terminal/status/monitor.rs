@@ -207,7 +207,9 @@ impl Monitor {
         let sight = self.observer.sight();
         self.questions.handle_look(sight.dialog.as_ref(), now);
         self.agent.iter_mut().for_each(|agent| agent.handle_sight(sight, now));
-        if self.questions.is_in_doubt() {
+        // A sign of work in the very moment of this look counts as coming after it.
+        if self.questions.is_in_doubt() || self.agent.as_ref().is_some_and(AgentTracker::needs_look)
+        {
             self.observer.look_again(now);
         }
     }

@@ -73,14 +73,18 @@ fn truth(
     if open > 0 || std::path::Path::new(&agent.cwd).join("running").exists() {
         return Some(StatusState::Working);
     }
-    // On a busy host, Gemini may draw nothing for seconds before it passes a message to the model,
-    // and again before the dialog about a command.
-    let has_message = agent.messages.iter().any(|message| {
-        message.is_queued()
-            || !turns.iter().any(|turn| message.preview.contains(turn["tag"].as_str().unwrap()))
+    // A turn lasts from a message's delivery, though the agent may draw nothing for seconds before
+    // it passes the message to the model, and again before the dialog about a command.
+    let latest = agent.messages.iter().rfind(|message| !message.is_queued());
+    let is_under_way = latest.is_some_and(|message| {
+        !turns.iter().any(|turn| message.preview.contains(turn["tag"].as_str().unwrap()))
             || (message.preview.starts_with("RUN{") && !asked_about.contains(&message.id))
     });
-    (shown.contains(kind.ready) && !has_message).then_some(StatusState::Idle)
+    if is_under_way {
+        return Some(StatusState::Working);
+    }
+    let has_queued = agent.messages.iter().any(|message| message.is_queued());
+    (shown.contains(kind.ready) && !has_queued).then_some(StatusState::Idle)
 }
 
 async fn watch(
