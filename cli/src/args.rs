@@ -1,14 +1,17 @@
 //! Reads the command line, and reports one that cannot be read.
 
+use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
 
-use berth_shared::{Error, RELEASE};
+use berth_shared::{Error, RELEASE, paths};
 use clap::Parser;
 use clap::error::{ContextValue, ErrorKind};
 use serde_json::json;
 
 use crate::commands::Command;
 use crate::global::Global;
+use crate::hosts;
 use crate::output::{Output, escape};
 
 /// The status of a usage error, as with most tools.
@@ -27,7 +30,7 @@ pub struct Arguments {
 
 /// Reads the command line, or prints help or a usage error and gives the status to exit with.
 pub fn parse() -> Result<Arguments, ExitCode> {
-    let mut error = match Arguments::try_parse() {
+    let mut error = match Arguments::try_parse_from(words()) {
         Ok(arguments) => return Ok(arguments),
         Err(error) => error,
     };
@@ -40,6 +43,16 @@ pub fn parse() -> Result<Arguments, ExitCode> {
         _ => drop(error.print()),
     }
     Err(if error.use_stderr() { USAGE.into() } else { ExitCode::SUCCESS })
+}
+
+/// The command line. Under the name of terminals' `BROWSER`, it is `link offer` on their own server.
+fn words() -> Vec<OsString> {
+    let mut words: Vec<_> = std::env::args_os().collect();
+    if words.first().is_some_and(|program| Path::new(program).ends_with(paths::BROWSER_NAME)) {
+        let command = ["berth", "--host", hosts::LOCAL, "link", "offer", "--"];
+        words.splice(..1, command.map(OsString::from));
+    }
+    words
 }
 
 /// clap repeats the words that it refuses as they were typed.

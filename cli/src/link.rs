@@ -22,6 +22,7 @@ pub struct Reply<T> {
 }
 
 /// A client, with the endpoint to connect to again when its socket breaks.
+#[derive(Clone)]
 pub struct Link {
     pub endpoint: Endpoint,
     pub client: Client,

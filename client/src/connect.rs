@@ -15,6 +15,9 @@ use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use tokio_tungstenite::tungstenite::stream::Mode;
 use tokio_tungstenite::tungstenite::{Error as WsError, Message};
 
+/// The route of the native protocol.
+pub(super) const NATIVE_ROUTE: &str = "/ws";
+
 /// Where a server is, and how to log in to it.
 #[derive(Clone)]
 pub enum Endpoint {
@@ -54,7 +57,7 @@ pub(super) struct Opened {
 }
 
 /// Does the handshake within `HANDSHAKE_DEADLINE`. A refusal comes back as the server's error.
-pub(super) async fn open(endpoint: &Endpoint) -> Result<Opened> {
+pub(super) async fn open(endpoint: &Endpoint, route: &str) -> Result<Opened> {
     let unreachable = |cause: &dyn std::fmt::Display| {
         let error = Error::new(Code::Unreachable, format!("cannot reach {endpoint}: {cause}"));
         match endpoint {
@@ -62,7 +65,7 @@ pub(super) async fn open(endpoint: &Endpoint) -> Result<Opened> {
             Endpoint::Remote { .. } => error,
         }
     };
-    match tokio::time::timeout(limits::HANDSHAKE_DEADLINE, handshake(endpoint)).await {
+    match tokio::time::timeout(limits::HANDSHAKE_DEADLINE, handshake(endpoint, route)).await {
         Ok(Ok(opened)) => Ok(opened),
         Ok(Err(WsError::Http(response))) => {
             #[derive(serde::Deserialize)]
@@ -93,7 +96,7 @@ fn is_absent(endpoint: &Endpoint, cause: &std::io::Error) -> bool {
     matches!((endpoint, cause.kind()), (Endpoint::Unix(_), NotFound | ConnectionRefused))
 }
 
-async fn handshake(endpoint: &Endpoint) -> Result<Opened, WsError> {
+async fn handshake(endpoint: &Endpoint, route: &str) -> Result<Opened, WsError> {
     // The library zero-fills its read buffer, so its default of 128 KiB is resident per socket.
     const READ_BUFFER_BYTES: usize = 16 * 1024;
     let config = WebSocketConfig::default()
@@ -107,14 +110,18 @@ async fn handshake(endpoint: &Endpoint) -> Result<Opened, WsError> {
             if stream.peer_cred()?.uid() != rustix::process::getuid().as_raw() {
                 return Err(std::io::Error::other("it belongs to another user").into());
             }
-            let url = "ws://localhost/ws";
+            let url = format!("ws://localhost{route}");
             let stream = meter.wrap(stream);
             let opened = tokio_tungstenite::client_async_with_config(url, stream, Some(config));
             Ok(Opened { socket: Box::new(opened.await?.0), meter, paced: false })
         }
         Endpoint::Remote { url, token } => {
-            let separator = if url.contains('?') { '&' } else { '?' };
-            let mut request = format!("{url}{separator}{}", pacing::QUERY).into_client_request()?;
+            let url = match route {
+                NATIVE_ROUTE if url.contains('?') => format!("{url}&{}", pacing::QUERY),
+                NATIVE_ROUTE => format!("{url}?{}", pacing::QUERY),
+                _ => format!("{}{route}", url.strip_suffix(NATIVE_ROUTE).unwrap_or(url)),
+            };
+            let mut request = url.into_client_request()?;
             if !token.is_empty() {
                 request.headers_mut().insert(AUTHORIZATION, format!("Bearer {token}").parse()?);
             }

@@ -6,6 +6,7 @@ mod input;
 mod position;
 mod replica;
 mod retry;
+pub mod tunnel;
 
 use std::sync::Arc;
 
@@ -40,7 +41,7 @@ pub struct Client {
 impl Client {
     /// Opens a socket, and spawns the task that drives it. It does not reconnect.
     pub async fn connect(endpoint: &Endpoint) -> Result<Self> {
-        let opened = connect::open(endpoint).await?;
+        let opened = connect::open(endpoint, connect::NATIVE_ROUTE).await?;
         let is_remote = matches!(endpoint, Endpoint::Remote { .. });
         let pacer = is_remote.then(|| Arc::new(Pacer::client(opened.paced)));
         let (commands, inbox) = mpsc::channel(QUEUED_COMMANDS);

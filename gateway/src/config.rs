@@ -33,6 +33,7 @@ pub struct Config {
     pub log: LogConfig,
     pub terminal: TerminalConfig,
     pub pages: PageConfig,
+    pub previews: PreviewConfig,
     pub fleet: FleetConfig,
     pub retention: Retention,
     pub worktrees: WorktreeConfig,
@@ -90,6 +91,17 @@ pub struct PageConfig {
     pub args: Vec<String>,
     /// How many may be open at once.
     pub max: usize,
+}
+
+/// Where previews have their origins.
+#[derive(Debug, Clone)]
+pub struct PreviewConfig {
+    /// Each preview gets one of these, unless there is a `domain`.
+    pub ports: std::ops::RangeInclusive<u16>,
+    /// Serves all previews, and tells them apart by `Host`. The `ports` are then a proxy's.
+    pub listen: Option<SocketAddr>,
+    /// Each preview gets a subdomain of this. It may end in a port.
+    pub domain: Option<String>,
 }
 
 /// How much is kept of terminals that have ended.
@@ -176,6 +188,7 @@ impl Config {
                 sample_interval: Duration::from_secs(10),
             },
             pages: PageConfig { chromium: None, args: Vec::new(), max: 4 },
+            previews: PreviewConfig { ports: 6780..=6799, listen: None, domain: None },
             retention: Retention {
                 count: 1000,
                 age: Duration::from_secs(7 * 86_400),

@@ -1,6 +1,6 @@
 //! The gateway: a heartbeat plane that owns the sockets, and a work plane that drives the workers.
 //!
-//! The planes share only `auth`, `health`, `quota`, `setup` and `bridge`, none of which the
+//! The planes share only `auth`, `health`, `inbound`, `quota`, `setup` and `bridge`, none of which the
 //! heartbeat plane can be kept waiting by.
 
 // A debug build copies a future at each level that awaits it, which can overflow a thread's stack.
@@ -14,6 +14,7 @@ mod descriptors;
 mod health;
 mod heartbeat;
 mod in_use;
+mod inbound;
 mod log;
 pub mod orca;
 mod quota;
@@ -29,7 +30,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use berth_shared::methods::Executable;
-use berth_shared::{Error, Result, kernel};
+use berth_shared::{Error, Result, kernel, limits};
 use futures_util::future::select_all;
 use rustix::process::Signal;
 use tokio::runtime::Runtime;
@@ -109,6 +110,9 @@ fn run(
     let setup = Arc::new(Observed::new(&config, &addresses, activated, notifier.is_watched()));
 
     let (heartbeat, work) = (plane("heartbeat")?, plane("work")?);
+    // With one thread, no flood of an app's can take more than one core from the planes.
+    let previews = runtime("previews", 1)?;
+    let (forwards, forward_requests) = mpsc::channel(limits::FORWARDS);
     let (health, keyring) = (Arc::new(Health::default()), Arc::new(Keyring::default()));
     let (calls, jobs) = bridge::queue(health.quotas.calls.clone());
     let (relisten, listeners) = mpsc::channel(1);
@@ -122,8 +126,8 @@ fn run(
         health.clone(),
         keyring.clone(),
         setup.clone(),
-        public_url,
-        addresses[0].port(),
+        work::Addresses { public_url, listening: addresses },
+        work::Carrier { runtime: previews.handle().clone(), forwards: forward_requests },
         work.handle(),
     )?;
     // Only now, since looking up the account may have loaded more libraries.
@@ -138,6 +142,7 @@ fn run(
         keyring,
         setup,
         calls,
+        forwards,
     });
     let adapter = state.config.orca.then(|| plane("orca")).transpose()?;
     let routes = adapter.as_ref().map(|adapter| orca::start(&state, &heartbeat, adapter));
@@ -172,13 +177,17 @@ fn run(
     });
     tracing::info!("stopped");
     // Dropping a runtime waits for its threads, and one may be blocked. The process ends anyway.
-    std::mem::forget((heartbeat, work, adapter));
+    std::mem::forget((heartbeat, work, previews, adapter));
     outcome
 }
 
 fn plane(name: &str) -> Result<Runtime> {
+    runtime(name, THREADS_PER_PLANE)
+}
+
+fn runtime(name: &str, threads: usize) -> Result<Runtime> {
     let mut builder = tokio::runtime::Builder::new_multi_thread();
-    builder.worker_threads(THREADS_PER_PLANE).max_blocking_threads(work::BLOCKING_THREADS);
+    builder.worker_threads(threads).max_blocking_threads(work::BLOCKING_THREADS);
     builder.thread_name(name).enable_all().build().map_err(Error::internal)
 }
 

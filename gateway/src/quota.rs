@@ -151,7 +151,8 @@ pub struct Permit {
 }
 
 impl Quota {
-    fn new(what: &'static str, capacity: usize) -> Arc<Self> {
+    /// `what` names the permits, in the plural.
+    pub fn new(what: &'static str, capacity: usize) -> Arc<Self> {
         Arc::new(Self { what, capacity, taken: Mutex::default() })
     }
 

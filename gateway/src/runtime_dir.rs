@@ -152,6 +152,15 @@ pub fn remove_socket(dir: &RuntimeDir) {
     let _ = remove(&dir.socket());
 }
 
+/// Points [`RuntimeDir::browser`] at `executable`. A link works where no script would, since tmpfs is
+/// often mounted `noexec`.
+pub fn link_browser(dir: &RuntimeDir, executable: &str) -> io::Result<()> {
+    let draft = dir.browser().with_extension("new");
+    remove(&draft)?;
+    std::os::unix::fs::symlink(executable, &draft)?;
+    fs::rename(draft, dir.browser())
+}
+
 /// Whether the directory is on tmpfs; false if that cannot be told.
 pub fn is_in_memory(dir: &RuntimeDir) -> bool {
     rustix::fs::statfs(&dir.0).is_ok_and(|found| found.f_type == libc::TMPFS_MAGIC)

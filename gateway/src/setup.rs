@@ -2,11 +2,12 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use berth_shared::methods::{Executable, Setup};
+use berth_shared::methods::{Executable, PreviewSetup, Setup};
 use berth_shared::paths;
+use berth_shared::worktree::Ports;
 use tokio::sync::watch;
 
-use crate::config::Config;
+use crate::config::{Config, PreviewConfig};
 
 /// Longer than any real origin.
 const ORIGIN_CHARS: usize = 300;
@@ -50,6 +51,7 @@ impl Config {
     /// What a server with these settings would say, if it were started by hand from this process.
     pub fn setup(&self) -> Setup {
         let open_files = rustix::process::getrlimit(rustix::process::Resource::Nofile).maximum;
+        let PreviewConfig { ports, listen, domain } = self.previews.clone();
         Setup {
             listen: vec![self.listen.to_string()],
             configured_listen: self.listen.to_string(),
@@ -64,6 +66,11 @@ impl Config {
             path: paths::variable("PATH").map(|path| path.to_string_lossy().into_owned()),
             open_files: open_files.unwrap_or(u64::MAX),
             executable: None,
+            previews: Some(PreviewSetup {
+                ports: Ports { first: *ports.start(), last: *ports.end() },
+                listen: listen.map(|address| address.to_string()),
+                domain,
+            }),
         }
     }
 }

@@ -73,6 +73,8 @@ pub enum Code {
     ScriptFailed,
     /// The reason is in `cause`.
     PageEnded,
+    /// No process of a terminal listens on the port.
+    NotListening,
     /// A client could not reach the server.
     Unreachable,
     /// The connection ended before the reply: the call may or may not have taken effect.

@@ -82,6 +82,8 @@ macro_rules! id {
 
 id!(TerminalId, "t_", "terminal");
 id!(PageId, "p_", "page");
+id!(PreviewId, "v_", "preview");
+id!(OfferId, "l_", "link");
 id!(TabId, "tab_", "tab");
 id!(SplitId, "s_", "split");
 id!(MessageId, "m_", "message");

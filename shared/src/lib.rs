@@ -13,6 +13,7 @@ pub mod ipc;
 #[cfg(feature = "server")]
 pub mod kernel;
 pub mod limits;
+pub mod local_url;
 pub mod message;
 pub mod metered;
 pub mod methods;

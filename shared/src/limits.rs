@@ -14,6 +14,8 @@ pub const REPLY_BYTES: usize = 96 * MIB;
 /// Nesting of a request. The deepest real one has four levels.
 pub const JSON_DEPTH: usize = 32;
 
+/// The head of an HTTP request. A browser puts in it the cookies of every preview on the same host.
+pub const REQUEST_HEAD_BYTES: usize = 64 * KIB;
 /// From connecting to a complete HTTP request, and from the upgrade to a login.
 pub const HANDSHAKE_DEADLINE: Duration = Duration::from_secs(10);
 /// Network connections that have not logged in: a whole fleet of clients that reconnects at once.
@@ -115,6 +117,27 @@ pub const URL_BYTES: usize = 64 * KIB;
 pub const SCRIPT_BYTES: usize = 128 * KIB;
 /// A script's value as JSON: the markup of any ordinary page.
 pub const EVALUATED_BYTES: usize = MIB;
+
+/// Previews on subdomains. Without a domain, the pool of ports is the limit.
+pub const PREVIEWS: usize = 256;
+/// Connections to all previews. One preview may have a quarter, which is more than the 250 requests
+/// that a proxy lets a page make at once.
+pub const PREVIEW_CONNECTIONS: usize = 2048;
+/// The unused tickets of one preview. A further one takes the place of the oldest.
+pub const PREVIEW_TICKETS: usize = 32;
+/// How long a shared preview may last, and how long it does unless told otherwise.
+pub const LONGEST_SHARE: Duration = Duration::from_secs(30 * 86_400);
+pub const SHARE_DEFAULT: Duration = Duration::from_secs(3600);
+/// Forwarded TCP connections, of all clients together.
+pub const FORWARDS: usize = 1024;
+/// A link that is offered, delivered or previewed. Web servers take no longer one.
+pub const LINK_BYTES: usize = 8 * KIB;
+/// Offered links, one for each terminal at most. A further one takes the place of the oldest.
+pub const OFFERS: usize = 32;
+/// How long a `[run]` script is watched for a port. It may have to build first.
+pub const SCRIPT_START: Duration = Duration::from_secs(600);
+/// The `[run]` scripts of one repository. Their names are in every list.
+pub const RUN_SCRIPTS: usize = 32;
 
 /// Each repository has a watcher process and an inotify instance, of which a user gets 128.
 pub const REPOS: usize = 100;

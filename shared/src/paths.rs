@@ -15,6 +15,8 @@ use crate::ids::TerminalId;
 
 pub const STATE_DIR_VAR: &str = "BERTH_STATE_DIR";
 pub const RUNTIME_DIR_VAR: &str = "BERTH_RUNTIME_DIR";
+/// Started under this name, the executable is `berth link offer`.
+pub const BROWSER_NAME: &str = "berth-browser";
 /// How the name of a [`RuntimeDir::custody_report`] ends.
 pub const CUSTODY_SUFFIX: &str = ".custody.json";
 
@@ -119,6 +121,11 @@ impl RuntimeDir {
     /// A link to the SSH agent of the latest login, and the `SSH_AUTH_SOCK` of every terminal.
     pub fn ssh_agent(&self) -> PathBuf {
         self.0.join("ssh-agent")
+    }
+
+    /// A link to Berth's executable, and the `BROWSER` of every terminal.
+    pub fn browser(&self) -> PathBuf {
+        self.0.join(BROWSER_NAME)
     }
 
     /// Digests of the ids and keys of closed terminals that have left the mirror.

@@ -1,5 +1,7 @@
 //! Repositories and worktrees as clients see them.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
@@ -9,7 +11,7 @@ use crate::methods::results;
 use crate::time::{Span, Timestamp};
 
 /// Texts that clients keep with a repository or a worktree, by name.
-pub type Notes = std::collections::BTreeMap<String, String>;
+pub type Notes = BTreeMap<String, String>;
 
 results! {
     pub struct Repo {
@@ -22,6 +24,10 @@ results! {
         /// What is wrong, in words.
         pub problem: Option<String>,
         pub hooks: Trust,
+        /// The names of its `[run]` scripts. Left out if there is none.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        #[ts(as = "Option<Vec<String>>", optional)]
+        pub scripts: Vec<String>,
         pub added_at: Timestamp,
         #[serde(default, skip_serializing_if = "Notes::is_empty")]
         #[ts(as = "Option<Notes>", optional)]
@@ -43,6 +49,10 @@ results! {
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         #[ts(as = "Option<Vec<String>>", optional)]
         pub disposable: Vec<String>,
+        /// The scripts that `worktree.run` starts, by name. Left out when empty, as above.
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        #[ts(as = "Option<BTreeMap<String, String>>", optional)]
+        pub run: BTreeMap<String, String>,
         pub timeout: Option<Span>,
         /// SHA-256 of all the above, which `repo.trust` pins.
         pub hash: String,

@@ -4,9 +4,11 @@
 //! picture is drawn again after a notice has covered part of it or the window has changed.
 
 use berth_screen::{Screen, Size};
+use percent_encoding::{CONTROLS, utf8_percent_encode};
 
 use super::changes::Changes;
 use super::cropped::{self, NO_HISTORY};
+use super::offers::Offered;
 use crate::output::escape;
 
 /// Erases in two parts, because many terminals copy a screen that is erased whole to the
@@ -25,6 +27,8 @@ pub struct Display {
     incoming: Option<Screen>,
     greeting: String,
     notice: Option<String>,
+    /// What a click on the notice opens.
+    link: Option<String>,
     changes: Changes,
     /// Whether the picture must be drawn again.
     stale: bool,
@@ -34,8 +38,8 @@ pub struct Display {
 impl Display {
     pub fn new(window: Option<Size>, greeting: String) -> Self {
         let unwritten = format!("{greeting}\r\n").into_bytes();
-        let (screen, incoming, notice, changes, stale) = Default::default();
-        Self { window, screen, incoming, greeting, notice, changes, stale, unwritten }
+        let (screen, incoming, notice, link, changes, stale) = Default::default();
+        Self { window, screen, incoming, greeting, notice, link, changes, stale, unwritten }
     }
 
     /// Sends the user's terminal a question, which changes nothing on its screen.
@@ -61,7 +65,18 @@ impl Display {
     /// Covers the last row with a message, or uncovers it.
     pub fn set_notice(&mut self, notice: Option<String>) {
         self.stale |= self.notice != notice;
-        self.notice = notice;
+        (self.notice, self.link) = (notice, None);
+    }
+
+    /// Covers the last row with a link, or takes a link off it.
+    pub fn set_link(&mut self, offered: Option<Offered>) {
+        match offered {
+            Some(Offered { text, url }) => {
+                (self.notice, self.link, self.stale) = (Some(text), Some(url), true);
+            }
+            None if self.link.is_some() => self.set_notice(None),
+            None => {}
+        }
     }
 
     /// Starts collecting a snapshot. The old screen stays until it is whole.
@@ -141,15 +156,18 @@ impl Display {
         let fits = self.fits();
         let Some(screen) = self.screen.as_mut().filter(|_| self.stale) else { return };
         let (size, window) = (screen.size(), self.window.unwrap_or(screen.size()));
+        let link = self.link.as_deref();
         let picture = if fits {
             let mut picture = [ERASE.as_bytes(), &screen.snapshot(false)].concat();
-            picture.extend(self.notice.iter().flat_map(|text| last_row(text, window).into_bytes()));
+            picture.extend(
+                self.notice.iter().flat_map(|text| last_row(text, link, window).into_bytes()),
+            );
             picture
         } else {
             let Size { cols, rows } = size;
             let sized = format!("{cols}x{rows}, unlike this window. {}", self.greeting);
             let rows = usize::from(window.rows).saturating_sub(1).max(1);
-            let notice = last_row(self.notice.as_ref().unwrap_or(&sized), window);
+            let notice = last_row(self.notice.as_ref().unwrap_or(&sized), link, window);
             (notice + &cropped::draw(screen, window.cols, rows)).into_bytes()
         };
         let undo = self.changes.undo(window.cols);
@@ -167,9 +185,14 @@ impl Display {
 }
 
 /// Leaves the modes that shape input as they are, since the user may go on typing.
-fn last_row(text: &str, window: Size) -> String {
+fn last_row(text: &str, link: Option<&str>, window: Size) -> String {
     let text = format!(" {} ", escape(text));
-    let text = cropped::cut(&text, window.cols - 1);
+    let mut text = cropped::cut(&text, window.cols - 1).to_owned();
+    if let Some(url) = link {
+        // A hyperlink holds only printable ASCII.
+        let url = utf8_percent_encode(url, CONTROLS).to_string().replace(' ', "%20");
+        text = format!("\x1b]8;;{url}\x1b\\{text}\x1b]8;;\x1b\\");
+    }
     format!("\x1b[?6l\x1b(B\x0f\x1b[m\x1b[{}H\x1b[K\x1b[7m{text}\x1b[m", window.rows)
 }
 

@@ -5,6 +5,7 @@ mod colours;
 mod cropped;
 mod detach;
 mod display;
+mod offers;
 mod session;
 pub mod tty;
 

@@ -16,6 +16,7 @@ use tokio::time::Instant;
 
 use super::colours::{self, Colours};
 use super::detach::{DetachKey, Scanner};
+use super::offers;
 use super::tty::{self, CTRL_C, Fatal, Tty};
 use crate::link::Link;
 use crate::output::count;
@@ -58,6 +59,8 @@ pub struct Session {
     view_due: bool,
     claim: bool,
     writing: bool,
+    /// Of the link that the user has last been shown.
+    offer_version: String,
 }
 
 impl Session {
@@ -77,6 +80,7 @@ impl Session {
             view_due: true,
             claim: true,
             writing: false,
+            offer_version: String::new(),
             options,
         };
         if session.options.writes {
@@ -115,7 +119,7 @@ impl Session {
                 Continue(stream) => stream,
                 Break(ending) => return Ok(ending),
             };
-            if let Break(ending) = self.exchange(&mut stream).await? {
+            if let Break(ending) = self.exchange(&mut stream, link).await? {
                 return Ok(ending);
             }
             let leave = self.options.detach_key.how_to_leave();
@@ -154,8 +158,12 @@ impl Session {
     }
 
     /// Runs one stream. `Continue` means that it broke.
-    async fn exchange(&mut self, stream: &mut Stream) -> Result<ControlFlow<Ending>> {
+    async fn exchange(&mut self, stream: &mut Stream, link: &Link) -> Result<ControlFlow<Ending>> {
         let mut credit_due = false;
+        let id = self.options.id.clone();
+        let next_offer =
+            |after: &str| offers::next(link.clone(), id.clone(), after.to_owned()).fuse();
+        let mut offer = Box::pin(next_offer(&self.offer_version));
         loop {
             self.draw();
             // Output counts as consumed once it is drawn, so a slow terminal skips ahead.
@@ -165,6 +173,12 @@ impl Session {
             let (drawn, typed) = (!self.writing, self.last_key);
             let mut frame = tokio::select! {
                 frame = stream.next(), if drawn => frame,
+                Ok((version, offered)) = &mut offer => {
+                    offer.set(next_offer(&version));
+                    self.offer_version = version;
+                    self.tty.display.set_link(offered);
+                    continue;
+                }
                 flow = self.handle_next() => match flow {
                     Continue(()) => {
                         // A notice stays until the next key.

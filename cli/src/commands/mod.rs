@@ -3,10 +3,13 @@
 mod agent;
 mod doctor;
 mod events;
+mod forward;
 mod host;
+mod links;
 mod mcp;
 mod orca;
 mod page;
+pub mod preview;
 mod reference;
 mod repo;
 mod rescue;
@@ -51,6 +54,14 @@ pub enum Command {
     /// Start agents in worktrees of their own, see who needs you, and release them
     #[command(subcommand)]
     Agent(agent::Command),
+    /// Open a terminal's dev server in your own browser
+    #[command(subcommand)]
+    Preview(preview::Command),
+    /// Reach terminals' ports from this machine, with any TCP client
+    Forward(forward::Forward),
+    /// Offer and list links for you to open, and finish sign-ins that lead to localhost
+    #[command(subcommand)]
+    Link(links::Command),
     /// Open, look at and script offscreen browser pages
     #[command(subcommand)]
     Page(page::Command),
@@ -99,6 +110,9 @@ impl Command {
             Self::Worktree(command) => client(command.run(context)),
             Self::Rescue(command) => client(command.run(context)),
             Self::Agent(command) => client(command.run(context)),
+            Self::Preview(command) => client(command.run(context)),
+            Self::Forward(forward) => client(forward.run(context)),
+            Self::Link(command) => client(command.run(context)),
             Self::Page(command) => client(command.run(context)),
             Self::Mcp => client(mcp::run(context)),
             Self::Events => client(events::run(context)),

@@ -39,6 +39,15 @@ pub struct Flags {
     /// Believe the X-Forwarded-* headers of these addresses or networks
     #[arg(long, value_name = "ADDRESS", num_args = 1..)]
     trusted_proxy: Vec<String>,
+    /// The ports that previews get their origins from [default: 6780-6799]
+    #[arg(long, value_name = "FIRST-LAST")]
+    preview_ports: Option<String>,
+    /// Serve all previews on this address, to which a proxy passes their ports or subdomains
+    #[arg(long, value_name = "ADDRESS")]
+    preview_listen: Option<String>,
+    /// Give each preview a subdomain of this, in place of a port
+    #[arg(long, value_name = "DOMAIN")]
+    preview_domain: Option<String>,
     /// auto, systemd, cgroup or subreaper [default: auto, the strongest on offer]
     #[arg(long, value_name = "LEVEL")]
     containment: Option<String>,
@@ -98,6 +107,9 @@ impl Flags {
             Entry::flag("--public-url", "publicUrl", self.public_url),
             Entry::flag("--allow-origin", "allowOrigins", origins),
             Entry::flag("--trusted-proxy", "trustedProxies", proxies),
+            Entry::flag("--preview-ports", "previews.ports", self.preview_ports),
+            Entry::flag("--preview-listen", "previews.listen", self.preview_listen),
+            Entry::flag("--preview-domain", "previews.domain", self.preview_domain),
             Entry::flag("--containment", "containment", self.containment),
             Entry::flag("--cgroup-root", "cgroupRoot", self.cgroup_root),
             Entry::flag("--fleet-memory-max", "fleet.memoryMax", self.fleet_memory_max),

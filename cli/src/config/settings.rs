@@ -94,6 +94,9 @@ pub const SETTINGS: &[Setting] = &[
     setting!("pages.chromium", pages.chromium = |value| program(value)?),
     setting!("pages.args", pages.args = |value| each(value, flag)?),
     setting!("pages.max", pages.max = |value| value.count(1..=MOST_PAGES)?),
+    setting!("previews.ports", previews.ports = |value| ports(value.scalar("a range of ports")?)?),
+    setting!("previews.listen", previews.listen = |value| Some(shared_listener(value)?)),
+    setting!("previews.domain", previews.domain = |value| domain(value.text()?)?),
     limit!("terminal.memoryMax", terminal.memory_max),
     limit!("terminal.swapMax", terminal.swap_max),
     limit!("terminal.cpuMax", terminal.cpu_max),
@@ -164,6 +167,27 @@ fn listen(text: &str) -> Read<SocketAddr> {
             quote(text)
         )
     })
+}
+
+/// A proxy has to know the port.
+fn shared_listener(value: &Value) -> Read<SocketAddr> {
+    let address = listen(value.scalar("an address")?)?;
+    (address.port() > 0).then_some(address).ok_or_else(|| "the port may not be 0".to_owned())
+}
+
+/// A host name with or without a port. DNS and proxies write it with `*.` in front.
+fn domain(text: &str) -> Read<Option<String>> {
+    let domain = text.trim_start_matches("*.").to_ascii_lowercase();
+    let (name, port) = domain.split_once(':').unwrap_or((&domain, "443"));
+    let is_label = |label: &str| {
+        !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+    };
+    let is_name = name.split('.').all(is_label) && name.parse::<IpAddr>().is_err();
+    match is_name && port.parse::<std::num::NonZeroU16>().is_ok() {
+        _ if text.is_empty() => Ok(None),
+        true => Ok(Some(domain)),
+        false => Err(format!("{} is not a domain such as preview.box.example", quote(text))),
+    }
 }
 
 fn ports(text: &str) -> Read<RangeInclusive<u16>> {

@@ -11,6 +11,7 @@ mod heartbeat;
 mod lifecycle;
 mod orca;
 mod pages;
+mod previews;
 mod recovery;
 mod remains;
 mod resources;

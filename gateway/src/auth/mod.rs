@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use berth_shared::ids::{self, TerminalId};
+use berth_shared::ids::{self, TerminalId, TokenId};
 use berth_shared::ipc::record::TerminalRecord;
 use berth_shared::time::Timestamp;
 use berth_shared::token::Token;
@@ -128,6 +128,13 @@ impl Keyring {
     /// Whether every token in the store is here.
     pub fn is_complete(&self) -> bool {
         self.complete.load(Ordering::Acquire)
+    }
+
+    /// The grant of the token with this id, if that is in force.
+    pub fn grant_of(&self, id: &TokenId) -> Option<Arc<Grant>> {
+        let owner = Some(Grant::owner()).filter(|owner| owner.token.id == *id);
+        let find = || self.grants.iter().find(|it| it.token.id == *id).map(|it| it.clone());
+        owner.or_else(find).filter(|grant| grant.check().is_ok())
     }
 
     /// The grant of a secret that is in force. An unknown one is `unauthorized`, or

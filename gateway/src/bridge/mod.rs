@@ -20,6 +20,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 pub use self::outbox::{Outbox, UntilWritten, Writer};
 use crate::auth::Grant;
+use crate::inbound::Admission;
 use crate::quota::{Holder, Permit, Quota};
 
 /// Large replies that one socket may have in progress or unread, which bounds their memory.
@@ -152,6 +153,17 @@ pub enum Source {
         screen: Option<SavedScreen>,
         window: u32,
     },
+}
+
+/// A WebSocket that is to carry one TCP connection. The heartbeat plane has let go of it.
+pub struct ForwardRequest {
+    pub port: u16,
+    pub grant: Arc<Grant>,
+    pub socket: std::os::fd::OwnedFd,
+    /// What was read from it after the upgrade.
+    pub unread: bytes::Bytes,
+    /// Its share of the token's quota; `None` on the unix socket.
+    pub admission: Option<Arc<Admission>>,
 }
 
 /// The heartbeat plane's end of the queue.

@@ -10,23 +10,19 @@ use berth_shared::{Code, Error, Result, limits};
 use hyper::body::Incoming;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
-use socket2::{Domain, SockRef, Socket, Type};
+use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, UnixListener};
 use tokio::sync::mpsc;
 use tower::ServiceBuilder;
 
-use super::lobby::{Admission, Lobby};
 use crate::auth::Grant;
-use crate::sys::LISTEN_BACKLOG;
+use crate::inbound::{self, Admission, Lobby};
 
-const REQUEST_HEAD_BYTES: usize = 16 * 1024;
 /// What may wait unsent in the kernel. A pong can overtake our own queues, but not that one.
 const UNSENT_BYTES: u32 = 32 * 1024;
 /// The kernel ends a connection whose peer takes nothing for this long.
 const WRITE_DEADLINE: Duration = Duration::from_secs(60);
-/// After an error such as running out of descriptors, which trying again at once would not fix.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
 /// How a request came in.
 #[derive(Clone)]
@@ -64,14 +60,7 @@ impl Transport {
 
 /// Opens a non-blocking TCP listener. The error tells an address in use from one that is unusable.
 pub fn bind(address: SocketAddr) -> Result<std::net::TcpListener> {
-    let listen = || {
-        let socket = Socket::new(Domain::for_address(address), Type::STREAM.nonblocking(), None)?;
-        socket.set_reuse_address(true)?;
-        socket.bind(&address.into())?;
-        socket.listen(LISTEN_BACKLOG)?;
-        io::Result::Ok(socket.into())
-    };
-    listen().map_err(|cause| {
+    inbound::listen(address, |_| Ok(())).map_err(|cause| {
         let in_use = cause.kind() == io::ErrorKind::AddrInUse;
         let code = if in_use { Code::AddressInUse } else { Code::InvalidConfig };
         Error::new(code, format!("cannot listen on {address}: {cause}"))
@@ -82,15 +71,11 @@ pub fn bind(address: SocketAddr) -> Result<std::net::TcpListener> {
 /// Accepts TCP connections for ever, and serves each in a task of its own once the lobby has room.
 pub async fn network(listener: TcpListener, router: Router, lobby: Arc<Lobby>) {
     loop {
-        let Some((stream, peer)) = accepted(listener.accept().await, &lobby).await else {
-            continue;
-        };
-        let (stream, admission) = lobby.enter(stream).await;
+        let (stream, peer, admission) = lobby.accept(&listener).await;
         let options = SockRef::from(&stream);
-        let _ = options.set_tcp_nodelay(true);
         let _ = options.set_tcp_notsent_lowat(UNSENT_BYTES);
         let _ = options.set_tcp_user_timeout(Some(WRITE_DEADLINE));
-        let transport = Transport::Network { peer: peer.ip(), admission };
+        let transport = Transport::Network { peer, admission };
         tokio::spawn(transport.clone().run(serve(stream, transport, router.clone())));
     }
 }
@@ -108,26 +93,13 @@ pub async fn local(
         tokio::select! {
             Some(new) = replacements.recv() => listener = new.try_into().unwrap_or(listener),
             outcome = listener.accept() => {
-                let Some((stream, _)) = accepted(outcome, &lobby).await else { continue };
+                let Some((stream, _)) = lobby.check(outcome).await else { continue };
                 if stream.peer_cred().is_ok_and(|peer| peer.uid() == owner) {
                     tokio::spawn(serve(stream, Transport::Owner, router.clone()));
                 }
             }
         }
     }
-}
-
-async fn accepted<T>(outcome: io::Result<T>, lobby: &Lobby) -> Option<T> {
-    match &outcome {
-        Err(cause) if cause.kind() != io::ErrorKind::ConnectionAborted => {
-            tracing::warn!(%cause, "cannot accept a connection");
-            if !lobby.evict_oldest().await {
-                tokio::time::sleep(ACCEPT_PAUSE).await;
-            }
-        }
-        _ => {}
-    }
-    outcome.ok()
 }
 
 async fn serve(
@@ -144,7 +116,7 @@ async fn serve(
         .service(router);
     let mut http = hyper::server::conn::http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(limits::HANDSHAKE_DEADLINE);
-    http.max_buf_size(REQUEST_HEAD_BYTES);
+    http.max_buf_size(limits::REQUEST_HEAD_BYTES);
     let connection = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(service));
     // Its errors are the peer's: a hang-up, a malformed request or a missed deadline.
     let _ = connection.with_upgrades().await;

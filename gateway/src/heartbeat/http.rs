@@ -4,10 +4,11 @@ use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
-use axum::http::{HeaderMap, HeaderName, StatusCode, header};
+use axum::http::{HeaderName, StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
 use axum::{Extension, Json, Router};
+use berth_shared::methods::FORWARD_ROUTE;
 use berth_shared::stats::Status;
 use berth_shared::{Code, Error, Result, pacing};
 use serde_json::json;
@@ -15,15 +16,15 @@ use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body
 
 use super::accept::Transport;
 use super::connection::Connection;
-use super::forwarded::Caller;
 use super::socket::{self, SocketHandler};
-use super::{HeartbeatState, metrics, origin, page};
+use super::{HeartbeatState, forward, metrics, page};
 use crate::auth::Grant;
 use crate::bridge::Outbox;
+use crate::inbound::{Caller, origin};
 
 const NO_STORE: [(HeaderName, &str); 1] = [(header::CACHE_CONTROL, "no-store")];
 
-/// All routes: the probes, `/metrics`, `/ws`, the web client and `more`, with and without the base
+/// All routes: the probes, `/metrics`, `/ws`, `/forward`, the web client and `more`, with and without the base
 /// path.
 pub fn router(state: Arc<HeartbeatState>, more: Router) -> Router {
     let base_path = state.config.base_path.clone();
@@ -32,6 +33,7 @@ pub fn router(state: Arc<HeartbeatState>, more: Router) -> Router {
         .route("/readyz", get(ready))
         .route("/metrics", get(scrape))
         .route("/ws", get(log_in))
+        .route(&format!("{FORWARD_ROUTE}{{port}}"), get(forward::hand_over))
         .with_state(state)
         .merge(more)
         .merge(page::router());
@@ -121,7 +123,7 @@ pub fn upgrade<D: SocketHandler + 'static>(
 }
 
 /// The grant that a socket starts with; none if it has to log in.
-fn authorize(
+pub(super) fn authorize(
     state: &HeartbeatState,
     transport: &Transport,
     request: &Request,
@@ -164,19 +166,9 @@ fn caller(state: &HeartbeatState, transport: &Transport, request: &Request) -> C
     caller
 }
 
-/// The items of a header whose value is a list with commas. A value that is not text is one empty
-/// item.
-pub fn header_items(
-    headers: &HeaderMap,
-    name: impl header::AsHeaderName,
-) -> impl DoubleEndedIterator<Item = &str> {
-    let values = headers.get_all(name).into_iter().map(|value| value.to_str().unwrap_or_default());
-    values.flat_map(|value| value.split(',')).map(str::trim)
-}
-
-fn refusal(error: Error) -> Response {
+pub(super) fn refusal(error: Error) -> Response {
     let status = match error.code {
-        Code::InvalidRequest => StatusCode::BAD_REQUEST,
+        Code::InvalidRequest | Code::InvalidParams => StatusCode::BAD_REQUEST,
         Code::Unauthorized => StatusCode::UNAUTHORIZED,
         Code::Forbidden | Code::OriginRefused => StatusCode::FORBIDDEN,
         Code::NotFound => StatusCode::NOT_FOUND,

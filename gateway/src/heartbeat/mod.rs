@@ -4,11 +4,9 @@
 mod accept;
 mod connection;
 mod digest;
-mod forwarded;
+mod forward;
 mod http;
-mod lobby;
 mod metrics;
-mod origin;
 mod page;
 mod socket;
 mod stream;
@@ -18,17 +16,19 @@ use std::os::unix::net::UnixListener;
 use std::sync::Arc;
 use std::time::Duration;
 
+use berth_shared::limits;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 pub use self::accept::{Transport, bind};
 pub use self::http::upgrade;
-use self::lobby::Lobby;
 pub use self::socket::{CloseReason, SocketHandler};
 use crate::auth::Keyring;
-use crate::bridge::Calls;
+use crate::bridge::{Calls, ForwardRequest};
 use crate::config::Config;
+use crate::descriptors;
 use crate::health::Health;
+use crate::inbound::Lobby;
 use crate::setup::Observed;
 
 /// How long a restart waits for open connections, some of which a browser or a proxy keeps idle.
@@ -41,6 +41,8 @@ pub struct HeartbeatState {
     pub keyring: Arc<Keyring>,
     pub setup: Arc<Observed>,
     pub calls: Calls,
+    /// Takes the sockets of `berth forward` to the previews' runtime.
+    pub forwards: mpsc::Sender<ForwardRequest>,
 }
 
 impl HeartbeatState {
@@ -60,7 +62,8 @@ impl HeartbeatState {
             true => self.health.stopping.clone(),
             false => CancellationToken::new(),
         };
-        let lobby = Lobby::new(self.health.quotas.handles.clone());
+        let anonymous = limits::ANONYMOUS_CONNECTIONS.min(descriptors::limit() / 8);
+        let lobby = Lobby::new(anonymous, self.health.quotas.handles.clone());
         let router = http::router(self, more_routes);
         for listener in tcp {
             let network = accept::network(listener.try_into()?, router.clone(), lobby.clone());

@@ -6,7 +6,7 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::Response;
 use axum::routing::get;
 
-use super::http::header_items;
+use crate::inbound::header_items;
 
 /// One file of the bundle, compressed at build time so that serving it takes no work.
 struct Asset {

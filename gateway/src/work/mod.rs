@@ -9,6 +9,10 @@ mod notifications;
 
 mod agents;
 
+mod links;
+
+mod previews;
+
 mod pages;
 
 mod worktrees;
@@ -23,6 +27,7 @@ mod storage;
 
 mod workers;
 
+use std::net::SocketAddr;
 use std::os::unix::net::UnixListener;
 use std::sync::Arc;
 use std::time::Duration;
@@ -38,8 +43,10 @@ use tokio::time::timeout;
 use self::agents::AgentService;
 use self::api::Services;
 use self::events::Events;
+use self::links::Links;
 use self::notifications::Webhook;
 use self::pages::PageService;
+use self::previews::{Origins, PreviewService};
 use self::storage::journal::Journal;
 use self::storage::store::Store;
 pub use self::terminals::resources::containment::foresee_containment;
@@ -49,7 +56,7 @@ use self::workers::blocking;
 use self::workers::disk::DiskPool;
 use self::worktrees::WorktreeService;
 use crate::auth::Keyring;
-use crate::bridge::Job;
+use crate::bridge::{ForwardRequest, Job};
 use crate::config::Config;
 use crate::health::Health;
 use crate::runtime_dir::{self, Claim};
@@ -66,6 +73,20 @@ const ROUNDS_PER_IDLE_SEARCH: u32 = 15;
 /// What each step of stopping may take.
 const STOP_STEP: Duration = Duration::from_millis(900);
 
+/// Where the server is reached.
+pub struct Addresses {
+    /// Where users open it.
+    pub public_url: String,
+    /// Not empty.
+    pub listening: Vec<SocketAddr>,
+}
+
+/// The runtime that carries the traffic of previews and forwards, and the forwards that come for it.
+pub struct Carrier {
+    pub runtime: Handle,
+    pub forwards: mpsc::Receiver<ForwardRequest>,
+}
+
 /// Builds the services, hands each its records, and starts their tasks.
 #[derive(Clone)]
 pub struct WorkPlane(Arc<Services>);
@@ -77,13 +98,13 @@ impl WorkPlane {
         health: Arc<Health>,
         keyring: Arc<Keyring>,
         setup: Arc<Observed>,
-        public_url: String,
-        port: u16,
+        Addresses { public_url, listening }: Addresses,
+        carrier: Carrier,
         runtime: &Handle,
     ) -> Result<(Self, Vec<Record>)> {
         let journal =
             Journal::start(config.runtime_dir.clone(), health.clone()).map_err(Error::internal)?;
-        let tokens = Tokens::new(keyring, journal.clone());
+        let tokens = Tokens::new(keyring.clone(), journal.clone());
         let mirrored = runtime_dir::read_mirror(&config.runtime_dir);
         tokens.restore(&mirrored);
         if let Some(terminal) = berth_shared::paths::variable("BERTH_TERMINAL_ID") {
@@ -113,7 +134,7 @@ impl WorkPlane {
             &store,
             &disk,
             &events,
-            (identity, port),
+            (identity, listening[0].port()),
         );
         let worktrees = WorktreeService::new(
             config.worktrees.clone(),
@@ -124,6 +145,16 @@ impl WorkPlane {
         );
         let pages =
             Arc::new(PageService::new(config.clone(), terminals.clone(), worktrees.clone()));
+        let previews = PreviewService::new(
+            &config,
+            keyring,
+            (journal.clone(), disk.clone()),
+            (terminals.clone(), worktrees.clone()),
+            Origins::new(&config, &public_url, &listening),
+            carrier.runtime,
+            carrier.forwards,
+        )?;
+        let links = Arc::new(Links::new(terminals.clone()));
         let agents = Arc::new(AgentService::new(
             config.clone(),
             health.clone(),
@@ -144,6 +175,8 @@ impl WorkPlane {
             terminals,
             worktrees,
             pages,
+            previews,
+            links,
             agents,
         };
         Ok((Self(Arc::new(services)), mirrored))
@@ -173,6 +206,8 @@ impl WorkPlane {
         terminals.reconcile_runtime(others).await;
         // After the terminals, since a removal that goes on must find them all.
         worktrees.restore(&of_worktrees);
+        self.0.previews.restore(&of_worktrees);
+        self.link_browser().await;
         terminals.supervision.review_custody().await;
         let plane = self.clone();
         tokio::spawn(async move { plane.0.store.run(fresh, |records| plane.load(records)).await });
@@ -216,16 +251,28 @@ impl WorkPlane {
 
     /// Hands each service its share of what the store holds.
     async fn load(&self, records: Vec<Record>) {
-        let Services { tokens, terminals, worktrees, .. } = &*self.0;
+        let Services { tokens, terminals, worktrees, previews, .. } = &*self.0;
         tokens.load(&records);
         let (of_worktrees, others) = split(records);
+        previews.restore(&of_worktrees);
         terminals.reconcile_store(others, || worktrees.load(&of_worktrees)).await;
+    }
+
+    /// Makes the program that terminals have as their `BROWSER`.
+    async fn link_browser(&self) {
+        let dir = self.0.config.runtime_dir.clone();
+        let executable = self.0.setup.get().executable.map(|it| it.path).unwrap_or_default();
+        if let Err(cause) = blocking(move || runtime_dir::link_browser(&dir, &executable)).await {
+            tracing::warn!(%cause, "programs in terminals cannot offer links");
+        }
     }
 
     /// Puts the runtime directory back if it has vanished, adopts strays, and drops what has
     /// expired.
     async fn make_rounds(self, mut claim: Claim, relisten: mpsc::Sender<UnixListener>) {
-        let Services { config, health, tokens, terminals, worktrees, pages, .. } = &*self.0;
+        let Services {
+            config, health, tokens, terminals, worktrees, pages, previews, links, ..
+        } = &*self.0;
         let mut workers_changed_at = None;
         let mut unchanged_rounds = 0u32;
         loop {
@@ -244,6 +291,8 @@ impl WorkPlane {
                     terminals.fleet.apply(|registry| registry.write_all());
                     tokens.write_all();
                     worktrees.write_all();
+                    previews.write_all();
+                    self.link_browser().await;
                 }
                 Err(error) => tracing::warn!(%error, "cannot restore the runtime directory"),
             }
@@ -258,15 +307,20 @@ impl WorkPlane {
             }
             terminals.supervision.review_custody().await;
             pages.close_strays();
+            previews.tend();
+            links.expire();
             terminals.fleet.apply(|registry| registry.expire(&config.retention, Timestamp::now()));
             tokens.expire(Timestamp::now());
         }
     }
 }
 
-/// The records of repositories and worktrees, and the rest.
+/// The records of repositories, worktrees and previews, and the rest.
 fn split(records: Vec<Record>) -> (Vec<Record>, Vec<Record>) {
     records.into_iter().partition(|record| {
-        matches!(record, Record::Repo(_) | Record::Worktree(_) | Record::Draft(_))
+        matches!(
+            record,
+            Record::Repo(_) | Record::Worktree(_) | Record::Draft(_) | Record::Preview(_)
+        )
     })
 }

@@ -3,6 +3,7 @@
 //! A worker reads one job, answers with a `Result` of the job's output, and exits.
 
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use serde::de::DeserializeOwned;
@@ -50,6 +51,7 @@ pub trait Job: Into<AnyJob> {
 pub enum Class {
     Sample,
     JobSearch,
+    ListenerSearch,
     Removal,
     Upload,
 }
@@ -102,6 +104,7 @@ jobs! {
     RemoveTmpDir -> (): Nothing, Safe, Removal;
     SampleUsage -> Sampled: Nothing, Safe, Sample;
     FindJobs -> Vec<crate::methods::RunningJob>: Nothing, Safe, JobSearch;
+    FindListeners -> Vec<Listener>: Nothing, Safe, ListenerSearch;
     SaveUpload -> Uploaded: Nothing, Never, Upload;
     Sweep -> Vec<u32>: Nothing, Safe;
     Resolve -> PathBuf: Nothing, Safe;
@@ -266,6 +269,24 @@ pub struct Measured {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct FindJobs {
     pub worker: Identity,
+}
+
+/// Finds the sockets that listen on a TCP port, of the processes below these terminals' workers.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct FindListeners {
+    pub port: u16,
+    pub workers: Vec<(TerminalId, Identity)>,
+}
+
+/// A listening socket, and a descriptor by which a process of a terminal holds it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Listener {
+    pub terminal: TerminalId,
+    /// A connection to this address reaches that socket and no other.
+    pub address: SocketAddr,
+    pub pid: u32,
+    pub fd: i32,
+    pub inode: u64,
 }
 
 /// Writes one piece of an upload under a terminal's private TMPDIR. It follows no link, and fails

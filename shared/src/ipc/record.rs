@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::clone::Draft;
 use super::repo::{Cleared, Copies, Location};
 use crate::cgroup::Cgroup;
-use crate::ids::{RepoId, TabId, TerminalId, TokenId, WorktreeId};
+use crate::ids::{PreviewId, RepoId, TabId, TerminalId, TokenId, WorktreeId};
 use crate::message::Message;
 use crate::process::Identity;
 use crate::resources::{Bytes, Limits, OutOfMemory};
@@ -35,6 +35,7 @@ pub enum Record {
     Worktree(Box<WorktreeRecord>),
     /// A clone that is under way, or whose files are still to be deleted.
     Draft(Draft),
+    Preview(PreviewRecord),
     /// Only in the mirror: it stands for a record until the store has committed its deletion.
     Removed(Key),
 }
@@ -52,6 +53,7 @@ pub enum Key {
     Repo(RepoId),
     Worktree(WorktreeId),
     Draft(RepoId),
+    Preview(PreviewId),
 }
 
 impl Record {
@@ -66,6 +68,7 @@ impl Record {
             Self::Repo(repo) => Key::Repo(repo.id.clone()),
             Self::Worktree(worktree) => Key::Worktree(worktree.id.clone()),
             Self::Draft(draft) => Key::Draft(draft.id.clone()),
+            Self::Preview(preview) => Key::Preview(preview.id.clone()),
             Self::Removed(key) => key.clone(),
         }
     }
@@ -89,6 +92,7 @@ impl Key {
             Self::Repo(id) => ("repo", id.as_str()),
             Self::Worktree(id) => ("worktree", id.as_str()),
             Self::Draft(id) => ("draft", id.as_str()),
+            Self::Preview(id) => ("preview", id.as_str()),
         }
     }
 }
@@ -209,6 +213,9 @@ pub struct Spec {
     /// The profile that its command is started with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub profile: Option<String>,
+    /// The name of the `[run]` script that it runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub script: Option<String>,
     #[serde(default)]
     pub limits: Limits,
     /// The memory that is kept free for it while it grows.
@@ -267,6 +274,32 @@ pub struct ConnectionsRecord {
     pub bucket: u8,
     /// Eight bytes for each connection, all in one base64 text.
     pub fingerprints: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PreviewRecord {
+    pub id: PreviewId,
+    pub port: u16,
+    pub worktree: Option<WorktreeId>,
+    /// What sets its origin apart from the others: a port of the pool, or a subdomain's label.
+    pub slot: String,
+    /// Signs its cookies and its shared links.
+    pub key: [u8; 32],
+    /// Those that have not been used, oldest first.
+    pub tickets: Vec<TicketRecord>,
+    pub created_at: Timestamp,
+}
+
+/// What a link to a preview holds, and a browser exchanges for a cookie.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TicketRecord {
+    /// As that of a [`TokenRecord`].
+    pub hash: String,
+    /// The token that asked for it, with which the cookie ends.
+    pub token: TokenId,
+    pub expires_at: Timestamp,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -6,9 +6,11 @@ mod agent;
 mod browse;
 mod clone;
 mod files;
+mod link;
 mod notes;
 mod orca;
 mod page;
+mod preview;
 mod rescue;
 mod server;
 mod setup;
@@ -27,9 +29,11 @@ pub use self::agent::*;
 pub use self::browse::*;
 pub use self::clone::*;
 pub use self::files::*;
+pub use self::link::*;
 pub use self::notes::*;
 pub use self::orca::*;
 pub use self::page::*;
+pub use self::preview::*;
 pub use self::rescue::*;
 pub use self::server::*;
 pub use self::setup::*;
@@ -116,7 +120,7 @@ macro_rules! methods {
 }
 
 // "name" Parameters -> Result: Permission, Effect, Timing[, tool];
-// Tokens, stopping the server, trusting hooks and dropping rescues are left to people: they are no tools.
+// Tokens, sharing, stopping the server, trusting hooks and dropping rescues are left to people: they are no tools.
 methods! {
     "auth.login" AuthLogin -> Session: Overview, Adds, Quick;
     "server.ping" ServerPing -> Pong: Overview, Reads, Quick;
@@ -154,6 +158,16 @@ methods! {
     "page.screenshot" PageScreenshot -> Screenshot: Full, Reads, Quick, tool;
     "page.eval" PageEval -> Evaluated: Full, Acts, Quick, tool;
     "page.close" PageClose -> PageClosed: Full, Removes, Quick, tool;
+    "preview.open" PreviewOpen -> PreviewLink: Full, Adds, Quick, tool;
+    "preview.list" PreviewList -> Previews: Full, Reads, Quick, tool;
+    "preview.share" PreviewShare -> PreviewLink: Full, Adds, Quick;
+    "preview.close" PreviewClose -> PreviewClosed: Full, Removes, Quick, tool;
+    "forward" Forward -> ForwardRoute: Full, Reads, Quick;
+    // A link may hold a sign-in's secret, and what it leads to is for the user alone to open.
+    "link.offer" LinkOffer -> Offer: Full, Adds, Quick;
+    "link.list" LinkList -> Offers: Full, Reads, Quick;
+    "link.dismiss" LinkDismiss -> Done: Full, Removes, Quick;
+    "link.deliver" LinkDeliver -> Delivered: Full, Acts, Quick;
     "repo.add" RepoAdd -> Repo: Full, Adds, Disk, tool;
     "repo.clone" RepoClone -> Repo: Full, Adds, Steps;
     "repo.cloneProgress" RepoCloneProgress -> CloneProgress: Full, Reads, Disk;
@@ -165,6 +179,7 @@ methods! {
     "worktree.create" WorktreeCreate -> Worktree: Full, Adds, Steps, tool;
     "worktree.list" WorktreeList -> Worktrees: Lists, Reads, Disk, tool;
     "worktree.show" WorktreeShow -> Worktree: Lists, Reads, Disk, tool;
+    "worktree.run" WorktreeRun -> Terminal: Full, Starts, Disk, tool;
     "worktree.rm" WorktreeRm -> Removal: Full, Removes, Steps, tool;
     "rescue.list" RescueList -> Rescues: Full, Reads, Disk, tool;
     "rescue.restore" RescueRestore -> Worktree: Full, Adds, Steps, tool;

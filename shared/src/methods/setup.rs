@@ -5,6 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use sha2::{Digest, Sha256};
 
 use super::{params, results};
+use crate::worktree::Ports;
 
 params! {
     pub struct ServerSetup {}
@@ -33,6 +34,16 @@ results! {
         pub open_files: u64,
         /// The file that it was started from.
         pub executable: Option<Executable>,
+        /// Null for a release that has no previews.
+        pub previews: Option<PreviewSetup>,
+    }
+
+    /// The `previews` settings.
+    pub struct PreviewSetup {
+        pub ports: Ports,
+        /// The one address to which a proxy passes all previews, if there is one.
+        pub listen: Option<String>,
+        pub domain: Option<String>,
     }
 
     pub struct Executable {

@@ -81,6 +81,20 @@ params! {
         pub id: String,
     }
 
+    /// Starts a script of the `[run]` table of berth.toml, such as a dev server, with one of the
+    /// worktree's ports as `PORT`. If it is running already, answers with its terminal.
+    #[derive(Default)]
+    pub struct WorktreeRun {
+        /// A selector.
+        pub worktree: String,
+        /// If absent, the only script, else the one named `default` or `dev`.
+        pub name: Option<String>,
+        /// Run it as it is now though it is not trusted, and record no trust.
+        pub trust_once: Option<bool>,
+        pub cols: Option<u32>,
+        pub rows: Option<u32>,
+    }
+
     /// Closes a worktree's terminals and removes it, unless work would be lost. Answers when the
     /// removal has ended, which it does even if the caller hangs up.
     #[derive(Default)]

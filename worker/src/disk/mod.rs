@@ -5,6 +5,7 @@
 //! nothing of the job is left, which is how the gateway tells that something is stuck.
 
 mod jobs;
+mod listeners;
 mod login;
 mod mounts;
 mod post;
@@ -102,6 +103,7 @@ fn perform(mut link: &UnixStream, job: AnyJob) -> io::Result<()> {
         AnyJob::RemoveTmpDir(job) => answer(link, job, tmp::remove),
         AnyJob::SampleUsage(job) => answer(link, job, usage::sample),
         AnyJob::FindJobs(job) => answer(link, job, |job| Ok(jobs::find(&job))),
+        AnyJob::FindListeners(job) => answer(link, job, listeners::find),
         AnyJob::SaveUpload(job) => answer(link, job, upload::save),
         AnyJob::Post(job) => answer(link, job, |job| post::send(&job, link)),
         AnyJob::Sweep(job) => answer(link, job, sweep::run),

@@ -6,6 +6,7 @@ mod containment;
 mod finding;
 mod host;
 mod network;
+mod previews;
 mod rescues;
 mod server;
 
@@ -98,5 +99,8 @@ async fn local(context: &Context) -> Vec<Finding> {
     findings.extend(host::limits());
     findings.push(host::git(setup.as_ref().and_then(|setup| setup.path.as_deref())).await);
     findings.extend(setup.iter().flat_map(network::check));
+    if let Some(setup) = &setup {
+        findings.extend(previews::check(setup).await);
+    }
     findings
 }

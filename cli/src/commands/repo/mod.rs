@@ -99,7 +99,10 @@ fn review(review: &HookReview) -> String {
         ("link", hooks.link.clone()),
         ("disposable", hooks.disposable.clone()),
     ];
-    for (title, lines) in sections.iter().filter(|(_, lines)| !lines.is_empty()) {
+    let scripts =
+        hooks.run.iter().map(|(name, it)| (format!("run {name}"), lines(&Some(it.clone()))));
+    let sections = sections.into_iter().map(|(title, lines)| (title.to_owned(), lines));
+    for (title, lines) in sections.chain(scripts).filter(|(_, lines)| !lines.is_empty()) {
         text += &format!("{title}:\n");
         text.extend(lines.iter().map(|line| format!("  {}\n", escape(line))));
     }

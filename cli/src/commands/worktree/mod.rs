@@ -2,6 +2,7 @@
 
 mod describe;
 mod remove;
+mod run;
 
 use berth_shared::methods::{GitDiff, GitStatus, WorktreeCreate, WorktreeList, WorktreeShow};
 use berth_shared::worktree::Worktree;
@@ -25,6 +26,8 @@ pub enum Command {
     },
     /// Show one worktree
     Show(Which),
+    /// Start a script of berth.toml, such as a dev server, with one of the worktree's ports
+    Run(run::Run),
     /// Close a worktree's terminals and delete its folder, unless that would lose work
     Rm(remove::Remove),
     /// List a worktree's changed files
@@ -95,6 +98,7 @@ impl Command {
                 let id = selector(context, which.worktree)?;
                 context.call(WorktreeShow { id }, |found| describe::one(context, found)).await
             }
+            Self::Run(run) => run.run(context).await,
             Self::Rm(remove) => remove.run(context).await,
             Self::Status(which) => {
                 let worktree = selector(context, which.worktree)?;

@@ -5,7 +5,7 @@ mod configuration;
 mod hosts;
 mod output;
 pub mod proxy;
-mod pty;
+pub mod pty;
 mod scripts;
 mod slow_link;
 mod top;
@@ -19,29 +19,29 @@ use tokio::process::{Child, ChildStdout, Command};
 use crate::support::*;
 
 /// A command that runs while the test does other things.
-struct Background {
+pub struct Background {
     child: Child,
     lines: Lines<BufReader<ChildStdout>>,
 }
 
 impl Background {
-    fn start(server: &Server, args: &[&str]) -> Self {
+    pub fn start(server: &Server, args: &[&str]) -> Self {
         let mut command = Command::from(server.command());
         command.args(args).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
         let mut child = command.spawn().unwrap();
         Self { lines: BufReader::new(child.stdout.take().unwrap()).lines(), child }
     }
 
-    async fn line(&mut self) -> Option<String> {
+    pub async fn line(&mut self) -> Option<String> {
         patiently("a line of output", self.lines.next_line()).await.unwrap()
     }
 
-    async fn object(&mut self) -> Value {
+    pub async fn object(&mut self) -> Value {
         serde_json::from_str(&self.line().await.expect("the command prints more")).unwrap()
     }
 
     /// Stops reading, and gives the command's status and standard error.
-    async fn finish(self) -> (ExitStatus, String) {
+    pub async fn finish(self) -> (ExitStatus, String) {
         drop(self.lines);
         let output = patiently("the command to end", self.child.wait_with_output()).await.unwrap();
         (output.status, String::from_utf8(output.stderr).unwrap())
@@ -56,6 +56,6 @@ async fn plain(server: &Server, args: &[&str]) -> String {
 }
 
 /// Makes `name` a host of `server`'s commands.
-async fn add_host(server: &Server, name: &str, url: &str, token: &str) {
+pub async fn add_host(server: &Server, name: &str, url: &str, token: &str) {
     cli(server, &["host", "add", name, url, "--token", token]).await;
 }

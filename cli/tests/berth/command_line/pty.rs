@@ -114,6 +114,11 @@ impl Window {
         format!("{:?}", tcgetattr(&self.slave).unwrap())
     }
 
+    /// The bytes that would draw the screen again, with its styles and hyperlinks.
+    pub fn drawing(&self) -> String {
+        String::from_utf8_lossy(&self.screen.lock().unwrap().snapshot(false)).into_owned()
+    }
+
     /// All that a program can have changed, as a copy of the terminal reports it.
     pub fn modes(&self) -> String {
         let mut screen = self.screen.lock().unwrap();

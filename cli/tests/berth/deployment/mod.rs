@@ -9,6 +9,7 @@ mod in_memory;
 mod install;
 mod kernel;
 mod package;
+mod previews;
 mod proxies;
 mod proxy;
 

@@ -19,6 +19,7 @@ use tokio_tungstenite::{WebSocketStream, tungstenite};
 use super::*;
 
 const NAME: &str = "box.example";
+const SUBDOMAINS: &str = "*.preview.box.example";
 /// Where the tests' connections come from, so that a log can tell them from the proxy's.
 pub const CLIENT: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 7);
 
@@ -66,7 +67,8 @@ impl Proxy {
     /// The proxy gives up on what is idle after `timeout` seconds.
     pub async fn start(kind: Kind, site: &str, upstream: SocketAddr, timeout: u32) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let made = rcgen::generate_simple_self_signed([NAME.to_owned()]).unwrap();
+        let made =
+            rcgen::generate_simple_self_signed([NAME, SUBDOMAINS].map(String::from)).unwrap();
         std::fs::write(folder.path().join("fullchain.pem"), made.cert.pem()).unwrap();
         std::fs::write(folder.path().join("privkey.pem"), made.signing_key.serialize_pem())
             .unwrap();
@@ -82,7 +84,12 @@ impl Proxy {
         chooser.set_reuseaddr(true).unwrap();
         chooser.bind((Ipv4Addr::new(127, a | 1, b, 1), 0).into()).unwrap();
         let address = chooser.local_addr().unwrap();
-        let text = adapted(&kind.file(site), &[("127.0.0.1:6770", &upstream.to_string())]);
+        let is_for_previews = matches!(site, "previews" | "subdomains");
+        let shipped = if is_for_previews { "127.0.0.1:6779" } else { "127.0.0.1:6770" };
+        let text = adapted(&kind.file(site), &[(shipped, &upstream.to_string())]);
+        let text = text.replace("/etc/ssl/preview.box.example", "/etc/ssl/box.example");
+        let text = text.replace("/etc/ssl/box.example", folder.path().to_str().unwrap());
+        let last_port = if site == "previews" { 6799 } else { address.port() };
         let mut command = match kind {
             Kind::Nginx => nginx(&text, folder.path(), address, timeout),
             Kind::Caddy => caddy(&text, folder.path(), address, timeout),
@@ -93,7 +100,7 @@ impl Proxy {
         eventually("the proxy to listen", async || {
             let exited = child.try_wait().unwrap();
             assert!(exited.is_none(), "{}", std::fs::read_to_string(&log).unwrap());
-            TcpStream::connect(address).await.is_ok()
+            TcpStream::connect((address.ip(), last_port)).await.is_ok()
         })
         .await;
         Self { address, tls: Arc::new(tls).into(), _child: child, _folder: folder }
@@ -104,10 +111,20 @@ impl Proxy {
     }
 
     pub async fn connect(&self) -> TlsStream<TcpStream> {
+        self.connect_to(NAME).await
+    }
+
+    /// Connects as a browser does to `host`, where port 443 stands for the proxy's own.
+    pub async fn connect_to(&self, host: &str) -> TlsStream<TcpStream> {
+        let (name, port) = host.split_once(':').unwrap_or((host, ""));
+        let address =
+            SocketAddr::new(self.address.ip(), port.parse().unwrap_or(self.address.port()));
         let socket = TcpSocket::new_v4().unwrap();
         socket.bind((CLIENT, 0).into()).unwrap();
-        let stream = socket.connect(self.address).await.unwrap();
-        patiently("TLS", self.tls.connect(NAME.try_into().unwrap(), stream)).await.unwrap()
+        let stream = socket.connect(address).await.unwrap();
+        patiently("TLS", self.tls.connect(name.to_owned().try_into().unwrap(), stream))
+            .await
+            .unwrap()
     }
 
     pub async fn get(&self, path: &str) -> Response {
@@ -125,11 +142,13 @@ impl Proxy {
 
 fn nginx(site: &str, folder: &Path, address: SocketAddr, timeout: u32) -> Command {
     let site = site.replace("listen 443", &format!("listen {address}"));
-    let site = site.replace("/etc/ssl/box.example", folder.to_str().unwrap());
+    let site = site.replace("listen 6780", &format!("listen {}:6780", address.ip()));
     let shorter = format!("proxy_read_timeout {timeout}s");
     let snippet = adapted("nginx/berth-proxy.conf", &[("proxy_read_timeout 60s", &shorter)]);
     std::fs::create_dir(folder.join("snippets")).unwrap();
     std::fs::write(folder.join("snippets/berth-proxy.conf"), snippet).unwrap();
+    let for_previews = adapted("nginx/berth-preview.conf", &[]);
+    std::fs::write(folder.join("snippets/berth-preview.conf"), for_previews).unwrap();
     let temporary = ["client_body", "fastcgi", "proxy", "scgi", "uwsgi"];
     let temporary = temporary.map(|kind| format!("{kind}_temp_path {kind};")).concat();
     let whole = format!(
@@ -147,7 +166,13 @@ fn caddy(site: &str, folder: &Path, address: SocketAddr, timeout: u32) -> Comman
     let (ip, port) = (address.ip(), address.port());
     let own = format!("\nhttps://{NAME}:{port} {{\nbind {ip}\ntls fullchain.pem privkey.pem");
     let site = site.replace(&format!("\n{NAME} {{"), &own);
-    assert!(site.contains("privkey.pem"));
+    let site =
+        site.replace(":6799 {", &format!(":6799 {{\nbind {ip}\ntls fullchain.pem privkey.pem"));
+    let site = site.replace(
+        &format!("{SUBDOMAINS} {{"),
+        &format!("https://{SUBDOMAINS}:{port} {{\nbind {ip}"),
+    );
+    assert!(site.contains("privkey.pem") && site.contains("bind"));
     // With these it asks no authority for a certificate, and opens no other port.
     let whole = format!(
         "{{\nadmin off\nauto_https off\nocsp_stapling off\n\

@@ -114,7 +114,7 @@ impl Project {
         }
     }
 
-    async fn create(&self, name: &str) -> Worktree {
+    pub async fn create(&self, name: &str) -> Worktree {
         self.client.call(self.named(name)).await.unwrap()
     }
 
@@ -149,7 +149,7 @@ impl Project {
         assert!(!self.in_main("git worktree list").contains(&worktree.path));
     }
 
-    async fn remove(&self, worktree: &Worktree) -> Result<Removal> {
+    pub async fn remove(&self, worktree: &Worktree) -> Result<Removal> {
         self.client.call(rm(worktree)).await
     }
 
@@ -159,7 +159,7 @@ impl Project {
         tokio::spawn(async move { client.call(params).await })
     }
 
-    async fn terminal(&self, worktree: &Worktree, script: &str) -> Result<Terminal> {
+    pub async fn terminal(&self, worktree: &Worktree, script: &str) -> Result<Terminal> {
         let worktree = Some(worktree.id.to_string());
         self.client.call(TerminalCreate { worktree, ..running(&["sh", "-c", script]) }).await
     }

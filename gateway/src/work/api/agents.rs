@@ -48,7 +48,7 @@ impl Context {
             let agent = Some(NewAgent { record, profile });
             self.create(TerminalCreate { cwd, ..params }, Some(worktree), None, agent).await
         });
-        let terminal = started.await?;
+        let terminal = Box::pin(started).await?;
         let id = &terminal.id;
         let typed = self.fleet().until(id, |registry| match registry.terminal(id) {
             Ok(now) if now.status.source == Source::Prompt && now.profile.is_none() => None,

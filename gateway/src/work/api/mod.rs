@@ -6,6 +6,7 @@ mod dispatch;
 mod events;
 mod jobs;
 mod pages;
+mod previews;
 mod resuming;
 mod screen;
 mod server;
@@ -19,7 +20,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use berth_shared::methods::{
-    Activity, Call, TabMove, TabRename, TabResize, TerminalList, Terminals,
+    Activity, Call, Done, PreviewClose, PreviewClosed, TabMove, TabRename, TabResize, TerminalList,
+    Terminals,
 };
 use berth_shared::workspace::Tab;
 use berth_shared::{Error, Result, limits};
@@ -32,7 +34,9 @@ use crate::quota::Holder;
 use crate::setup::Observed;
 use crate::work::agents::AgentService;
 use crate::work::events::Events;
+use crate::work::links::{self, Links};
 use crate::work::pages::PageService;
+use crate::work::previews::PreviewService;
 use crate::work::storage::journal::Journal;
 use crate::work::storage::store::Store;
 use crate::work::terminals::TerminalService;
@@ -58,6 +62,8 @@ pub struct Services {
     pub terminals: Arc<TerminalService>,
     pub worktrees: Arc<WorktreeService>,
     pub pages: Arc<PageService>,
+    pub previews: PreviewService,
+    pub links: Arc<Links>,
     pub agents: Arc<AgentService>,
 }
 
@@ -81,7 +87,9 @@ impl Context {
     /// Every call in flight takes as much memory as the largest arm, so the large ones are boxed.
     #[deny(clippy::wildcard_enum_match_arm)]
     pub async fn answer(&self, call: Call) -> Result<Outcome> {
-        let Services { config, setup, journal, terminals, pages, agents, .. } = &*self.services;
+        let Services { config, setup, journal, terminals, pages, previews, links, agents, .. } =
+            &*self.services;
+        let token = || self.session.grant.token.id.clone();
         let worktrees = self.services.worktrees.clone();
         self.deadline.extend(call.traits().timing.extension());
         // Git is about to reach a remote, or to run the user's filters and hooks.
@@ -144,6 +152,23 @@ impl Context {
             Call::PageScreenshot(params) => self.screenshot(params).await,
             Call::PageEval(params) => self.evaluate(params).await,
             Call::PageClose(params) => self.close_page(params).await,
+            Call::PreviewOpen(params) => reply(Box::pin(previews.open(params, token())).await),
+            Call::PreviewList(_) => Ok(Outcome::of(&Box::pin(previews.list()).await)),
+            Call::PreviewShare(params) => reply(previews.share(params, token())),
+            Call::PreviewClose(PreviewClose { id }) => {
+                reply(previews.close(&id).await.map(|closed| PreviewClosed { id, closed }))
+            }
+            Call::Forward(params) => reply(Box::pin(self.forward_route(params)).await),
+            Call::LinkOffer(params) => reply(links.offer(params)),
+            Call::LinkList(params) => {
+                self.deadline.extend(links::LONGEST_WAIT);
+                Ok(Outcome::of(&links.list(params).await))
+            }
+            Call::LinkDismiss(params) => {
+                links.withdraw(|offer| offer.id == params.id);
+                Ok(Outcome::of(&Done {}))
+            }
+            Call::LinkDeliver(params) => reply(Box::pin(self.deliver(params)).await),
             Call::WorkspaceGet(_) => self.large(async { Ok(self.workspace()) }).await,
             Call::EventsSubscribe(params) => Ok(self.subscribe(params)),
             Call::TabRename(TabRename { id, title }) => {
@@ -167,7 +192,10 @@ impl Context {
             Call::RepoTrust(params) => reply(worktrees.trust(params).await),
             Call::WorktreeCreate(params) => reply(Box::pin(worktrees.create(params, None)).await),
             Call::WorktreeShow(params) => reply(worktrees.show(&params.id).await),
-            Call::WorktreeRm(params) => reply(Box::pin(worktrees.remove(params)).await),
+            Call::WorktreeRun(params) => reply(Box::pin(self.run_script(params)).await),
+            Call::WorktreeRm(params) => {
+                reply(Box::pin(worktrees.remove(params)).await.inspect(|_| previews.tend()))
+            }
             Call::WorktreeList(params) => self.large(worktrees.list(params.repo.as_deref())).await,
             Call::RescueList(params) => self.large(worktrees.list_rescues(params)).await,
             Call::RescueRestore(params) => reply(Box::pin(worktrees.restore_rescue(params)).await),

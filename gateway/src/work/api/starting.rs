@@ -61,7 +61,19 @@ impl Context {
         let key = label("key", key)?;
         let kind = TerminalKind::Program;
         let (agent, profile) = agent.map_or((None, None), |it| (Some(it.record), it.profile));
-        let spec = Spec { kind, command, cwd, env, key, worktree, agent, profile, limits, reserve };
+        let spec = Spec {
+            kind,
+            command,
+            cwd,
+            env,
+            key,
+            worktree,
+            agent,
+            profile,
+            script: None,
+            limits,
+            reserve,
+        };
         check_spec(&spec)?;
         let title = label("title", title)?;
         let queue = self.queue_wait(queue)?;

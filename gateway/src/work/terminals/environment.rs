@@ -78,6 +78,8 @@ impl Environment {
         base.remove("BERTH_HOST");
         let ssh_agent = config.runtime_dir.ssh_agent().to_string_lossy().into_owned();
         base.insert("SSH_AUTH_SOCK".to_owned(), ssh_agent);
+        let browser = config.runtime_dir.browser().to_string_lossy().into_owned();
+        base.entry("BROWSER".to_owned()).or_insert(browser);
         base.extend(config.terminal.env.clone());
         let place = [(STATE_DIR_VAR, &config.state_dir), (RUNTIME_DIR_VAR, &config.runtime_dir.0)]
             .map(|(name, path)| (name.to_owned(), path.to_string_lossy().into_owned()));

@@ -48,6 +48,11 @@ impl Kind {
     }
 }
 
+/// The command of a terminal that runs a script of berth.toml.
+pub fn command(script: String) -> Vec<String> {
+    vec!["/bin/sh".to_owned(), "-c".to_owned(), SHELL.to_owned(), script]
+}
+
 /// Whether this is the one terminal that may start in a worktree that is being removed.
 pub fn is_archive(record: &WorktreeRecord, spec: &Spec) -> bool {
     let waiting = record
@@ -97,9 +102,8 @@ impl WorktreeService {
         if hooks.source == "orca.yaml" {
             env.extend(orca_variables(&env));
         }
-        let command = vec!["/bin/sh".to_owned(), "-c".to_owned(), SHELL.to_owned(), script];
         let spec = Spec {
-            command,
+            command: command(script),
             cwd,
             env,
             key: Some(kind.key(id, &run)),

@@ -18,6 +18,7 @@ mod recovery;
 mod refresh;
 mod removal;
 mod rescues;
+mod run;
 mod scan;
 mod terminals;
 
@@ -38,6 +39,7 @@ use self::clone::Clones;
 pub use self::fetch::FETCH_DEADLINE;
 use self::lane::Lane;
 use crate::config::WorktreeConfig;
+use crate::in_use::InUse;
 use crate::work::events::Events;
 use crate::work::storage::journal::Journal;
 use crate::work::terminals::TerminalService;
@@ -70,6 +72,8 @@ pub struct WorktreeService {
     scans: Semaphore,
     refreshes: Semaphore,
     clones: Clones,
+    /// Held while a worktree's script starts, so that two calls start it once.
+    script_turns: InUse<WorktreeId, tokio::sync::Mutex<()>>,
     changed: watch::Sender<()>,
 }
 
@@ -113,6 +117,7 @@ impl WorktreeService {
             scans: Semaphore::new(SCANS),
             refreshes: Semaphore::new(REFRESHES),
             clones: Clones::default(),
+            script_turns: InUse::default(),
             changed,
         })
     }

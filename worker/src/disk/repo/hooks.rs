@@ -1,5 +1,6 @@
 //! Reads a repository's hooks from `berth.toml`, or else from `orca.yaml`.
 
+use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::{Component, Path};
 
@@ -21,6 +22,7 @@ const SCRIPT_BYTES: usize = limits::COMMAND_BYTES / 2;
 struct BerthFile {
     hooks: Scripts,
     files: Files,
+    run: BTreeMap<String, String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -84,7 +86,7 @@ pub fn from_bytes(name: &str, bytes: &[u8]) -> Result<Option<Hooks>, String> {
 }
 
 fn parse(source: &str, text: &str) -> Result<Option<Hooks>, String> {
-    let BerthFile { hooks: scripts, files } = if source == FILES[0] {
+    let BerthFile { hooks: scripts, files, run } = if source == FILES[0] {
         toml::from_str(text).map_err(|cause| {
             let before = cause.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
             format!("line {}: {}", before.split('\n').count(), cause.message())
@@ -103,15 +105,17 @@ fn parse(source: &str, text: &str) -> Result<Option<Hooks>, String> {
         BerthFile {
             hooks: Scripts { setup, archive, timeout: None },
             files: Files { link, ..Files::default() },
+            run: BTreeMap::new(),
         }
     };
     let mut hooks = Hooks {
         source: source.to_owned(),
-        setup: script("setup", scripts.setup)?,
-        archive: script("archive", scripts.archive)?,
+        setup: script("setup hook", scripts.setup)?,
+        archive: script("archive hook", scripts.archive)?,
         copy: files.copy.iter().map(|entry| pattern(entry)).collect::<Result<_, _>>()?,
         link: files.link.iter().map(|entry| inside(entry)).collect::<Result<_, _>>()?,
         disposable: files.disposable.iter().map(|it| pattern(it)).collect::<Result<_, _>>()?,
+        run: run_scripts(run)?,
         timeout: scripts.timeout,
         hash: String::new(),
     };
@@ -120,20 +124,37 @@ fn parse(source: &str, text: &str) -> Result<Option<Hooks>, String> {
     }
     // Of the meaning and not of the bytes, so that a new comment needs no new trust.
     hooks.hash = format!("{:x}", Sha256::digest(rpc::to_json(&hooks)));
-    let scripted = hooks.setup.is_some() || hooks.archive.is_some();
+    let scripted = hooks.setup.is_some() || hooks.archive.is_some() || !hooks.run.is_empty();
     let lists = [&hooks.copy, &hooks.link, &hooks.disposable];
     Ok((scripted || lists.iter().any(|list| !list.is_empty())).then_some(hooks))
 }
 
-fn script(name: &str, text: Option<String>) -> Result<Option<String>, String> {
+fn script(what: &str, text: Option<String>) -> Result<Option<String>, String> {
     match text.as_deref().map(str::trim) {
         None | Some("") => Ok(None),
         Some(text) if text.len() > SCRIPT_BYTES => {
-            Err(format!("the {name} hook is longer than {SCRIPT_BYTES} bytes; call a script"))
+            Err(format!("the {what} is longer than {SCRIPT_BYTES} bytes; call a script"))
         }
-        Some(text) if text.contains('\0') => Err(format!("the {name} hook holds a NUL")),
+        Some(text) if text.contains('\0') => Err(format!("the {what} holds a NUL")),
         Some(text) => Ok(Some(text.to_owned())),
     }
+}
+
+fn run_scripts(table: BTreeMap<String, String>) -> Result<BTreeMap<String, String>, String> {
+    const NAME_CHARS: usize = 64;
+    if table.len() > limits::RUN_SCRIPTS {
+        return Err(format!("[run] has more than {} scripts", limits::RUN_SCRIPTS));
+    }
+    let scripts = table.into_iter().map(|(name, text)| {
+        let is_plain = |c: char| c.is_alphanumeric() || "-_:.".contains(c);
+        if !(1..=NAME_CHARS).contains(&name.chars().count()) || !name.chars().all(is_plain) {
+            let rule = format!("use up to {NAME_CHARS} letters, digits and -_:.");
+            return Err(format!("{} cannot name a script: {rule}", quote(&name)));
+        }
+        let what = format!("script {name}");
+        Ok((name, script(&what, Some(text))?.ok_or(format!("the {what} is empty"))?))
+    });
+    scripts.collect()
 }
 
 fn pattern(entry: &str) -> Result<String, String> {

@@ -52,6 +52,7 @@ pub struct DiskPool {
     sweeps: Slots<SLOTS>,
     samples: Queue,
     job_searches: Queue,
+    listener_searches: Queue,
     removals: Queue,
     uploads: Queue,
     /// Started at its first use, which is on the work plane.
@@ -199,6 +200,7 @@ impl DiskPool {
         match class {
             Class::Sample => &self.samples,
             Class::JobSearch => &self.job_searches,
+            Class::ListenerSearch => &self.listener_searches,
             Class::Removal => &self.removals,
             Class::Upload => &self.uploads,
         }

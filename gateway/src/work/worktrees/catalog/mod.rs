@@ -97,6 +97,7 @@ impl RepoEntry {
                 Ok(Some(_)) => Trust::Untrusted,
                 Err(_) => Trust::Invalid,
             },
+            scripts: self.hooks.iter().flatten().flat_map(|it| it.run.keys().cloned()).collect(),
             added_at: self.record.added_at,
         }
     }

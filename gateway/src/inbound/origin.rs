@@ -1,4 +1,4 @@
-//! Decides which pages may open a WebSocket.
+//! Decides which pages may connect.
 
 use axum::http::Uri;
 use axum::http::uri::Authority;
@@ -33,12 +33,17 @@ impl Origin {
     }
 }
 
+/// Whether `origin` is the one that the request was sent to.
+pub fn is_own(origin: &str, caller: &Caller) -> bool {
+    Origin::parse(origin).is_some_and(|origin| origin.is_at(caller))
+}
+
 /// Fails with `origin_refused` unless `origin` is the request's own host, the public URL or an
 /// allowed origin.
 pub fn check(origin: &str, caller: &Caller, config: &Config) -> Result<()> {
     let parsed = Origin::parse(origin);
     let mut allowed = config.allow_origins.iter().chain(&config.public_url);
-    if parsed.as_ref().is_some_and(|parsed| parsed.is_at(caller))
+    if is_own(origin, caller)
         || allowed
             .any(|other| other == origin || (parsed.is_some() && Origin::parse(other) == parsed))
     {

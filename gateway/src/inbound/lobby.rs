@@ -2,11 +2,13 @@
 //! the newest, so that those who never log in cannot keep out a probe or a good token.
 
 use std::collections::BTreeMap;
+use std::io;
+use std::net::IpAddr;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
-use berth_shared::{Code, Error, Result, limits};
-use tokio::net::TcpStream;
+use berth_shared::{Code, Error, Result};
+use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -18,8 +20,10 @@ use crate::quota::{Permit, Quota};
 /// The least time that a connection is given. Without it, a burst of newcomers would push out a
 /// request that has arrived whole before it is read.
 const SHORTEST_STAY: Duration = Duration::from_millis(100);
+/// After an error such as running out of descriptors, which trying again at once would not fix.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
-/// The connections of all TCP listeners, from their accept to their login.
+/// The connections of some TCP listeners, from their accept to their login.
 pub struct Lobby {
     capacity: usize,
     waiting: Mutex<Queue>,
@@ -55,15 +59,42 @@ pub struct Admission {
 }
 
 impl Lobby {
-    /// A connection that logs in takes a permit of `handles`.
-    pub fn new(handles: Arc<Quota>) -> Arc<Self> {
-        let capacity = limits::ANONYMOUS_CONNECTIONS.min(descriptors::limit() / 8);
+    /// It holds `capacity` connections. One that logs in leaves it, and takes a permit of `handles`.
+    pub fn new(capacity: usize, handles: Arc<Quota>) -> Arc<Self> {
         let open = watch::Sender::default();
         Arc::new(Self { capacity, waiting: Mutex::default(), handles, open })
     }
 
+    /// Waits for the listener's next connection, and lets it in.
+    pub async fn accept(
+        self: &Arc<Self>,
+        listener: &TcpListener,
+    ) -> (TcpStream, IpAddr, Arc<Admission>) {
+        loop {
+            if let Some((stream, peer)) = self.check(listener.accept().await).await {
+                let (stream, admission) = self.enter(stream).await;
+                let _ = stream.set_nodelay(true);
+                return (stream, peer.ip(), admission);
+            }
+        }
+    }
+
+    /// Passes on what an accept has brought. After a failure it makes room, or pauses.
+    pub async fn check<T>(&self, accepted: io::Result<T>) -> Option<T> {
+        match &accepted {
+            Err(cause) if cause.kind() != io::ErrorKind::ConnectionAborted => {
+                tracing::warn!(%cause, "cannot accept a connection");
+                if !self.evict_oldest().await {
+                    tokio::time::sleep(ACCEPT_PAUSE).await;
+                }
+            }
+            _ => {}
+        }
+        accepted.ok()
+    }
+
     /// Lets a new connection in, once there is room for it.
-    pub async fn enter(self: &Arc<Self>, mut stream: TcpStream) -> (TcpStream, Arc<Admission>) {
+    async fn enter(self: &Arc<Self>, mut stream: TcpStream) -> (TcpStream, Arc<Admission>) {
         while self.waiting().by_arrival.len() >= self.capacity && self.evict_oldest().await {}
         // The evicted connection may leave a descriptor that is not of the reserve.
         if descriptors::is_reserved(&stream) && self.evict_oldest().await {
@@ -90,7 +121,7 @@ impl Lobby {
 
     /// Waits until the oldest connection has left, and closes it if it does not leave by itself.
     /// Returns false if there is none.
-    pub async fn evict_oldest(&self) -> bool {
+    async fn evict_oldest(&self) -> bool {
         let Some(oldest) = self.waiting().by_arrival.values().next().cloned() else { return false };
         let left = oldest.left.cancelled();
         if tokio::time::timeout_at(oldest.since + SHORTEST_STAY, left).await.is_err() {

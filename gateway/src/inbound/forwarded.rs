@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 use axum::http::{HeaderMap, header};
 use ipnet::IpNet;
 
-use super::http::header_items;
+use super::header_items;
 
 const FOR: &str = "x-forwarded-for";
 const HOST: &str = "x-forwarded-host";

@@ -1,0 +1,41 @@
+//! Follows the link that the attached terminal's program offers.
+
+use berth_client::Endpoint;
+use berth_shared::ids::TerminalId;
+use berth_shared::local_url::LocalUrl;
+use berth_shared::methods::{LinkList, PreviewOpen};
+use berth_shared::{Result, paths};
+
+use crate::commands::preview::get_link;
+use crate::link::Link;
+
+/// A line for the user, a click on which opens `url`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Offered {
+    pub text: String,
+    pub url: String,
+}
+
+/// Waits until the terminal's offer differs from the one of version `after`, and returns the new
+/// version with it. A guest is refused, as is a client of an earlier release's server.
+pub async fn next(
+    mut link: Link,
+    terminal: TerminalId,
+    after: String,
+) -> Result<(String, Option<Offered>)> {
+    let asked = LinkList { terminal: Some(terminal.clone()), after: Some(after) };
+    let mut listed = link.client.call(asked.clone()).await?;
+    while Some(&listed.version) == asked.after.as_ref() {
+        listed = link.client.call(asked.clone()).await?;
+    }
+    let Some(offer) = listed.offers.pop() else { return Ok((listed.version, None)) };
+    let is_elsewhere = matches!(link.endpoint, Endpoint::Remote { .. })
+        || paths::variable("SSH_CONNECTION").is_some();
+    let mut url = offer.url.clone();
+    // The user's browser is on another machine, where `localhost` is not the server.
+    if let Some(LocalUrl { port, path, .. }) = LocalUrl::parse(&url).filter(|_| is_elsewhere) {
+        let params = PreviewOpen { port, path: Some(path), terminal: Some(terminal) };
+        url = get_link(&mut link, &params).await.map_or(url, |opened| opened.value.url);
+    }
+    Ok((listed.version, Some(Offered { text: format!("Click to open {}", offer.url), url })))
+}

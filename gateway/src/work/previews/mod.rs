@@ -1,0 +1,295 @@
+//! Leads browsers and TCP clients to the ports on which terminals listen.
+//!
+//! This service runs on the work plane. All that carries traffic runs on a runtime of its own.
+
+mod forward;
+mod origins;
+mod pass;
+pub mod ports;
+mod proxy;
+mod table;
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU16, Ordering};
+
+use axum::http::uri::PathAndQuery;
+use berth_shared::error::quote;
+use berth_shared::ids::{self, PreviewId, TerminalId, TokenId};
+use berth_shared::ipc::record::{Key, PreviewRecord, Record};
+use berth_shared::methods::{Preview, PreviewLink, PreviewOpen, PreviewShare, Previews};
+use berth_shared::time::{Span, Timestamp};
+use berth_shared::{Code, Error, Result, limits};
+use tokio::runtime::Handle;
+use tokio::sync::mpsc;
+
+pub use self::origins::Origins;
+use self::pass::Pass;
+use self::ports::{Owner, Ports, not_listening};
+use self::proxy::Proxy;
+use self::table::{Entry, Table};
+use crate::auth::Keyring;
+use crate::bounds::check_length;
+use crate::bridge::ForwardRequest;
+use crate::config::Config;
+use crate::work::storage::journal::{Journal, Write};
+use crate::work::terminals::TerminalService;
+use crate::work::workers::disk::DiskPool;
+use crate::work::worktrees::WorktreeService;
+
+/// Opens, lists and closes previews. A preview is one port of one worktree, at an origin of its own.
+pub struct PreviewService {
+    terminals: Arc<TerminalService>,
+    worktrees: Arc<WorktreeService>,
+    proxy: Arc<Proxy>,
+    /// The port of the pool that was given out last.
+    last_port: AtomicU16,
+}
+
+impl PreviewService {
+    /// Traffic is carried on `runtime`. Fails if the listener for all previews cannot be opened.
+    pub fn new(
+        config: &Config,
+        keyring: Arc<Keyring>,
+        (journal, disk): (Arc<Journal>, Arc<DiskPool>),
+        (terminals, worktrees): (Arc<TerminalService>, Arc<WorktreeService>),
+        origins: Origins,
+        runtime: Handle,
+        forwards: mpsc::Receiver<ForwardRequest>,
+    ) -> Result<Self> {
+        let ports = Arc::new(Ports::new(terminals.fleet.clone(), disk));
+        runtime.spawn(forward::serve(ports.clone(), forwards));
+        let proxy = Proxy::start(config, keyring, Table::new(journal), ports, origins, runtime)?;
+        Ok(Self { terminals, worktrees, proxy, last_port: AtomicU16::new(0) })
+    }
+
+    pub fn ports(&self) -> &Ports {
+        &self.proxy.ports
+    }
+
+    /// Finds or makes the port's preview, and a ticket to it for the holder of `token`.
+    pub async fn open(&self, asked: PreviewOpen, token: TokenId) -> Result<PreviewLink> {
+        let (port, path) = (asked.port.get(), check_path(asked.path)?);
+        let owner = self.choose(port, self.ports().owners(port).await?, asked.terminal)?;
+        self.tend();
+        let Proxy { table, origins, .. } = &*self.proxy;
+        let is_it =
+            |record: &PreviewRecord| record.port == port && record.worktree == owner.worktree;
+        let expires_at = Timestamp::now() + limits::LOGIN_CODE_LIFETIME;
+        // One whose origin another program has taken begins anew, at another.
+        let lost = table
+            .entries()
+            .values()
+            .find(|it| is_it(&it.record) && it.problem.is_some())
+            .map(|it| it.record.id.clone());
+        table.close(|record| Some(&record.id) == lost.as_ref());
+        let link = {
+            let mut entries = table.entries();
+            let slot = match entries.values().find(|entry| is_it(&entry.record)) {
+                Some(entry) => entry.record.slot.clone(),
+                None if entries.len() >= limits::PREVIEWS => {
+                    return Err(exhausted(&format!("all {} previews are open", limits::PREVIEWS)));
+                }
+                None => {
+                    let entry = self.create(port, &owner, |slot| entries.contains_key(slot))?;
+                    entries.entry(entry.record.slot.clone()).or_insert(entry).record.slot.clone()
+                }
+            };
+            let entry = entries.get_mut(&slot).expect("it was found or made under this lock");
+            let ticket = entry.issue_ticket(token, expires_at);
+            table.journal.write(vec![entry.put()]);
+            let url = proxy::link(&origins.origin(&slot), &ticket, &path);
+            PreviewLink {
+                preview: self.view(entry, Some(owner.listener.terminal)),
+                url,
+                expires_at,
+            }
+        };
+        table.journal.durable().await.map(|()| link)
+    }
+
+    /// Picks among those who listen on one port, which IPv4 and IPv6 let two programs do.
+    fn choose(&self, port: u16, mut owners: Vec<Owner>, near: Option<TerminalId>) -> Result<Owner> {
+        let near = near.map(|id| self.terminals.fleet.record(&id)).transpose()?;
+        let is_near =
+            |owner: &Owner| near.as_ref().is_some_and(|it| it.spec.worktree == owner.worktree);
+        if owners.iter().any(is_near) {
+            owners.retain(is_near);
+        }
+        let first = owners.first().ok_or_else(|| not_listening(port, None))?;
+        if owners.iter().all(|owner| owner.worktree == first.worktree) {
+            return Ok(first.clone());
+        }
+        let ids: Vec<_> = owners.iter().map(|owner| owner.listener.terminal.as_str()).collect();
+        let message =
+            format!("{} listen on port {port}, in different worktrees", ids.join(" and "));
+        Err(Error::new(Code::Ambiguous, message)
+            .hint("name one with --terminal")
+            .with("candidates", ids))
+    }
+
+    /// Makes a preview at the first slot that is not taken and can be listened on.
+    fn create(&self, port: u16, owner: &Owner, is_taken: impl Fn(&str) -> bool) -> Result<Entry> {
+        let (id, origins) = (PreviewId::generate(), &self.proxy.origins);
+        let slots = origins.candidates(&id, port, self.last_port.load(Ordering::Relaxed));
+        let mut are_others_listening = false;
+        for slot in slots.into_iter().filter(|slot| !is_taken(slot)) {
+            let entry = Entry::new(PreviewRecord {
+                id: id.clone(),
+                port,
+                worktree: owner.worktree.clone(),
+                slot,
+                key: ids::random(),
+                tickets: Vec::new(),
+                created_at: Timestamp::now(),
+            });
+            match self.proxy.listen_for(&entry.site) {
+                Ok(()) => {
+                    self.last_port.store(entry.record.slot.parse().unwrap_or(0), Ordering::Relaxed);
+                    return Ok(entry);
+                }
+                Err(cause) if cause.kind() == io::ErrorKind::AddrInUse => {
+                    are_others_listening = true
+                }
+                Err(cause) => return Err(Error::not_started("listen for a preview", &cause)),
+            }
+        }
+        let message = format!("every port of {} is in use", origins.describe_pool());
+        Err(match are_others_listening {
+            true => exhausted(&format!("{message}, some by other programs"))
+                .hint("close a preview or widen the pool; if a proxy has these ports, set previews.listen"),
+            false => exhausted(&message),
+        })
+    }
+
+    /// Makes a link that works for anyone, until it expires or `token` ends.
+    pub fn share(&self, asked: PreviewShare, token: TokenId) -> Result<PreviewLink> {
+        let (path, time) =
+            (check_path(asked.path)?, asked.expires.map_or(limits::SHARE_DEFAULT, |it| it.0));
+        if time.is_zero() || time > limits::LONGEST_SHARE {
+            let most = Span(limits::LONGEST_SHARE);
+            return Err(Error::invalid(format!(
+                "a shared link lasts for more than 0s, and {most} at most"
+            )));
+        }
+        let entries = self.proxy.table.entries();
+        let entry =
+            entries.values().find(|entry| entry.record.id == asked.id).ok_or_else(|| {
+                Error::new(Code::NotFound, format!("there is no preview {}", asked.id))
+                    .hint("see `berth preview list`")
+            })?;
+        let expires_at = Timestamp::now() + time;
+        let secret = entry.site.signer.sign(&Pass { token, expires_at: Some(expires_at) });
+        let preview = self.view(entry, None);
+        Ok(PreviewLink { url: proxy::link(&preview.origin, &secret, &path), preview, expires_at })
+    }
+
+    /// All previews, oldest first.
+    pub async fn list(&self) -> Previews {
+        self.tend();
+        let entries = || self.proxy.table.entries();
+        let mut previews: Vec<_> = entries().values().map(|entry| self.view(entry, None)).collect();
+        previews.sort_by_key(|preview| preview.created_at);
+        if !previews.is_empty()
+            && let Some(sample) = self.terminals.resources.prompt_sample().await
+        {
+            for preview in &mut previews {
+                preview.terminal = self.terminals.fleet.read(|registry| {
+                    let mut own =
+                        registry.unended().filter(|it| it.spec.worktree == preview.worktree);
+                    let listens = own.find(|it| {
+                        sample.of(it).is_some_and(|it| it.ports.contains(&preview.port))
+                    });
+                    listens.map(|record| record.id.clone())
+                });
+            }
+        }
+        Previews { previews }
+    }
+
+    /// Says whether the preview was open.
+    pub async fn close(&self, id: &PreviewId) -> Result<bool> {
+        let table = &self.proxy.table;
+        let was_open = table.close(|record| record.id == *id);
+        if !was_open {
+            // After a reboot only the store knows it, and it must not come back from there.
+            table.journal.write(vec![Write::Delete(Key::Preview(id.clone()))]);
+        }
+        table.journal.durable().await.map(|()| was_open)
+    }
+
+    /// Takes in the previews among the records of the mirror or the store, and listens for them.
+    pub fn restore(&self, records: &[Record]) {
+        let Proxy { table, origins, .. } = &*self.proxy;
+        for stored in records {
+            let Record::Preview(record) = stored else { continue };
+            if table.has(record.id.as_str()) || table.journal.queues().is_deleting(&stored.key()) {
+                continue;
+            }
+            let mut entries = table.entries();
+            if entries.contains_key(&record.slot) || !origins.allows(&record.slot) {
+                table.journal.write(vec![Write::Delete(stored.key())]);
+                continue;
+            }
+            let mut entry = Entry::new(record.clone());
+            self.listen_for(&mut entry);
+            self.last_port.fetch_max(record.slot.parse().unwrap_or(0), Ordering::Relaxed);
+            table.journal.write(vec![entry.put()]);
+            entries.insert(record.slot.clone(), entry);
+        }
+    }
+
+    /// Writes every record again, for a runtime directory that was emptied.
+    pub fn write_all(&self) {
+        let table = &self.proxy.table;
+        let entries = table.entries();
+        table.journal.write(entries.values().map(Entry::put).collect());
+    }
+
+    /// Ends the previews whose worktrees have gone, and tries again to listen where that failed.
+    pub fn tend(&self) {
+        let table = &self.proxy.table;
+        let mut gone: Vec<_> =
+            table.entries().values().filter_map(|it| it.record.worktree.clone()).collect();
+        let is_loaded = self.terminals.fleet.read(|registry| registry.is_loaded());
+        gone.retain(|id| is_loaded && self.worktrees.view(id).is_none());
+        table.close(|record| record.worktree.as_ref().is_some_and(|id| gone.contains(id)));
+        let mut entries = table.entries();
+        entries.values_mut().filter(|it| it.problem.is_some()).for_each(|it| self.listen_for(it));
+    }
+
+    fn listen_for(&self, entry: &mut Entry) {
+        let failure = self.proxy.listen_for(&entry.site).err();
+        entry.problem =
+            failure.map(|cause| format!("cannot listen on port {}: {cause}", entry.record.slot));
+    }
+
+    fn view(&self, Entry { record, problem, .. }: &Entry, terminal: Option<TerminalId>) -> Preview {
+        Preview {
+            id: record.id.clone(),
+            port: record.port,
+            origin: self.proxy.origins.origin(&record.slot),
+            worktree: record.worktree.clone(),
+            terminal,
+            problem: problem.clone(),
+            created_at: record.created_at,
+        }
+    }
+}
+
+fn exhausted(message: &str) -> Error {
+    Error::new(Code::LimitReached, message)
+        .hint("close one: see `berth preview list` and `berth preview close`")
+}
+
+/// A link's path must lead into the preview, and not to another host.
+fn check_path(path: Option<String>) -> Result<String> {
+    let path = path.unwrap_or_else(|| "/".to_owned());
+    check_length("path", &path, limits::LINK_BYTES)?;
+    let is_plain = path.parse::<PathAndQuery>().is_ok()
+        && !path.contains(|c: char| c.is_whitespace() || c.is_control());
+    if !is_plain || !proxy::is_within_origin(&path) {
+        return Err(Error::invalid(format!("{} is not a path such as /admin?tab=2", quote(&path))));
+    }
+    Ok(path)
+}
