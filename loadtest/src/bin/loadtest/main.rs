@@ -21,7 +21,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use self::report::Report;
 use self::scenarios::{
-    adopt, agents, compare, interrupt, memory, soak, stall, throughput, waits, worktrees,
+    adopt, agents, compare, interrupt, memory, previews, soak, stall, throughput, waits, worktrees,
 };
 
 const MISSED: u8 = 1;
@@ -60,6 +60,8 @@ enum Scenario {
     Agents(agents::Options),
     /// Weigh an idle worker, and a terminal with a full history beside tmux
     Memory(memory::Options),
+    /// Load one app through a preview and through nginx, and ping meanwhile
+    Previews(previews::Options),
     /// Time a restarted gateway's adoption of many terminals
     Adopt(adopt::Options),
     /// Time the list of many worktrees beside git, and weigh what they cost an idle server
@@ -121,6 +123,7 @@ async fn run(arguments: &Arguments) -> Result<ExitCode> {
         Scenario::Agents(options) => bounded(limit, agents::run(&berth, options)).await,
         Scenario::Waits(options) => bounded(limit, waits::run(&berth, options)).await,
         Scenario::Memory(options) => bounded(limit, memory::run(&berth, options)).await,
+        Scenario::Previews(options) => bounded(limit, previews::run(&berth, options)).await,
         Scenario::Worktrees(options) => bounded(limit, worktrees::run(&berth, options)).await,
         Scenario::Adopt(options) => bounded(limit, adopt::run(&berth, options)).await,
     }?;

@@ -10,6 +10,7 @@ mod idle;
 pub mod interrupt;
 mod latency;
 pub mod memory;
+pub mod previews;
 pub mod soak;
 pub mod stall;
 pub mod throughput;
