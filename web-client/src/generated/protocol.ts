@@ -41,6 +41,15 @@ export interface Methods {
   "page.screenshot": { params: PageScreenshot; result: Screenshot };
   "page.eval": { params: PageEval; result: Evaluated };
   "page.close": { params: PageClose; result: PageClosed };
+  "preview.open": { params: PreviewOpen; result: PreviewLink };
+  "preview.list": { params: PreviewList; result: Previews };
+  "preview.share": { params: PreviewShare; result: PreviewLink };
+  "preview.close": { params: PreviewClose; result: PreviewClosed };
+  "forward": { params: Forward; result: ForwardRoute };
+  "link.offer": { params: LinkOffer; result: OfferedLink };
+  "link.list": { params: LinkList; result: OfferedLinks };
+  "link.dismiss": { params: LinkDismiss; result: Done };
+  "link.deliver": { params: LinkDeliver; result: Delivered };
   "repo.add": { params: RepoAdd; result: Repo };
   "repo.clone": { params: RepoClone; result: Repo };
   "repo.cloneProgress": { params: RepoCloneProgress; result: CloneProgress };
@@ -52,6 +61,7 @@ export interface Methods {
   "worktree.create": { params: WorktreeCreate; result: Worktree };
   "worktree.list": { params: WorktreeList; result: Worktrees };
   "worktree.show": { params: WorktreeShow; result: Worktree };
+  "worktree.run": { params: WorktreeRun; result: Terminal };
   "worktree.rm": { params: WorktreeRm; result: Removal };
   "rescue.list": { params: RescueList; result: Rescues };
   "rescue.restore": { params: RescueRestore; result: Worktree };
@@ -484,6 +494,12 @@ terminal: TerminalId, pid: number, name: string,
  */
 clients: number, };
 
+export type Delivered = { terminal: TerminalId, 
+/**
+ * The HTTP status of the program's last answer.
+ */
+status: number, };
+
 export type Diff = { 
 /**
  * A unified diff. Bytes that are not UTF-8 are replaced.
@@ -518,7 +534,7 @@ export type Epoch = string;
 /**
  * The name of an error. Programs match on it, so a name never changes.
  */
-export type ErrorCode = "parse_error" | "invalid_request" | "method_not_found" | "invalid_params" | "invalid_config" | "unauthorized" | "forbidden" | "origin_refused" | "not_found" | "busy" | "timeout" | "limit_reached" | "insufficient_memory" | "limit_unavailable" | "failed_to_start" | "terminal_ended" | "terminal_closed" | "still_running" | "not_taken" | "question_changed" | "not_idle" | "no_session" | "close_pending" | "worker_unreachable" | "wrong_host" | "storage_stalled" | "storage_full" | "storage_failed" | "store_too_new" | "already_running" | "address_in_use" | "unsafe_directory" | "not_a_repository" | "ambiguous" | "already_exists" | "git_failed" | "hooks_untrusted" | "hook_failed" | "worktree_unavailable" | "worktree_locked" | "protected_checkout" | "would_lose_work" | "rescue_failed" | "removal_failed" | "outside_worktree" | "service_failed" | "check_failed" | "browser_missing" | "navigation_failed" | "script_failed" | "page_ended" | "unreachable" | "disconnected" | "internal";
+export type ErrorCode = "parse_error" | "invalid_request" | "method_not_found" | "invalid_params" | "invalid_config" | "unauthorized" | "forbidden" | "origin_refused" | "not_found" | "busy" | "timeout" | "limit_reached" | "insufficient_memory" | "limit_unavailable" | "failed_to_start" | "terminal_ended" | "terminal_closed" | "still_running" | "not_taken" | "question_changed" | "not_idle" | "no_session" | "close_pending" | "worker_unreachable" | "wrong_host" | "storage_stalled" | "storage_full" | "storage_failed" | "store_too_new" | "already_running" | "address_in_use" | "unsafe_directory" | "not_a_repository" | "ambiguous" | "already_exists" | "git_failed" | "hooks_untrusted" | "hook_failed" | "worktree_unavailable" | "worktree_locked" | "protected_checkout" | "would_lose_work" | "rescue_failed" | "removal_failed" | "outside_worktree" | "service_failed" | "check_failed" | "browser_missing" | "navigation_failed" | "script_failed" | "page_ended" | "not_listening" | "unreachable" | "disconnected" | "internal";
 
 export type Evaluated = { 
 /**
@@ -643,6 +659,17 @@ export type Folder = {
 path: string, entries: Array<FileEntry>, truncated: boolean, };
 
 /**
+ * Says how to reach a port, or fails if no terminal listens on it.
+ */
+export type Forward = { port: number, };
+
+export type ForwardRoute = { port: number, terminal: TerminalId, 
+/**
+ * Of the WebSocket, below the server's base path.
+ */
+path: string, };
+
+/**
  * A patch from HEAD to the files as they are, untracked ones included.
  */
 export type GitDiff = { 
@@ -752,7 +779,11 @@ link: Array<string>,
 /**
  * Patterns of ignored files and folders that a removal may delete without saving them.
  */
-disposable?: Array<string>, timeout: Span | null, 
+disposable?: Array<string>, 
+/**
+ * The scripts that `worktree.run` starts, by name. Left out when empty, as above.
+ */
+run?: { [key in string]?: string }, timeout: Span | null, 
 /**
  * SHA-256 of all the above, which `repo.trust` pins.
  */
@@ -802,6 +833,40 @@ skipped: number,
  * True once no more can come.
  */
 ended: boolean, };
+
+/**
+ * Requests an address at `localhost` on the server, as the last step of a program's sign-in.
+ */
+export type LinkDeliver = { 
+/**
+ * The address that the user's browser failed to load.
+ */
+url: string, 
+/**
+ * The terminal that must be listening on its port; any, if absent.
+ */
+terminal?: TerminalId, };
+
+export type LinkDismiss = { id: OfferId, };
+
+export type LinkList = { 
+/**
+ * Only this terminal's.
+ */
+terminal?: TerminalId, 
+/**
+ * The `version` of an earlier answer. The call then waits for a change, for 45 s at most.
+ */
+after?: string, };
+
+/**
+ * Shows a link to the user, in place of the terminal's earlier one. Nothing opens it unasked.
+ */
+export type LinkOffer = { terminal: TerminalId, 
+/**
+ * An http or https address.
+ */
+url: string, };
 
 export type Listing = { 
 /**
@@ -861,6 +926,20 @@ export type NotResumed = { id: TerminalId, title: string, error: Failure, };
  * A process that is not Berth's to stop, with its directory or an open file in a worktree.
  */
 export type Occupant = { pid: number, name: string, };
+
+export type OfferId = string;
+
+export type OfferedLink = { id: OfferId, terminal: TerminalId, url: string, offeredAt: Timestamp, };
+
+export type OfferedLinks = { 
+/**
+ * Oldest first.
+ */
+offers: Array<OfferedLink>, 
+/**
+ * Differs whenever `offers` does.
+ */
+version: string, };
 
 /**
  * Makes the server's key if it has none yet. Fails unless the server takes Orca's clients.
@@ -1054,6 +1133,110 @@ export type Pong = { status: ServerStatus, };
  * TCP ports that are this worktree's for as long as it exists.
  */
 export type Ports = { first: number, last: number, };
+
+export type Preview = { id: PreviewId, 
+/**
+ * The dev server's.
+ */
+port: number, 
+/**
+ * Where a browser finds it, once it has followed a link.
+ */
+origin: string, 
+/**
+ * Only this worktree's terminals may serve it; if null, only terminals in no worktree.
+ */
+worktree: WorktreeId | null, 
+/**
+ * The terminal that listens on the port, by a recent sample; null while none does.
+ */
+terminal: TerminalId | null, 
+/**
+ * Why its origin cannot be served just now.
+ */
+problem: string | null, createdAt: Timestamp, };
+
+/**
+ * Ends a preview, with all its links and connections. The dev server runs on.
+ */
+export type PreviewClose = { id: PreviewId, };
+
+export type PreviewClosed = { id: PreviewId, 
+/**
+ * False if it had ended already.
+ */
+closed: boolean, };
+
+export type PreviewId = string;
+
+export type PreviewLink = { 
+/**
+ * Holds a secret.
+ */
+url: string, expiresAt: Timestamp, id: PreviewId, 
+/**
+ * The dev server's.
+ */
+port: number, 
+/**
+ * Where a browser finds it, once it has followed a link.
+ */
+origin: string, 
+/**
+ * Only this worktree's terminals may serve it; if null, only terminals in no worktree.
+ */
+worktree: WorktreeId | null, 
+/**
+ * The terminal that listens on the port, by a recent sample; null while none does.
+ */
+terminal: TerminalId | null, 
+/**
+ * Why its origin cannot be served just now.
+ */
+problem: string | null, createdAt: Timestamp, };
+
+/**
+ * Lists the previews.
+ */
+export type PreviewList = Record<string, never>;
+
+/**
+ * Serves a dev server's port to the user's own browser, and answers with a link that works
+ * once. A port that has a preview keeps it, and gets a new link.
+ */
+export type PreviewOpen = { 
+/**
+ * A process of a terminal must be listening on it.
+ */
+port: number, 
+/**
+ * Where the link leads, such as `/admin?tab=2`; `/` if absent.
+ */
+path?: string, 
+/**
+ * If several worktrees listen on the port, take that of this terminal.
+ */
+terminal?: TerminalId, };
+
+/**
+ * The `previews` settings.
+ */
+export type PreviewSetup = { ports: Ports, 
+/**
+ * The one address to which a proxy passes all previews, if there is one.
+ */
+listen: string | null, domain: string | null, };
+
+/**
+ * Makes a link to one preview that anyone may use until it expires.
+ */
+export type PreviewShare = { id: PreviewId, 
+/**
+ * One hour if absent.
+ */
+expires?: Span, path?: string, };
+
+export type Previews = { previews: Array<Preview>, };
 
 export type Printed = { id: TerminalId, incarnation: number, 
 /**
@@ -1254,7 +1437,11 @@ path: string, state: RepoState,
 /**
  * What is wrong, in words.
  */
-problem: string | null, hooks: HookTrust, addedAt: Timestamp, notes?: { [key in string]?: string }, };
+problem: string | null, hooks: HookTrust, 
+/**
+ * The names of its `[run]` scripts. Left out if there is none.
+ */
+scripts?: Array<string>, addedAt: Timestamp, notes?: { [key in string]?: string }, };
 
 /**
  * Makes a git repository known to the server. Adding it again returns it.
@@ -1577,7 +1764,11 @@ openFiles: number,
 /**
  * The file that it was started from.
  */
-executable: Executable | null, };
+executable: Executable | null, 
+/**
+ * Null for a release that has no previews.
+ */
+previews: PreviewSetup | null, };
 
 /**
  * Whose memory ran out.
@@ -2278,6 +2469,24 @@ trustOnce?: boolean,
  * Go on if the archive hook fails.
  */
 allowFailedHook?: boolean, };
+
+/**
+ * Starts a script of the `[run]` table of berth.toml, such as a dev server, with one of the
+ * worktree's ports as `PORT`. If it is running already, answers with its terminal.
+ */
+export type WorktreeRun = { 
+/**
+ * A selector.
+ */
+worktree: string, 
+/**
+ * If absent, the only script, else the one named `default` or `dev`.
+ */
+name?: string, 
+/**
+ * Run it as it is now though it is not trusted, and record no trust.
+ */
+trustOnce?: boolean, cols?: number, rows?: number, };
 
 export type WorktreeScan = { 
 /**

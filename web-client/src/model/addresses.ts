@@ -11,3 +11,10 @@ export function reachableLink(page: URL, loginUrl: string, fragment?: string): U
   link.hash = fragment ?? login.hash;
   return link;
 }
+
+/** A server that listens on every address names loopback, which from afar is this page's host. */
+export function reachablePreview(page: URL, address: string): URL {
+  const link = new URL(address);
+  if (isLocal(link) && !isLocal(page)) link.hostname = page.hostname;
+  return link;
+}

@@ -1,4 +1,4 @@
-// Short messages over the page. Dismissing one changes nothing else.
+// Short messages over the page.
 import { signal } from "@preact/signals-core";
 import { describe } from "../link/error";
 
@@ -13,6 +13,8 @@ export interface Notice {
   tone: "info" | "problem";
   text: string;
   action?: { label: string; run(): void };
+  /** Called when someone dismisses it, or takes its action. */
+  dismissed?(): void;
   /** It tells where work is, so it stays until it is dismissed, however many others come. */
   pinned?: boolean;
 }

@@ -3,7 +3,9 @@ import type { IBuffer, IBufferRange } from "@xterm/xterm";
 
 /** Rows followed in each direction: enough for a long login address on a phone. */
 const REACH = 40;
-const ADDRESS = /https?:\/\/[^\s"'`<>\u2500-\u259f]+/gi;
+/** Servers often name their own address without a scheme. */
+const ADDRESS =
+  /(https?:\/\/[\w[]|(?<![\w./@-])(localhost|127\.0\.0\.1|0\.0\.0\.0):\d+\b)[^\s"'`<>\u2500-\u259f]*/gi;
 
 export interface Found {
   text: string;
@@ -41,7 +43,7 @@ export function findLinks(buffer: IBuffer, cols: number, y: number): Found[] {
     const address = trim(match[0]);
     const [start, end] = [places[match.index], places[match.index + address.length - 1]];
     return start && end && start.y <= y + 1 && end.y > y
-      ? [{ text: address, range: { start, end } }]
+      ? [{ text: match[2] ? `http://${address}` : address, range: { start, end } }]
       : [];
   });
 }

@@ -40,6 +40,8 @@ export interface Surroundings {
   scheme: ReadonlySignal<Scheme>;
   /** Text is composed in a box, so a tap on the terminal raises no keyboard. */
   touch: ReadonlySignal<boolean>;
+  /** Follows a link that someone has clicked in a terminal. */
+  openLink(url: string, terminal: string): void;
 }
 
 export class View {
@@ -196,8 +198,7 @@ export class View {
   }
 
   private open(url: string): void {
-    if (/^https?:\/\//i.test(url) && !this.term.hasSelection())
-      window.open(url, "_blank", "noopener,noreferrer");
+    if (/^https?:\/\//i.test(url) && !this.term.hasSelection()) this.around.openLink(url, this.id);
   }
 
   /** Runs again whenever a preference changes, and when the pane is shown or parked. */

@@ -27,6 +27,7 @@ import type { Scheme } from "../terminal/themes";
 import { TypeAhead } from "../terminal/type-ahead";
 import type { View } from "../terminal/view";
 import { announce } from "./notifications";
+import { openLink } from "./previews/open";
 
 /** What styles/panes.css puts around a terminal. A wrong guess costs one resize. */
 const PANE_CHROME = { width: 10, height: 8, header: 28 };
@@ -91,7 +92,13 @@ export class App {
   ) {
     this.settings = new Settings(device, this.narrow.peek() ? 12 : 14);
     const { settings, lastKey, scheme, touch } = this;
-    this.host = new Host(link, device, { settings, lastKey, scheme, touch });
+    this.host = new Host(link, device, {
+      settings,
+      lastKey,
+      scheme,
+      touch,
+      openLink: (url, terminal) => openLink(this, url, terminal),
+    });
     const watched = computed(() => {
       const [tab, { terminal }] = [this.store.tab.value, this.store.focus.value];
       if (!tab || !this.inSight.value || !this.inFront.value || this.page.value !== "terminals")
@@ -210,6 +217,13 @@ export class App {
     this.queued++;
     await this.start(size, call, waiting).finally(() => this.queued--);
     return call;
+  }
+
+  /** Starts a `[run]` script, or turns to the terminal in which it is running. */
+  runScript(worktree: string, name: string, waiting = (): boolean => true): Promise<void> {
+    const size = this.sizeFor(WHOLE, false);
+    const call = this.link.callWithRetry("worktree.run", { worktree, name, ...size });
+    return this.start(size, call, waiting);
   }
 
   /** Nobody waits in front of the page for this, so it takes neither the keys nor the focus. */

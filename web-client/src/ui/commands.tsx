@@ -16,6 +16,7 @@ import { Preferences } from "./dialogs/preferences";
 import { canLockKeyboard, toggleFullScreen } from "./leaving";
 import { notificationsAreOn, turnOnNotifications } from "./notifications";
 import { openOnDemand } from "./on-demand";
+import { finishSignIn, showPreviews } from "./previews/open";
 import type { Shortcut } from "./shortcuts";
 import { addRepo, newWorktree, worktreeCommands } from "./worktrees/commands";
 
@@ -136,6 +137,12 @@ export function terminalCommands(app: App): Command[] {
         label: "Upload a file…",
         icon: icons.Paperclip,
         run: () => chooseFiles(app, id),
+      },
+    owner &&
+      !!app.host.health.usage.value.get(id)?.ports.length && {
+        label: "Finish a sign-in…",
+        icon: icons.Link2,
+        run: () => finishSignIn(app, id),
       },
     owner && {
       label: "Share read-only…",
@@ -280,6 +287,11 @@ function pageCommands(app: App): Command[] {
       label: "Devices and sharing",
       icon: icons.Smartphone,
       run: () => app.go("devices"),
+    },
+    store.owner.value && {
+      label: "Ports and previews…",
+      icon: icons.Globe,
+      run: () => showPreviews(app),
     },
     store.owner.value && { label: "Rescues", icon: icons.LifeBuoy, run: () => app.go("rescues") },
     canLockKeyboard() &&

@@ -24,9 +24,10 @@ scenario(
     const page = await world.open();
     const figures = (name) =>
       page.locator(".terminal-row", { hasText: name }).locator(".figures").textContent();
-    await eventually(async () =>
-      assert.match(await figures("hog"), new RegExp(`^:${port}1[5-9]\\d MiB$`)),
-    );
+    await eventually(async () => assert.match(await figures("hog"), /^1[5-9]\d MiB$/));
+    const ports = (name) => page.locator(".terminals > li", { hasText: name }).locator(".port");
+    await becomes(() => ports("hog").allTextContents(), [`:${port}`]);
+    assert.equal(await ports("idle").count(), 0);
     assert.match(await figures("idle"), /^(\d+ KiB|\d\.\d MiB)$/);
     await button(page, "Health").click();
     await becomes(() => page.locator(".hogs strong").allTextContents(), ["hog", "idle"]);

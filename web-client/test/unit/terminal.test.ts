@@ -51,6 +51,20 @@ test("a link is whole from each of its rows, wrapped by the terminal or by the p
   }
 });
 
+test("a local address is a link without its scheme, but not as the end of another name", async () => {
+  for (const [line, expected] of [
+    ["at localhost:3000.", ["http://localhost:3000"]],
+    ["(0.0.0.0:80/a?b)", ["http://0.0.0.0:80/a?b"]],
+    ["tcp://localhost:5432 a.localhost:1 me@127.0.0.1:22 localhost:x", []],
+    ["http:// https://", []],
+  ] as const) {
+    const { term, write } = emulator(80);
+    await write(line);
+    const found = findLinks(term.buffer.active, 80, 0).map((link) => link.text);
+    assert.deepEqual(found, expected, line);
+  }
+});
+
 test("Shift+Enter has its own code only while a program asks for the kitty protocol", async () => {
   const { term, write } = emulator();
   const shiftEnter = trackShiftEnter(term);

@@ -1,5 +1,5 @@
 // Links for other people and other devices, each shown once, as text and as a QR code.
-import type { JSX } from "preact";
+import type { ComponentChildren, JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Terminal } from "../../generated/protocol";
 import { isLocal, reachableLink } from "../../model/addresses";
@@ -64,11 +64,36 @@ function Invitation({ link, note }: { link: URL; note: string }): JSX.Element {
   );
 }
 
-export function Share({ terminal }: { terminal: Terminal }): JSX.Element {
-  const app = useApp();
+interface ShareDialogProps {
+  title: string;
+  /** Shown with the link. */
+  note: string;
+  create(expires: string): Promise<URL>;
+  /** Says what the link will allow. */
+  children: ComponentChildren;
+}
+
+/** Asks how long a link is to last, and then shows it. */
+export function ShareDialog({ title, note, create, children }: ShareDialogProps): JSX.Element {
   const [expires, setExpires] = useState<(typeof LIFETIMES)[number][0]>("1h");
   const [link, setLink] = useState<URL | null>(null);
-  const submit = async (): Promise<void> => {
+  return (
+    <Dialog title={title}>
+      {link ? (
+        <Invitation link={link} note={note} />
+      ) : (
+        <Form action="Create link" stay submit={() => create(expires).then(setLink)}>
+          <p>{children}</p>
+          <Choice label="Expires in" value={expires} options={LIFETIMES} onChange={setExpires} />
+        </Form>
+      )}
+    </Dialog>
+  );
+}
+
+export function Share({ terminal }: { terminal: Terminal }): JSX.Element {
+  const app = useApp();
+  const create = async (expires: string): Promise<URL> => {
     const made = await app.link.call("token.create", {
       name: "Shared link",
       readOnly: true,
@@ -76,25 +101,17 @@ export function Share({ terminal }: { terminal: Terminal }): JSX.Element {
       expires,
     });
     // The token itself, since a login code works only once and for ten minutes.
-    setLink(reachableLink(app.base, made.loginUrl, `token=${made.token}`));
+    return reachableLink(app.base, made.loginUrl, `token=${made.token}`);
   };
   return (
-    <Dialog title={`Share “${visible(terminal.title)}”`}>
-      {link ? (
-        <Invitation
-          link={link}
-          note="Anyone with this link can watch until it expires. Revoke it under Devices."
-        />
-      ) : (
-        <Form action="Create link" stay submit={submit}>
-          <p>
-            The link shows this terminal and its history. It cannot type, resize, or see any other
-            terminal.
-          </p>
-          <Choice label="Expires in" value={expires} options={LIFETIMES} onChange={setExpires} />
-        </Form>
-      )}
-    </Dialog>
+    <ShareDialog
+      title={`Share “${visible(terminal.title)}”`}
+      note="Anyone with this link can watch until it expires. Revoke it under Devices."
+      create={create}
+    >
+      The link shows this terminal and its history. It cannot type, resize, or see any other
+      terminal.
+    </ShareDialog>
   );
 }
 

@@ -51,6 +51,7 @@ export function NoticeList(): JSX.Element {
       {notices.list.value.map((notice) => {
         const dismiss = (): void => {
           notices.dismiss(notice);
+          notice.dismissed?.();
           app.focusRequests.value++;
         };
         return (

@@ -12,6 +12,7 @@ import { HealthPage } from "../pages/health";
 import { Login } from "../pages/login";
 import { Stage } from "../panes/stage";
 import { Loading } from "../parts/loading";
+import { followOffers } from "../previews/open";
 import { shortcutOf } from "../shortcuts";
 import { Composer } from "./composer";
 import { Banner, NoticeList } from "./messages";
@@ -61,6 +62,9 @@ function Workbench(): JSX.Element {
   );
   useSignalEffect(() =>
     watching() ? poll(() => app.host.health.askUsage(), STATS_INTERVAL_MS) : undefined,
+  );
+  useSignalEffect(() =>
+    app.link.connection && app.store.owner.value ? followOffers(app) : undefined,
   );
   useEffect(() => () => app.closeDialog(), []);
   return (

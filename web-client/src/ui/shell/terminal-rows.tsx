@@ -8,6 +8,7 @@ import { statusMessage, statusVerdict } from "../../model/status";
 import { bytes, consumption, subtitle, terminalVerdict, visible } from "../../model/wording";
 import { useApp } from "../app";
 import { Dot, Unread } from "../parts/controls";
+import { openLink, showPreviews } from "../previews/open";
 
 export function TerminalRows({ tabs }: { tabs: readonly ShownTab[] }): JSX.Element {
   const { terminals } = useApp().store.scene.value;
@@ -66,6 +67,7 @@ function Row({ terminal, parent }: RowProps): JSX.Element {
         {unread.value && <Unread />}
         {terminal.state === "running" && <Figures id={id} />}
       </button>
+      {terminal.state === "running" && <Ports id={id} />}
     </li>
   );
 }
@@ -73,16 +75,33 @@ function Row({ terminal, parent }: RowProps): JSX.Element {
 function Figures({ id }: { id: string }): JSX.Element | null {
   const usage = useApp().host.health.usage.value.get(id);
   if (!usage) return null;
-  const [port, ...others] = usage.ports;
   return (
-    <span class="figures">
-      {port !== undefined && (
-        <span class="port" title={`Listens on ${usage.ports.join(", ")}`}>
-          :{port}
-          {others.length > 0 && ` +${others.length}`}
-        </span>
-      )}
-      <span title={consumption(usage)}>{bytes(usage.memoryBytes)}</span>
+    <span class="figures" title={consumption(usage)}>
+      {bytes(usage.memoryBytes)}
     </span>
+  );
+}
+
+/** A click opens the one port's preview, or lists the ports if there are several. */
+function Ports({ id }: { id: string }): JSX.Element | null {
+  const app = useApp();
+  const ports = app.host.health.usage.value.get(id)?.ports ?? [];
+  const [port, ...others] = ports;
+  if (port === undefined) return null;
+  const isOwner = app.store.owner.value;
+  const open = (): void =>
+    others.length > 0 ? showPreviews(app) : openLink(app, `http://localhost:${port}/`, id);
+  return (
+    <button
+      class="figures ports"
+      title={`${isOwner ? "Open a preview of" : "Listens on"} ${ports.join(", ")}`}
+      disabled={!isOwner}
+      onClick={open}
+    >
+      <span class="port">
+        :{port}
+        {others.length > 0 && ` +${others.length}`}
+      </span>
+    </button>
   );
 }

@@ -7,7 +7,7 @@ import { useApp } from "../app";
 import { newTerminal, terminalCommands } from "../commands";
 import { Dot, IconButton, Spinner } from "../parts/controls";
 import { MenuButton } from "../parts/menu";
-import { showChanges } from "../worktrees/commands";
+import { runScripts, showChanges } from "../worktrees/commands";
 import { AskingButton } from "./asking";
 import { verdictOf } from "./messages";
 import { Tabs } from "./tabs";
@@ -33,6 +33,7 @@ export function TopBar({ sidebar }: { sidebar: boolean }): JSX.Element {
   const worktree = terminals || page === "changes" ? store.worktree.value : undefined;
   const place = worktree && placeName(worktree, store.scene.value);
   const changes = worktree?.state === "ready" && owner ? showChanges(app, worktree) : null;
+  const [script] = terminals && worktree && owner && !narrow ? runScripts(app, worktree) : [];
   const message = terminals && terminal && sendMessage(app, terminal);
   const under = place ?? (terminals && terminal && subtitle(terminal));
   const alone = app.link.access.value?.terminal !== null;
@@ -79,6 +80,7 @@ export function TopBar({ sidebar }: { sidebar: boolean }): JSX.Element {
       )}
       {!narrow && <span class="grow" />}
       {!narrow && !sidebar && <AskingButton />}
+      {script && <IconButton icon={script.icon} label={script.label} onClick={script.run} />}
       {terminals && changes && !narrow && (
         <button class="place" title="Show changes" onClick={changes.run}>
           <GitBranch />

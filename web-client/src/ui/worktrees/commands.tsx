@@ -5,10 +5,12 @@ import {
   FolderMinus,
   FolderPlus,
   GitBranchPlus,
+  Play,
   Plus,
   Trash2,
 } from "lucide-preact";
 import type { Repo, Worktree } from "../../generated/protocol";
+import { hasCode } from "../../link/error";
 import { visible } from "../../model/wording";
 import { copy } from "../../terminal/clipboard";
 import { newAgent } from "../agents/commands";
@@ -39,6 +41,22 @@ export function newWorktree(app: App, repo: Repo): Command {
 export function showChanges(app: App, worktree: Worktree): Command {
   const run = (): void => app.showWorktree(worktree.id, "changes");
   return { label: "Show changes", icon: FileDiff, shortcut: "changes", run };
+}
+
+/** One for each `[run]` script of the repository, with the default one first. */
+export function runScripts(app: App, worktree: Worktree): Command[] {
+  const names = app.store.scene.value.repos.get(worktree.repo)?.scripts ?? [];
+  const start = (name: string): Promise<void> =>
+    app.runScript(worktree.id, name).catch((error: unknown) => {
+      if (!hasCode(error, "hooks_untrusted")) throw error;
+      openOnDemand(app, ({ TrustScript }) => <TrustScript worktree={worktree} name={name} />);
+    });
+  const usual = ["default", "dev"].filter((name) => names.includes(name));
+  return [...new Set(worktree.state === "ready" ? [...usual, ...names] : [])].map((name) => ({
+    label: `Run ${name}`,
+    icon: Play,
+    run: () => app.attempt("The script did not start.", start(name)),
+  }));
 }
 
 export function removeWorktree(app: App, worktree: Worktree): Command {
@@ -74,6 +92,7 @@ export function worktreeCommands(app: App, worktree: Worktree): Command[] {
   return available(
     ready && { label: "New terminal here", icon: Plus, run: () => newTerminal(app, worktree.id) },
     ready && newAgent(app, worktree.repo, worktree),
+    ...runScripts(app, worktree),
     ready && showChanges(app, worktree),
     {
       label: "Copy worktree path",

@@ -1,4 +1,4 @@
-// The review of a repository's hooks, for a form that makes a worktree.
+// The review of a repository's hooks, for a form that makes a worktree or runs a script.
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Hooks } from "../../generated/protocol";
@@ -8,7 +8,7 @@ import { Check, Problem } from "../parts/controls";
 import { useCall } from "../parts/use-call";
 
 /** All that the trust covers, so that nothing runs unread. */
-function hookText({ setup, archive, copy, link, disposable }: Hooks): string {
+function hookText({ setup, archive, copy, link, disposable, run = {} }: Hooks): string {
   const parts = {
     setup,
     archive,
@@ -16,7 +16,8 @@ function hookText({ setup, archive, copy, link, disposable }: Hooks): string {
     link: link.join("\n"),
     disposable: disposable?.join("\n"),
   };
-  return Object.entries(parts)
+  const scripts = Object.entries(run).map(([name, text]) => [`run ${name}`, text]);
+  return [...Object.entries(parts), ...scripts]
     .flatMap(([name, text]) => (text ? `# ${name}\n${text.trimEnd()}` : []))
     .join("\n\n");
 }

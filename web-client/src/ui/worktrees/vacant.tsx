@@ -1,18 +1,19 @@
 // What the stage shows for a worktree that has no terminal.
-import { FileDiff, GitBranch, Plus } from "lucide-preact";
+import { FileDiff, GitBranch, Play, Plus } from "lucide-preact";
 import type { JSX } from "preact";
 import type { Worktree } from "../../generated/protocol";
 import { bytes, visible, worktreeVerdict } from "../../model/wording";
 import { useApp } from "../app";
 import { newTerminal } from "../commands";
 import { Empty } from "../parts/controls";
-import { removeWorktree, showChanges } from "./commands";
+import { removeWorktree, runScripts, showChanges } from "./commands";
 
 export function VacantWorktree({ worktree }: { worktree: Worktree }): JSX.Element {
   const app = useApp();
   const { state, ports, scan, path, main } = worktree;
   const verdict = worktreeVerdict(worktree);
   const owner = app.store.owner.value;
+  const [script] = runScripts(app, worktree);
   const facts = [
     ports && `Ports ${ports.first} to ${ports.last}`,
     scan?.diskBytes && `${bytes(scan.diskBytes)} on disk`,
@@ -34,6 +35,11 @@ export function VacantWorktree({ worktree }: { worktree: Worktree }): JSX.Elemen
           <button class="button primary" onClick={() => newTerminal(app)}>
             <Plus /> Start a terminal
           </button>
+          {script && (
+            <button class="button" onClick={script.run}>
+              <Play /> {script.label}
+            </button>
+          )}
           <button class="button" onClick={showChanges(app, worktree).run}>
             <FileDiff /> Changes
           </button>
