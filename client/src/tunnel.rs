@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use berth_shared::methods::FORWARD_ROUTE;
 use berth_shared::{Code, Error, Result, limits};
-use futures_util::{Sink, SinkExt, Stream, StreamExt};
+use futures_util::{FutureExt, Sink, SinkExt, Stream, StreamExt};
 use rustix::net::sockopt::set_socket_linger;
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
@@ -67,10 +67,14 @@ pub async fn carry(
     let is_whole = {
         let (end, ended) = oneshot::channel();
         let sending = async { send(reader, &mut sink).await.is_some() && ended.await.is_ok() };
+        let mut sending = std::pin::pin!(sending);
         tokio::select! {
             biased;
-            is_whole = sending => is_whole,
-            () = receive(&mut source, writer, end) => false,
+            is_whole = &mut sending => is_whole,
+            // The peer's end and its close may come in one read.
+            () = receive(&mut source, writer, end) => {
+                tokio::task::unconstrained(sending).now_or_never() == Some(true)
+            }
         }
     };
     if is_whole {

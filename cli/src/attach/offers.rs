@@ -1,6 +1,8 @@
 //! Follows the link that the attached terminal's program offers.
 
-use berth_client::Endpoint;
+use std::time::Duration;
+
+use berth_client::{Endpoint, is_transient};
 use berth_shared::ids::TerminalId;
 use berth_shared::local_url::LocalUrl;
 use berth_shared::methods::{LinkList, PreviewOpen};
@@ -8,6 +10,8 @@ use berth_shared::{Result, paths};
 
 use crate::commands::preview::get_link;
 use crate::link::Link;
+
+const RETRY_PAUSE: Duration = Duration::from_secs(2);
 
 /// A line for the user, a click on which opens `url`.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -24,18 +28,26 @@ pub async fn next(
     after: String,
 ) -> Result<(String, Option<Offered>)> {
     let asked = LinkList { terminal: Some(terminal.clone()), after: Some(after) };
-    let mut listed = link.client.call(asked.clone()).await?;
-    while Some(&listed.version) == asked.after.as_ref() {
-        listed = link.client.call(asked.clone()).await?;
-    }
+    let mut listed = loop {
+        match link.client.call(asked.clone()).await {
+            Ok(listed) if Some(&listed.version) == asked.after.as_ref() => {}
+            Err(error) if is_transient(&error) => tokio::time::sleep(RETRY_PAUSE).await,
+            listed => break listed?,
+        }
+    };
     let Some(offer) = listed.offers.pop() else { return Ok((listed.version, None)) };
     let is_elsewhere = matches!(link.endpoint, Endpoint::Remote { .. })
         || paths::variable("SSH_CONNECTION").is_some();
-    let mut url = offer.url.clone();
+    let mut offered = Offered { text: format!("Click to open {}", offer.url), url: offer.url };
     // The user's browser is on another machine, where `localhost` is not the server.
-    if let Some(LocalUrl { port, path, .. }) = LocalUrl::parse(&url).filter(|_| is_elsewhere) {
+    if let Some(LocalUrl { port, path, .. }) =
+        LocalUrl::parse(&offered.url).filter(|_| is_elsewhere)
+    {
         let params = PreviewOpen { port, path: Some(path), terminal: Some(terminal) };
-        url = get_link(&mut link, &params).await.map_or(url, |opened| opened.value.url);
+        match get_link(&mut link, &params).await {
+            Ok(opened) => offered.url = opened.value.url,
+            Err(error) => offered.text = format!("{} has no preview: {error}", offered.url),
+        }
     }
-    Ok((listed.version, Some(Offered { text: format!("Click to open {}", offer.url), url })))
+    Ok((listed.version, Some(offered)))
 }

@@ -65,6 +65,16 @@ impl Forward {
         let mut named = Vec::new();
         for Mapping { local, port } in self.ports {
             link.call(&methods::Forward { port }).await?;
+            // The number may be free on this address, and the forward would then lead to itself.
+            if context.host.is_none() && local == port.get() {
+                return Err(Error::new(
+                    Code::AddressInUse,
+                    format!("port {port} is on this machine already"),
+                )
+                .hint(format!(
+                    "run this where the client is, with --host; or write LOCAL:{port}"
+                )));
+            }
             named.push(bind(local, port, &link.endpoint).await.map_err(|cause| {
                 let in_use = cause.kind() == io::ErrorKind::AddrInUse;
                 let code = if in_use { Code::AddressInUse } else { Code::InvalidParams };

@@ -288,6 +288,8 @@ pub struct PreviewRecord {
     pub key: [u8; 32],
     /// Those that have not been used, oldest first.
     pub tickets: Vec<TicketRecord>,
+    /// Someone has entered or shared it, so it outlasts its tickets.
+    pub is_used: bool,
     pub created_at: Timestamp,
 }
 

@@ -1,6 +1,7 @@
 // Real Vite and real Next.js with their default settings, in previews: directly and behind Caddy.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
+import fs from "node:fs";
 import { fileURLToPath } from "node:url";
 import type { Page } from "playwright-core";
 import { DESKTOP } from "../support/browser";
@@ -33,8 +34,12 @@ const VITE: Framework = {
 };
 
 const NEXT: Framework = {
-  command: "NEXT_TELEMETRY_DISABLED=1 next dev",
+  command: "NEXT_TELEMETRY_DISABLED=1 NODE_OPTIONS=--require=$PWD/offline.cjs next dev",
   files: {
+    // It asks a registry for its latest version, which a test must not.
+    "offline.cjs": `const dns = require("dns"), { lookup } = dns;
+      dns.lookup = (host, ...more) =>
+        host === "localhost" || require("net").isIP(host) ? lookup(host, ...more) : more.at(-1)(new Error("offline"));`,
     "app/layout.js": "export default ({ children }) => <html><body>{children}</body></html>;",
     "app/page.js": `import { cookies } from "next/headers";
       import Heading from "./heading";
@@ -60,19 +65,28 @@ const NEXT: Framework = {
 
 async function develop(world: World, framework: Framework, url: string) {
   const { server } = world;
-  // One copy serves both worktrees. Next.js reads nothing outside the folder that has the lock file.
-  const names = ["node_modules", "package.json", "package-lock.json"];
-  execFileSync("cp", ["-r", ...names, server.home], { cwd: PACKAGES });
+  // Next.js follows no link out of its checkout, so each worktree gets hard links to this copy.
+  execFileSync("cp", ["-r", "node_modules", server.root], { cwd: PACKAGES });
   const main = makeRepo(server, "shop", {
     ...framework.files,
     ...framework.heading("main"),
-    "berth.toml": `[run]\ndev = 'PATH=~/node_modules/.bin:$PATH ${framework.command}'`,
+    ".gitignore": "node_modules",
+    "package.json": fs.readFileSync(`${PACKAGES}/package.json`, "utf8"),
+    "berth.toml": `[hooks]\nsetup = 'cp -al ${server.root}/node_modules .'
+      [run]\ndev = 'PATH=node_modules/.bin:$PATH ${framework.command}'`,
   });
   await server.call("repo.add", { path: main });
   await server.call("repo.trust", { id: main });
   const context = await world.browser.newContext(DESKTOP);
   try {
     context.setDefaultTimeout(PATIENCE_MS);
+    // An edit before the socket for hot reload has had its greeting would be missed.
+    await context.addInitScript(`WebSocket = class extends WebSocket {
+      constructor(...given) {
+        super(...given);
+        this.addEventListener("message", () => (window.isListening = true));
+      }
+    }`);
     const page = await context.newPage();
     await page.goto(`${url}/#token=${server.token}`);
     const apps = [];
@@ -87,9 +101,8 @@ async function develop(world: World, framework: Framework, url: string) {
         context.waitForEvent("page"),
         offer.getByRole("button", { name: "Open" }).click(),
       ]);
-      const socket = app.waitForEvent("websocket", SLOWLY);
       await app.getByRole("heading", { name }).waitFor(SLOWLY);
-      await socket;
+      await app.waitForFunction(() => window.isListening, null, SLOWLY);
       await framework.exercise?.(app);
       await app.evaluate(() => (window.wasNotReloaded = true));
       apps.push({ name, path, app });

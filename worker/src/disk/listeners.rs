@@ -38,6 +38,16 @@ pub fn find(job: FindListeners) -> Result<Vec<Listener>> {
             }
         }
     }
+    // With `SO_REUSEPORT`, the kernel shares the connections out among all sockets of one address.
+    let holder = |socket: &TcpNetEntry| {
+        found.iter().find(|it| it.inode == socket.inode).map(|it| it.terminal.clone())
+    };
+    let is_contested = |socket: &&TcpNetEntry| {
+        let mut peers = sockets.iter().filter(|other| other.local_address == socket.local_address);
+        peers.any(|peer| holder(peer) != holder(socket))
+    };
+    let contested: Vec<_> = sockets.iter().filter(is_contested).map(|it| it.inode).collect();
+    found.retain(|listener| !contested.contains(&listener.inode));
     found.sort_by_key(|listener| listener.address);
     Ok(found)
 }

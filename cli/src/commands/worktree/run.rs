@@ -1,7 +1,9 @@
 //! `berth worktree run`: a script of berth.toml, and the preview of its server.
 
+use std::time::Duration;
+
 use berth_shared::local_url::LocalUrl;
-use berth_shared::methods::{LinkList, PreviewOpen, TerminalWait, WorktreeRun};
+use berth_shared::methods::{LinkList, PreviewOpen, TerminalUsage, TerminalWait, WorktreeRun};
 use berth_shared::terminal::{Condition, Terminal};
 use berth_shared::time::Span;
 use berth_shared::{Code, Error, Result, limits};
@@ -12,6 +14,8 @@ use crate::context::Context;
 use crate::link::Link;
 use crate::output::note;
 use crate::selector::selector;
+
+const POLL_INTERVAL: Duration = Duration::from_millis(300);
 
 #[derive(clap::Args)]
 pub struct Run {
@@ -56,13 +60,18 @@ impl Run {
 /// Waits until the server offers the script's address. Fails if the script ends first.
 async fn served_at(link: &Link, Terminal { id, title, .. }: &Terminal) -> Result<LocalUrl> {
     let offered = async {
-        let mut after = None;
         loop {
-            let listed = link.client.call(LinkList { terminal: Some(id.clone()), after }).await?;
-            match listed.offers.iter().find_map(|offer| LocalUrl::parse(&offer.url)) {
-                Some(url) => return Ok(url),
-                None => after = Some(listed.version),
+            let asked = LinkList { terminal: Some(id.clone()), after: None };
+            if let Some(offer) = link.client.call(asked).await?.offers.pop() {
+                // Its own link, to a sign-in, stands in the place of that of its server.
+                let usage = link.client.call(TerminalUsage {}).await?.terminals;
+                let port = usage.iter().find(|it| it.id == *id).and_then(|it| it.ports.first());
+                let own = || LocalUrl::parse(&format!("localhost:{}", port?));
+                if let Some(url) = LocalUrl::parse(&offer.url).or_else(own) {
+                    return Ok(url);
+                }
             }
+            tokio::time::sleep(POLL_INTERVAL).await;
         }
     };
     let exit = TerminalWait::new(id.clone(), Condition::Exit);
@@ -70,7 +79,10 @@ async fn served_at(link: &Link, Terminal { id, title, .. }: &Terminal) -> Result
     tokio::select! {
         url = offered => url,
         ended = link.client.call(exit) => Err(match ended {
-            Ok(ended) => Error::new(Code::TerminalEnded, format!("{title} ended before it listened: {}", status(&ended))),
+            Ok(ended) => {
+                let message = format!("{title} ended before it listened: {}", status(&ended));
+                Error::new(Code::TerminalEnded, message)
+            }
             Err(error) if error.code == Code::Timeout => {
                 Error::new(Code::NotListening, format!("{title} runs, and listens on no port"))
             }

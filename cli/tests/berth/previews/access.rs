@@ -39,11 +39,15 @@ async fn a_ticket_works_once_for_its_preview_and_the_app_sees_no_cookie_of_berth
 async fn cookies_tickets_links_and_sockets_end_with_their_token() {
     let (server, owner) = start_with(with_pool(2)).await;
     let app = App::start(&owner, "app").await;
-    let token = owner.call(TokenCreate::default()).await.unwrap();
+    let token = owner
+        .call(TokenCreate { expires: "10m".parse().ok(), ..Default::default() })
+        .await
+        .unwrap();
     let remote = server.remote(&token.token).await.unwrap();
     let (used, unused) = (app.open(&remote).await, app.open(&remote).await);
     let sharing = PreviewShare { id: used.preview.id.clone(), expires: None, path: None };
     let shared = remote.call(sharing).await.unwrap();
+    assert_eq!(Some(shared.expires_at), token.access.expires_at);
     let (visitor, guest) = (Visitor::enter(&used.url).await, Visitor::enter(&shared.url).await);
     let own = Visitor::enter(&app.open(&owner).await.url).await;
     let mut socket = visitor.socket().await;
@@ -159,5 +163,21 @@ async fn only_a_terminals_port_opens_only_for_a_full_token_and_only_while_the_po
     let refused = client.call(opening(two.port)).await.unwrap_err();
     assert!(refused.code == Code::LimitReached && refused.message.contains("previews.ports"));
     assert_eq!(previews(&client).await, [first.preview]);
+    finish(server).await;
+}
+
+#[tokio::test]
+async fn a_port_that_a_terminal_shares_with_another_program_is_not_its_own() {
+    const REUSE_PORT: &str = "def server_bind(self): self.socket.setsockopt(SOL_SOCKET, SO_REUSEPORT, 1); super().server_bind()";
+    let (server, client) = start_with(with_pool(1)).await;
+    let script =
+        format!("from socket import *\n{}", APP.replace("request_queue_size = 256", REUSE_PORT));
+    let app =
+        App::of(&client, create(&client, &["python3", "-c", &script, "app", "0"]).await.id).await;
+    let stranger = tokio::net::TcpSocket::new_v4().unwrap();
+    stranger.set_reuseport(true).unwrap();
+    stranger.bind(([127, 0, 0, 1], app.port).into()).unwrap();
+    let _listening = stranger.listen(1).unwrap();
+    assert_eq!(client.call(opening(app.port)).await.unwrap_err().code, Code::NotListening);
     finish(server).await;
 }

@@ -39,6 +39,12 @@ class App(BaseHTTPRequestHandler):
             self.close_connection = True
         elif url.path == "/redirect":
             self.reply(302, [*parse_qsl(url.query), ("Content-Length", "0")])
+        elif url.path == "/chunks":
+            received = 0
+            while self.headers["Transfer-Encoding"] and (size := int(self.rfile.readline(), 16)):
+                received += len(self.rfile.read(size + 2)) - 2
+            self.describe(received)
+            self.rfile.readline()
         elif url.path == "/drop" and hasattr(self, "has_answered"):
             self.close_connection = True
         else:

@@ -7,17 +7,17 @@ use super::*;
 use crate::command_line::proxy::Proxy;
 use crate::command_line::{Background, add_host};
 
-/// Greets, reads to the end, and answers with the count. After `wait` it reads nothing, after `reset`
+/// Greets, reads slowly to the end, and answers with the count. After `wait` it reads nothing, after `reset`
 /// it breaks off, and after `first` it ends its own direction before it reads.
 const COUNTER: &str = r#"
-import socket, struct, threading
+import socket, struct, threading, time
 def serve(peer):
     peer.sendall(b"hello")
     word = peer.recv(5, socket.MSG_WAITALL)
     if word == b"wait.": threading.Event().wait()
     if word == b"reset": return peer.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
     if word == b"first": peer.shutdown(socket.SHUT_WR)
-    count = sum(len(data) for data in iter(lambda: peer.recv(1 << 16), b""))
+    count = sum(len(data) for data in iter(lambda: time.sleep(0.002) or peer.recv(1 << 16), b""))
     print("counted", count, flush=True)
     if word != b"first": peer.sendall(b"%d" % count)
 listener = socket.create_server(("127.0.0.1", 0))
@@ -67,9 +67,9 @@ async fn assert_carries(server: &Server, client: &Client, host: &str) {
     assert_eq!(rest_of(&mut stream).await.as_deref(), Ok("5000000"));
     let mut stream = connect(local, "first").await;
     assert_eq!(rest_of(&mut stream).await.as_deref(), Ok(""));
-    stream.write_all(&[7; 123_456]).await.unwrap();
+    stream.write_all(&vec![7; 23_456_789]).await.unwrap();
     drop(stream);
-    wait_for_text(client, &app.terminal, "counted 123456").await;
+    wait_for_text(client, &app.terminal, "counted 23456789").await;
     assert_eq!(rest_of(&mut connect(local, "reset").await).await, Err(ErrorKind::ConnectionReset));
 
     let (mut stuck, mut written) = (connect(local, "wait.").await, 0);
@@ -140,6 +140,11 @@ async fn a_port_that_is_no_terminals_or_is_taken_here_is_refused() {
     ] {
         assert_eq!(cli_error(&server, &["forward", mapping]).await.code, code, "{mapping}");
     }
+    // This one leaves its port free on 127.0.0.1, where a forward would be a way to itself.
+    let script = COUNTER.replace(r#"("127.0.0.1", 0)"#, r#"("127.0.0.2", 0)"#);
+    let aside = App::of(&client, create(&client, &["python3", "-c", &script]).await.id).await;
+    let refused = cli_error(&server, &["forward", &aside.port.to_string()]).await;
+    assert_eq!(refused.code, Code::AddressInUse);
     let mut command = Background::start(&server, &["forward", &format!("0:{port}"), "--json"]);
     let (_, local) = forwards(&mut command).await[0];
     assert_eq!(http::get(local, "/", &[]).await.unwrap().status, 200);

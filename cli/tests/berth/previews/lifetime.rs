@@ -117,3 +117,27 @@ async fn a_port_of_the_pool_that_another_program_has_taken_is_given_up() {
     assert_eq!(previews(&client).await, [second.preview]);
     finish(server).await;
 }
+
+#[tokio::test]
+async fn a_preview_that_nobody_enters_ends_with_its_tickets() {
+    let (mut server, client) = start_with(with_pool(4)).await;
+    let mut opened = Vec::new();
+    for name in ["entered", "shared", "forgotten"] {
+        opened.push(App::start(&client, name).await.open(&client).await);
+    }
+    Visitor::enter(&opened[0].url).await;
+    cli(&server, &["preview", "share", opened[1].preview.id.as_str()]).await;
+    server.kill(Signal::KILL).await.unwrap();
+    for PreviewLink { preview, .. } in &opened {
+        let path = server.runtime_dir().mirror().join(format!("{}.preview", preview.id));
+        let mut record: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
+        for ticket in record["preview"]["tickets"].as_array_mut().unwrap() {
+            ticket["expiresAt"] = serde_json::json!(preview.created_at);
+        }
+        std::fs::write(path, record.to_string()).unwrap();
+    }
+    let client = start_gateway(&mut server).await;
+    assert_eq!(previews(&client).await, [opened[0].preview.clone(), opened[1].preview.clone()]);
+    assert_eq!(follow(&opened[1].url, &[]).await.status, 401);
+    finish(server).await;
+}

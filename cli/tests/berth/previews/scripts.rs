@@ -10,6 +10,7 @@ const FILE: &str = r#"
 dev = 'python3 ~/app.py "$BERTH_WORKTREE_NAME" "$PORT"'
 "test:ui" = 'python3 ~/app.py ui "$PORT"'
 broken = 'exit 3'
+login = '"$BROWSER" https://id.example/; python3 ~/app.py login "$PORT"'
 "#;
 
 #[tokio::test]
@@ -36,7 +37,9 @@ async fn a_trusted_script_starts_once_with_a_port_of_its_worktree_and_is_offered
     let offers =
         until("an offer", async || client.call(LinkList::default()).await.unwrap().offers.pop());
     assert_eq!(offers.await.url, format!("http://localhost:{first}/"));
-    for (name, port, app) in [("dev", first, "one"), ("test:ui", first + 1, "ui")] {
+    for (name, port, app) in
+        [("dev", first, "one"), ("test:ui", first + 1, "ui"), ("login", first + 2, "login")]
+    {
         let opened = cli(server, &with(&[name, "--preview"])).await;
         assert_eq!(opened["port"], port);
         assert_eq!(Visitor::enter(opened["url"].as_str().unwrap()).await.sees().await, app);
@@ -46,9 +49,14 @@ async fn a_trusted_script_starts_once_with_a_port_of_its_worktree_and_is_offered
         let failed = cli_error(server, &with(&["broken", "--preview"])).await;
         assert!(failed.code == Code::TerminalEnded && failed.message.contains('3'), "{failed:?}");
     }
-    assert_eq!(list(client).await.len(), 3, "a run takes the place of the last one's pane");
+    assert_eq!(list(client).await.len(), 4, "a run takes the place of the last one's pane");
+    let offers = client.call(LinkList::default()).await.unwrap().offers;
+    assert_eq!(offers[2].url, "https://id.example/", "a script's own link stays");
     let unknown = cli_error(server, &with(&["prod"])).await;
-    assert_eq!(unknown.details["candidates"], serde_json::json!(["broken", "dev", "test:ui"]));
+    assert_eq!(
+        unknown.details["candidates"],
+        serde_json::json!(["broken", "dev", "login", "test:ui"])
+    );
     let file = Path::new(&project.repo.path).join("berth.toml");
     for (text, code) in [
         ("[run]\na = 'true'", Code::HooksUntrusted),

@@ -36,6 +36,11 @@ async fn the_app_sees_a_local_browser_and_its_redirects_stay_in_the_preview() {
     assert_eq!(seen["headers"], expected);
     let over_plain_http = visitor.get("/", &[("host", "box.example:1")]).await;
     assert_eq!(over_plain_http.header("cache-control"), Some("private, no-cache"));
+    // There, a browser does not say which page is asking, so it has to keep other pages out itself.
+    assert_eq!(over_plain_http.header("cross-origin-resource-policy"), Some("same-origin"));
+    let discreet =
+        visitor.get("/redirect?Referrer-Policy=no-referrer", &[("host", "box.example:1")]).await;
+    assert_eq!(discreet.header("referrer-policy"), Some("same-origin"));
 
     for (to, expected) in [
         (format!("http://{local}/next%3Fa%23b"), "/next?a#b"),
@@ -65,6 +70,9 @@ async fn streams_uploads_and_sockets_pass_and_a_dropped_connection_is_replaced()
     read_until(&mut stream, "100 Continue").await;
     stream.write_all(&vec![0; 9_000_000]).await.unwrap();
     read_until(&mut stream, r#""received": 9000000"#).await;
+    let head = visitor.head("GET /chunks", "Transfer-Encoding: chunked\r\n");
+    stream.write_all(format!("{head}3\r\nabc\r\n0\r\n\r\n").as_bytes()).await.unwrap();
+    read_until(&mut stream, r#""received": 3"#).await;
     // The app closes its kept connection at this request, as it may at the end of its idle time.
     stream.write_all(visitor.head("GET /drop", "").as_bytes()).await.unwrap();
     read_until(&mut stream, r#""path": "/drop""#).await;

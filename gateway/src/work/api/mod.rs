@@ -89,7 +89,7 @@ impl Context {
     pub async fn answer(&self, call: Call) -> Result<Outcome> {
         let Services { config, setup, journal, terminals, pages, previews, links, agents, .. } =
             &*self.services;
-        let token = || self.session.grant.token.id.clone();
+        let token = &self.session.grant.token;
         let worktrees = self.services.worktrees.clone();
         self.deadline.extend(call.traits().timing.extension());
         // Git is about to reach a remote, or to run the user's filters and hooks.
@@ -152,9 +152,14 @@ impl Context {
             Call::PageScreenshot(params) => self.screenshot(params).await,
             Call::PageEval(params) => self.evaluate(params).await,
             Call::PageClose(params) => self.close_page(params).await,
-            Call::PreviewOpen(params) => reply(Box::pin(previews.open(params, token())).await),
+            Call::PreviewOpen(params) => {
+                reply(Box::pin(previews.open(params, token.id.clone())).await)
+            }
             Call::PreviewList(_) => Ok(Outcome::of(&Box::pin(previews.list()).await)),
-            Call::PreviewShare(params) => reply(previews.share(params, token())),
+            Call::PreviewShare(params) => {
+                let link = previews.share(params, token)?;
+                reply(journal.durable().await.map(|()| link))
+            }
             Call::PreviewClose(PreviewClose { id }) => {
                 reply(previews.close(&id).await.map(|closed| PreviewClosed { id, closed }))
             }

@@ -20,8 +20,8 @@ use crate::work::terminals::TerminalService;
 
 /// How long a list waits for a change. It is less than proxies let a socket be quiet.
 pub const LONGEST_WAIT: Duration = Duration::from_secs(45);
-/// How long a link is offered. The sign-ins of most programs give up sooner.
-const LIFETIME: Duration = Duration::from_secs(900);
+/// How long a link is offered. A ticket that was made for it at once lasts as long.
+const LIFETIME: Duration = limits::LOGIN_CODE_LIFETIME;
 
 /// Owns the offers: one for each terminal at most, oldest first.
 pub struct Links {
@@ -100,8 +100,11 @@ impl Links {
         let running = || fleet.record(&terminal).ok().filter(|record| record.ended_at.is_none());
         while let Some(record) = running().filter(|_| began.elapsed() < limits::SCRIPT_START) {
             if let Some(port) = self.port_of(&record).await {
-                let _ =
-                    self.offer(LinkOffer { terminal, url: format!("http://localhost:{port}/") });
+                // The script's own link may hold a token, or lead to a sign-in.
+                if self.offers.borrow().iter().all(|offer| offer.terminal != terminal) {
+                    let url = format!("http://localhost:{port}/");
+                    let _ = self.offer(LinkOffer { terminal, url });
+                }
                 return;
             }
             sleep(PAUSE.max(began.elapsed() / 10)).await;

@@ -19,6 +19,7 @@ use berth_shared::ids::{self, PreviewId, TerminalId, TokenId};
 use berth_shared::ipc::record::{Key, PreviewRecord, Record};
 use berth_shared::methods::{Preview, PreviewLink, PreviewOpen, PreviewShare, Previews};
 use berth_shared::time::{Span, Timestamp};
+use berth_shared::token::Token;
 use berth_shared::{Code, Error, Result, limits};
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
@@ -77,12 +78,7 @@ impl PreviewService {
             |record: &PreviewRecord| record.port == port && record.worktree == owner.worktree;
         let expires_at = Timestamp::now() + limits::LOGIN_CODE_LIFETIME;
         // One whose origin another program has taken begins anew, at another.
-        let lost = table
-            .entries()
-            .values()
-            .find(|it| is_it(&it.record) && it.problem.is_some())
-            .map(|it| it.record.id.clone());
-        table.close(|record| Some(&record.id) == lost.as_ref());
+        table.close(|entry| is_it(&entry.record) && entry.problem.is_some());
         let link = {
             let mut entries = table.entries();
             let slot = match entries.values().find(|entry| is_it(&entry.record)) {
@@ -141,6 +137,7 @@ impl PreviewService {
                 slot,
                 key: ids::random(),
                 tickets: Vec::new(),
+                is_used: false,
                 created_at: Timestamp::now(),
             });
             match self.proxy.listen_for(&entry.site) {
@@ -163,7 +160,7 @@ impl PreviewService {
     }
 
     /// Makes a link that works for anyone, until it expires or `token` ends.
-    pub fn share(&self, asked: PreviewShare, token: TokenId) -> Result<PreviewLink> {
+    pub fn share(&self, asked: PreviewShare, token: &Token) -> Result<PreviewLink> {
         let (path, time) =
             (check_path(asked.path)?, asked.expires.map_or(limits::SHARE_DEFAULT, |it| it.0));
         if time.is_zero() || time > limits::LONGEST_SHARE {
@@ -172,14 +169,18 @@ impl PreviewService {
                 "a shared link lasts for more than 0s, and {most} at most"
             )));
         }
-        let entries = self.proxy.table.entries();
+        let mut entries = self.proxy.table.entries();
         let entry =
-            entries.values().find(|entry| entry.record.id == asked.id).ok_or_else(|| {
+            entries.values_mut().find(|entry| entry.record.id == asked.id).ok_or_else(|| {
                 Error::new(Code::NotFound, format!("there is no preview {}", asked.id))
                     .hint("see `berth preview list`")
             })?;
-        let expires_at = Timestamp::now() + time;
-        let secret = entry.site.signer.sign(&Pass { token, expires_at: Some(expires_at) });
+        entry.record.is_used = true;
+        self.proxy.table.journal.write(vec![entry.put()]);
+        let asked_end = Timestamp::now() + time;
+        let expires_at = token.expires_at.map_or(asked_end, |end| end.min(asked_end));
+        let secret =
+            entry.site.signer.sign(&Pass { token: token.id.clone(), expires_at: Some(expires_at) });
         let preview = self.view(entry, None);
         Ok(PreviewLink { url: proxy::link(&preview.origin, &secret, &path), preview, expires_at })
     }
@@ -210,7 +211,7 @@ impl PreviewService {
     /// Says whether the preview was open.
     pub async fn close(&self, id: &PreviewId) -> Result<bool> {
         let table = &self.proxy.table;
-        let was_open = table.close(|record| record.id == *id);
+        let was_open = table.close(|entry| entry.record.id == *id);
         if !was_open {
             // After a reboot only the store knows it, and it must not come back from there.
             table.journal.write(vec![Write::Delete(Key::Preview(id.clone()))]);
@@ -246,14 +247,17 @@ impl PreviewService {
         table.journal.write(entries.values().map(Entry::put).collect());
     }
 
-    /// Ends the previews whose worktrees have gone, and tries again to listen where that failed.
+    /// Ends the previews whose worktrees have gone or that nobody has entered in time, and tries
+    /// again to listen where that failed.
     pub fn tend(&self) {
         let table = &self.proxy.table;
         let mut gone: Vec<_> =
             table.entries().values().filter_map(|it| it.record.worktree.clone()).collect();
         let is_loaded = self.terminals.fleet.read(|registry| registry.is_loaded());
         gone.retain(|id| is_loaded && self.worktrees.view(id).is_none());
-        table.close(|record| record.worktree.as_ref().is_some_and(|id| gone.contains(id)));
+        let is_orphan =
+            |entry: &Entry| gone.iter().any(|id| entry.record.worktree.as_ref() == Some(id));
+        table.close(|entry| is_orphan(entry) || entry.is_forgotten());
         let mut entries = table.entries();
         entries.values_mut().filter(|it| it.problem.is_some()).for_each(|it| self.listen_for(it));
     }

@@ -2,7 +2,8 @@
 //!
 //! A disk worker finds which descriptor of which process holds a listening socket. For as long as
 //! that descriptor is the same socket, no other program can have the address, so one look at it
-//! before and after a connect proves whom the connection reaches.
+//! before and after a connect proves whom the connection reaches. The exception is a program of the
+//! same user that joins it later, with `SO_REUSEPORT` set on both.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};

@@ -57,6 +57,12 @@ impl Entry {
         Write::Put(Record::Preview(self.record.clone()))
     }
 
+    /// Whether nobody has a way into it, or has ever had a cookie.
+    pub fn is_forgotten(&self) -> bool {
+        let PreviewRecord { is_used, tickets, .. } = &self.record;
+        !is_used && tickets.iter().all(|ticket| ticket.expires_at <= Timestamp::now())
+    }
+
     /// Makes a ticket for the holder of `token`, and returns its secret. Only the hash is kept.
     pub fn issue_ticket(&mut self, token: TokenId, expires_at: Timestamp) -> String {
         let (secret, tickets) = (auth::new_secret(), &mut self.record.tickets);
@@ -93,6 +99,7 @@ impl Table {
             let entry = entries.get_mut(&site.slot).filter(|entry| entry.record.id == site.id)?;
             let (hash, tickets) = (auth::hash(secret), &mut entry.record.tickets);
             let ticket = tickets.remove(tickets.iter().position(|it| it.hash == hash)?);
+            entry.record.is_used = true;
             self.journal.write(vec![entry.put()]);
             ticket
         };
@@ -102,9 +109,9 @@ impl Table {
     }
 
     /// Ends the previews that `has_ended`, and says whether there was one.
-    pub fn close(&self, has_ended: impl Fn(&PreviewRecord) -> bool) -> bool {
+    pub fn close(&self, has_ended: impl Fn(&Entry) -> bool) -> bool {
         let mut entries = self.entries();
-        let ended = entries.extract_if(.., |_, entry| has_ended(&entry.record));
+        let ended = entries.extract_if(.., |_, entry| has_ended(entry));
         let deletes = ended.map(|(_, entry)| {
             entry.site.closed.cancel();
             Write::Delete(Key::Preview(entry.record.id))

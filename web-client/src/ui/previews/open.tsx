@@ -7,6 +7,8 @@ import { visible } from "../../model/wording";
 import type { App } from "../app";
 import { openOnDemand } from "../on-demand";
 
+const RETRY_MS = 5000;
+
 function openTab(url: URL): void {
   window.open(url, "_blank", "noopener,noreferrer");
 }
@@ -92,8 +94,8 @@ export function followOffers(app: App): () => void {
         show(offers);
         ask(version);
       },
-      // The next connection asks again.
-      () => {},
+      // A new connection asks anew, and stops this.
+      () => setTimeout(() => stopped || ask(after), RETRY_MS),
     );
   ask();
   return () => {

@@ -134,6 +134,7 @@ mod tests {
             slot: (6780 + number).to_string(),
             key: [0; 32],
             tickets: Vec::new(),
+            is_used: false,
             created_at: Timestamp::now(),
         };
         Entry::new(record).site

@@ -63,11 +63,25 @@ pub fn for_browser<B>(mut response: Response<B>, site: &Site, is_secure: bool) -
     if let Some(path) = headers.get(header::LOCATION).and_then(|to| own_path(to, site.port)) {
         set(headers, header::LOCATION, path);
     }
-    // Only a secure origin's cache can be emptied for the next preview on this port.
-    if !is_secure && !header_items(headers, header::CACHE_CONTROL).any(|it| it == "no-store") {
-        headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("private, no-cache"));
+    if !is_secure {
+        for_plain_http(headers);
     }
     response
+}
+
+/// Makes up for what browsers do only for a secure origin.
+fn for_plain_http(headers: &mut HeaderMap) {
+    let same_origin = HeaderValue::from_static("same-origin");
+    // Its cache cannot be emptied for the next preview on this port.
+    if !header_items(headers, header::CACHE_CONTROL).any(|it| it == "no-store") {
+        headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("private, no-cache"));
+    }
+    // With no `Sec-Fetch-Site`, another page's request for a script looks like the app's own.
+    headers.insert("cross-origin-resource-policy", same_origin.clone());
+    // And a form with `Origin: null` looks like another page's. This policy tells others no more.
+    if header_items(headers, header::REFERRER_POLICY).next_back() == Some("no-referrer") {
+        headers.insert(header::REFERRER_POLICY, same_origin);
+    }
 }
 
 /// The path of an address that leads back to the app, with its fragment.

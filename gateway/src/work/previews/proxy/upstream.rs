@@ -1,6 +1,6 @@
 //! A visit's connection to the app, which is kept between its requests.
 
-use axum::http::{Request, Response, Uri, Version};
+use axum::http::{HeaderValue, Request, Response, Uri, Version, header};
 use http_body_util::{Either, Empty};
 use hyper::body::{Body, Bytes, Incoming};
 use hyper::client::conn::http1::{self, SendRequest};
@@ -45,6 +45,10 @@ impl Upstream {
         head.extensions.clear();
         if head.uri.authority().is_some() {
             head.uri = head.uri.path_and_query().cloned().map(Uri::from).unwrap_or_default();
+        }
+        // The library would take a GET without a length for one without a body.
+        if !body.is_end_stream() && !head.headers.contains_key(header::CONTENT_LENGTH) {
+            head.headers.insert(header::TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
         }
         let can_repeat = head.method.is_idempotent() && body.is_end_stream();
         let mut request = Request::from_parts(head, Either::Left(body));
