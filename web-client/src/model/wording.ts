@@ -44,7 +44,9 @@ export function tabTitle(tab: ShownTab, scene: Scene): string {
 
 /** What a terminal is doing, as far as it says: the title that its program set, its command, or its folder. */
 export function subtitle({ programTitle, command, cwd, title }: Terminal): string {
-  const said = [programTitle, command.join(" ")].find((text) => text && text !== title);
+  // A script of berth.toml is the last word, after those that find a shell for it.
+  const words = command[2]?.endsWith('"$0" hook') ? command.slice(3) : command;
+  const said = [programTitle, words.join(" ")].find((text) => text && text !== title);
   return visible(said ?? `${cwd.slice(cwd.lastIndexOf("/") + 1)}/`);
 }
 

@@ -164,6 +164,7 @@ scenario("Run shows a script that is not trusted before it starts it", async (wo
   const { ports } = await server.call("worktree.show", { id: main });
   await shows(page, new RegExp(`on ${ports.first}`));
   assert.deepEqual(await tabs(page), ["dev"]);
+  await page.locator(".terminal-row .detail", { hasText: /^touch ran/ }).waitFor();
 });
 
 scenario(

@@ -47,7 +47,7 @@ export function Previews(): JSX.Element {
         <p class="muted">No terminal listens on a port. Start a dev server, and it shows here.</p>
       )}
       {isLoaded && entries.length > 0 && (
-        <ul class="entries">
+        <ul class="entries previews">
           {entries.map((entry) => (
             <Row key={`${entry.port} ${entry.worktree}`} entry={entry} changed={listed.refresh} />
           ))}
@@ -96,6 +96,19 @@ function Row({ entry, changed }: { entry: Entry; changed(): void }): JSX.Element
         <strong>Port {port}</strong>
         <p class="muted">{facts.filter(Boolean).join(" · ")}</p>
       </div>
+      {preview && (
+        <IconButton
+          icon={X}
+          label={`Close the preview of port ${port}`}
+          destructive
+          onClick={() => close(preview.id)}
+        />
+      )}
+      <IconButton
+        icon={Share2}
+        label={`Share port ${port}`}
+        onClick={() => (app.dialog.value = sharing)}
+      />
       {terminal && (
         <button
           class="button"
@@ -104,19 +117,6 @@ function Row({ entry, changed }: { entry: Entry; changed(): void }): JSX.Element
         >
           Open
         </button>
-      )}
-      <IconButton
-        icon={Share2}
-        label={`Share port ${port}`}
-        onClick={() => (app.dialog.value = sharing)}
-      />
-      {preview && (
-        <IconButton
-          icon={X}
-          label={`Close the preview of port ${port}`}
-          destructive
-          onClick={() => close(preview.id)}
-        />
       )}
     </li>
   );
