@@ -60,6 +60,8 @@ pub async fn run(binary: &Path, options: &Options) -> Result<Report> {
     let app = nginx(&server, &client, APP).await?;
     let peer = nginx(&server, &client, &PROXY.replace("UPSTREAM", &app.to_string())).await?;
     let (preview, cookie) = enter(&client, app).await?;
+    // The first read of the file fills the page cache, which neither proxy should pay for.
+    download(&server, app, &cookie).await?;
 
     let (mut calm, mut grown) = (Vec::new(), Vec::new());
     let mut samples = [Samples::default(), Samples::default()];
