@@ -36,7 +36,8 @@ async fn files_and_sockets_are_private_whatever_the_umask_and_programs_get_the_u
     let runtime = server.runtime_dir();
     assert!(files.contains(&runtime.socket()) && files.contains(&runtime.worker_socket(&id)));
     assert!(walk(server.state_dir()).len() > 2);
-    for path in files {
+    // A link has no mode of its own.
+    for path in files.iter().filter(|path| !path.is_symlink()) {
         // A file on its way to the store may have gone since it was listed.
         let mode = path.metadata().map_or(0, |found| found.mode());
         assert_eq!(mode & 0o077, 0, "{path:?} has mode {mode:o}");
