@@ -64,6 +64,18 @@ pub enum Code {
     RescueFailed,
     RemovalFailed,
     OutsideWorktree,
+    /// A rebase or a merge has stopped half-way; its conflicts are in `files`.
+    Conflicted,
+    /// Uncommitted work is in the way; it is in `files`.
+    UncommittedWork,
+    /// There is no change to commit, or no comment to send.
+    NothingToDo,
+    /// The base or the branch got another commit during a landing.
+    BranchMoved,
+    PushRejected,
+    /// `gh` or `glab` is missing, or has failed.
+    ForgeFailed,
+    Cancelled,
     /// systemd is not there, or refused.
     ServiceFailed,
     /// `berth doctor` found a problem.

@@ -31,6 +31,10 @@ const SETTINGS: &[&str] = &[
     "GIT_CONFIG_NOSYSTEM",
     "GIT_EXEC_PATH",
     "GIT_LFS_SKIP_SMUDGE",
+    "GIT_AUTHOR_NAME",
+    "GIT_AUTHOR_EMAIL",
+    "GIT_COMMITTER_NAME",
+    "GIT_COMMITTER_EMAIL",
     // Transports and certificates.
     "GIT_SSH",
     "GIT_SSH_COMMAND",

@@ -83,6 +83,7 @@ macro_rules! id {
 id!(TerminalId, "t_", "terminal");
 id!(PageId, "p_", "page");
 id!(PreviewId, "v_", "preview");
+id!(CommentId, "n_", "comment");
 id!(OfferId, "l_", "link");
 id!(TabId, "tab_", "tab");
 id!(SplitId, "s_", "split");
@@ -111,6 +112,13 @@ impl PageId {
     /// The terminal in which the page's worker runs. It has the same id.
     pub fn terminal(&self) -> TerminalId {
         TerminalId(self.0.clone())
+    }
+}
+
+impl CommentId {
+    /// The id that a key always gives, by which a repeated comment is known.
+    pub fn of_key(key: &str) -> Self {
+        Self(MessageId::of_key(key).0.replacen("m_", "n_", 1))
     }
 }
 

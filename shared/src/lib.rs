@@ -4,6 +4,7 @@
 pub mod cgroup;
 pub mod error;
 pub mod filename;
+pub mod footprint;
 pub mod frame;
 pub mod git_env;
 pub mod git_url;
@@ -25,6 +26,7 @@ pub mod process;
 #[cfg(feature = "server")]
 pub mod profile;
 pub mod resources;
+pub mod review;
 pub mod rpc;
 pub mod stats;
 pub mod status;

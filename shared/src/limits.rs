@@ -155,6 +155,20 @@ pub const LISTED_LOSSES: usize = 1000;
 pub const LISTED_RESCUES: usize = 2000;
 /// One `git.diff`: more than anyone reviews at once.
 pub const DIFF_BYTES: usize = 2 * MIB;
+/// The files of one `git.changes` that asks for more: some 15 MB.
+pub const DIFF_FILES: usize = 100_000;
+/// The commits of one `git.changes`.
+pub const LISTED_COMMITS: usize = 200;
+/// The files that an error, a conflict or an unfinished command names.
+pub const NAMED_FILES: usize = 100;
+/// The pairs of one `worktree.conflicts`.
+pub const LISTED_CONFLICTS: usize = 1000;
+/// A commit's message, or a pull request's body. Each is one argument, which the kernel caps at 128 KiB.
+pub const COMMIT_MESSAGE_BYTES: usize = 64 * KIB;
+/// The comments of one worktree. Together they must also fit one message to an agent.
+pub const COMMENTS: usize = 200;
+/// The lines that one comment is about.
+pub const COMMENT_LINES: u32 = 200;
 /// One `files.read`. A longer file is read in several.
 pub const READ_BYTES: usize = MIB;
 /// What git prints for one `git.files` or `git.refs`: some 40,000 paths.

@@ -8,6 +8,7 @@ use ts_rs::TS;
 use crate::error::Error;
 use crate::ids::{RepoId, TerminalId, WorktreeId};
 use crate::methods::results;
+use crate::review::PullRequest;
 use crate::time::{Span, Timestamp};
 
 /// Texts that clients keep with a repository or a worktree, by name.
@@ -40,12 +41,17 @@ results! {
         pub source: String,
         pub setup: Option<String>,
         pub archive: Option<String>,
+        /// Has to pass before a landing.
+        // Left out when absent, so that the hash of a file without this key is the one on record.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[ts(optional)]
+        pub check: Option<String>,
         /// Patterns of files to copy from the main checkout into a new worktree.
         pub copy: Vec<String>,
         /// Folders of the main checkout to link into a new worktree.
         pub link: Vec<String>,
         /// Patterns of ignored files and folders that a removal may delete without saving them.
-        // Left out when empty, so that the hash of a file without this key is the one on record.
+        // Left out when empty, as above.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         #[ts(as = "Option<Vec<String>>", optional)]
         pub disposable: Vec<String>,
@@ -79,6 +85,11 @@ results! {
         pub scan: Option<Scan>,
         /// True while `scan` cannot be brought up to date.
         pub stale: bool,
+        /// As of the last scans. `worktree.conflicts` has the details.
+        #[serde(default)]
+        pub would_conflict: ConflictWarning,
+        /// The one that `worktree.pr` has opened or found.
+        pub pull_request: Option<PullRequest>,
         pub setup: Option<HookRun>,
         pub archive: Option<HookRun>,
         /// Set while the state is `removing` or `removal_failed`.
@@ -103,16 +114,41 @@ results! {
 
     #[ts(rename = "WorktreeScan")]
     pub struct Scan {
-        /// What `ahead` and `behind` count against: the upstream, else the base, else the branch of
-        /// the main checkout. All three are null if there is none.
+        /// What `ahead` and `behind` count against: the base, else the branch of the main checkout,
+        /// else the upstream. All three are null if there is none.
         pub compared_to: Option<String>,
         pub ahead: Option<u32>,
         pub behind: Option<u32>,
+        /// Null if the branch has none.
+        pub upstream: Option<Distance>,
+        pub unfinished: Option<Unfinished>,
         /// Changed and untracked files.
         pub changed_files: u32,
         /// Measured less often than the rest; null until it has been.
         pub disk_bytes: Option<u64>,
         pub scanned_at: Timestamp,
+    }
+
+    /// How many commits HEAD is ahead of and behind a branch.
+    pub struct Distance {
+        pub name: String,
+        pub ahead: u32,
+        pub behind: u32,
+    }
+
+    /// A git command that has stopped half-way, and waits to be continued or aborted.
+    pub struct Unfinished {
+        /// Null for conflicts that no such command has left, as after `git stash pop`.
+        pub command: Option<GitCommand>,
+        /// The first 100 files that are in conflict.
+        pub conflicts: Vec<String>,
+    }
+
+    /// Whether a worktree's work, committed or not, would conflict.
+    #[derive(Copy, Default)]
+    pub struct ConflictWarning {
+        pub with_base: bool,
+        pub with_others: bool,
     }
 
     /// One run of a hook. Its output is that of its terminal.
@@ -180,6 +216,23 @@ pub enum RepoState {
     Stalled,
     /// It is gone, or git cannot read it.
     Unreadable,
+}
+
+/// The git commands that can stop at a conflict. Each is spelt as git spells it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "kebab-case")]
+pub enum GitCommand {
+    Rebase,
+    Am,
+    Merge,
+    CherryPick,
+    Revert,
+}
+
+impl std::fmt::Display for GitCommand {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
 }
 
 /// Whether a repository's hooks may run.

@@ -13,6 +13,7 @@ pub mod preview;
 mod reference;
 mod repo;
 mod rescue;
+mod review;
 mod serve;
 mod service;
 mod stats;
@@ -54,6 +55,9 @@ pub enum Command {
     /// Start agents in worktrees of their own, see who needs you, and release them
     #[command(subcommand)]
     Agent(agent::Command),
+    /// Comment on a worktree's changes, and send the comments to its agent
+    #[command(subcommand)]
+    Review(review::Command),
     /// Open a terminal's dev server in your own browser
     #[command(subcommand)]
     Preview(preview::Command),
@@ -110,6 +114,7 @@ impl Command {
             Self::Worktree(command) => client(command.run(context)),
             Self::Rescue(command) => client(command.run(context)),
             Self::Agent(command) => client(command.run(context)),
+            Self::Review(command) => client(command.run(context)),
             Self::Preview(command) => client(command.run(context)),
             Self::Forward(forward) => client(forward.run(context)),
             Self::Link(command) => client(command.run(context)),

@@ -10,13 +10,17 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::clone::{CloneRepo, Cloning, DiscardDraft};
+use super::operation::{Operate, PollPullRequests, Polled, Update};
 use super::repo::*;
 use super::rescue::{DropRescue, ListRescues, RescueSummary, RestoreRescue, Restored};
+use super::review::*;
 use crate::cgroup::Cgroup;
+use crate::footprint::Footprint;
 use crate::ids::TerminalId;
-use crate::methods::{Changes, Diff, FileContent, Listing, Names, TerminalUpload, Uploaded};
+use crate::methods::{ChangeList, Diff, FileContent, Listing, Names, TerminalUpload, Uploaded};
 use crate::paths::RuntimeDir;
 use crate::process::Identity;
+use crate::review::Comment;
 use crate::stats::Sockets;
 
 /// What a job does to a repository.
@@ -114,9 +118,15 @@ jobs! {
     DiscardDraft -> (): Nothing, Safe;
     FetchFor -> (): Repository, Safe;
     Survey -> Surveyed: Nothing, Safe;
-    Status -> Changes: Repository, Safe;
+    Status -> Scanned: Repository, Safe;
     Measure -> u64: Nothing, Safe;
     Patch -> Diff: Nothing, Safe;
+    ListChanges -> ChangeList: Nothing, Safe;
+    ReadFootprint -> Footprint: Nothing, Safe;
+    AnchorComment -> AnchoredComment: Nothing, Safe;
+    PlaceComments -> Vec<Comment>: Nothing, Safe;
+    Operate -> Update: Refs, Safe;
+    PollPullRequests -> Polled: Nothing, Safe;
     ListFolder -> Listing: Nothing, Safe;
     ReadFile -> FileContent: Nothing, Safe;
     ListRefs -> Names: Nothing, Safe;

@@ -9,11 +9,13 @@ use serde::{Deserialize, Serialize};
 
 use super::clone::Draft;
 use super::repo::{Cleared, Copies, Location};
+use super::review::AnchoredComment;
 use crate::cgroup::Cgroup;
-use crate::ids::{PreviewId, RepoId, TabId, TerminalId, TokenId, WorktreeId};
+use crate::ids::{CommentId, PreviewId, RepoId, TabId, TerminalId, TokenId, WorktreeId};
 use crate::message::Message;
 use crate::process::Identity;
 use crate::resources::{Bytes, Limits, OutOfMemory};
+use crate::review::PullRequest;
 use crate::terminal::{Agent, Cause, Exit, Size, State};
 use crate::time::{Span, Timestamp};
 use crate::token::Token;
@@ -359,6 +361,10 @@ pub struct WorktreeRecord {
     /// Its last word in the mirror, which keeps it until the store has committed the deletion.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub gone: bool,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub comments: BTreeMap<CommentId, AnchoredComment>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<PullRequest>,
     #[serde(default, skip_serializing_if = "Notes::is_empty")]
     pub notes: Notes,
 }

@@ -10,7 +10,7 @@ pub use super::location::{Location, RepoKind};
 use super::rescue::Origin;
 use crate::error::{Error, Result};
 use crate::ids::WorktreeId;
-use crate::methods::{GitDiff, GitShow};
+use crate::methods::GitShow;
 use crate::worktree::{Hooks, KeptFolder, Loss, Occupant, Rescue};
 
 /// How often a watcher takes its fingerprints and reports, even with nothing to say.
@@ -23,6 +23,8 @@ macro_rules! messages {
         $item
     )*};
 }
+
+pub(super) use messages;
 
 messages! {
     /// One worktree of a repository.
@@ -87,7 +89,7 @@ messages! {
     /// Reads a worktree's changed files, and how far it is ahead and behind.
     pub struct Status {
         pub site: Site,
-        /// What to count commits against when there is no upstream, best first.
+        /// The refs that may be its base, best first.
         pub bases: Vec<String>,
         /// A scan: it runs at low priority and counts the files without listing them.
         pub background: bool,
@@ -106,7 +108,18 @@ messages! {
         pub site: Site,
         pub path: Option<String>,
         pub staged: bool,
-        pub base: Option<String>,
+        pub since: Since,
+    }
+
+    /// Where a diff starts.
+    pub enum Since {
+        Head,
+        /// Where HEAD forked from this ref.
+        Fork(String),
+        /// Where HEAD forked from its base, which is the first of these refs that fits.
+        Base(Vec<String>),
+        /// At the first parent of this commit. The diff ends at the commit.
+        Commit(String),
     }
 
     /// Lists the folder `path` of the worktree at `root`.
@@ -321,14 +334,6 @@ impl Cleared {
     /// Allows what was there at this moment, and nothing else.
     pub fn at(at: SystemTime) -> Self {
         Self { at, disposable: Vec::new(), kept: Vec::new(), unsaved: Vec::new(), folders: None }
-    }
-}
-
-impl Patch {
-    /// The job that answers `asked`.
-    pub fn of(site: Site, asked: &GitDiff) -> Self {
-        let staged = asked.staged == Some(true);
-        Self { site, path: asked.path.clone(), staged, base: asked.base.clone() }
     }
 }
 

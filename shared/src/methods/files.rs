@@ -1,6 +1,7 @@
 //! Methods that read inside one worktree. Paths are relative to its top and never leave it.
 
 use super::{params, results};
+use crate::worktree::{Distance, Unfinished};
 
 params! {
     /// Lists the changed and untracked files of a worktree.
@@ -23,6 +24,10 @@ params! {
         pub staged: Option<bool>,
         /// Start from where HEAD forked from this ref, so that commits show too.
         pub base: Option<String>,
+        /// As `base`, with the worktree's own base.
+        pub branch: Option<bool>,
+        /// Only what this commit changed.
+        pub commit: Option<String>,
     }
 
     #[derive(Default)]
@@ -51,9 +56,12 @@ results! {
         /// Null when HEAD is detached.
         pub branch: Option<String>,
         pub head: Option<String>,
+        /// These five are as in a worktree's `scan`.
         pub compared_to: Option<String>,
         pub ahead: Option<u32>,
         pub behind: Option<u32>,
+        pub upstream: Option<Distance>,
+        pub unfinished: Option<Unfinished>,
         pub files: Vec<ChangedFile>,
         /// How many there are, which is more than `files` holds if `truncated`.
         pub total: u32,

@@ -63,6 +63,19 @@ export interface Methods {
   "worktree.show": { params: WorktreeShow; result: Worktree };
   "worktree.run": { params: WorktreeRun; result: Terminal };
   "worktree.rm": { params: WorktreeRm; result: Removal };
+  "worktree.commit": { params: WorktreeCommit; result: Operated };
+  "worktree.sync": { params: WorktreeSync; result: Operated };
+  "worktree.push": { params: WorktreePush; result: Operated };
+  "worktree.pr": { params: WorktreePr; result: Operated };
+  "worktree.land": { params: WorktreeLand; result: Operated };
+  "worktree.resolve": { params: WorktreeResolve; result: AgentMessage };
+  "worktree.progress": { params: WorktreeProgress; result: OperationProgress };
+  "worktree.cancel": { params: WorktreeCancel; result: Done };
+  "worktree.conflicts": { params: WorktreeConflicts; result: Conflicts };
+  "review.add": { params: ReviewAdd; result: ReviewComment };
+  "review.list": { params: ReviewList; result: Comments };
+  "review.rm": { params: ReviewRm; result: Done };
+  "review.send": { params: ReviewSend; result: AgentMessage };
   "rescue.list": { params: RescueList; result: Rescues };
   "rescue.restore": { params: RescueRestore; result: Worktree };
   "rescue.drop": { params: RescueDrop; result: Dropped };
@@ -82,6 +95,9 @@ export interface Methods {
   "worktree.annotate": { params: WorktreeAnnotate; result: Worktree };
   "git.status": { params: GitStatus; result: Changes };
   "git.diff": { params: GitDiff; result: Diff };
+  "git.changes": { params: GitChanges; result: ChangeList };
+  "git.stage": { params: GitStage; result: Operated };
+  "git.discard": { params: GitDiscard; result: Operated };
   "git.refs": { params: GitRefs; result: Names };
   "git.files": { params: GitFiles; result: Names };
   "git.show": { params: GitShow; result: FileContent };
@@ -392,6 +408,24 @@ export type Bytes = number | string;
 
 export type Change = { "type": "terminal", terminal: Terminal, } | { "type": "terminalRemoved", id: TerminalId, } | { "type": "tab", tab: Tab, } | { "type": "tabRemoved", id: TabId, } | { "type": "repo", repo: Repo, } | { "type": "repoRemoved", id: RepoId, } | { "type": "worktree", worktree: Worktree, } | { "type": "worktreeRemoved", id: WorktreeId, } | { "type": "loaded" };
 
+export type ChangeList = { 
+/**
+ * The commit that the diff starts from; the empty tree if there is none.
+ */
+from: string, 
+/**
+ * By path.
+ */
+files: Array<DiffFile>, 
+/**
+ * These three count every file, which is more than `files` holds if `truncated`.
+ */
+total: number, added: number, removed: number, truncated: boolean, 
+/**
+ * The latest 200 since `from`, newest first.
+ */
+commits: Array<CommitSummary>, };
+
 export type ChangedFile = { path: string, 
 /**
  * The path before a rename.
@@ -410,7 +444,11 @@ export type Changes = {
 /**
  * Null when HEAD is detached.
  */
-branch: string | null, head: string | null, comparedTo: string | null, ahead: number | null, behind: number | null, files: Array<ChangedFile>, 
+branch: string | null, head: string | null, 
+/**
+ * These five are as in a worktree's `scan`.
+ */
+comparedTo: string | null, ahead: number | null, behind: number | null, upstream: Distance | null, unfinished: Unfinished | null, files: Array<ChangedFile>, 
 /**
  * How many there are, which is more than `files` holds if `truncated`.
  */
@@ -419,6 +457,8 @@ total: number, truncated: boolean,
  * Set if git would commit a link or a copy that Berth put there.
  */
 problem?: string, };
+
+export type Checks = "pending" | "passed" | "failed";
 
 /**
  * Chosen by a client, and kept across its reconnects so that its input arrives once.
@@ -444,6 +484,44 @@ phase: string,
  * Of this phase.
  */
 percent: number | null, };
+
+export type CommentId = string;
+
+export type Comments = { 
+/**
+ * By path and line.
+ */
+comments: Array<ReviewComment>, };
+
+export type CommitSummary = { id: string, subject: string, author: string, at: Timestamp, };
+
+/**
+ * Exactly one of `base` and `other` is set.
+ */
+export type Conflict = { worktree: WorktreeId, name: string, 
+/**
+ * The branch with which it would conflict.
+ */
+base: string | null, 
+/**
+ * The worktree with which it would conflict, once either has landed.
+ */
+other: WorktreeId | null, otherName: string | null, 
+/**
+ * The first 100.
+ */
+files: Array<string>, };
+
+/**
+ * Whether a worktree's work, committed or not, would conflict.
+ */
+export type ConflictWarning = { withBase: boolean, withOthers: boolean, };
+
+export type Conflicts = { conflicts: Array<Conflict>, truncated: boolean, 
+/**
+ * The worktrees that could not be read, and why.
+ */
+warnings: Array<string>, };
 
 export type Consumption = { id: TerminalId, title: string, 
 /**
@@ -506,7 +584,26 @@ export type Diff = {
  */
 patch: string, truncated: boolean, };
 
+export type DiffFile = { path: string, 
+/**
+ * The path before a rename.
+ */
+from: string | null, change: FileChange, 
+/**
+ * Lines. Both are null for a binary file, and for an untracked one over 64 MiB.
+ */
+added: number | null, removed: number | null, 
+/**
+ * Changes when either side of the file's diff does, and not when it is staged or committed.
+ */
+version: string, };
+
 export type Direction = "right" | "down";
+
+/**
+ * How many commits HEAD is ahead of and behind a branch.
+ */
+export type Distance = { name: string, ahead: number, behind: number, };
 
 /**
  * The result of a method that has nothing to say.
@@ -534,7 +631,7 @@ export type Epoch = string;
 /**
  * The name of an error. Programs match on it, so a name never changes.
  */
-export type ErrorCode = "parse_error" | "invalid_request" | "method_not_found" | "invalid_params" | "invalid_config" | "unauthorized" | "forbidden" | "origin_refused" | "not_found" | "busy" | "timeout" | "limit_reached" | "insufficient_memory" | "limit_unavailable" | "failed_to_start" | "terminal_ended" | "terminal_closed" | "still_running" | "not_taken" | "question_changed" | "not_idle" | "no_session" | "close_pending" | "worker_unreachable" | "wrong_host" | "storage_stalled" | "storage_full" | "storage_failed" | "store_too_new" | "already_running" | "address_in_use" | "unsafe_directory" | "not_a_repository" | "ambiguous" | "already_exists" | "git_failed" | "hooks_untrusted" | "hook_failed" | "worktree_unavailable" | "worktree_locked" | "protected_checkout" | "would_lose_work" | "rescue_failed" | "removal_failed" | "outside_worktree" | "service_failed" | "check_failed" | "browser_missing" | "navigation_failed" | "script_failed" | "page_ended" | "not_listening" | "unreachable" | "disconnected" | "internal";
+export type ErrorCode = "parse_error" | "invalid_request" | "method_not_found" | "invalid_params" | "invalid_config" | "unauthorized" | "forbidden" | "origin_refused" | "not_found" | "busy" | "timeout" | "limit_reached" | "insufficient_memory" | "limit_unavailable" | "failed_to_start" | "terminal_ended" | "terminal_closed" | "still_running" | "not_taken" | "question_changed" | "not_idle" | "no_session" | "close_pending" | "worker_unreachable" | "wrong_host" | "storage_stalled" | "storage_full" | "storage_failed" | "store_too_new" | "already_running" | "address_in_use" | "unsafe_directory" | "not_a_repository" | "ambiguous" | "already_exists" | "git_failed" | "hooks_untrusted" | "hook_failed" | "worktree_unavailable" | "worktree_locked" | "protected_checkout" | "would_lose_work" | "rescue_failed" | "removal_failed" | "outside_worktree" | "conflicted" | "uncommitted_work" | "nothing_to_do" | "branch_moved" | "push_rejected" | "forge_failed" | "cancelled" | "service_failed" | "check_failed" | "browser_missing" | "navigation_failed" | "script_failed" | "page_ended" | "not_listening" | "unreachable" | "disconnected" | "internal";
 
 export type Evaluated = { 
 /**
@@ -659,6 +756,11 @@ export type Folder = {
 path: string, entries: Array<FileEntry>, truncated: boolean, };
 
 /**
+ * A service that hosts repositories.
+ */
+export type Forge = "github" | "gitlab";
+
+/**
  * Says how to reach a port, or fails if no terminal listens on it.
  */
 export type Forward = { port: number, };
@@ -668,6 +770,44 @@ export type ForwardRoute = { port: number, terminal: TerminalId,
  * Of the WebSocket, below the server's base path.
  */
 path: string, };
+
+/**
+ * Lists the files of a worktree's diff with their counts of lines, and the branch's commits.
+ */
+export type GitChanges = { 
+/**
+ * A selector.
+ */
+worktree: string, 
+/**
+ * Only this file or folder.
+ */
+path?: string, 
+/**
+ * Only what is staged.
+ */
+staged?: boolean, 
+/**
+ * Start from where HEAD forked from this ref, so that commits show too.
+ */
+base?: string, 
+/**
+ * As `base`, with the worktree's own base.
+ */
+branch?: boolean, 
+/**
+ * Only what this commit changed.
+ */
+commit?: string, 
+/**
+ * The most files to list; 5,000 if absent.
+ */
+limit?: number, };
+
+/**
+ * The git commands that can stop at a conflict. Each is spelt as git spells it.
+ */
+export type GitCommand = "rebase" | "am" | "merge" | "cherry-pick" | "revert";
 
 /**
  * A patch from HEAD to the files as they are, untracked ones included.
@@ -688,7 +828,28 @@ staged?: boolean,
 /**
  * Start from where HEAD forked from this ref, so that commits show too.
  */
-base?: string, };
+base?: string, 
+/**
+ * As `base`, with the worktree's own base.
+ */
+branch?: boolean, 
+/**
+ * Only what this commit changed.
+ */
+commit?: string, };
+
+/**
+ * Puts files back as HEAD has them, and deletes untracked ones. It saves them first.
+ */
+export type GitDiscard = { 
+/**
+ * A selector.
+ */
+worktree: string, 
+/**
+ * Files or folders. Ignored files are left alone.
+ */
+paths: Array<string>, };
 
 /**
  * Lists every file that git tracks or would add.
@@ -724,6 +885,19 @@ worktree: string, path: string,
  * As the index has it.
  */
 staged?: boolean, };
+
+/**
+ * Stages files, or takes them out of the index again.
+ */
+export type GitStage = { 
+/**
+ * A selector.
+ */
+worktree: string, 
+/**
+ * Files or folders.
+ */
+paths: Array<string>, unstage?: boolean, };
 
 /**
  * Lists the changed and untracked files of a worktree.
@@ -768,6 +942,10 @@ export type Hooks = {
  * The name of the file.
  */
 source: string, setup: string | null, archive: string | null, 
+/**
+ * Has to pass before a landing.
+ */
+check?: string, 
 /**
  * Patterns of files to copy from the main checkout into a new worktree.
  */
@@ -940,6 +1118,81 @@ offers: Array<OfferedLink>,
  * Differs whenever `offers` does.
  */
 version: string, };
+
+/**
+ * A worktree as an operation has left it.
+ */
+export type Operated = { done: Performed, id: WorktreeId, repo: RepoId, name: string, path: string, 
+/**
+ * Null when HEAD is detached.
+ */
+branch: string | null, 
+/**
+ * Null before the first commit.
+ */
+head: string | null, 
+/**
+ * The repository's main checkout, which is never removed.
+ */
+main: boolean, state: WorktreeState, 
+/**
+ * The reason of `git worktree lock`, which may be empty; null if it is not locked.
+ */
+locked: string | null, 
+/**
+ * Null if the host had no free range.
+ */
+ports: Ports | null, createdAt: Timestamp, 
+/**
+ * The last good scan; null before the first.
+ */
+scan: WorktreeScan | null, 
+/**
+ * True while `scan` cannot be brought up to date.
+ */
+stale: boolean, 
+/**
+ * As of the last scans. `worktree.conflicts` has the details.
+ */
+wouldConflict: ConflictWarning, 
+/**
+ * The one that `worktree.pr` has opened or found.
+ */
+pullRequest: PullRequest | null, setup: HookRun | null, archive: HookRun | null, 
+/**
+ * Set while the state is `removing` or `removal_failed`.
+ */
+removal: RemovalProgress | null, 
+/**
+ * Why the last removal or scan failed.
+ */
+problem: string | null, 
+/**
+ * What its maker should know of how it was made, such as that the base was behind.
+ */
+warnings?: Array<string>, notes?: { [key in string]?: string }, };
+
+export type OperationProgress = { 
+/**
+ * Differs from one operation to the next. Null if there has been none since the server started.
+ */
+id: string | null, running: boolean, 
+/**
+ * Such as `rebasing on main`.
+ */
+step: string, 
+/**
+ * The last 200 lines of git and its hooks.
+ */
+output: Array<string>, 
+/**
+ * How many lines came before `output`.
+ */
+skipped: number, 
+/**
+ * That of the check hook, while it runs.
+ */
+terminal: TerminalId | null, };
 
 /**
  * Makes the server's key if it has none yet. Fails unless the server takes Orca's clients.
@@ -1117,6 +1370,27 @@ direction: Direction,
  */
 ratio: number, first: Pane, second: Pane, };
 
+/**
+ * What an operation did.
+ */
+export type Performed = { 
+/**
+ * In a sentence or two.
+ */
+summary: string, 
+/**
+ * False if there was nothing left to do.
+ */
+changed: boolean, 
+/**
+ * The ref that holds what was there before, for 30 days.
+ */
+backup: string | null, 
+/**
+ * A shell command that takes the operation back.
+ */
+undo: string | null, warnings: Array<string>, };
+
 export type Plane = { state: PlaneState, 
 /**
  * How late its last timer ran; for the store, how long its current request has been out.
@@ -1265,6 +1539,21 @@ export type Ptys = {
  * This server's.
  */
 open: number, hostOpen: number | null, hostMax: number | null, };
+
+/**
+ * On GitHub, or a merge request on GitLab.
+ */
+export type PullRequest = { forge: Forge, url: string, number: number, state: PullRequestState, 
+/**
+ * Of its last commit; null if it has none, or none is known yet.
+ */
+checks: Checks | null, 
+/**
+ * Why its state could not be read the last time.
+ */
+problem: string | null, };
+
+export type PullRequestState = "draft" | "open" | "merged" | "closed";
 
 /**
  * A dialog, a menu or a prompt that waits for a person.
@@ -1670,6 +1959,92 @@ export type Resume = { incarnation: number,
 offset: number, };
 
 export type Resumed = { agents: Array<Terminal>, failures: Array<NotResumed>, } | Terminal;
+
+/**
+ * Comments on lines of a file. The comment follows them as the file is edited.
+ */
+export type ReviewAdd = { 
+/**
+ * A selector.
+ */
+worktree: string, path: string, 
+/**
+ * From 1.
+ */
+line: number, 
+/**
+ * The last line of a range.
+ */
+endLine?: number, text: string, 
+/**
+ * For lines that were removed: the commit whose version of the file has them.
+ */
+commit?: string, 
+/**
+ * A repeat with the same key returns the first comment.
+ */
+key?: string, };
+
+export type ReviewComment = { id: CommentId, path: string, 
+/**
+ * From 1. With `endLine`, where the code is now.
+ */
+line: number, endLine: number, text: string, 
+/**
+ * The first of the lines as they were, cut to 200 bytes.
+ */
+code: string, 
+/**
+ * Set if the lines are those of this commit's version of the file, which never move.
+ */
+commit: string | null, 
+/**
+ * The lines have been changed or deleted since, so `line` is where they were.
+ */
+outdated: boolean, 
+/**
+ * The last message that has taken it to an agent.
+ */
+sent: MessageId | null, createdAt: Timestamp, };
+
+/**
+ * Lists a worktree's comments, each at the lines where its code is now.
+ */
+export type ReviewList = { 
+/**
+ * A selector.
+ */
+worktree: string, };
+
+/**
+ * Deletes comments that are dealt with.
+ */
+export type ReviewRm = { 
+/**
+ * A selector.
+ */
+worktree: string, ids: Array<CommentId>, };
+
+/**
+ * Queues the comments that have not been sent as one message to the worktree's agent.
+ */
+export type ReviewSend = { 
+/**
+ * A selector.
+ */
+worktree: string, 
+/**
+ * An agent's name, or the id of any terminal. If absent, the worktree's only agent.
+ */
+agent?: string, 
+/**
+ * Also those that have been sent before.
+ */
+all?: boolean, 
+/**
+ * A repeat with the same key returns the first message, and queues nothing.
+ */
+key?: string, };
 
 export type Revoked = { id: TokenId, 
 /**
@@ -2222,6 +2597,19 @@ export type TokenRevoke = { id: TokenId, };
 export type Tokens = { tokens: Array<Token>, };
 
 /**
+ * A git command that has stopped half-way, and waits to be continued or aborted.
+ */
+export type Unfinished = { 
+/**
+ * Null for conflicts that no such command has left, as after `git stash pop`.
+ */
+command: GitCommand | null, 
+/**
+ * The first 100 files that are in conflict.
+ */
+conflicts: Array<string>, };
+
+/**
  * Chosen by a client, and the same for every piece of one file.
  */
 export type UploadKey = string;
@@ -2359,7 +2747,15 @@ scan: WorktreeScan | null,
 /**
  * True while `scan` cannot be brought up to date.
  */
-stale: boolean, setup: HookRun | null, archive: HookRun | null, 
+stale: boolean, 
+/**
+ * As of the last scans. `worktree.conflicts` has the details.
+ */
+wouldConflict: ConflictWarning, 
+/**
+ * The one that `worktree.pr` has opened or found.
+ */
+pullRequest: PullRequest | null, setup: HookRun | null, archive: HookRun | null, 
 /**
  * Set while the state is `removing` or `removal_failed`.
  */
@@ -2382,6 +2778,46 @@ id: string,
  * Null takes a note away. Those that are not named stay.
  */
 notes: { [key in string]?: string | null }, };
+
+/**
+ * Stops the operation that runs in a worktree, and takes back its unfinished step.
+ */
+export type WorktreeCancel = { 
+/**
+ * A selector.
+ */
+worktree: string, };
+
+/**
+ * Commits what is staged or, if nothing is, every change and untracked file.
+ */
+export type WorktreeCommit = { 
+/**
+ * A selector.
+ */
+worktree: string, message: string, 
+/**
+ * Commit every change, whatever is staged.
+ */
+all?: boolean, 
+/**
+ * A repeat with the same key makes no second commit.
+ */
+key?: string, };
+
+/**
+ * Lists the files in which worktrees would conflict with their base or with each other,
+ * uncommitted work included. It changes nothing.
+ */
+export type WorktreeConflicts = { 
+/**
+ * A selector: only this repository.
+ */
+repo?: string, 
+/**
+ * A selector: only the conflicts of this worktree.
+ */
+worktree?: string, };
 
 /**
  * Makes a worktree on a branch of its own, and runs its setup hook.
@@ -2432,6 +2868,33 @@ key?: string, };
 export type WorktreeId = string;
 
 /**
+ * Syncs, runs the repository's check hook, and fast-forwards the base to the branch. It does
+ * not push.
+ */
+export type WorktreeLand = { 
+/**
+ * A selector.
+ */
+worktree: string, 
+/**
+ * Land one commit.
+ */
+squash?: boolean, 
+/**
+ * Of the squashed commit, and of a commit of what is uncommitted. Without it, uncommitted
+ * work is refused.
+ */
+message?: string, 
+/**
+ * A local branch, in place of the base.
+ */
+into?: string, 
+/**
+ * Do not run the check hook.
+ */
+noHooks?: boolean, };
+
+/**
  * Lists worktrees, from memory.
  */
 export type WorktreeList = { 
@@ -2439,6 +2902,58 @@ export type WorktreeList = {
  * A selector: only the worktrees of this repository.
  */
 repo?: string, };
+
+/**
+ * Pushes the branch, and opens a pull request with `gh` or `glab` unless one is open.
+ */
+export type WorktreePr = { 
+/**
+ * A selector.
+ */
+worktree: string, 
+/**
+ * If absent, the title and the body come from the commits.
+ */
+title?: string, body?: string, draft?: boolean, };
+
+/**
+ * How far a worktree's latest operation has come, and what it has printed.
+ */
+export type WorktreeProgress = { 
+/**
+ * A selector.
+ */
+worktree: string, };
+
+/**
+ * Pushes the branch to the remote's branch of the same name, and makes that its upstream.
+ */
+export type WorktreePush = { 
+/**
+ * A selector.
+ */
+worktree: string, 
+/**
+ * Replace the remote's commits, under a lease: only those that this branch has once had.
+ */
+force?: boolean, };
+
+/**
+ * Asks the worktree's agent to resolve the conflicts of an open rebase or merge.
+ */
+export type WorktreeResolve = { 
+/**
+ * A selector.
+ */
+worktree: string, 
+/**
+ * An agent's name, or the id of any terminal. If absent, the worktree's only agent.
+ */
+agent?: string, 
+/**
+ * A repeat with the same key returns the first message, and queues nothing.
+ */
+key?: string, };
 
 /**
  * Closes a worktree's terminals and removes it, unless work would be lost. Answers when the
@@ -2490,10 +3005,14 @@ trustOnce?: boolean, cols?: number, rows?: number, };
 
 export type WorktreeScan = { 
 /**
- * What `ahead` and `behind` count against: the upstream, else the base, else the branch of
- * the main checkout. All three are null if there is none.
+ * What `ahead` and `behind` count against: the base, else the branch of the main checkout,
+ * else the upstream. All three are null if there is none.
  */
 comparedTo: string | null, ahead: number | null, behind: number | null, 
+/**
+ * Null if the branch has none.
+ */
+upstream: Distance | null, unfinished: Unfinished | null, 
 /**
  * Changed and untracked files.
  */
@@ -2513,6 +3032,27 @@ export type WorktreeShow = {
 id: string, };
 
 export type WorktreeState = "creating" | "ready" | "missing" | "removing" | "removal_failed";
+
+/**
+ * Fetches, and rebases the branch on its base. A conflict fails the call and stays open.
+ */
+export type WorktreeSync = { 
+/**
+ * A selector.
+ */
+worktree: string, 
+/**
+ * Merge the base in. That is also done if the branch has merged it before.
+ */
+merge?: boolean, 
+/**
+ * Go on with an open rebase or merge, whose conflicts are resolved in the files.
+ */
+continue?: boolean, 
+/**
+ * Give up an open rebase or merge. What was edited meanwhile is saved.
+ */
+abort?: boolean, };
 
 export type Worktrees = { worktrees: Array<Worktree>, 
 /**

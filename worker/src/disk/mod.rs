@@ -23,13 +23,15 @@ use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use berth_shared::ipc::disk::{AnyJob, Job, Touches};
+use berth_shared::ipc::operation::Update;
 use berth_shared::{Result, ipc};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Signal, WaitOptions};
 
 use self::repo::removal::{self, branch, delete};
 use self::repo::{
-    browse, clone, create, diff, fetch, files, git, layout, locate, rescue, status, survey, watch,
+    browse, clone, create, diff, fetch, files, git, layout, locate, operation, rescue, review,
+    status, survey, watch,
 };
 use crate::tree;
 
@@ -120,6 +122,17 @@ fn perform(mut link: &UnixStream, job: AnyJob) -> io::Result<()> {
         AnyJob::Status(job) => answer(link, job, |job| status::status(&job)),
         AnyJob::Measure(job) => answer(link, job, |job| status::measure(&job)),
         AnyJob::Patch(job) => answer(link, job, |job| diff::patch(&layout::open(&job.site)?, &job)),
+        AnyJob::ListChanges(job) => {
+            answer(link, job, |job| review::list::list(&layout::open(&job.patch.site)?, &job))
+        }
+        AnyJob::ReadFootprint(job) => answer(link, job, |job| review::footprint::read(&job)),
+        AnyJob::AnchorComment(job) => answer(link, job, review::comments::anchor),
+        AnyJob::PlaceComments(job) => answer(link, job, review::comments::place),
+        AnyJob::Operate(job) => answer(link, job, |job| {
+            let report = |update| drop(ipc::write_json(&mut { link }, &Result::<_>::Ok(update)));
+            operation::perform(&job, &report).map(|finished| Update::Done(finished.into()))
+        }),
+        AnyJob::PollPullRequests(job) => answer(link, job, |job| operation::forge::poll(&job)),
         AnyJob::ListFolder(job) => answer(link, job, |job| files::list(&job)),
         AnyJob::ReadFile(job) => answer(link, job, |job| files::read(&job)),
         AnyJob::ListRefs(job) => answer(link, job, |job| browse::refs(&job)),

@@ -91,9 +91,10 @@ fn review(review: &HookReview) -> String {
     let mut text = format!("{} ({trust}), hash {}\n", hooks.source, hooks.hash);
     let lines =
         |script: &Option<String>| script.iter().flat_map(|s| s.lines()).map(String::from).collect();
-    let sections: [(_, Vec<String>); 6] = [
+    let sections: [(_, Vec<String>); 7] = [
         ("setup", lines(&hooks.setup)),
         ("archive", lines(&hooks.archive)),
+        ("check", lines(&hooks.check)),
         ("timeout", hooks.timeout.iter().map(ToString::to_string).collect()),
         ("copy", hooks.copy.clone()),
         ("link", hooks.link.clone()),

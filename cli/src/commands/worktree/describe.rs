@@ -1,9 +1,12 @@
 //! Worktrees and their changes, in words and tables.
 
 use berth_shared::Error;
-use berth_shared::methods::{Changes, FileChange, Worktrees};
+use berth_shared::methods::{Changes, Conflicts, FileChange, Worktrees};
+use berth_shared::review::PullRequest;
 use berth_shared::time::Timestamp;
-use berth_shared::worktree::{HookRun, HookState, Progress, Step, Worktree};
+use berth_shared::worktree::{
+    Distance, HookRun, HookState, Progress, Step, Unfinished, Worktree, WorktreeState,
+};
 
 use crate::commands::terminal::note_loading;
 use crate::context::Context;
@@ -24,13 +27,23 @@ pub fn list(Worktrees { worktrees, loading, .. }: &Worktrees) -> String {
             state(worktree),
             known(worktree.branch.clone()),
             known(scan.and_then(|scan| Some(format!("+{} -{}", scan.ahead?, scan.behind?)))),
+            known(
+                scan.and_then(|it| it.upstream.as_ref())
+                    .map(|it| format!("+{} -{}", it.ahead, it.behind)),
+            ),
             known(scan.map(|scan| scan.changed_files.to_string())),
             known(scan.and_then(|scan| scan.disk_bytes).map(bytes)),
             known(scan.map(|scan| ago(scan.scanned_at))),
             worktree.path.clone(),
         ]
     });
-    table(&["ID", "NAME", "STATE", "BRANCH", "COMMITS", "CHANGED", "DISK", "SCANNED", "PATH"], rows)
+    table(
+        &[
+            "ID", "NAME", "STATE", "BRANCH", "COMMITS", "UPSTREAM", "CHANGED", "DISK", "SCANNED",
+            "PATH",
+        ],
+        rows,
+    )
 }
 
 fn ago(moment: Timestamp) -> String {
@@ -39,7 +52,18 @@ fn ago(moment: Timestamp) -> String {
 
 fn state(worktree: &Worktree) -> String {
     let setup = worktree.setup.as_ref().map(|run| run.state);
+    let unfinished = worktree.scan.as_ref().and_then(|scan| scan.unfinished.as_ref());
+    let state = match unfinished.filter(|_| worktree.state == WorktreeState::Ready) {
+        Some(Unfinished { command: Some(command), conflicts }) if conflicts.is_empty() => {
+            format!("in a {command}")
+        }
+        Some(Unfinished { command: Some(command), .. }) => format!("conflicted {command}"),
+        Some(_) => "conflicted".to_owned(),
+        None => name(&worktree.state),
+    };
+    let warning = worktree.would_conflict;
     let marks = [
+        (warning.with_base || warning.with_others, "would conflict"),
         (worktree.main, "main"),
         (worktree.locked.is_some(), "locked"),
         (worktree.stale, "stale"),
@@ -47,7 +71,7 @@ fn state(worktree: &Worktree) -> String {
         (matches!(setup, Some(HookState::Failed | HookState::TimedOut)), "setup failed"),
     ];
     let marks = marks.into_iter().filter(|(applies, _)| *applies).map(|(_, mark)| mark.to_owned());
-    [name(&worktree.state)].into_iter().chain(marks).collect::<Vec<_>>().join(", ")
+    [state].into_iter().chain(marks).collect::<Vec<_>>().join(", ")
 }
 
 /// A worktree's details, one field to a line.
@@ -70,6 +94,12 @@ pub fn one(context: &Context, worktree: &Worktree) -> String {
         ("branch", Some(worktree.branch.clone().unwrap_or_else(|| "(detached)".to_owned()))),
         ("head", worktree.head.clone()),
         ("commits", scan.and_then(|scan| distance(scan.ahead, scan.behind, &scan.compared_to))),
+        ("upstream", scan.and_then(|scan| scan.upstream.as_ref()).map(from_upstream)),
+        ("conflicts", scan.and_then(|scan| Some(scan.unfinished.as_ref()?.conflicts.join(", ")))),
+        (
+            "pull request",
+            worktree.pull_request.as_ref().map(|it| format!("{} {}", it.url, pull_request(it))),
+        ),
         ("changed", scan.map(|scan| count(scan.changed_files as usize, "file"))),
         ("disk", scan.and_then(|scan| scan.disk_bytes).map(bytes)),
         ("scanned", scan.map(|scan| ago(scan.scanned_at))),
@@ -83,6 +113,35 @@ pub fn one(context: &Context, worktree: &Worktree) -> String {
 
 fn distance(ahead: Option<u32>, behind: Option<u32>, from: &Option<String>) -> Option<String> {
     Some(format!("{} ahead of and {} behind {}", ahead?, behind?, from.as_ref()?))
+}
+
+fn from_upstream(Distance { name, ahead, behind }: &Distance) -> String {
+    format!("{ahead} ahead of and {behind} behind {name}")
+}
+
+/// The state of a pull request and of its checks.
+pub fn pull_request(request: &PullRequest) -> String {
+    let checks =
+        request.checks.map(|checks| format!(", checks {}", name(&checks))).unwrap_or_default();
+    let problem =
+        request.problem.as_ref().map(|why| format!(" (not current: {why})")).unwrap_or_default();
+    format!("#{}: {}{checks}{problem}", request.number, name(&request.state))
+}
+
+/// A table of the pairs that would conflict.
+pub fn conflicts(Conflicts { conflicts, truncated, warnings }: &Conflicts) -> String {
+    warnings.iter().for_each(|warning| note(&format!("warning: not checked: {warning}")));
+    if *truncated {
+        note("There are more; name a worktree to see all of its own.");
+    } else if conflicts.is_empty() {
+        note("No conflicts.");
+    }
+    let rows = conflicts.iter().map(|conflict| {
+        let base = conflict.base.as_ref().map(|base| format!("its base {base}"));
+        let with = base.or_else(|| conflict.other_name.clone()).unwrap_or_default();
+        vec![conflict.name.clone(), with, conflict.files.join(", ")]
+    });
+    table(&["WORKTREE", "CONFLICTS WITH", "FILES"], rows)
 }
 
 /// The step that a removal has reached, in words.
@@ -105,6 +164,13 @@ pub fn changes(changes: &Changes) -> String {
     let distance = distance(changes.ahead, changes.behind, &changes.compared_to);
     let mut lines =
         vec![distance.map_or_else(|| branch.to_owned(), |text| format!("{branch}: {text}"))];
+    let upstream =
+        changes.upstream.as_ref().filter(|it| Some(&it.name) != changes.compared_to.as_ref());
+    lines.extend(upstream.map(|upstream| format!("upstream: {}", from_upstream(upstream))));
+    let command = changes.unfinished.as_ref().and_then(|it| it.command);
+    lines.extend(command.map(|it| {
+        format!("a {it} is open: `berth worktree sync --continue` or `--abort` ends it")
+    }));
     lines.extend(changes.files.iter().map(|file| {
         let both = matches!(file.unstaged, Some(FileChange::Untracked | FileChange::Conflicted));
         let staged = letter(if both { file.unstaged } else { file.staged });
@@ -117,7 +183,8 @@ pub fn changes(changes: &Changes) -> String {
     lines.iter().map(|line| escape(line) + "\n").collect()
 }
 
-fn letter(change: Option<FileChange>) -> char {
+/// The letter of `git status --short`.
+pub fn letter(change: Option<FileChange>) -> char {
     match change {
         None => ' ',
         Some(FileChange::Added) => 'A',

@@ -1,16 +1,20 @@
-//! `berth worktree`: make, look at and remove worktrees.
+//! `berth worktree`: make, look at, land and remove worktrees.
 
 mod describe;
+mod diff;
+mod operate;
 mod remove;
 mod run;
 
-use berth_shared::methods::{GitDiff, GitStatus, WorktreeCreate, WorktreeList, WorktreeShow};
+use berth_shared::methods::{
+    GitStatus, WorktreeConflicts, WorktreeCreate, WorktreeList, WorktreeResolve, WorktreeShow,
+};
 use berth_shared::worktree::Worktree;
 use berth_shared::{Result, ids};
 
 pub(super) use self::remove::saved;
 use crate::context::Context;
-use crate::output::{escape, escape_controls, note};
+use crate::output::{escape, note};
 use crate::selector::{absolute, selector};
 
 #[derive(clap::Subcommand)]
@@ -33,18 +37,24 @@ pub enum Command {
     /// List a worktree's changed files
     Status(Which),
     /// Print a worktree's changes as a patch, untracked files included
-    Diff {
+    Diff(diff::Args),
+    #[command(flatten)]
+    Operate(operate::Command),
+    /// Ask the worktree's agent to resolve the conflicts of an open rebase or merge
+    Resolve {
         #[command(flatten)]
         which: Which,
-        /// Only this file or folder, from the top of the worktree
-        #[arg(long, allow_hyphen_values = true)]
-        path: Option<String>,
-        /// Only what is staged
+        /// An agent's name or a terminal's id [default: the worktree's only agent]
         #[arg(long)]
-        staged: bool,
-        /// Also the commits since the branch forked from this ref
-        #[arg(long, value_name = "REF")]
-        base: Option<String>,
+        agent: Option<String>,
+    },
+    /// List the worktrees that would conflict with their base or with each other
+    Conflicts {
+        /// Only the conflicts of this worktree
+        worktree: Option<String>,
+        /// Only those of this repository
+        #[arg(long, conflicts_with = "worktree")]
+        repo: Option<String>,
     },
 }
 
@@ -104,22 +114,18 @@ impl Command {
                 let worktree = selector(context, which.worktree)?;
                 context.call(GitStatus { worktree }, describe::changes).await
             }
-            Self::Diff { which, path, staged, base } => {
+            Self::Diff(diff) => diff.run(context).await,
+            Self::Operate(command) => command.run(context).await,
+            Self::Resolve { which, agent } => {
                 let worktree = selector(context, which.worktree)?;
-                let params = GitDiff { worktree, path, staged: Some(staged), base };
-                let printed = context.call(params, |diff| {
-                    if diff.truncated {
-                        note("The patch is cut short; narrow it with --path.");
-                    }
-                    // The CR of a CRLF stays, so that the patch still applies. There it hides
-                    // nothing.
-                    let lines = diff.patch.split_inclusive('\n').map(|line| {
-                        let text = line.trim_end_matches(['\r', '\n']);
-                        escape_controls(text) + &line[text.len()..]
-                    });
-                    lines.collect()
-                });
-                printed.await
+                let params = WorktreeResolve { worktree, agent, key: Some(ids::random_key()) };
+                context.call(params, super::review::queued).await
+            }
+            Self::Conflicts { worktree, repo } => {
+                let given =
+                    |text: Option<String>| text.map(|it| selector(context, Some(it))).transpose();
+                let params = WorktreeConflicts { repo: given(repo)?, worktree: given(worktree)? };
+                context.call(params, describe::conflicts).await
             }
         }
     }

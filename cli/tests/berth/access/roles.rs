@@ -79,6 +79,13 @@ fn params(method: &str, id: &TerminalId) -> Value {
         "worktree.create" => json!({ "repo": "none", "name": "none" }),
         "git.status" | "git.diff" | "files.list" => json!({ "worktree": "none" }),
         "repo.annotate" | "worktree.annotate" => json!({ "id": "none", "notes": {} }),
+        "git.stage" | "git.discard" => json!({ "worktree": "none", "paths": [] }),
+        "worktree.commit" => json!({ "worktree": "none", "message": "none" }),
+        "review.add" => json!({ "worktree": "none", "path": "none", "line": 1, "text": "none" }),
+        "review.rm" => json!({ "worktree": "none", "ids": [] }),
+        "git.changes" | "worktree.sync" | "worktree.push" | "worktree.pr" | "worktree.land"
+        | "worktree.resolve" | "worktree.progress" | "worktree.cancel" | "review.list"
+        | "review.send" => json!({ "worktree": "none" }),
         "git.refs" => json!({ "repo": "none" }),
         "git.files" | "worktree.run" => json!({ "worktree": "none" }),
         "files.browse" => json!({ "path": "/none" }),

@@ -18,6 +18,7 @@ mod plain_git;
 mod recovery;
 mod removal;
 mod rescues;
+mod review;
 mod slow_git;
 mod stalls;
 mod variables;

@@ -5,9 +5,11 @@ mod conversation;
 mod dispatch;
 mod events;
 mod jobs;
+mod operations;
 mod pages;
 mod previews;
 mod resuming;
+mod review;
 mod screen;
 mod server;
 mod starting;
@@ -207,6 +209,34 @@ impl Context {
             Call::RescueDrop(params) => reply(Box::pin(worktrees.drop_rescues(params)).await),
             Call::GitStatus(ref params) => self.fetching(&call, || worktrees.changes(params)).await,
             Call::GitDiff(ref params) => self.fetching(&call, || worktrees.diff(params)).await,
+            Call::GitChanges(ref params) => {
+                self.fetching(&call, || worktrees.list_changes(params)).await
+            }
+            Call::GitStage(_)
+            | Call::GitDiscard(_)
+            | Call::WorktreeCommit(_)
+            | Call::WorktreeSync(_)
+            | Call::WorktreePush(_)
+            | Call::WorktreePr(_)
+            | Call::WorktreeLand(_) => reply(Box::pin(self.operate(call)).await),
+            Call::WorktreeProgress(params) => {
+                self.large(worktrees.progress(&params.worktree)).await
+            }
+            Call::WorktreeCancel(params) => {
+                reply(worktrees.cancel(&params.worktree).await.map(|()| Done {}))
+            }
+            Call::WorktreeResolve(params) => reply(Box::pin(self.ask_to_resolve(params)).await),
+            Call::WorktreeConflicts(params) => {
+                // It may take seconds, in which other large replies go on.
+                let conflicts = Box::pin(worktrees.conflicts(params)).await;
+                self.large(async { conflicts }).await
+            }
+            Call::ReviewAdd(params) => reply(Box::pin(worktrees.add_comment(params)).await),
+            Call::ReviewList(params) => self.large(Box::pin(self.list_comments(params))).await,
+            Call::ReviewRm(params) => {
+                reply(worktrees.remove_comments(params).await.map(|()| Done {}))
+            }
+            Call::ReviewSend(params) => reply(Box::pin(self.send_comments(params)).await),
             Call::RepoAnnotate(params) => reply(worktrees.annotate_repo(params).await),
             Call::WorktreeAnnotate(params) => reply(worktrees.annotate_worktree(params).await),
             Call::GitRefs(params) => self.large(worktrees.list_refs(params)).await,

@@ -4,14 +4,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use berth_shared::ids::{RepoId, WorktreeId};
-use berth_shared::ipc::repo::{ListFolder, Patch, ReadFile, Resolve, Site};
+use berth_shared::ipc::repo::{ListFolder, ReadFile, Resolve, Site};
 use berth_shared::methods::{
-    Changes, Diff, FileContent, FilesList, FilesRead, GitDiff, GitStatus, HookReview, Listing,
-    RepoRemoved, RepoRm, RepoTrust, Worktrees,
+    Changes, FileContent, FilesList, FilesRead, GitStatus, HookReview, Listing, RepoRemoved,
+    RepoRm, RepoTrust, Worktrees,
 };
 use berth_shared::terminal::State;
 use berth_shared::worktree::Worktree;
-use berth_shared::{Code, Error, Result, limits, methods};
+use berth_shared::{Code, Error, Result, methods};
 
 use super::WorktreeService;
 use super::catalog::{Catalog, Selector};
@@ -184,15 +184,6 @@ impl WorktreeService {
     pub async fn changes(&self, asked: &GitStatus) -> Result<Changes> {
         let id = self.select_worktree(&asked.worktree).await?;
         self.following_moves(&id, || self.status(&id, Class::Quick)).await
-    }
-
-    /// A worktree's changes as a patch.
-    pub async fn diff(&self, asked: &GitDiff) -> Result<Diff> {
-        let is_garbled = |base: &String| base.contains('\0') || base.len() > limits::PATH_BYTES;
-        if asked.base.as_ref().is_some_and(is_garbled) {
-            return Err(Error::invalid("the base is not the name of a commit"));
-        }
-        self.read_in(&asked.worktree, |site| Patch::of(site, asked)).await
     }
 
     /// The entries of one folder of a worktree.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use berth_shared::ipc::repo::{FetchFor, ListPaths, Patch, ReadBlob};
+use berth_shared::ipc::repo::{FetchFor, ListPaths, ReadBlob};
 use berth_shared::methods::Call;
 use berth_shared::{Code, Error, Result};
 
@@ -25,8 +25,12 @@ impl WorktreeService {
                 (repo, FetchFor::Paths(ListPaths { site }))
             }
             Call::GitDiff(asked) => {
-                let (repo, site) = self.select_site(&asked.worktree).await?;
-                (repo, FetchFor::Patch(Patch::of(site, asked)))
+                let (repo, patch) = self.patch_job(asked).await?;
+                (repo, FetchFor::Patch(patch))
+            }
+            Call::GitChanges(asked) => {
+                let (repo, patch) = self.patch_job(&super::diffs::diff_of(asked)).await?;
+                (repo, FetchFor::Patch(patch))
             }
             Call::GitShow(asked) => {
                 let (repo, site) = self.select_site(&asked.worktree).await?;

@@ -8,6 +8,7 @@ use berth_shared::ipc::repo::{
     ReadBlob, ReadFile, Resolve, Status, Survey,
 };
 use berth_shared::ipc::rescue::ListRescues;
+use berth_shared::ipc::review::{AnchorComment, ListChanges, PlaceComments, ReadFootprint};
 
 /// A job that can say which disks it needs.
 pub trait RepoJob: Job + Clone {
@@ -31,7 +32,9 @@ macro_rules! folders {
 }
 
 folders! {
+    AnchorComment: site.path,
     DropBranch: repo.common,
+    ListChanges: patch.site.path,
     ListFolder: root,
     ListPaths: site.path,
     ListRefs: repo.common,
@@ -40,9 +43,11 @@ folders! {
     Locate: path,
     Measure: path,
     Patch: site.path,
+    PlaceComments: site.path,
     Prepare: site.path,
     ReadBlob: site.path,
     ReadFile: root,
+    ReadFootprint: site.path,
     Resolve: path,
     Status: site.path,
 }

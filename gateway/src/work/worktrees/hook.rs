@@ -53,6 +53,17 @@ pub fn command(script: String) -> Vec<String> {
     vec!["/bin/sh".to_owned(), "-c".to_owned(), SHELL.to_owned(), script]
 }
 
+/// How a hook's terminal has ended, in words that complete "the hook ...".
+pub fn describe_exit(exit: Option<Exit>) -> String {
+    match exit {
+        Some(Exit { cause: Cause::Exited, code: Some(code), .. }) => {
+            format!("exited with code {code}")
+        }
+        Some(Exit { signal: Some(signal), .. }) => format!("was ended by {signal}"),
+        _ => "was ended before it had finished".to_owned(),
+    }
+}
+
 /// Whether this is the one terminal that may start in a worktree that is being removed.
 pub fn is_archive(record: &WorktreeRecord, spec: &Spec) -> bool {
     let waiting = record
@@ -171,14 +182,7 @@ impl WorktreeService {
         };
         let timed_out = run.state == HookState::TimedOut;
         let exit = if timed_out { None } else { self.terminals.exit_of(terminal).await };
-        let how = match exit {
-            _ if timed_out => "ran out of time".to_owned(),
-            Some(Exit { cause: Cause::Exited, code: Some(code), .. }) => {
-                format!("exited with code {code}")
-            }
-            Some(Exit { signal: Some(signal), .. }) => format!("was ended by {signal}"),
-            _ => "was ended before it had finished".to_owned(),
-        };
+        let how = if timed_out { "ran out of time".to_owned() } else { describe_exit(exit) };
         let output = self.terminals.last_lines(terminal, OUTPUT_LINES).await.unwrap_or_default();
         let how = format!("{how}; its output is in the terminal {terminal}");
         Err(self.failure(id, kind, &how).with("terminal", terminal).with("output", output))

@@ -42,6 +42,8 @@ const TURNS: usize = 3;
 const FOLDER_TURNS: usize = 2;
 /// Slow scans of one repository that go on beside its other scans.
 const SLOW_SCANS: usize = 3;
+/// Commits, pushes and the like of one repository at once.
+const OPERATIONS: usize = 8;
 /// With this many stuck workers a repository counts as stalled, whatever else still answers.
 const STUCK_WORKERS: usize = 8;
 
@@ -71,6 +73,10 @@ pub struct Lane {
     pub object_fetches: Slots<TURNS>,
     /// Held during a survey that a call has asked for. It has the start of the last one.
     pub refreshed: Mutex<Option<std::time::Instant>>,
+    /// The turns of the user's operations, whose hooks must not keep a create or a removal waiting.
+    pub operations: Slots<OPERATIONS>,
+    /// Held throughout a landing.
+    pub landing: Mutex<()>,
     pub stuck: Stuck,
     /// Held while a worktree is registered or rolled back, since git can trip over a registration
     /// that another git is half-way through.
@@ -219,6 +225,7 @@ impl WorktreeService {
         job: J,
     ) -> Result<J::Output> {
         let lane = self.lane(repo)?;
+        let _turn = lane.long.acquire().await;
         Box::pin(self.watch_over(repo, &lane, site, self.exchange(&lane, job))).await
     }
 
@@ -240,18 +247,19 @@ impl WorktreeService {
             registered();
             Ok(worker.answer().await?.unwrap_or_default())
         };
+        let _turn = lane.long.acquire().await;
         let outcome = Box::pin(self.watch_over(repo, &lane, site, exchange)).await;
         outcome.map_err(|error| (error, worker.map(Worker::end)))
     }
 
-    async fn watch_over<T>(
+    /// Awaits a long job, unless it overruns or the disks of `site` stop answering.
+    pub(super) async fn watch_over<T>(
         &self,
         repo: &RepoId,
         lane: &Arc<Lane>,
         site: &Site,
         exchange: impl Future<Output = Result<T>>,
     ) -> Result<T> {
-        let _turn = lane.long.acquire().await;
         self.check_lane(repo, lane, Class::Quick)?;
         let silence = async {
             loop {

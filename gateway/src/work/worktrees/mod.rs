@@ -6,13 +6,17 @@ mod browse;
 mod calls;
 mod catalog;
 mod clone;
+mod comments;
+mod conflicts;
 mod create;
+mod diffs;
 mod fetch;
 mod folders;
 mod for_agents;
 mod hook;
 mod lane;
 mod notes;
+mod operations;
 mod ports;
 mod recovery;
 mod refresh;
@@ -38,6 +42,7 @@ use self::catalog::{Catalog, Effects, RepoEntry, Surroundings, WorktreeEntry};
 use self::clone::Clones;
 pub use self::fetch::FETCH_DEADLINE;
 use self::lane::Lane;
+use self::operations::Operations;
 use crate::config::WorktreeConfig;
 use crate::in_use::InUse;
 use crate::work::events::Events;
@@ -72,6 +77,7 @@ pub struct WorktreeService {
     scans: Semaphore,
     refreshes: Semaphore,
     clones: Clones,
+    operations: Operations,
     /// Held while a worktree's script starts, so that two calls start it once.
     script_turns: InUse<WorktreeId, tokio::sync::Mutex<()>>,
     changed: watch::Sender<()>,
@@ -117,6 +123,7 @@ impl WorktreeService {
             scans: Semaphore::new(SCANS),
             refreshes: Semaphore::new(REFRESHES),
             clones: Clones::default(),
+            operations: Operations::default(),
             script_turns: InUse::default(),
             changed,
         })

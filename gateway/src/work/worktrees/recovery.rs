@@ -74,7 +74,10 @@ impl WorktreeService {
     }
 
     fn resume(self: &Arc<Self>, record: WorktreeRecord) {
-        let WorktreeRecord { id, repo, creating, setup, removal, .. } = record;
+        let WorktreeRecord { id, repo, creating, setup, removal, pull_request, .. } = record;
+        if pull_request.is_some_and(|request| request.is_open()) {
+            self.follow_pull_requests();
+        }
         if creating {
             let (repos, id) = (self.clone(), id.clone());
             // Holding the turn, so that a caller who repeats the create finds its name free.

@@ -92,7 +92,7 @@ impl WorktreeService {
     }
 
     /// Those of a worktree that have a pane or a process, and any other that started in its folder.
-    pub(super) fn terminals_of(&self, id: &WorktreeId) -> Vec<Terminal> {
+    pub fn terminals_of(&self, id: &WorktreeId) -> Vec<Terminal> {
         let Ok((_, site)) = self.read(|catalog| catalog.site(id)) else { return Vec::new() };
         self.terminals.fleet.read(|registry| {
             let entries = registry.entries().filter(|entry| {

@@ -6,25 +6,24 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use berth_shared::error::quote;
+use berth_shared::Result;
 use berth_shared::ipc::repo::Patch;
 use berth_shared::limits::DIFF_BYTES;
 use berth_shared::methods::Diff;
-use berth_shared::{Code, Error, Result};
 
 use super::git::{self, Git, Output};
+use super::review::span::Span;
 use super::{files, git_crypt, layout};
 
 /// The patch that `job` asks for.
 pub fn patch(git: &Git, job: &Patch) -> Result<Diff> {
     let only = files::relative(job.path.as_deref().unwrap_or_default())?;
-    let start = start(git, job.base.as_deref())?;
-    let Output { mut bytes, mut truncated } = tracked(git, job, &start, &only)?;
-    if !job.staged && !truncated {
-        let args = ["ls-files", "-z", "--others", "--exclude-standard", "--"].map(OsStr::new);
-        for path in git::fields(&git.run(args.into_iter().chain([only.as_os_str()]))?) {
+    let span = Span::of(git, job)?;
+    let Output { mut bytes, mut truncated } = tracked(git, job, &span, &only)?;
+    if !truncated {
+        for path in span.untracked(git, &only)? {
             // One that has just gone or cannot be read has no content to show.
-            let _ = append_new_file(&mut bytes, &job.site.path, git::path(path));
+            let _ = append_new_file(&mut bytes, &job.site.path, &path);
             if bytes.len() > DIFF_BYTES {
                 truncated = true;
                 break;
@@ -41,27 +40,21 @@ pub fn patch(git: &Git, job: &Patch) -> Result<Diff> {
 }
 
 /// The patch of the files that git tracks. Those that git-crypt encrypts come last, in plain text.
-fn tracked(git: &Git, job: &Patch, start: &str, only: &Path) -> Result<Output> {
+fn tracked(git: &Git, job: &Patch, span: &Span, only: &Path) -> Result<Output> {
     let diff = |git: &Git, textconv: &str, pathspecs: &[OsString]| {
-        // Plumbing, because `git diff` takes the index lock to refresh it.
-        let mut args = vec!["diff-index", "--patch", "--find-renames", "--no-ext-diff", textconv];
-        args.extend(["--no-color", "--submodule=short", "--ignore-submodules=dirty"]);
-        args.extend(job.staged.then_some("--cached"));
-        args.extend([start, "--"]);
+        let args = span.command(&["--patch", textconv]);
         let pathspecs = pathspecs.iter().map(OsString::as_os_str);
         git.head(args.into_iter().map(OsStr::new).chain(pathspecs), DIFF_BYTES)
     };
-    let within = |magic: &str| {
-        let mut pathspec = OsString::from(format!(":(literal{magic})"));
-        pathspec.push(only);
-        pathspec
-    };
+    let paths = span.with_old_names(git, only)?;
+    let within =
+        |magic: &str| paths.iter().map(|path| git::pathspec(magic, path)).collect::<Vec<_>>();
     let mut git = git.clone().variable("GIT_LITERAL_PATHSPECS", "0");
-    let mut plain = vec![within("")];
+    let mut plain = within("");
     let mut encrypted = Vec::new();
     for driver in layout::admin(&job.site)?.iter().flat_map(|dir| git_crypt::diff_drivers(dir)) {
         plain.push(format!(":(exclude,attr:diff={driver})").into());
-        encrypted.push(within(&format!(",attr:diff={driver}")));
+        encrypted.extend(within(&format!(",attr:diff={driver}")));
         // Git hands a textconv each side as it is checked out, which is decrypted already.
         git = git.setting(&format!("diff.{driver}.textconv"), "cat");
         git = git.setting(&format!("diff.{driver}.cachetextconv"), "false");
@@ -73,18 +66,6 @@ fn tracked(git: &Git, job: &Patch, start: &str, only: &Path) -> Result<Output> {
         output.truncated = decrypted.truncated;
     }
     Ok(output)
-}
-
-/// The commit, or before the first one the empty tree, that the patch starts from.
-fn start(git: &Git, base: Option<&str>) -> Result<String> {
-    let Some(base) = base else {
-        let empty_tree = || git.line(["hash-object", "-t", "tree", "--stdin"]);
-        return git.commit("HEAD")?.map_or_else(empty_tree, Ok);
-    };
-    let unusable = |why| Error::new(Code::NotFound, format!("the base {} {why}", quote(base)));
-    let commit = git.commit(base)?.ok_or_else(|| unusable("names no commit"))?;
-    let fork = git.ask(["merge-base", &commit, "HEAD"])?;
-    fork.map(|id| git::line(&id)).ok_or_else(|| unusable("shares no history with HEAD"))
 }
 
 /// Appends the patch that adds an untracked file. Git shows an untracked file only once it is in
@@ -121,7 +102,7 @@ fn append_new_file(out: &mut Vec<u8>, top: &Path, path: &Path) -> std::io::Resul
 }
 
 /// A path as git writes it in a patch: in quotes with octal escapes, unless it is plain.
-fn label(prefix: &str, path: &Path) -> String {
+pub fn label(prefix: &str, path: &Path) -> String {
     let special = |c: char| c.is_control() || c == '"' || c == '\\';
     if let Some(plain) = path.to_str().filter(|text| !text.contains(special)) {
         return format!("{prefix}{plain}");

@@ -33,7 +33,8 @@ pub fn relative(path: &str) -> Result<PathBuf> {
     if plain { Ok(decoded) } else { Err(outside(path)) }
 }
 
-fn open(root: &Path, path: &str, flags: OFlags) -> Result<OwnedFd> {
+/// Opens a file or a folder for reading, if its path stays inside `root`.
+pub fn open(root: &Path, path: &str, flags: OFlags) -> Result<OwnedFd> {
     let inner = relative(path)?;
     let top = OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     let top = rustix::fs::open(root, top, Mode::empty()).map_err(cannot("open", root))?;

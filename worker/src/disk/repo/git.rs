@@ -1,4 +1,5 @@
-//! Runs the user's git so that it asks nothing, takes no optional lock and starts no hook.
+//! Runs the user's git so that it asks nothing and takes no optional lock. It starts no hook, except
+//! in an operation that the user has asked for.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ffi::{OsStr, OsString};
@@ -128,6 +129,16 @@ impl Git {
         Self::discover(top).variable("GIT_DIR", git_dir).variable("GIT_WORK_TREE", top)
     }
 
+    /// For the user's own operations, with their hooks, filters and remotes. Hooks inherit git's
+    /// environment, so this one is not aimed by variables, and reads patterns as it usually does.
+    pub fn as_user(top: &Path) -> Self {
+        let mut git = Self::discover(top).online();
+        git.settings.retain(|(name, _)| name != "core.hooksPath");
+        git.variable("GIT_LITERAL_PATHSPECS", "0")
+            .variable("GIT_EDITOR", "true")
+            .variable("GIT_SEQUENCE_EDITOR", "true")
+    }
+
     /// Lets git fetch what a partial clone lacks.
     pub fn online(mut self) -> Self {
         self.variables.remove("GIT_ALLOW_PROTOCOL");
@@ -183,8 +194,8 @@ impl Git {
         self.execute(args, &[], limit).map_err(|(_, error)| error)
     }
 
-    /// For a long command that prints only to standard error. `is_progress` sees each line as it
-    /// comes, and those that it refuses explain a failure.
+    /// For a long command. `is_progress` sees each line that it prints as it comes, and those that
+    /// it refuses explain a failure.
     pub fn with_progress(
         &self,
         args: impl IntoIterator<Item: AsRef<OsStr>>,
@@ -195,22 +206,22 @@ impl Git {
         self.judge(&command, outcome).map_err(|(_, error)| error)
     }
 
-    /// Runs another program where git would run, with git's variables. Returns its output.
+    /// Runs another program where git would run, with git's variables. Returns its output, or an
+    /// error with the code `failed`.
     pub fn other_program(
         &self,
         program: &str,
         args: impl IntoIterator<Item: AsRef<OsStr>>,
+        failed: Code,
     ) -> Result<Vec<u8>> {
         match collect(&mut self.command(program, args), &[], OUTPUT_BYTES) {
             Ok(Ok(output)) => self.whole(output),
             Ok(Err((_, complaint))) => {
                 let said = summarize(&complaint);
-                let code = if is_full(&said) { Code::StorageFull } else { Code::RescueFailed };
+                let code = if is_full(&said) { Code::StorageFull } else { failed };
                 Err(Error::new(code, said))
             }
-            Err(cause) => {
-                Err(Error::new(Code::RescueFailed, format!("cannot run {program}: {cause}")))
-            }
+            Err(cause) => Err(Error::new(failed, format!("cannot run {program}: {cause}"))),
         }
     }
 
@@ -280,7 +291,9 @@ impl Git {
         match outcome {
             Ok(Ok(output)) => Ok(output),
             // As when the host runs out of memory. That says nothing of the repository.
-            Ok(Err((status, _))) if status.signal() == Some(libc::SIGKILL) => {
+            Ok(Err((status, _)))
+                if matches!(status.signal(), Some(libc::SIGKILL | libc::SIGTERM)) =>
+            {
                 let message = format!("git {verb} was killed in {:?}", self.dir);
                 let error = Error::new(Code::WorkerUnreachable, message);
                 Err((None, error.hint("the call is safe to repeat")))
@@ -302,6 +315,11 @@ impl Git {
         let is_offline = self.variables.get("GIT_ALLOW_PROTOCOL").is_some_and(|it| it == "none");
         if is_offline && said.contains("fatal: transport '") {
             return error.with(FetchFor::NEEDED, true);
+        }
+        if said.contains(".lock': File exists") || said.contains("Another git process") {
+            return error.hint(
+                "another git is at work there: try again, or delete the lock file if none is running",
+            );
         }
         if said.contains("Host key verification failed") {
             return error.hint("as the server's user, connect once with ssh and accept the key");
@@ -379,7 +397,7 @@ fn collect(
     Ok(Err((status, complaint)))
 }
 
-/// Runs a command, and shows each line of its standard error to `is_progress`.
+/// Runs a command, and shows each line of its output to `is_progress`.
 fn follow(
     command: &mut Command,
     mut is_progress: impl FnMut(&str) -> bool,
@@ -387,7 +405,8 @@ fn follow(
     // A socket and not a pipe, since it can be shut: an ssh master that git leaves behind keeps
     // its end open.
     let (ours, theirs) = UnixStream::pair()?;
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(OwnedFd::from(theirs.try_clone()?));
+    command.stdin(Stdio::null()).stdout(OwnedFd::from(theirs.try_clone()?));
+    command.stderr(OwnedFd::from(theirs.try_clone()?));
     let starting = STARTING.lock();
     let mut child = command.spawn()?;
     drop(starting);
@@ -434,6 +453,13 @@ pub fn fields(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
 /// Output as a path, byte for byte.
 pub fn path(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
+}
+
+/// A pathspec for exactly this path, with further `magic` such as `,attr:text`.
+pub fn pathspec(magic: &str, path: &Path) -> OsString {
+    let mut pathspec = OsString::from(format!(":(literal{magic})"));
+    pathspec.push(path);
+    pathspec
 }
 
 /// Whether `text` is a full SHA-1 or SHA-256 id in hexadecimal.

@@ -30,6 +30,7 @@ struct BerthFile {
 struct Scripts {
     setup: Option<String>,
     archive: Option<String>,
+    check: Option<String>,
     timeout: Option<Span>,
 }
 
@@ -103,7 +104,7 @@ fn parse(source: &str, text: &str) -> Result<Option<Hooks>, String> {
         let OrcaScripts { setup, archive } = scripts.unwrap_or_default();
         let link = worktree.and_then(|worktree| worktree.shared_directories).unwrap_or_default();
         BerthFile {
-            hooks: Scripts { setup, archive, timeout: None },
+            hooks: Scripts { setup, archive, ..Scripts::default() },
             files: Files { link, ..Files::default() },
             run: BTreeMap::new(),
         }
@@ -112,6 +113,7 @@ fn parse(source: &str, text: &str) -> Result<Option<Hooks>, String> {
         source: source.to_owned(),
         setup: script("setup hook", scripts.setup)?,
         archive: script("archive hook", scripts.archive)?,
+        check: script("check hook", scripts.check)?,
         copy: files.copy.iter().map(|entry| pattern(entry)).collect::<Result<_, _>>()?,
         link: files.link.iter().map(|entry| inside(entry)).collect::<Result<_, _>>()?,
         disposable: files.disposable.iter().map(|it| pattern(it)).collect::<Result<_, _>>()?,
@@ -124,7 +126,8 @@ fn parse(source: &str, text: &str) -> Result<Option<Hooks>, String> {
     }
     // Of the meaning and not of the bytes, so that a new comment needs no new trust.
     hooks.hash = format!("{:x}", Sha256::digest(rpc::to_json(&hooks)));
-    let scripted = hooks.setup.is_some() || hooks.archive.is_some() || !hooks.run.is_empty();
+    let scripted = [&hooks.setup, &hooks.archive, &hooks.check].iter().any(|hook| hook.is_some())
+        || !hooks.run.is_empty();
     let lists = [&hooks.copy, &hooks.link, &hooks.disposable];
     Ok((scripted || lists.iter().any(|list| !list.is_empty())).then_some(hooks))
 }

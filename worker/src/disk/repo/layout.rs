@@ -144,10 +144,14 @@ pub fn admin(site: &Site) -> Result<Option<PathBuf>> {
 
 /// Git for reading the files of a worktree. It never falls back on a repository further up.
 pub fn open(site: &Site) -> Result<Git> {
+    Git::files(&existing_admin(site)?, &site.path)
+}
+
+/// As [`admin`], with an error for a worktree that is gone, or that git has forgotten.
+pub fn existing_admin(site: &Site) -> Result<PathBuf> {
     let unavailable = |why| Error::new(Code::WorktreeUnavailable, format!("{:?} {why}", site.path));
     if !folder_exists(&site.path)? {
         return Err(unavailable("is gone"));
     }
-    let admin = admin(site)?.ok_or_else(|| unavailable("is no longer a worktree to git"))?;
-    Git::files(&admin, &site.path)
+    admin(site)?.ok_or_else(|| unavailable("is no longer a worktree to git"))
 }

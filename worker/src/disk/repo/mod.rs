@@ -1,6 +1,7 @@
 //! The jobs that touch a repository.
 
 mod bare;
+mod base;
 pub mod browse;
 pub mod clone;
 mod config;
@@ -14,11 +15,14 @@ mod git_crypt;
 mod hooks;
 pub mod layout;
 pub mod locate;
+pub mod operation;
 pub mod removal;
 pub mod rescue;
+pub mod review;
 mod seed;
 pub mod status;
 pub mod survey;
+mod unfinished;
 mod walk;
 pub mod watch;
 

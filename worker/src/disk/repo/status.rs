@@ -4,13 +4,18 @@ use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use berth_shared::footprint::Footprint;
 use berth_shared::ipc::repo::{FetchFor, Measure, Status};
+use berth_shared::ipc::review::Scanned;
 use berth_shared::methods::{ChangedFile, Changes, FileChange};
+use berth_shared::worktree::Distance;
 use berth_shared::{Result, filename, limits};
 
+use super::base::{self, Base};
 use super::git::{self, Git};
+use super::review::footprint;
 use super::walk::Walker;
-use super::{bare, excludes, layout, yield_to_others};
+use super::{excludes, layout, operation, unfinished, yield_to_others};
 
 /// The output of `git status`, with paths as they are on disk.
 #[derive(Default)]
@@ -19,6 +24,7 @@ pub struct Report {
     pub summary: Changes,
     pub files: Vec<(PathBuf, ChangedFile)>,
     pub ignored: Vec<PathBuf>,
+    upstream_name: String,
 }
 
 impl Report {
@@ -58,17 +64,21 @@ impl Report {
         match line.split(' ').collect::<Vec<_>>()[..] {
             [_, "branch.oid", id] if git::is_object_id(id) => summary.head = Some(id.to_owned()),
             [_, "branch.head", name] if name != "(detached)" => summary.branch = Some(name.into()),
-            [_, "branch.upstream", name] => summary.compared_to = Some(name.to_owned()),
+            [_, "branch.upstream", name] => self.upstream_name = name.to_owned(),
+            // Git leaves this line out if the upstream is gone.
             [_, "branch.ab", ahead, behind] => {
-                summary.ahead = ahead.trim_start_matches('+').parse().ok();
-                summary.behind = behind.trim_start_matches('-').parse().ok();
+                let count = |text: &str| text.trim_start_matches(['+', '-']).parse().unwrap_or(0);
+                let name = self.upstream_name.clone();
+                summary.upstream =
+                    Some(Distance { name, ahead: count(ahead), behind: count(behind) });
             }
             _ => {}
         }
     }
 }
 
-fn change(letter: u8) -> Option<FileChange> {
+/// What a letter of `git status` or `git diff --raw` stands for.
+pub fn change(letter: u8) -> Option<FileChange> {
     match letter {
         b'.' => None,
         b'A' | b'C' => Some(FileChange::Added),
@@ -80,50 +90,58 @@ fn change(letter: u8) -> Option<FileChange> {
 }
 
 /// A worktree's changed files, and how far it is ahead and behind. A background job only counts the
-/// files. It also brings Berth's ignore rules for the worktree up to date.
-pub fn status(job: &Status) -> Result<Changes> {
+/// files, and reads the footprint. It also brings Berth's ignore rules for the worktree up to date.
+pub fn status(job: &Status) -> Result<Scanned> {
     if job.background {
         yield_to_others();
     }
-    let git = layout::open(&job.site)?;
+    let admin = layout::existing_admin(&job.site)?;
+    let git = Git::files(&admin, &job.site.path)?;
     let read = |renames| Report::read(&git, &["--branch", "--ahead-behind", renames]);
-    let Report { mut summary, mut files, .. } = match read("--renames") {
+    let report = match read("--renames") {
         // Finding renames takes old contents, which a partial clone may lack and no scan fetches.
         Err(error) if job.background && FetchFor::helps_with(&error) => read("--no-renames"),
         report => report,
     }?;
+    let unfinished = unfinished::find(&admin, &report);
+    let Report { mut summary, mut files, .. } = report;
     let upkeep = excludes::maintain(&job.site, &job.placed, &untracked(&files));
     if upkeep.changed {
         files = Report::read(&git, &["--renames"])?.files;
     }
     summary.problem = upkeep.problem;
-    if summary.ahead.is_none() {
-        let own = summary.branch.as_ref().map(|branch| format!("refs/heads/{branch}"));
-        let default_branch = bare::default_branch(&job.site.repo)?;
-        let mut bases =
-            job.bases.iter().chain(&default_branch).filter(|base| Some(*base) != own.as_ref());
-        let counted = bases.find_map(|base| Some((base, distance(&git, base)?)));
-        summary.compared_to = counted.map(|(base, _)| git::short(base).to_owned());
-        (summary.ahead, summary.behind) = counted.map(|(_, counts)| counts).unzip();
+
+    let base = base::for_comparing(&git, &job.site.repo, &job.bases, summary.branch.as_deref())?;
+    let has_work = !files.is_empty() || base.as_ref().is_some_and(|base| base.ahead > 0);
+    let footprint = match job.background {
+        true if has_work && unfinished.is_none() => {
+            footprint::of(&git, &job.site, base.as_ref()).ok()
+        }
+        true => Some(Footprint::default()),
+        false => None,
+    };
+    let from_base = base.map(|Base { name, ahead, behind }| Distance {
+        name: git::short(&name).to_owned(),
+        ahead,
+        behind,
+    });
+    if let Some(Distance { name, ahead, behind }) = from_base.or_else(|| summary.upstream.clone()) {
+        summary.compared_to = Some(name);
+        summary.ahead = Some(ahead);
+        summary.behind = Some(behind);
     }
+
     let listed = if job.background { 0 } else { limits::LISTED_FILES };
+    summary.unfinished = unfinished;
     summary.total = u32::try_from(files.len()).unwrap_or(u32::MAX);
     summary.truncated = files.len() > listed;
     summary.files = files.into_iter().take(listed).map(|(_, file)| file).collect();
-    Ok(summary)
+    Ok(Scanned { changes: summary, footprint, is_interrupted: operation::is_interrupted(&admin) })
 }
 
 fn untracked(files: &[(PathBuf, ChangedFile)]) -> Vec<&Path> {
     let untracked = files.iter().filter(|(_, file)| file.unstaged == Some(FileChange::Untracked));
     untracked.map(|(path, _)| path.as_path()).collect()
-}
-
-/// Commits ahead of and behind a ref; `None` if it, or HEAD, names no commit.
-fn distance(git: &Git, base: &str) -> Option<(u32, u32)> {
-    let range = format!("HEAD...{base}");
-    let counts = git.line(["rev-list", "--left-right", "--count", &range, "--"]).ok()?;
-    let (ahead, behind) = counts.split_once('\t')?;
-    ahead.parse().ok().zip(behind.parse().ok())
 }
 
 /// Bytes on disk, without the repository's history. A file with several names counts once.

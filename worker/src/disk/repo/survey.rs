@@ -56,14 +56,14 @@ pub fn survey(Survey { repo: before, known }: &Survey) -> Result<Surveyed> {
         }
         let (branch, head) = refs.head(&admin);
         let upstream = branch.as_ref().and_then(|branch| refs.upstreams.get(branch));
-        let names = upstream.into_iter().chain(known.get(&path).into_iter().flatten());
-        let mut landmarks: Vec<_> = names.filter_map(|name| refs.tips.get(name)).cloned().collect();
-        if landmarks.is_empty() {
-            landmarks.extend(match &default_branch {
-                Some(name) => refs.tips.get(name).cloned(),
-                None => worktrees.first().and_then(|main| main.head.clone()),
-            });
-        }
+        let main = || Some(format!("refs/heads/{}", worktrees.first()?.branch.as_ref()?));
+        let own_base = known.get(&path).cloned().flatten();
+        // A base that is the branch's own upstream counts as none.
+        let own_base = own_base.filter(|it| refs.tips.contains_key(it) && Some(it) != upstream);
+        let base = own_base.or_else(|| default_branch.clone()).or_else(main);
+        let base_upstream = base.as_ref().and_then(|base| refs.upstreams.get(base));
+        let names = [upstream, base.as_ref(), base_upstream].into_iter().flatten();
+        let landmarks = names.filter_map(|name| refs.tips.get(name)).cloned().collect();
         worktrees.push(Found {
             admin: admin.file_name().filter(|_| admin != repo.common).map(filename::encode),
             // Git writes this file once, and neither a move nor a repair touches it.

@@ -1,5 +1,6 @@
 //! All that is known of repositories and worktrees, in memory. Lists are answered from here.
 
+mod conflicts;
 mod moves;
 mod reconcile;
 mod select;
@@ -10,13 +11,14 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use berth_shared::footprint::Footprint;
 use berth_shared::ids::{RepoId, WorktreeId};
 use berth_shared::ipc::record::{Key, Record, RemovalRecord, RepoRecord, WorktreeRecord};
 use berth_shared::ipc::repo::{Found, Location, Site};
 use berth_shared::methods::Removal;
 use berth_shared::workspace::Change;
 use berth_shared::worktree::{
-    Hooks, Progress, Repo, RepoState, Scan, Trust, Worktree, WorktreeState,
+    ConflictWarning, Hooks, Progress, Repo, RepoState, Scan, Trust, Worktree, WorktreeState,
 };
 use berth_shared::{Code, Error, Result, limits};
 
@@ -55,6 +57,10 @@ pub struct WorktreeEntry {
     /// From its last scan: that git would commit something that Berth put there.
     pub exposure: Option<String>,
     pub deleted_files: u64,
+    /// From its last scan; empty if that could not read it.
+    footprint: Footprint,
+    /// The worktrees whose footprints conflict with that.
+    rivals: BTreeSet<WorktreeId>,
 }
 
 /// What has to be written down or told.
@@ -142,6 +148,11 @@ impl WorktreeEntry {
             created_at: record.created_at,
             scan: self.scan.clone(),
             stale: repo.state != RepoState::Ready || repo.is_slow || self.scan_problem.is_some(),
+            would_conflict: ConflictWarning {
+                with_base: !self.footprint.base_conflicts.is_empty(),
+                with_others: !self.rivals.is_empty(),
+            },
+            pull_request: record.pull_request.clone(),
             setup: record.setup.clone(),
             archive: record.archive.clone(),
             removal: record.removal.as_ref().map(progress),
@@ -248,6 +259,21 @@ impl Catalog {
         Ok((record.repo.clone(), Site { repo, path: record.path.clone() }))
     }
 
+    /// The refs that may be a worktree's base: the one that it started from, and then the branch of
+    /// the main checkout.
+    pub fn bases(&self, id: &WorktreeId) -> Result<Vec<String>> {
+        let record = &self.worktree(id)?.record;
+        let main = &self.repo(&record.repo)?.record.location.main;
+        let main = self.worktrees_of(&record.repo).find(|tree| tree.record.path == *main);
+        let main = main.and_then(|tree| tree.record.branch.as_ref());
+        Ok(record
+            .base
+            .clone()
+            .into_iter()
+            .chain(main.map(|name| format!("refs/heads/{name}")))
+            .collect())
+    }
+
     /// A worktree as clients see it, or a `NotFound` error.
     pub fn view(&self, id: &WorktreeId) -> Result<Worktree> {
         let tree = self.worktree(id)?;
@@ -309,6 +335,8 @@ impl Catalog {
             scan_problem: None,
             exposure: None,
             deleted_files: 0,
+            footprint: Footprint::default(),
+            rivals: BTreeSet::new(),
         };
         self.trees.insert(id.clone(), tree);
         self.tell(&id);
@@ -398,13 +426,19 @@ impl Catalog {
     /// Keeps the report for a caller who lost the reply: it says where work was saved.
     pub fn removed(&mut self, id: &WorktreeId, report: Removal, now: Instant) {
         self.altered(id, now);
+        self.set_footprint(id, Footprint::default());
         let Some(WorktreeEntry { record, .. }) = self.trees.remove(id) else { return };
         self.schedule(&record.repo).into_iter().for_each(|schedule| schedule.remove(id));
         let last_word = WorktreeRecord { gone: true, ..record.clone() };
         self.effects.writes.push(Write::Put(Record::Worktree(last_word.into())));
         self.effects.writes.push(Write::Delete(Key::Worktree(id.clone())));
         self.effects.changes.push(Change::WorktreeRemoved { id: id.clone() });
-        let record = WorktreeRecord { copies: Default::default(), removal: None, ..record };
+        let record = WorktreeRecord {
+            copies: Default::default(),
+            comments: Default::default(),
+            removal: None,
+            ..record
+        };
         remember(&mut self.gone_trees, (record, Removal { losses: Vec::new(), ..report }));
     }
 

@@ -57,6 +57,8 @@ impl Catalog {
             problem: None,
             warnings: Vec::new(),
             gone: false,
+            comments: Default::default(),
+            pull_request: None,
         }
     }
 
@@ -137,6 +139,9 @@ impl Catalog {
         }
         let repo = tree.record.repo.clone();
         self.schedule(&repo).into_iter().for_each(|schedule| schedule.changed(id, now));
+        if !found.present {
+            self.set_footprint(id, Default::default());
+        }
         self.edit_worktree(id, |tree| {
             // A registration that goes while it is read shows no branch, and after a crash the
             // removal has only the record to tell it which branch to delete.

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use berth_shared::ids::{RepoId, WorktreeId};
 use berth_shared::ipc::record::WorktreeRecord;
 use berth_shared::ipc::repo::{Hints, Measure, PROBE_INTERVAL, Status, Watch};
+use berth_shared::ipc::review::Scanned;
 use berth_shared::methods::Changes;
 use berth_shared::time::Timestamp;
 use berth_shared::worktree::{RepoState, Scan, WorktreeState};
@@ -162,14 +163,17 @@ impl WorktreeService {
         let scanned_at = Timestamp::now();
         let (repo, job) = self.read(|catalog| {
             let (repo, site) = catalog.site(id)?;
-            let main = catalog.worktrees_of(&repo).find(|tree| tree.record.path == site.repo.main);
-            let main = main.and_then(|tree| tree.record.branch.as_ref());
-            let main = main.map(|name| format!("refs/heads/{name}"));
-            let bases = catalog.worktree(id)?.record.base.clone().into_iter().chain(main).collect();
+            let bases = catalog.bases(id)?;
             let placed = placed_in(catalog, &catalog.worktree(id)?.record);
             Ok::<_, Error>((repo, Status { site, bases, background: class == Class::Scan, placed }))
         })?;
-        let changes = self.run(&repo, class, job).await?;
+        let Scanned { changes, footprint, is_interrupted } = self.run(&repo, class, job).await?;
+        if is_interrupted {
+            self.recover(id);
+        }
+        if class == Class::Scan {
+            self.edit(|catalog| catalog.set_footprint(id, footprint.unwrap_or_default()));
+        }
         self.edit_worktree(id, |tree| {
             if tree.scan.as_ref().is_none_or(|newer| newer.scanned_at <= scanned_at) {
                 let Changes { ahead, behind, total, .. } = changes;
@@ -179,6 +183,8 @@ impl WorktreeService {
                     compared_to,
                     ahead,
                     behind,
+                    upstream: changes.upstream.clone(),
+                    unfinished: changes.unfinished.clone(),
                     changed_files: total,
                     disk_bytes,
                     scanned_at,

@@ -6,7 +6,7 @@
 mod edits;
 pub mod fetch;
 mod prepare;
-mod remote;
+pub mod remote;
 mod undo;
 
 use std::ffi::OsStr;

@@ -8,7 +8,7 @@ use berth_shared::Result;
 
 use super::reflog::{self, Reflog};
 use crate::disk::repo::git::{self, Git};
-use crate::disk::repo::layout;
+use crate::disk::repo::{layout, operation};
 
 /// What outlives the git directory.
 #[derive(Clone, Copy)]
@@ -76,7 +76,9 @@ pub fn unkept(git_dir: &Path, keeper: Keeper) -> Result<Option<Commits>> {
             let private =
                 |name: &str| PRIVATE_REFS.iter().any(|dir| Path::new(name).starts_with(dir));
             tips.extend(all.into_iter().filter(|(_, name)| private(name)).map(|(id, _)| id));
-            let shared = refs(&Git::refs(common))?.into_iter().filter(|(_, name)| !private(name));
+            // The backups of Berth's operations expire.
+            let stays = |name: &str| !private(name) && !name.starts_with(operation::BACKUP_REFS);
+            let shared = refs(&Git::refs(common))?.into_iter().filter(|(_, name)| stays(name));
             shared.map(|(id, _)| id).collect()
         }
         Keeper::Remotes => {

@@ -64,10 +64,13 @@ pub fn restore(job: &RestoreRescue) -> Result<Restored> {
     let text = script::text(&manifest);
     let own = folder.join(script::FILE);
     let args = [OsStr::new("-c"), OsStr::from_bytes(&text), own.as_os_str(), path.as_os_str()];
-    let said = Git::discover(&folder).online().other_program("sh", args).map_err(|mut error| {
-        error.message = format!("cannot restore {}: {}", quote(&job.id), error.message);
-        error.hint("the rescue is as it was; fix that, and restore it again")
-    })?;
+    let said = Git::discover(&folder)
+        .online()
+        .other_program("sh", args, Code::RescueFailed)
+        .map_err(|mut error| {
+            error.message = format!("cannot restore {}: {}", quote(&job.id), error.message);
+            error.hint("the rescue is as it was; fix that, and restore it again")
+        })?;
     let said = git::line(&said);
     let warnings = said.lines().filter_map(|line| line.strip_prefix("warning: "));
     let mut warnings: Vec<_> = warnings.map(str::to_owned).collect();

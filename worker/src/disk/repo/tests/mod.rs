@@ -5,6 +5,7 @@ mod delete;
 mod git_shell;
 mod hooks;
 mod loss;
+mod properties;
 mod read;
 mod rescue;
 

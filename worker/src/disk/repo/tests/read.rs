@@ -1,6 +1,6 @@
 //! Surveys, status, patches and files.
 
-use berth_shared::ipc::repo::{ListFolder, Patch, ReadFile, Status, Survey};
+use berth_shared::ipc::repo::{ListFolder, Patch, ReadFile, Since, Status, Survey};
 use berth_shared::methods::{Diff, FileChange};
 use berth_shared::{Code, limits};
 
@@ -8,7 +8,7 @@ use super::*;
 use crate::disk::repo::{diff, files, layout, status};
 
 fn patch(fixture: &Fixture) -> Diff {
-    let job = Patch { site: fixture.site.clone(), path: None, staged: false, base: None };
+    let job = Patch { site: fixture.site.clone(), path: None, staged: false, since: Since::Head };
     diff::patch(&layout::open(&job.site).unwrap(), &job).unwrap()
 }
 
@@ -25,7 +25,8 @@ fn status_names_each_change_and_counts_commits_against_the_base() {
         background: false,
         placed: Vec::new(),
     })
-    .unwrap();
+    .unwrap()
+    .changes;
     assert_eq!(
         (found.compared_to.as_deref(), found.ahead, found.behind),
         (Some("main"), Some(2), Some(1))

@@ -80,7 +80,7 @@ fn copy(from: &Path, to: &Path, holder: &Path) -> Result<()> {
     let partial = holder.with_extension("partial");
     delete::folder(&partial)?;
     let args = ["-a".as_ref(), "--".as_ref(), from, &partial];
-    let copied = Git::discover(holder).other_program("cp", args);
+    let copied = Git::discover(holder).other_program("cp", args, berth_shared::Code::RescueFailed);
     copied
         .and_then(|_| rename(&partial, to).map_err(cannot("create", to)))
         .inspect_err(|_| drop(delete::folder(&partial)))
