@@ -19,6 +19,7 @@ const scenario = scenarios();
 const READS = [
   "auth.login",
   "events.subscribe",
+  "link.list",
   "server.ping",
   "server.stats",
   "terminal.attach",

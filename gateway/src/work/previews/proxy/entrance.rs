@@ -93,7 +93,7 @@ pub async fn enter(
     lines.push(cookies::admitting(site, &pass, is_https(proxy, caller)));
     let lines = lines.into_iter().filter_map(|line| HeaderValue::try_from(line).ok());
     lines.for_each(|line| _ = response.headers_mut().append(header::SET_COOKIE, line));
-    if is_new {
+    if is_new && is_secure(proxy, caller) {
         let kinds = HeaderValue::from_static("\"cache\", \"storage\"");
         response.headers_mut().insert("clear-site-data", kinds);
     }
