@@ -28,7 +28,7 @@ const { outputFiles, metafile } = await build({
   minify: true,
   format: "esm",
   target: ["chrome111", "firefox121", "safari16.4"],
-  loader: { ".woff2": "file" },
+  loader: { ".woff2": "file", ".lazy.css": "text" },
   legalComments: "none",
   metafile: true,
   write: false,

@@ -3,7 +3,7 @@
 //! Git merges two edits of a file unless they overlap or touch, and differ. So it is enough to know
 //! each worktree's edits as ranges of the base's lines: comparing two of them takes no disk and no git.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +26,8 @@ pub struct FileEdits {
     /// The id of the content that it gets; `None` if it is deleted.
     pub new: Option<String>,
     pub renamed_to: Option<String>,
+    /// It has moved, and its folder is gone. Git then stops at any file that is new in that folder.
+    pub takes_folder: bool,
     /// In order. `None` for what git cannot merge by lines, such as a binary file or a link.
     pub edits: Option<Vec<Edit>>,
 }
@@ -99,7 +101,23 @@ pub fn conflicts(
         let folders = path.match_indices('/').map(|(end, _)| &path[..end]);
         paths.extend(folders.filter(|it| many.get(*it).is_some_and(stays)).map(str::to_owned));
     }
+    paths.extend(added_to_moved_folders(ours, theirs).chain(added_to_moved_folders(theirs, ours)));
     paths.sort();
     paths.dedup();
     paths
+}
+
+/// The new files of `adder` in folders that `mover` has moved.
+fn added_to_moved_folders(
+    mover: &BTreeMap<String, FileEdits>,
+    adder: &BTreeMap<String, FileEdits>,
+) -> impl Iterator<Item = String> {
+    let moved = mover.iter().filter(|(_, file)| file.takes_folder);
+    let folders: BTreeSet<_> =
+        moved.filter_map(|(path, _)| Some(&path[..=path.rfind('/')?])).collect();
+    let inside = folders.into_iter().flat_map(|folder| {
+        adder.range(folder.to_owned()..).take_while(move |(path, _)| path.starts_with(folder))
+    });
+    let added = inside.filter(|(path, file)| file.old.is_none() && !mover.contains_key(*path));
+    added.map(|(path, _)| path.clone())
 }

@@ -36,7 +36,7 @@ const dial: Dial = (events) => {
 const device = openStore(() => localStorage, base.pathname);
 const visit = openStore(() => sessionStorage, base.pathname);
 const link = new Link(dial, new Credentials(device, visit));
-const app = new App(link, device, base);
+const app = new App(link, device, visit, base);
 
 /** A secret leaves the address bar, and so the history, before anything else happens. */
 function takeLogin(): boolean {

@@ -41,6 +41,7 @@ async fn short_soak() {
             "check: the owner is served beside greedy guests",
             "check: a hog dies alone",
             "check: a forced removal saves the work",
+            "check: a landing is whole, and lands once",
         ] {
             assert!(counts.contains_key(what), "{what:?} is not among {counts:#?}");
         }

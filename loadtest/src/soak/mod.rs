@@ -9,6 +9,7 @@ mod chaos;
 mod deck;
 mod guests;
 mod heartbeat;
+mod landings;
 mod link;
 mod program;
 mod remains;
@@ -98,6 +99,7 @@ async fn soak(
                 Box::pin(slow_client::read_and_type(world)),
                 Box::pin(guests::crowd_the_owner(world)),
                 repository::add_and_forget(world),
+                Box::pin(landings::work(world)),
                 try_join_all((0..TERMINAL_CLIENTS).map(|_| terminals::work(world, &terminal_jobs))),
                 try_join_all((0..WORKTREE_CLIENTS).map(|index| {
                     worktrees::work(world, &repositories[index % 2], &worktree_jobs)

@@ -89,22 +89,30 @@ pub async fn add_and_forget(world: &World) -> Result<()> {
     }
 }
 
-async fn add(caller: &mut Caller<'_>, path: &Path) -> Result<RepoId> {
+/// Adds the repository at `path` to the server.
+pub async fn add(caller: &mut Caller<'_>, path: &Path) -> Result<RepoId> {
     let path = path.to_str().context("a path is not UTF-8")?.to_owned();
     Ok(caller.attempt(RepoAdd { path }, DISK_TROUBLE).await??.id)
 }
 
-async fn init(path: &Path) -> Result<()> {
+/// Makes a repository with one commit, and an identity for more.
+pub async fn init(path: &Path) -> Result<()> {
     std::fs::create_dir(path)?;
     std::fs::write(path.join(TRACKED), "as committed\n")?;
     std::fs::write(path.join(".gitignore"), IGNORED)?;
-    let author = ["-c", "user.name=Soak", "-c", "user.email=soak@example.com"];
-    for step in [&["init", "--template="][..], &["add", "."], &["commit", "--message", "Begin"]] {
-        let mut git = tokio::process::Command::new("git");
-        git.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());
-        let output = git.current_dir(path).args(author).args(step).stdin(Stdio::null()).output();
-        let output = output.await.context("cannot run git")?;
-        ensure!(output.status.success(), "git {step:?} failed: {output:?}");
-    }
-    Ok(())
+    git(path, &["init", "--template="]).await?;
+    git(path, &["config", "user.name", "Soak"]).await?;
+    git(path, &["config", "user.email", "soak@example.com"]).await?;
+    git(path, &["add", "."]).await?;
+    git(path, &["commit", "--message", "Begin"]).await.map(drop)
+}
+
+/// The output of a git that must succeed. It takes no lock that it can do without.
+pub async fn git(path: &Path, args: &[&str]) -> Result<String> {
+    let mut git = tokio::process::Command::new("git");
+    git.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());
+    git.current_dir(path).arg("--no-optional-locks").args(args).stdin(Stdio::null());
+    let output = git.output().await.context("cannot run git")?;
+    ensure!(output.status.success(), "git {args:?} failed: {output:?}");
+    Ok(String::from_utf8(output.stdout)?)
 }

@@ -13,6 +13,8 @@ params! {
         /// Files or folders.
         pub paths: Vec<String>,
         pub unstage: Option<bool>,
+        /// Names this call for `worktree.progress` and `worktree.cancel`.
+        pub key: Option<String>,
     }
 
     /// Puts files back as HEAD has them, and deletes untracked ones. It saves them first.
@@ -22,18 +24,19 @@ params! {
         pub worktree: String,
         /// Files or folders. Ignored files are left alone.
         pub paths: Vec<String>,
+        /// Names this call for `worktree.progress` and `worktree.cancel`.
+        pub key: Option<String>,
     }
 
     /// Commits what is staged or, if nothing is, every change and untracked file.
     #[derive(Default)]
     pub struct WorktreeCommit {
         /// A selector.
-        #[serde(alias = "id")]
         pub worktree: String,
         pub message: String,
         /// Commit every change, whatever is staged.
         pub all: Option<bool>,
-        /// A repeat with the same key makes no second commit.
+        /// Names this call for its progress, and a repeat with the same key makes no second commit.
         pub key: Option<String>,
     }
 
@@ -41,7 +44,6 @@ params! {
     #[derive(Default)]
     pub struct WorktreeSync {
         /// A selector.
-        #[serde(alias = "id")]
         pub worktree: String,
         /// Merge the base in. That is also done if the branch has merged it before.
         pub merge: Option<bool>,
@@ -50,28 +52,32 @@ params! {
         pub proceed: Option<bool>,
         /// Give up an open rebase or merge. What was edited meanwhile is saved.
         pub abort: Option<bool>,
+        /// Names this call for `worktree.progress` and `worktree.cancel`.
+        pub key: Option<String>,
     }
 
     /// Pushes the branch to the remote's branch of the same name, and makes that its upstream.
     #[derive(Default)]
     pub struct WorktreePush {
         /// A selector.
-        #[serde(alias = "id")]
         pub worktree: String,
         /// Replace the remote's commits, under a lease: only those that this branch has once had.
         pub force: Option<bool>,
+        /// Names this call for `worktree.progress` and `worktree.cancel`.
+        pub key: Option<String>,
     }
 
     /// Pushes the branch, and opens a pull request with `gh` or `glab` unless one is open.
     #[derive(Default)]
     pub struct WorktreePr {
         /// A selector.
-        #[serde(alias = "id")]
         pub worktree: String,
         /// If absent, the title and the body come from the commits.
         pub title: Option<String>,
         pub body: Option<String>,
         pub draft: Option<bool>,
+        /// Names this call for `worktree.progress` and `worktree.cancel`.
+        pub key: Option<String>,
     }
 
     /// Syncs, runs the repository's check hook, and fast-forwards the base to the branch. It does
@@ -79,7 +85,6 @@ params! {
     #[derive(Default)]
     pub struct WorktreeLand {
         /// A selector.
-        #[serde(alias = "id")]
         pub worktree: String,
         /// Land one commit.
         pub squash: Option<bool>,
@@ -90,13 +95,14 @@ params! {
         pub into: Option<String>,
         /// Do not run the check hook.
         pub no_hooks: Option<bool>,
+        /// Names this call for `worktree.progress` and `worktree.cancel`.
+        pub key: Option<String>,
     }
 
     /// Asks the worktree's agent to resolve the conflicts of an open rebase or merge.
     #[derive(Default)]
     pub struct WorktreeResolve {
         /// A selector.
-        #[serde(alias = "id")]
         pub worktree: String,
         /// An agent's name, or the id of any terminal. If absent, the worktree's only agent.
         pub agent: Option<String>,
@@ -108,16 +114,18 @@ params! {
     #[derive(Default)]
     pub struct WorktreeProgress {
         /// A selector.
-        #[serde(alias = "id")]
         pub worktree: String,
+        /// The operation that was given this key, in place of the latest to have begun.
+        pub key: Option<String>,
     }
 
     /// Stops the operation that runs in a worktree, and takes back its unfinished step.
     #[derive(Default)]
     pub struct WorktreeCancel {
         /// A selector.
-        #[serde(alias = "id")]
         pub worktree: String,
+        /// The operation that was given this key, in place of the latest to have begun.
+        pub key: Option<String>,
     }
 }
 
@@ -145,8 +153,6 @@ results! {
 
     #[derive(Default)]
     pub struct OperationProgress {
-        /// Differs from one operation to the next. Null if there has been none since the server started.
-        pub id: Option<String>,
         pub running: bool,
         /// Such as `rebasing on main`.
         pub step: String,

@@ -849,7 +849,11 @@ worktree: string,
 /**
  * Files or folders. Ignored files are left alone.
  */
-paths: Array<string>, };
+paths: Array<string>, 
+/**
+ * Names this call for `worktree.progress` and `worktree.cancel`.
+ */
+key?: string, };
 
 /**
  * Lists every file that git tracks or would add.
@@ -897,7 +901,11 @@ worktree: string,
 /**
  * Files or folders.
  */
-paths: Array<string>, unstage?: boolean, };
+paths: Array<string>, unstage?: boolean, 
+/**
+ * Names this call for `worktree.progress` and `worktree.cancel`.
+ */
+key?: string, };
 
 /**
  * Lists the changed and untracked files of a worktree.
@@ -1172,11 +1180,7 @@ problem: string | null,
  */
 warnings?: Array<string>, notes?: { [key in string]?: string }, };
 
-export type OperationProgress = { 
-/**
- * Differs from one operation to the next. Null if there has been none since the server started.
- */
-id: string | null, running: boolean, 
+export type OperationProgress = { running: boolean, 
 /**
  * Such as `rebasing on main`.
  */
@@ -2786,7 +2790,11 @@ export type WorktreeCancel = {
 /**
  * A selector.
  */
-worktree: string, };
+worktree: string, 
+/**
+ * The operation that was given this key, in place of the latest to have begun.
+ */
+key?: string, };
 
 /**
  * Commits what is staged or, if nothing is, every change and untracked file.
@@ -2801,7 +2809,7 @@ worktree: string, message: string,
  */
 all?: boolean, 
 /**
- * A repeat with the same key makes no second commit.
+ * Names this call for its progress, and a repeat with the same key makes no second commit.
  */
 key?: string, };
 
@@ -2892,7 +2900,11 @@ into?: string,
 /**
  * Do not run the check hook.
  */
-noHooks?: boolean, };
+noHooks?: boolean, 
+/**
+ * Names this call for `worktree.progress` and `worktree.cancel`.
+ */
+key?: string, };
 
 /**
  * Lists worktrees, from memory.
@@ -2914,7 +2926,11 @@ worktree: string,
 /**
  * If absent, the title and the body come from the commits.
  */
-title?: string, body?: string, draft?: boolean, };
+title?: string, body?: string, draft?: boolean, 
+/**
+ * Names this call for `worktree.progress` and `worktree.cancel`.
+ */
+key?: string, };
 
 /**
  * How far a worktree's latest operation has come, and what it has printed.
@@ -2923,7 +2939,11 @@ export type WorktreeProgress = {
 /**
  * A selector.
  */
-worktree: string, };
+worktree: string, 
+/**
+ * The operation that was given this key, in place of the latest to have begun.
+ */
+key?: string, };
 
 /**
  * Pushes the branch to the remote's branch of the same name, and makes that its upstream.
@@ -2936,7 +2956,11 @@ worktree: string,
 /**
  * Replace the remote's commits, under a lease: only those that this branch has once had.
  */
-force?: boolean, };
+force?: boolean, 
+/**
+ * Names this call for `worktree.progress` and `worktree.cancel`.
+ */
+key?: string, };
 
 /**
  * Asks the worktree's agent to resolve the conflicts of an open rebase or merge.
@@ -3052,7 +3076,11 @@ continue?: boolean,
 /**
  * Give up an open rebase or merge. What was edited meanwhile is saved.
  */
-abort?: boolean, };
+abort?: boolean, 
+/**
+ * Names this call for `worktree.progress` and `worktree.cancel`.
+ */
+key?: string, };
 
 export type Worktrees = { worktrees: Array<Worktree>, 
 /**

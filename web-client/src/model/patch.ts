@@ -61,3 +61,16 @@ function numbered(hunk: StructuredPatchHunk, heading: string): PatchLine[] {
   });
   return [{ kind: "hunk", text: heading }, ...lines];
 }
+
+/** The rows of a view with the old file on the left and the new one on the right. */
+export function sideBySide(lines: PatchLine[]): [PatchLine | undefined, PatchLine | undefined][] {
+  const rows: [PatchLine | undefined, PatchLine | undefined][] = [];
+  /** The first row of the current change that has no added line yet. */
+  let open = 0;
+  for (const line of lines) {
+    if (line.kind === "added") (rows[open++] ??= [undefined, undefined])[1] = line;
+    else if (line.kind === "removed") rows.push([line, undefined]);
+    else open = rows.push([line, line]);
+  }
+  return rows;
+}

@@ -104,6 +104,7 @@ export function worktreeVerdict({
   problem,
   setup,
   stale,
+  scan,
 }: Worktree): Verdict | null {
   const detail = problem ? sentence(problem) : undefined;
   if (state === "creating") return { tone: "busy", label: "Creating" };
@@ -115,6 +116,8 @@ export function worktreeVerdict({
     };
   if (state === "removal_failed") return { tone: "bad", label: "Removal failed", detail };
   if (state === "missing") return { tone: "warn", label: "Missing", detail: "Its folder is gone." };
+  if (scan?.unfinished?.conflicts.length) return { tone: "bad", label: "Conflicted" };
+  if (scan?.unfinished) return { tone: "warn", label: `In a ${scan.unfinished.command}` };
   if (setup?.state === "running") return { tone: "busy", label: "Setting up" };
   if (setup && setup.state !== "succeeded") return { tone: "bad", label: "Setup failed" };
   return stale ? { tone: "warn", label: "Stale", detail } : null;

@@ -86,7 +86,9 @@ export class App {
 
   constructor(
     link: Link,
-    device: KeyValueStore,
+    readonly device: KeyValueStore,
+    /** Lasts as long as the browser's tab. */
+    readonly visit: KeyValueStore,
     /** The page's own address, ending in a slash. */
     readonly base: URL,
   ) {
@@ -113,9 +115,11 @@ export class App {
       this.drafts.value = {};
       this.messageDrafts.value = {};
       this.taskDraft.value = "";
+      for (const name of visit.names()) if (name.startsWith("review")) visit.delete(name);
       this.closeDialog();
       this.go("terminals");
     });
+    this.keepReviewOpen();
     this.store.focus.subscribe(({ terminal }) => this.keepFinding(terminal));
     document.addEventListener("visibilitychange", () => (this.inSight.value = !document.hidden));
   }
@@ -154,6 +158,23 @@ export class App {
   showWorktree(id: string, page: Page = "terminals"): void {
     this.store.selectPlace(id);
     this.go(page);
+  }
+
+  /** Notes whose review is open, and after a reload goes back to it once that worktree is listed. */
+  private keepReviewOpen(): void {
+    let awaited = this.visit.get("reviewing");
+    this.focusRequests.subscribe((requests) => void (requests > 0 && (awaited = null)));
+    this.store.scene.subscribe(({ worktrees }) => {
+      const id = awaited;
+      // After the store has chosen its own first focus.
+      if (id !== null && worktrees.has(id)) queueMicrotask(() => this.showWorktree(id, "changes"));
+    });
+    computed(() => (this.page.value === "changes" ? this.store.focus.value.place : null)).subscribe(
+      (id) => {
+        if (id !== null) this.visit.set("reviewing", id);
+        else if (awaited === null) this.visit.delete("reviewing");
+      },
+    );
   }
 
   /** Opens a terminal's search box, or returns to it. */

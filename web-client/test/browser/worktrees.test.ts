@@ -50,7 +50,7 @@ scenario(
     await accessible(page, "changes");
     await page.getByLabel("Whole branch").check();
     await becomes(() => lines("added"), ["<b>2</b>", "kept on the branch", "new"]);
-    await button(page, /-<img src=x>␊\.txt/).click();
+    await page.locator(".files .row", { hasText: "-<img src=x>␊.txt" }).click();
     await becomes(() => lines("added"), ["new"]);
 
     await act(page, "fix-cart", "Remove worktree");

@@ -58,7 +58,17 @@ after(async () => {
 test("every tool is described, with a plain schema of its method's parameters", async () => {
   const { tools } = await client.listTools();
   const groups = new Set(tools.map(({ name }) => name.split("_")[0]));
-  const expected = ["terminal", "page", "preview", "repo", "worktree", "rescue", "agent", "git"];
+  const expected = [
+    "terminal",
+    "page",
+    "preview",
+    "repo",
+    "worktree",
+    "review",
+    "rescue",
+    "agent",
+    "git",
+  ];
   assert.deepEqual([...groups], expected);
   for (const { name, description, inputSchema } of tools) {
     assert.match(name, /^[a-z]+_[a-z]+$/);
@@ -70,7 +80,7 @@ test("every tool is described, with a plain schema of its method's parameters", 
     // The server answers an unknown name with the names that it knows.
     const { message } = await failure(name, { zzz: 1 });
     const known = [...(message.split("expected")[1] ?? "").matchAll(/`(\w+)`/g)].map((m) => m[1]);
-    const aliases = name.startsWith("git_") ? ["id"] : [];
+    const aliases = /^git_(status|diff|changes)$/.test(name) ? ["id"] : [];
     const withheld = /^worktree_(create|run|rm)$/.test(name) ? ["trustOnce"] : [];
     const offered = [...Object.keys(inputSchema.properties), ...aliases, ...withheld];
     assert.deepEqual(offered.toSorted(), known.toSorted(), name);

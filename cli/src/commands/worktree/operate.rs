@@ -1,14 +1,16 @@
 //! The commands of `berth worktree` that run git: commit, sync, push, land and the like.
 
+use std::path::Path;
 use std::time::Duration;
 
-use berth_client::Client;
 use berth_shared::methods::*;
-use berth_shared::{Result, ids};
+use berth_shared::worktree::Worktree;
+use berth_shared::{Result, filename, ids, paths};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::Which;
 use crate::context::Context;
+use crate::link::Link;
 use crate::output::{escape, note};
 use crate::selector::selector;
 
@@ -95,7 +97,7 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct Files {
-    /// Files or folders, from the top of the worktree
+    /// Files or folders; with --worktree, from the top of that
     #[arg(required = true)]
     paths: Vec<String>,
     /// An id, a name, a branch or a path [default: the current directory]
@@ -105,112 +107,98 @@ pub struct Files {
 
 impl Command {
     pub async fn run(self, context: &Context) -> Result<()> {
+        let typed = match &self {
+            Self::Stage { files, .. } | Self::Discard(files) => &files.worktree,
+            Self::Commit { which, .. }
+            | Self::Sync { which, .. }
+            | Self::Push { which, .. }
+            | Self::Pr { which, .. }
+            | Self::Land { which, .. } => &which.worktree,
+        };
+        let mut link = context.connect().await?;
+        let found = link.call(&WorktreeShow { id: selector(context, typed.clone())? }).await?.value;
+        // By id from here on: in the middle of a rebase, its branch names no worktree.
+        let worktree = found.id.to_string();
+        let key = Some(ids::random_key());
+        let asked = WorktreeProgress { worktree: worktree.clone(), key: key.clone() };
+        let it = Follower { context, link, asked, step: String::new(), lines: 0 };
         match self {
-            Self::Stage { files: Files { paths, worktree }, unstage } => {
-                operate(context, worktree, |worktree| GitStage {
+            Self::Stage { files, unstage } => {
+                it.run(GitStage {
                     worktree,
-                    paths,
+                    paths: files.within(&found)?,
                     unstage: Some(unstage),
-                })
-                .await
-            }
-            Self::Discard(Files { paths, worktree }) => {
-                operate(context, worktree, |worktree| GitDiscard { worktree, paths }).await
-            }
-            Self::Commit { which, message, all } => {
-                let key = Some(ids::random_key());
-                operate(context, which.worktree, |worktree| WorktreeCommit {
-                    worktree,
-                    message,
-                    all: Some(all),
                     key,
                 })
                 .await
             }
-            Self::Sync { which, merge, proceed, abort } => {
+            Self::Discard(files) => {
+                it.run(GitDiscard { worktree, paths: files.within(&found)?, key }).await
+            }
+            Self::Commit { message, all, .. } => {
+                it.run(WorktreeCommit { worktree, message, all: Some(all), key }).await
+            }
+            Self::Sync { merge, proceed, abort, .. } => {
                 let [merge, proceed, abort] = [merge, proceed, abort].map(Some);
-                operate(context, which.worktree, |worktree| WorktreeSync {
-                    worktree,
-                    merge,
-                    proceed,
-                    abort,
-                })
-                .await
+                it.run(WorktreeSync { worktree, merge, proceed, abort, key }).await
             }
-            Self::Push { which, force } => {
-                operate(context, which.worktree, |worktree| WorktreePush {
-                    worktree,
-                    force: Some(force),
-                })
-                .await
+            Self::Push { force, .. } => {
+                it.run(WorktreePush { worktree, force: Some(force), key }).await
             }
-            Self::Pr { which, title, body, draft } => {
-                operate(context, which.worktree, |worktree| WorktreePr {
-                    worktree,
-                    title,
-                    body,
-                    draft: Some(draft),
-                })
-                .await
+            Self::Pr { title, body, draft, .. } => {
+                it.run(WorktreePr { worktree, title, body, draft: Some(draft), key }).await
             }
-            Self::Land { which, squash, message, into, no_hooks } => {
+            Self::Land { squash, message, into, no_hooks, .. } => {
                 let [squash, no_hooks] = [squash, no_hooks].map(Some);
-                operate(context, which.worktree, |worktree| WorktreeLand {
-                    worktree,
-                    squash,
-                    message,
-                    into,
-                    no_hooks,
-                })
-                .await
+                it.run(WorktreeLand { worktree, squash, message, into, no_hooks, key }).await
             }
         }
     }
 }
 
-/// Runs an operation, shows its steps and output on standard error, and cancels it at Ctrl-C.
-async fn operate<M: Method<Output = Operated>>(
-    context: &Context,
-    worktree: Option<String>,
-    params: impl FnOnce(String) -> M,
-) -> Result<()> {
-    let mut link = context.connect().await?;
-    // By id from here on: in the middle of a rebase, its branch names no worktree.
-    let id =
-        link.call(&WorktreeShow { id: selector(context, worktree)? }).await?.value.id.to_string();
-    let earlier = link.call(&WorktreeProgress { worktree: id.clone() }).await?.value.id;
-    let mut follower = Follower {
-        client: link.client.clone(),
-        worktree: id.clone(),
-        earlier,
-        step: String::new(),
-        lines: 0,
-    };
-    let params = params(id);
-    let reply = tokio::select! {
-        reply = link.call(&params) => reply,
-        never = follower.follow(!context.output.json) => match never {},
-    };
-    if !context.output.json {
-        follower.client = link.client.clone();
-        follower.print().await;
+impl Files {
+    /// The paths from the top of the worktree. Unless that was named, they start at the current
+    /// directory, as they do for git.
+    fn within(self, worktree: &Worktree) -> Result<Vec<String>> {
+        let from_top = |typed: &String| {
+            let path = match &self.worktree {
+                None if !typed.is_empty() => paths::normalize(&Path::new(".").join(typed))?,
+                _ => typed.into(),
+            };
+            let inner = path.strip_prefix(&worktree.path).map(|it| Path::new(".").join(it));
+            Ok(filename::encode(inner.unwrap_or(path)))
+        };
+        self.paths.iter().map(from_top).collect()
     }
-    let reply = reply?;
-    context.output.result(&reply.json, || describe(&reply.value));
-    Ok(())
 }
 
-/// Prints what an operation reports, each line once.
-struct Follower {
-    client: Client,
-    worktree: String,
-    /// The operation before this one, whose output is not shown.
-    earlier: Option<String>,
+/// Runs an operation, shows its steps and output on standard error, and cancels it at Ctrl-C.
+struct Follower<'a> {
+    context: &'a Context,
+    link: Link,
+    asked: WorktreeProgress,
+    /// What has been printed.
     step: String,
     lines: u64,
 }
 
-impl Follower {
+impl Follower<'_> {
+    async fn run(mut self, params: impl Method<Output = Operated>) -> Result<()> {
+        let prints = !self.context.output.json;
+        let mut link = self.link.clone();
+        let reply = tokio::select! {
+            reply = link.call(&params) => reply,
+            never = self.follow(prints) => match never {},
+        };
+        self.link = link;
+        if prints {
+            self.print().await;
+        }
+        let reply = reply?;
+        self.context.output.result(&reply.json, || describe(&reply.value));
+        Ok(())
+    }
+
     async fn follow(&mut self, prints: bool) -> std::convert::Infallible {
         let mut interrupts = signal(SignalKind::interrupt()).expect("SIGINT can be handled");
         let mut is_cancelled = false;
@@ -219,7 +207,8 @@ impl Follower {
                 if std::mem::replace(&mut is_cancelled, true) {
                     std::process::exit(130);
                 }
-                let cancel = self.client.call(WorktreeCancel { worktree: self.worktree.clone() });
+                let WorktreeProgress { worktree, key } = self.asked.clone();
+                let cancel = self.link.client.call(WorktreeCancel { worktree, key });
                 let _ = tokio::time::timeout(PROGRESS_INTERVAL, cancel).await;
             }
             if prints {
@@ -230,11 +219,7 @@ impl Follower {
     }
 
     async fn print(&mut self) {
-        let asked = WorktreeProgress { worktree: self.worktree.clone() };
-        let Some(progress) = self.client.call(asked).await.ok().filter(|it| it.id != self.earlier)
-        else {
-            return;
-        };
+        let Ok(progress) = self.link.client.call(self.asked.clone()).await else { return };
         let seen = self.lines.saturating_sub(progress.skipped) as usize;
         progress.output.iter().skip(seen).for_each(|line| note(&format!("  | {line}")));
         self.lines = progress.skipped + progress.output.len() as u64;

@@ -219,12 +219,8 @@ impl Context {
             | Call::WorktreePush(_)
             | Call::WorktreePr(_)
             | Call::WorktreeLand(_) => reply(Box::pin(self.operate(call)).await),
-            Call::WorktreeProgress(params) => {
-                self.large(worktrees.progress(&params.worktree)).await
-            }
-            Call::WorktreeCancel(params) => {
-                reply(worktrees.cancel(&params.worktree).await.map(|()| Done {}))
-            }
+            Call::WorktreeProgress(params) => self.large(worktrees.progress(params)).await,
+            Call::WorktreeCancel(params) => reply(worktrees.cancel(params).await.map(|()| Done {})),
             Call::WorktreeResolve(params) => reply(Box::pin(self.ask_to_resolve(params)).await),
             Call::WorktreeConflicts(params) => {
                 // It may take seconds, in which other large replies go on.

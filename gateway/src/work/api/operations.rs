@@ -14,43 +14,53 @@ impl Context {
         // The user's hooks, signing and credentials need the variables of their login.
         self.services.terminals.environment.login.check().await;
         let is_set = |flag: Option<bool>| flag == Some(true);
-        let (worktree, action) = match call {
-            Call::GitStage(it) => {
-                (it.worktree, Action::Stage { paths: it.paths, unstage: is_set(it.unstage) })
-            }
-            Call::GitDiscard(it) => (it.worktree, Action::Discard { paths: it.paths }),
+        let (worktree, key, action) = match call {
+            Call::GitStage(it) => (
+                it.worktree,
+                it.key,
+                Action::Stage { paths: it.paths, unstage: is_set(it.unstage) },
+            ),
+            Call::GitDiscard(it) => (it.worktree, it.key, Action::Discard { paths: it.paths }),
             Call::WorktreeCommit(it) => {
                 check_text("message", &it.message)?;
                 let key = label("key", it.key)?;
-                (it.worktree, Action::Commit { message: it.message, all: is_set(it.all), key })
+                (
+                    it.worktree,
+                    key.clone(),
+                    Action::Commit { message: it.message, all: is_set(it.all), key },
+                )
             }
-            Call::WorktreeSync(WorktreeSync { worktree, merge, proceed, abort }) => {
+            Call::WorktreeSync(WorktreeSync { worktree, merge, proceed, abort, key }) => {
                 let action = match (is_set(merge), is_set(proceed), is_set(abort)) {
                     (merge, false, false) => Action::Sync { merge },
                     (false, true, false) => Action::Continue,
                     (false, false, true) => Action::Abort,
                     _ => return Err(Error::invalid("give only one of merge, continue and abort")),
                 };
-                (worktree, action)
+                (worktree, key, action)
             }
-            Call::WorktreePush(it) => (it.worktree, Action::Push { force: is_set(it.force) }),
+            Call::WorktreePush(it) => {
+                (it.worktree, it.key, Action::Push { force: is_set(it.force) })
+            }
             Call::WorktreePr(it) => {
                 it.title.iter().try_for_each(|title| check_text("title", title))?;
                 let body = it.body.filter(|body| !body.trim().is_empty());
                 body.iter().try_for_each(|body| check_text("body", body))?;
                 (
                     it.worktree,
+                    it.key,
                     Action::OpenPullRequest { title: it.title, body, draft: is_set(it.draft) },
                 )
             }
             Call::WorktreeLand(it) => {
                 it.message.iter().try_for_each(|message| check_text("message", message))?;
                 it.into.iter().try_for_each(|branch| check_text("branch", branch))?;
+                label("key", it.key.clone())?;
                 return worktrees.land(it).await;
             }
             call => return Err(Error::internal(format!("{call:?} is no operation"))),
         };
-        worktrees.operate(&worktree, action).await
+        worktrees.operate(&worktree, action, label("key", key)?).await
     }
 }
 

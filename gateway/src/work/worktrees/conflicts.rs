@@ -1,5 +1,7 @@
 //! Reads every worktree afresh, to say which would conflict.
 
+use std::time::Instant;
+
 use berth_shared::ids::WorktreeId;
 use berth_shared::ipc::review::ReadFootprint;
 use berth_shared::methods::{Conflicts, WorktreeConflicts};
@@ -57,8 +59,11 @@ impl WorktreeService {
             let (repo, site) = catalog.site(id)?;
             Ok::<_, Error>((repo, ReadFootprint { site, bases: catalog.bases(id)? }))
         })?;
+        let began = Instant::now();
         let footprint = self.run(&repo, Class::Step, job).await;
-        self.edit(|catalog| catalog.set_footprint(id, footprint.clone().unwrap_or_default()));
+        self.edit(|catalog| {
+            catalog.set_footprint(id, footprint.clone().unwrap_or_default(), began)
+        });
         footprint.map(drop)
     }
 }

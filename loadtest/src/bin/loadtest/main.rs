@@ -64,7 +64,7 @@ enum Scenario {
     Previews(previews::Options),
     /// Time a restarted gateway's adoption of many terminals
     Adopt(adopt::Options),
-    /// Time the list of many worktrees beside git, and weigh what they cost an idle server
+    /// Time the lists of many worktrees and of a large diff beside git, and weigh conflict checks
     Worktrees(worktrees::Options),
     /// Check every promise while processes are killed, disks fail and links are cut (needs root)
     Soak(soak::Options),

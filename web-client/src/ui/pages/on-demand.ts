@@ -9,7 +9,7 @@ export { Release } from "../dialogs/release";
 export { Share } from "../dialogs/share";
 export { Previews } from "../previews/list";
 export { SignIn } from "../previews/sign-in";
-export { Changes } from "../worktrees/changes";
+export { Changes } from "../review/changes";
 export { RemoveWorktree } from "../worktrees/remove";
 export { TrustScript } from "../worktrees/trust-script";
 export { Devices } from "./devices";

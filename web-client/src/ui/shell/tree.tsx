@@ -1,6 +1,15 @@
 // The sidebar's tree: repositories, their worktrees and their terminals, then the terminals in none.
 import { useComputed } from "@preact/signals";
-import { ChevronDown, ChevronRight, FolderPlus, GitBranch, House, Lock, Plus } from "lucide-preact";
+import {
+  ChevronDown,
+  ChevronRight,
+  FolderPlus,
+  GitBranch,
+  GitCompareArrows,
+  House,
+  Lock,
+  Plus,
+} from "lucide-preact";
 import type { JSX } from "preact";
 import type { Repo, Worktree } from "../../generated/protocol";
 import { sentence } from "../../link/error";
@@ -118,7 +127,7 @@ interface WorktreeItemProps {
 function WorktreeItem({ worktree, tabs }: WorktreeItemProps): JSX.Element {
   const app = useApp();
   const { store } = app;
-  const { id, scan, main } = worktree;
+  const { id, scan, main, wouldConflict } = worktree;
   const current = useComputed(() => {
     const { place, terminal } = store.focus.value;
     const page = app.page.value;
@@ -142,6 +151,14 @@ function WorktreeItem({ worktree, tabs }: WorktreeItemProps): JSX.Element {
             <span class={`figures is-${verdict.tone}`}>{verdict.label}</span>
           ) : (
             <span class="figures">
+              {(wouldConflict.withBase || wouldConflict.withOthers) && (
+                <GitCompareArrows
+                  class="is-conflicted"
+                  role="img"
+                  aria-hidden={false}
+                  aria-label="Would conflict"
+                />
+              )}
               {!!scan?.ahead && (
                 <span title={`${count(scan.ahead, "commit")} ahead`}>↑{scan.ahead}</span>
               )}

@@ -8,10 +8,11 @@ import { Check, Problem } from "../parts/controls";
 import { useCall } from "../parts/use-call";
 
 /** All that the trust covers, so that nothing runs unread. */
-function hookText({ setup, archive, copy, link, disposable, run = {} }: Hooks): string {
+function hookText({ setup, archive, check, copy, link, disposable, run = {} }: Hooks): string {
   const parts = {
     setup,
     archive,
+    check,
     copy: copy.join("\n"),
     link: link.join("\n"),
     disposable: disposable?.join("\n"),

@@ -4,7 +4,7 @@ use berth_shared::Result;
 use berth_shared::ipc::repo::Location;
 
 use super::bare;
-use super::git::Git;
+use super::git::{self, Git};
 
 /// A branch, and how far HEAD is from it.
 pub struct Base {
@@ -28,7 +28,7 @@ pub fn choose(
     };
     let default_branch = bare::default_branch(repo)?;
     let mut others = candidates.iter().chain(&default_branch).filter(|name| !is_own(name));
-    Ok(others.find_map(|name| distance(git, name)))
+    others.find_map(|name| distance(git, name).transpose()).transpose()
 }
 
 /// As [`choose`], but the base's upstream takes its place if HEAD has commits of that upstream which
@@ -43,7 +43,7 @@ pub fn for_comparing(
     if base.ahead == 0 {
         return Ok(Some(base));
     }
-    let upstream = upstream(git, &base.name)?.and_then(|name| distance(git, &name));
+    let upstream = upstream(git, &base.name)?.map_or(Ok(None), |name| distance(git, &name))?;
     Ok(Some(upstream.filter(|upstream| upstream.ahead < base.ahead).unwrap_or(base)))
 }
 
@@ -55,9 +55,16 @@ pub fn upstream(git: &Git, branch: &str) -> Result<Option<String>> {
 }
 
 /// `None` if the ref, or HEAD, names no commit.
-fn distance(git: &Git, name: &str) -> Option<Base> {
+fn distance(git: &Git, name: &str) -> Result<Option<Base>> {
     let range = format!("HEAD...{name}");
-    let counts = git.line(["rev-list", "--left-right", "--count", &range, "--"]).ok()?;
-    let (ahead, behind) = counts.split_once('\t')?;
-    Some(Base { name: name.to_owned(), ahead: ahead.parse().ok()?, behind: behind.parse().ok()? })
+    let counts =
+        git::unless_killed(git.line(["rev-list", "--left-right", "--count", &range, "--"]))?;
+    Ok(counts.and_then(|counts| {
+        let (ahead, behind) = counts.split_once('\t')?;
+        Some(Base {
+            name: name.to_owned(),
+            ahead: ahead.parse().ok()?,
+            behind: behind.parse().ok()?,
+        })
+    }))
 }

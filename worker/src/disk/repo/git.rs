@@ -291,9 +291,7 @@ impl Git {
         match outcome {
             Ok(Ok(output)) => Ok(output),
             // As when the host runs out of memory. That says nothing of the repository.
-            Ok(Err((status, _)))
-                if matches!(status.signal(), Some(libc::SIGKILL | libc::SIGTERM)) =>
-            {
+            Ok(Err((status, complaint))) if was_killed(status, &complaint) => {
                 let message = format!("git {verb} was killed in {:?}", self.dir);
                 let error = Error::new(Code::WorkerUnreachable, message);
                 Err((None, error.hint("the call is safe to repeat")))
@@ -344,6 +342,20 @@ impl Git {
 fn summarize(complaint: &str) -> String {
     let lines = complaint.lines().filter(|line| !line.is_empty() && !line.starts_with("hint:"));
     git_env::redact(&lines.map(str::trim).collect::<Vec<_>>().join("; "))
+}
+
+/// Whether a signal ended git, or a git that it had started. Either may have left its locks.
+fn was_killed(status: ExitStatus, complaint: &str) -> bool {
+    matches!(status.signal(), Some(libc::SIGKILL | libc::SIGTERM))
+        || complaint.contains(" died of signal 9")
+}
+
+/// `None` for a failure that is git's answer. One that only says that git was killed stays an error.
+pub fn unless_killed<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if error.code == Code::WorkerUnreachable => Err(error),
+        outcome => Ok(outcome.ok()),
+    }
 }
 
 /// Whether a message, of git or of the system, says that a disk has no room.
@@ -437,6 +449,9 @@ fn follow(
     }
     let status = waiter.join().map_err(|_| io::Error::other("the wait for git panicked"))??;
     complaint.push_back(line(&pending));
+    if complaint.iter().all(String::is_empty) {
+        complaint.push_back(format!("it gave no reason ({status})"));
+    }
     Ok(if status.success() { Ok(()) } else { Err((status, Vec::from(complaint).join("\n"))) })
 }
 

@@ -50,7 +50,7 @@ async fn a_commit_is_signed_and_runs_the_users_hooks() {
 #[tokio::test]
 async fn a_commit_that_cannot_be_made_says_why_and_changes_nothing() {
     let desk = Desk::start().await;
-    desk.in_task("echo 1 > a; git add a; echo 2 > a; echo 1 > new");
+    desk.in_task("echo 1 > a; git add a; echo 2 > a; echo 1 > new; echo 1 > soon; git add -N soon");
     let before = desk.state();
     desk.hook("pre-commit", "echo 'lint: <b>bad</b>'; exit 1");
     let error = desk.refused("commit task --all --message m", Code::GitFailed).await;
@@ -81,11 +81,35 @@ async fn a_slow_hook_shows_its_output_and_can_be_cancelled() {
     desk.in_task("echo 1 > a");
     let cancel = async {
         let progress = async || {
-            desk.project.client.call(WorktreeProgress { worktree: "task".into() }).await.unwrap()
+            desk.project
+                .client
+                .call(WorktreeProgress { worktree: "task".into(), key: None })
+                .await
+                .unwrap()
         };
         eventually("the hook's output", async || progress().await.output == ["linting"]).await;
         assert_eq!(progress().await.step, "committing");
-        desk.project.client.call(WorktreeCancel { worktree: "task".into() }).await.unwrap();
+        // One that waits behind it is cancelled alone, and never runs.
+        let (client, worktree, key) =
+            (&desk.project.client, String::from("task"), Some(String::from("k")));
+        let discard = client.call(GitDiscard {
+            worktree: worktree.clone(),
+            paths: vec!["a".into()],
+            key: key.clone(),
+        });
+        let withdraw = async {
+            let own = WorktreeProgress { worktree: worktree.clone(), key: key.clone() };
+            eventually("it to wait", async || client.call(own.clone()).await.unwrap().running)
+                .await;
+            client.call(WorktreeCancel { worktree, key }).await.unwrap();
+        };
+        assert_eq!(tokio::join!(discard, withdraw).0.unwrap_err().code, Code::Cancelled);
+        assert!(progress().await.running);
+        desk.project
+            .client
+            .call(WorktreeCancel { worktree: "task".into(), key: None })
+            .await
+            .unwrap();
     };
     tokio::join!(desk.refused("commit task --message m", Code::Cancelled), cancel);
     desk.hook("pre-commit", "true");
@@ -101,7 +125,7 @@ async fn what_is_discarded_comes_back_with_the_command_that_is_printed() {
         echo secret > 'n d/.env'; ln -s a link; echo stays > other",
     );
     let discarded = desk.ok("discard --worktree task a src link").await;
-    let folder = GitDiscard { worktree: "task".into(), paths: vec!["./n d/".into()] };
+    let folder = GitDiscard { worktree: "task".into(), paths: vec!["./n d/".into()], key: None };
     let folder = desk.project.client.call(folder).await.unwrap();
     assert_eq!(desk.in_task("git status -s; cat a src/b 'n d/.env'"), "?? other\none\ntwo\nsecret");
     let backup = discarded["done"]["backup"].as_str().unwrap();
@@ -118,5 +142,19 @@ async fn what_is_discarded_comes_back_with_the_command_that_is_printed() {
     );
     desk.refused("discard --worktree task ../app", Code::OutsideWorktree).await;
     assert_eq!(desk.state(), before);
+    desk.finish().await;
+}
+
+#[tokio::test]
+async fn paths_start_at_the_current_directory_as_they_do_for_git() {
+    let desk = Desk::start().await;
+    desk.in_task("echo top > a; echo top > b; echo inner > src/b; echo inner > src/c");
+    let mut command = desk.project.server.command();
+    command
+        .current_dir(Path::new(&desk.task.path).join("src"))
+        .args(["worktree", "discard", ".", "../a"]);
+    let printed = String::from_utf8(command.output().unwrap().stdout).unwrap();
+    assert!(printed.starts_with("Discarded the changes in a, src/b, src/c."), "{printed}");
+    assert_eq!(desk.in_task("git status -s"), "?? b");
     desk.finish().await;
 }

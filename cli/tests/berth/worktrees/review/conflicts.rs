@@ -5,6 +5,10 @@ use super::*;
 #[tokio::test]
 async fn conflicts_are_foretold_without_a_write_or_a_program_of_the_repository() {
     let desk = Desk::start().await;
+    desk.in_main(
+        "for name in merge.m.driver filter.m.clean diff.m.textconv diff.m.command; do
+            git config $name \"touch $PWD/../ran\"; done",
+    );
     desk.in_main("seq 20 > list; git add list; git commit -qm list");
     let (near, far) = (desk.project.create("near").await, desk.project.create("far").await);
     desk.in_task(&commit("a", "ours"));
@@ -13,10 +17,7 @@ async fn conflicts_are_foretold_without_a_write_or_a_program_of_the_repository()
     run(&near.path, "sed -i s/^5$/near/ list");
     run(&last.path, "sed -i s/^6$/last/ list; git commit -qam last");
     run(&far.path, "sed -i s/^15$/far/ list");
-    desk.in_main(
-        "echo '* merge=m filter=m diff=m' > .git/info/attributes
-        for name in merge.m.driver filter.m.clean diff.m.textconv diff.m.command; do git config $name \"touch $PWD/../ran\"; done",
-    );
+    desk.in_main("echo '* merge=m filter=m diff=m' > .git/info/attributes");
     let everything = "find ../app ../app.worktrees -type f -printf '%p %T@ %s\\n' | sort";
     let before = desk.in_main(everything);
     assert_eq!(

@@ -44,14 +44,17 @@ async fn a_squash_lands_one_commit_and_the_worktree_can_then_go_with_its_branch(
 #[tokio::test]
 async fn a_landing_moves_a_branch_that_is_not_checked_out_and_refuses_one_that_is_none() {
     let desk = Desk::start().await;
-    desk.in_main("git branch release");
-    desk.in_task(&commit("x", "1"));
+    desk.in_main(&format!("git branch release; {}", commit("y", "unreleased")));
+    desk.in_task(&format!("git merge -q main; {}", commit("x", "1")));
     desk.refused("land task --into nowhere", Code::NotFound).await;
     desk.refused("land task --into main~1", Code::NotFound).await;
     desk.refused("land task --into task", Code::InvalidParams).await;
     desk.refused("land app", Code::NotFound).await;
     desk.ok("land task --into release").await;
-    assert_eq!(desk.in_main("git log --format=%s release; git log --format=%s"), "1\nfirst\nfirst");
+    assert_eq!(
+        desk.in_main("git log --format=%s release; git log --format=%s"),
+        "1\nfirst\nunreleased\nfirst"
+    );
     desk.finish().await;
 }
 
@@ -74,6 +77,10 @@ async fn nothing_lands_if_the_check_is_untrusted_or_fails_or_a_branch_moves_unde
     desk.refused("land task --squash", Code::GitFailed).await;
     assert_eq!(desk.state(), before);
     desk.hook("commit-msg", "true");
+
+    desk.project.trust("[hooks]\ncheck = 'echo fixed > x'\n").await;
+    assert_eq!(files_of(&desk.refused("land task", Code::UncommittedWork).await), ["x"]);
+    desk.in_task("git checkout -q x");
 
     for folder in ["$BERTH_WORKTREE_PATH", "$BERTH_REPO_PATH"] {
         desk.project

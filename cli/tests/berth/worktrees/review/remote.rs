@@ -3,18 +3,20 @@
 use super::*;
 
 /// Makes `git@HOST:shop/app.git` the remote. Each `ssh` starts an `sshd` of its own on a pipe, so no
-/// port is opened.
+/// port is opened. That knows the account `git` from a file of the test's, since the real one may have no shell.
 pub fn add_ssh_remote(desk: &Desk, host: &str) {
     desk.in_main(&format!(
         r#"mkdir ../ssh; git clone -q --bare . ../ssh/shop/app.git; cd ../ssh; here=$PWD
         [ "$(id -u)" != 0 ] || mkdir -p /run/sshd
         for key in host user; do ssh-keygen -q -t ed25519 -N '' -f $key; done
-        printf '%s\n' "HostKey $here/host" "AuthorizedKeysFile $here/user.pub" 'StrictModes no' 'UsePAM yes' \
-            'LogLevel QUIET' "ForceCommand cd $here && exec sh -c \"\$SSH_ORIGINAL_COMMAND\"" > server
+        printf '%s\n' "HostKey $here/host" "AuthorizedKeysFile $here/user.pub" 'StrictModes no' \
+            'LogLevel QUIET' > server
         echo "{host} $(cat host.pub)" > known
-        printf '%s\n' "ProxyCommand /usr/sbin/sshd -i -f $here/server" "IdentityFile $here/user" \
+        echo "git:x:$(id -u):$(id -g)::$here:/bin/sh" > passwd; grep ^sshd: /etc/passwd >> passwd
+        accounts="LD_PRELOAD=libnss_wrapper.so NSS_WRAPPER_PASSWD=$here/passwd NSS_WRAPPER_GROUP=/etc/group"
+        printf '%s\n' "ProxyCommand env $accounts /usr/sbin/sshd -i -f $here/server" "IdentityFile $here/user" \
             "UserKnownHostsFile $here/known" > client
-        cd ../app; git config core.sshCommand "ssh -F $here/client -l $(id -un)"
+        cd ../app; git config core.sshCommand "ssh -F $here/client"
         git remote add origin git@{host}:shop/app.git; git fetch -q; git branch -qu origin/main"#
     ));
 }
@@ -82,5 +84,21 @@ async fn a_push_that_would_prompt_or_that_a_hook_refuses_fails_with_the_reason()
             .to_string()
             .contains("nothing was fetched")
     );
+    desk.finish().await;
+}
+
+#[tokio::test]
+async fn a_sync_that_was_given_up_allows_no_forced_push_and_a_clone_of_one_branch_has_a_lease() {
+    let desk = Desk::start().await;
+    add_ssh_remote(&desk, "example.test");
+    desk.in_main(&format!("git remote set-branches origin main; {}", commit("a", "theirs")));
+    desk.in_task(&(commit("a", "1") + &commit("x", "2")));
+    desk.ok("push task").await;
+    desk.refused("sync task", Code::Conflicted).await;
+    desk.ok("sync task --abort").await;
+    desk.in_task("git reset -q --hard HEAD^");
+    desk.refused("push task", Code::PushRejected).await;
+    desk.ok("push task --force").await;
+    assert_eq!(on_remote(&desk), "1\nfirst");
     desk.finish().await;
 }

@@ -1,6 +1,7 @@
 //! Which worktrees would conflict, worked out from their footprints alone.
 
 use std::collections::BTreeSet;
+use std::time::Instant;
 
 use berth_shared::footprint::{self, Footprint};
 use berth_shared::ids::{RepoId, WorktreeId};
@@ -10,8 +11,13 @@ use berth_shared::methods::Conflict;
 use super::{Catalog, WorktreeEntry};
 
 impl Catalog {
-    /// Takes in a worktree's footprint, and updates the warnings of all that it affects.
-    pub fn set_footprint(&mut self, id: &WorktreeId, footprint: Footprint) {
+    /// Takes in a worktree's footprint, unless one whose read began later has come first, and updates
+    /// the warnings of all that it affects.
+    pub fn set_footprint(&mut self, id: &WorktreeId, footprint: Footprint, began: Instant) {
+        match self.trees.get_mut(id) {
+            Some(tree) if tree.footprint_read <= Some(began) => tree.footprint_read = Some(began),
+            _ => return,
+        }
         let Some(tree) = self.trees.get(id).filter(|tree| tree.footprint != footprint) else {
             return;
         };

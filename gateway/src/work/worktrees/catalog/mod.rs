@@ -59,6 +59,7 @@ pub struct WorktreeEntry {
     pub deleted_files: u64,
     /// From its last scan; empty if that could not read it.
     footprint: Footprint,
+    footprint_read: Option<Instant>,
     /// The worktrees whose footprints conflict with that.
     rivals: BTreeSet<WorktreeId>,
 }
@@ -336,6 +337,7 @@ impl Catalog {
             exposure: None,
             deleted_files: 0,
             footprint: Footprint::default(),
+            footprint_read: None,
             rivals: BTreeSet::new(),
         };
         self.trees.insert(id.clone(), tree);
@@ -426,7 +428,7 @@ impl Catalog {
     /// Keeps the report for a caller who lost the reply: it says where work was saved.
     pub fn removed(&mut self, id: &WorktreeId, report: Removal, now: Instant) {
         self.altered(id, now);
-        self.set_footprint(id, Footprint::default());
+        self.set_footprint(id, Footprint::default(), Instant::now());
         let Some(WorktreeEntry { record, .. }) = self.trees.remove(id) else { return };
         self.schedule(&record.repo).into_iter().for_each(|schedule| schedule.remove(id));
         let last_word = WorktreeRecord { gone: true, ..record.clone() };

@@ -140,7 +140,7 @@ impl Catalog {
         let repo = tree.record.repo.clone();
         self.schedule(&repo).into_iter().for_each(|schedule| schedule.changed(id, now));
         if !found.present {
-            self.set_footprint(id, Default::default());
+            self.set_footprint(id, Default::default(), now);
         }
         self.edit_worktree(id, |tree| {
             // A registration that goes while it is read shows no branch, and after a crash the

@@ -20,7 +20,8 @@ const OUTPUT_LINES: u32 = 40;
 impl WorktreeService {
     /// Lands a worktree, after the landings of its repository that were asked for earlier.
     pub async fn land(&self, asked: WorktreeLand) -> Result<Operated> {
-        let turn = self.take_turn(self.select_worktree(&asked.worktree).await?).await?;
+        let turn =
+            self.take_turn(self.select_worktree(&asked.worktree).await?, asked.key.clone()).await?;
         let outcome = Box::pin(self.land_in_turn(&turn, asked)).await;
         self.conclude(turn, outcome).await
     }

@@ -5,12 +5,14 @@ mod pull_requests;
 mod run;
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use berth_shared::ids::WorktreeId;
 use berth_shared::ipc::operation::{Action, Finished, Operate, Update};
-use berth_shared::methods::{Operated, OperationProgress, Performed};
+use berth_shared::methods::{
+    Operated, OperationProgress, Performed, WorktreeCancel, WorktreeProgress,
+};
 use berth_shared::worktree::WorktreeState;
 use berth_shared::{Code, Error, Result};
 use tokio::sync::{Mutex, OwnedMutexGuard};
@@ -26,6 +28,8 @@ pub struct Operations {
     turns: InUse<WorktreeId, Mutex<()>>,
     /// The latest of each worktree, which stays to be read when it has ended.
     latest: std::sync::Mutex<HashMap<WorktreeId, Arc<Run>>>,
+    /// Those that wait for their turn, and those of `latest`.
+    asked: std::sync::Mutex<Vec<(WorktreeId, Weak<Run>)>>,
     polling: std::sync::OnceLock<()>,
 }
 
@@ -44,8 +48,13 @@ impl Drop for Turn {
 
 impl WorktreeService {
     /// Does one thing in the worktree that a selector names, after what is already under way there.
-    pub async fn operate(&self, selector: &str, action: Action) -> Result<Operated> {
-        let turn = self.take_turn(self.select_worktree(selector).await?).await?;
+    pub async fn operate(
+        &self,
+        selector: &str,
+        action: Action,
+        key: Option<String>,
+    ) -> Result<Operated> {
+        let turn = self.take_turn(self.select_worktree(selector).await?, key).await?;
         let outcome = self.run_action(&turn, action).await;
         if let Ok(Finished { pull_request: Some(request), .. }) = &outcome {
             self.edit_worktree(&turn.id, |tree| tree.record.pull_request = Some(request.clone()))?;
@@ -54,24 +63,33 @@ impl WorktreeService {
         self.conclude(turn, outcome.map(|finished| finished.done)).await
     }
 
-    /// What a worktree's latest operation has come to.
-    pub async fn progress(&self, selector: &str) -> Result<OperationProgress> {
-        let id = self.select_worktree(selector).await?;
-        let run = lock(&self.operations.latest).get(&id).cloned();
-        Ok(run.map(|run| run.edit(|progress| progress.clone())).unwrap_or_default())
+    /// What an operation has come to.
+    pub async fn progress(&self, asked: WorktreeProgress) -> Result<OperationProgress> {
+        let runs = self.runs(&asked.worktree, asked.key).await?;
+        Ok(runs.first().map(|run| run.edit(|progress| progress.clone())).unwrap_or_default())
     }
 
-    /// Stops the operation that runs in a worktree, if one does.
-    pub async fn cancel(&self, selector: &str) -> Result<()> {
-        let id = self.select_worktree(selector).await?;
-        lock(&self.operations.latest).get(&id).iter().for_each(|run| run.cancelled.cancel());
+    /// Stops an operation, or keeps it from starting.
+    pub async fn cancel(&self, asked: WorktreeCancel) -> Result<()> {
+        self.runs(&asked.worktree, asked.key).await?.iter().for_each(|run| run.cancelled.cancel());
         Ok(())
+    }
+
+    /// The operations with this key, of which a repeated call has two. Without a key, the latest.
+    async fn runs(&self, selector: &str, key: Option<String>) -> Result<Vec<Arc<Run>>> {
+        let id = self.select_worktree(selector).await?;
+        if key.is_none() {
+            return Ok(lock(&self.operations.latest).get(&id).cloned().into_iter().collect());
+        }
+        let asked = lock(&self.operations.asked);
+        let own = asked.iter().filter(|(tree, _)| *tree == id).filter_map(|(_, run)| run.upgrade());
+        Ok(own.filter(|run| run.key == key).collect())
     }
 
     /// Has the step of a dead operation taken back, unless another operation is about to do that.
     pub(super) fn recover(&self, id: &WorktreeId) {
         let Ok(held) = self.operations.turns.get(id, Arc::default).try_lock_owned() else { return };
-        let turn = Turn { id: id.clone(), run: Arc::new(Run::new()), _held: held };
+        let turn = Turn { id: id.clone(), run: Arc::new(Run::new(None)), _held: held };
         let service = self.this();
         tokio::spawn(async move {
             let Ok(finished) = service.run_action(&turn, Action::Recover).await else { return };
@@ -82,9 +100,16 @@ impl WorktreeService {
         });
     }
 
-    async fn take_turn(&self, id: WorktreeId) -> Result<Turn> {
-        let held = self.operations.turns.get(&id, Arc::default).lock_owned().await;
-        let run = Arc::new(Run::new());
+    async fn take_turn(&self, id: WorktreeId, key: Option<String>) -> Result<Turn> {
+        let run = Arc::new(Run::new(key));
+        {
+            let mut asked = lock(&self.operations.asked);
+            asked.retain(|(_, run)| run.strong_count() > 0);
+            asked.push((id.clone(), Arc::downgrade(&run)));
+        }
+        let held = self.operations.turns.get(&id, Arc::default).lock_owned();
+        let held = run.cancelled.run_until_cancelled(held).await.ok_or_else(run::cancelled)?;
+        run.set_step("starting");
         self.read(|catalog| {
             let mut latest = lock(&self.operations.latest);
             latest.retain(|id, _| catalog.worktree(id).is_ok());
@@ -151,7 +176,7 @@ impl WorktreeService {
         if outcome.as_ref().is_err_and(|error| error.code == Code::Cancelled) {
             let mut turn = turn;
             turn.run.edit(|progress| progress.running = false);
-            turn.run = Arc::new(Run::new());
+            turn.run = Arc::new(Run::new(None));
             let _ = self.run_action(&turn, Action::Recover).await;
         } else {
             drop(turn);

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use berth_shared::methods::OperationProgress;
-use berth_shared::{Code, Error, ids};
+use berth_shared::{Code, Error};
 use tokio_util::sync::CancellationToken;
 
 use crate::work::worktrees::lock;
@@ -14,16 +14,17 @@ const LINE_BYTES: usize = 500;
 
 /// One operation, as its caller and anyone else can follow it.
 pub struct Run {
+    /// What its caller has named it.
+    pub key: Option<String>,
     progress: Mutex<OperationProgress>,
     pub cancelled: CancellationToken,
 }
 
 impl Run {
-    pub fn new() -> Self {
-        let id = Some(ids::random_key());
-        let progress =
-            OperationProgress { id, running: true, step: "starting".into(), ..Default::default() };
-        Self { progress: Mutex::new(progress), cancelled: CancellationToken::new() }
+    pub fn new(key: Option<String>) -> Self {
+        let step = "waiting for another operation".to_owned();
+        let progress = OperationProgress { running: true, step, ..Default::default() };
+        Self { key, progress: Mutex::new(progress), cancelled: CancellationToken::new() }
     }
 
     pub fn edit<T>(&self, change: impl FnOnce(&mut OperationProgress) -> T) -> T {

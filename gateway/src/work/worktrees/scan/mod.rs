@@ -160,6 +160,7 @@ impl WorktreeService {
 
     /// Reads what has changed in a worktree, and keeps the figures as its scan.
     pub(super) async fn status(&self, id: &WorktreeId, class: Class) -> Result<Changes> {
+        let began = Instant::now();
         let scanned_at = Timestamp::now();
         let (repo, job) = self.read(|catalog| {
             let (repo, site) = catalog.site(id)?;
@@ -172,7 +173,7 @@ impl WorktreeService {
             self.recover(id);
         }
         if class == Class::Scan {
-            self.edit(|catalog| catalog.set_footprint(id, footprint.unwrap_or_default()));
+            self.edit(|catalog| catalog.set_footprint(id, footprint.unwrap_or_default(), began));
         }
         self.edit_worktree(id, |tree| {
             if tree.scan.as_ref().is_none_or(|newer| newer.scanned_at <= scanned_at) {

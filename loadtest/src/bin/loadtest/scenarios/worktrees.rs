@@ -1,4 +1,4 @@
-//! Listing many worktrees beside asking git, and what they cost an idle server.
+//! Listing many worktrees and a large diff beside asking git, and what conflict checks cost a server.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -6,13 +6,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use berth_loadtest::Server;
-use berth_shared::methods::{RepoAdd, WorktreeList, Worktrees};
+use berth_shared::methods::{RepoAdd, WorktreeConflicts, WorktreeList, Worktrees};
 use clap::value_parser;
 
 use crate::report::{Report, Target, millis};
 use crate::usage::spent;
 
 const FILES_PER_FOLDER: u32 = 20;
+const CHANGED_FILES: u32 = 2000;
 /// "About ten times", with room for noise.
 const SCALING: Target = Target::AtMost(12.0);
 /// Long enough for the scans that follow the first ones to have ended.
@@ -41,6 +42,7 @@ pub struct Options {
 struct Costs {
     scanning: f64,
     listing: f64,
+    conflicts: f64,
     git: f64,
     idle: f64,
 }
@@ -58,7 +60,50 @@ pub async fn run(binary: &Path, options: &Options) -> Result<Report> {
     report.check("ten times the worktrees: listing", many.listing / few.listing, SCALING);
     report.check("ten times the worktrees: first scans", many.scanning / few.scanning, SCALING);
     report.check("ten times the worktrees: idle", many.idle / few.idle, SCALING);
+    report.check("ten times the worktrees: conflicts", many.conflicts / few.conflicts, SCALING);
+    large_diff(binary, options, &mut report).await?;
     Ok(report)
+}
+
+/// Times the list of a branch's changed files beside `git diff --stat`.
+async fn large_diff(binary: &Path, options: &Options, report: &mut Report) -> Result<()> {
+    let server = Server::builder(binary).start().await?;
+    let folders = repository(&server.root().join("large"), 1, 2 * CHANGED_FILES).await?;
+    let branch = &folders[1];
+    for number in 0..CHANGED_FILES {
+        let file = branch.join(format!("{}/{number}", number / FILES_PER_FOLDER));
+        std::fs::write(file, format!("line {number}\n").repeat(45) + &"changed\n".repeat(10))?;
+    }
+    // Git compares the contents of a file whose time is as late as that of the index.
+    tokio::time::sleep(Duration::from_secs(2)).await;
+    git(
+        branch,
+        &["-c", "user.name=B", "-c", "user.email=b@localhost", "commit", "-qam", "Change"],
+    )?;
+    let client = server.client().await?;
+    client.call(RepoAdd { path: folders[0].display().to_string() }).await?;
+    tokio::time::sleep(SETTLE).await;
+
+    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+    for _ in 0..3 * options.rounds {
+        let began = Instant::now();
+        let printed = server.cli(&["worktree", "diff", "tree-1", "--branch", "--stat"]).await?;
+        ours.push(millis(began.elapsed()));
+        ensure!(printed.json()?["total"] == CHANGED_FILES, "the list of files is wrong");
+        let began = Instant::now();
+        git(branch, &["diff", "--stat", "HEAD^"])?;
+        theirs.push(millis(began.elapsed()));
+    }
+    server.finish().await?;
+    let ours = report.figure(
+        format!("{CHANGED_FILES} changed files: berth worktree diff --stat"),
+        "ms",
+        &ours,
+    );
+    let theirs =
+        report.figure(format!("{CHANGED_FILES} changed files: git diff --stat"), "ms", &theirs);
+    report.check("list of changed files / git", ours / theirs, Target::AtMost(2.0));
+    Ok(())
 }
 
 async fn measure(
@@ -97,6 +142,16 @@ async fn measure(
         listing.push(millis(began.elapsed()));
         ensure!(is_whole(&serde_json::from_value(printed.json()?)?, total), "the list is wrong");
     }
+    let mut checking = Vec::new();
+    for _ in 0..options.rounds {
+        let before = spent(&server)?;
+        let found = client.call(WorktreeConflicts::default()).await?;
+        checking.push(millis(spent(&server)?.saturating_sub(before)));
+        ensure!(
+            found.conflicts.len() >= worktrees as usize && found.warnings.is_empty(),
+            "conflicts are missed"
+        );
+    }
     // The first round also refreshes each index, which git does not have to do again.
     for round in 0..=options.rounds {
         let began = Instant::now();
@@ -115,6 +170,7 @@ async fn measure(
     Ok(Costs {
         scanning: report.figure(name("first scans"), "ms of CPU", &[scanning]),
         listing: report.figure(name("berth worktree list"), "ms", &listing),
+        conflicts: report.figure(name("worktree.conflicts"), "ms of CPU", &checking),
         git: report.figure(name("git worktree list and status"), "ms", &asking),
         idle: report.figure(name("idle"), "% of a core", &[idle]),
     })
@@ -143,7 +199,8 @@ async fn repository(root: &Path, worktrees: u32, files: u32) -> Result<Vec<PathB
         if folder != main {
             git(main, &["worktree", "add", "--quiet", &folder.display().to_string()])?;
         }
-        std::fs::write(folder.join("0/0"), "edited")?;
+        // Each conflicts with every other of its repository.
+        std::fs::write(folder.join("0/0"), format!("edited in {folder:?}"))?;
         tokio::task::yield_now().await;
     }
     Ok(folders)

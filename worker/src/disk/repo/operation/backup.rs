@@ -14,15 +14,10 @@ pub const BACKUP_REFS: &str = "refs/berth/backup";
 /// As long as git's own reflog keeps a commit that no branch has.
 const KEPT: Duration = Duration::from_secs(30 * 86_400);
 
-/// The folder of the refs that a checkout's operations make.
-pub fn folder(tree: &Checkout) -> String {
-    format!("{BACKUP_REFS}/{}", tree.owner)
-}
-
 /// Makes a ref that holds `commit`, and returns its name. It also deletes those that have expired.
 pub fn keep(tree: &Checkout, reason: &str, commit: &str) -> Result<String> {
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    let name = format!("{}/{}-{reason}", folder(tree), now.as_millis());
+    let name = format!("{BACKUP_REFS}/{}/{}-{reason}", tree.owner, now.as_millis());
     tree.git.run(["update-ref", &name, commit, ""])?;
     let listed = tree.git.line(["for-each-ref", "--format=%(refname)", BACKUP_REFS])?;
     let has_expired = |name: &&str| {

@@ -153,13 +153,20 @@ impl<'a> Checkout<'a> {
             // An ignored folder is listed as one, and only what exists in it can be overwritten.
             let is_folder = layout::is_folder(&self.top.join(own));
             let inside = paths.range(own.clone()..).take_while(|path| path.starts_with(own));
-            let exists = |path: &&PathBuf| self.top.join(path).symlink_metadata().is_ok();
             if is_folder {
-                found.extend(inside.filter(exists));
+                let kind =
+                    |path: &Path| self.top.join(path).symlink_metadata().map(|it| it.is_dir());
+                for path in inside {
+                    let is_file = |dir: &&Path| kind(dir).is_ok_and(|is_dir| !is_dir);
+                    let taken = kind(path).is_ok().then_some(path.as_path());
+                    found.extend(taken.or_else(|| path.ancestors().find(is_file)));
+                }
             } else if inside.count() > 0 {
-                found.insert(own);
+                found.insert(own.as_path());
             }
-            found.extend(own.ancestors().skip(1).any(|dir| paths.contains(dir)).then_some(own));
+            found.extend(
+                own.ancestors().skip(1).any(|dir| paths.contains(dir)).then_some(own.as_path()),
+            );
         }
         Ok(found.into_iter().map(filename::encode).collect())
     }

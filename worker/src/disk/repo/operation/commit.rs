@@ -1,12 +1,15 @@
 //! Stages and commits.
 
+use std::ffi::OsString;
+
+use berth_shared::methods::FileChange;
 use berth_shared::worktree::GitCommand;
 use berth_shared::{Code, Error, Result, text};
 use sha2::{Digest, Sha256};
 
 use super::checkout::on_paths;
 use super::discard::changed_within;
-use super::{Operation, abbreviated, count};
+use super::{Operation, abbreviated, count, submodules, sync};
 use crate::disk::repo::git;
 use crate::disk::repo::{layout, replace_file, unfinished};
 
@@ -24,6 +27,9 @@ pub fn stage(operation: &mut Operation, wanted: &[String], unstage: bool) -> Res
         .filter(|(_, file)| if unstage { file.staged } else { file.unstaged }.is_some());
     let applies: std::collections::HashSet<_> = applies.map(|(path, _)| path).collect();
     paths.retain(|path| applies.contains(path));
+    let wanted =
+        report.files.iter().filter(|(path, _)| !unstage && paths.binary_search(path).is_ok());
+    sync::check_markers(tree, wanted)?;
     // Forced, since a tracked file may be in an ignored folder. No ignored file is among these.
     on_paths(
         &tree.git,
@@ -84,11 +90,21 @@ pub fn commit(
         all || !concludes_merge && report.files.iter().all(|(_, file)| file.staged.is_none());
     let index = tree.git.line(["write-tree"])?;
     if takes_all {
-        operation.show(&tree.git, ["add", "--all"])?;
+        let outdated = submodules::outdated(tree)?;
+        let skipped = outdated.iter().map(|path| git::pathspec(",exclude", path));
+        let git = tree.git.clone().variable("GIT_LITERAL_PATHSPECS", "0");
+        operation.show(
+            &git,
+            ["add", "--all", "--", "."].map(OsString::from).into_iter().chain(skipped),
+        )?;
     }
     if let Err(error) = operation.show(&tree.user, ["commit", "--quiet", "--message", message]) {
         if takes_all && error.code != Code::WorkerUnreachable {
             tree.git.run(["read-tree", "--reset", &index])?;
+            let announced =
+                report.files.iter().filter(|(_, it)| it.unstaged == Some(FileChange::Added));
+            let announced: Vec<_> = announced.map(|(path, _)| path.clone()).collect();
+            on_paths(&tree.git, &["add", "--intent-to-add", "--force"], &announced)?;
         }
         return Err(match error.hint {
             None => error

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use berth_shared::{Code, Error, Result, filename};
 
 use super::checkout::{Checkout, on_paths};
-use super::{Operation, backup, count, naming};
+use super::{Operation, backup, first_few, naming};
 use crate::disk::repo::git;
 use crate::disk::repo::review::span;
 use crate::disk::repo::{cannot, files, layout};
@@ -16,7 +16,7 @@ pub fn discard(operation: &mut Operation, wanted: &[String]) -> Result<()> {
     tree.check_finished()?;
     let paths = changed_within(tree, wanted)?;
     if paths.is_empty() {
-        operation.say("There is nothing to discard.");
+        operation.say("No file there has changes to discard.");
         return Ok(());
     }
     // Such a folder is a repository of its own, or holds files that no backup would have.
@@ -38,7 +38,10 @@ pub fn discard(operation: &mut Operation, wanted: &[String]) -> Result<()> {
     reset_files(tree, &paths)?;
     operation.changed(&operation.job.site.path, &format!("stash apply {saved}"));
     operation.done.backup = Some(saved);
-    operation.say(format!("Discarded the changes in {}.", count(paths.len(), "file")));
+    operation.say(format!(
+        "Discarded the changes in {}.",
+        first_few(&paths.iter().map(filename::encode).collect::<Vec<_>>())
+    ));
     Ok(())
 }
 

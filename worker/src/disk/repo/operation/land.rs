@@ -3,14 +3,18 @@
 use std::path::{Path, PathBuf};
 
 use berth_shared::error::quote;
-use berth_shared::ipc::operation::Landing;
+use berth_shared::ipc::operation::{Action, Landing};
 use berth_shared::methods::Performed;
 use berth_shared::{Code, Error, Result};
 
 use super::checkout::Checkout;
 use super::intent::Intent;
+use super::rewrites;
+use super::sync::Way;
 use super::{Operation, abbreviated, backup, commit, count, naming, shell_word, sync};
+use crate::disk::repo::base;
 use crate::disk::repo::git::{self, Git};
+use crate::disk::repo::review::span;
 use crate::disk::repo::{layout, unfinished};
 
 /// Commits what is left if there is a message, and syncs. `None` if the target has everything already.
@@ -42,7 +46,8 @@ pub fn prepare(
     let is_landed = |operation: &Operation| operation.tree.is_ancestor("HEAD", &tip);
     if !is_landed(operation)? {
         let newest = sync::newest(operation, &into)?;
-        sync::catch_up(operation, &branch, &newest, false)?;
+        let way = way_onto(operation, &branch, &newest)?;
+        sync::catch_up(operation, &branch, &newest, way)?;
         // Not `newest` itself, which may have moved since.
         let onto = operation.tree.git.line(["merge-base", "HEAD", &newest])?;
         let landing =
@@ -57,6 +62,16 @@ pub fn prepare(
     Ok(None)
 }
 
+/// Into another branch than its base go only the branch's own commits, which are those of its review.
+fn way_onto(operation: &Operation, branch: &str, target: &str) -> Result<Way> {
+    let Operation { tree, job, .. } = operation;
+    let own = base::for_comparing(&tree.git, &job.site.repo, &job.bases, Some(git::short(branch)))?;
+    let is_asked_for = matches!(job.action, Action::PrepareLanding { into: Some(_), .. });
+    let Some(own) = own.filter(|own| is_asked_for && own.ahead > 0) else { return Ok(Way::Usual) };
+    let fork = span::fork(&tree.git, &own.name)?;
+    Ok(if tree.is_ancestor(&fork, target)? { Way::Usual } else { Way::Transplant(fork) })
+}
+
 /// The full name of the local branch to land in.
 fn target(operation: &Operation, branch: &str, asked: Option<&str>) -> Result<String> {
     let tree = &operation.tree;
@@ -69,7 +84,16 @@ fn target(operation: &Operation, branch: &str, asked: Option<&str>) -> Result<St
             })?;
             match base.name.strip_prefix("refs/heads/") {
                 Some(local) => local.to_owned(),
-                None => sync::on_remote(tree, &base.name)?.map_or(base.name, |(_, name)| name),
+                None => match sync::on_remote(tree, &base.name)? {
+                    Some((_, name)) => name,
+                    None => {
+                        let message =
+                            format!("its base {} is not a branch", git::short(&base.name));
+                        return Err(
+                            Error::new(Code::NotFound, message).hint("name one with --into")
+                        );
+                    }
+                },
             }
         }
     };
@@ -109,6 +133,12 @@ pub fn finish(
     if head != landing.head && !is_squashed {
         return Err(moved(&branch));
     }
+    let edited = Checkout::tracked_changes(&tree.status()?);
+    if !edited.is_empty() {
+        let text = "files were edited during the landing, so the check did not see what would land";
+        return Err(naming(Code::UncommittedWork, text, &edited)
+            .hint("commit or discard that, and land again"));
+    }
     if squash && !is_squashed {
         in_checkout(operation, landing, |_, _| Ok(()))?;
         squash_commits(operation, landing, message)?;
@@ -145,12 +175,6 @@ fn squash_commits(
     if tree.paths_between(onto, head)?.is_empty() {
         return Err(Error::new(Code::NothingToDo, "the commits together change nothing"));
     }
-    // They would slip into the commit unchecked.
-    let staged = tree.status()?.files.into_iter().filter(|(_, file)| file.staged.is_some());
-    let staged: Vec<_> = staged.map(|(_, file)| file.path).collect();
-    if !staged.is_empty() {
-        return Err(naming(Code::UncommittedWork, "files were staged during the landing", &staged));
-    }
     tree.check_identity()?;
     let joined = || {
         let all = tree.git.line([
@@ -174,12 +198,13 @@ fn squash_commits(
         tree.git.run(["update-ref", "-m", "squash", "HEAD", onto, head])?;
         operation.show(&tree.user, ["commit", "--quiet", "--message", &message])
     })?;
+    rewrites::record(tree, head)?;
     if !tree.paths_between(head, "HEAD")?.is_empty() {
         return Err(Error::new(
             Code::BranchMoved,
             "one of git's hooks changed files in the squashed commit",
         )
-        .hint("nothing has landed; land again, which checks those files"));
+        .hint(format!("the branch stays squashed, with its commits in {saved}; land again, which checks those files")));
     }
     operation.done.backup = Some(saved);
     Ok(())

@@ -12,6 +12,8 @@ mod intent;
 mod land;
 mod push;
 mod recovery;
+mod rewrites;
+mod submodules;
 mod sync;
 
 use std::ffi::OsStr;
@@ -118,13 +120,16 @@ fn shell_word(text: &str) -> String {
     }
 }
 
+/// Some names as a list in a sentence.
+fn first_few(files: &[String]) -> String {
+    const NAMED: usize = 10;
+    let names = files[..files.len().min(NAMED)].join(", ");
+    if files.len() > NAMED { format!("{names} and {} more", files.len() - NAMED) } else { names }
+}
+
 /// An error that ends with the first few of `files`, and has more of them in its details.
 fn naming(code: Code, message: &str, files: &[String]) -> Error {
-    const IN_MESSAGE: usize = 10;
-    let mut names = files[..files.len().min(IN_MESSAGE)].join(", ");
-    if files.len() > IN_MESSAGE {
-        names += &format!(" and {} more", files.len() - IN_MESSAGE);
-    }
+    let names = first_few(files);
     let gap = if files.is_empty() { "" } else { ": " };
     let listed = &files[..files.len().min(limits::NAMED_FILES)];
     Error::new(code, format!("{message}{gap}{names}")).with("files", listed)

@@ -3,7 +3,7 @@
 use berth_shared::{Code, Error, Result};
 
 use super::checkout::Checkout;
-use super::{Operation, backup};
+use super::{Operation, backup, rewrites};
 use crate::disk::repo::config;
 use crate::disk::repo::create::remote;
 use crate::disk::repo::git;
@@ -20,19 +20,21 @@ pub fn push(operation: &mut Operation, force: bool) -> Result<()> {
 
     let mut args = ["push", "--progress", "--set-upstream"].map(str::to_owned).to_vec();
     let mut saved = None;
-    if let Some(theirs) = known.as_ref().filter(|it| !tree.is_ancestor(it, &head).unwrap_or(true)) {
-        let rewrites =
-            ["sync", "squash"].map(|reason| format!("{}/*-{reason}", backup::folder(tree)));
-        let holders =
-            ["for-each-ref", "--count=1", "--contains", theirs, &rewrites[0], &rewrites[1]];
-        let was_rewritten = !tree.git.line(holders)?.is_empty();
-        if was_rewritten {
-            args.push(format!("--force-with-lease={branch}:{theirs}"));
-        } else if force {
-            // The lease alone is void once a background fetch has seen someone else's commit.
-            args.extend([format!("--force-with-lease={branch}"), "--force-if-includes".to_owned()]);
+    if let Some(theirs) = &known
+        && !tree.is_ancestor(theirs, &head)?
+    {
+        // A lease alone is void once a background fetch has seen someone else's commit.
+        let mut own = rewrites::replaced_by(tree, &head)?;
+        if force {
+            let reflog = tree.git.line(["rev-list", "--walk-reflogs", &branch, "--"])?;
+            own.extend(reflog.lines().map(str::to_owned));
         }
-        if was_rewritten || force {
+        let range: String = own.iter().map(|id| format!("^{id}\n")).collect();
+        let foreign = tree
+            .git
+            .feed(["rev-list", "-1", "--ignore-missing", "--stdin", theirs], range.as_bytes())?;
+        if foreign.is_empty() {
+            args.push(format!("--force-with-lease={branch}:{theirs}"));
             saved = Some(backup::keep(tree, "push", theirs)?);
         }
     }
@@ -53,6 +55,10 @@ pub fn push(operation: &mut Operation, force: bool) -> Result<()> {
             error
         }
     })?;
+    // A shallow or a bare clone does not note what it has pushed, and the next lease needs that.
+    if tree.git.commit(&tracking)? == known && known.as_ref() != Some(&head) {
+        tree.git.run(["update-ref", &tracking, &head])?;
+    }
     let is_new = known.as_ref() != Some(&head);
     operation.done.changed |= is_new;
     operation.say(match &saved {

@@ -50,7 +50,7 @@ pub fn roll_back(tree: &Checkout, intent: &Intent) -> Result<Option<String>> {
                 std::fs::remove_dir_all(tree.admin.join("rebase-merge")).map_err(|_| error)
             })?;
             tree.git.run(["cherry-pick", "--quit"])?;
-            let _ = tree.git.run(["update-ref", "-d", "CHERRY_PICK_HEAD"]);
+            tree.git.run(["update-ref", "-d", "CHERRY_PICK_HEAD"])?;
             saved
         }
         Intent::Merging { head, target } if is_at(head)? => roll_back_merge(tree, head, target)?,

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use berth_shared::ipc::repo::FetchRemote;
-use berth_shared::methods::FileChange;
+use berth_shared::methods::{ChangedFile, FileChange};
 use berth_shared::worktree::GitCommand;
 use berth_shared::{Code, Error, Result, filename};
 
 use super::checkout::{Checkout, on_paths};
 use super::intent::Intent;
-use super::{Operation, backup, count, naming};
+use super::{Operation, backup, count, naming, rewrites, submodules};
 use crate::disk::repo::create::{fetch, remote};
 use crate::disk::repo::git;
 use crate::disk::repo::review::span;
@@ -30,7 +30,7 @@ pub fn sync(operation: &mut Operation, merge: bool) -> Result<()> {
     })?;
     fetch_base(operation, &base)?;
     let target = newest(operation, &base)?;
-    if !catch_up(operation, &branch, &target, merge)? {
+    if !catch_up(operation, &branch, &target, if merge { Way::Merge } else { Way::Usual })? {
         operation.say(format!("It is up to date with {}.", git::short(&target)));
     }
     Ok(())
@@ -71,23 +71,28 @@ pub fn newest(operation: &mut Operation, base: &str) -> Result<String> {
     Ok(base.to_owned())
 }
 
+/// How a branch gets the commits that it lacks.
+pub enum Way {
+    /// A rebase, unless the branch has merges: a rebase would drop those, and meet their conflicts again.
+    Usual,
+    Merge,
+    /// A rebase of only the commits after this one.
+    Transplant(String),
+}
+
 /// Rebases `branch` on `target`, or merges that in. False if it had all of it already.
-pub fn catch_up(
-    operation: &mut Operation,
-    branch: &str,
-    target: &str,
-    merge: bool,
-) -> Result<bool> {
+pub fn catch_up(operation: &mut Operation, branch: &str, target: &str, way: Way) -> Result<bool> {
     let tree = &operation.tree;
     let name = git::short(target);
     let fork = span::fork(&tree.git, target)?;
     let (head, onto) = (tree.head()?, tree.git.commit(target)?.unwrap_or_default());
-    if fork == onto {
-        return Ok(false);
-    }
-    // A rebase would drop the earlier merges, and meet their conflicts again.
-    let merge =
-        merge || !tree.git.line(["rev-list", "--merges", "-1", &head, "--not", &onto])?.is_empty();
+    let has_merges = || tree.git.line(["rev-list", "--merges", "-1", &head, "--not", &onto]);
+    let (merge, since) = match way {
+        Way::Transplant(since) => (false, since),
+        _ if fork == onto => return Ok(false),
+        Way::Merge => (true, onto.clone()),
+        Way::Usual => (!has_merges()?.is_empty(), onto.clone()),
+    };
     let mut in_the_way = Checkout::tracked_changes(&tree.status()?);
     if in_the_way.is_empty() {
         // Git overwrites ignored files without a word.
@@ -113,8 +118,10 @@ pub fn catch_up(
         let message = format!("Merge {name} into {}", git::short(branch));
         let git =
             tree.user.clone().setting(&format!("branch.{}.mergeOptions", git::short(branch)), "");
-        let args =
-            ["merge", "--ff", "--no-edit", "--no-stat", "--no-autostash", "-m", &message, &onto];
+        // Conflicts that rerere has resolved must stay conflicts, or the stop would pass for a failure.
+        let options =
+            ["--ff", "--no-edit", "--no-stat", "--no-autostash", "--no-rerere-autoupdate"];
+        let args = ["merge", "-m", &message].into_iter().chain(options).chain([onto.as_str()]);
         tree.with_intent(Intent::Merging { head, target: onto.clone() }, || {
             operation.show(&git, args)
         })
@@ -122,12 +129,20 @@ pub fn catch_up(
         operation.step(format!("rebasing on {name}"));
         // Other branches are not this operation's to move.
         let git = tree.user.clone().setting("rebase.updateRefs", "false");
-        let args =
-            ["rebase", "--merge", "--no-autostash", "--no-autosquash", "--no-fork-point", &onto];
+        let options =
+            ["--no-autostash", "--no-autosquash", "--no-fork-point", "--no-rerere-autoupdate"];
+        let args = ["rebase", "--merge", "--onto", &onto]
+            .into_iter()
+            .chain(options)
+            .chain([since.as_str()]);
         let intent = Intent::Rebasing { branch: branch.to_owned(), head, onto: onto.clone() };
         tree.with_intent(intent, || operation.show(&git, args))
     };
     explain_stop(tree, outcome)?;
+    if !merge {
+        rewrites::record(tree, &tree.git.commit(&saved)?.unwrap_or_default())?;
+    }
+    submodules::update(operation)?;
     operation.changed(&operation.job.site.path, &format!("reset --keep {saved}"));
     operation.done.backup = Some(saved);
     operation.say(if merge { format!("Merged {name}.") } else { format!("Rebased on {name}.") });
@@ -171,17 +186,7 @@ pub fn proceed(operation: &mut Operation) -> Result<()> {
         return Ok(());
     };
     let files = tree.status()?.files;
-    let conflicted = files.iter().filter(|(_, file)| file.unstaged == Some(FileChange::Conflicted));
-    let is_marked = |path: &PathBuf| {
-        let content = layout::read_start(&tree.top.join(path), SEARCHED_BYTES).unwrap_or_default();
-        let mut lines = content.split(|byte| *byte == b'\n');
-        lines.any(|line| line.starts_with(b"<<<<<<<") || line.starts_with(b">>>>>>>"))
-    };
-    let marked: Vec<_> =
-        conflicted.filter(|(path, _)| is_marked(path)).map(|(_, it)| it.path.clone()).collect();
-    if !marked.is_empty() {
-        return Err(naming(Code::Conflicted, "these files still have conflict markers", &marked));
-    }
+    check_markers(tree, files.iter())?;
     let unmarked = unmarked_conflicts(tree)?;
     if !unmarked.is_empty() {
         let message =
@@ -190,19 +195,46 @@ pub fn proceed(operation: &mut Operation) -> Result<()> {
             .hint("leave each as it should be, and stage it with `berth worktree stage`"));
     }
     tree.check_identity()?;
+    let outdated = submodules::outdated(tree)?;
+    let rewritten = unfinished::rebase_state(&tree.admin, "orig-head");
     let edited =
         files.iter().filter(|(_, it)| it.unstaged.is_some_and(|it| it != FileChange::Untracked));
     on_paths(
         &tree.git,
         &["add", "--all", "--force"],
-        &edited.map(|(path, _)| path.clone()).collect::<Vec<_>>(),
+        &edited
+            .filter(|(path, _)| !outdated.contains(path))
+            .map(|(path, _)| path.clone())
+            .collect::<Vec<_>>(),
     )?;
     operation.step(format!("continuing the {command}"));
     explain_stop(tree, operation.show(&tree.user, [&command.to_string(), "--continue"]))?;
     tree.check_finished()?;
+    rewritten.map_or(Ok(()), |old| rewrites::record(tree, &old))?;
+    submodules::update(operation)?;
     operation.done.changed = true;
     operation.say(format!("Finished the {command}."));
     Ok(())
+}
+
+/// Fails if one of these files is in conflict, and still has git's markers.
+pub fn check_markers<'a>(
+    tree: &Checkout,
+    files: impl Iterator<Item = &'a (PathBuf, ChangedFile)>,
+) -> Result<()> {
+    let is_marked = |path: &PathBuf| {
+        let content = layout::read_start(&tree.top.join(path), SEARCHED_BYTES).unwrap_or_default();
+        let mut lines = content.split(|byte| *byte == b'\n');
+        lines.any(|line| line.starts_with(b"<<<<<<<") || line.starts_with(b">>>>>>>"))
+    };
+    let marked =
+        files.filter(|(path, it)| it.unstaged == Some(FileChange::Conflicted) && is_marked(path));
+    let marked: Vec<_> = marked.map(|(_, file)| file.path.clone()).collect();
+    if marked.is_empty() {
+        return Ok(());
+    }
+    Err(naming(Code::Conflicted, "these files still have conflict markers", &marked)
+        .hint("edit them; if such lines belong there, use `git add`"))
 }
 
 /// The files in conflict that git has left as one side has them. Nothing shows that anyone chose that side.

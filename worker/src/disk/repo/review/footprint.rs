@@ -84,6 +84,7 @@ fn edits(git: &Git, top: &Path, span: &Span, wanted: Option<&Files>) -> Result<F
         hunks = parse_hunks(&patch.bytes, patch.truncated);
     }
     let mut files = Files::new();
+    let mut folders = None;
     for entry in &entries {
         let is_text = entry.modes.iter().all(|mode| mode & 0o170_000 == 0o100_000);
         let ids = entry.old.as_ref().zip(entry.new.as_ref());
@@ -93,11 +94,47 @@ fn edits(git: &Git, top: &Path, span: &Span, wanted: Option<&Files>) -> Result<F
         let renamed_to = entry.from.as_ref().map(|_| filename::encode(&entry.path));
         // The new name is taken too, for whoever adds a file there.
         if let Some(name) = renamed_to.clone() {
-            let added =
-                FileEdits { old: None, new: entry.new.clone(), renamed_to: None, edits: None };
+            let added = FileEdits {
+                old: None,
+                new: entry.new.clone(),
+                renamed_to: None,
+                takes_folder: false,
+                edits: None,
+            };
             files.insert(name, added);
         }
-        let file = FileEdits { old: entry.old.clone(), new: entry.new.clone(), renamed_to, edits };
+        let folder = entry
+            .from
+            .as_ref()
+            .and_then(|from| from.parent())
+            .filter(|it| Some(*it) != entry.path.parent());
+        let takes_folder = match (folder.filter(|it| it.file_name().is_some()), &span.to) {
+            (Some(folder), End::Commit(commit)) => {
+                let folders = match &mut folders {
+                    Some(folders) => folders,
+                    none => none.insert(git.run([
+                        "ls-tree",
+                        "-r",
+                        "-d",
+                        "-z",
+                        "--name-only",
+                        commit,
+                    ])?),
+                };
+                !git::fields(folders).any(|name| git::path(name) == folder)
+            }
+            (Some(folder), _) => {
+                !top.join(folder).read_dir().is_ok_and(|mut it| it.next().is_some())
+            }
+            (None, _) => false,
+        };
+        let file = FileEdits {
+            old: entry.old.clone(),
+            new: entry.new.clone(),
+            renamed_to,
+            takes_folder,
+            edits,
+        };
         files.insert(old_name(entry), file);
     }
     Ok(files)

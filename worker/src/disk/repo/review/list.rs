@@ -174,7 +174,8 @@ fn identify(git: &Git, top: &Path, entries: &mut [Entry]) -> Result<()> {
     if !regular.is_empty() {
         let paths: String = regular.iter().map(|it| diff::label("", &it.path) + "\n").collect();
         // It fails if a file has gone this very moment, and then the stamps have to do.
-        let ids = git.feed(["hash-object", "--stdin-paths"], paths.as_bytes()).unwrap_or_default();
+        let ids = git::unless_killed(git.feed(["hash-object", "--stdin-paths"], paths.as_bytes()))?
+            .unwrap_or_default();
         for (entry, id) in regular.into_iter().zip(git::line(&ids).lines()) {
             entry.new = Some(id.to_owned());
         }

@@ -24,7 +24,7 @@ const COMMIT: &str = "git add -A; git commit -q --allow-empty -m all";
 /// A line of shell that changes a worktree. It may fail, as when its file is gone.
 fn step() -> impl Strategy<Value = String> {
     let name = prop::sample::select(&NAMES[..3]);
-    (0..16, name, prop::sample::select(&NAMES[..]), 1..13, 0..2).prop_map(
+    (0..18, name, prop::sample::select(&NAMES[..]), 1..13, 0..2).prop_map(
         |(kind, name, any, line, word)| {
             let (file, other) = (format!("'./{name}'"), format!("'./{any}'"));
             match kind {
@@ -38,6 +38,8 @@ fn step() -> impl Strategy<Value = String> {
                 11 => format!("test -f {other} && touch -d 2001-01-01 {other} && chmod +x {file}"),
                 12 => format!("ln -s target{line} link{word}"),
                 13 => "git add -A".to_owned(),
+                14 => "git mv dir/deep deep".to_owned(),
+                15 => format!("echo {line} > dir/deep/new{word}"),
                 _ => COMMIT.to_owned(),
             }
         },
