@@ -106,8 +106,11 @@ function Patch({ file, height }: { file: DiffFile; height: number }): JSX.Elemen
     const own = parsePatch(value?.patch ?? "").filter(
       ({ path }) => !path.startsWith(`${file.path}/`),
     );
-    return own.flatMap((part) => part.lines);
-  }, [value?.patch]);
+    // A file that is deleted in the index and still on disk is listed twice, once for each part.
+    const [start, end] =
+      file.change === "untracked" ? [-1] : file.change === "deleted" ? [0, 1] : [];
+    return own.slice(start, end).flatMap((part) => part.lines);
+  }, [value?.patch, file.change]);
   const first = useMemo(() => lines.slice(0, shown), [lines, shown]);
   if (problem)
     return (

@@ -126,7 +126,7 @@ fn run(git: &Git, forge: Forge, args: &[&str]) -> Result<Vec<u8>> {
         Forge::GitHub => "gh",
         Forge::GitLab => "glab",
     };
-    let quiet = ["GH_PROMPT_DISABLED", "GH_NO_UPDATE_NOTIFIER", "NO_PROMPT", "NO_COLOR"];
+    let quiet = ["GH_PROMPT_DISABLED", "GH_NO_UPDATE_NOTIFIER", "GLAB_NO_PROMPT", "NO_COLOR"];
     let git = quiet.into_iter().fold(git.clone(), |git, name| git.variable(name, "1"));
     let git = git.variable("GLAB_CHECK_UPDATE", "false").variable("CLICOLOR_FORCE", "0");
     git.other_program(program, args, Code::ForgeFailed).map_err(|error| {

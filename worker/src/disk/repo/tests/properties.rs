@@ -105,7 +105,12 @@ proptest! {
 
             // Each file, opened alone, is its part of git's patch.
             let alone = tracked.iter().map(|file| {
-                diff::patch(&git, &Patch { path: Some(file.path.clone()), ..job.clone() }).unwrap().patch
+                let mut patch = diff::patch(&git, &Patch { path: Some(file.path.clone()), ..job.clone() }).unwrap().patch;
+                // An untracked file may have taken its name, and git does not show that.
+                if list.files.iter().any(|it| it.change == FileChange::Untracked && it.path == file.path) {
+                    patch.truncate(patch.rfind("diff --git ").unwrap());
+                }
+                patch
             });
             let whole = fixture.sh(&format!("git -c core.quotePath=false diff -M {range}"));
             prop_assert_eq!(alone.collect::<String>(), whole);
