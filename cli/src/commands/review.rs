@@ -64,8 +64,16 @@ impl Command {
         match self {
             Self::Add { worktree, path, line: (line, end), text, commit } => {
                 let worktree = selector(context, worktree)?;
-                let params =
-                    ReviewAdd { worktree, path, line, end_line: Some(end), text, commit, key };
+                let params = ReviewAdd {
+                    worktree,
+                    path,
+                    line,
+                    end_line: Some(end),
+                    text,
+                    code: None,
+                    commit,
+                    key,
+                };
                 context.call(params, |comment| comment.id.to_string()).await
             }
             Self::List { worktree } => {

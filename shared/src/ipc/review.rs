@@ -37,6 +37,8 @@ messages! {
     pub struct AnchorComment {
         pub site: Site,
         pub comment: Comment,
+        /// The text that its first line must have.
+        pub expected: Option<String>,
     }
 
     /// Finds where the lines of comments are now.

@@ -47,6 +47,9 @@ params! {
         /// The last line of a range.
         pub end_line: Option<u32>,
         pub text: String,
+        /// The first line's text as it was read. If the file has been edited since, the comment goes
+        /// to the nearest line with this text, and fails if there is none.
+        pub code: Option<String>,
         /// For lines that were removed: the commit whose version of the file has them.
         pub commit: Option<String>,
         /// A repeat with the same key returns the first comment.

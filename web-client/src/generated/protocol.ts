@@ -1981,6 +1981,11 @@ line: number,
  */
 endLine?: number, text: string, 
 /**
+ * The first line's text as it was read. If the file has been edited since, the comment goes
+ * to the nearest line with this text, and fails if there is none.
+ */
+code?: string, 
+/**
  * For lines that were removed: the commit whose version of the file has them.
  */
 commit?: string, 

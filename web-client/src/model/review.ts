@@ -15,17 +15,27 @@ export interface Lines {
   commit?: string;
 }
 
+/** The lines of the comment that is being written. */
+export interface Draft extends Lines {
+  /** The text of the first, by which they are found again if the file is edited meanwhile. */
+  code: string;
+}
+
 export interface Position {
   /** `uncommitted`, `branch`, or the id of a commit. Unset until the reader has chosen. */
   scope?: string;
   /** The one file that is shown. */
   path?: string;
   isSplit?: boolean;
-  draft?: Lines & { text: string };
+  /** How many files the list has room for. */
+  limit?: number;
+  draft?: Draft;
 }
 
 export class Review {
   readonly position = signal<Position>({});
+  /** Apart from the position, so that a key draws nothing but its box again. */
+  readonly draftText = signal("");
   private readonly marks = signal<ReadonlySet<string>>(new Set());
   private readonly name: string;
 
@@ -37,12 +47,18 @@ export class Review {
   ) {
     this.name = `review:${worktree}`;
     this.position.value = readObject(visit, this.name);
+    this.draftText.value = visit.get(`${this.name}:text`) ?? "";
     this.marks.value = new Set(Object.keys(readObject(device, this.name)));
   }
 
   move(change: Position): void {
     this.position.value = { ...this.position.peek(), ...change };
     this.visit.set(this.name, JSON.stringify(this.position.peek()));
+  }
+
+  type(text: string): void {
+    this.draftText.value = text;
+    this.visit.set(`${this.name}:text`, text);
   }
 
   /** A mark names one version of a file, so it lapses when the file changes. */

@@ -59,9 +59,11 @@ for (const [size, options] of SIZES) {
       await button(page, "Comment on line 3").click();
       await page.getByLabel("Your comment on line 3").fill("Why <b>twice</b>?");
 
+      write(task, { "cart.js": `// zero\n${fs.readFileSync(`${task}/cart.js`)}` });
+      await page.getByLabel("Your comment on line 4").waitFor();
       await page.reload();
       await button(page, "Add comment").click();
-      await cart.getByText("On line 3").waitFor();
+      await cart.getByText("On line 4").waitFor();
       assert.ok(await section(page, "notes.md").getByLabel("Viewed").isChecked());
       await accessible(page, "review");
 
@@ -69,11 +71,11 @@ for (const [size, options] of SIZES) {
         "cart.js": `// one\n// two\n${fs.readFileSync(`${task}/cart.js`)}`,
         "notes.md": "# More\n",
       });
-      await cart.getByText("On line 5").waitFor();
+      await cart.getByText("On line 6").waitFor();
       await section(page, "notes.md").getByText("# More").waitFor();
       await button(page, "Send 1 comment…").click();
       await button(page, "Send to the agent").click();
-      await becomes(() => /cart\.js:5\n> for .* \* 2;\nWhy <b>twice<\/b>\?/.test(heard()), true);
+      await becomes(() => /cart\.js:6\n> for .* \* 2;\nWhy <b>twice<\/b>\?/.test(heard()), true);
       await cart.getByText("Sent").waitFor();
       assert.equal(await page.locator("body b").count(), 0);
     },
@@ -147,8 +149,11 @@ scenario(
     await accessible(page, "landing");
     write(server.home, { verdict: "1" });
     await page.getByRole("alert").getByText("The check hook exited with code 1").waitFor();
-    write(server.home, { verdict: "0" });
+    fs.rmSync(`${server.home}/verdict`);
     await inDialog(page, "Land").click();
+    await button(page, "Close dialog").click();
+    await button(page, "Show or stop…").waitFor();
+    write(server.home, { verdict: "0" });
     await page.getByText("Landed 2 commits in main").waitFor();
     assert.equal(
       git(server, main, "log", "--format=%s", "--name-only", "-2"),

@@ -17,7 +17,7 @@ const TOTAL_BYTES: usize = limits::PROMPT_BYTES * 3 / 4;
 impl WorktreeService {
     /// Adds a comment, and waits until it is durable.
     pub async fn add_comment(&self, asked: ReviewAdd) -> Result<Comment> {
-        let ReviewAdd { worktree, path, line, end_line, text, commit, key } = asked;
+        let ReviewAdd { worktree, path, line, end_line, text, code, commit, key } = asked;
         let end_line = end_line.unwrap_or(line);
         if line == 0 || !(line..line.saturating_add(limits::COMMENT_LINES)).contains(&end_line) {
             return Err(Error::invalid(format!("{line} to {end_line} is not a range of lines"))
@@ -44,7 +44,11 @@ impl WorktreeService {
             created_at: Timestamp::now(),
         };
         let anchored = self
-            .read_in(tree.as_str(), |site| AnchorComment { site, comment: comment.clone() })
+            .read_in(tree.as_str(), |site| AnchorComment {
+                site,
+                comment: comment.clone(),
+                expected: code.clone(),
+            })
             .await?;
         let added = self.edit_worktree(&tree, |tree| {
             let comments = &mut tree.record.comments;

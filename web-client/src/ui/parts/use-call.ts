@@ -8,6 +8,8 @@ export interface Answer<T> {
   /** The last result for these parameters. It stays while a newer one is on its way. */
   value: T | null;
   problem: string | null;
+  /** A refresh has yet to be answered. */
+  isWaiting: boolean;
   refresh(): void;
 }
 
@@ -21,7 +23,12 @@ export function useCall<M extends Method>(
   const { connection } = link;
   const question = JSON.stringify([method, params]);
   const [round, setRound] = useState(0);
-  const [answer, setAnswer] = useState<{ question: string; value?: Result<M>; problem?: string }>({
+  const [answer, setAnswer] = useState<{
+    question: string;
+    round?: number;
+    value?: Result<M>;
+    problem?: string;
+  }>({
     question,
   });
   const refresh = (): void => setRound((before) => before + 1);
@@ -30,7 +37,7 @@ export function useCall<M extends Method>(
     let timer: ReturnType<typeof setTimeout> | undefined;
     const settle = (outcome: { value?: Result<M>; problem?: string }): void => {
       if (!wanted) return;
-      setAnswer({ question, ...outcome });
+      setAnswer({ question, round, ...outcome });
       if (everyMs) timer = setTimeout(refresh, everyMs);
     };
     link.fetch(method, params).then(
@@ -43,5 +50,5 @@ export function useCall<M extends Method>(
     };
   }, [connection, question, round]);
   const { value = null, problem = null } = answer.question === question ? answer : {};
-  return { value, problem, refresh };
+  return { value, problem, isWaiting: answer.round !== round, refresh };
 }

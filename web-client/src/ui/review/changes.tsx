@@ -1,7 +1,7 @@
 // The review of a worktree: its changed files first, and each file's diff when it comes into view.
 import { CircleCheck } from "lucide-preact";
 import type { JSX } from "preact";
-import { useEffect, useMemo, useState } from "preact/hooks";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Changes as Status, Worktree } from "../../generated/protocol";
 import { forgetReviews, Review } from "../../model/review";
 import { count, visible } from "../../model/wording";
@@ -35,22 +35,26 @@ export function Changes({ worktree }: { worktree: Worktree }): JSX.Element {
     forgetReviews(app.device, (other) => worktrees.has(other));
   }, []);
   const position = review.position.value;
-  const scope = position.scope ?? (scan?.ahead && !scan.changedFiles ? "branch" : "uncommitted");
+  // Chosen once, or the agent's next edit or commit would change the view under the reader.
+  const [firstScope] = useState(scan?.ahead && !scan.changedFiles ? "branch" : "uncommitted");
+  const { scope = firstScope, limit = FIRST_FILES } = position;
+  useEffect(() => void (position.draft && review.move({ scope })), [!position.draft]);
   const isCommit = scope !== "branch" && scope !== "uncommitted";
   const asked = {
     worktree: id,
     branch: scope === "branch" || undefined,
     commit: isCommit ? scope : undefined,
   };
-  const [limit, setLimit] = useState(FIRST_FILES);
 
   const status = useCall("git.status", { worktree: id }, REFRESH_MS);
   const changes = useCall("git.changes", { ...asked, limit }, REFRESH_MS);
   const comments = useCall("review.list", { worktree: id }, REFRESH_MS);
   const refresh = (): void => [status, changes, comments].forEach((call) => call.refresh());
-  const list = changes.value;
+  const list = useLatest(changes.value, scope);
+  const notes = useLatest(comments.value, id);
+  const commits = useLatest(isCommit ? null : (list?.commits ?? null), id) ?? [];
   const chosen = list?.files.filter((file) => file.path === position.path) ?? [];
-  const problem = status.problem ?? changes.problem;
+  const problem = status.problem ?? changes.problem ?? comments.problem;
   const uncommitted = useMemo(
     () => new Map(status.value?.files.map((file) => [file.path, file])),
     [status.value],
@@ -60,7 +64,7 @@ export function Changes({ worktree }: { worktree: Worktree }): JSX.Element {
     review,
     asked,
     from: list?.from ?? "",
-    comments: comments.value?.comments ?? [],
+    comments: notes?.comments ?? [],
     uncommitted,
     refresh,
   };
@@ -111,10 +115,13 @@ export function Changes({ worktree }: { worktree: Worktree }): JSX.Element {
           <div class="changes-body">
             <FileList
               list={list}
+              commits={commits}
               chosen={chosen[0]?.path}
               showCommit={show}
               showMore={
-                limit < MOST_FILES ? () => setLimit(Math.min(limit * 4, MOST_FILES)) : undefined
+                limit < MOST_FILES
+                  ? () => review.move({ limit: Math.min(limit * 4, MOST_FILES) })
+                  : undefined
               }
             />
             <div
@@ -136,6 +143,13 @@ export function Changes({ worktree }: { worktree: Worktree }): JSX.Element {
       </div>
     </ReviewContext.Provider>
   );
+}
+
+/** The last value about this subject, which stays through a failed poll or a longer list's wait. */
+function useLatest<T>(value: T | null, subject: string): T | null {
+  const latest = useRef({ value, subject });
+  if (value !== null || latest.current.subject !== subject) latest.current = { value, subject };
+  return latest.current.value;
 }
 
 function summary({ total, comparedTo, ahead, behind, upstream }: Status): string {

@@ -6,7 +6,7 @@ import type { ReviewComment, Terminal, Worktree } from "../../generated/protocol
 import { describe } from "../../link/error";
 import { isAsleep } from "../../model/agents";
 import { randomName } from "../../model/random";
-import type { Lines } from "../../model/review";
+import type { Draft, Lines } from "../../model/review";
 import { count, visible, visibleLines } from "../../model/wording";
 import { useKeyedCall } from "../agents/use-keyed-call";
 import { type App, useApp } from "../app";
@@ -19,7 +19,7 @@ function linesOf({ line, endLine }: Lines | ReviewComment): string {
   return endLine > line ? `lines ${line} to ${endLine}` : `line ${line}`;
 }
 
-export function CommentForm({ draft }: { draft: Lines & { text: string } }): JSX.Element {
+export function CommentForm({ draft }: { draft: Draft }): JSX.Element {
   const { link } = useApp();
   const { worktree, review, refresh } = useReview();
   const [problem, setProblem] = useState("");
@@ -27,12 +27,16 @@ export function CommentForm({ draft }: { draft: Lines & { text: string } }): JSX
   const keyed = useKeyedCall();
   const box = useRef<HTMLTextAreaElement>(null);
   useEffect(() => box.current?.focus(), [draft.line]);
-  const close = (): void => review.move({ draft: undefined });
+  const text = review.draftText.value;
+  const close = (): void => {
+    review.move({ draft: undefined });
+    review.type("");
+  };
   const add = (): void => {
     if (busy) return;
     setBusy(true);
-    keyed(draft, (key) =>
-      link.callWithRetry("review.add", { worktree: worktree.id, ...draft, key }),
+    keyed([draft, text], (key) =>
+      link.callWithRetry("review.add", { worktree: worktree.id, ...draft, text, key }),
     )
       .then(close, (error: unknown) => setProblem(describe(error)))
       .finally(() => setBusy(false))
@@ -45,8 +49,8 @@ export function CommentForm({ draft }: { draft: Lines & { text: string } }): JSX
         <textarea
           ref={box}
           rows={3}
-          value={draft.text}
-          onInput={(event) => review.move({ draft: { ...draft, text: event.currentTarget.value } })}
+          value={text}
+          onInput={(event) => review.type(event.currentTarget.value)}
           onKeyDown={(event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && add()}
         />
       </label>
@@ -93,7 +97,9 @@ function Card({ worktree, comment, alone, refresh }: CardProps): JSX.Element {
         {comment.sent && <span class="badge">Sent</span>}
         <IconButton icon={Trash2} label="Delete comment" onClick={remove} />
       </div>
-      {(alone || comment.outdated) && <code class="muted">{visible(comment.code)}</code>}
+      {(alone || comment.outdated || comment.commit) && (
+        <code class="muted">{visible(comment.code)}</code>
+      )}
       <p>{visibleLines(comment.text)}</p>
     </div>
   );

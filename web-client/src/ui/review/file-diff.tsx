@@ -36,6 +36,8 @@ export function FileDiff({ file }: { file: DiffFile }): JSX.Element {
     observer.observe(element);
     return () => observer.disconnect();
   }, [isNear, isNarrow]);
+  /** While set, the patch on screen is not the version that a mark would name. */
+  const isOutdated = useRef(false);
   const isViewed = review.isViewed(file);
   const lines = Math.min((file.added ?? 0) + (file.removed ?? 0) + 6, SHOWN_LINES);
   return (
@@ -48,12 +50,12 @@ export function FileDiff({ file }: { file: DiffFile }): JSX.Element {
         <Check
           label="Viewed"
           value={isViewed}
-          onChange={(value) => review.setViewed(file, value)}
+          onChange={(value) => review.setViewed(file, value && !isOutdated.current)}
         />
       </header>
       {!isViewed &&
         (isNear ? (
-          <Patch file={file} height={lines * LINE_PIXELS} />
+          <Patch file={file} isOutdated={isOutdated} height={lines * LINE_PIXELS} />
         ) : (
           <div style={{ height: `${lines * LINE_PIXELS}px` }} />
         ))}
@@ -66,7 +68,9 @@ function FileActions({ file }: { file: DiffFile }): JSX.Element | null {
   const { worktree, uncommitted, asked, refresh } = useReview();
   const change = uncommitted.get(file.path);
   if (!change || asked.commit) return null;
-  const paths = change.from ? [change.path, change.from] : [change.path];
+  // A file's old name goes with it, unless another file has taken that name.
+  const paths =
+    change.from && !uncommitted.has(change.from) ? [change.path, change.from] : [change.path];
   const unstage = change.unstaged === null;
   const stage = (): void => {
     const call = app.link.callWithRetry("git.stage", { worktree: worktree.id, paths, unstage });
@@ -92,14 +96,21 @@ function FileActions({ file }: { file: DiffFile }): JSX.Element | null {
   );
 }
 
-function Patch({ file, height }: { file: DiffFile; height: number }): JSX.Element {
+interface PatchProps {
+  file: DiffFile;
+  height: number;
+  isOutdated: { current: boolean };
+}
+
+function Patch({ file, height, isOutdated }: PatchProps): JSX.Element {
   const { asked } = useReview();
-  const { value, problem, refresh } = useCall("git.diff", { ...asked, path: file.path });
+  const { value, problem, isWaiting, refresh } = useCall("git.diff", { ...asked, path: file.path });
   const loaded = useRef(file.version);
   useEffect(() => {
     if (loaded.current !== file.version) refresh();
     loaded.current = file.version;
   }, [file.version]);
+  isOutdated.current = value !== null && (isWaiting || loaded.current !== file.version);
   const [shown, setShown] = useState(SHOWN_LINES);
   const lines = useMemo(() => {
     // A folder that has taken the file's place comes along, and has sections of its own.

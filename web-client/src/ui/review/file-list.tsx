@@ -1,7 +1,7 @@
 // The files of a diff, and the commits of the branch.
 import { Check, FileDiff, GitCommitHorizontal } from "lucide-preact";
 import type { JSX } from "preact";
-import type { ChangeList, DiffFile, FileChange } from "../../generated/protocol";
+import type { ChangeList, CommitSummary, DiffFile, FileChange } from "../../generated/protocol";
 import { count, visible } from "../../model/wording";
 import { moveFocus } from "../parts/menu";
 import { useReview } from "./context";
@@ -18,12 +18,19 @@ const LETTERS: Record<FileChange, string> = {
 
 interface FileListProps {
   list: ChangeList;
+  commits: CommitSummary[];
   chosen?: string;
   showCommit(id: string): void;
   showMore?(): void;
 }
 
-export function FileList({ list, chosen, showCommit, showMore }: FileListProps): JSX.Element {
+export function FileList({
+  list,
+  commits,
+  chosen,
+  showCommit,
+  showMore,
+}: FileListProps): JSX.Element {
   const { review, asked } = useReview();
   const viewed = list.files.filter((file) => review.isViewed(file)).length;
   return (
@@ -49,12 +56,13 @@ export function FileList({ list, chosen, showCommit, showMore }: FileListProps):
           Show more of the other {list.total - list.files.length}
         </button>
       )}
-      {list.commits.length > 0 && <p class="hint">Commits</p>}
-      {list.commits.map(({ id, subject, author, at }) => (
+      {commits.length > 0 && <p class="hint">Commits</p>}
+      {commits.map(({ id, subject, author, at }) => (
         <button
           key={id}
           class="row"
           title={`${visible(author)}, ${new Date(at).toLocaleString()}`}
+          aria-current={id === asked.commit || undefined}
           onClick={() => showCommit(id)}
         >
           <GitCommitHorizontal /> <span class="name clip">{visible(subject)}</span>

@@ -1,6 +1,6 @@
 // The lines of one file's patch, unified or side by side, with the comments under their lines.
 import { Fragment, type JSX } from "preact";
-import { useMemo } from "preact/hooks";
+import { useEffect, useMemo } from "preact/hooks";
 import type { DiffFile, ReviewComment } from "../../generated/protocol";
 import { Lazy } from "../../model/lazy";
 import { type PatchLine, sideBySide } from "../../model/patch";
@@ -28,13 +28,26 @@ export function DiffLines({ file, lines }: { file: DiffFile; lines: PatchLine[] 
     after: { path: file.path, commit: asked.commit },
   };
 
-  // The rows are drawn again only when the patch changes, and not for each key typed in a comment.
+  // An agent may edit the file while a comment is being written.
+  useEffect(() => {
+    if (!draft || !isIn(draft, sources.after)) return;
+    const shifts = lines.flatMap(({ after, text }) =>
+      after && text === draft.code ? after - draft.line : [],
+    );
+    const [shift] = shifts.toSorted((a, b) => Math.abs(a) - Math.abs(b));
+    if (shift)
+      review.move({
+        draft: { ...draft, line: draft.line + shift, endLine: draft.endLine + shift },
+      });
+  }, [lines]);
+
   const rows = useMemo(() => {
-    const comment = (side: Side, number: number, extend: boolean): void => {
+    const comment = (side: Side, number: number, code: string, hasShift: boolean): void => {
       const open = review.position.peek().draft;
-      const start = extend && open && isIn(open, sources[side]) ? open.line : number;
-      const range = { line: Math.min(start, number), endLine: Math.max(start, number) };
-      review.move({ draft: { ...sources[side], ...range, text: open?.text ?? "" } });
+      const isBelow = open && isIn(open, sources[side]) && number > open.line;
+      const start =
+        isBelow && (hasShift || isNarrow) ? open : { ...sources[side], line: number, code };
+      review.move({ draft: { ...start, endLine: number } });
     };
     const cell = (line: PatchLine | undefined, sides: Side[]): JSX.Element => (
       <div class={`diff-line ${line?.kind ?? "note"}`}>
@@ -45,7 +58,7 @@ export function DiffLines({ file, lines }: { file: DiffFile; lines: PatchLine[] 
           return isTarget ? (
             <button
               aria-label={`Comment on ${side === "before" ? "removed " : ""}line ${number}`}
-              onClick={(event) => comment(side, number, event.shiftKey)}
+              onClick={(event) => comment(side, number, line?.text ?? "", event.shiftKey)}
             >
               {number}
             </button>
@@ -77,14 +90,16 @@ export function DiffLines({ file, lines }: { file: DiffFile; lines: PatchLine[] 
           cell(left, ["before", "after"])
         ),
     }));
-  }, [lines, tokens, hasTwoSides, from]);
+  }, [lines, tokens, hasTwoSides, isNarrow, from]);
 
   const sideOf = (about: Lines | ReviewComment): Side | undefined =>
     (["after", "before"] as const).find((side) => isIn(about, sources[side]));
   /** The row that ends some lines of this file; -1 if the patch does not show it. */
   const rowOf = (about: Lines | ReviewComment): number | undefined => {
     const side = sideOf(about);
-    return side && rows.findIndex((row) => row[side] === about.endLine);
+    if (side) return rows.findIndex((row) => row[side] === about.endLine);
+    // It is about another version of the file.
+    return about.path === file.path || about.path === file.from ? -1 : undefined;
   };
   const extras = new Map<number | undefined, JSX.Element[]>();
   const put = (row: number | undefined, element: JSX.Element): void =>

@@ -1,11 +1,12 @@
 // The dialog of one git operation: its form, its progress and output, and what it did.
 import type { ComponentChildren, JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { Operated, Worktree, WorktreeProgress } from "../../generated/protocol";
+import type { Operated, Performed, Worktree, WorktreeProgress } from "../../generated/protocol";
 import { describe, hasCode, sentence } from "../../link/error";
+import type { Notice } from "../../model/notices";
 import { visibleLines } from "../../model/wording";
 import { useKeyedCall } from "../agents/use-keyed-call";
-import { useApp } from "../app";
+import { type App, useApp } from "../app";
 import { Dialog, Form } from "../parts/dialog";
 import { useCall } from "../parts/use-call";
 
@@ -54,7 +55,7 @@ export function Operation({
     try {
       const result = await keyed(field("message"), start).finally(refresh);
       if (isOpen()) setPhase(result);
-      else app.store.notices.info(result.done.summary);
+      else app.store.notices.show({ tone: "info", ...noticeOf(app, title, result.done) });
     } catch (error) {
       // The page itself shows a conflict, with the ways out of it.
       const hasStoppedHere =
@@ -79,7 +80,24 @@ export function Operation({
         </Form>
       </Dialog>
     );
-  const { summary, warnings, undo, backup } = phase.done;
+  return <Outcome title={title} done={phase.done} next={next} />;
+}
+
+/** For an operation whose dialog was closed while it ran. */
+function noticeOf(app: App, title: string, done: Performed): Omit<Notice, "tone"> {
+  const run = (): void => void (app.dialog.value = <Outcome title={title} done={done} />);
+  return { text: visibleLines(done.summary), action: { label: "Details", run } };
+}
+
+interface OutcomeProps {
+  title: string;
+  done: Performed;
+  next?: ComponentChildren;
+}
+
+function Outcome({ title, done, next }: OutcomeProps): JSX.Element {
+  const app = useApp();
+  const { summary, warnings, undo, backup } = done;
   return (
     <Dialog title={title}>
       <p role="status">{visibleLines(summary)}</p>
@@ -113,7 +131,8 @@ interface ProgressProps {
   isRunning: boolean;
 }
 
-function Progress({ asked, isRunning }: ProgressProps): JSX.Element | null {
+/** The step and the output of an operation, with a button that stops it. */
+export function Progress({ asked, isRunning }: ProgressProps): JSX.Element | null {
   const app = useApp();
   const progress = useCall("worktree.progress", asked, isRunning ? PROGRESS_MS : undefined).value;
   if (!progress || progress.running !== isRunning) return null;

@@ -32,7 +32,13 @@ function TextField({
   );
 }
 
-export const Commit: OperationForm = ({ status, ...subject }) => {
+/** The agent may go on editing while a form is open. */
+function useStatus({ worktree }: Subject, first: Changes): Changes {
+  return useCall("git.status", { worktree: worktree.id }, 2000).value ?? first;
+}
+
+export const Commit: OperationForm = ({ status: first, ...subject }) => {
+  const status = useStatus(subject, first);
   const { link } = useApp();
   const staged = status.files.filter((file) => file.staged).length;
   const isPartial = staged > 0 && status.files.some((file) => file.unstaged);
@@ -117,7 +123,8 @@ export const OpenPullRequest: OperationForm = ({ worktree, refresh }) => {
   );
 };
 
-export const Land: OperationForm = ({ status, ...subject }) => {
+export const Land: OperationForm = ({ status: first, ...subject }) => {
+  const status = useStatus(subject, first);
   const app = useApp();
   const { worktree } = subject;
   const [squash, setSquash] = useState(false);
@@ -208,8 +215,8 @@ export function Discard({ paths, ...subject }: Subject & { paths: string[] }): J
   return (
     <Operation {...subject} title="Discard changes?" action="Discard" run={run} danger>
       <p>
-        The uncommitted changes in {visible(paths[0] ?? "")} are saved for 30 days, and taken out of
-        the worktree.
+        The uncommitted changes in {paths.map(visible).join(" and ")} are saved for 30 days, and
+        taken out of the worktree.
       </p>
     </Operation>
   );

@@ -1,4 +1,4 @@
-// The strips above a diff: an open conflict, conflicts to come, and the pull request.
+// The strips above a diff: an open conflict, conflicts to come, a running operation, and the pull request.
 import type { JSX } from "preact";
 import type { Changes, PullRequest, Unfinished, Worktree } from "../../generated/protocol";
 import { sentence } from "../../link/error";
@@ -11,8 +11,10 @@ import { useCall } from "../parts/use-call";
 import { Opener } from "./actions";
 import { AgentField } from "./comments";
 import { useReview } from "./context";
+import { Progress } from "./operation";
 import { Abort, Continue } from "./operations";
 
+const PROGRESS_MS = 3000;
 /** A strip names this many files. The list of files marks the rest. */
 const NAMED_FILES = 5;
 const CHECK_CLASSES = { passed: "is-added", pending: "is-modified", failed: "is-deleted" } as const;
@@ -36,6 +38,7 @@ export function Standing({ status }: { status: Changes | null }): JSX.Element {
           </button>
         </div>
       )}
+      <Running worktree={worktree} />
       {worktree.pullRequest && <Request request={worktree.pullRequest} />}
     </>
   );
@@ -63,6 +66,28 @@ function Stopped({ status, unfinished }: { status: Changes; unfinished: Unfinish
       )}
       {command && <Opener label="Continue…" form={Continue} status={status} />}
       {command && <Opener label="Abort…" form={Abort} status={status} />}
+    </div>
+  );
+}
+
+/** An operation that has no dialog here: it began before a reload, or on another client. */
+function Running({ worktree }: { worktree: Worktree }): JSX.Element | null {
+  const app = useApp();
+  const asked = { worktree: worktree.id };
+  const progress = useCall("worktree.progress", asked, PROGRESS_MS).value;
+  if (!progress?.running || app.dialog.value) return null;
+  const details = (
+    <Dialog title="Under way">
+      <Progress asked={asked} isRunning />
+    </Dialog>
+  );
+  return (
+    <div class="standing" role="status">
+      <Spinner />
+      <span class="grow">{visible(sentence(progress.step))}</span>
+      <button class="button" onClick={() => (app.dialog.value = details)}>
+        Show or stop…
+      </button>
     </div>
   );
 }

@@ -80,6 +80,18 @@ async fn a_comment_on_no_line_of_the_worktree_is_refused() {
             "{path}:{line}"
         );
     }
+    let read = ReviewAdd {
+        worktree: "task".into(),
+        path: "a".into(),
+        line: 1,
+        text: "t".into(),
+        code: Some("one".into()),
+        ..Default::default()
+    };
+    desk.in_task("echo changed > a");
+    assert_eq!(desk.project.client.call(read.clone()).await.unwrap_err().code, Code::NotFound);
     assert_eq!(places(&desk).await, []);
+    desk.in_task("echo one >> a");
+    assert_eq!(desk.project.client.call(read).await.unwrap().line, 2);
     desk.finish().await;
 }

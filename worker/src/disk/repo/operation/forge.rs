@@ -131,7 +131,7 @@ fn run(git: &Git, forge: Forge, args: &[&str]) -> Result<Vec<u8>> {
     let git = git.variable("GLAB_CHECK_UPDATE", "false").variable("CLICOLOR_FORCE", "0");
     git.other_program(program, args, Code::ForgeFailed).map_err(|error| {
         let hint = format!(
-            "the server's user needs {program} on its PATH, logged in with `{program} auth login`"
+            "check that the server has {program} on its PATH, and `{program} auth login` is done"
         );
         Error { message: format!("{program}: {}", error.message), ..error }.hint(hint)
     })

@@ -21,7 +21,9 @@ const FILE_BYTES: usize = 16 << 20;
 const CODE_BYTES: usize = 200;
 
 /// Checks that a new comment's lines exist, and notes what they and their neighbours hold.
-pub fn anchor(AnchorComment { site, mut comment }: AnchorComment) -> Result<AnchoredComment> {
+pub fn anchor(
+    AnchorComment { site, mut comment, expected }: AnchorComment,
+) -> Result<AnchoredComment> {
     let git = layout::open(&site)?;
     let path = span::normal(&files::relative(&comment.path)?);
     comment.path = filename::encode(&path);
@@ -37,6 +39,20 @@ pub fn anchor(AnchorComment { site, mut comment }: AnchorComment) -> Result<Anch
         }
         None => read(&site.path, &comment.path)?,
     };
+    if let Some(expected) = expected {
+        let numbered = (1u32..).zip(content.split(|byte| *byte == b'\n'));
+        let fits =
+            numbered.filter(|(_, line)| String::from_utf8_lossy(line).trim() == expected.trim());
+        let line = fits
+            .map(|(number, _)| number)
+            .min_by_key(|it| it.abs_diff(comment.line))
+            .ok_or_else(|| {
+                Error::new(Code::NotFound, "that line has been changed meanwhile")
+                    .hint("choose a line again")
+            })?;
+        comment.end_line = line + (comment.end_line - comment.line);
+        comment.line = line;
+    }
     let hashes = anchor::hash_lines(&content);
     let range = comment.line as usize - 1..comment.end_line as usize;
     if range.end > hashes.len() {
