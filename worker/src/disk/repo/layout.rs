@@ -127,6 +127,31 @@ pub fn checkouts(repo: &Location, linked: Vec<Linked>) -> Vec<(PathBuf, PathBuf)
     own.into_iter().chain(linked.into_iter().map(|one| (one.path, one.admin))).collect()
 }
 
+/// What a worktree's HEAD is on.
+pub enum Head {
+    /// Its full name.
+    Branch(String),
+    Commit(String),
+    Unreadable,
+}
+
+/// Reads the HEAD in a worktree's git directory. It runs git only where refs are kept in a reftable.
+pub fn head(admin: &Path) -> Head {
+    let line = git::line(&read_line(&admin.join("HEAD")).unwrap_or_default());
+    match line.strip_prefix("ref: ") {
+        // The placeholder of a repository that keeps its refs in a reftable.
+        Some("refs/heads/.invalid") => {
+            let git = Git::refs(admin);
+            let detached =
+                || git.commit("HEAD").ok().flatten().map_or(Head::Unreadable, Head::Commit);
+            git.head_branch().ok().flatten().map_or_else(detached, Head::Branch)
+        }
+        Some(branch) => Head::Branch(branch.to_owned()),
+        None if git::is_object_id(&line) => Head::Commit(line),
+        None => Head::Unreadable,
+    }
+}
+
 /// The git directory that the repository keeps for this worktree; `None` if it keeps none.
 pub fn admin(site: &Site) -> Result<Option<PathBuf>> {
     if site.path == site.repo.main && !site.repo.is_bare() {

@@ -8,6 +8,7 @@ use berth_shared::{Code, Error, Result, filename};
 use rustix::fs::{Mode, OFlags};
 
 use super::git::{self, Git};
+use super::layout::Head;
 use super::{bare, layout, locate};
 
 /// The job's path with its links resolved as far as it exists, encoded as on the wire.
@@ -133,15 +134,13 @@ impl Refs {
 
     /// The branch and the commit of a worktree.
     fn head(&self, admin: &Path) -> (Option<String>, Option<String>) {
-        let head = git::line(&layout::read_line(&admin.join("HEAD")).unwrap_or_default());
-        match head.strip_prefix("ref: ") {
-            // The placeholder of a repository that keeps its refs in a reftable.
-            Some("refs/heads/.invalid") => {
-                let git = Git::refs(admin);
-                (git.head_branch().ok().flatten(), git.commit("HEAD").ok().flatten())
+        match layout::head(admin) {
+            Head::Branch(branch) => {
+                let tip = self.tips.get(&branch).cloned();
+                (Some(branch), tip)
             }
-            Some(branch) => (Some(branch.to_owned()), self.tips.get(branch).cloned()),
-            None => (None, Some(head).filter(|head| git::is_object_id(head))),
+            Head::Commit(id) => (None, Some(id)),
+            Head::Unreadable => (None, None),
         }
     }
 }

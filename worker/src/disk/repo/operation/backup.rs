@@ -1,6 +1,5 @@
 //! Keeps what an operation is about to rewrite or delete, under `refs/berth/backup/WORKTREE/`.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
@@ -55,8 +54,7 @@ pub fn keep_files(tree: &Checkout, reason: &str, paths: &[PathBuf]) -> Result<St
         git.run(["read-tree", &head])?;
         git.feed(["update-index", "-z", "--index-info"], &staged(tree, paths)?)?;
         let staged = commit(&[&head])?;
-        let names: Vec<u8> =
-            paths.iter().flat_map(|it| [it.as_os_str().as_bytes(), b"\0"].concat()).collect();
+        let names = git::nul_terminated(paths);
         git.feed(["update-index", "-z", "--add", "--remove", "--replace", "--stdin"], &names)?;
         commit(&[&head, &staged])
     };

@@ -1,7 +1,6 @@
 //! A checkout that an operation has to itself, and the questions that every operation asks of it.
 
 use std::collections::BTreeSet;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use berth_shared::ids::WorktreeId;
@@ -186,8 +185,7 @@ pub fn on_paths(git: &Git, args: &[&str], paths: &[PathBuf]) -> Result<()> {
     if paths.is_empty() {
         return Ok(());
     }
-    let input: Vec<u8> =
-        paths.iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"].concat()).collect();
+    let input = git::nul_terminated(paths);
     git.feed(args.iter().chain(&["--pathspec-from-file=-", "--pathspec-file-nul"]), &input)
         .map(drop)
 }

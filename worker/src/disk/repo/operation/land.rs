@@ -13,7 +13,7 @@ use super::rewrites;
 use super::sync::Way;
 use super::{Operation, abbreviated, backup, commit, count, naming, shell_word, sync};
 use crate::disk::repo::base;
-use crate::disk::repo::git::{self, Git};
+use crate::disk::repo::git;
 use crate::disk::repo::review::span;
 use crate::disk::repo::{layout, unfinished};
 
@@ -285,14 +285,9 @@ fn check_target(
 /// The folder and the git directory of the worktree that has `branch` checked out, or is rebasing it.
 fn checkout_of(operation: &Operation, branch: &str) -> Result<Option<(PathBuf, PathBuf)>> {
     let repo = &operation.job.site.repo;
-    let holds = |admin: &Path| {
-        let head = git::line(&layout::read_line(&admin.join("HEAD")).unwrap_or_default());
-        let current = match head.strip_prefix("ref: ") {
-            // The placeholder of a repository that keeps its refs in a reftable.
-            Some("refs/heads/.invalid") => Git::refs(admin).head_branch().ok().flatten(),
-            name => name.map(str::to_owned),
-        };
-        current.or_else(|| unfinished::rebase_state(admin, "head-name")).as_deref() == Some(branch)
+    let holds = |admin: &Path| match layout::head(admin) {
+        layout::Head::Branch(name) => name == branch,
+        _ => unfinished::rebase_state(admin, "head-name").as_deref() == Some(branch),
     };
     let all = layout::checkouts(repo, layout::linked(repo)?).into_iter();
     Ok(all
