@@ -71,21 +71,19 @@ fn tracked(git: &Git, job: &Patch, span: &Span, only: &Path) -> Result<Output> {
 /// Appends the patch that adds an untracked file. Git shows an untracked file only once it is in
 /// the index, which is not ours to write.
 fn append_new_file(out: &mut Vec<u8>, top: &Path, path: &Path) -> std::io::Result<()> {
-    /// As far as git looks for a NUL.
-    const SNIFFED: usize = 8000;
     let full = top.join(path);
     let meta = full.symlink_metadata()?;
     let (mode, content) = if meta.is_symlink() {
         ("120000", full.read_link()?.into_os_string().into_vec())
     } else {
         let mode = if meta.permissions().mode() & 0o100 == 0 { "100644" } else { "100755" };
-        let start = layout::read_start(&full, SNIFFED)?;
-        let whole = start.contains(&0) || start.len() < SNIFFED;
+        let start = layout::read_start(&full, git::SNIFFED_BYTES)?;
+        let whole = start.contains(&0) || start.len() < git::SNIFFED_BYTES;
         (mode, if whole { start } else { layout::read_start(&full, DIFF_BYTES)? })
     };
     let (old, new) = (label("a/", path), label("b/", path));
     writeln!(out, "diff --git {old} {new}\nnew file mode {mode}")?;
-    if content.iter().take(SNIFFED).any(|byte| *byte == 0) {
+    if content.iter().take(git::SNIFFED_BYTES).any(|byte| *byte == 0) {
         return writeln!(out, "Binary files /dev/null and {new} differ");
     }
     if content.is_empty() {

@@ -21,6 +21,8 @@ use rustix::fs::MemfdFlags;
 
 use super::git_crypt;
 
+/// As far as git looks for the NUL that makes a file binary.
+pub const SNIFFED_BYTES: usize = 8000;
 /// The list of a few million files.
 const OUTPUT_BYTES: usize = 512 << 20;
 /// How much of the end of git's complaint goes into an error.
@@ -137,6 +139,25 @@ impl Git {
         git.variable("GIT_LITERAL_PATHSPECS", "0")
             .variable("GIT_EDITOR", "true")
             .variable("GIT_SEQUENCE_EDITOR", "true")
+    }
+
+    /// For saving work through the scratch index `index`. It needs no identity of the user's, and
+    /// what it writes outlasts a power cut.
+    pub fn for_saving(self, index: &Path) -> Self {
+        self.variable("GIT_INDEX_FILE", index)
+            .variable("GIT_AUTHOR_NAME", "Berth")
+            .variable("GIT_AUTHOR_EMAIL", "berth@localhost")
+            .variable("GIT_COMMITTER_NAME", "Berth")
+            .variable("GIT_COMMITTER_EMAIL", "berth@localhost")
+            .setting("core.safecrlf", "false")
+            .setting("core.sparseCheckout", "false")
+            .setting("core.splitIndex", "false")
+            .durable()
+    }
+
+    /// Has git flush the objects and refs that it writes.
+    pub fn durable(self) -> Self {
+        self.setting("core.fsync", "committed,reference").setting("core.fsyncMethod", "batch")
     }
 
     /// Lets git fetch what a partial clone lacks.

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use berth_shared::Result;
 
 use super::checkout::Checkout;
-use crate::disk::repo::git::{self, Git};
+use crate::disk::repo::git;
 
 /// The folder of all backups among a repository's refs.
 pub const BACKUP_REFS: &str = "refs/berth/backup";
@@ -17,7 +17,7 @@ const KEPT: Duration = Duration::from_secs(30 * 86_400);
 pub fn keep(tree: &Checkout, reason: &str, commit: &str) -> Result<String> {
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     let name = format!("{BACKUP_REFS}/{}/{}-{reason}", tree.owner, now.as_millis());
-    tree.git.run(["update-ref", &name, commit, ""])?;
+    tree.git.clone().durable().run(["update-ref", &name, commit, ""])?;
     let listed = tree.git.line(["for-each-ref", "--format=%(refname)", BACKUP_REFS])?;
     let has_expired = |name: &&str| {
         let millis = name.rsplit('/').next().and_then(|it| it.split('-').next()?.parse().ok());
@@ -40,9 +40,7 @@ pub fn keep_files(tree: &Checkout, reason: &str, paths: &[PathBuf]) -> Result<St
     for left_over in [index.clone(), index.with_extension("lock")] {
         let _ = std::fs::remove_file(left_over);
     }
-    let git =
-        anonymous(&tree.git).variable("GIT_INDEX_FILE", &index).setting("core.splitIndex", "false");
-    let git = git.setting("core.sparseCheckout", "false").setting("core.safecrlf", "false");
+    let git = tree.git.clone().for_saving(&index);
     let commit = |parents: &[&str]| {
         let content = git.line(["write-tree"])?;
         let parents = parents.iter().flat_map(|parent| ["-p", parent]);
@@ -74,13 +72,4 @@ fn staged(tree: &Checkout, paths: &[PathBuf]) -> Result<Vec<u8>> {
             && parts.next().is_some_and(|path| wanted.contains(git::path(path)))
     });
     Ok(entries.flat_map(|entry| [entry, b"\0"].concat()).collect())
-}
-
-/// A backup must not fail for want of an identity.
-fn anonymous(git: &Git) -> Git {
-    git.clone()
-        .variable("GIT_AUTHOR_NAME", "Berth")
-        .variable("GIT_AUTHOR_EMAIL", "berth@localhost")
-        .variable("GIT_COMMITTER_NAME", "Berth")
-        .variable("GIT_COMMITTER_EMAIL", "berth@localhost")
 }

@@ -19,8 +19,8 @@ const KEY_FILE: &str = "berth-commit";
 /// Stages or unstages every change in these files and folders.
 pub fn stage(operation: &mut Operation, wanted: &[String], unstage: bool) -> Result<()> {
     let tree = &operation.tree;
-    let mut paths = changed_within(tree, wanted)?;
     let report = tree.status()?;
+    let mut paths = changed_within(&report, wanted)?;
     let applies = report
         .files
         .iter()
@@ -56,9 +56,10 @@ pub fn commit(
     let report = tree.status()?;
     let open = unfinished::find(&tree.admin, &report);
     // A commit is how a merge is concluded.
-    let concludes_merge =
-        open.is_some_and(|it| it.command == Some(GitCommand::Merge) && it.conflicts.is_empty());
-    if !concludes_merge {
+    let concludes_merge = open
+        .as_ref()
+        .is_some_and(|it| it.command == Some(GitCommand::Merge) && it.conflicts.is_empty());
+    if open.is_some() && !concludes_merge {
         tree.check_finished()?;
     }
     let before = tree.git.commit("HEAD")?;

@@ -8,13 +8,14 @@ use super::checkout::{Checkout, on_paths};
 use super::{Operation, backup, first_few, naming};
 use crate::disk::repo::git;
 use crate::disk::repo::review::span;
+use crate::disk::repo::status::Report;
 use crate::disk::repo::{cannot, files, layout};
 
 /// Discards every change in these files and folders.
 pub fn discard(operation: &mut Operation, wanted: &[String]) -> Result<()> {
     let tree = &operation.tree;
     tree.check_finished()?;
-    let paths = changed_within(tree, wanted)?;
+    let paths = changed_within(&tree.status()?, wanted)?;
     if paths.is_empty() {
         operation.say("No file there has changes to discard.");
         return Ok(());
@@ -46,13 +47,13 @@ pub fn discard(operation: &mut Operation, wanted: &[String]) -> Result<()> {
 }
 
 /// The changed and untracked files that are, or are inside, one of `wanted`.
-pub fn changed_within(tree: &Checkout, wanted: &[String]) -> Result<Vec<PathBuf>> {
+pub fn changed_within(report: &Report, wanted: &[String]) -> Result<Vec<PathBuf>> {
     if wanted.is_empty() || wanted.iter().any(String::is_empty) {
         return Err(Error::invalid("name a file or a folder").hint("`.` is the whole worktree"));
     }
     let check = |path: &String| files::relative(path).map(|path| span::normal(&path));
     let wanted = wanted.iter().map(check).collect::<Result<std::collections::HashSet<_>>>()?;
-    let changed = tree.status()?.files.into_iter().map(|(path, _)| path);
+    let changed = report.files.iter().map(|(path, _)| path.clone());
     let mut paths: Vec<_> =
         changed.filter(|path| path.ancestors().any(|it| wanted.contains(it))).collect();
     paths.sort();

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use berth_shared::error::quote;
-use berth_shared::ipc::operation::{Action, Landing};
+use berth_shared::ipc::operation::Landing;
 use berth_shared::methods::Performed;
 use berth_shared::{Code, Error, Result};
 
@@ -24,6 +24,7 @@ pub fn prepare(
     message: Option<&str>,
 ) -> Result<Option<Landing>> {
     let branch = operation.tree.branch()?;
+    let is_asked_for = into.is_some();
     let into = target(operation, &branch, into)?;
     let left: Vec<_> =
         operation.tree.status()?.files.into_iter().map(|(_, file)| file.path).collect();
@@ -46,7 +47,7 @@ pub fn prepare(
     let is_landed = |operation: &Operation| operation.tree.is_ancestor("HEAD", &tip);
     if !is_landed(operation)? {
         let newest = sync::newest(operation, &into)?;
-        let way = way_onto(operation, &branch, &newest)?;
+        let way = if is_asked_for { way_onto(operation, &branch, &newest)? } else { Way::Usual };
         sync::catch_up(operation, &branch, &newest, way)?;
         // Not `newest` itself, which may have moved since.
         let onto = operation.tree.git.line(["merge-base", "HEAD", &newest])?;
@@ -66,8 +67,7 @@ pub fn prepare(
 fn way_onto(operation: &Operation, branch: &str, target: &str) -> Result<Way> {
     let Operation { tree, job, .. } = operation;
     let own = base::for_comparing(&tree.git, &job.site.repo, &job.bases, Some(git::short(branch)))?;
-    let is_asked_for = matches!(job.action, Action::PrepareLanding { into: Some(_), .. });
-    let Some(own) = own.filter(|own| is_asked_for && own.ahead > 0) else { return Ok(Way::Usual) };
+    let Some(own) = own.filter(|own| own.ahead > 0) else { return Ok(Way::Usual) };
     let fork = span::fork(&tree.git, &own.name)?;
     Ok(if tree.is_ancestor(&fork, target)? { Way::Usual } else { Way::Transplant(fork) })
 }

@@ -122,7 +122,7 @@ pub fn catch_up(operation: &mut Operation, branch: &str, target: &str, way: Way)
         let options =
             ["--ff", "--no-edit", "--no-stat", "--no-autostash", "--no-rerere-autoupdate"];
         let args = ["merge", "-m", &message].into_iter().chain(options).chain([onto.as_str()]);
-        tree.with_intent(Intent::Merging { head, target: onto.clone() }, || {
+        tree.with_intent(Intent::Merging { head: head.clone(), target: onto.clone() }, || {
             operation.show(&git, args)
         })
     } else {
@@ -135,12 +135,13 @@ pub fn catch_up(operation: &mut Operation, branch: &str, target: &str, way: Way)
             .into_iter()
             .chain(options)
             .chain([since.as_str()]);
-        let intent = Intent::Rebasing { branch: branch.to_owned(), head, onto: onto.clone() };
+        let intent =
+            Intent::Rebasing { branch: branch.to_owned(), head: head.clone(), onto: onto.clone() };
         tree.with_intent(intent, || operation.show(&git, args))
     };
     explain_stop(tree, outcome)?;
     if !merge {
-        rewrites::record(tree, &tree.git.commit(&saved)?.unwrap_or_default())?;
+        rewrites::record(tree, &head)?;
     }
     submodules::update(operation)?;
     operation.changed(&operation.job.site.path, &format!("reset --keep {saved}"));
@@ -246,8 +247,10 @@ fn unmarked_conflicts(tree: &Checkout) -> Result<Vec<String>> {
         let (info, path) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
         *sides.entry(git::path(path)).or_default() += usize::from(!info.ends_with(b" 1"));
     }
-    let is_text =
-        |path| layout::read_start(&tree.top.join(path), 8000).is_ok_and(|it| !it.contains(&0));
+    let is_text = |path| {
+        layout::read_start(&tree.top.join(path), git::SNIFFED_BYTES)
+            .is_ok_and(|it| !it.contains(&0))
+    };
     let exists = |path| tree.top.join(path).symlink_metadata().is_ok();
     let unmarked =
         sides.into_iter().filter(|(path, sides)| exists(*path) && (*sides < 2 || !is_text(*path)));

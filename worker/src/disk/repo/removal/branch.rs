@@ -5,6 +5,7 @@ use berth_shared::error::quote;
 use berth_shared::ipc::repo::DropBranch;
 
 use super::merged::is_merged;
+use crate::disk::repo::base;
 use crate::disk::repo::git::{self, Git};
 
 /// Deletes the branch if it is merged into its base or the main checkout's branch. Returns why it
@@ -47,10 +48,8 @@ pub fn drop_branch(job: &DropBranch) -> Result<Option<String>> {
 fn is_in_any(git: &Git, branch: &str, tip: &str, targets: &[&String]) -> Result<bool> {
     let mut asked = Vec::new();
     for target in targets {
-        let listed = git.line(["for-each-ref", "--format=%(refname) %(upstream)", target])?;
-        let upstream = listed.lines().find_map(|line| line.strip_prefix(&format!("{target} ")));
-        let upstream = upstream.filter(|name| !name.is_empty() && *name != branch);
-        for name in [target.as_str()].into_iter().chain(upstream) {
+        let upstream = base::upstream(git, target)?.filter(|name| name != branch);
+        for name in [target.as_str()].into_iter().chain(upstream.as_deref()) {
             // A target that no longer exists holds nothing.
             let Some(commit) = git.commit(name)?.filter(|id| !asked.contains(id)) else { continue };
             if is_merged(git, tip, &commit)? {

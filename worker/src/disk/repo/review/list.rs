@@ -19,8 +19,6 @@ use crate::disk::repo::{diff, files, layout, status};
 
 /// An untracked file beyond this size is known by its size and time, and its lines are not counted.
 const READ_BYTES: u64 = 64 << 20;
-/// As far as git looks for the NUL that makes a file binary.
-const SNIFFED_BYTES: usize = 8000;
 
 /// One file of a diff.
 pub struct Entry {
@@ -139,7 +137,7 @@ fn untracked_entry(top: &Path, path: PathBuf, counts: bool) -> Option<Entry> {
     let content = if meta.is_symlink() {
         full.read_link().ok().map(|target| target.into_os_string().into_vec())
     } else {
-        let start = layout::read_start(&full, SNIFFED_BYTES).ok();
+        let start = layout::read_start(&full, git::SNIFFED_BYTES).ok();
         let is_text = counts && !is_huge && start.is_some_and(|start| !start.contains(&0));
         is_text.then(|| layout::read_start(&full, READ_BYTES as usize).ok()).flatten()
     };

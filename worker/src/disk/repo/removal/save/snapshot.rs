@@ -43,17 +43,7 @@ pub fn save(
     let present = layout::folder_exists(&site.path)?;
     let git = if present { Git::files(admin, &site.path)? } else { Git::refs(admin) };
     let index = scratch.join("index");
-    let git = git
-        .variable("GIT_INDEX_FILE", &index)
-        .variable("GIT_AUTHOR_NAME", "Berth")
-        .variable("GIT_AUTHOR_EMAIL", "berth@localhost")
-        .variable("GIT_COMMITTER_NAME", "Berth")
-        .variable("GIT_COMMITTER_EMAIL", "berth@localhost")
-        .setting("core.fsync", "committed,reference")
-        .setting("core.fsyncMethod", "batch")
-        .setting("core.safecrlf", "false")
-        .setting("core.sparseCheckout", "false")
-        .setting("core.splitIndex", "false");
+    let git = git.for_saving(&index);
     let commit = |tree: &str, parents: &[&String], message: &str| {
         let parents = parents.iter().flat_map(|parent| ["-p", parent]);
         git.line(["commit-tree", "--no-gpg-sign", "-m", message, tree].into_iter().chain(parents))
