@@ -1,7 +1,7 @@
 //! The Orca adapter's formats: the handshake, requests and terminal frames.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use berth_gateway::orca::wire::channel::{Channel, Heard, Message};
+use berth_gateway::orca::wire::channel::{Channel, Heard, Message, Secret};
 use berth_gateway::orca::wire::envelope::{self, Request};
 use berth_gateway::orca::wire::frame::{self, Command};
 use berth_shared::terminal::Size;
@@ -34,7 +34,15 @@ pub fn check(bytes: &[u8]) {
 fn shake_hands(bytes: &[u8]) {
     let (mut lines, mut channel) = (bytes.split(|byte| *byte == b'\n'), Channel::default());
     let hello = channel.hear(SECRET, Message::Text(lines.next().unwrap_or_default()));
-    let Some(cipher) = channel.cipher().cloned() else { return assert!(hello.is_err()) };
+    let cipher = match channel.secret().cloned() {
+        Some(Secret::Shared(cipher)) => cipher,
+        // Its keys have the server's nonce in them, so nothing that was written beforehand opens.
+        Some(Secret::Counted(_)) => {
+            return lines
+                .for_each(|line| assert!(channel.hear(SECRET, Message::Text(line)).is_err()));
+        }
+        None => return assert!(hello.is_err()),
+    };
     let mut has_token = false;
     for (number, line) in lines.enumerate() {
         let mut nonce = [0; 24];

@@ -92,6 +92,10 @@ id!(
     /// Names one appearance of a question, so that an answer cannot reach the next one.
     QuestionId, "q_", "question"
 );
+id!(
+    /// Chosen by the client that keeps the note.
+    NoteName, "note_", "note"
+);
 id!(TokenId, "k_", "token");
 id!(RepoId, "r_", "repository");
 id!(WorktreeId, "w_", "worktree");

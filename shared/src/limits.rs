@@ -175,6 +175,11 @@ pub const READ_BYTES: usize = MIB;
 pub const NAMES_BYTES: usize = 2 * MIB;
 /// The notes of one repository or worktree, names included. They are in every list.
 pub const NOTES_BYTES: usize = 4 * KIB;
+/// All of the server's notes. The runtime directory, which is in memory, holds a copy.
+pub const SERVER_NOTES_BYTES: usize = 32 * MIB;
+pub const SERVER_NOTES: usize = 1024;
+/// The matches of one `files.search`.
+pub const FILE_MATCHES: usize = 2000;
 /// `berth.toml` or `orca.yaml`.
 pub const HOOK_FILE_BYTES: usize = 256 * KIB;
 /// Files copied into one new worktree, whose hashes its record keeps.

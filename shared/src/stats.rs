@@ -21,6 +21,8 @@ results! {
         /// Terminal workers by version, which shows how far an upgrade has come.
         pub workers: Vec<WorkerCount>,
         pub memory: Memory,
+        #[serde(default)]
+        pub processor: Processor,
         pub planes: Planes,
         /// Disk workers that were given up on, and wait for a disk before they can end.
         #[serde(default)]
@@ -134,6 +136,17 @@ results! {
         pub host_available_bytes: Option<u64>,
         /// The percentage of the last 10 s in which all of the host's work waited for memory.
         pub pressure: Option<f64>,
+    }
+
+    #[derive(Default)]
+    pub struct Processor {
+        /// The processor time that the gateway has used since it started.
+        pub gateway_millis: Option<u64>,
+        /// The same for the terminal workers that run now, without their programs.
+        pub workers_millis: Option<u64>,
+        pub host_cores: Option<u32>,
+        /// The host's load average over the last minute.
+        pub host_load: Option<f64>,
     }
 
     pub struct Planes {

@@ -14,6 +14,10 @@ pub struct Token {
     pub read_only: bool,
     /// The only terminal that it can see.
     pub terminal: Option<TerminalId>,
+    /// It is for Orca's phone app. Left out if not.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[ts(as = "Option<bool>", optional)]
+    pub mobile: bool,
     pub created_at: Timestamp,
     pub expires_at: Option<Timestamp>,
 }

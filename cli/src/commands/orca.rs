@@ -28,6 +28,9 @@ pub struct Pair {
     /// Allow only listing and watching terminals
     #[arg(long)]
     read_only: bool,
+    /// Make the link for Orca's phone app, which may call only what that app needs
+    #[arg(long)]
+    mobile: bool,
     /// How long it works, such as 1h or 7d [default: until revoked]
     #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
     expires: Option<Span>,
@@ -53,7 +56,8 @@ impl Pair {
         let mut link = context.connect().await?;
         let endpoints = link.call(&OrcaAddress {}).await?.value;
         let (name, read_only) = (Some(self.name), Some(self.read_only));
-        let create = TokenCreate { name, read_only, expires: self.expires, ..Default::default() };
+        let mobile = self.mobile.then_some(true);
+        let create = TokenCreate { name, read_only, mobile, expires: self.expires, terminal: None };
         // A repeat would leave a token in force that nobody holds.
         let new = link.call_once(&create).await?.value;
         let (id, endpoint) = (new.access.id, self.endpoint.unwrap_or(endpoints.endpoint));
@@ -62,7 +66,7 @@ impl Pair {
             "endpoint": endpoint,
             "deviceToken": new.token,
             "publicKeyB64": endpoints.public_key,
-            "scope": "runtime",
+            "scope": if self.mobile { "mobile" } else { "runtime" },
         });
         let url = format!("orca://pair?code={}", BASE64_URL_SAFE_NO_PAD.encode(offer.to_string()));
         context.output.result(&json!({ "id": id, "url": url, "endpoint": endpoint }), || {

@@ -38,8 +38,17 @@ impl Command {
     pub async fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::Create { read_only, terminal, expires, name } => {
-                create(context, TokenCreate { name, read_only: Some(read_only), terminal, expires })
-                    .await
+                create(
+                    context,
+                    TokenCreate {
+                        name,
+                        read_only: Some(read_only),
+                        terminal,
+                        expires,
+                        mobile: None,
+                    },
+                )
+                .await
             }
             Self::List => context.call(TokenList {}, list).await,
             Self::Revoke { id } => {
@@ -90,6 +99,7 @@ fn list(Tokens { tokens }: &Tokens) -> String {
 
 fn access(token: &Token) -> String {
     match (&token.terminal, token.read_only) {
+        (None, false) if token.mobile => "Orca phone".to_owned(),
         (None, false) => "full".to_owned(),
         (None, true) => "read-only".to_owned(),
         (Some(id), false) => format!("shell in {id}"),

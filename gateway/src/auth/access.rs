@@ -48,7 +48,8 @@ impl Grant {
         }
     }
 
-    fn may_write(&self) -> Result<()> {
+    /// Fails if this token is read-only.
+    pub fn may_write(&self) -> Result<()> {
         match self.token.read_only {
             true => Err(Error::new(Code::Forbidden, "this token is read-only")),
             false => Ok(()),

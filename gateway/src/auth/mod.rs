@@ -50,6 +50,7 @@ impl Grant {
             name: None,
             read_only: false,
             terminal: None,
+            mobile: false,
             created_at: Timestamp::now(),
             expires_at: None,
         })
@@ -137,9 +138,20 @@ impl Keyring {
         owner.or_else(find).filter(|grant| grant.check().is_ok())
     }
 
+    /// As [`Self::find_for_orca`], but it refuses the token of a phone, which would otherwise have
+    /// more than its list of methods.
+    pub fn find(&self, secret: &str) -> Result<Arc<Grant>> {
+        match self.find_for_orca(secret)? {
+            grant if grant.token.mobile => {
+                Err(Error::new(Code::Unauthorized, "this token is for Orca's phone app alone"))
+            }
+            grant => Ok(grant),
+        }
+    }
+
     /// The grant of a secret that is in force. An unknown one is `unauthorized`, or
     /// `storage_stalled` while the store has not been read.
-    pub fn find(&self, secret: &str) -> Result<Arc<Grant>> {
+    pub fn find_for_orca(&self, secret: &str) -> Result<Arc<Grant>> {
         let complete = self.is_complete();
         match self.grants.get(&hash(secret)).map(|grant| grant.clone()) {
             Some(grant) => grant.check().map(|()| grant),

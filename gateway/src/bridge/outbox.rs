@@ -56,6 +56,8 @@ struct Text {
     hold: Option<UntilWritten>,
     /// Closes the socket after the text.
     close: Option<CloseFrame>,
+    /// A binary message that takes the place of the text.
+    frame: Option<Bytes>,
 }
 
 /// Nothing here waits, but for `frame`. Both text queues are bounded together, in bytes.
@@ -145,18 +147,25 @@ impl Outbox {
 
     /// Queues a reply or a notification. `hold` is dropped once it has been written.
     pub fn send(&self, text: String, hold: Option<UntilWritten>) {
-        self.push(&self.texts, Text { text, lane: None, hold, close: None });
+        self.push(&self.texts, Text { text, lane: None, hold, close: None, frame: None });
     }
 
     /// As [`Outbox::send`], for an event, which no later event may overtake.
     pub fn send_event(&self, text: String, hold: Option<UntilWritten>) {
         let lane = Some(Lane::Named("events".to_owned()));
-        self.push(&self.texts, Text { text, lane, hold, close: None });
+        self.push(&self.texts, Text { text, lane, hold, close: None, frame: None });
+    }
+
+    /// As [`Outbox::send`], for a binary message that keeps its place among the texts. It is for a
+    /// socket without pacing, and the caller bounds how many wait.
+    pub fn send_binary(&self, frame: Bytes, hold: Option<UntilWritten>) {
+        let text = Text { text: String::new(), lane: None, hold, close: None, frame: Some(frame) };
+        self.push(&self.texts, text);
     }
 
     /// Queues an answer of the heartbeat plane's own, ahead of the others.
     pub fn send_first(&self, text: String) {
-        self.push(&self.urgent, Text { text, lane: None, hold: None, close: None });
+        self.push(&self.urgent, Text { text, lane: None, hold: None, close: None, frame: None });
     }
 
     /// Has whole messages written no faster than the client's pongs show that it receives them.
@@ -183,7 +192,13 @@ impl Outbox {
             window.release();
         }
         self.queued.add(text.len() + TEXT_OVERHEAD);
-        let _ = self.urgent.send(Text { text, lane: None, hold: None, close: Some(close) });
+        let _ = self.urgent.send(Text {
+            text,
+            lane: None,
+            hold: None,
+            close: Some(close),
+            frame: None,
+        });
     }
 
     /// Waits for a turn. Returns false once the socket has closed.
@@ -249,9 +264,12 @@ impl Writer {
                 }
                 else => return Ok(()),
             };
-            let Text { text, hold, close, .. } = text;
+            let Text { text, hold, close, frame, .. } = text;
             let cost = text.len() + TEXT_OVERHEAD;
-            self.write_text(sink, text.into()).await?;
+            match frame {
+                Some(frame) => self.write(sink, Message::Binary(frame)).await?,
+                None => self.write_text(sink, text.into()).await?,
+            }
             self.queued.remove(cost);
             drop(hold);
             if close.is_some() {

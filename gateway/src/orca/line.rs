@@ -11,7 +11,10 @@ use bytes::Bytes;
 use serde_json::Value;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
+use super::numbering::Numbering;
+use super::wire::channel::Secret;
 use super::wire::cipher::Cipher;
+use super::wire::counted::Kind;
 use super::wire::envelope::{self, Failure};
 use super::{Adapter, Result};
 use crate::bridge::{Outbox, UntilWritten};
@@ -28,11 +31,17 @@ const MEDIUM_BYTES: usize = 2 * PIECE_BYTES;
 pub(super) struct Line {
     adapter: Arc<Adapter>,
     outbox: Arc<Outbox>,
-    cipher: Arc<Cipher>,
+    sealer: Sealer,
     medium_turn: Arc<Semaphore>,
     long_turn: Arc<Semaphore>,
     /// The bytes of the replies that wait for a turn.
     waiting: Arc<AtomicUsize>,
+}
+
+#[derive(Clone)]
+enum Sealer {
+    Shared(Arc<Cipher>),
+    Counted(Arc<Numbering>),
 }
 
 /// Goes to the outbox with a message, and is dropped once that has been written.
@@ -54,11 +63,15 @@ impl AsRef<[u8]> for SealedFrame {
 }
 
 impl Line {
-    pub fn new(adapter: Arc<Adapter>, outbox: Arc<Outbox>, cipher: Arc<Cipher>) -> Self {
+    pub fn new(adapter: Arc<Adapter>, outbox: Arc<Outbox>, secret: Secret) -> Self {
+        let sealer = match secret {
+            Secret::Shared(cipher) => Sealer::Shared(cipher),
+            Secret::Counted(keys) => Sealer::Counted(Numbering::new(keys, outbox.clone()).into()),
+        };
         Self {
             adapter,
             outbox,
-            cipher,
+            sealer,
             medium_turn: Arc::new(Semaphore::new(1)),
             long_turn: Arc::new(Semaphore::new(1)),
             waiting: Arc::default(),
@@ -94,7 +107,7 @@ impl Line {
             self.reply_now(id, Err(Failure::busy()));
         } else {
             let (receipt, _) = self.take_turn(reply.len()).await;
-            self.outbox.send(self.cipher.seal_text(&reply), Some(UntilWritten::keep(receipt)));
+            self.send(&reply, Some(UntilWritten::keep(receipt)));
         }
         self.waiting.fetch_sub(reply.len(), Ordering::Relaxed);
     }
@@ -103,20 +116,42 @@ impl Line {
     pub async fn event(&self, id: &str, event: &Value) {
         let event = envelope::event(&self.adapter.runtime_id, id, event);
         let (receipt, written) = self.take_turn(event.len()).await;
-        self.outbox.send(self.cipher.seal_text(&event), Some(UntilWritten::keep(receipt)));
+        self.send(&event, Some(UntilWritten::keep(receipt)));
         let _ = written.await;
     }
 
     /// Ends when the frame has been written, so that nothing later can overtake it.
     pub async fn frame(&self, frame: &[u8]) {
-        let (_receipt, written) = self.take_turn(frame.len()).await;
-        let frame = SealedFrame { bytes: self.cipher.seal(frame), _receipt };
-        self.outbox.frame(Bytes::from_owner(frame)).await;
+        let (receipt, written) = self.take_turn(frame.len()).await;
+        match &self.sealer {
+            Sealer::Shared(cipher) => {
+                let frame = SealedFrame { bytes: cipher.seal(frame), _receipt: receipt };
+                self.outbox.frame(Bytes::from_owner(frame)).await;
+            }
+            Sealer::Counted(numbering) => {
+                numbering.send(Kind::Binary, frame, Some(UntilWritten::keep(receipt)));
+            }
+        }
         let _ = written.await;
     }
 
+    /// Queues an answer of the heartbeat plane's, ahead of all that may be overtaken.
+    pub fn send_first(&self, text: &str) {
+        match &self.sealer {
+            Sealer::Shared(cipher) => self.outbox.send_first(cipher.seal_text(text)),
+            Sealer::Counted(_) => self.send_now(text),
+        }
+    }
+
     fn send_now(&self, text: &str) {
-        self.outbox.send(self.cipher.seal_text(text), None);
+        self.send(text, None);
+    }
+
+    fn send(&self, text: &str, hold: Option<UntilWritten>) {
+        match &self.sealer {
+            Sealer::Shared(cipher) => self.outbox.send(cipher.seal_text(text), hold),
+            Sealer::Counted(numbering) => numbering.send(Kind::Text, text.as_bytes(), hold),
+        }
     }
 
     /// Waits until a message of this length may go to the outbox. The receiver ends with the

@@ -128,7 +128,7 @@ impl Local {
     ) -> io::Result<Result<Value>> {
         let grant = match request.auth_token.as_deref().unwrap_or_default() {
             token if auth::hash(token) == self.token_hash => Grant::owner(),
-            token => match self.adapter.heartbeat_state.keyring.find(token) {
+            token => match self.adapter.heartbeat_state.keyring.find_for_orca(token) {
                 Ok(grant) => grant,
                 Err(error) => return Ok(Err(error.into())),
             },

@@ -4,14 +4,20 @@
 //! by the caller's own token. The heartbeat plane owns its sockets, shakes hands and answers
 //! `status.get`. The translating is done on a runtime of its own, which neither plane waits for.
 
+mod displays;
 mod failure;
 mod feed;
 mod line;
 mod local;
 mod methods;
 mod native;
+mod notifications;
+mod numbering;
+mod observer;
+mod orchestration;
 mod params;
 mod peer;
+mod preferences;
 mod status;
 mod stream;
 mod subscriptions;
@@ -38,6 +44,12 @@ struct Adapter {
     runtime_id: String,
     translator: Handle,
     counts: status::Counts,
+    displays: displays::Displays,
+    notifications: notifications::Log,
+    preferences: preferences::Preferences,
+    ledger: orchestration::Ledger,
+    pastes: methods::Pastes,
+    last_usage: methods::LastUsage,
 }
 
 /// Opens the unix socket, and returns the route of the WebSocket.
@@ -50,10 +62,16 @@ pub(crate) fn start(
         heartbeat_state: heartbeat_state.clone(),
         runtime_id: Epoch::generate().to_string(),
         translator: translator.handle().clone(),
-        counts: status::Counts::default(),
+        counts: Default::default(),
+        displays: Default::default(),
+        notifications: Default::default(),
+        preferences: Default::default(),
+        ledger: Default::default(),
+        pastes: Default::default(),
+        last_usage: Default::default(),
     });
     heartbeat.spawn(local::open(adapter.clone())?);
-    translator.spawn(status::count(adapter.clone()));
+    translator.spawn(observer::run(adapter.clone()));
     // No origin is checked. Orca's page always comes from elsewhere, and the only credential is
     // the token inside the channel, which no browser adds by itself.
     let upgrade = async move |Extension(native), request| {

@@ -25,6 +25,11 @@ impl NativeClient {
         Self { adapter, session: Session::new(grant, Outbox::new().0, closed) }
     }
 
+    /// The same client, in a session whose calls wait for none of this one's.
+    pub fn apart(&self) -> Self {
+        Self::new(self.adapter.clone(), self.session.grant.clone(), self.session.closed.clone())
+    }
+
     /// Runs a method on the work plane, and parses its result.
     pub async fn call<M: Method>(&self, params: M) -> Result<M::Output> {
         let outcome = self.submit(params).await?;

@@ -14,7 +14,12 @@ impl Params {
     /// Parses a request's parameters. Absent ones read as `null`.
     pub fn of(request: &Request) -> Result<Self> {
         let text = request.params.as_ref().map_or("null", |params| params.get());
-        serde_json::from_str(text).map(Self).map_err(|cause| Failure::invalid(cause.to_string()))
+        let mut params: Value =
+            serde_json::from_str(text).map_err(|cause| Failure::invalid(cause.to_string()))?;
+        if let (Some(fields), Some(key)) = (params.as_object_mut(), &request.retry_key) {
+            fields.insert("clientMutationId".to_owned(), key.as_str().into());
+        }
+        Ok(Self(params))
     }
 
     /// Null and the empty string count as absent.

@@ -18,7 +18,7 @@ use super::params::Params;
 use super::stream::{Commands, Form, Stream};
 use super::wire::envelope::{Failure, Request};
 use super::wire::frame::{self, Command};
-use super::{Result, methods, subscriptions};
+use super::{Result, methods, notifications, subscriptions};
 use crate::auth::replay::Ticket;
 
 /// Messages that have been read and not yet dealt with: a few of the largest.
@@ -46,7 +46,7 @@ pub(super) struct Inbox {
 impl Inbox {
     /// Starts the peer. It deals with nothing until the connection of `ticket` has been saved,
     /// since a crash before that would let a recording do it all again.
-    pub fn open(native: NativeClient, line: Line, ticket: Ticket) -> Self {
+    pub fn open(native: NativeClient, line: Line, ticket: Option<Ticket>) -> Self {
         let (work, mut queue) = mpsc::unbounded_channel();
         let translator = native.adapter.translator.clone();
         let calls = Arc::new(Semaphore::new(limits::CALLS_PER_SOCKET));
@@ -55,7 +55,9 @@ impl Inbox {
         translator.spawn(async move {
             let heartbeat_state = peer.native.adapter.heartbeat_state.clone();
             let seen = &heartbeat_state.keyring.connections;
-            while tokio::time::timeout(limits::CALL_DEADLINE, seen.saved(ticket)).await.is_err() {
+            while let Some(ticket) = ticket
+                && tokio::time::timeout(limits::CALL_DEADLINE, seen.saved(ticket)).await.is_err()
+            {
                 // Frames go unanswered: they belong to streams, whose requests fail here. A request
                 // that comes in reply to one of these failures has not had its wait yet.
                 for _ in 0..queue.len() {
@@ -108,7 +110,9 @@ struct Subscription {
 impl Peer {
     fn handle_request(&mut self, request: Request, room: OwnedSemaphorePermit) {
         let taken = Params::of(&request).and_then(|params| match request.method.as_str() {
-            method if method.contains(".unsubscribe") => self.unsubscribe(&request, &params),
+            method if method.contains(".unsubscribe") || method == "files.unwatch" => {
+                self.unsubscribe(&request, &params)
+            }
             method if methods::STREAMING.contains(&method) => self.subscribe(&request, params),
             _ => self.call(&request, params, room),
         });
@@ -151,6 +155,9 @@ impl Peer {
     }
 
     fn subscribe(&mut self, request: &Request, params: Params) -> Result<()> {
+        if request.method == "files.watch" {
+            methods::refuse_phone(&self.native, &request.method)?;
+        }
         self.subscriptions.retain(|subscription| !subscription.ended.is_cancelled());
         if self.subscriptions.len() >= SUBSCRIPTIONS {
             return Err(Failure::busy());
@@ -170,6 +177,11 @@ impl Peer {
             "session.tabs.subscribeAll" => {
                 (subscriptions::tabs(native, line, id, None).boxed(), "")
             }
+            "files.watch" => (
+                subscriptions::files(native, line, id, params.text("worktree")?).boxed(),
+                "worktree",
+            ),
+            "notifications.subscribe" => (notifications::follow(native, line, id).boxed(), ""),
             _ => (subscriptions::catalog(native, line, id).boxed(), ""),
         };
         let ended = self.native.session.closed.child_token();
@@ -192,7 +204,8 @@ impl Peer {
     }
 
     fn unsubscribe(&mut self, request: &Request, params: &Params) -> Result<()> {
-        let method = request.method.replacen(".unsubscribe", ".subscribe", 1);
+        let method =
+            request.method.replacen(".unsubscribe", ".subscribe", 1).replace(".unwatch", ".watch");
         if !methods::STREAMING.contains(&method.as_str()) {
             return Err(methods::unknown(&request.method));
         }

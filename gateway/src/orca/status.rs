@@ -1,17 +1,13 @@
 //! `status.get`. Clients use it as their heartbeat, so it is answered from memory.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
 use berth_shared::terminal::State;
+use berth_shared::workspace::Workspace;
 use serde_json::{Value, json};
-use tokio_util::sync::CancellationToken;
 
 use super::Adapter;
-use super::feed::Feed;
-use super::native::NativeClient;
 use crate::auth::Grant;
 
 pub(super) const METHOD: &str = "status.get";
@@ -27,9 +23,11 @@ const CAPABILITIES: &[&str] = &[
     "session-tabs.close-intent.v1",
     "terminal.create-idempotency.v2",
     "worktree.create-idempotency.v1",
+    "files.mutation-ownership.v1",
+    "workspace-ports.v1",
+    "orchestration.contract.v1",
+    "orchestration.worker-launch-preferences.v1",
 ];
-/// After the work plane has refused a subscription, or not answered.
-const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
 /// The numbers of tabs and of running terminals that `status.get` reports.
 #[derive(Default)]
@@ -38,21 +36,12 @@ pub(super) struct Counts {
     running: AtomicUsize,
 }
 
-/// Keeps the counts up to date.
-pub(super) async fn count(adapter: Arc<Adapter>) {
-    let native = NativeClient::new(adapter.clone(), Grant::owner(), CancellationToken::new());
-    loop {
-        if let Ok(mut feed) = Feed::open(&native).await {
-            loop {
-                let running = feed.workspace.terminals.iter().filter(|it| it.state != State::Ended);
-                adapter.counts.running.store(running.count(), Relaxed);
-                adapter.counts.tabs.store(feed.workspace.tabs.len(), Relaxed);
-                if feed.next().await.is_none() {
-                    break;
-                }
-            }
-        }
-        tokio::time::sleep(RETRY_PAUSE).await;
+impl Counts {
+    /// Counts the workspace as it is now.
+    pub fn update(&self, workspace: &Workspace) {
+        let running = workspace.terminals.iter().filter(|it| it.state != State::Ended);
+        self.running.store(running.count(), Relaxed);
+        self.tabs.store(workspace.tabs.len(), Relaxed);
     }
 }
 
@@ -74,7 +63,7 @@ pub(super) fn status(adapter: &Adapter, grant: &Grant) -> Value {
         "minCompatibleMobileVersion": OLDEST_CLIENT,
         "capabilities": CAPABILITIES,
         "hostPlatform": "linux",
-        "deviceScope": "runtime",
+        "deviceScope": if grant.token.mobile { "mobile" } else { "runtime" },
         "floatingWorkspaceEnabled": false,
     })
 }

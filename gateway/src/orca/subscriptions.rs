@@ -1,8 +1,10 @@
-//! The subscriptions to tabs, and to the lists of repositories and worktrees.
+//! The subscriptions to tabs, to files, and to the lists of repositories and worktrees.
 
 use std::collections::{BTreeSet, HashMap};
+use std::time::Duration;
 
 use berth_shared::ids::WorktreeId;
+use berth_shared::methods::FilesWatch;
 use berth_shared::workspace::Workspace;
 use serde_json::{Value, json};
 
@@ -10,6 +12,9 @@ use super::feed::{Feed, worktree_ids};
 use super::line::Line;
 use super::native::NativeClient;
 use super::{Result, methods, views};
+
+/// A client reads its tree and its open files again after each change, so a build must not cause many.
+const CHANGE_PAUSE: Duration = Duration::from_secs(1);
 
 /// What a subscriber has been told of each worktree.
 struct Told {
@@ -47,7 +52,8 @@ pub(super) async fn tabs(
         Some(selector) => Some(methods::select(&native, &feed.workspace, &selector).await?.id),
         None => None,
     };
-    let mut told = Told { views: HashMap::new(), view: views::tabs };
+    let mut told =
+        Told { views: HashMap::new(), view: views::tabs_for(&native.session.grant.token) };
     let mut news = |workspace: &Workspace, mut touched: BTreeSet<_>| {
         touched.retain(|id| only.as_ref().is_none_or(|only| only == id));
         let snapshots = told.update(workspace, touched).into_iter().map(|(view, is_there)| {
@@ -88,4 +94,35 @@ pub(super) async fn catalog(native: NativeClient, line: Line, id: String) -> Res
         }
     }
     Ok(())
+}
+
+/// Tells when files of a worktree have changed. Berth does not know which, and `overflow` has the
+/// client read all that it shows again.
+pub(super) async fn files(
+    native: NativeClient,
+    line: Line,
+    id: String,
+    selector: String,
+) -> Result<()> {
+    let worktree = methods::select(&native, &native.workspace().await?, &selector).await?;
+    let watch = |after| native.call(FilesWatch { worktree: worktree.id.to_string(), after });
+    let mut seen = watch(None).await?.version;
+    line.event(&id, &json!({ "type": "ready", "subscriptionId": id })).await;
+    let events = [json!({ "kind": "overflow", "absolutePath": worktree.path })];
+    loop {
+        match watch(Some(seen)).await {
+            Ok(now) if now.version == seen => continue,
+            Ok(now) => {
+                seen = now.version;
+                line.event(
+                    &id,
+                    &json!({ "type": "changed", "worktree": selector, "events": events }),
+                )
+                .await;
+            }
+            Err(error) if error.code == berth_shared::Code::NotFound => return Ok(()),
+            Err(_) => {}
+        }
+        tokio::time::sleep(CHANGE_PAUSE).await;
+    }
 }

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::line::Line;
 use super::native::NativeClient;
 use super::peer::{Inbox, Work};
-use super::wire::channel::{self, Channel, Heard, Message, Refusal};
+use super::wire::channel::{self, Channel, Heard, Message, Refusal, Secret};
 use super::wire::envelope::{self, Failure, Request};
 use super::{Adapter, status};
 use crate::auth::Grant;
@@ -30,8 +30,15 @@ pub(super) struct Socket {
     connection: heartbeat::Transport,
     outbox: Arc<Outbox>,
     channel: Mutex<Channel>,
-    admitted: SetOnce<(Arc<Grant>, Inbox)>,
+    admitted: SetOnce<Client>,
     closed: CancellationToken,
+}
+
+/// A client whose token was good.
+struct Client {
+    grant: Arc<Grant>,
+    inbox: Inbox,
+    line: Line,
 }
 
 impl Socket {
@@ -61,11 +68,11 @@ impl Socket {
             Refusal::Exhausted => close_reason(TRY_AGAIN, Code::LimitReached),
         })?;
         match (heard, self.admitted.get()) {
-            (Heard::Hello, _) => self.outbox.send_first(channel::READY.to_owned()),
+            (Heard::Hello(ready), _) => self.outbox.send_first(ready),
             (Heard::Token(token), _) => self.authenticate(&token, *secret)?,
-            (Heard::Text(text), Some((grant, inbox))) => self.request(&text, grant, inbox),
+            (Heard::Text(text), Some(client)) => self.request(&text, client),
             // Input cannot be dropped in silence, so the socket goes with it.
-            (Heard::Binary(frame), Some((_, inbox))) => inbox
+            (Heard::Binary(frame), Some(Client { inbox, .. })) => inbox
                 .push(frame.len(), Work::Frame(frame))
                 .then_some(())
                 .ok_or_else(|| close_reason(TRY_AGAIN, Code::Busy))?,
@@ -76,23 +83,31 @@ impl Socket {
 
     fn authenticate(&self, token: &str, server_secret: [u8; 32]) -> Result<(), CloseReason> {
         let keyring = &self.adapter.heartbeat_state.keyring;
-        let grant = keyring.find(token).map_err(|error| match error.code {
+        let grant = keyring.find_for_orca(token).map_err(|error| match error.code {
             Code::Unauthorized => close_reason(channel::BAD_HANDSHAKE, error.code),
             code => close_reason(TRY_AGAIN, code),
         })?;
-        let cipher = self.channel().cipher().cloned().expect("the token came encrypted");
-        let added = keyring.connections.add(&grant.token, cipher.fingerprint(server_secret));
-        let ticket = added.map_err(|rejection| rejected(&grant, rejection))?;
+        let secret = self.channel().secret().cloned().expect("the token came encrypted");
+        let ticket = match &secret {
+            Secret::Shared(cipher) => {
+                let added =
+                    keyring.connections.add(&grant.token, cipher.fingerprint(server_secret));
+                Some(added.map_err(|rejection| rejected(&grant, rejection))?)
+            }
+            // The server's nonce is in its keys, so there is no replay to look out for.
+            Secret::Counted(_) => None,
+        };
         self.connection.log_in(&grant).map_err(|error| close_reason(TRY_AGAIN, error.code))?;
         self.outbox.set_grant(&grant);
-        let line = Line::new(self.adapter.clone(), self.outbox.clone(), cipher);
+        let line = Line::new(self.adapter.clone(), self.outbox.clone(), secret.clone());
+        line.send_first(&secret.authenticated());
         let native = NativeClient::new(self.adapter.clone(), grant.clone(), self.closed.clone());
-        let _ = self.admitted.set((grant, Inbox::open(native, line, ticket)));
-        self.outbox.send_first(self.sealed(channel::AUTHENTICATED));
+        let inbox = Inbox::open(native, line.clone(), ticket);
+        let _ = self.admitted.set(Client { grant, inbox, line });
         Ok(())
     }
 
-    fn request(&self, text: &[u8], grant: &Grant, inbox: &Inbox) {
+    fn request(&self, text: &[u8], Client { grant, inbox, line }: &Client) {
         let (id, outcome) = match Request::parse(text) {
             Err((id, failure)) => (id, Err(failure)),
             Ok(request) if request.method == status::METHOD => {
@@ -106,12 +121,12 @@ impl Socket {
             }
         };
         let reply = envelope::reply(&self.adapter.runtime_id, &id, outcome);
-        self.outbox.send_first(self.sealed(&reply));
+        line.send_first(&reply);
     }
 
     /// Empty before the hello.
-    fn sealed(&self, text: &str) -> String {
-        self.channel().cipher().map(|cipher| cipher.seal_text(text)).unwrap_or_default()
+    fn refusal(&self, text: &str) -> String {
+        self.channel().secret().map(|secret| secret.seal_refusal(text)).unwrap_or_default()
     }
 
     fn channel(&self) -> MutexGuard<'_, Channel> {
@@ -130,7 +145,7 @@ impl SocketHandler for Socket {
 
     async fn lapsed(&self) -> CloseReason {
         match tokio::time::timeout(limits::HANDSHAKE_DEADLINE, self.admitted.wait()).await {
-            Ok((grant, _)) => close_reason(channel::BAD_HANDSHAKE, grant.lapsed().await.code),
+            Ok(client) => close_reason(channel::BAD_HANDSHAKE, client.grant.lapsed().await.code),
             Err(_) => close_reason(channel::SLOW_HANDSHAKE, Code::Timeout),
         }
     }
@@ -142,8 +157,8 @@ impl SocketHandler for Socket {
     fn parting(&self, CloseReason { code, error }: &CloseReason) -> (u16, String) {
         let text = match error.as_ref().map(|error| error.code) {
             _ if self.admitted.initialized() => String::new(),
-            Some(Code::Unauthorized) => self.sealed(channel::UNAUTHORIZED),
-            Some(Code::InvalidParams) => self.sealed(channel::BAD_AUTH),
+            Some(Code::Unauthorized) => self.refusal(channel::UNAUTHORIZED),
+            Some(Code::InvalidParams) => self.refusal(channel::BAD_AUTH),
             _ => String::new(),
         };
         (if *code == UNREAD { TRY_AGAIN } else { *code }, text)

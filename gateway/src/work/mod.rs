@@ -21,6 +21,8 @@ mod terminals;
 
 mod tokens;
 
+mod notes;
+
 mod events;
 
 mod storage;
@@ -44,6 +46,7 @@ use self::agents::AgentService;
 use self::api::Services;
 use self::events::Events;
 use self::links::Links;
+use self::notes::ServerNotes;
 use self::notifications::Webhook;
 use self::pages::PageService;
 use self::previews::{Origins, PreviewService};
@@ -107,6 +110,7 @@ impl WorkPlane {
         let tokens = Tokens::new(keyring.clone(), journal.clone());
         let mirrored = runtime_dir::read_mirror(&config.runtime_dir);
         tokens.restore(&mirrored);
+        let notes = ServerNotes::new(journal.clone(), &mirrored);
         if let Some(terminal) = berth_shared::paths::variable("BERTH_TERMINAL_ID") {
             tracing::warn!(
                 ?terminal,
@@ -172,6 +176,7 @@ impl WorkPlane {
             store,
             events,
             tokens,
+            notes,
             terminals,
             worktrees,
             pages,
@@ -253,6 +258,7 @@ impl WorkPlane {
     async fn load(&self, records: Vec<Record>) {
         let Services { tokens, terminals, worktrees, previews, .. } = &*self.0;
         tokens.load(&records);
+        self.0.notes.load(&records);
         let (of_worktrees, others) = split(records);
         previews.restore(&of_worktrees);
         terminals.reconcile_store(others, || worktrees.load(&of_worktrees)).await;
@@ -290,6 +296,7 @@ impl WorkPlane {
                     let _ = relisten.send(listener).await;
                     terminals.fleet.apply(|registry| registry.write_all());
                     tokens.write_all();
+                    self.0.notes.write_all();
                     worktrees.write_all();
                     previews.write_all();
                     self.link_browser().await;

@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::clone::{CloneRepo, Cloning, DiscardDraft};
+use super::editing::{EditFile, SearchFiles, StatFile};
 use super::operation::{Operate, PollPullRequests, Polled, Update};
 use super::repo::*;
 use super::rescue::{DropRescue, ListRescues, RescueSummary, RestoreRescue, Restored};
@@ -17,7 +18,10 @@ use super::review::*;
 use crate::cgroup::Cgroup;
 use crate::footprint::Footprint;
 use crate::ids::TerminalId;
-use crate::methods::{ChangeList, Diff, FileContent, Listing, Names, TerminalUpload, Uploaded};
+use crate::methods::{
+    ChangeList, Diff, FileContent, FileMatches, FileStatus, Listing, Log, Names, TerminalUpload,
+    Uploaded,
+};
 use crate::paths::RuntimeDir;
 use crate::process::Identity;
 use crate::review::Comment;
@@ -129,6 +133,10 @@ jobs! {
     PollPullRequests -> Polled: Nothing, Safe;
     ListFolder -> Listing: Nothing, Safe;
     ReadFile -> FileContent: Nothing, Safe;
+    StatFile -> FileStatus: Nothing, Safe;
+    EditFile -> (): Repository, Never;
+    SearchFiles -> FileMatches: Nothing, Safe;
+    ReadLog -> Log: Nothing, Safe;
     ListRefs -> Names: Nothing, Safe;
     ListPaths -> Names: Nothing, Safe;
     ReadBlob -> FileContent: Nothing, Safe;

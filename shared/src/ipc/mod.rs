@@ -5,6 +5,7 @@
 
 pub mod clone;
 pub mod disk;
+pub mod editing;
 mod location;
 pub mod mark;
 pub mod operation;

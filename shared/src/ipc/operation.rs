@@ -24,9 +24,11 @@ messages! {
         /// Only what every action begins with: takes back a step that was interrupted.
         Recover,
         Stage { paths: Vec<String>, unstage: bool },
-        Discard { paths: Vec<String> },
+        Discard { paths: Vec<String>, unstaged: bool },
+        DeletePath { path: String },
+        Fetch,
         Commit { message: String, all: bool, key: Option<String> },
-        Sync { merge: bool },
+        Sync { merge: bool, onto: Option<String> },
         Continue,
         Abort,
         Push { force: bool },

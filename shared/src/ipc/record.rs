@@ -11,7 +11,7 @@ use super::clone::Draft;
 use super::repo::{Cleared, Copies, Location};
 use super::review::AnchoredComment;
 use crate::cgroup::Cgroup;
-use crate::ids::{CommentId, PreviewId, RepoId, TabId, TerminalId, TokenId, WorktreeId};
+use crate::ids::{CommentId, NoteName, PreviewId, RepoId, TabId, TerminalId, TokenId, WorktreeId};
 use crate::message::Message;
 use crate::process::Identity;
 use crate::resources::{Bytes, Limits, OutOfMemory};
@@ -38,6 +38,10 @@ pub enum Record {
     /// A clone that is under way, or whose files are still to be deleted.
     Draft(Draft),
     Preview(PreviewRecord),
+    /// A note of the server's, with its text.
+    Note(NoteName, String),
+    /// In the mirror, it says that every note is there, so they can be served without the store.
+    AllNotes,
     /// Only in the mirror: it stands for a record until the store has committed its deletion.
     Removed(Key),
 }
@@ -56,6 +60,9 @@ pub enum Key {
     Worktree(WorktreeId),
     Draft(RepoId),
     Preview(PreviewId),
+    Note(NoteName),
+    /// After `Note`, so that the mirror gets it last.
+    AllNotes,
 }
 
 impl Record {
@@ -71,6 +78,8 @@ impl Record {
             Self::Worktree(worktree) => Key::Worktree(worktree.id.clone()),
             Self::Draft(draft) => Key::Draft(draft.id.clone()),
             Self::Preview(preview) => Key::Preview(preview.id.clone()),
+            Self::Note(name, _) => Key::Note(name.clone()),
+            Self::AllNotes => Key::AllNotes,
             Self::Removed(key) => key.clone(),
         }
     }
@@ -95,6 +104,8 @@ impl Key {
             Self::Worktree(id) => ("worktree", id.as_str()),
             Self::Draft(id) => ("draft", id.as_str()),
             Self::Preview(id) => ("preview", id.as_str()),
+            Self::Note(name) => ("note", name.as_str()),
+            Self::AllNotes => ("notes", "all"),
         }
     }
 }

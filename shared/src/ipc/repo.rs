@@ -108,6 +108,8 @@ messages! {
         pub site: Site,
         pub path: Option<String>,
         pub staged: bool,
+        /// It ends at HEAD.
+        pub committed: bool,
         pub since: Since,
     }
 
@@ -266,11 +268,19 @@ messages! {
         pub site: Site,
     }
 
-    /// Reads a file from HEAD, or from the index.
+    /// Reads a file from the index, or else from `commit` or HEAD.
     pub struct ReadBlob {
         pub site: Site,
         pub path: String,
         pub staged: bool,
+        pub commit: Option<String>,
+    }
+
+    /// Lists the commits from `from`, or from HEAD.
+    pub struct ReadLog {
+        pub site: Site,
+        pub from: Option<String>,
+        pub limit: usize,
     }
 
     /// Fetches the objects that a read needs, in a partial clone.
@@ -340,7 +350,12 @@ impl Cleared {
 impl ReadBlob {
     /// The job that answers `asked`.
     pub fn of(site: Site, asked: &GitShow) -> Self {
-        Self { site, path: asked.path.clone(), staged: asked.staged == Some(true) }
+        Self {
+            site,
+            path: asked.path.clone(),
+            staged: asked.staged == Some(true),
+            commit: asked.commit.clone(),
+        }
     }
 }
 

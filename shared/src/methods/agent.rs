@@ -228,6 +228,9 @@ results! {
 
     pub struct Profiles {
         pub profiles: Vec<ProfileSummary>,
+        /// Whether git is on the user's PATH too.
+        #[serde(default)]
+        pub has_git: bool,
     }
 
     pub struct ProfileSummary {

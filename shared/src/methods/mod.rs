@@ -5,6 +5,7 @@ mod activity;
 mod agent;
 mod browse;
 mod clone;
+mod editing;
 mod files;
 mod link;
 mod notes;
@@ -30,6 +31,7 @@ pub use self::activity::*;
 pub use self::agent::*;
 pub use self::browse::*;
 pub use self::clone::*;
+pub use self::editing::*;
 pub use self::files::*;
 pub use self::link::*;
 pub use self::notes::*;
@@ -132,6 +134,8 @@ methods! {
     "server.stats" ServerStats -> Stats: Overview, Reads, Quick;
     "server.setup" ServerSetup -> Setup: Full, Reads, Quick;
     "server.stop" ServerStop -> Stopped: Full, Removes, Quick;
+    "server.notes" ServerNotes -> NoteList: Full, Reads, Quick;
+    "server.annotate" ServerAnnotate -> Done: Full, Adds, Quick;
     "token.create" TokenCreate -> NewToken: Full, Acts, Quick;
     "token.list" TokenList -> Tokens: Full, Reads, Quick;
     "token.revoke" TokenRevoke -> Revoked: Full, Removes, Quick;
@@ -221,12 +225,21 @@ methods! {
     "git.changes" GitChanges -> ChangeList: Full, Reads, Disk, tool;
     "git.stage" GitStage -> Operated: Full, Adds, Steps, tool;
     "git.discard" GitDiscard -> Operated: Full, Removes, Steps, tool;
+    "git.fetch" GitFetch -> Operated: Full, Starts, Steps;
+    "git.log" GitLog -> Log: Full, Reads, Disk;
     "git.refs" GitRefs -> Names: Full, Reads, Disk;
     "git.files" GitFiles -> Names: Full, Reads, Disk;
     "git.show" GitShow -> FileContent: Full, Reads, Disk;
     "files.browse" FilesBrowse -> Folder: Full, Reads, Disk;
     "files.list" FilesList -> Listing: Full, Reads, Disk;
     "files.read" FilesRead -> FileContent: Full, Reads, Disk;
+    "files.stat" FilesStat -> FileStatus: Full, Reads, Disk;
+    "files.search" FilesSearch -> FileMatches: Full, Reads, Disk;
+    "files.watch" FilesWatch -> FilesVersion: Full, Reads, Disk;
+    "files.write" FilesWrite -> Done: Full, Acts, Disk;
+    "files.mkdir" FilesMkdir -> Done: Full, Acts, Disk;
+    "files.move" FilesMove -> Done: Full, Acts, Disk;
+    "files.rm" FilesRm -> Operated: Full, Removes, Steps;
 }
 
 /// Defines parameters. Unknown names are refused, so that a misspelt one cannot pass unnoticed.

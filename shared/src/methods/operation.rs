@@ -24,6 +24,18 @@ params! {
         pub worktree: String,
         /// Files or folders. Ignored files are left alone.
         pub paths: Vec<String>,
+        /// Put them back as the index has them, so that what is staged stays.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub unstaged: Option<bool>,
+        /// Names this call for `worktree.progress` and `worktree.cancel`.
+        pub key: Option<String>,
+    }
+
+    /// Fetches from all remotes.
+    #[derive(Default)]
+    pub struct GitFetch {
+        /// A selector.
+        pub worktree: String,
         /// Names this call for `worktree.progress` and `worktree.cancel`.
         pub key: Option<String>,
     }
@@ -47,6 +59,9 @@ params! {
         pub worktree: String,
         /// Merge the base in. That is also done if the branch has merged it before.
         pub merge: Option<bool>,
+        /// A branch in place of the base, such as `@{upstream}`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub onto: Option<String>,
         /// Go on with an open rebase or merge, whose conflicts are resolved in the files.
         #[serde(rename = "continue")]
         pub proceed: Option<bool>,

@@ -20,6 +20,9 @@ params! {
         pub base: Option<String>,
         /// As `base`, with the worktree's own base.
         pub branch: Option<bool>,
+        /// With `base` or `branch`: only what is committed.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub committed: Option<bool>,
         /// Only what this commit changed.
         pub commit: Option<String>,
         /// The most files to list; 5,000 if absent.

@@ -31,6 +31,9 @@ params! {
         pub read_only: Option<bool>,
         pub terminal: Option<TerminalId>,
         pub expires: Option<Span>,
+        /// For Orca's phone app: it works only on `/orca`, for the methods that the app uses.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub mobile: Option<bool>,
     }
 
     pub struct TokenList {}

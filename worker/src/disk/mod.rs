@@ -30,8 +30,8 @@ use rustix::process::{Signal, WaitOptions};
 
 use self::repo::removal::{self, branch, delete};
 use self::repo::{
-    browse, clone, create, diff, fetch, files, git, layout, locate, operation, rescue, review,
-    status, survey, watch,
+    browse, clone, create, diff, editing, fetch, files, git, layout, locate, operation, rescue,
+    review, search, status, survey, watch,
 };
 use crate::tree;
 
@@ -135,6 +135,14 @@ fn perform(mut link: &UnixStream, job: AnyJob) -> io::Result<()> {
         AnyJob::PollPullRequests(job) => answer(link, job, |job| operation::forge::poll(&job)),
         AnyJob::ListFolder(job) => answer(link, job, |job| files::list(&job)),
         AnyJob::ReadFile(job) => answer(link, job, |job| files::read(&job)),
+        AnyJob::StatFile(job) => answer(link, job, |job| files::stat(&job)),
+        AnyJob::EditFile(job) => answer(link, job, |job| editing::edit(&job)),
+        AnyJob::SearchFiles(job) => {
+            answer(link, job, |job| search::search(&layout::open(&job.site)?, &job))
+        }
+        AnyJob::ReadLog(job) => {
+            answer(link, job, |job| browse::log(&layout::open(&job.site)?, &job))
+        }
         AnyJob::ListRefs(job) => answer(link, job, |job| browse::refs(&job)),
         AnyJob::ListPaths(job) => answer(link, job, |job| browse::paths(&layout::open(&job.site)?)),
         AnyJob::ReadBlob(job) => {

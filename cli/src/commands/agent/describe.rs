@@ -138,7 +138,7 @@ pub fn resumed(resumed: &Resumed) -> String {
     lines.iter().map(|line| escape(line) + "\n").collect()
 }
 
-pub fn profiles(Profiles { profiles }: &Profiles) -> String {
+pub fn profiles(Profiles { profiles, .. }: &Profiles) -> String {
     let rows = profiles.iter().map(|profile| {
         vec![
             profile.name.clone(),

@@ -25,6 +25,9 @@ pub struct Args {
     /// Also the commits since the branch forked from this ref
     #[arg(long, value_name = "REF")]
     base: Option<String>,
+    /// With --branch or --base: leave out what is not committed
+    #[arg(long, conflicts_with_all = ["staged", "commit"])]
+    committed: bool,
     /// Only what this commit changed
     #[arg(long, value_name = "REF", conflicts_with_all = ["staged", "branch", "base"])]
     commit: Option<String>,
@@ -40,13 +43,19 @@ impl Args {
         let staged = Some(self.staged);
         // Left out unless asked for, since the server of another host may be older.
         let branch = self.branch.then_some(true);
+        let committed = self.committed.then_some(true);
         if self.stat {
             let limit = Some(DIFF_FILES as u32);
             context
-                .call(GitChanges { worktree, path, staged, base, branch, commit, limit }, stat)
+                .call(
+                    GitChanges { worktree, path, staged, base, branch, committed, commit, limit },
+                    stat,
+                )
                 .await
         } else {
-            context.call(GitDiff { worktree, path, staged, base, branch, commit }, patch).await
+            context
+                .call(GitDiff { worktree, path, staged, base, branch, committed, commit }, patch)
+                .await
         }
     }
 }

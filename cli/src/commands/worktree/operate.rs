@@ -28,7 +28,13 @@ pub enum Command {
         unstage: bool,
     },
     /// Save the changes in files, and then put the files back as they were committed
-    Discard(Files),
+    Discard {
+        #[command(flatten)]
+        files: Files,
+        /// Keep what is staged
+        #[arg(long)]
+        unstaged: bool,
+    },
     /// Commit what is staged or, if nothing is, every change
     Commit {
         #[command(flatten)]
@@ -47,6 +53,9 @@ pub enum Command {
         /// Merge the base in, in place of a rebase
         #[arg(long, group = "how")]
         merge: bool,
+        /// A branch in place of the base, such as @{upstream}
+        #[arg(long, value_name = "BRANCH", conflicts_with_all = ["proceed", "abort"])]
+        onto: Option<String>,
         /// Go on once the conflicts are resolved in the files
         #[arg(long = "continue", group = "how")]
         proceed: bool,
@@ -108,7 +117,7 @@ pub struct Files {
 impl Command {
     pub async fn run(self, context: &Context) -> Result<()> {
         let typed = match &self {
-            Self::Stage { files, .. } | Self::Discard(files) => &files.worktree,
+            Self::Stage { files, .. } | Self::Discard { files, .. } => &files.worktree,
             Self::Commit { which, .. }
             | Self::Sync { which, .. }
             | Self::Push { which, .. }
@@ -132,15 +141,16 @@ impl Command {
                 })
                 .await
             }
-            Self::Discard(files) => {
-                it.run(GitDiscard { worktree, paths: files.within(&found)?, key }).await
+            Self::Discard { files, unstaged } => {
+                let unstaged = unstaged.then_some(true);
+                it.run(GitDiscard { worktree, paths: files.within(&found)?, unstaged, key }).await
             }
             Self::Commit { message, all, .. } => {
                 it.run(WorktreeCommit { worktree, message, all: Some(all), key }).await
             }
-            Self::Sync { merge, proceed, abort, .. } => {
+            Self::Sync { merge, onto, proceed, abort, .. } => {
                 let [merge, proceed, abort] = [merge, proceed, abort].map(Some);
-                it.run(WorktreeSync { worktree, merge, proceed, abort, key }).await
+                it.run(WorktreeSync { worktree, merge, onto, proceed, abort, key }).await
             }
             Self::Push { force, .. } => {
                 it.run(WorktreePush { worktree, force: Some(force), key }).await

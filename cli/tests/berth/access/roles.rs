@@ -89,7 +89,14 @@ fn params(method: &str, id: &TerminalId) -> Value {
         "git.refs" => json!({ "repo": "none" }),
         "git.files" | "worktree.run" => json!({ "worktree": "none" }),
         "files.browse" => json!({ "path": "/none" }),
-        "files.read" | "git.show" => json!({ "worktree": "none", "path": "none" }),
+        "git.fetch" | "git.log" | "files.watch" => json!({ "worktree": "none" }),
+        "server.annotate" => json!({ "notes": {} }),
+        "files.search" => json!({ "worktree": "none", "pattern": "x" }),
+        "files.write" => json!({ "worktree": "none", "path": "none", "data": "" }),
+        "files.move" => json!({ "worktree": "none", "from": "a", "to": "b" }),
+        "files.read" | "files.stat" | "files.mkdir" | "files.rm" | "git.show" => {
+            json!({ "worktree": "none", "path": "none" })
+        }
         _ => json!({}),
     }
 }

@@ -125,7 +125,7 @@ async fn the_unix_socket_wants_its_token_and_comes_back_if_removed() {
         assert_eq!((&reply["id"], &reply["error"]["code"]), (&json!(id), &json!(code)));
     }
     for (method, params, expected) in [
-        ("files.write", json!({}), "method_not_found"),
+        ("linear.status", json!({}), "method_not_found"),
         ("terminal.multiplex", json!({}), "method_not_supported"),
         ("repo.add", json!("text"), "invalid_argument"),
         ("repo.show", json!({ "repo": "none" }), "repo_not_found"),

@@ -21,7 +21,12 @@ async fn a_diff_a_status_and_a_file_fetch_what_they_lack() {
         let diff = cli(&project.server, &["worktree", "diff", "partial", "--base", "old"]).await;
         assert!(diff["patch"].as_str().unwrap().contains(" 50\n+1\n+2\n+3\n"), "{filter}: {diff}");
         run(&repo.path, "git update-ref HEAD HEAD~1");
-        let asked = GitShow { worktree: "partial".into(), path: "src/c".into(), staged: None };
+        let asked = GitShow {
+            worktree: "partial".into(),
+            path: "src/c".into(),
+            staged: None,
+            commit: None,
+        };
         assert!(project.client.call(asked).await.unwrap().text.unwrap().ends_with("50\n1\n2\n"));
         run(&repo.path, "git update-ref HEAD HEAD~1; git mv src/c src/d");
         let status = cli(&project.server, &["worktree", "status", "partial"]).await;

@@ -8,6 +8,7 @@ use berth_shared::resources::Bytes;
 use berth_shared::worktree::Worktree;
 use serde_json::{Value, json};
 
+use super::launch::Program;
 use super::{
     Failure, NativeClient, Params, Result, launch, repos, select, selector, views, wrong_field,
 };
@@ -18,7 +19,8 @@ const SUFFIXES: std::ops::RangeInclusive<u32> = 2..=20;
 /// Makes a worktree for an Orca client. A sparse checkout is refused.
 pub async fn create(native: &NativeClient, params: &Params) -> Result<Value> {
     let (_, repo) = repos::located(native, params).await?;
-    let command = launch::command(params, ["startupCommand", "startupAgent", "startupPrompt"])?;
+    let program =
+        Program::of(native, params, ["startupCommand", "startupAgent", "startupPrompt"]).await?;
     let notes = views::notes(views::WORKTREE_FIELDS, &params.0).map_err(wrong_field)?;
     if !params.0["sparseCheckout"].is_null() {
         return Err(Failure::invalid("Berth makes no sparse checkouts"));
@@ -57,10 +59,10 @@ pub async fn create(native: &NativeClient, params: &Params) -> Result<Value> {
     }
     let mut result =
         json!({ "worktree": views::worktree(&worktree), "lineage": null, "warnings": [] });
-    if command.is_some() {
+    if !matches!(program, Program::Shell(None)) {
         let (env, key) = (params.get("startupEnv")?, params.key()?);
         let create = TerminalCreate { env, key, ..Default::default() };
-        match launch::start(native, Some(&worktree), create, command).await {
+        match launch::start(native, Some(&worktree), create, program).await {
             Ok(terminal) => {
                 result["agentTerminalHandle"] = json!(terminal.id);
                 result["startupTerminal"] = json!({ "spawned": true, "handle": terminal.id });
@@ -153,7 +155,13 @@ pub async fn remove(native: &NativeClient, params: &Params) -> Result<Value> {
     {
         warnings.push("its archive hook did not run; --run-hooks runs it".to_owned());
     }
-    Ok(warned(json!({ "removed": removal.removed }), &warnings))
+    let mut result = json!({ "removed": removal.removed });
+    // Orca's page shows no warning. This is the one thing that it says after a removal.
+    if let Some(rescue) = removal.rescues.last() {
+        result["preservedBranch"] =
+            json!({ "branchName": rescue.reference.as_ref().unwrap_or(&rescue.folder) });
+    }
+    Ok(warned(result, &warnings))
 }
 
 fn warned(mut result: Value, warnings: &[String]) -> Value {

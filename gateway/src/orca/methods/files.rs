@@ -1,15 +1,20 @@
-//! Files and git, to be read only.
+//! Listing, finding and reading files.
+
+use std::path::{Component, Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use berth_shared::Code;
+use berth_shared::limits::LISTED_FILES;
 use berth_shared::methods::{
-    FileChange, FileContent, FileEntry, FileKind, FilesBrowse, FilesList, FilesRead, GitFiles,
-    GitShow, GitStatus,
+    FileContent, FileEntry, FileKind, FilesBrowse, FilesList, FilesRead, FilesStat, GitFiles, Names,
 };
+use berth_shared::worktree::Worktree;
 use serde_json::{Value, json};
 
-use super::{Failure, NativeClient, Params, Result, located, selector, views};
+use super::{Failure, NativeClient, Params, Result, located, views, worktree};
 
+/// The paths in an answer whose client names no limit: a menu's worth.
+const FOUND_PATHS: usize = 16;
 /// What a client can show besides text, by the ending of the name.
 const MEDIA: &[(&str, &str)] = &[
     (".png", "image/png"),
@@ -21,10 +26,6 @@ const MEDIA: &[(&str, &str)] = &[
     (".ico", "image/x-icon"),
     (".pdf", "application/pdf"),
 ];
-
-fn worktree(params: &Params) -> Result<String> {
-    Ok(selector(&params.text("worktree")?))
-}
 
 fn entries(entries: &[FileEntry]) -> Value {
     let entries = entries.iter().map(|FileEntry { name, kind, .. }| {
@@ -38,7 +39,8 @@ fn media(path: &str) -> Option<&'static str> {
     MEDIA.iter().find(|(ending, _)| path.ends_with(ending)).map(|(_, kind)| *kind)
 }
 
-fn too_large(content: &FileContent) -> Failure {
+/// The failure for a file that one reply cannot hold.
+pub fn too_large(content: &FileContent) -> Failure {
     Failure::named("file_too_large", format!("it has {} bytes", content.size))
 }
 
@@ -66,17 +68,42 @@ pub async fn paths(native: &NativeClient, params: &Params) -> Result<Value> {
 pub async fn list(native: &NativeClient, params: &Params) -> Result<Value> {
     let (_, worktree) = located(native, params).await?;
     let found = native.call(GitFiles { worktree: worktree.id.to_string() }).await?;
-    let files = found.names.iter().take(berth_shared::limits::LISTED_FILES).map(|path| {
+    Ok(listing(&worktree, &found, LISTED_FILES))
+}
+
+/// The files whose paths hold the letters of `query` in order, the closest fit first.
+pub async fn search_paths(native: &NativeClient, params: &Params) -> Result<Value> {
+    let limit = params.limit(FOUND_PATHS)?.min(LISTED_FILES);
+    let query = params.get::<String>("query")?.unwrap_or_default().trim().to_lowercase();
+    let excluded = params.get::<Vec<String>>("excludePaths")?.unwrap_or_default();
+    let (_, worktree) = located(native, params).await?;
+    let mut found = native.call(GitFiles { worktree: worktree.id.to_string() }).await?;
+    let top = Path::new(&worktree.path);
+    found.names.retain(|path| {
+        let mut letters = path.chars().flat_map(char::to_lowercase);
+        query.chars().all(|wanted| letters.any(|letter| letter == wanted))
+            && !excluded.iter().any(|folder| top.join(path).starts_with(folder))
+    });
+    found.names.sort_by_cached_key(|path| {
+        let path = path.to_lowercase();
+        let name = path.rsplit('/').next().unwrap_or_default();
+        (!name.starts_with(&query), !name.contains(&query), !path.contains(&query), path.len())
+    });
+    Ok(views::with(listing(&worktree, &found, limit), json!({ "quickOpenSearchVersion": 1 })))
+}
+
+fn listing(worktree: &Worktree, found: &Names, limit: usize) -> Value {
+    let files = found.names.iter().take(limit).map(|path| {
         let kind = media(path).map_or("text", |_| "binary");
         json!({ "relativePath": path, "basename": path.rsplit('/').next(), "kind": kind })
     });
-    Ok(json!({
-        "worktree": views::worktree_id(&worktree),
+    json!({
+        "worktree": views::worktree_id(worktree),
         "rootPath": worktree.path,
         "totalCount": found.names.len(),
         "truncated": found.truncated || files.len() < found.names.len(),
         "files": files.collect::<Value>(),
-    }))
+    })
 }
 
 async fn content(native: &NativeClient, params: &Params) -> Result<FileContent> {
@@ -120,71 +147,51 @@ pub async fn read_chunk(native: &NativeClient, params: &Params) -> Result<Value>
     )
 }
 
-/// A worktree's changed files, with separate entries for staged and unstaged changes.
-pub async fn status(native: &NativeClient, params: &Params) -> Result<Value> {
-    let changes = native.call(GitStatus { worktree: worktree(params)? }).await?;
-    let mut entries = Vec::new();
-    for file in &changes.files {
-        for (area, change) in [("staged", file.staged), ("unstaged", file.unstaged)] {
-            let entry = match change {
-                None => continue,
-                Some(FileChange::Untracked) => {
-                    json!({ "status": "untracked", "area": "untracked" })
-                }
-                Some(FileChange::Renamed) => json!({ "status": "renamed", "oldPath": file.from }),
-                Some(FileChange::TypeChanged) => json!({ "status": "modified" }),
-                Some(FileChange::Conflicted) if area == "staged" && file.unstaged.is_some() => {
-                    continue;
-                }
-                Some(FileChange::Conflicted) => json!({ "status": "modified", "area": "unstaged" }),
-                Some(change) => json!({ "status": change }),
-            };
-            entries.push(views::with(json!({ "path": file.path, "area": area }), entry));
+/// The size and the time of a file or a folder.
+pub async fn stat(native: &NativeClient, params: &Params) -> Result<Value> {
+    let path = params.get("relativePath")?.unwrap_or_default();
+    let found = native.call(FilesStat { worktree: worktree(params)?, path }).await;
+    // Clients tell a missing path by this word.
+    let found = found.map_err(|error| match error.code {
+        Code::NotFound => Failure::new("runtime_error", format!("ENOENT: {error}")),
+        _ => error.into(),
+    })?;
+    let is_folder = found.kind == FileKind::Directory;
+    Ok(
+        json!({ "size": found.size, "isDirectory": is_folder, "mtime": views::millis(found.modified_at) }),
+    )
+}
+
+/// The file of the worktree that a path in a terminal's output means, if there is one.
+pub async fn resolve_path(native: &NativeClient, params: &Params) -> Result<Value> {
+    let (_, worktree) = located(native, params).await?;
+    let folder = params.get::<String>("cwd")?.unwrap_or_default();
+    let mut full = PathBuf::new();
+    for part in Path::new(&worktree.path).join(folder).join(params.text("pathText")?).components() {
+        match part {
+            Component::ParentDir => _ = full.pop(),
+            part => full.push(part),
         }
     }
-    Ok(json!({
-        "entries": entries,
-        "conflictOperation": "unknown",
-        "head": changes.head.unwrap_or_default(),
-        "branch": views::branch(changes.branch.as_ref()),
-        "didHitLimit": changes.truncated,
-    }))
-}
-
-/// Clients take the two sides whole. A side on which the file is missing is empty.
-pub async fn diff(native: &NativeClient, params: &Params) -> Result<Value> {
-    let (worktree, path) = (worktree(params)?, params.text("filePath")?);
-    let stored = async |staged| {
-        let show = GitShow { worktree: worktree.clone(), path: path.clone(), staged: Some(staged) };
-        side(native.call(show).await)
+    let path = full.strip_prefix(&worktree.path).ok().map(|path| path.display().to_string());
+    let stat =
+        path.clone().map(|path| native.call(FilesStat { worktree: worktree.id.to_string(), path }));
+    let found = match futures_util::future::OptionFuture::from(stat).await {
+        Some(Err(error))
+            if matches!(
+                error.code,
+                Code::NotFound | Code::OutsideWorktree | Code::InvalidParams
+            ) =>
+        {
+            None
+        }
+        found => found.transpose()?,
     };
-    let staged = params.flag("staged")?;
-    let from_head = staged || params.flag("compareAgainstHead")?;
-    let before = match stored(!from_head).await? {
-        // A file in conflict has no one copy in the index.
-        None if !from_head => stored(false).await?,
-        before => before,
-    };
-    let read = FilesRead { worktree: worktree.clone(), path: path.clone(), offset: None };
-    let after = if staged { stored(true).await? } else { side(native.call(read).await)? };
-    if before.is_none() && after.is_none() {
-        return Err(Failure::named("selector_not_found", "there is no such file"));
-    }
-    let [before, after] =
-        [before, after].map(|side| side.map_or(Some(String::new()), |side| side.text));
     Ok(json!({
-        "kind": if before.is_some() && after.is_some() { "text" } else { "binary" },
-        "originalIsBinary": before.is_none(),
-        "modifiedIsBinary": after.is_none(),
-        "originalContent": before.unwrap_or_default(),
-        "modifiedContent": after.unwrap_or_default(),
+        "worktree": views::worktree_id(&worktree),
+        "relativePath": path,
+        "absolutePath": full,
+        "exists": found.is_some(),
+        "isDirectory": found.is_some_and(|found| found.kind == FileKind::Directory),
     }))
-}
-
-fn side(read: berth_shared::Result<FileContent>) -> Result<Option<FileContent>> {
-    match read {
-        Ok(content) if content.truncated && content.text.is_some() => Err(too_large(&content)),
-        Err(error) if error.code == Code::NotFound => Ok(None),
-        read => Ok(Some(read?)),
-    }
 }

@@ -4,71 +4,98 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use berth_shared::Error;
-use berth_shared::error::quote;
-use berth_shared::methods::{TerminalCreate, TerminalSend, TerminalSplit, TerminalWait};
+use berth_shared::methods::{AgentTell, TerminalCreate, TerminalSend, TerminalSplit, TerminalWait};
 use berth_shared::terminal::{Condition, Terminal};
 use berth_shared::time::Span;
 use berth_shared::workspace::Direction;
 use berth_shared::worktree::Worktree;
 use serde_json::{Value, json};
 
+use super::agents::{self, Launch};
 use super::{Failure, NativeClient, Params, Result, located, views};
 
-/// The agents whose program has their name, and takes a prompt as its argument.
-const AGENTS: &[&str] = &["claude", "codex"];
-/// For a shell to show its prompt. Before that, the kernel takes no line over 4 KiB.
+/// For a shell to show its prompt.
 const PROMPT_TIMEOUT: Duration = Duration::from_secs(3);
+/// The longest command that is typed. The kernel cuts a line at 4 KiB unless the shell has an editor
+/// of its own and has started it, so a longer one goes to the shell in [`COMMAND_VARIABLE`].
+const TYPED_BYTES: usize = 1024;
+const COMMAND_VARIABLE: &str = "BERTH_STARTUP_COMMAND";
 
-/// The command in the parameters of these names: a command, an agent and its prompt.
-pub fn command(params: &Params, [command, agent, prompt]: [&str; 3]) -> Result<Option<String>> {
-    match (params.get(command)?, params.get::<String>(agent)?, params.get::<String>(prompt)?) {
-        (Some(command), ..) => Ok(Some(command)),
-        (None, Some(agent), _) if !AGENTS.contains(&agent.as_str()) => Err(Failure {
-            hint: Some("start it with `orca terminal create --command`".to_owned()),
-            ..Failure::invalid(format!(
-                "Berth does not know how to start the agent {}",
-                quote(&agent)
-            ))
-        }),
-        (None, Some(agent), Some(prompt)) => {
-            // A control character would be a key to the shell's editor, and could end the quotes.
-            let prompt = prompt.replace(|c: char| c.is_control() && c != '\n', " ");
-            let quoted = prompt.chars().map(|c| match c {
-                '\'' | '\\' => format!("'\\{c}'"),
-                c => c.to_string(),
-            });
-            Ok(Some(format!("{agent} -- '{}'", quoted.collect::<String>())))
-        }
-        (None, agent, _) => Ok(agent),
+/// What a new terminal runs.
+pub enum Program {
+    /// A login shell, into which this command is typed.
+    Shell(Option<String>),
+    /// An agent, which gets this prompt once it can take one.
+    Agent(Launch, Option<String>),
+}
+
+impl Program {
+    /// What the parameters of these names ask for: a command, an agent and its prompt.
+    pub async fn of(
+        native: &NativeClient,
+        params: &Params,
+        [command, agent, prompt]: [&str; 3],
+    ) -> Result<Self> {
+        Ok(match (params.get(command)?, params.get::<String>(agent)?) {
+            (None, Some(agent)) => {
+                Self::Agent(agents::launch(native, &agent).await?, params.get(prompt)?)
+            }
+            (command, _) => Self::Shell(command),
+        })
     }
 }
 
-/// Creates a terminal with Orca's environment, and types `command` into it if there is one.
+/// Creates a terminal with Orca's environment, and starts `program` in it.
 pub async fn start(
     native: &NativeClient,
     worktree: Option<&Worktree>,
     create: TerminalCreate,
-    command: Option<String>,
+    program: Program,
 ) -> Result<Terminal> {
-    let env = Some(environment(native, worktree, create.env.clone()));
-    let worktree = worktree.map(|worktree| worktree.id.to_string());
-    let terminal = native.call(TerminalCreate { worktree, env, ..create }).await?;
-    run(native, terminal, command).await
+    let mut env = environment(worktree, create.env.clone());
+    let create = TerminalCreate { worktree: worktree.map(|it| it.id.to_string()), ..create };
+    match program {
+        Program::Shell(command) => {
+            let command = command.map(|command| shortened(command, &mut env));
+            run(native, native.call(TerminalCreate { env: Some(env), ..create }).await?, command)
+                .await
+        }
+        Program::Agent(mut launch, prompt) => {
+            launch.env.extend(env);
+            let create =
+                TerminalCreate { command: Some(launch.command), env: Some(launch.env), ..create };
+            let terminal = native.call(create).await?;
+            if let Some(text) =
+                prompt.filter(|_| terminal.exit.is_none() && terminal.incarnation == 1)
+            {
+                // The key keeps a repeated create from queueing it again.
+                let (id, key) = (terminal.id.to_string(), Some("orca-prompt".to_owned()));
+                native.call(AgentTell { id, text, key, ..Default::default() }).await?;
+            }
+            Ok(terminal)
+        }
+    }
 }
 
-/// What lets Orca's CLI in the terminal find this server and its own worktree.
+/// What lets Orca's CLI in the terminal find its own worktree.
 fn environment(
-    native: &NativeClient,
     worktree: Option<&Worktree>,
     given: Option<BTreeMap<String, String>>,
 ) -> BTreeMap<String, String> {
-    let folder = native.adapter.heartbeat_state.config.runtime_dir.orca().display().to_string();
     let mut env = given.unwrap_or_default();
-    env.insert("ORCA_USER_DATA_PATH".to_owned(), folder);
     env.extend(
         worktree.map(|worktree| ("ORCA_WORKTREE_ID".to_owned(), views::worktree_id(worktree))),
     );
     env
+}
+
+/// What to type for `command`. A long one goes into `env`.
+fn shortened(command: String, env: &mut BTreeMap<String, String>) -> String {
+    if command.len() <= TYPED_BYTES {
+        return command;
+    }
+    env.insert(COMMAND_VARIABLE.to_owned(), command);
+    format!("eval \"${COMMAND_VARIABLE}\"")
 }
 
 async fn run(
@@ -102,19 +129,20 @@ pub async fn create(native: &NativeClient, params: &Params) -> Result<Value> {
         None => None,
     };
     let terminal =
-        start(native, worktree.as_ref(), settings(params)?, params.get("command")?).await?;
+        start(native, worktree.as_ref(), settings(params)?, Program::Shell(params.get("command")?))
+            .await?;
     Ok(json!({ "terminal": views::terminal(&native.workspace().await?, &terminal) }))
 }
 
 /// Starts a terminal in a new tab of a worktree, with `cwd` relative to that worktree.
 pub async fn create_tab(native: &NativeClient, params: &Params) -> Result<Value> {
     let (_, worktree) = located(native, params).await?;
-    let command = command(params, ["command", "agent", "agentPrompt"])?;
+    let program = Program::of(native, params, ["command", "agent", "agentPrompt"]).await?;
     let cwd =
         params.get::<String>("cwd")?.map(|cwd| std::path::Path::new(&worktree.path).join(cwd));
     let create =
         TerminalCreate { cwd: cwd.map(|cwd| cwd.display().to_string()), ..settings(params)? };
-    let id = start(native, Some(&worktree), create, command).await?.id;
+    let id = start(native, Some(&worktree), create, program).await?.id;
     let workspace = native.workspace().await?;
     let tabs =
         views::focused(views::tabs(&workspace, &worktree), |pane| pane["terminal"] == id.as_str());
@@ -133,8 +161,8 @@ pub async fn split(native: &NativeClient, params: &Params) -> Result<Value> {
     let direction = [Direction::Right, Direction::Down]
         .into_iter()
         .find(|direction| params.0["direction"] == views::direction(*direction));
-    let (env, command) =
-        (environment(native, worktree, params.get("env")?), params.get("command")?);
+    let mut env = environment(worktree, params.get("env")?);
+    let command = params.get("command")?.map(|command| shortened(command, &mut env));
     let split = json!({ "id": id, "direction": direction, "env": env });
     let split: TerminalSplit = serde_json::from_value(split).map_err(Error::internal)?;
     let terminal = native.call(split).await.map_err(Failure::of_terminal)?;

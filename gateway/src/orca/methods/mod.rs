@@ -1,11 +1,19 @@
 //! Orca's methods that have one answer, each made of native calls.
 
-mod checkout;
+pub(super) mod agents;
+mod changes;
+pub(super) mod checkout;
 mod diagnostics;
+mod editing;
 mod files;
+mod history;
 mod launch;
+mod operations;
+mod paste;
+mod ports;
 mod repos;
-mod screen;
+pub(super) mod screen;
+mod setup;
 mod tabs;
 mod terminals;
 mod worktrees;
@@ -16,15 +24,21 @@ use berth_shared::error::quote;
 use berth_shared::methods::WorktreeShow;
 use berth_shared::workspace::Workspace;
 use berth_shared::worktree::Worktree;
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 
+pub(super) use self::diagnostics::LastUsage;
+pub(super) use self::paste::Pastes;
 use super::native::NativeClient;
 use super::params::Params;
 use super::wire::envelope::Failure;
-use super::{Result, views};
+use super::{Result, notifications, orchestration, views};
 
 /// The methods with many answers, which only the WebSocket has.
 pub(super) const STREAMING: &[&str] = &[
+    "files.watch",
+    "notifications.subscribe",
     "runtime.clientEvents.subscribe",
     "session.tabs.subscribe",
     "session.tabs.subscribeAll",
@@ -36,71 +50,193 @@ pub(super) const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(10);
 /// The length of a list whose client names no limit, as with Orca's own server.
 const LISTED: usize = 200;
 
+/// The work of one call, which begins when it is awaited.
+pub(super) type Handler<'a> = BoxFuture<'a, Result<Value>>;
+
 /// Passes a request to the handler of its method, and returns the result.
 pub(super) async fn answer(native: &NativeClient, method: &str, params: &Params) -> Result<Value> {
-    match method {
-        "diagnostics.memory" => diagnostics::memory(native).await,
-
-        "repo.list" => repos::list(native).await,
-        "repo.add" => repos::add(native, params).await,
-        "repo.show" => repos::show(native, params).await,
-        "repo.rm" => repos::remove(native, params).await,
-        "repo.update" => repos::update(native, params, &params.0["updates"]).await,
-        "repo.setBaseRef" => {
-            repos::update(native, params, &json!({ views::BASE_REF: params.text("ref")? })).await
+    if let Some(handler) = for_any_client(native, method, params) {
+        return handler.await;
+    }
+    match for_computers(native, method, params) {
+        Some(handler) => {
+            refuse_phone(native, method)?;
+            handler.await
         }
-        "repo.baseRefDefault" => repos::default_base(native, params).await,
-        "repo.searchRefs" => repos::search_refs(native, params).await,
-        "repo.hooks" | "repo.hooksCheck" => repos::hooks(native, params).await,
-
-        "worktree.list" => worktrees::list(native, params).await,
-        "worktree.detectedList" => worktrees::detected(native, params).await,
-        "worktree.ps" => worktrees::summarize(native, params).await,
-        "worktree.show" => worktrees::show(native, params).await,
-        "worktree.activate" => worktrees::activate(native, params).await,
-        "worktree.set" => worktrees::set(native, params).await,
-        "worktree.create" => checkout::create(native, params).await,
-        "worktree.rm" => checkout::remove(native, params).await,
-
-        "terminal.list" => terminals::list(native, params).await,
-        "terminal.show" => terminals::show(native, params).await,
-        "terminal.resolveActive" => terminals::resolve_active(native, params).await,
-        "terminal.resolvePane" => terminals::resolve_pane(native, params).await,
-        "terminal.focus" => terminals::focus(native, params).await,
-        "terminal.rename" => terminals::rename(native, params).await,
-        "terminal.close" => terminals::close(native, params, false).await,
-        "terminal.closeTab" => terminals::close(native, params, true).await,
-        "terminal.stop" => terminals::stop(native, params).await,
-        "terminal.create" => launch::create(native, params).await,
-        "terminal.split" => launch::split(native, params).await,
-        "terminal.read" => screen::read(native, params).await,
-        "terminal.send" => screen::send(native, params).await,
-        "terminal.wait" => screen::wait(native, params).await,
-        "terminal.updateViewport" => screen::resize(native, params).await,
-
-        "session.tabs.list" | "session.tabs.activate" => tabs::list(native, params).await,
-        "session.tabs.listAll" => tabs::list_all(native).await,
-        "session.tabs.createTerminal" => launch::create_tab(native, params).await,
-        "session.tabs.close" => tabs::close(native, params).await,
-        "session.tabs.closeLifecycle" => tabs::retire(native, params).await,
-        "session.tabs.move" => tabs::reorder(native, params).await,
-        "session.tabs.updatePaneLayout" => tabs::resize(native, params).await,
-
-        "files.browseServerDir" => files::browse(native, params).await,
-        "files.readDir" => files::read_folder(native, params).await,
-        "files.list" => files::list(native, params).await,
-        "files.listAll" => files::paths(native, params).await,
-        "files.read" => files::read(native, params).await,
-        "files.readPreview" => files::preview(native, params).await,
-        "files.readChunk" => files::read_chunk(native, params).await,
-        "git.status" => files::status(native, params).await,
-        "git.diff" => files::diff(native, params).await,
-
-        _ if STREAMING.contains(&method) => {
+        None if STREAMING.contains(&method) => {
             Err(Failure::new("method_not_supported", format!("{method} needs the WebSocket")))
         }
-        _ => Err(unknown(method)),
+        None => Err(unknown(method)),
     }
+}
+
+/// The methods that are also on Orca's list for phones.
+fn for_any_client<'a>(
+    native: &'a NativeClient,
+    method: &str,
+    params: &'a Params,
+) -> Option<Handler<'a>> {
+    Some(match method {
+        "diagnostics.memory" => diagnostics::memory(native).boxed(),
+        "host.platform" => fixed(json!({ "platform": "linux" })).boxed(),
+        "host.wsl.isAvailable" | "host.pwsh.isAvailable" | "host.gitBash.isAvailable" => {
+            fixed(json!(false)).boxed()
+        }
+        "host.wsl.listDistros" => fixed(json!([])).boxed(),
+        "preflight.check" => setup::check(native).boxed(),
+        "preflight.detectAgents" => setup::detect_agents(native).boxed(),
+        "settings.get" => setup::settings(native).boxed(),
+        "settings.update" => setup::update_settings(native, params).boxed(),
+        "ui.get" => setup::interface(native).boxed(),
+        "ui.set" => setup::update_interface(native, params).boxed(),
+        "ui.recordFeatureInteraction" => setup::record_feature(native, params).boxed(),
+        "notifications.getMissedSince" => notifications::missed(native, params).boxed(),
+
+        "projectGroup.list" => fixed(json!({ "groups": [] })).boxed(),
+        "folderWorkspace.list" => fixed(json!({ "folderWorkspaces": [] })).boxed(),
+        "ssh.listTargets" | "ssh.listTargetSummaries" => fixed(json!({ "targets": [] })).boxed(),
+        "repo.sparsePresets" => fixed(json!({ "presets": [] })).boxed(),
+
+        "repo.list" => repos::list(native).boxed(),
+        "repo.update" => repos::update(native, params, &params.0["updates"]).boxed(),
+        "repo.baseRefDefault" => repos::default_base(native, params).boxed(),
+        "repo.searchRefs" => repos::search_refs(native, params).boxed(),
+        "repo.hooks" => repos::hooks(native, params).boxed(),
+
+        "worktree.ps" => worktrees::summarize(native, params).boxed(),
+        "worktree.show" => worktrees::show(native, params).boxed(),
+        "worktree.activate" => worktrees::activate(native, params).boxed(),
+        "worktree.set" => worktrees::set(native, params).boxed(),
+        "worktree.create" => checkout::create(native, params).boxed(),
+        "worktree.rm" => checkout::remove(native, params).boxed(),
+
+        "terminal.list" => terminals::list(native, params).boxed(),
+        "terminal.focus" => terminals::focus(native, params).boxed(),
+        "terminal.rename" => terminals::rename(native, params).boxed(),
+        "terminal.close" => terminals::close(native, params, false).boxed(),
+        "terminal.closeTab" => terminals::close(native, params, true).boxed(),
+        "terminal.create" => launch::create(native, params).boxed(),
+        "terminal.read" => screen::read(native, params).boxed(),
+        "terminal.send" => screen::send(native, params).boxed(),
+        "terminal.wait" => screen::wait(native, params).boxed(),
+        "terminal.updateViewport" => screen::resize(native, params).boxed(),
+        "terminal.setDisplayMode" => screen::set_display_mode(native, params).boxed(),
+        "terminal.agentStatus" | "terminal.isRunningAgent" => {
+            agents::status(native, params).boxed()
+        }
+
+        "session.tabs.list" | "session.tabs.activate" => tabs::list(native, params).boxed(),
+        "session.tabs.listAll" => tabs::list_all(native).boxed(),
+        "session.tabs.createTerminal" => launch::create_tab(native, params).boxed(),
+        "session.tabs.close" => tabs::close(native, params).boxed(),
+        "session.tabs.closeLifecycle" => tabs::retire(native, params).boxed(),
+        "session.tabs.move" => tabs::reorder(native, params).boxed(),
+
+        "clipboard.saveImageAsTempFile" => paste::save(native, params).boxed(),
+        "clipboard.startImageUpload" => paste::start(native, params).boxed(),
+        "clipboard.appendImageUploadChunk" => paste::append(native, params).boxed(),
+        "clipboard.commitImageUpload" => paste::commit(native, params).boxed(),
+        "clipboard.abortImageUpload" => paste::abort(native, params).boxed(),
+
+        "files.browseServerDir" => files::browse(native, params).boxed(),
+        "files.readDir" => files::read_folder(native, params).boxed(),
+        "files.list" => files::list(native, params).boxed(),
+        "files.searchPaths" => files::search_paths(native, params).boxed(),
+        "files.read" => files::read(native, params).boxed(),
+        "files.readPreview" => files::preview(native, params).boxed(),
+        "files.readChunk" => files::read_chunk(native, params).boxed(),
+        "files.resolveTerminalPath" => files::resolve_path(native, params).boxed(),
+        "files.open" => tabs::open_file(native, params, false).boxed(),
+        "files.openDiff" => tabs::open_file(native, params, true).boxed(),
+        "files.createFile" => editing::create_file(native, params).boxed(),
+
+        "git.status" => changes::status(native, params).boxed(),
+        "git.upstreamStatus" => changes::upstream(native, params).boxed(),
+        "git.diff" => changes::diff(native, params).boxed(),
+        "git.branchCompare" => history::compare_branch(native, params).boxed(),
+        "git.commitCompare" => history::compare_commit(native, params).boxed(),
+        "git.branchDiff" => history::branch_diff(native, params).boxed(),
+        "git.commitDiff" => history::commit_diff(native, params).boxed(),
+        "git.history" => history::list(native, params).boxed(),
+        "git.stage" | "git.bulkStage" => operations::stage(native, params, false).boxed(),
+        "git.unstage" | "git.bulkUnstage" => operations::stage(native, params, true).boxed(),
+        "git.discard" => operations::discard(native, params).boxed(),
+        "git.commit" => operations::commit(native, params).boxed(),
+        "git.fetch" => operations::fetch(native, params).boxed(),
+        "git.pull" => operations::pull(native, params).boxed(),
+        "git.fastForward" => operations::fast_forward(native, params).boxed(),
+        "git.push" => operations::push(native, params).boxed(),
+        "git.rebaseFromBase" => operations::rebase(native, params).boxed(),
+        "git.abortMerge" | "git.abortRebase" => operations::abort(native, params).boxed(),
+        _ => return None,
+    })
+}
+
+/// The methods that a phone's token may not call.
+fn for_computers<'a>(
+    native: &'a NativeClient,
+    method: &str,
+    params: &'a Params,
+) -> Option<Handler<'a>> {
+    Some(match method {
+        "preflight.refreshAgents" => setup::refresh_agents(native).boxed(),
+        "workspacePorts.scan" => ports::scan(native, params).boxed(),
+
+        "repo.add" => repos::add(native, params).boxed(),
+        "repo.show" => repos::show(native, params).boxed(),
+        "repo.rm" => repos::remove(native, params).boxed(),
+        "repo.setBaseRef" => repos::set_base(native, params).boxed(),
+        "repo.hooksCheck" => repos::hooks(native, params).boxed(),
+
+        "worktree.list" => worktrees::list(native, params).boxed(),
+        "worktree.detectedList" => worktrees::detected(native, params).boxed(),
+        "worktree.lineageList" => fixed(json!({ "lineage": {}, "workspaceLineage": {} })).boxed(),
+
+        "terminal.show" => terminals::show(native, params).boxed(),
+        "terminal.resolveActive" => terminals::resolve_active(native, params).boxed(),
+        "terminal.resolvePane" => terminals::resolve_pane(native, params).boxed(),
+        "terminal.stop" => terminals::stop(native, params).boxed(),
+        "terminal.split" => launch::split(native, params).boxed(),
+        "terminal.inspectProcess" => agents::inspect(native, params).boxed(),
+        "session.tabs.updatePaneLayout" => tabs::resize(native, params).boxed(),
+
+        "files.listAll" => files::paths(native, params).boxed(),
+        "files.stat" => files::stat(native, params).boxed(),
+        "files.search" => editing::search(native, params).boxed(),
+        "files.write" | "files.writeBase64" | "files.writeBase64Chunk" => {
+            editing::write(native, params).boxed()
+        }
+        "files.createDir" | "files.createDirNoClobber" => {
+            editing::create_folder(native, params).boxed()
+        }
+        "files.rename" => {
+            editing::rename(native, params, ["oldRelativePath", "newRelativePath"]).boxed()
+        }
+        "files.commitUpload" => {
+            editing::rename(native, params, ["tempRelativePath", "finalRelativePath"]).boxed()
+        }
+        "files.copy" => editing::copy(native, params).boxed(),
+        "files.delete" => editing::delete(native, params).boxed(),
+
+        "git.conflictOperation" => changes::unfinished(native, params).boxed(),
+        "git.bulkDiscard" => operations::discard(native, params).boxed(),
+        _ => return orchestration::handler(native, method, params),
+    })
+}
+
+/// Fails if the caller has a phone's token.
+pub(super) fn refuse_phone(native: &NativeClient, method: &str) -> Result<()> {
+    match native.session.grant.token.mobile {
+        true => {
+            Err(Failure::new("forbidden", format!("{method} is not available to mobile clients")))
+        }
+        false => Ok(()),
+    }
+}
+
+/// An answer that is true of every Berth, such as that it has no groups of projects.
+async fn fixed(answer: Value) -> Result<Value> {
+    Ok(answer)
 }
 
 /// The `method_not_found` failure, naming the method.
@@ -116,6 +252,17 @@ fn selector(text: &str) -> String {
         }
         _ => text.to_owned(),
     }
+}
+
+/// The worktree that the parameters name, as a selector of Berth's.
+fn worktree(params: &Params) -> Result<String> {
+    Ok(selector(&params.text("worktree")?))
+}
+
+/// The answer of a call that has nothing to say.
+fn done<T>(outcome: berth_shared::Result<T>) -> Result<Value> {
+    outcome?;
+    Ok(json!({ "ok": true }))
 }
 
 /// An id is looked up in `workspace`, so that it needs neither the store nor a disk.

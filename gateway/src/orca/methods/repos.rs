@@ -60,6 +60,11 @@ pub async fn update(native: &NativeClient, params: &Params, changes: &Value) -> 
     Ok(json!({ "repo": views::repo(&repo.map_err(Failure::of_repo)?) }))
 }
 
+/// Sets where the repository's new worktrees start.
+pub async fn set_base(native: &NativeClient, params: &Params) -> Result<Value> {
+    update(native, params, &json!({ views::BASE_REF: params.text("ref")? })).await
+}
+
 /// Where a new worktree starts unless it is told otherwise.
 pub async fn default_base(native: &NativeClient, params: &Params) -> Result<Value> {
     let (workspace, repo) = located(native, params).await?;

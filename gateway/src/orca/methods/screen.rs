@@ -1,13 +1,19 @@
 //! Reading terminals, typing into them and waiting for them.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
-use berth_shared::methods::{TerminalRead, TerminalResize, TerminalSend, TerminalWait};
-use berth_shared::terminal::{Condition, Size};
+use berth_shared::ids::TerminalId;
+use berth_shared::methods::{
+    AgentWait, TerminalRead, TerminalResize, TerminalSend, TerminalShow, TerminalWait,
+};
+use berth_shared::terminal::{Condition, Size, Terminal};
 use berth_shared::time::Span;
+use futures_util::{FutureExt, StreamExt, stream};
 use serde_json::{Value, json};
 
 use super::{Failure, NativeClient, Params, Result, views};
+use crate::orca::displays;
 use crate::orca::wire::frame;
 
 /// A read that names no limit, as with Orca's own server.
@@ -19,6 +25,10 @@ const AGENT_IDLE: Duration = Duration::from_secs(2);
 /// A wait that names no timeout lasts as long as Orca's CLI does.
 const WAIT: Duration = Duration::from_secs(300);
 const LONGEST_WAIT: Duration = Duration::from_secs(7 * 86_400);
+/// What the previews of one list may take. A worker answers in under a millisecond.
+const PREVIEW_TIMEOUT: Duration = Duration::from_secs(1);
+const PREVIEWS_AT_ONCE: usize = 8;
+const PREVIEW_BYTES: usize = 200;
 
 /// A terminal's screen, its last lines, or the lines after a cursor.
 pub async fn read(native: &NativeClient, params: &Params) -> Result<Value> {
@@ -61,6 +71,7 @@ pub async fn send(native: &NativeClient, params: &Params) -> Result<Value> {
     let (enter, interrupt) = (params.flag("enter")?, params.flag("interrupt")?);
     let keys = ["\r".repeat(enter.into()), "\x03".repeat(interrupt.into())].concat();
     let bytes = text.len() + keys.len();
+    native.adapter.pastes.note_use(native, &id);
     let typing = |text| TerminalSend::text(id.clone(), text);
     let send = async |send: TerminalSend| native.call(send).await.map_err(Failure::of_terminal);
     let is_prompt = params.flag("agentPrompt")? && !text.is_empty() && enter && !interrupt;
@@ -89,27 +100,89 @@ pub async fn wait(native: &NativeClient, params: &Params) -> Result<Value> {
     };
     let timeout = params.get("timeoutMs")?.map_or(WAIT, Duration::from_millis).min(LONGEST_WAIT);
     let (timeout, idle) = (Some(Span(timeout)), Some(Span(AGENT_IDLE)));
-    let wait = native.call(TerminalWait { timeout, idle, ..TerminalWait::new(id, condition) });
+    let wait = async {
+        // An agent's status also tells a dialog from its input box, which silence does not.
+        if condition == Condition::Idle
+            && views::runs_agent(&native.call(TerminalShow { id: id.clone() }).await?)
+        {
+            let wait = AgentWait { id: id.to_string(), timeout, idle, ..Default::default() };
+            return native.call(wait).await.map(|waited| waited.terminal);
+        }
+        native.call(TerminalWait { timeout, idle, ..TerminalWait::new(id, condition) }).await
+    };
     let Some(outcome) = native.session.closed.run_until_cancelled(wait).await else {
         return Err(Failure::named("request_aborted", "the client has gone"));
     };
     let terminal = outcome.map_err(Failure::of_terminal)?;
-    let wait = json!({
+    let mut wait = json!({
         "handle": terminal.id,
         "condition": name,
         "satisfied": true,
         "status": views::status(&terminal),
         "exitCode": terminal.exit.as_ref().and_then(|exit| exit.code),
     });
+    if views::runs_agent(&terminal) && terminal.status.question.is_some() {
+        wait["satisfied"] = false.into();
+        wait["blockedReason"] = views::human_wait(&terminal)["reason"].take();
+    }
     Ok(json!({ "wait": views::with(wait, views::ending(&terminal)) }))
 }
 
-/// Gives a terminal the size in `viewport`.
+/// Gives a terminal the size in `viewport`. A phone in its desktop mode changes nothing.
 pub async fn resize(native: &NativeClient, params: &Params) -> Result<Value> {
-    let size = frame::size(&params.0["viewport"]);
-    let Size { cols, rows } =
-        size.ok_or_else(|| Failure::invalid("viewport is no size of a terminal"))?;
-    let resize = TerminalResize { id: params.terminal()?, cols: cols.into(), rows: rows.into() };
-    native.call(resize).await.map_err(Failure::of_terminal)?;
+    let (id, size) = (params.terminal()?, viewport(params)?);
+    let resized = match params.0["client"]["type"] == "mobile" {
+        true if native.adapter.displays.is_desktop(&id) => {
+            return Ok(json!({ "updated": true, "applied": false }));
+        }
+        true => displays::fit(native, &id, Some(size)).await,
+        false => native
+            .call(TerminalResize { id, cols: size.cols.into(), rows: size.rows.into() })
+            .await
+            .map(drop),
+    };
+    resized.map_err(Failure::of_terminal)?;
     Ok(json!({ "updated": true, "applied": true }))
+}
+
+/// Fits a terminal to a phone (`auto`), or gives it the size that it had before (`desktop`).
+pub async fn set_display_mode(native: &NativeClient, params: &Params) -> Result<Value> {
+    let mode = params.text("mode")?;
+    let phone = match mode.as_str() {
+        "auto" => Some(viewport(params)?),
+        "desktop" => None,
+        _ => return Err(Failure::invalid("a display mode is auto or desktop")),
+    };
+    displays::fit(native, &params.terminal()?, phone).await.map_err(Failure::of_terminal)?;
+    Ok(json!({ "mode": mode }))
+}
+
+fn viewport(params: &Params) -> Result<Size> {
+    frame::size(&params.0["viewport"])
+        .ok_or_else(|| Failure::invalid("viewport is no size of a terminal"))
+}
+
+/// A line that says what a terminal shows: its question or message, or else its last line.
+async fn preview(native: &NativeClient, terminal: &Terminal) -> String {
+    if let Some(message) = &terminal.status.message {
+        return message.clone();
+    }
+    let read =
+        native.call(TerminalRead { lines: Some(1), ..TerminalRead::all(terminal.id.clone()) });
+    let line = read.await.ok().and_then(|mut read| read.lines.pop()).unwrap_or_default();
+    berth_shared::text::one_line(&line, PREVIEW_BYTES)
+}
+
+/// The [`preview`] of each terminal. Those that were not read in time are left out, so that no
+/// list waits for a stuck worker.
+pub async fn previews(
+    native: &NativeClient,
+    terminals: &[&Terminal],
+) -> HashMap<TerminalId, String> {
+    // Large replies of one session take turns, so each read has a session of its own.
+    let read =
+        async |terminal: &Terminal| (terminal.id.clone(), preview(&native.apart(), terminal).await);
+    let reads: Vec<_> = terminals.iter().map(|terminal| read(terminal).boxed()).collect();
+    let time_limit = tokio::time::sleep(PREVIEW_TIMEOUT);
+    stream::iter(reads).buffer_unordered(PREVIEWS_AT_ONCE).take_until(time_limit).collect().await
 }

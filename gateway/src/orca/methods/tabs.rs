@@ -2,12 +2,16 @@
 
 use berth_shared::ids::{SplitId, TerminalId};
 use berth_shared::limits;
-use berth_shared::methods::{TabMove, TabResize};
+use berth_shared::methods::{FilesStat, TabMove, TabResize, WorktreeAnnotate};
 use berth_shared::workspace::{Pane, Tab, Workspace};
+use berth_shared::worktree::Worktree;
 use serde_json::{Value, json};
 
 use super::{Failure, NativeClient, Params, Result, located, terminals, views};
+use crate::orca::views::FileTab;
 
+/// The files that stay open in one worktree. A further one closes the oldest.
+const FILE_TABS: usize = 8;
 /// Clients measure their panes in pixels, so a ratio comes back a little different.
 const SAME_RATIO: f64 = 0.005;
 
@@ -26,6 +30,10 @@ fn named<'a>(
     }))
 }
 
+fn tabs_for(native: &NativeClient) -> fn(&Workspace, &Worktree) -> Value {
+    views::tabs_for(&native.session.grant.token)
+}
+
 fn no_tab() -> Failure {
     Failure::named("tab_not_found", "the tab has been closed")
 }
@@ -33,9 +41,11 @@ fn no_tab() -> Failure {
 /// A worktree's tabs. With a `tabId`, that one is active in this answer.
 pub async fn list(native: &NativeClient, params: &Params) -> Result<Value> {
     let (workspace, worktree) = located(native, params).await?;
-    let (mut tabs, Params(asked)) = (views::tabs(&workspace, &worktree), params);
+    let (mut tabs, Params(asked)) = (tabs_for(native)(&workspace, &worktree), params);
     if asked["tabId"].is_string() {
-        named(&workspace, params)?.ok_or_else(no_tab)?;
+        if !FileTab::all(&worktree).iter().any(|tab| asked["tabId"] == tab.id()) {
+            named(&workspace, params)?.ok_or_else(no_tab)?;
+        }
         tabs = views::focused(tabs, |pane| {
             let is_leaf = asked["leafId"].is_null() || pane["leafId"] == asked["leafId"];
             pane["id"] == asked["tabId"] || (pane["parentTabId"] == asked["tabId"] && is_leaf)
@@ -47,12 +57,49 @@ pub async fn list(native: &NativeClient, params: &Params) -> Result<Value> {
 /// A snapshot of the tabs of every worktree.
 pub async fn list_all(native: &NativeClient) -> Result<Value> {
     let workspace = native.catalog().await?;
-    let snapshot = |worktree| views::published(&workspace, views::tabs(&workspace, worktree));
+    let snapshot = |worktree| views::published(&workspace, tabs_for(native)(&workspace, worktree));
     Ok(json!({ "snapshots": workspace.worktrees.iter().map(snapshot).collect::<Value>() }))
 }
 
-/// Closes the terminals that the parameters name. It succeeds if there are none.
+/// Opens a tab for a file or its diff, which phones then see.
+pub async fn open_file(native: &NativeClient, params: &Params, is_diff: bool) -> Result<Value> {
+    let (_, worktree) = located(native, params).await?;
+    let staged = is_diff.then_some(params.flag("staged")?);
+    let tab = FileTab { path: params.text("relativePath")?, staged };
+    // A diff may be that of a deleted file.
+    if !is_diff {
+        native
+            .call(FilesStat { worktree: worktree.id.to_string(), path: tab.path.clone() })
+            .await?;
+    }
+    let opened = json!({ "worktree": views::worktree_id(&worktree), "relativePath": tab.path, "kind": "text", "opened": true });
+    let mut tabs = FileTab::all(&worktree);
+    tabs.retain(|open| *open != tab);
+    tabs.push(tab);
+    save_file_tabs(native, &worktree, &tabs[tabs.len().saturating_sub(FILE_TABS)..]).await?;
+    Ok(opened)
+}
+
+async fn save_file_tabs(
+    native: &NativeClient,
+    worktree: &Worktree,
+    tabs: &[FileTab],
+) -> Result<()> {
+    let note = (!tabs.is_empty()).then(|| json!(tabs).to_string());
+    let notes = [(views::FILE_TABS_NOTE.to_owned(), note)].into();
+    native.call(WorktreeAnnotate { id: worktree.id.to_string(), notes }).await?;
+    Ok(())
+}
+
+/// Closes the file or the terminals that the parameters name. It succeeds if there are none.
 pub async fn close(native: &NativeClient, params: &Params) -> Result<Value> {
+    let id = params.text("tabId")?;
+    if id.starts_with("file:") {
+        let (_, worktree) = located(native, params).await?;
+        let mut tabs = FileTab::all(&worktree);
+        tabs.retain(|tab| tab.id() != id);
+        save_file_tabs(native, &worktree, &tabs).await?;
+    }
     let workspace = native.workspace().await?;
     let ids = named(&workspace, params)?.map(|(_, ids)| ids).unwrap_or_default();
     terminals::close_all(native, ids).await?;

@@ -1,13 +1,13 @@
 //! Finding, naming and closing terminals.
 
 use berth_shared::ids::TerminalId;
-use berth_shared::methods::{TerminalClose, TerminalRead, TerminalRename, TerminalShow};
+use berth_shared::methods::{TerminalClose, TerminalRename, TerminalShow};
 use berth_shared::terminal::{State, Terminal};
 use berth_shared::workspace::Workspace;
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
-use super::{Failure, NativeClient, Params, Result, located, page, views};
+use super::{Failure, LISTED, NativeClient, Params, Result, located, page, screen, views};
 
 /// Closes in progress for one request, which leaves room among the server's calls for others.
 const CLOSES_AT_ONCE: usize = 64;
@@ -31,8 +31,13 @@ pub async fn list(native: &NativeClient, params: &Params) -> Result<Value> {
     let is_asked = |it: &&Terminal| {
         only.as_ref().is_none_or(|only| only.iter().any(|id| id == it.id.as_str()))
     };
-    let listed =
-        workspace.terminals.iter().filter(is_asked).map(|it| views::terminal(&workspace, it));
+    let terminals: Vec<_> = workspace.terminals.iter().filter(is_asked).collect();
+    let previews =
+        screen::previews(native, &terminals[..terminals.len().min(params.limit(LISTED)?)]).await;
+    let listed = terminals.iter().map(|it| {
+        let preview = previews.get(&it.id).map_or("", String::as_str);
+        views::with(views::terminal(&workspace, it), json!({ "preview": preview }))
+    });
     let scope = json!({ "hostScope": { "hostIds": [views::HOST], "omittedHostIds": [] } });
     Ok(views::with(page("terminals", listed, params)?, scope))
 }
@@ -42,17 +47,14 @@ async fn view(native: &NativeClient, id: TerminalId) -> Result<Value> {
     Ok(views::terminal(&native.workspace().await?, &terminal))
 }
 
-/// One terminal, with its last line as a preview if it is running.
+/// One terminal, with its preview.
 pub async fn show(native: &NativeClient, params: &Params) -> Result<Value> {
-    let id = params.terminal()?;
-    let mut view = view(native, id.clone()).await?;
-    if view["writable"] == true
-        && let Ok(mut read) =
-            native.call(TerminalRead { lines: Some(1), ..TerminalRead::all(id) }).await
-    {
-        view["preview"] = read.lines.pop().unwrap_or_default().into();
-    }
-    Ok(json!({ "terminal": view }))
+    let terminal =
+        native.call(TerminalShow { id: params.terminal()? }).await.map_err(Failure::of_terminal)?;
+    let preview =
+        screen::previews(native, &[&terminal]).await.remove(&terminal.id).unwrap_or_default();
+    let view = views::terminal(&native.workspace().await?, &terminal);
+    Ok(json!({ "terminal": views::with(view, json!({ "preview": preview })) }))
 }
 
 /// No terminal has the focus on the server, and a guess could type into the wrong one, or close it.

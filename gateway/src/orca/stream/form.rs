@@ -40,13 +40,18 @@ impl Form {
         }
     }
 
+    /// Only the phone app asks for one terminal in binary frames.
+    pub fn is_phone(self) -> bool {
+        matches!(self, Self::Binary(_))
+    }
+
     /// The event that tells the client of an error on this stream.
     pub fn error(self, message: &str) -> Value {
         json!({ "type": "error", "streamId": self.number(), "message": message })
     }
 
     /// `is_first` holds until a snapshot has been rendered.
-    pub fn render(self, down: Down, is_first: &mut bool) -> Vec<Piece> {
+    pub fn render(self, down: Down, is_first: &mut bool, is_desktop_mode: bool) -> Vec<Piece> {
         let event = |event| vec![Piece::Event(event)];
         match (down, self.number()) {
             (Down::Trouble(message), _) => event(self.error(&message)),
@@ -87,7 +92,7 @@ impl Form {
                     "rows": size.rows,
                     "seq": seq,
                     "source": "headless",
-                    "displayMode": "auto",
+                    "displayMode": if is_desktop_mode { "desktop" } else { "auto" },
                     "truncated": false,
                 });
                 if let Some(request) = request {

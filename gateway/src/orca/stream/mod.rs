@@ -24,11 +24,11 @@ pub(super) use self::form::Form;
 use self::form::Piece;
 use self::relay::{Down, Relay};
 use self::upstream::Upstream;
-use super::Result;
 use super::line::Line;
 use super::native::NativeClient;
 use super::wire::envelope::Failure;
 use super::wire::frame::Command;
+use super::{Result, displays};
 
 /// Output that a client has not drawn, behind which an echo waits: a third of a second at 50 KB/s.
 /// Orca's clients acknowledge within 4 ms of drawing.
@@ -61,6 +61,8 @@ pub(super) struct Stream {
     typing_until: Instant,
     /// A history gave way to typing, and attaches leave it out until there is a pause.
     owes_history: bool,
+    /// It is a phone's, which shows the terminal at a desktop's size.
+    is_desktop_mode: bool,
 }
 
 enum Link {
@@ -99,6 +101,9 @@ impl Stream {
         let typing = Body::Input { seq: 0, data: Default::default() };
         let may_write = native.session.grant.permit_frame(&typing).is_ok();
         let acks = matches!(form, Form::Multiplexed { acks: true, .. });
+        let is_desktop_mode = form.is_phone() && native.adapter.displays.is_desktop(&terminal);
+        let viewport = viewport.filter(|_| !is_desktop_mode);
+        native.adapter.pastes.note_use(native, &terminal);
         let (relay, client) = (Relay::new(viewport, acks, may_write), ClientId::generate());
         let (sender, commands) = mpsc::unbounded_channel();
         let (native, line, request) = (native.clone(), line.clone(), request.to_owned());
@@ -113,6 +118,7 @@ impl Stream {
             commands,
             typing_until: Instant::now(),
             owes_history: false,
+            is_desktop_mode,
         };
         (stream, sender)
     }
@@ -122,10 +128,16 @@ impl Stream {
         let (native, id, viewport) =
             (self.native.clone(), self.terminal.clone(), self.relay.viewport());
         // The size comes first, so that the first snapshot fits. Whoever may not set it is held.
+        let is_phone = self.form.is_phone();
         let mut link = Link::Attaching(self.attach(async move {
-            if let Some(Size { cols, rows }) = viewport {
-                let _ =
-                    native.call(TerminalResize { id, cols: cols.into(), rows: rows.into() }).await;
+            match viewport {
+                Some(_) if is_phone => _ = displays::fit(&native, &id, viewport).await,
+                Some(Size { cols, rows }) => {
+                    _ = native
+                        .call(TerminalResize { id, cols: cols.into(), rows: rows.into() })
+                        .await;
+                }
+                None => {}
             }
             Ok(())
         }));
@@ -135,7 +147,9 @@ impl Stream {
             if sending.is_none() {
                 let down = self.relay.poll_down();
                 is_sending_history = !is_first && down.as_ref().is_some_and(is_long_history);
-                sending = down.map(|down| self.send(self.form.render(down, &mut is_first)));
+                sending = down.map(|down| {
+                    self.send(self.form.render(down, &mut is_first, self.is_desktop_mode))
+                });
             }
             match &mut link {
                 Link::Over if sending.is_none() => break,
@@ -166,6 +180,7 @@ impl Stream {
                     Some((command, _)) => {
                         if matches!(command, Command::Input(_)) {
                             self.typing_until = Instant::now() + TYPING_PAUSE;
+                            self.native.adapter.pastes.note_use(&self.native, &self.terminal);
                         }
                         self.relay.handle_command(command);
                     }
@@ -178,6 +193,10 @@ impl Stream {
                 () = tokio::time::sleep_until(self.typing_until), if may_fetch_history => {
                     self.owes_history = false;
                     self.relay.redraw();
+                }
+                () = self.native.adapter.displays.toggled(&self.terminal, self.is_desktop_mode), if is_phone => {
+                    self.is_desktop_mode = !self.is_desktop_mode;
+                    self.relay.follow_size();
                 }
                 step = link.step() => self.take(step, &mut link, &mut is_troubled)?,
             }

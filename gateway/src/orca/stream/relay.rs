@@ -229,6 +229,12 @@ impl Relay {
         self.must_redraw = true;
     }
 
+    /// Gives up the client's own size, and draws the terminal again at the one that it has.
+    pub fn follow_size(&mut self) {
+        (self.viewport, self.is_unmeasured) = (None, false);
+        self.redraw();
+    }
+
     fn show_at(&mut self, size: Size, claims: bool) {
         (self.view_is_due, self.claims, self.is_unmeasured) = (true, self.claims || claims, false);
         let Some(before) = self.viewport.replace(size) else {

@@ -141,7 +141,7 @@ proptest! {
         let text = word.repeat(times);
         let seq = start + text.encode_utf16().count() as u64;
         let mut drawn = String::new();
-        for piece in Form::Binary(1).render(Down::Output { text: text.clone(), seq }, &mut false) {
+        for piece in Form::Binary(1).render(Down::Output { text: text.clone(), seq }, &mut false, false) {
             let Piece::Frame(frame) = piece else { panic!("output goes in frames") };
             let (header, payload) = frame.split_at(16);
             drawn += str::from_utf8(payload).unwrap();

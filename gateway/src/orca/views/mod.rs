@@ -1,5 +1,7 @@
 //! Berth's records in the shapes that Orca's clients read. All of it is pure.
 
+mod agent;
+mod file_tabs;
 mod tabs;
 mod terminal;
 mod worktree;
@@ -7,6 +9,8 @@ mod worktree;
 use berth_shared::time::Timestamp;
 use serde_json::Value;
 
+pub(super) use self::agent::*;
+pub(super) use self::file_tabs::*;
 pub(super) use self::tabs::*;
 pub(super) use self::terminal::*;
 pub(super) use self::worktree::*;

@@ -1,10 +1,11 @@
 //! The tabs of a worktree. Orca lists each pane, with the layout of its tab beside it.
 
+use berth_shared::token::Token;
 use berth_shared::workspace::{Direction, Pane, Tab, Workspace};
 use berth_shared::worktree::Worktree;
 use serde_json::{Value, json};
 
-use super::{leaf_id, title, with, worktree_id};
+use super::{FileTab, agent, leaf_id, title, with, worktree_id};
 
 /// A worktree's tabs, in their order.
 pub fn tabs_of<'a>(workspace: &'a Workspace, worktree: &Worktree) -> Vec<&'a Tab> {
@@ -22,17 +23,29 @@ pub fn tabs(workspace: &Workspace, worktree: &Worktree) -> Value {
     focused(view, |_| true)
 }
 
+/// What lists a worktree's tabs for the client with this token. Only phones get those of files.
+pub fn tabs_for(token: &Token) -> fn(&Workspace, &Worktree) -> Value {
+    if token.mobile { tabs_with_files } else { tabs }
+}
+
+fn tabs_with_files(workspace: &Workspace, worktree: &Worktree) -> Value {
+    let mut view = tabs(workspace, worktree);
+    if let Some(tabs) = view["tabs"].as_array_mut() {
+        tabs.extend(FileTab::all(worktree).iter().map(|tab| tab.view(worktree)));
+    }
+    view
+}
+
 /// Makes the first pane that `is_meant` the active one.
 pub fn focused(mut tabs: Value, is_meant: impl Fn(&Value) -> bool) -> Value {
-    let mut active = Value::Null;
+    let (mut active, mut kind) = (Value::Null, Value::Null);
     for pane in tabs["tabs"].as_array_mut().into_iter().flatten() {
         let is_active = active.is_null() && is_meant(pane);
         pane["isActive"] = is_active.into();
         if is_active {
-            active = pane["id"].clone();
+            (active, kind) = (pane["id"].clone(), pane["type"].clone());
         }
     }
-    let kind = (!active.is_null()).then_some("terminal");
     with(tabs, json!({ "activeTabId": active, "activeTabType": kind }))
 }
 
@@ -69,6 +82,7 @@ fn panes(workspace: &Workspace, tab: &Tab) -> Vec<Value> {
             "status": "ready",
             "terminal": terminal.id,
             "ptyId": terminal.id,
+            "agentStatus": agent(workspace, terminal),
         })
     });
     panes.collect()

@@ -4,10 +4,11 @@ use berth_shared::ids::TerminalId;
 use berth_shared::process::signal_number;
 use berth_shared::terminal::{Cause, Exit, Liveness, State, Terminal};
 use berth_shared::workspace::{Tab, Workspace};
+use berth_shared::worktree::Worktree;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{HOST, branch, with, worktree_id};
+use super::{HOST, branch, human_wait, with, worktree_id};
 
 /// Orca's name for the workspace of terminals that are in no worktree.
 const FLOATING: &str = "global-floating-terminal";
@@ -21,6 +22,11 @@ pub fn leaf_id(terminal: &TerminalId) -> String {
 /// The tab in which a terminal has its pane, if it has one.
 pub fn tab_of<'a>(workspace: &'a Workspace, terminal: &TerminalId) -> Option<&'a Tab> {
     workspace.tabs.iter().find(|tab| tab.root.terminals().contains(&terminal))
+}
+
+/// The worktree that a terminal belongs to, if it belongs to one.
+pub fn worktree_of<'a>(workspace: &'a Workspace, terminal: &Terminal) -> Option<&'a Worktree> {
+    workspace.worktrees.iter().find(|it| Some(&it.id) == terminal.worktree.as_ref())
 }
 
 /// A given title, else the program's. Clients have no other way to show that a terminal has ended.
@@ -62,7 +68,7 @@ pub fn ending(terminal: &Terminal) -> Value {
 
 /// A terminal as Orca lists it, with its worktree, tab and pane.
 pub fn terminal(workspace: &Workspace, terminal: &Terminal) -> Value {
-    let worktree = workspace.worktrees.iter().find(|it| Some(&it.id) == terminal.worktree.as_ref());
+    let worktree = worktree_of(workspace, terminal);
     let view = json!({
         "handle": terminal.id,
         "ptyId": terminal.id,
@@ -76,6 +82,7 @@ pub fn terminal(workspace: &Workspace, terminal: &Terminal) -> Value {
         "writable": status(terminal) == "running",
         "lastOutputAt": null,
         "preview": "",
+        "agentWait": human_wait(terminal),
         "executionHostId": HOST,
         "hostPlatform": "linux",
     });

@@ -1,4 +1,5 @@
-//! NaCl's `box`, with one key for both directions. A message is the nonce, the tag and the data.
+//! The cipher of Orca's first handshake: NaCl's `box`, with one key for both directions. A message
+//! is the nonce, the tag and the data.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use berth_shared::ids::random;
@@ -49,17 +50,12 @@ impl Cipher {
         [&nonce[..], &sealed].concat()
     }
 
-    /// Opens a binary frame, if the client sealed it.
+    /// Opens a message, if the client sealed it.
     pub fn open(&self, message: &[u8]) -> Option<(Nonce, Vec<u8>)> {
         let (nonce, sealed) = message.split_first_chunk::<NONCE_BYTES>()?;
         if nonce.starts_with(SERVER_MARK) {
             return None;
         }
         Some((*nonce, self.0.decrypt(nonce.into(), sealed).ok()?))
-    }
-
-    /// Opens a text frame, if the client sealed it.
-    pub fn open_text(&self, message: &[u8]) -> Option<(Nonce, Vec<u8>)> {
-        self.open(&BASE64_STANDARD.decode(message).ok()?)
     }
 }

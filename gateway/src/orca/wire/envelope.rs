@@ -18,6 +18,8 @@ pub struct Request {
     pub params: Option<Box<RawValue>>,
     /// On the unix socket, every request brings one.
     pub auth_token: Option<String>,
+    /// Of an orchestration call: the same when its client repeats it.
+    pub retry_key: Option<String>,
 }
 
 /// An error as Orca's clients receive it.
@@ -47,6 +49,8 @@ impl Request {
             method: Option<&'a RawValue>,
             #[serde(borrow)]
             auth_token: Option<&'a RawValue>,
+            #[serde(borrow)]
+            orchestration_request_id: Option<&'a RawValue>,
             params: Option<Box<RawValue>>,
         }
 
@@ -58,7 +62,14 @@ impl Request {
         let id = short(envelope.id).ok_or_else(|| bad(UNKNOWN_ID, "id must be a short string"))?;
         let method =
             short(envelope.method).ok_or_else(|| bad(&id, "method must be a short string"))?;
-        Ok(Self { id, method, params: envelope.params, auth_token: short(envelope.auth_token) })
+        let retry_key = short(envelope.orchestration_request_id);
+        Ok(Self {
+            id,
+            method,
+            params: envelope.params,
+            auth_token: short(envelope.auth_token),
+            retry_key,
+        })
     }
 }
 

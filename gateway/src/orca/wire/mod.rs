@@ -2,6 +2,7 @@
 
 pub mod channel;
 pub mod cipher;
+pub mod counted;
 pub mod envelope;
 pub mod frame;
 #[cfg(test)]

@@ -7,8 +7,9 @@ use crypto_box::SecretKey;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::channel::{Channel, Heard, MESSAGES, Message, Refusal};
+use super::channel::{Channel, Heard, MESSAGES, Message, READY, Refusal, Secret};
 use super::cipher::Cipher;
+use super::counted::{self, Direction, Keys, Kind};
 use super::envelope::{self, Request};
 use super::frame::{self, Command, Opcode};
 
@@ -31,7 +32,9 @@ fn from_client(plain: &[u8]) -> Vec<u8> {
 fn after(steps: usize) -> Channel {
     let mut channel = Channel::default();
     for (message, heard) in
-        [(HELLO, Heard::Hello), (AUTH, Heard::Token("secret".to_owned()))].into_iter().take(steps)
+        [(HELLO, Heard::Hello(READY.to_owned())), (AUTH, Heard::Token("secret".to_owned()))]
+            .into_iter()
+            .take(steps)
     {
         assert_eq!(channel.hear(SERVER, Message::Text(message)), Ok(heard));
     }
@@ -61,6 +64,117 @@ fn json() -> impl Strategy<Value = Value> {
 
 fn bytes() -> impl Strategy<Value = Vec<u8>> {
     prop_oneof![any::<Vec<u8>>(), json().prop_map(|value| value.to_string().into_bytes())]
+}
+
+fn second_hello() -> Value {
+    json!({
+        "type": "e2ee_hello",
+        "v": 2,
+        "clientPublicKeyB64": "V9tLNZ8jrl4Ubk4lEgVnBHIlBjSMFQwUdT0Mkz0E1CE=",
+        "clientNonceB64": "AQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQE=",
+        "capabilities": {
+            "framing": [
+                2
+            ],
+            "payloadKinds": [
+                "text",
+                "binary"
+            ]
+        },
+        "context": {
+            "protocol": "orca-mobile-e2ee",
+            "initiator": "mobile",
+            "responder": "desktop",
+            "transport": "direct"
+        }
+    })
+}
+
+/// The expected values are what Orca's own implementation makes of the same keys and nonces.
+#[test]
+fn the_second_handshake_gives_the_keys_that_orca_derives() {
+    let (keys, ready) = counted::accept(SERVER, &second_hello(), [2; 32]).unwrap();
+    assert_eq!(
+        serde_json::from_str::<Value>(&ready).unwrap(),
+        json!({
+            "type": "e2ee_ready",
+            "v": 2,
+            "desktopPublicKeyB64": "E75P6uryBMf9M1j8nAByGIHRdCeBKCJ+xnTzf3/pe20=",
+            "clientNonceB64": "AQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQE=",
+            "desktopNonceB64": "AgICAgICAgICAgICAgICAgICAgICAgICAgICAgICAgI=",
+            "selection": {
+                "framing": 2,
+                "payloadKinds": [
+                    "text",
+                    "binary"
+                ]
+            },
+            "context": {
+                "protocol": "orca-mobile-e2ee",
+                "initiator": "mobile",
+                "responder": "desktop",
+                "transport": "direct"
+            }
+        })
+    );
+    assert_eq!(keys.transcript, "XSBdsYGiTK8aDpwdbsVanYanWNXdD3g9RwchiJ3Nc7w=");
+    let up = BASE64_STANDARD.decode("OOSiXZ1A64nkstk5AgAAAAAAAAAAAAAAC/5d2ZhTecl1Mz2U0F7vmUJlPMZrFe67tw2qv3w+d2ww+/MxFryV6XNkL2dENR0xTbCxMMKNVqpEOU2+");
+    assert_eq!(keys.open(Direction::ToServer, Kind::Text, 0, &up.unwrap()).unwrap(), b"up");
+    let down = BASE64_STANDARD.encode(keys.seal(Direction::ToClient, Kind::Binary, 1, &[1, 2]));
+    assert_eq!(
+        down,
+        "OOSiXZ1A64nkstk5AgEBAAAAAAAAAAAB+IiNMr43GZZPmWuj7OE158MNopCz8dqHa+Cy3gshaeKSbNKSNGNvTBBx+LtkeASrFelfr95jocVko9HM"
+    );
+}
+
+/// A channel that has heard a second hello, and the client's keys.
+fn after_second_hello() -> (Channel, std::sync::Arc<Keys>) {
+    let mut channel = Channel::default();
+    channel.hear(SERVER, Message::Text(second_hello().to_string().as_bytes())).unwrap();
+    let Some(Secret::Counted(keys)) = channel.secret().cloned() else { unreachable!() };
+    (channel, keys)
+}
+
+fn second_auth(keys: &Keys, transcript: &str) -> String {
+    let auth =
+        json!({ "type": "e2ee_auth", "v": 2, "deviceToken": "t", "transcriptHashB64": transcript });
+    BASE64_STANDARD.encode(keys.seal(
+        Direction::ToServer,
+        Kind::Text,
+        0,
+        auth.to_string().as_bytes(),
+    ))
+}
+
+#[test]
+fn the_second_handshake_refuses_a_recording_a_relay_and_another_transcript() {
+    let (mut channel, keys) = after_second_hello();
+    let mut hear = |text: String| channel.hear(SERVER, Message::Text(text.as_bytes()));
+    let (_, recorded) = after_second_hello();
+    assert_eq!(hear(second_auth(&recorded, &recorded.transcript)), Err(Refusal::BadHandshake));
+    assert_eq!(hear(second_auth(&keys, &recorded.transcript)), Err(Refusal::BadAuth));
+    let mut relayed = second_hello();
+    relayed["context"]["transport"] = "relay".into();
+    assert!(counted::accept(SERVER, &relayed, [2; 32]).is_none());
+}
+
+#[test]
+fn a_numbered_message_opens_only_in_its_place() {
+    let (mut channel, keys) = after_second_hello();
+    let auth = second_auth(&keys, &keys.transcript);
+    assert_eq!(
+        channel.hear(SERVER, Message::Text(auth.as_bytes())),
+        Ok(Heard::Token("t".to_owned()))
+    );
+    let mut hear = |way, kind, count| {
+        channel.hear(SERVER, Message::Binary(&keys.seal(way, kind, count, b"x")))
+    };
+    assert_eq!(hear(Direction::ToServer, Kind::Binary, 1), Ok(Heard::Binary(b"x".to_vec())));
+    assert_eq!(hear(Direction::ToServer, Kind::Binary, 1), Ok(Heard::Noise));
+    assert_eq!(hear(Direction::ToServer, Kind::Binary, 3), Ok(Heard::Noise));
+    assert_eq!(hear(Direction::ToClient, Kind::Binary, 2), Ok(Heard::Noise));
+    assert_eq!(hear(Direction::ToServer, Kind::Text, 2), Ok(Heard::Noise));
+    assert_eq!(hear(Direction::ToServer, Kind::Binary, 2), Ok(Heard::Binary(b"x".to_vec())));
 }
 
 #[test]
@@ -115,7 +229,8 @@ proptest! {
     #[test]
     fn the_servers_own_message_is_not_taken_for_the_clients(plain in bytes()) {
         let mut channel = after(2);
-        let sealed = channel.cipher().unwrap().seal(&plain);
+        let Some(Secret::Shared(cipher)) = channel.secret() else { unreachable!() };
+        let sealed = cipher.seal(&plain);
         prop_assert_eq!(channel.hear(SERVER, Message::Binary(&sealed)), Ok(Heard::Noise));
     }
 

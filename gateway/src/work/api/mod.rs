@@ -21,9 +21,10 @@ mod worktrees;
 use std::sync::Arc;
 use std::time::Duration;
 
+use berth_shared::ipc::editing::Edit;
 use berth_shared::methods::{
-    Activity, Call, Done, PreviewClose, PreviewClosed, TabMove, TabRename, TabResize, TerminalList,
-    Terminals,
+    Activity, Call, Done, FilesMkdir, PreviewClose, PreviewClosed, TabMove, TabRename, TabResize,
+    TerminalList, Terminals,
 };
 use berth_shared::workspace::Tab;
 use berth_shared::{Error, Result, limits};
@@ -37,6 +38,7 @@ use crate::setup::Observed;
 use crate::work::agents::AgentService;
 use crate::work::events::Events;
 use crate::work::links::{self, Links};
+use crate::work::notes::ServerNotes;
 use crate::work::pages::PageService;
 use crate::work::previews::PreviewService;
 use crate::work::storage::journal::Journal;
@@ -48,6 +50,7 @@ use crate::work::terminals::resources::containment::Containment;
 use crate::work::tokens::Tokens;
 use crate::work::workers::disk::DiskPool;
 use crate::work::worktrees::WorktreeService;
+use crate::work::worktrees::editing::WATCH_WAIT;
 
 /// All that a method may use. Each service holds the ones below it, and none holds this.
 pub struct Services {
@@ -61,6 +64,7 @@ pub struct Services {
     pub store: Arc<Store>,
     pub events: Arc<Events>,
     pub tokens: Tokens,
+    pub notes: ServerNotes,
     pub terminals: Arc<TerminalService>,
     pub worktrees: Arc<WorktreeService>,
     pub pages: Arc<PageService>,
@@ -110,6 +114,10 @@ impl Context {
                 self.bulky(async { Ok(Outcome::of(&self.stats().await)) }).await
             }
             Call::ServerStop(params) => self.stop(params).await,
+            Call::ServerNotes(params) => {
+                self.large(async { self.services.notes.list(params) }).await
+            }
+            Call::ServerAnnotate(params) => reply(self.services.notes.set(params).await),
             Call::TokenCreate(params) => reply(self.create_token(params).await),
             Call::TokenList(_) => self.large(async { Ok(self.list_tokens()) }).await,
             Call::TokenRevoke(params) => reply(self.revoke_token(params).await),
@@ -214,6 +222,8 @@ impl Context {
             }
             Call::GitStage(_)
             | Call::GitDiscard(_)
+            | Call::GitFetch(_)
+            | Call::FilesRm(_)
             | Call::WorktreeCommit(_)
             | Call::WorktreeSync(_)
             | Call::WorktreePush(_)
@@ -240,6 +250,18 @@ impl Context {
                 self.fetching(&call, || worktrees.list_paths(params)).await
             }
             Call::GitShow(ref params) => self.fetching(&call, || worktrees.read_blob(params)).await,
+            Call::GitLog(params) => self.large(worktrees.read_log(params)).await,
+            Call::FilesStat(params) => reply(worktrees.stat_file(params).await),
+            Call::FilesSearch(params) => self.large(worktrees.search_files(params)).await,
+            Call::FilesWatch(params) => {
+                self.deadline.extend(WATCH_WAIT);
+                reply(worktrees.watch_files(params).await)
+            }
+            Call::FilesWrite(params) => reply(Box::pin(worktrees.write_file(params)).await),
+            Call::FilesMkdir(FilesMkdir { worktree, path }) => {
+                reply(Box::pin(worktrees.edit_file(&worktree, path, Edit::MakeFolder)).await)
+            }
+            Call::FilesMove(params) => reply(Box::pin(worktrees.move_file(params)).await),
             Call::FilesBrowse(params) => self.large(worktrees.browse(params)).await,
             Call::FilesList(params) => self.large(worktrees.list_files(params)).await,
             Call::FilesRead(params) => self.large(worktrees.read_file(params)).await,

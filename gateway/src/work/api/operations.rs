@@ -20,7 +20,13 @@ impl Context {
                 it.key,
                 Action::Stage { paths: it.paths, unstage: is_set(it.unstage) },
             ),
-            Call::GitDiscard(it) => (it.worktree, it.key, Action::Discard { paths: it.paths }),
+            Call::GitDiscard(it) => (
+                it.worktree,
+                it.key,
+                Action::Discard { paths: it.paths, unstaged: is_set(it.unstaged) },
+            ),
+            Call::GitFetch(it) => (it.worktree, it.key, Action::Fetch),
+            Call::FilesRm(it) => (it.worktree, None, Action::DeletePath { path: it.path }),
             Call::WorktreeCommit(it) => {
                 check_text("message", &it.message)?;
                 let key = label("key", it.key)?;
@@ -30,9 +36,10 @@ impl Context {
                     Action::Commit { message: it.message, all: is_set(it.all), key },
                 )
             }
-            Call::WorktreeSync(WorktreeSync { worktree, merge, proceed, abort, key }) => {
+            Call::WorktreeSync(WorktreeSync { worktree, merge, onto, proceed, abort, key }) => {
+                onto.iter().try_for_each(|branch| check_text("branch", branch))?;
                 let action = match (is_set(merge), is_set(proceed), is_set(abort)) {
-                    (merge, false, false) => Action::Sync { merge },
+                    (merge, false, false) => Action::Sync { merge, onto },
                     (false, true, false) => Action::Continue,
                     (false, false, true) => Action::Abort,
                     _ => return Err(Error::invalid("give only one of merge, continue and abort")),

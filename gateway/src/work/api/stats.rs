@@ -7,10 +7,11 @@ use berth_shared::Result;
 use berth_shared::ipc::record::TerminalRecord;
 use berth_shared::methods::Usage;
 use berth_shared::stats::{
-    Fleet, Memory, PlaneState, Ptys, Queues, Stats, TerminalCounts, WorkerCount,
+    Fleet, Memory, PlaneState, Processor, Ptys, Queues, Stats, TerminalCounts, WorkerCount,
 };
 use berth_shared::terminal::State;
 use procfs::process::Process;
+use procfs::{Current, LoadAverage};
 
 use super::Context;
 use crate::work::terminals::TerminalService;
@@ -64,7 +65,8 @@ impl Context {
         keepers.retain(|keeper| grant.sees(&keeper.record));
         let daemons = daemons_of(&keepers);
         let supply = resources.supply().await;
-        let (memory, ptys) = blocking(move || (memory(&pids, supply.host), ptys(pids.len()))).await;
+        let measure = move || (memory(&pids, supply.host), processor(&pids), ptys(pids.len()));
+        let (memory, processor, ptys) = blocking(measure).await;
         // A token for one terminal learns nothing of the others, nor any path.
         let sees_all = grant.token.terminal.is_none();
         let of_all = |bytes: Option<u64>| bytes.filter(|_| sees_all);
@@ -96,6 +98,7 @@ impl Context {
             terminals,
             workers: workers.collect(),
             memory,
+            processor,
             planes,
             stuck_disk_workers: services.disk.stuck(),
             dropped_log_lines: crate::log::dropped_lines(),
@@ -135,6 +138,19 @@ fn memory(workers: &[u32], host: Host) -> Memory {
         host_total_bytes: host.total,
         host_available_bytes: host.available,
         pressure: host.pressure,
+    }
+}
+
+fn processor(workers: &[u32]) -> Processor {
+    let millis = |pid: u32| {
+        let stat = berth_shared::process::stat(pid).ok()?;
+        Some((stat.utime + stat.stime) * 1000 / procfs::ticks_per_second())
+    };
+    Processor {
+        gateway_millis: millis(std::process::id()),
+        workers_millis: Some(workers.iter().copied().filter_map(millis).sum()),
+        host_cores: rustix::thread::sched_getaffinity(None).ok().map(|cores| cores.count()),
+        host_load: LoadAverage::current().ok().map(|load| load.one.into()),
     }
 }
 

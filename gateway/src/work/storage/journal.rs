@@ -67,7 +67,7 @@ impl Queues {
             }
             Write::Delete(key) => {
                 // Other records say themselves that they are closed, revoked or gone.
-                if matches!(key, Key::Tab(_) | Key::Repo(_) | Key::Preview(_)) {
+                if matches!(key, Key::Tab(_) | Key::Repo(_) | Key::Preview(_) | Key::Note(_)) {
                     self.mirror.insert(key.clone(), Some(Record::Removed(key.clone())));
                 }
                 self.store.insert(key, (self.last, None));

@@ -34,6 +34,8 @@ pub struct Environment {
     configured: BTreeMap<String, String>,
     /// Says where the terminal is, and is overridden by nothing.
     place: [(String, String); 2],
+    /// Whether the server takes Orca's clients, whose CLI has to know the terminal that it runs in.
+    has_orca: bool,
 }
 
 /// Whether a terminal runs a command of the user's. A login shell reads its own files.
@@ -80,11 +82,15 @@ impl Environment {
         base.insert("SSH_AUTH_SOCK".to_owned(), ssh_agent);
         let browser = config.runtime_dir.browser().to_string_lossy().into_owned();
         base.entry("BROWSER".to_owned()).or_insert(browser);
+        if config.orca {
+            let folder = config.runtime_dir.orca().to_string_lossy().into_owned();
+            base.insert("ORCA_USER_DATA_PATH".to_owned(), folder);
+        }
         base.extend(config.terminal.env.clone());
         let place = [(STATE_DIR_VAR, &config.state_dir), (RUNTIME_DIR_VAR, &config.runtime_dir.0)]
             .map(|(name, path)| (name.to_owned(), path.to_string_lossy().into_owned()));
         let login = Login::new(base.clone(), config.runtime_dir.clone(), disk);
-        Self { base, login, configured: config.terminal.env.clone(), place }
+        Self { base, login, configured: config.terminal.env.clone(), place, has_orca: config.orca }
     }
 
     /// Puts the home directory in the place of a leading `~`.
@@ -112,6 +118,9 @@ impl Environment {
         all.extend(record.spec.env.clone());
         all.extend(self.place.clone());
         all.insert("BERTH_TERMINAL_ID".to_owned(), record.id.to_string());
+        all.extend(
+            self.has_orca.then(|| ("ORCA_TERMINAL_HANDLE".to_owned(), record.id.to_string())),
+        );
         all.extend(
             record.spec.worktree.iter().map(|id| ("BERTH_WORKTREE_ID".to_owned(), id.to_string())),
         );

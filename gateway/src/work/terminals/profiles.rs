@@ -53,15 +53,17 @@ impl TerminalService {
     pub async fn list_profiles(&self) -> Profiles {
         self.environment.login.check().await;
         let path = self.environment.with_login().remove("PATH").unwrap_or_default();
+        let find = async |program: &str| {
+            let path = std::env::split_paths(&path).filter(|folder| folder.is_absolute()).collect();
+            let job = Preflight { program: program.to_owned(), path, ..Preflight::default() };
+            self.disk.preflights().run(job).await.found.map(|it| it.display().to_string())
+        };
         let mut profiles = Vec::new();
         for Profile { name, title, programs, tested_with, file, .. } in
             self.config.agents.profiles.clone()
         {
             let program = programs.into_iter().next().unwrap_or_default();
-            let path = std::env::split_paths(&path).filter(|folder| folder.is_absolute()).collect();
-            let job = Preflight { program: program.clone(), path, ..Preflight::default() };
-            let path =
-                self.disk.preflights().run(job).await.found.map(|it| it.display().to_string());
+            let path = find(&program).await;
             let installed = path.is_some();
             profiles.push(ProfileSummary {
                 name,
@@ -73,7 +75,7 @@ impl TerminalService {
                 file,
             });
         }
-        Profiles { profiles }
+        Profiles { profiles, has_git: find("git").await.is_some() }
     }
 
     /// The command of `record`'s run. Only the first run is given the task; a later one continues

@@ -144,6 +144,7 @@ impl Tokens {
             name: request.name,
             read_only: request.read_only == Some(true),
             terminal: request.terminal,
+            mobile: request.mobile == Some(true),
             created_at: now,
             expires_at: request.expires.map(|span| now + span.0),
         };

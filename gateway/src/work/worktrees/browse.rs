@@ -1,13 +1,15 @@
 //! The methods for pickers and diff views, each of them one read of the disk.
 
-use berth_shared::Result;
-use berth_shared::ipc::repo::{ListFolder, ListPaths, ListRefs, ReadBlob, Resolve};
+use berth_shared::ipc::repo::{ListFolder, ListPaths, ListRefs, ReadBlob, ReadLog, Resolve};
 use berth_shared::methods::{
-    FileContent, FilesBrowse, Folder, GitFiles, GitRefs, GitShow, Listing, Names,
+    FileContent, FilesBrowse, Folder, GitFiles, GitLog, GitRefs, GitShow, Listing, Log, Names,
 };
+use berth_shared::{Result, limits};
 
 use super::WorktreeService;
+use super::diffs::check_commit_name;
 use super::lane::Class;
+use crate::bounds::check_range;
 
 impl WorktreeService {
     /// The names of a repository's refs that fit `query`.
@@ -22,9 +24,18 @@ impl WorktreeService {
         self.read_in(&asked.worktree, |site| ListPaths { site }).await
     }
 
-    /// The start of a file as HEAD or the index has it.
+    /// The start of a file as a commit or the index has it.
     pub async fn read_blob(&self, asked: &GitShow) -> Result<FileContent> {
+        asked.commit.iter().try_for_each(|name| check_commit_name(name))?;
         self.read_in(&asked.worktree, |site| ReadBlob::of(site, asked)).await
+    }
+
+    /// The latest commits of a worktree, or those up to another one.
+    pub async fn read_log(&self, GitLog { worktree, from, limit }: GitLog) -> Result<Log> {
+        let limit = limit.map_or(limits::LISTED_COMMITS, |limit| limit as usize);
+        check_range(format_args!("a limit of {limit}"), limit, 1..=limits::LISTED_COMMITS)?;
+        from.iter().try_for_each(|name| check_commit_name(name))?;
+        self.read_in(&worktree, |site| ReadLog { site, from: from.clone(), limit }).await
     }
 
     /// The resolved path and the entries of any folder, in a repository or not.

@@ -11,8 +11,16 @@ use crate::bounds::check_range;
 
 /// The diff whose files `asked` lists.
 pub fn diff_of(asked: &GitChanges) -> GitDiff {
-    let GitChanges { worktree, path, staged, base, branch, commit, .. } = asked.clone();
-    GitDiff { worktree, path, staged, base, branch, commit }
+    let GitChanges { worktree, path, staged, base, branch, committed, commit, .. } = asked.clone();
+    GitDiff { worktree, path, staged, base, branch, committed, commit }
+}
+
+/// Fails for a text that could not be an argument of git's.
+pub fn check_commit_name(name: &str) -> Result<()> {
+    match name.contains('\0') || name.len() > limits::PATH_BYTES {
+        true => Err(Error::invalid("that is not the name of a commit")),
+        false => Ok(()),
+    }
 }
 
 impl WorktreeService {
@@ -36,9 +44,10 @@ impl WorktreeService {
 
     /// The job that answers `asked`, and the repository that it reads.
     pub(super) async fn patch_job(&self, asked: &GitDiff) -> Result<(RepoId, Patch)> {
-        let is_garbled = |name: &String| name.contains('\0') || name.len() > limits::PATH_BYTES;
-        if asked.base.iter().chain(&asked.commit).any(is_garbled) {
-            return Err(Error::invalid("that is not the name of a commit"));
+        asked.base.iter().chain(&asked.commit).try_for_each(|name| check_commit_name(name))?;
+        let committed = asked.committed == Some(true);
+        if committed && asked.staged == Some(true) {
+            return Err(Error::invalid("give committed or staged, not both"));
         }
         let id = self.select_worktree(&asked.worktree).await?;
         let staged = asked.staged == Some(true);
@@ -56,7 +65,7 @@ impl WorktreeService {
                 }
             };
             let (repo, site) = catalog.site(&id)?;
-            Ok((repo, Patch { site, path: asked.path.clone(), staged, since }))
+            Ok((repo, Patch { site, path: asked.path.clone(), staged, committed, since }))
         })
     }
 }

@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use berth_shared::ipc::disk::Job;
+use berth_shared::ipc::editing::{EditFile, SearchFiles, StatFile};
 use berth_shared::ipc::repo::{
     DropBranch, ListFolder, ListPaths, ListRefs, ListRemotes, Locate, Measure, Patch, Prepare,
-    ReadBlob, ReadFile, Resolve, Status, Survey,
+    ReadBlob, ReadFile, ReadLog, Resolve, Status, Survey,
 };
 use berth_shared::ipc::rescue::ListRescues;
 use berth_shared::ipc::review::{AnchorComment, ListChanges, PlaceComments, ReadFootprint};
@@ -34,6 +35,7 @@ macro_rules! folders {
 folders! {
     AnchorComment: site.path,
     DropBranch: repo.common,
+    EditFile: root,
     ListChanges: patch.site.path,
     ListFolder: root,
     ListPaths: site.path,
@@ -48,7 +50,10 @@ folders! {
     ReadBlob: site.path,
     ReadFile: root,
     ReadFootprint: site.path,
+    ReadLog: site.path,
     Resolve: path,
+    SearchFiles: site.path,
+    StatFile: root,
     Status: site.path,
 }
 

@@ -10,6 +10,7 @@ mod comments;
 mod conflicts;
 mod create;
 mod diffs;
+pub mod editing;
 mod fetch;
 mod folders;
 mod for_agents;

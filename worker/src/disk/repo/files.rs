@@ -9,8 +9,10 @@ use std::path::{Component, Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use berth_shared::error::quote;
+use berth_shared::ipc::editing::StatFile;
 use berth_shared::ipc::repo::{ListFolder, ReadFile};
-use berth_shared::methods::{FileContent, FileEntry, FileKind, Listing};
+use berth_shared::methods::{FileContent, FileEntry, FileKind, FileStatus, Listing};
+use berth_shared::time::Timestamp;
 use berth_shared::{Code, Error, Result, filename, limits};
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
@@ -68,16 +70,30 @@ pub fn list(ListFolder { root, path }: &ListFolder) -> Result<Listing> {
         let Ok(stat) = rustix::fs::statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW) else {
             continue;
         };
-        let (kind, size) = match FileType::from_raw_mode(stat.st_mode) {
-            FileType::Directory => (FileKind::Directory, 0),
-            FileType::RegularFile => (FileKind::File, stat.st_size as u64),
-            FileType::Symlink => (FileKind::Link, 0),
-            _ => (FileKind::Other, 0),
-        };
+        let (kind, size) = kind_and_size(&stat);
         entries.push(FileEntry { name: filename::encode(name), kind, size });
     }
     entries.sort_by_cached_key(|entry| (entry.kind != FileKind::Directory, entry.name.clone()));
     Ok(Listing { entries, truncated })
+}
+
+fn kind_and_size(stat: &rustix::fs::Stat) -> (FileKind, u64) {
+    match FileType::from_raw_mode(stat.st_mode) {
+        FileType::Directory => (FileKind::Directory, 0),
+        FileType::RegularFile => (FileKind::File, stat.st_size as u64),
+        FileType::Symlink => (FileKind::Link, 0),
+        _ => (FileKind::Other, 0),
+    }
+}
+
+/// What a path leads to.
+pub fn stat(StatFile { root, path }: &StatFile) -> Result<FileStatus> {
+    let stat =
+        rustix::fs::fstat(open(root, path, OFlags::empty())?).map_err(cannot("read", root))?;
+    let (kind, size) = kind_and_size(&stat);
+    let millis =
+        (stat.st_mtime.max(0) as u64).saturating_mul(1000) + stat.st_mtime_nsec / 1_000_000;
+    Ok(FileStatus { kind, size, modified_at: Timestamp::from_millis(millis) })
 }
 
 /// Up to [`limits::READ_BYTES`] of a regular file, from `offset` on.

@@ -36,7 +36,7 @@ async fn an_unlocked_repository_gives_plain_text_and_true_answers() {
     assert_eq!(patch(&project, &[]).await, "-one +1 -password=1 +password=2 -token=1 +token=2");
     assert_eq!(patch(&project, &["--staged"]).await, "-token=1 +token=2");
     assert_eq!(patch(&project, &["--path", "secret"]).await, "-password=1 +password=2");
-    let shown = GitShow { worktree: "x".into(), path: "secret".into(), staged: None };
+    let shown = GitShow { worktree: "x".into(), path: "secret".into(), staged: None, commit: None };
     assert_eq!(project.client.call(shown).await.unwrap().text.unwrap(), "password=1\n");
     assert_eq!(project.remove(&made).await.unwrap_err().code, Code::WouldLoseWork);
 

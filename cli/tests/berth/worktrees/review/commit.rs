@@ -95,6 +95,7 @@ async fn a_slow_hook_shows_its_output_and_can_be_cancelled() {
         let discard = client.call(GitDiscard {
             worktree: worktree.clone(),
             paths: vec!["a".into()],
+            unstaged: None,
             key: key.clone(),
         });
         let withdraw = async {
@@ -125,7 +126,7 @@ async fn what_is_discarded_comes_back_with_the_command_that_is_printed() {
         echo secret > 'n d/.env'; ln -s a link; echo stays > other",
     );
     let discarded = desk.ok("discard --worktree task a src link").await;
-    let folder = GitDiscard { worktree: "task".into(), paths: vec!["./n d/".into()], key: None };
+    let folder = GitDiscard { worktree: "task".into(), paths: vec!["./n d/".into()], key: None, unstaged: None };
     let folder = desk.project.client.call(folder).await.unwrap();
     assert_eq!(desk.in_task("git status -s; cat a src/b 'n d/.env'"), "?? other\none\ntwo\nsecret");
     let backup = discarded["done"]["backup"].as_str().unwrap();

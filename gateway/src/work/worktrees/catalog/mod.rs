@@ -57,6 +57,8 @@ pub struct WorktreeEntry {
     /// From its last scan: that git would commit something that Berth put there.
     pub exposure: Option<String>,
     pub deleted_files: u64,
+    /// Rises whenever its files may have changed.
+    pub files_version: u64,
     /// From its last scan; empty if that could not read it.
     footprint: Footprint,
     footprint_read: Option<Instant>,
@@ -336,6 +338,7 @@ impl Catalog {
             scan_problem: None,
             exposure: None,
             deleted_files: 0,
+            files_version: 0,
             footprint: Footprint::default(),
             footprint_read: None,
             rivals: BTreeSet::new(),
@@ -406,6 +409,22 @@ impl Catalog {
             self.tell(id);
         }
         Ok(output)
+    }
+
+    /// As [`Self::site`], for a change. Fails unless the worktree is ready, and stays.
+    pub fn usable_site(&self, id: &WorktreeId) -> Result<(RepoId, Site)> {
+        let (repo, site) = self.site(id)?;
+        if self.worktree(id)?.state() != WorktreeState::Ready || self.is_claimed(id) {
+            let message =
+                format!("the worktree {:?} is gone, or is being made or removed", site.path);
+            return Err(Error::new(Code::WorktreeUnavailable, message));
+        }
+        Ok((repo, site))
+    }
+
+    /// Notes that files of a worktree may have changed.
+    pub fn touch_files(&mut self, id: &WorktreeId) {
+        self.trees.get_mut(id).into_iter().for_each(|tree| tree.files_version += 1);
     }
 
     /// Notes that this gateway has just changed a worktree on disk, and asks for a fresh look.

@@ -13,7 +13,6 @@ use berth_shared::ipc::operation::{Action, Finished, Operate, Update};
 use berth_shared::methods::{
     Operated, OperationProgress, Performed, WorktreeCancel, WorktreeProgress,
 };
-use berth_shared::worktree::WorktreeState;
 use berth_shared::{Code, Error, Result};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
@@ -121,15 +120,8 @@ impl WorktreeService {
     /// Runs one job. If its git is killed, as when the host is short of memory, it is run once more.
     async fn run_action(&self, turn: &Turn, action: Action) -> Result<Finished> {
         let (repo, job) = self.read(|catalog| {
-            let (repo, site) = catalog.site(&turn.id)?;
-            if catalog.worktree(&turn.id)?.state() != WorktreeState::Ready
-                || catalog.is_claimed(&turn.id)
-            {
-                let message =
-                    format!("the worktree {:?} is gone, or is being made or removed", site.path);
-                return Err(Error::new(Code::WorktreeUnavailable, message));
-            }
-            Ok((
+            let (repo, site) = catalog.usable_site(&turn.id)?;
+            Ok::<_, Error>((
                 repo,
                 Operate { site, id: turn.id.clone(), bases: catalog.bases(&turn.id)?, action },
             ))

@@ -256,6 +256,11 @@ fn take_hints(catalog: &mut Catalog, repo: &RepoId, hints: &Hints, missed: bool)
     // A create asks for the first look itself. An earlier one would find nothing, and then rest.
     let trees = catalog.worktrees_of(repo).map(|tree| &tree.record).filter(|tree| !tree.creating);
     let trees: Vec<_> = trees.map(|tree| (tree.id.clone(), tree.path.clone())).collect();
+    for (id, path) in &trees {
+        if missed || changed.contains(path) || unwatched.contains(path) {
+            catalog.touch_files(id);
+        }
+    }
     let Some(schedule) = catalog.schedule(repo) else { return };
     if hints.survey {
         schedule.want_survey(now);

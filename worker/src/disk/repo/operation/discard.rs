@@ -11,11 +11,13 @@ use crate::disk::repo::review::span;
 use crate::disk::repo::status::Report;
 use crate::disk::repo::{cannot, files, layout};
 
-/// Discards every change in these files and folders.
-pub fn discard(operation: &mut Operation, wanted: &[String]) -> Result<()> {
+/// Discards every change in these files and folders, or with `unstaged` those that are not staged.
+pub fn discard(operation: &mut Operation, wanted: &[String], unstaged: bool) -> Result<()> {
     let tree = &operation.tree;
     tree.check_finished()?;
-    let paths = changed_within(&tree.status()?, wanted)?;
+    let mut report = tree.status()?;
+    report.files.retain(|(_, file)| !unstaged || file.unstaged.is_some());
+    let paths = changed_within(&report, wanted)?;
     if paths.is_empty() {
         operation.say("No file there has changes to discard.");
         return Ok(());
@@ -36,7 +38,16 @@ pub fn discard(operation: &mut Operation, wanted: &[String]) -> Result<()> {
         );
     }
     let saved = backup::keep_files(tree, "discard", &paths)?;
-    reset_files(tree, &paths)?;
+    if unstaged {
+        let staged = report.files.iter().filter(|(_, file)| file.staged.is_some());
+        let staged: std::collections::HashSet<_> = staged.map(|(path, _)| path).collect();
+        let (partly, wholly): (Vec<_>, Vec<_>) =
+            paths.iter().cloned().partition(|path| staged.contains(path));
+        on_paths(&tree.git, &["restore", "--worktree"], &partly)?;
+        reset_files(tree, &wholly)?;
+    } else {
+        reset_files(tree, &paths)?;
+    }
     operation.changed(&operation.job.site.path, &format!("stash apply {saved}"));
     operation.done.backup = Some(saved);
     operation.say(format!(

@@ -6,6 +6,7 @@
 mod backup;
 mod checkout;
 mod commit;
+mod delete;
 mod discard;
 pub mod forge;
 mod intent;
@@ -49,9 +50,11 @@ pub fn perform(job: &Operate, report: &dyn Fn(Update)) -> Result<Finished> {
     let outcome = match &job.action {
         Action::Recover => Ok(()),
         Action::Stage { paths, unstage } => commit::stage(it, paths, *unstage),
-        Action::Discard { paths } => discard::discard(it, paths),
+        Action::Discard { paths, unstaged } => discard::discard(it, paths, *unstaged),
+        Action::DeletePath { path } => delete::delete(it, path),
+        Action::Fetch => sync::fetch_all(it),
         Action::Commit { message, all, key } => commit::commit(it, message, *all, key.as_deref()),
-        Action::Sync { merge } => sync::sync(it, *merge),
+        Action::Sync { merge, onto } => sync::sync(it, *merge, onto.as_deref()),
         Action::Continue => sync::proceed(it),
         Action::Abort => sync::abort(it),
         Action::Push { force } => push::push(it, *force),

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use berth_shared::error::quote;
 use berth_shared::ipc::repo::FetchRemote;
 use berth_shared::methods::{ChangedFile, FileChange};
 use berth_shared::worktree::GitCommand;
@@ -18,12 +19,14 @@ use crate::disk::repo::{base, layout, unfinished};
 /// How much of a file is searched for conflict markers.
 const SEARCHED_BYTES: usize = 64 << 20;
 
-/// Fetches, and rebases on or merges the newest of the base and its upstream.
-pub fn sync(operation: &mut Operation, merge: bool) -> Result<()> {
+/// Fetches, and rebases on or merges the newest of the base and its upstream. `onto` takes the
+/// place of the base.
+pub fn sync(operation: &mut Operation, merge: bool, onto: Option<&str>) -> Result<()> {
     let branch = operation.tree.branch()?;
-    let base = match operation.base(&branch)? {
-        Some(base) => Some(base.name),
-        None => base::upstream(&operation.tree.git, &branch)?,
+    let base = match (onto, operation.base(&branch)?) {
+        (Some(name), _) => Some(full_name(&operation.tree, name)?),
+        (None, Some(base)) => Some(base.name),
+        (None, None) => base::upstream(&operation.tree.git, &branch)?,
     };
     let base = base.ok_or_else(|| {
         Error::new(Code::NotFound, format!("{} has no base and no upstream", git::short(&branch)))
@@ -33,6 +36,21 @@ pub fn sync(operation: &mut Operation, merge: bool) -> Result<()> {
     if !catch_up(operation, &branch, &target, if merge { Way::Merge } else { Way::Usual })? {
         operation.say(format!("It is up to date with {}.", git::short(&target)));
     }
+    Ok(())
+}
+
+/// The full name of the branch that a user's text names.
+fn full_name(tree: &Checkout, name: &str) -> Result<String> {
+    let args = ["rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", name];
+    let found = git::unless_killed(tree.git.line(args))?.filter(|it| it.starts_with("refs/"));
+    found.ok_or_else(|| Error::new(Code::NotFound, format!("{} names no branch", quote(name))))
+}
+
+/// Fetches from every remote.
+pub fn fetch_all(operation: &mut Operation) -> Result<()> {
+    operation.step("fetching");
+    operation.show(&operation.tree.user, ["fetch", "--all", "--progress"])?;
+    operation.say("Fetched.");
     Ok(())
 }
 

@@ -7,8 +7,8 @@ use berth_shared::error::quote;
 use berth_shared::ipc::repo::{Patch, Since, Site};
 use berth_shared::{Code, Error, Result};
 
-use crate::disk::repo::base;
 use crate::disk::repo::git::{self, Git};
+use crate::disk::repo::{base, browse};
 
 /// From one commit to a later state.
 pub struct Span {
@@ -26,7 +26,13 @@ pub enum End {
 impl Span {
     /// The one that `job` asks for.
     pub fn of(git: &Git, job: &Patch) -> Result<Self> {
-        let to = if job.staged { End::Index } else { End::Files };
+        let to = if job.committed {
+            End::Commit(or_empty_tree(git, "HEAD")?)
+        } else if job.staged {
+            End::Index
+        } else {
+            End::Files
+        };
         let from = match &job.since {
             Since::Head => or_empty_tree(git, "HEAD")?,
             Since::Fork(name) => fork(git, name)?,
@@ -35,9 +41,7 @@ impl Span {
                 None => or_empty_tree(git, "HEAD")?,
             },
             Since::Commit(name) => {
-                let unknown =
-                    || Error::new(Code::NotFound, format!("{} names no commit", quote(name)));
-                let commit = git.commit(name)?.ok_or_else(unknown)?;
+                let commit = browse::named_commit(git, name)?;
                 let from = or_empty_tree(git, &format!("{commit}^"))?;
                 return Ok(Self { from, to: End::Commit(commit) });
             }

@@ -92,7 +92,7 @@ proptest! {
             (Since::Commit("HEAD".to_owned()), false, "HEAD^ HEAD"),
         ];
         for (since, staged, range) in scopes {
-            let job = Patch { site: fixture.site.clone(), path: None, staged, since };
+            let job = Patch { committed: false, site: fixture.site.clone(), path: None, staged, since };
             let list = review::list::list(&git, &ListChanges { patch: job.clone(), limit: 100 }).unwrap();
             let (new, tracked): (Vec<_>, Vec<_>) = list.files.iter().cloned().partition(|it| it.change == FileChange::Untracked);
             let of = |files| numstat(&ChangeList { files, ..list.clone() });

@@ -8,7 +8,13 @@ use super::*;
 use crate::disk::repo::{diff, files, layout, status};
 
 fn patch(fixture: &Fixture) -> Diff {
-    let job = Patch { site: fixture.site.clone(), path: None, staged: false, since: Since::Head };
+    let job = Patch {
+        site: fixture.site.clone(),
+        path: None,
+        staged: false,
+        committed: false,
+        since: Since::Head,
+    };
     diff::patch(&layout::open(&job.site).unwrap(), &job).unwrap()
 }
 
