@@ -1,5 +1,7 @@
 //! `berth orca`: what Orca's clients need in order to connect.
 
+use std::path::{Path, PathBuf};
+
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use berth_shared::error::quote;
 use berth_shared::methods::{OrcaAddress, TokenCreate};
@@ -18,6 +20,11 @@ pub enum Command {
     Pair(Pair),
     /// Print the folder for ORCA_USER_DATA_PATH, by which Orca's CLI on this host finds the server
     Path,
+    /// Have Orca's web build follow tabs and worktrees again after a lost connection
+    Page {
+        /// The build's folder, which holds web-index.html
+        folder: PathBuf,
+    },
 }
 
 #[derive(clap::Args)]
@@ -44,6 +51,11 @@ impl Command {
     pub async fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::Pair(pair) => pair.run(context).await,
+            Self::Page { folder } => {
+                let page = add_reconnect_script(&folder)?;
+                context.output.result(&json!({ "path": page }), || escape(&page.to_string_lossy()));
+                Ok(())
+            }
             Self::Path => {
                 context.call(OrcaAddress {}, |endpoints| escape(&endpoints.user_data_path)).await
             }
@@ -79,6 +91,25 @@ impl Pair {
         }
         Ok(())
     }
+}
+
+/// Writes the script beside the page, and has the page load it first. Returns the page's path.
+fn add_reconnect_script(folder: &Path) -> Result<PathBuf> {
+    const SCRIPT: &str = "berth-reconnect.js";
+    let page = folder.join("web-index.html");
+    let edit = || {
+        let html = std::fs::read_to_string(&page)?;
+        std::fs::write(folder.join(SCRIPT), include_str!("orca-reconnect.js"))?;
+        if html.contains(SCRIPT) {
+            return Ok(());
+        }
+        std::fs::write(
+            &page,
+            html.replacen("<script", &format!(r#"<script src="./{SCRIPT}"></script><script"#), 1),
+        )
+    };
+    edit().map_err(|cause| Error::invalid(format!("cannot change {page:?}: {cause}")))?;
+    Ok(page)
 }
 
 fn endpoint(text: &str) -> Result<String> {

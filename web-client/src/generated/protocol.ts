@@ -11,6 +11,8 @@ export interface Methods {
   "server.stats": { params: ServerStats; result: Stats };
   "server.setup": { params: ServerSetup; result: Setup };
   "server.stop": { params: ServerStop; result: Stopped };
+  "server.notes": { params: ServerNotes; result: NoteList };
+  "server.annotate": { params: ServerAnnotate; result: Done };
   "token.create": { params: TokenCreate; result: NewToken };
   "token.list": { params: TokenList; result: Tokens };
   "token.revoke": { params: TokenRevoke; result: Revoked };
@@ -98,12 +100,21 @@ export interface Methods {
   "git.changes": { params: GitChanges; result: ChangeList };
   "git.stage": { params: GitStage; result: Operated };
   "git.discard": { params: GitDiscard; result: Operated };
+  "git.fetch": { params: GitFetch; result: Operated };
+  "git.log": { params: GitLog; result: Log };
   "git.refs": { params: GitRefs; result: Names };
   "git.files": { params: GitFiles; result: Names };
   "git.show": { params: GitShow; result: FileContent };
   "files.browse": { params: FilesBrowse; result: Folder };
   "files.list": { params: FilesList; result: Listing };
   "files.read": { params: FilesRead; result: FileContent };
+  "files.stat": { params: FilesStat; result: FileStatus };
+  "files.search": { params: FilesSearch; result: FileMatches };
+  "files.watch": { params: FilesWatch; result: FilesVersion };
+  "files.write": { params: FilesWrite; result: Done };
+  "files.mkdir": { params: FilesMkdir; result: Done };
+  "files.move": { params: FilesMove; result: Done };
+  "files.rm": { params: FilesRm; result: Operated };
 }
 
 export type Activity = { 
@@ -704,6 +715,39 @@ export type FileEntry = { name: string, kind: FileKind, size: number, };
 export type FileKind = "directory" | "file" | "link" | "other";
 
 /**
+ * Places and lengths count UTF-16 units, as editors do.
+ */
+export type FileMatch = { path: string, 
+/**
+ * From 1.
+ */
+line: number, 
+/**
+ * From 1.
+ */
+column: number, length: number, 
+/**
+ * The line, or of a long one the part around the match.
+ */
+text: string, 
+/**
+ * The column at which `text` starts.
+ */
+textColumn: number, };
+
+export type FileMatches = { 
+/**
+ * By path and line.
+ */
+matches: Array<FileMatch>, 
+/**
+ * The limit, or the time for a search, was reached first.
+ */
+truncated: boolean, };
+
+export type FileStatus = { kind: FileKind, size: number, modifiedAt: Timestamp, };
+
+/**
  * Lists a folder anywhere on the host, to find a repository to add.
  */
 export type FilesBrowse = { 
@@ -722,6 +766,28 @@ worktree: string,
  */
 path?: string, };
 
+/**
+ * Makes a folder and those above it. Fails with `already_exists` if the path is taken.
+ */
+export type FilesMkdir = { 
+/**
+ * A selector.
+ */
+worktree: string, path: string, };
+
+/**
+ * Renames a file or a folder. Fails with `already_exists` if `to` is taken.
+ */
+export type FilesMove = { 
+/**
+ * A selector.
+ */
+worktree: string, from: string, to: string, 
+/**
+ * Copy it, which only works for a file.
+ */
+copy?: boolean, };
+
 export type FilesRead = { 
 /**
  * A selector.
@@ -731,6 +797,85 @@ worktree: string, path: string,
  * The first byte to read.
  */
 offset?: number, };
+
+/**
+ * Deletes a file or a folder. It saves the files first, ignored ones too.
+ */
+export type FilesRm = { 
+/**
+ * A selector.
+ */
+worktree: string, path: string, };
+
+/**
+ * Finds a regular expression in the text files that git tracks or would add.
+ */
+export type FilesSearch = { 
+/**
+ * A selector.
+ */
+worktree: string, 
+/**
+ * Matched against each line.
+ */
+pattern: string, 
+/**
+ * Only files that fit one of these globs. A glob without a slash fits at any depth.
+ */
+include?: Array<string>, exclude?: Array<string>, 
+/**
+ * The most matches to return; 2,000 at most.
+ */
+limit?: number, };
+
+/**
+ * Says what a path is, following links that stay inside the worktree.
+ */
+export type FilesStat = { 
+/**
+ * A selector.
+ */
+worktree: string, path: string, };
+
+export type FilesVersion = { 
+/**
+ * Differs from `after` if something may have changed. It starts anew with the gateway.
+ */
+version: number, };
+
+/**
+ * Waits up to 25 s for a file that git does not ignore to change.
+ */
+export type FilesWatch = { 
+/**
+ * A selector.
+ */
+worktree: string, 
+/**
+ * The `version` of the last answer. Without it, the answer comes at once.
+ */
+after?: number, };
+
+/**
+ * Replaces a file in one step, or makes it and the folders above it.
+ */
+export type FilesWrite = { 
+/**
+ * A selector.
+ */
+worktree: string, path: string, 
+/**
+ * In base64.
+ */
+data: string, 
+/**
+ * Add to the end of the file.
+ */
+append?: boolean, 
+/**
+ * Fail with `already_exists` if the path is taken.
+ */
+new?: boolean, };
 
 /**
  * All terminals together.
@@ -796,6 +941,10 @@ base?: string,
  */
 branch?: boolean, 
 /**
+ * With `base` or `branch`: only what is committed.
+ */
+committed?: boolean, 
+/**
  * Only what this commit changed.
  */
 commit?: string, 
@@ -834,6 +983,10 @@ base?: string,
  */
 branch?: boolean, 
 /**
+ * With `base` or `branch`: only what is committed.
+ */
+committed?: boolean, 
+/**
  * Only what this commit changed.
  */
 commit?: string, };
@@ -851,6 +1004,23 @@ worktree: string,
  */
 paths: Array<string>, 
 /**
+ * Put them back as the index has them, so that what is staged stays.
+ */
+unstaged?: boolean, 
+/**
+ * Names this call for `worktree.progress` and `worktree.cancel`.
+ */
+key?: string, };
+
+/**
+ * Fetches from all remotes.
+ */
+export type GitFetch = { 
+/**
+ * A selector.
+ */
+worktree: string, 
+/**
  * Names this call for `worktree.progress` and `worktree.cancel`.
  */
 key?: string, };
@@ -863,6 +1033,23 @@ export type GitFiles = {
  * A selector.
  */
 worktree: string, };
+
+/**
+ * Lists commits, the newest first, and none before its children.
+ */
+export type GitLog = { 
+/**
+ * A selector.
+ */
+worktree: string, 
+/**
+ * The commit to start from; HEAD if absent.
+ */
+from?: string, 
+/**
+ * 200 at most, and if absent.
+ */
+limit?: number, };
 
 /**
  * Lists local and remote-tracking branches, the latest commit first.
@@ -888,7 +1075,11 @@ worktree: string, path: string,
 /**
  * As the index has it.
  */
-staged?: boolean, };
+staged?: boolean, 
+/**
+ * As this commit has it.
+ */
+commit?: string, };
 
 /**
  * Stages files, or takes them out of the index again.
@@ -1062,6 +1253,22 @@ entries: Array<FileEntry>, truncated: boolean, };
 
 export type Liveness = "alive" | "exited" | "unverifiable";
 
+export type Log = { 
+/**
+ * Empty before the first commit.
+ */
+commits: Array<LoggedCommit>, truncated: boolean, };
+
+export type LoggedCommit = { id: string, parents: Array<string>, 
+/**
+ * The first 8 KiB.
+ */
+message: string, author: string, email: string, at: Timestamp, 
+/**
+ * The full names of the branches and tags that point at it.
+ */
+refs: Array<string>, };
+
 /**
  * Something that exists only in a worktree.
  */
@@ -1104,9 +1311,20 @@ token: string, loginUrl: string, id: TokenId, name: string | null, readOnly: boo
 /**
  * The only terminal that it can see.
  */
-terminal: TerminalId | null, createdAt: Timestamp, expiresAt: Timestamp | null, };
+terminal: TerminalId | null, 
+/**
+ * It is for Orca's phone app. Left out if not.
+ */
+mobile?: boolean, createdAt: Timestamp, expiresAt: Timestamp | null, };
 
 export type NotResumed = { id: TerminalId, title: string, error: Failure, };
+
+export type NoteList = { notes: { [key in NoteName]?: string }, };
+
+/**
+ * Chosen by the client that keeps the note.
+ */
+export type NoteName = string;
 
 /**
  * A process that is not Berth's to stop, with its directory or an open file in a worktree.
@@ -1522,6 +1740,20 @@ export type Printed = { id: TerminalId, incarnation: number,
  */
 offset: number, };
 
+export type Processor = { 
+/**
+ * The processor time that the gateway has used since it started.
+ */
+gatewayMillis: number | null, 
+/**
+ * The same for the terminal workers that run now, without their programs.
+ */
+workersMillis: number | null, hostCores: number | null, 
+/**
+ * The host's load average over the last minute.
+ */
+hostLoad: number | null, };
+
 export type ProfileSummary = { name: string, title: string, program: string, installed: boolean, 
 /**
  * Where the program was found on the user's PATH.
@@ -1536,7 +1768,11 @@ testedWith: string | null,
  */
 file: string | null, };
 
-export type Profiles = { profiles: Array<ProfileSummary>, };
+export type Profiles = { profiles: Array<ProfileSummary>, 
+/**
+ * Whether git is on the user's PATH too.
+ */
+hasGit: boolean, };
 
 export type Ptys = { 
 /**
@@ -2092,6 +2328,24 @@ export type Sent = { bytes: number,
  */
 cursor: number, };
 
+/**
+ * Sets notes of the server's. A crash keeps or loses each note whole.
+ */
+export type ServerAnnotate = { 
+/**
+ * Null takes a note away. Those that are not named stay.
+ */
+notes: { [key in NoteName]?: string | null }, };
+
+/**
+ * Lists the server's notes. Fails with `storage_stalled` while they may be incomplete.
+ */
+export type ServerNotes = { 
+/**
+ * Only those whose names begin with this.
+ */
+prefix?: string, };
+
 export type ServerPing = Record<string, never>;
 
 export type ServerSetup = Record<string, never>;
@@ -2189,7 +2443,7 @@ connections: number, terminals: TerminalCounts,
 /**
  * Terminal workers by version, which shows how far an upgrade has come.
  */
-workers: Array<WorkerCount>, memory: Memory, planes: Planes, 
+workers: Array<WorkerCount>, memory: Memory, processor: Processor, planes: Planes, 
 /**
  * Disk workers that were given up on, and wait for a disk before they can end.
  */
@@ -2593,9 +2847,17 @@ export type Token = { id: TokenId, name: string | null, readOnly: boolean,
 /**
  * The only terminal that it can see.
  */
-terminal: TerminalId | null, createdAt: Timestamp, expiresAt: Timestamp | null, };
+terminal: TerminalId | null, 
+/**
+ * It is for Orca's phone app. Left out if not.
+ */
+mobile?: boolean, createdAt: Timestamp, expiresAt: Timestamp | null, };
 
-export type TokenCreate = { name?: string, readOnly?: boolean, terminal?: TerminalId, expires?: Span, };
+export type TokenCreate = { name?: string, readOnly?: boolean, terminal?: TerminalId, expires?: Span, 
+/**
+ * For Orca's phone app: it works only on `/orca`, for the methods that the app uses.
+ */
+mobile?: boolean, };
 
 export type TokenId = string;
 
@@ -3074,6 +3336,10 @@ worktree: string,
  * Merge the base in. That is also done if the branch has merged it before.
  */
 merge?: boolean, 
+/**
+ * A branch in place of the base, such as `@{upstream}`.
+ */
+onto?: string, 
 /**
  * Go on with an open rebase or merge, whose conflicts are resolved in the files.
  */

@@ -3,7 +3,7 @@
 mod environment;
 mod fleet;
 mod messages;
-mod profiles;
+pub mod profiles;
 mod questions;
 mod real;
 mod release;

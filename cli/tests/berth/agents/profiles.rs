@@ -12,9 +12,13 @@ fn write_profile(server: &Server, name: &str, text: impl AsRef<[u8]>) {
     std::fs::write(folder.join(name), text).unwrap();
 }
 
-/// A project with the manual's example profile, and a program that fits it.
 async fn with_acme() -> Project {
-    let mut server = hasty().prepare().unwrap();
+    Project::of(prepare_with_acme(hasty())).await
+}
+
+/// A server with the manual's example profile, and a program that fits it.
+pub fn prepare_with_acme(builder: Builder) -> Server {
+    let mut server = builder.prepare().unwrap();
     let example = MANUAL.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
     write_profile(&server, "acme.toml", format!("{example}resuming = '\\Aacme>'"));
     let stand_in = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/berth/agents/stand_in.py");
@@ -27,7 +31,7 @@ async fn with_acme() -> Project {
         "PATH",
         format!("{}/bin:{}", server.root().display(), std::env::var("PATH").unwrap()),
     );
-    Project::of(server).await
+    server
 }
 
 fn log(project: &Project) -> String {

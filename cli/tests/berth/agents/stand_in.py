@@ -17,6 +17,15 @@ def hook(kind, **event):
     assert done.stdout == b""
 
 
+def read_keys():
+    """What is typed next. A line break inside a paste is no Enter."""
+    typed = os.read(0, 4096)
+    while typed.count(b"\x1b[200~") > typed.count(b"\x1b[201~"):
+        typed += os.read(0, 4096)
+    paste = re.compile(r"\x1b\[200~(.*?)\x1b\[201~", re.DOTALL)
+    return paste.sub(lambda found: found[1].replace("\r", "\n"), typed.decode())
+
+
 def log(line):
     with open(os.path.expanduser("~/log"), "a") as file:
         print(line, file=file)
@@ -32,8 +41,9 @@ if "--continue" in sys.argv:
     print("\r\x1b[KWelcome back\r")
 draft = ""
 while True:
-    print(f"\r\x1b[Kacme> {draft}", end="", flush=True)
-    for key in re.sub(r"\x1b\[20[01]~", "", os.read(0, 4096).decode()):
+    shown = "[Pasted text]" if "\n" in draft else draft
+    print(f"\r\x1b[Kacme> {shown}", end="", flush=True)
+    for key in read_keys():
         if key == "\x04":
             sys.exit()
         elif key == "\x15":

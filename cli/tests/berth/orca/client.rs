@@ -63,8 +63,18 @@ pub async fn exchange(server: &Server, line: &[u8]) -> Value {
 }
 
 pub async fn local(server: &Server, method: &str, params: Value) -> Answer {
+    local_with_key(server, method, params, None).await
+}
+
+/// With a `key`, as the CLI sends a call that it may repeat.
+pub async fn local_with_key(
+    server: &Server,
+    method: &str,
+    params: Value,
+    key: Option<&str>,
+) -> Answer {
     let token = &metadata(server).unwrap()["authToken"];
-    let request = json!({ "id": "one", "authToken": token, "method": method, "params": params });
+    let request = json!({ "id": "one", "authToken": token, "method": method, "params": params, "orchestrationRequestId": key });
     answer(exchange(server, request.to_string().as_bytes()).await)
 }
 

@@ -1,8 +1,14 @@
 //! The Orca adapter, driven as Orca's clients drive it.
 
+mod agents;
 mod client;
 mod doors;
 mod faults;
+mod files;
+mod git;
+mod opening;
+mod orchestration;
+mod phone;
 mod replay;
 mod slow_link;
 mod streams;
@@ -39,7 +45,9 @@ impl Setup {
     }
 
     async fn with(builder: Builder) -> Self {
-        let (server, owner) = start_with(builder).await;
+        let mut server = crate::agents::profiles::prepare_with_acme(builder);
+        server.start().await.unwrap();
+        let owner = loaded(&server).await;
         let (offer, path) = (pair(&server, &[]).await, init(&server.root().join("app")));
         let mut remote = Remote::connect(&server, &offer).await;
         let repo = remote.call("repo.add", json!({ "path": path })).await.unwrap();
@@ -49,6 +57,22 @@ impl Setup {
 
     async fn call(&mut self, method: &str, params: Value) -> Value {
         self.remote.call(method, params).await.unwrap_or_else(|error| panic!("{method}: {error}"))
+    }
+
+    /// A call about the main checkout.
+    async fn try_in_main(&mut self, method: &str, mut params: Value) -> Answer {
+        params["worktree"] = self.main.clone().into();
+        self.remote.call(method, params).await
+    }
+
+    async fn in_main(&mut self, method: &str, params: Value) -> Value {
+        self.try_in_main(method, params).await.unwrap_or_else(|error| panic!("{method}: {error}"))
+    }
+
+    /// Kills the gateway, and connects to the next.
+    async fn crash(&mut self) {
+        self.owner = restart(&mut self.server, Signal::KILL).await;
+        self.remote = Remote::connect(&self.server, &self.offer).await;
     }
 
     /// The handle of a new terminal in the main checkout.

@@ -9,7 +9,7 @@ use super::*;
 
 impl Setup {
     /// The reply to a create, and the selector of its worktree.
-    async fn worktree(&mut self, name: &str, mut params: Value) -> (Value, Value) {
+    pub async fn worktree(&mut self, name: &str, mut params: Value) -> (Value, Value) {
         (params["repo"], params["name"]) = (json!("name:app"), json!(name));
         let created = self.call("worktree.create", params).await;
         let selector = json!(format!("id:{}", created["worktree"]["id"].as_str().unwrap()));
@@ -51,7 +51,7 @@ async fn a_worktree_is_made_noted_and_removed_without_losing_work() {
         .await;
     for (wrong, expected) in [
         (json!({ "worktree": worktree, "isPinned": "yes" }), "invalid_argument"),
-        (json!({ "worktree": worktree, "diffComments": [] }), "invalid_argument"),
+        (json!({ "worktree": worktree, "pushTarget": {} }), "invalid_argument"),
         (json!({ "worktree": worktree, "comment": "x".repeat(5000) }), "limit_reached"),
     ] {
         assert_eq!(code(setup.remote.call("worktree.set", wrong).await), expected);
@@ -143,17 +143,13 @@ async fn hooks_run_only_when_trusted_or_asked_for() {
 }
 
 #[tokio::test]
-async fn the_prompt_of_an_agent_stays_text() {
+async fn a_forced_removal_names_the_ref_that_holds_the_work() {
     let mut setup = Setup::start().await;
-    let profile = r#"claude() { printf %s "$2" > ~/prompt; echo started-$#; }"#;
-    std::fs::write(setup.server.home().join(".bash_profile"), profile).unwrap();
-    let prompt = "it's $(touch ~/injected) `id` !! \\\n\"日本\"";
-    let (created, _) =
-        setup.worktree("agent", json!({ "startupAgent": "claude", "startupPrompt": prompt })).await;
-    wait_for_text(&setup.owner, &id(&created["agentTerminalHandle"]), "started-2").await;
-    assert_eq!(run(setup.server.home(), "test ! -e injected; cat prompt"), prompt);
-    let unknown = json!({ "repo": "app", "name": "other", "startupAgent": "rm" });
-    assert_eq!(code(setup.remote.call("worktree.create", unknown).await), "invalid_argument");
+    let (created, worktree) = setup.worktree("task", json!({})).await;
+    run(created["worktree"]["path"].as_str().unwrap(), "echo unsaved > a");
+    let removed = setup.call("worktree.rm", json!({ "worktree": worktree, "force": true })).await;
+    let saved = removed["preservedBranch"]["branchName"].as_str().unwrap();
+    assert_eq!(run(&setup.path, &format!("git show {saved}:a")), "unsaved");
     setup.finish().await;
 }
 

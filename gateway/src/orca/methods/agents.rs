@@ -66,15 +66,18 @@ pub async fn status(native: &NativeClient, params: &Params) -> Result<Value> {
 /// Whether a close would end more than a waiting shell. Clients then ask their user first.
 pub async fn inspect(native: &NativeClient, params: &Params) -> Result<Value> {
     let id = params.terminal()?;
-    let (terminal, running) = tokio::try_join!(
-        native.call(TerminalShow { id: id.clone() }),
-        native.call(TerminalJobs { id })
-    )
-    .map_err(Failure::of_terminal)?;
-    let program =
-        running.jobs.first().and_then(|job| job.command.split(' ').next()?.rsplit('/').next());
-    let agent = terminal.profile.as_deref().filter(|_| program.is_some());
+    let terminal =
+        native.call(TerminalShow { id: id.clone() }).await.map_err(Failure::of_terminal)?;
+    // Clients ask this of each agent every second, so for those it must not cost a look at processes.
+    let program = if views::runs_agent(&terminal) {
+        terminal.profile
+    } else {
+        let jobs = native.call(TerminalJobs { id }).await.map_err(Failure::of_terminal)?.jobs;
+        jobs.first()
+            .and_then(|job| job.command.split(' ').next()?.rsplit('/').next())
+            .map(str::to_owned)
+    };
     Ok(
-        json!({ "process": { "foregroundProcess": agent.or(program), "hasChildProcesses": program.is_some() } }),
+        json!({ "process": { "hasChildProcesses": program.is_some(), "foregroundProcess": program } }),
     )
 }

@@ -95,6 +95,18 @@ fn for_any_client<'a>(
         "projectGroup.list" => fixed(json!({ "groups": [] })).boxed(),
         "folderWorkspace.list" => fixed(json!({ "folderWorkspaces": [] })).boxed(),
         "ssh.listTargets" | "ssh.listTargetSummaries" => fixed(json!({ "targets": [] })).boxed(),
+        "ssh.listRemovedTargetLabels" => fixed(json!({ "labels": {} })).boxed(),
+        // With these, clients offer no pull request.
+        "hostedReview.forBranch" => fixed(Value::Null).boxed(),
+        "hostedReview.getCreationEligibility" => fixed(json!({
+            "provider": "unsupported",
+            "review": null,
+            "canCreate": false,
+            "blockedReason": "unsupported_provider",
+            "nextAction": null,
+            "reviewLookupOutcome": "unavailable",
+        }))
+        .boxed(),
         "repo.sparsePresets" => fixed(json!({ "presets": [] })).boxed(),
 
         "repo.list" => repos::list(native).boxed(),
@@ -186,6 +198,8 @@ fn for_computers<'a>(
         "repo.show" => repos::show(native, params).boxed(),
         "repo.rm" => repos::remove(native, params).boxed(),
         "repo.setBaseRef" => repos::set_base(native, params).boxed(),
+        // Berth reads no other tool's setup files, so it has none to offer.
+        "repo.setupScriptImports" => fixed(json!([])).boxed(),
         "repo.hooksCheck" => repos::hooks(native, params).boxed(),
 
         "worktree.list" => worktrees::list(native, params).boxed(),

@@ -126,7 +126,12 @@ async fn what_is_discarded_comes_back_with_the_command_that_is_printed() {
         echo secret > 'n d/.env'; ln -s a link; echo stays > other",
     );
     let discarded = desk.ok("discard --worktree task a src link").await;
-    let folder = GitDiscard { worktree: "task".into(), paths: vec!["./n d/".into()], key: None, unstaged: None };
+    let folder = GitDiscard {
+        worktree: "task".into(),
+        paths: vec!["./n d/".into()],
+        key: None,
+        unstaged: None,
+    };
     let folder = desk.project.client.call(folder).await.unwrap();
     assert_eq!(desk.in_task("git status -s; cat a src/b 'n d/.env'"), "?? other\none\ntwo\nsecret");
     let backup = discarded["done"]["backup"].as_str().unwrap();

@@ -38,7 +38,8 @@ fn is_skipped(git: &Git, remote: &str) -> bool {
 
 /// Fetches from one remote. The gateway keeps the deadline.
 pub fn fetch(job: &FetchRemote) -> Result<()> {
-    let git = Git::refs(&job.repo.common).online();
+    // A remote may be a relative path, which starts at the repository's folder.
+    let git = Git::checkout(&job.repo.common, job.repo.folder()).online();
     // Without `--refmap=` git would also apply the configured refspecs that were left out.
     let options = ["fetch", "--quiet", "--refmap=", "--no-prune", "--no-write-fetch-head"];
     let mut args = options.map(str::to_owned).to_vec();
