@@ -1,6 +1,7 @@
 //! The unix socket of Orca's CLI, and the file by which that finds it. A request is one line.
 
 use std::io;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -99,12 +100,26 @@ impl Local {
         let (reader, mut writer) = stream.into_split();
         let codec =
             AnyDelimiterCodec::new_with_max_length(vec![b'\n'], vec![], limits::MESSAGE_BYTES);
-        let (mut lines, closed) = (FramedRead::new(reader, codec), CancellationToken::new());
+        let mut lines = pin!(FramedRead::new(reader, codec).peekable());
+        let closed = CancellationToken::new();
         let _closed = closed.clone().drop_guard();
         while let Some(line) = timeout(TIMEOUT, lines.next()).await? {
             let (id, outcome) = match line.map(|line| Request::parse(&line)) {
                 Ok(Ok(request)) => {
-                    (request.id.clone(), self.answer(request, &closed, &mut writer).await?)
+                    // A wait whose client has gone must not take the mail that the next one needs.
+                    let hang_up = async {
+                        if let None | Some(Err(AnyDelimiterCodecError::Io(_))) =
+                            lines.as_mut().peek().await
+                        {
+                            closed.cancel();
+                        }
+                        std::future::pending().await
+                    };
+                    let id = request.id.clone();
+                    tokio::select! {
+                        answer = self.answer(request, &closed, &mut writer) => (id, answer?),
+                        never = hang_up => never,
+                    }
                 }
                 Ok(Err((id, failure))) => (id, Err(failure)),
                 Err(AnyDelimiterCodecError::Io(cause)) => return Err(cause),

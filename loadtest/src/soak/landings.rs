@@ -51,6 +51,7 @@ pub async fn work(world: &World) -> Result<()> {
                 worktree: id.clone(),
                 message: name.clone(),
                 all: None,
+                staged: None,
                 key: Some(name.clone()),
             };
             world.opening.notify_waiters();

@@ -27,7 +27,7 @@ messages! {
         Discard { paths: Vec<String>, unstaged: bool },
         DeletePath { path: String },
         Fetch,
-        Commit { message: String, all: bool, key: Option<String> },
+        Commit { message: String, all: bool, staged: bool, key: Option<String> },
         Sync { merge: bool, onto: Option<String> },
         Continue,
         Abort,

@@ -107,6 +107,8 @@ pub enum Call {
         text: String,
         wait: bool,
     },
+    /// Answered with the message.
+    Withdraw(MessageId),
     /// Answered with a [`Report`], when the choice has been made.
     Choose {
         question: QuestionId,

@@ -133,6 +133,13 @@ params! {
         pub timeout: Option<Span>,
     }
 
+    /// Takes a message out of the queue, so that it fails. One whose delivery has begun stays as it is.
+    pub struct AgentWithdraw {
+        /// An agent's name, or the id of any terminal.
+        pub id: String,
+        pub message: crate::ids::MessageId,
+    }
+
     /// Picks a choice of the question in a terminal's status. Fails if the question has changed.
     pub struct AgentAnswer {
         /// An agent's name, or the id of any terminal.

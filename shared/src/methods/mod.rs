@@ -212,6 +212,7 @@ methods! {
     "agent.release" AgentRelease -> Released: Full, Removes, Steps, tool;
     "agent.report" AgentReport -> Terminal: Control(id), Adds, Quick;
     "agent.tell" AgentTell -> Message: ControlNamed(id), Starts, Quick, tool;
+    "agent.withdraw" AgentWithdraw -> Message: ControlNamed(id), Removes, Quick;
     "agent.answer" AgentAnswer -> Terminal: ControlNamed(id), Acts, Quick, tool;
     "agent.result" AgentResult -> Answer: ViewNamed(id), Reads, Quick, tool;
     "agent.explain" AgentExplain -> Explanation: ViewNamed(id), Reads, Quick, tool;

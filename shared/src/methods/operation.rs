@@ -48,6 +48,9 @@ params! {
         pub message: String,
         /// Commit every change, whatever is staged.
         pub all: Option<bool>,
+        /// Without `all`: fail if nothing is staged, and do not commit everything.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub staged: Option<bool>,
         /// Names this call for its progress, and a repeat with the same key makes no second commit.
         pub key: Option<String>,
     }

@@ -87,6 +87,7 @@ export interface Methods {
   "agent.release": { params: AgentRelease; result: Released };
   "agent.report": { params: AgentReport; result: Terminal };
   "agent.tell": { params: AgentTell; result: AgentMessage };
+  "agent.withdraw": { params: AgentWithdraw; result: AgentMessage };
   "agent.answer": { params: AgentAnswer; result: Terminal };
   "agent.result": { params: AgentResult; result: Answer };
   "agent.explain": { params: AgentExplain; result: Explanation };
@@ -380,6 +381,15 @@ for?: Array<StatusState>, timeout?: Span,
  * How long an `idle` that rests on silence alone must have lasted.
  */
 idle?: Span, };
+
+/**
+ * Takes a message out of the queue, so that it fails. One whose delivery has begun stays as it is.
+ */
+export type AgentWithdraw = { 
+/**
+ * An agent's name, or the id of any terminal.
+ */
+id: string, message: MessageId, };
 
 export type Agents = { 
 /**
@@ -3075,6 +3085,10 @@ worktree: string, message: string,
  * Commit every change, whatever is staged.
  */
 all?: boolean, 
+/**
+ * Without `all`: fail if nothing is staged, and do not commit everything.
+ */
+staged?: boolean, 
 /**
  * Names this call for its progress, and a repeat with the same key makes no second commit.
  */

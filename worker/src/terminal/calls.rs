@@ -127,6 +127,7 @@ impl Worker {
                     false => self.peers[index].answer(Ok(self.inbox.get(&id))),
                 }
             }
+            Call::Withdraw(id) => self.peers[index].answer(self.inbox.withdraw(&id)),
             Call::Choose { question, choice } => {
                 if self.peers.iter().any(|it| matches!(it.role, Role::Waiting(Waiting::Choice(_))))
                 {

@@ -146,7 +146,8 @@ impl Command {
                 it.run(GitDiscard { worktree, paths: files.within(&found)?, unstaged, key }).await
             }
             Self::Commit { message, all, .. } => {
-                it.run(WorktreeCommit { worktree, message, all: Some(all), key }).await
+                it.run(WorktreeCommit { worktree, message, all: Some(all), staged: None, key })
+                    .await
             }
             Self::Sync { merge, onto, proceed, abort, .. } => {
                 let [merge, proceed, abort] = [merge, proceed, abort].map(Some);

@@ -38,6 +38,7 @@ const CONTROL: &[&str] = &[
     "terminal.jobs",
     "agent.report",
     "agent.tell",
+    "agent.withdraw",
     "agent.answer",
     "agent.sleep",
 ];
@@ -61,6 +62,9 @@ fn params(method: &str, id: &TerminalId) -> Value {
         "agent.start" => json!({ "repo": "none", "name": "none", "command": ["cat"] }),
         "agent.wait" | "agent.release" | "rescue.restore" => json!({ "id": "none" }),
         "agent.report" => json!({ "id": id, "state": "idle" }),
+        "agent.withdraw" => {
+            json!({ "id": id, "message": berth_shared::ids::MessageId::generate() })
+        }
         "agent.tell" => json!({ "id": id, "text": "told" }),
         "agent.answer" => json!({ "id": id, "question": "q_none", "choice": 1 }),
         "agent.result" | "agent.explain" | "agent.sleep" | "agent.resume" => json!({ "id": id }),

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -31,6 +32,14 @@ def log(line):
         print(line, file=file)
 
 
+def leave(*_):
+    if os.path.exists(os.path.expanduser("~/clears")):
+        os.write(1, b"\x1b[2J\x1b[3J")
+    os._exit(1)
+
+
+signal.signal(signal.SIGHUP, leave)
+signal.signal(signal.SIGTERM, leave)
 log(" ".join(["run", *sys.argv[1:]]))
 tty.setraw(0)
 print("\x1b[?2004h", end="")

@@ -167,6 +167,9 @@ async fn a_read_only_token_watches_and_changes_nothing() {
     for method in forbidden.split_whitespace() {
         assert_eq!(code(guest.call(method, params.clone()).await), "forbidden", "{method}");
     }
+    // Its client asks for these as it opens.
+    assert_eq!(guest.call("preflight.check", json!({})).await.unwrap()["git"]["installed"], true);
+    assert_eq!(guest.call("preflight.detectAgents", json!({})).await.unwrap(), json!([]));
     let comment = json!({ "worktree": setup.main, "comment": "mine" });
     assert_eq!(code(guest.call("worktree.set", comment).await), "forbidden");
 

@@ -87,7 +87,14 @@ async fn only_what_is_staged_is_committed_and_only_the_rest_is_discarded() {
     assert_eq!(setup.in_main("git.commit", message).await["success"], true);
     assert_eq!(run(&setup.path, "git show --format=%s --name-only"), "Change a\n\na");
     setup.in_main("git.bulkDiscard", json!({ "filePaths": ["n", "src/b"] })).await;
-    assert_eq!(run(&setup.path, "git status -s"), "");
+    assert_eq!(run(&setup.path, "git status -s; git rm -q --cached a"), "");
+    setup.in_main("git.discard", json!({ "filePath": "a" })).await;
+    assert_eq!(run(&setup.path, "git status -s"), "D  a");
+
+    // More files than a status lists.
+    run(&setup.path, "git reset -q --hard; seq 12000 | xargs touch");
+    let refused = setup.in_main("git.commit", json!({ "message": "Nothing" })).await;
+    assert_eq!(refused, json!({ "success": false, "error": "nothing is staged" }));
     setup.finish().await;
 }
 

@@ -129,3 +129,25 @@ async fn the_page_gets_the_reconnect_script_once_and_before_its_own() {
     );
     finish(server).await;
 }
+
+#[tokio::test]
+async fn a_client_finds_its_way_to_a_tab_and_closes_it() {
+    let mut setup = Setup::start().await;
+    let renamed = json!({ "repo": "app", "updates": { "displayName": "Shop" } });
+    assert_eq!(setup.call("repo.update", renamed).await["repo"]["displayName"], "Shop");
+    let repo = json!({ "repo": "app" });
+    assert_eq!(setup.call("repo.baseRefDefault", repo.clone()).await["defaultBaseRef"], "main");
+    assert_eq!(setup.call("repo.hooks", repo).await["hasHooks"], false);
+    assert_eq!(setup.in_main("worktree.activate", json!({})).await["activated"], true);
+    let files = setup.in_main("files.list", json!({})).await;
+    assert_eq!(each(&files["files"], "basename"), [".gitignore", "a", "b"]);
+
+    let terminal = json!({ "terminal": setup.terminal("").await });
+    setup.call("terminal.split", terminal.clone()).await;
+    let tab = setup.call("terminal.focus", terminal.clone()).await["focus"]["tabId"].take();
+    let all = setup.call("session.tabs.listAll", Value::Null).await;
+    assert_eq!(each(&all["snapshots"][0]["tabs"], "parentTabId"), [tab.clone(), tab]);
+    setup.call("terminal.closeTab", terminal).await;
+    assert_eq!(list(&setup.owner).await, []);
+    setup.finish().await;
+}

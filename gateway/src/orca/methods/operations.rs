@@ -36,12 +36,12 @@ pub async fn discard(native: &NativeClient, params: &Params) -> Result<Value> {
 /// Commits what is staged. Clients show why it failed, hooks' output included, beside the message.
 pub async fn commit(native: &NativeClient, params: &Params) -> Result<Value> {
     let message = params.text("message")?;
-    let status = changes::read(native, params).await?;
-    // With nothing staged, Berth's own commit would take everything.
-    if !status.truncated && status.files.iter().all(|file| file.staged.is_none()) {
-        return Ok(json!({ "success": false, "error": "nothing is staged" }));
-    }
-    let asked = WorktreeCommit { worktree: worktree(params)?, message, ..Default::default() };
+    let asked = WorktreeCommit {
+        worktree: worktree(params)?,
+        message,
+        staged: Some(true),
+        ..Default::default()
+    };
     Ok(match native.call(asked).await {
         Ok(_) => json!({ "success": true }),
         Err(error) => json!({ "success": false, "error": error.message }),

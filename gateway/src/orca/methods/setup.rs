@@ -1,15 +1,24 @@
 //! What a client asks for as it opens: the tools of the host, and the settings that clients share.
 
-use berth_shared::methods::AgentProfiles;
+use berth_shared::Code;
+use berth_shared::methods::{AgentProfiles, Profiles};
 use berth_shared::time::Timestamp;
 use serde_json::{Map, Value, json};
 
 use super::{Failure, NativeClient, Params, Result, views};
 use crate::orca::preferences::Document;
 
+/// `None` for a token that may start nothing. Its client asks all the same.
+async fn profiles(native: &NativeClient) -> Result<Option<Profiles>> {
+    match native.call(AgentProfiles {}).await {
+        Err(error) if error.code == Code::Forbidden => Ok(None),
+        answer => Ok(Some(answer?)),
+    }
+}
+
 /// Whether git is there. Orca's own use of `gh` has no counterpart here, so that is never offered.
 pub async fn check(native: &NativeClient) -> Result<Value> {
-    let has_git = native.call(AgentProfiles {}).await?.has_git;
+    let has_git = profiles(native).await?.is_none_or(|it| it.has_git);
     Ok(
         json!({ "git": { "installed": has_git }, "gh": { "installed": false, "authenticated": false } }),
     )
@@ -17,8 +26,8 @@ pub async fn check(native: &NativeClient) -> Result<Value> {
 
 /// The names of the agents that have a profile and are installed.
 pub async fn detect_agents(native: &NativeClient) -> Result<Value> {
-    let profiles = native.call(AgentProfiles {}).await?.profiles;
-    Ok(profiles.into_iter().filter(|it| it.installed).map(|it| it.name).collect())
+    let profiles = profiles(native).await?.into_iter().flat_map(|it| it.profiles);
+    Ok(profiles.filter(|it| it.installed).map(|it| it.name).collect())
 }
 
 /// As [`detect_agents`], which always looks afresh on the `PATH` of a login.

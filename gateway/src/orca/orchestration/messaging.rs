@@ -64,6 +64,7 @@ pub async fn send(native: &NativeClient, params: &Params) -> Result<Value> {
     let post_all = |runs: &mut Runs| {
         let copies = names.iter().map(|name| {
             let id = if is_group { format!("{}_{name}", mail.id) } else { mail.id.clone() };
+            check_reader(runs, name, &id)?;
             post(runs, name, Mail { id, ..mail.clone() })
         });
         copies.collect::<Result<Vec<_>>>()
@@ -79,6 +80,19 @@ pub async fn send(native: &NativeClient, params: &Params) -> Result<Value> {
     })
 }
 
+/// Refuses new mail to a dispatch that has ended, since nobody would read it.
+fn check_reader(runs: &Runs, address: &str, mail: &str) -> Result<()> {
+    match address.strip_prefix("dispatch:").map(|id| runs.dispatch(id)).transpose()? {
+        Some((run, dispatch)) if !dispatch.is_active() && run.mailbox.find(mail).is_none() => {
+            Err(Failure::new(
+                "dispatch_inactive",
+                format!("{} has ended: send it to a terminal", dispatch.id),
+            ))
+        }
+        _ => Ok(()),
+    }
+}
+
 /// Puts a message where `name` gets its mail, and returns it with the id of that run.
 fn post(runs: &mut Runs, name: &str, mail: Mail) -> Result<(String, Mail)> {
     if name.contains(':') && !name.starts_with("run:") && !name.starts_with("dispatch:") {
@@ -86,11 +100,6 @@ fn post(runs: &mut Runs, name: &str, mail: Mail) -> Result<(String, Mail)> {
     }
     let (id, to) = runs.mailbox_of(name)?;
     let run = runs.edit(&id)?;
-    if id == NO_RUN {
-        // Nothing tells that a terminal will never read its mail, so only the latest is kept.
-        let all = &mut run.mailbox.mail;
-        all.drain(..all.len().saturating_sub(LISTED));
-    }
     run.make_room()?;
     Ok((id, run.mailbox.post(Mail { to, ..mail })))
 }
@@ -197,7 +206,9 @@ async fn notify(native: &NativeClient, mail: &str, address: &str) -> Option<()> 
     let is_told = reader.messages.iter().any(|it| it.is_queued() && it.preview.starts_with(NOTICE));
     let is_due = views::runs_agent(&reader)
         && (worker.is_some() || reader.status.state == StatusState::Idle);
-    let is_unread = run.mailbox.unread(address).any(|it| it.id == mail);
+    // A wait may have taken it meanwhile.
+    let latest = ledger::read(native).await.ok()?;
+    let is_unread = latest.get(&run.id).ok()?.mailbox.unread(address).any(|it| it.id == mail);
     if is_told || !is_due || !is_unread || native.adapter.ledger.is_busy_with(address) {
         return None;
     }

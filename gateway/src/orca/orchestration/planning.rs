@@ -138,16 +138,20 @@ pub async fn list_tasks(native: &NativeClient, params: &Params) -> Result<Value>
 pub async fn update_task(native: &NativeClient, params: &Params) -> Result<Value> {
     let (id, result) = (params.text("id")?, bounded(params, "result")?);
     let status = params.get("status")?.ok_or_else(|| Failure::invalid("status is missing"))?;
-    ledger::edit(native, |runs| {
+    let updated = ledger::edit(native, |runs| {
         let run = runs.edit(&own_run(runs, params)?)?;
         run.update_task(&id, status, Timestamp::now())?;
         if result.is_some() {
             run.make_room()?;
             run.task_mut(&id)?.result = result;
         }
-        Ok(json!({ "task": rows::task(run, run.task(&id)?) }))
-    })
-    .await
+        Ok((rows::task(run, run.task(&id)?), run.attempt_at(&id).cloned()))
+    });
+    let (task, attempt) = updated.await?;
+    if let Some(attempt) = attempt {
+        super::workers::withdraw_task(native, &attempt).await?;
+    }
+    Ok(json!({ "task": task }))
 }
 
 /// Blocks a task until a question is resolved.

@@ -47,8 +47,8 @@ pub async fn start_worker(native: &NativeClient, params: &Params) -> Result<Valu
     let starting = native.adapter.ledger.begin(&id);
     let terminal = if let Worker::Running(id) = &worker { Some(id.clone()) } else { None };
     let (task, dispatch) = ledger::edit(native, |runs| {
-        let custody =
-            terminal.as_ref().map_or(Ok(Custody::Owned), |it| take_custody(runs, it, &id))?;
+        let taken = terminal.as_ref().filter(|_| !has_begun(runs, &id));
+        let custody = taken.map_or(Ok(Custody::Owned), |it| take_custody(runs, it, &id))?;
         begin(runs, params, &id, terminal.clone(), custody)
     })
     .await?;
@@ -147,6 +147,11 @@ fn take_custody(runs: &mut Runs, terminal: &TerminalId, heir: &str) -> Result<Cu
     }
 }
 
+/// Whether a call for this dispatch is a repeat, which has nothing left to record.
+fn has_begun(runs: &Runs, id: &str) -> bool {
+    runs.dispatch(id).is_ok_and(|(_, earlier)| earlier.outcome != Some(Outcome::Interrupted))
+}
+
 /// Records a new attempt, or finds the one that the call has begun before.
 fn begin(
     runs: &mut Runs,
@@ -155,7 +160,7 @@ fn begin(
     terminal: Option<TerminalId>,
     custody: Custody,
 ) -> Result<(Task, Dispatch)> {
-    if !runs.dispatch(id).is_ok_and(|(_, earlier)| earlier.outcome != Some(Outcome::Interrupted)) {
+    if !has_begun(runs, id) {
         if let Some((_, other)) = terminal.as_ref().and_then(|it| runs.worked_on_by(it.as_str())) {
             return Err(Failure::new(
                 "terminal_busy",
@@ -163,9 +168,10 @@ fn begin(
             ));
         }
         let dispatch =
-            Dispatch::new(id, &params.text("task")?, terminal, custody, Timestamp::now());
+            Dispatch::new(id, &params.text("task")?, terminal.clone(), custody, Timestamp::now());
         let retry_of = params.get::<String>("retryOf")?.filter(|_| runs.dispatch(id).is_err());
         runs.edit(&own_run(runs, params)?)?.begin(dispatch, retry_of.as_deref())?;
+        terminal.iter().try_for_each(|it| runs.forward_mail(it.as_str()))?;
     }
     let (run, dispatch) = runs.dispatch(id)?;
     Ok((run.task(&dispatch.task)?.clone(), dispatch.clone()))
@@ -269,9 +275,10 @@ async fn conclude(
         Ok(run.dispatch_mut(id)?.clone())
     });
     let dispatch = recorded.await?;
-    // It was stopped before its terminal was known.
-    if dispatch.outcome == Some(Outcome::Stopped) && dispatch.owns_terminal() {
-        super::workers::close(native, id).await?;
+    // It may have been ended while it started.
+    match dispatch.outcome == Some(Outcome::Stopped) && dispatch.owns_terminal() {
+        true => super::workers::close(native, id).await?,
+        false => super::workers::withdraw_task(native, &dispatch).await?,
     }
     Ok(dispatch.terminal.clone().filter(|_| dispatch.is_active()))
 }

@@ -1,9 +1,11 @@
 //! The methods that look at workers, stop them and release them.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use berth_shared::Code;
-use berth_shared::methods::{AgentRelease, TerminalShow};
+use berth_shared::ids::MessageId;
+use berth_shared::methods::{AgentRelease, AgentWithdraw, TerminalRead, TerminalShow};
 use berth_shared::time::Timestamp;
 use serde_json::{Value, json};
 
@@ -11,6 +13,12 @@ use super::model::{Custody, Dispatch, Outcome};
 use super::{Failure, NativeClient, Params, Result, ledger, rows};
 use crate::orca::methods::screen;
 use crate::orca::views;
+
+/// What is kept of a worker's output at its close: a read's usual length, in what a run has room for.
+const KEPT_LINES: u32 = 120;
+const KEPT_BYTES: usize = 8 << 10;
+/// A stuck worker does not hold up its close for longer.
+const READ_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Changes the dispatch with this id, and returns it as it is then.
 async fn edit(
@@ -79,7 +87,7 @@ pub async fn list(native: &NativeClient, params: &Params) -> Result<Value> {
     Ok(json!({ "workers": workers, "counts": counts }))
 }
 
-/// What a worker has printed. After its release that comes from its saved screen.
+/// What a worker has printed. After its close that is its last lines, or from a cursor its saved screen.
 pub async fn read(native: &NativeClient, params: &Params) -> Result<Value> {
     if params.0["source"] == "transcript" {
         return Err(Failure::new(
@@ -94,7 +102,13 @@ pub async fn read(native: &NativeClient, params: &Params) -> Result<Value> {
         .as_ref()
         .ok_or_else(|| Failure::named("terminal_not_found", "the worker has no terminal"))?;
     let asked = json!({ "terminal": id, "cursor": params.0["cursor"], "limit": params.0["limit"] });
-    let lines = screen::read(native, &Params(asked)).await?["terminal"].take();
+    let lines = match &dispatch.output[..] {
+        kept @ [_, ..] if params.0["cursor"].is_null() => {
+            let tail = &kept[kept.len().saturating_sub(params.limit(kept.len())?)..];
+            json!({ "handle": id, "status": "exited", "tail": tail, "truncated": false, "nextCursor": null })
+        }
+        _ => screen::read(native, &Params(asked)).await?["terminal"].take(),
+    };
     Ok(json!({
         "dispatchId": dispatch.id,
         "source": "terminal",
@@ -111,19 +125,57 @@ pub async fn read(native: &NativeClient, params: &Params) -> Result<Value> {
 /// Ends every process of a dispatch's terminal, and leaves its worktree. A terminal that is gone
 /// already counts as closed.
 pub async fn close(native: &NativeClient, id: &str) -> Result<()> {
-    let dispatch = edit(native, id, |dispatch| dispatch.custody = Custody::Releasing).await?;
-    if let Some(terminal) = dispatch.terminal {
-        let release = AgentRelease {
-            id: terminal.to_string(),
-            keep_worktree: Some(true),
-            ..Default::default()
-        };
+    let before = ledger::read(native).await?.dispatch(id)?.1.clone();
+    let output = last_lines(native, &before).await.unwrap_or(before.output);
+    let mark = |dispatch: &mut Dispatch| {
+        (dispatch.custody, dispatch.output) = (Custody::Releasing, output)
+    };
+    let dispatch = edit(native, id, mark).await?;
+    // An agent whose terminal was never noted has the dispatch's name. A start that goes on closes its own.
+    let name = (!native.adapter.ledger.is_busy_with(id)).then(|| id.to_owned());
+    if let Some(agent) = dispatch.terminal.map(|terminal| terminal.to_string()).or(name) {
+        let release = AgentRelease { id: agent, keep_worktree: Some(true), ..Default::default() };
         match native.call(release).await {
             Err(error) if error.code != Code::NotFound => return Err(error.into()),
             _ => _ = edit(native, id, |dispatch| dispatch.custody = Custody::Released).await?,
         }
     }
     Ok(())
+}
+
+/// The end of what a worker has printed, if it still runs and that has not been kept yet.
+async fn last_lines(native: &NativeClient, dispatch: &Dispatch) -> Option<Vec<String>> {
+    let id = dispatch.terminal.clone().filter(|_| dispatch.output.is_empty())?;
+    let read = native.call(TerminalRead { lines: Some(KEPT_LINES), ..TerminalRead::all(id) });
+    let mut lines =
+        tokio::time::timeout(READ_TIMEOUT, read).await.ok()?.ok().filter(|it| !it.ended)?.lines;
+    while lines.iter().map(String::len).sum::<usize>() > KEPT_BYTES {
+        lines.remove(0);
+    }
+    Some(lines)
+}
+
+/// Takes the task of an attempt that has ended out of its terminal's queue, if it still waits there.
+pub async fn withdraw_task(native: &NativeClient, dispatch: &Dispatch) -> Result<()> {
+    let Some(id) = dispatch.terminal.clone().filter(|_| !dispatch.is_active()) else {
+        return Ok(());
+    };
+    let withdraw = async {
+        let terminal = native.call(TerminalShow { id: id.clone() }).await?;
+        // The task is the first message of an agent that was started for it.
+        let task = match terminal.agent.is_some_and(|agent| agent.name == dispatch.id) {
+            true => terminal.messages.first().filter(|it| it.is_queued()).map(|it| it.id.clone()),
+            false => dispatch.is_started.then(|| MessageId::of_key(&dispatch.id)),
+        };
+        let Some(message) = task else { return Ok(()) };
+        native.call(AgentWithdraw { id: id.to_string(), message }).await.map(drop)
+    };
+    match withdraw.await {
+        Err(error) if !matches!(error.code, Code::NotFound | Code::TerminalEnded) => {
+            Err(error.into())
+        }
+        _ => Ok(()),
+    }
 }
 
 async fn settle(native: &NativeClient, id: &str, outcome: Outcome) -> Result<Dispatch> {
@@ -145,8 +197,9 @@ async fn settle(native: &NativeClient, id: &str, outcome: Outcome) -> Result<Dis
 pub async fn stop(native: &NativeClient, params: &Params) -> Result<Value> {
     let dispatch = settle(native, &params.text("dispatch")?, Outcome::Stopped).await?;
     let closes = dispatch.outcome == Some(Outcome::Stopped) && dispatch.owns_terminal();
-    if closes {
-        close(native, &dispatch.id).await?;
+    match closes {
+        true => close(native, &dispatch.id).await?,
+        false => withdraw_task(native, &dispatch).await?,
     }
     Ok(json!({
         "dispatchId": dispatch.id,
@@ -158,6 +211,7 @@ pub async fn stop(native: &NativeClient, params: &Params) -> Result<Value> {
 /// Ends an attempt, and leaves its terminal as it is.
 pub async fn abandon(native: &NativeClient, params: &Params) -> Result<Value> {
     let dispatch = settle(native, &params.text("dispatch")?, Outcome::Abandoned).await?;
+    withdraw_task(native, &dispatch).await?;
     let warning =
         "its terminal was left as it is; worker-release closes one that was started for it";
     Ok(

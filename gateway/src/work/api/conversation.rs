@@ -6,7 +6,7 @@ use berth_shared::ids::{MessageId, TerminalId};
 use berth_shared::ipc::record::TerminalRecord;
 use berth_shared::ipc::terminal::{Call, Report};
 use berth_shared::message::Message;
-use berth_shared::methods::{AgentAnswer, AgentTell, Answer, Explanation, Sign};
+use berth_shared::methods::{AgentAnswer, AgentTell, AgentWithdraw, Answer, Explanation, Sign};
 use berth_shared::status::Source;
 use berth_shared::terminal::{State, Terminal};
 use berth_shared::time::Span;
@@ -104,6 +104,11 @@ impl Context {
         });
         let _ = timeout(time_limit, is_over).await;
         self.record(&run.id)
+    }
+
+    /// Has the worker take a message out of its queue.
+    pub async fn withdraw(&self, asked: AgentWithdraw) -> Result<Message> {
+        self.ask_running(&self.select(&asked.id)?.id, Call::Withdraw(asked.message)).await
     }
 
     /// Has the worker pick a choice of the question on its screen.

@@ -151,6 +151,7 @@ impl Context {
             Call::AgentRelease(params) => reply(Box::pin(self.release_agent(params)).await),
             Call::AgentReport(params) => reply(self.report_status(params).await),
             Call::AgentTell(params) => reply(Box::pin(self.tell(params)).await),
+            Call::AgentWithdraw(params) => reply(Box::pin(self.withdraw(params)).await),
             Call::AgentAnswer(params) => reply(Box::pin(self.answer_question(params)).await),
             Call::AgentResult(params) => self.large(Box::pin(self.last_answer(&params.id))).await,
             Call::AgentExplain(params) => reply(Box::pin(self.explain(&params.id)).await),

@@ -33,7 +33,12 @@ impl Context {
                 (
                     it.worktree,
                     key.clone(),
-                    Action::Commit { message: it.message, all: is_set(it.all), key },
+                    Action::Commit {
+                        message: it.message,
+                        all: is_set(it.all),
+                        staged: is_set(it.staged),
+                        key,
+                    },
                 )
             }
             Call::WorktreeSync(WorktreeSync { worktree, merge, onto, proceed, abort, key }) => {

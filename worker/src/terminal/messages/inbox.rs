@@ -162,6 +162,21 @@ impl Inbox {
         Ok(())
     }
 
+    /// Fails a queued message that has not been pasted, and returns the message in any case.
+    pub fn withdraw(&mut self, id: &MessageId) -> Result<&Message> {
+        let unknown = || Error::new(Code::NotFound, format!("there is no message {id}"));
+        let index = self.messages.iter().position(|it| it.id == *id).ok_or_else(unknown)?;
+        let first_queued = self.messages.len() - self.texts.len();
+        if index < first_queued + usize::from(self.pastes.is_some()) {
+            return Ok(&self.messages[index]);
+        }
+        self.texts.remove(index - first_queued);
+        self.messages.make_contiguous()[first_queued..=index].rotate_right(1);
+        self.messages[first_queued].fail("it was withdrawn");
+        self.is_changed = true;
+        Ok(&self.messages[first_queued])
+    }
+
     /// Gives up on every queued message, but one whose Enter has been pressed.
     pub fn fail_all(&mut self, reason: &str) {
         if let Phase::Entered { .. } = self.phase {

@@ -1,5 +1,7 @@
 //! Mail, questions and answers.
 
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
 use super::*;
 
 #[tokio::test]
@@ -109,5 +111,48 @@ async fn a_worker_is_told_of_its_mail_and_a_shell_never_is() {
     ] {
         assert_eq!(code(team.call("send", json!({ "to": to, "subject": "x" })).await), error);
     }
+    team.finish().await;
+}
+
+#[tokio::test]
+async fn a_wait_whose_client_has_gone_takes_no_mail() {
+    let team = Team::start().await;
+    let worker = team.worker("Work").await;
+    let metadata = metadata(&team.setup.server).unwrap();
+    let path = metadata["transports"][0]["endpoint"].as_str().unwrap();
+    let mut socket = tokio::net::UnixStream::connect(path).await.unwrap();
+    let request = json!({
+        "id": "one", "authToken": metadata["authToken"], "method": "orchestration.check",
+        "params": { "terminal": worker.terminal, "wait": true },
+    });
+    socket.write_all(format!("{request}\n").as_bytes()).await.unwrap();
+    socket.shutdown().await.unwrap();
+    let mut answer = String::new();
+    patiently("the end of the wait", socket.read_to_string(&mut answer)).await.unwrap();
+    assert!(answer.contains("the client has gone"), "{answer}");
+
+    team.ok("send", json!({ "to": worker.address(), "subject": "news" })).await;
+    assert_eq!(team.ok("check", json!({ "terminal": worker.terminal })).await["count"], 1);
+    team.finish().await;
+}
+
+#[tokio::test]
+async fn mail_follows_a_terminal_into_a_run_and_none_goes_to_an_ended_dispatch() {
+    let mut team = Team::start().await;
+    let (helper, leader) = (team.setup.terminal("").await, team.setup.terminal("").await);
+    for terminal in [&helper, &leader] {
+        team.ok("send", json!({ "to": terminal, "subject": "early" })).await;
+    }
+    let given = json!({ "task": team.task("By hand").await, "to": helper });
+    let dispatch = team.ok("dispatch", given).await["dispatch"]["id"].take();
+    team.ok("runCreate", json!({ "from": leader, "objective": "Lead" })).await;
+    for terminal in [&helper, &leader] {
+        let mail = team.ok("check", json!({ "terminal": terminal })).await;
+        assert_eq!(each(&mail["messages"], "subject"), ["early"]);
+    }
+    team.ok("workerAbandon", json!({ "dispatch": dispatch })).await;
+    let late =
+        json!({ "to": format!("dispatch:{}", dispatch.as_str().unwrap()), "subject": "late" });
+    assert_eq!(code(team.call("send", late).await), "dispatch_inactive");
     team.finish().await;
 }

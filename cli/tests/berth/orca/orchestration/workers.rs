@@ -44,6 +44,8 @@ async fn a_worker_gets_its_task_reports_and_is_released_for_good() {
     assert_eq!(team.ok("workerList", json!({})).await["counts"], json!({ "retained": 1 }));
 
     let process = team.process_of(&worker).await;
+    // As a full-screen agent does, it clears its screen when it is told to end.
+    run(team.setup.server.home(), "touch clears");
     assert_eq!(team.ok("workerRelease", worker.named()).await["state"], "released");
     assert_gone(&[process]);
     team.setup.crash().await;
@@ -161,5 +163,39 @@ async fn a_plain_dispatch_types_only_into_an_agent_and_owns_nothing() {
     assert_eq!(team.ok("workerStop", dispatch.clone()).await["processAction"], "none");
     assert_eq!(team.ok("workerRelease", dispatch).await["reason"], "no_owned_resource");
     assert_eq!(list(&team.setup.owner).await.len(), 2);
+    team.finish().await;
+}
+
+#[tokio::test]
+async fn a_task_that_is_called_off_while_it_waits_never_reaches_the_agent() {
+    let mut team = Team::start().await;
+    let agent = team.setup.idle_agent().await;
+    send(&team.setup.owner, &id(&agent), "draft").await;
+    for method in ["workerStop", "workerAbandon", "taskUpdate"] {
+        let task = team.task("Called off").await;
+        let start = json!({ "task": task, "terminal": agent, "timeoutMs": 1 });
+        let dispatch = team.ok("workerStart", start).await["dispatchId"].take();
+        team.ok(method, json!({ "dispatch": dispatch, "id": task, "status": "failed" })).await;
+    }
+    send(&team.setup.owner, &id(&agent), "\r").await;
+    team.ok("workerStart", json!({ "task": team.task("Wanted").await, "terminal": agent })).await;
+    eventually("the task", async || team.setup.agent_log().contains("Wanted")).await;
+    assert!(!team.setup.agent_log().contains("Called off"));
+    team.finish().await;
+}
+
+#[tokio::test]
+async fn a_repeated_start_leaves_a_terminal_to_its_latest_worker() {
+    let team = Team::start().await;
+    let first = team.worker("First").await;
+    team.ok("send", first.report("succeeded")).await;
+    let start = json!({ "task": team.task("Second").await, "terminal": first.terminal });
+    let second = Worker::of(team.keyed("workerStart", start.clone(), Some("once")).await.unwrap());
+    team.ok("send", second.report("succeeded")).await;
+    let next = json!({ "task": team.task("Third").await, "terminal": first.terminal });
+    let third = Worker::of(team.ok("workerStart", next).await);
+    team.keyed("workerStart", start, Some("once")).await.unwrap();
+    team.ok("send", third.report("succeeded")).await;
+    assert_eq!(team.ok("workerRelease", third.named()).await["state"], "released");
     team.finish().await;
 }

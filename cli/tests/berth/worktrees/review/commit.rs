@@ -12,6 +12,7 @@ async fn a_commit_takes_what_is_staged_or_else_everything_and_a_repeat_makes_no_
         worktree: "task".into(),
         message: "-first\n\n# body".into(),
         all: None,
+        staged: None,
         key: Some("k".into()),
     };
     for changed in [true, false] {

@@ -24,6 +24,8 @@ pub struct Dispatch {
     pub outcome: Option<Outcome>,
     pub error: Option<String>,
     pub custody: Custody,
+    /// Its last lines before its close. A full-screen agent takes them off its screen as it exits.
+    pub output: Vec<String>,
     pub created_at: Timestamp,
     pub completed_at: Option<Timestamp>,
     pub heartbeat_at: Option<Timestamp>,
@@ -77,6 +79,7 @@ impl Dispatch {
             outcome: None,
             error: None,
             custody,
+            output: Vec::new(),
             created_at: now,
             completed_at: None,
             heartbeat_at: None,

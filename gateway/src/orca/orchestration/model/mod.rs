@@ -22,7 +22,7 @@ use super::{Failure, Result};
 
 /// One run's JSON, which is written whole at each change: some 500 tasks with their mail.
 const RUN_BYTES: usize = 2 << 20;
-/// Beyond these, a new run takes the place of the oldest that has no worker left.
+/// Beyond these, a new run takes the place of the oldest that has no worker left, finished ones first.
 const RUNS: usize = 100;
 const ALL_BYTES: usize = 16 << 20;
 /// Holds the mail between terminals that have no part in any run. It is in no list.
@@ -56,15 +56,31 @@ impl Run {
         format!("run:{}", self.id)
     }
 
+    fn has_work_left(&self) -> bool {
+        let is_over =
+            |task: &Task| matches!(task.status, TaskStatus::Completed | TaskStatus::Failed);
+        self.tasks.is_empty()
+            || !self.tasks.iter().all(is_over)
+            || self.mailbox.unread(&self.address()).next().is_some()
+    }
+
     fn bytes(&self) -> usize {
         berth_shared::rpc::to_json(self).len()
     }
 
-    /// Forgets old mail until the run is within its limit. Call it before adding what can wait: what
-    /// ends work must go in even when the run is full.
+    /// Forgets old output and mail until the run is within its limit. Call it before adding what can
+    /// wait: what ends work must go in even when the run is full.
     pub fn make_room(&mut self) -> Result<()> {
         while self.bytes() > RUN_BYTES {
-            if !self.mailbox.forget_old() {
+            let mut outputs = self.dispatches.iter_mut().filter(|it| !it.output.is_empty());
+            if let Some(oldest) = outputs.next() {
+                oldest.output = Vec::new();
+            } else if self.mailbox.forget_old() {
+                continue;
+            } else if self.id == NO_RUN {
+                // Nothing tells that a terminal will never read its mail.
+                self.mailbox.mail.drain(..self.mailbox.mail.len().div_ceil(4));
+            } else {
                 let message =
                     format!("run {} holds {RUN_BYTES} bytes of tasks and unread mail", self.id);
                 let hint = Some("check its mail, or go on in a new run".to_owned());
@@ -129,7 +145,9 @@ impl Runs {
             let finished = self
                 .all()
                 .filter(|run| run.id != NO_RUN && !run.dispatches.iter().any(Dispatch::is_open));
-            let oldest = finished.min_by_key(|run| run.created_at).map(|run| run.id.clone());
+            let oldest = finished
+                .min_by_key(|run| (run.has_work_left(), run.created_at))
+                .map(|run| run.id.clone());
             let full = || {
                 Failure::new("limit_reached", "too many runs have workers that are not released")
             };
@@ -150,8 +168,23 @@ impl Runs {
             if let Some(before) = before {
                 self.edit(&before)?.coordinator = None;
             }
+            self.forward_mail(terminal)?;
         }
         self.get(id)
+    }
+
+    /// Moves what a terminal has not read to where it gets its mail, now that it has a part in a run.
+    pub fn forward_mail(&mut self, terminal: &str) -> Result<()> {
+        if self.get(NO_RUN).is_ok() {
+            let (run, to) = self.mailbox_of(terminal)?;
+            let all = &mut self.edit(NO_RUN)?.mailbox.mail;
+            let unread: Vec<_> =
+                all.extract_if(.., |it| it.to == terminal && !it.is_read).collect();
+            for mail in unread {
+                self.edit(&run)?.mailbox.post(Mail { to: to.clone(), ..mail });
+            }
+        }
+        Ok(())
     }
 
     /// Every dispatch, with its run.

@@ -45,11 +45,12 @@ pub fn stage(operation: &mut Operation, wanted: &[String], unstage: bool) -> Res
     Ok(())
 }
 
-/// Commits what is staged, or everything if `all` is set or nothing is staged.
+/// Commits what is staged, or everything if `all` is set, or nothing is staged and `staged` is not set.
 pub fn commit(
     operation: &mut Operation,
     message: &str,
     all: bool,
+    staged: bool,
     key: Option<&str>,
 ) -> Result<()> {
     let tree = &operation.tree;
@@ -83,12 +84,15 @@ pub fn commit(
             )),
         };
     }
+    let takes_all =
+        all || !concludes_merge && report.files.iter().all(|(_, file)| file.staged.is_none());
+    if staged && takes_all && !all {
+        return Err(Error::new(Code::NothingToDo, "nothing is staged"));
+    }
     tree.check_identity()?;
     replace_file(&key_file, note(&before).as_bytes())?;
 
     operation.step("committing");
-    let takes_all =
-        all || !concludes_merge && report.files.iter().all(|(_, file)| file.staged.is_none());
     let index = tree.git.line(["write-tree"])?;
     if takes_all {
         let outdated = submodules::outdated(tree)?;

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use berth_shared::methods::FileChange;
 use berth_shared::{Code, Error, Result, filename};
 
 use super::checkout::{Checkout, on_paths};
@@ -39,10 +40,18 @@ pub fn discard(operation: &mut Operation, wanted: &[String], unstaged: bool) -> 
     }
     let saved = backup::keep_files(tree, "discard", &paths)?;
     if unstaged {
-        let staged = report.files.iter().filter(|(_, file)| file.staged.is_some());
-        let staged: std::collections::HashSet<_> = staged.map(|(path, _)| path).collect();
-        let (partly, wholly): (Vec<_>, Vec<_>) =
-            paths.iter().cloned().partition(|path| staged.contains(path));
+        let (mut untracked, mut wholly, mut partly) = (Vec::new(), Vec::new(), Vec::new());
+        for (path, file) in
+            report.files.iter().filter(|(path, _)| paths.binary_search(path).is_ok())
+        {
+            match (file.staged, file.unstaged) {
+                // The index may hold its deletion, which stays.
+                (_, Some(FileChange::Untracked)) => untracked.push(path.clone()),
+                (None, _) => wholly.push(path.clone()),
+                _ => partly.push(path.clone()),
+            }
+        }
+        delete_files(tree, &untracked)?;
         on_paths(&tree.git, &["restore", "--worktree"], &partly)?;
         reset_files(tree, &wholly)?;
     } else {
@@ -79,7 +88,12 @@ pub fn reset_files(tree: &Checkout, paths: &[PathBuf]) -> Result<()> {
     let (known, new): (Vec<_>, Vec<_>) =
         paths.iter().cloned().partition(|it| committed.contains(it.as_path()));
     on_paths(&tree.git, &["reset", "--quiet"], &new)?;
-    for path in &new {
+    delete_files(tree, &new)?;
+    on_paths(&tree.git, &["restore", "--source=HEAD", "--staged", "--worktree"], &known)
+}
+
+fn delete_files(tree: &Checkout, paths: &[PathBuf]) -> Result<()> {
+    for path in paths {
         let file = tree.top.join(path);
         match std::fs::remove_file(&file) {
             Err(cause) if cause.kind() != std::io::ErrorKind::NotFound => {
@@ -91,5 +105,5 @@ pub fn reset_files(tree: &Checkout, paths: &[PathBuf]) -> Result<()> {
         let mut folders = file.ancestors().skip(1).take_while(|dir| *dir != tree.top);
         let _ = folders.try_for_each(std::fs::remove_dir);
     }
-    on_paths(&tree.git, &["restore", "--source=HEAD", "--staged", "--worktree"], &known)
+    Ok(())
 }

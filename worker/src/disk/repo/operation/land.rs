@@ -30,7 +30,7 @@ pub fn prepare(
         operation.tree.status()?.files.into_iter().map(|(_, file)| file.path).collect();
     match message {
         _ if left.is_empty() => {}
-        Some(message) => commit::commit(operation, message, true, None)?,
+        Some(message) => commit::commit(operation, message, true, false, None)?,
         None => {
             let text = format!("{:?} has uncommitted work", operation.tree.top);
             return Err(naming(Code::UncommittedWork, &text, &left)

@@ -53,7 +53,9 @@ pub fn perform(job: &Operate, report: &dyn Fn(Update)) -> Result<Finished> {
         Action::Discard { paths, unstaged } => discard::discard(it, paths, *unstaged),
         Action::DeletePath { path } => delete::delete(it, path),
         Action::Fetch => sync::fetch_all(it),
-        Action::Commit { message, all, key } => commit::commit(it, message, *all, key.as_deref()),
+        Action::Commit { message, all, staged, key } => {
+            commit::commit(it, message, *all, *staged, key.as_deref())
+        }
         Action::Sync { merge, onto } => sync::sync(it, *merge, onto.as_deref()),
         Action::Continue => sync::proceed(it),
         Action::Abort => sync::abort(it),
