@@ -51,6 +51,15 @@ pub fn ignore_broken_pipes() {
     unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
 }
 
+/// Hands freed heap back to the kernel. Other threads may wait for it, so it is for rare use.
+pub fn release_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it touches only memory that the allocator holds free.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 /// Call it while this process has one thread.
 pub fn remove_variables(names: &[&str]) {
     for name in names {

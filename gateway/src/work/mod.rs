@@ -73,6 +73,8 @@ const STORE_TIMEOUT: Duration = Duration::from_secs(1);
 /// Listing the files of a thousand workers takes milliseconds. So while their folder is unchanged,
 /// only every so many rounds look there for a worker that nobody supervises.
 const ROUNDS_PER_IDLE_SEARCH: u32 = 15;
+/// Memory is handed back once this many terminals have ended, if they were at least half of all.
+const ENDED_FOR_RELEASE: usize = 10;
 /// What each step of stopping may take.
 const STOP_STEP: Duration = Duration::from_millis(900);
 
@@ -281,6 +283,7 @@ impl WorkPlane {
         } = &*self.0;
         let mut workers_changed_at = None;
         let mut unchanged_rounds = 0u32;
+        let mut most_workers = 0;
         loop {
             tokio::time::sleep(ROUND).await;
             if health.stopping.is_cancelled() {
@@ -311,6 +314,15 @@ impl WorkPlane {
             // Twice after a change, since the folder's clock does not tell two quick ones apart.
             if unchanged_rounds < 2 || unchanged_rounds.is_multiple_of(ROUNDS_PER_IDLE_SEARCH) {
                 terminals.adopt_strays().await;
+            }
+            if unchanged_rounds < 2 {
+                let workers = terminals.fleet.read(|registry| registry.live_workers().len());
+                most_workers = most_workers.max(workers);
+                if unchanged_rounds == 1 && most_workers - workers >= workers.max(ENDED_FOR_RELEASE)
+                {
+                    most_workers = workers;
+                    blocking(crate::sys::release_memory).await;
+                }
             }
             terminals.supervision.review_custody().await;
             pages.close_strays();
