@@ -13,6 +13,7 @@ mod link;
 mod output;
 mod selector;
 mod ssh_agent;
+mod terminal_name;
 
 use std::process::ExitCode;
 

@@ -27,10 +27,11 @@ use crate::commands::terminal::status;
 use crate::context::Context;
 use crate::link::{Link, Reply};
 use crate::output::{count, escape, note};
+use crate::terminal_name::TerminalName;
 
 #[derive(clap::Args)]
 pub struct Attach {
-    id: TerminalId,
+    id: TerminalName,
     /// The key that leaves the terminal running and returns: ctrl-X, or none
     #[arg(long, value_name = "KEY", env = "BERTH_DETACH_KEY", default_value = DEFAULT_KEY)]
     detach_key: DetachKey,
@@ -43,6 +44,7 @@ impl Attach {
     /// Shows a terminal in the user's own. Standard input and output must both be terminals.
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
         let Self { id, detach_key, read_only } = self;
+        let id = id.find(context).await?;
         if paths::variable("BERTH_TERMINAL_ID").is_some_and(|own| own == id.as_str()) {
             return Err(Error::invalid(format!("this is {id}, which cannot be shown in itself")));
         }
@@ -98,8 +100,8 @@ async fn outcome(link: &mut Link, id: &TerminalId) -> Result<Reply<Terminal>> {
     link.call(&TerminalWait { timeout: Some(Span(limits::CALL_DEADLINE)), ..wait }).await
 }
 
-/// As a shell reports it.
-fn exit_status(exit: &Exit) -> u8 {
+/// How a program has ended, as a shell reports it.
+pub fn exit_status(exit: &Exit) -> u8 {
     let signaled = exit.signal.as_deref().and_then(signal_number).map(by_signal);
     exit.code.map(|code| code as u8).or(signaled).unwrap_or(1)
 }

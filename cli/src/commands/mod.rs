@@ -107,7 +107,7 @@ impl Command {
             Self::Serve(serve::Serve { instead: Some(serve::Instead::Stats(show)), .. })
             | Self::Stats(show) => client(show.run(context)),
             Self::Serve(serve) => serve.run(context),
-            Self::Terminal(command) => client(command.run(context)),
+            Self::Terminal(command) => return client(command.run(context)),
             Self::Attach(attach) => return client(attach.run(context)),
             Self::Tab(command) => client(command.run(context)),
             Self::Repo(command) => client(command.run(context)),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::IsTerminal;
 
 use berth_shared::Result;
-use berth_shared::ids::{self, TerminalId};
+use berth_shared::ids::{self};
 use berth_shared::methods::{Method, TerminalCreate, TerminalSplit};
 use berth_shared::resources::{Bytes, Cores};
 use berth_shared::terminal::Terminal;
@@ -16,6 +16,7 @@ use crate::attach::DEFAULT_KEY;
 use crate::context::Context;
 use crate::output::note;
 use crate::selector::{absolute, selector};
+use crate::terminal_name::TerminalName;
 
 #[derive(clap::Args)]
 pub struct Create {
@@ -86,7 +87,7 @@ struct New {
 #[command(mut_arg("cwd", |cwd| cwd.help("Where it starts [default: where the other one did]")))]
 pub struct Split {
     /// The terminal whose pane is split
-    id: TerminalId,
+    id: TerminalName,
     /// Where the new pane goes
     #[arg(long, default_value = "right", value_parser = direction())]
     direction: Direction,
@@ -141,7 +142,8 @@ impl Split {
     pub async fn run(self, context: &Context) -> Result<()> {
         let TerminalCreate { command, cwd, env, title, key, cols, rows, .. } =
             self.new.params(context)?;
-        let (id, direction, ratio) = (self.id, Some(self.direction), self.ratio);
+        let (id, direction, ratio) =
+            (self.id.find(context).await?, Some(self.direction), self.ratio);
         let params =
             TerminalSplit { id, direction, ratio, command, cwd, env, title, key, cols, rows };
         start(context, params).await

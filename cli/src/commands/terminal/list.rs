@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use berth_client::Endpoint;
-use berth_shared::methods::{TerminalList, Terminals};
+use berth_shared::methods::{TerminalList, Terminals, WorktreeShow};
 use berth_shared::terminal::Terminal;
 use berth_shared::time::Timestamp;
 use berth_shared::{Code, Error, Result};
@@ -15,6 +15,7 @@ use crate::context::Context;
 use crate::hosts::{self, Hosts};
 use crate::link::{Link, Reply};
 use crate::output::{note, roughly, table};
+use crate::selector::selector;
 
 /// Enough for a TLS handshake across the world, and short enough to wait for a sleeping laptop.
 const HOST_DEADLINE: Duration = Duration::from_secs(4);
@@ -28,6 +29,9 @@ pub struct List {
     /// Ask this machine's server and every named host
     #[arg(long)]
     all_hosts: bool,
+    /// Only those of this worktree: its id, name, branch or path, or `.`
+    #[arg(long, conflicts_with = "all_hosts")]
+    worktree: Option<String>,
 }
 
 impl List {
@@ -37,8 +41,19 @@ impl List {
         if self.all_hosts {
             return everywhere(context, &params).await;
         }
-        let describe = |Terminals { terminals, loading }: &Terminals| {
-            note_loading(*loading);
+        let mut link = context.connect().await?;
+        let Reply { value: Terminals { mut terminals, loading }, mut json } =
+            link.call(&params).await?;
+        if let Some(typed) = self.worktree {
+            let id =
+                link.call(&WorktreeShow { id: selector(context, Some(typed))? }).await?.value.id;
+            terminals.retain(|terminal| terminal.worktree.as_ref() == Some(&id));
+            if let Some(listed) = json["terminals"].as_array_mut() {
+                listed.retain(|terminal| terminal["worktree"] == id.as_str());
+            }
+        }
+        context.output.result(&json, || {
+            note_loading(loading);
             if terminals.is_empty() && !loading {
                 note(&format!(
                     "No terminals. Start one with `{}`.",
@@ -46,8 +61,8 @@ impl List {
                 ));
             }
             table(&HEADER[1..], terminals.iter().map(row))
-        };
-        context.call(params, describe).await
+        });
+        Ok(())
     }
 }
 

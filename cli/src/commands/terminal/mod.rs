@@ -1,5 +1,6 @@
 //! `berth terminal`: everything about terminals but sitting at one.
 
+mod close;
 mod create;
 mod describe;
 mod list;
@@ -7,17 +8,18 @@ mod read;
 mod send;
 mod wait;
 
+use std::process::ExitCode;
+
 use berth_shared::Result;
 use berth_shared::ids::TerminalId;
-use berth_shared::methods::{
-    TerminalClose, TerminalRename, TerminalResize, TerminalRestart, TerminalShow,
-};
+use berth_shared::methods::{TerminalRename, TerminalResize, TerminalRestart, TerminalShow};
 use berth_shared::terminal::Terminal;
 
 pub use self::create::{Resources, Surroundings};
 pub use self::describe::{doing, spared, status};
 pub use self::list::note_loading;
 use crate::context::Context;
+use crate::terminal_name::TerminalName;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -30,7 +32,7 @@ pub enum Command {
     #[command(visible_alias = "ls")]
     List(list::List),
     /// Show all that is known of a terminal
-    Show { id: TerminalId },
+    Show { id: TerminalName },
     /// Type into a terminal
     Send(send::Send),
     /// Print a terminal's history and screen as plain text
@@ -39,22 +41,22 @@ pub enum Command {
     Wait(wait::Wait),
     /// Give a terminal a title
     Rename {
-        id: TerminalId,
+        id: TerminalName,
         #[command(flatten)]
         title: NewTitle,
     },
     /// Set a terminal's size, until a viewer types or claims it
     Resize {
-        id: TerminalId,
+        id: TerminalName,
         #[arg(long, value_name = "N")]
         cols: u32,
         #[arg(long, value_name = "N")]
         rows: u32,
     },
     /// Run an ended terminal's command again, below its history
-    Restart { id: TerminalId },
-    /// End a terminal and every process that it started
-    Close { id: TerminalId },
+    Restart { id: TerminalName },
+    /// End terminals and every process that they started
+    Close(close::Close),
 }
 
 #[derive(clap::Args)]
@@ -75,27 +77,32 @@ impl From<NewTitle> for String {
 }
 
 impl Command {
-    /// Runs one `berth terminal` subcommand.
-    pub async fn run(self, context: &Context) -> Result<()> {
+    /// Runs one `berth terminal` subcommand, and returns the process's exit status.
+    pub async fn run(self, context: &Context) -> Result<ExitCode> {
         match self {
             Self::Create(create) => create.run(context).await,
             Self::Split(split) => split.run(context).await,
             Self::List(list) => list.run(context).await,
-            Self::Show { id } => context.call(TerminalShow { id }, describe::in_full).await,
+            Self::Show { id } => {
+                context.call(TerminalShow { id: id.find(context).await? }, describe::in_full).await
+            }
             Self::Send(send) => send.run(context).await,
             Self::Read(read) => read.run(context).await,
-            Self::Wait(wait) => wait.run(context).await,
+            Self::Wait(wait) => return wait.run(context).await,
             Self::Rename { id, title } => {
-                let params = TerminalRename { id, title: title.into() };
+                let params = TerminalRename { id: id.find(context).await?, title: title.into() };
                 context.call(params, |terminal| format!("Renamed {}.", terminal.id)).await
             }
             Self::Resize { id, cols, rows } => {
                 let resized = |t: &Terminal| format!("Resized {} to {}x{}.", t.id, t.cols, t.rows);
-                context.call(TerminalResize { id, cols, rows }, resized).await
+                context
+                    .call(TerminalResize { id: id.find(context).await?, cols, rows }, resized)
+                    .await
             }
-            Self::Restart { id } => restart(context, id).await,
-            Self::Close { id } => context.call(TerminalClose { id }, closed).await,
+            Self::Restart { id } => restart(context, id.find(context).await?).await,
+            Self::Close(close) => close.run(context).await,
         }
+        .map(|()| ExitCode::SUCCESS)
     }
 }
 
@@ -106,14 +113,4 @@ async fn restart(context: &Context, id: TerminalId) -> Result<()> {
     let reply = link.call(&TerminalRestart { id, incarnation }).await?;
     context.output.result(&reply.json, || format!("Restarted {}.", reply.value.id));
     Ok(())
-}
-
-fn closed(terminal: &Terminal) -> String {
-    match terminal.incarnation {
-        0 => format!("{} is not on record, so there was nothing to close.", terminal.id),
-        _ => {
-            let daemons = terminal.daemons.iter().map(|daemon| format!("\n  {}", spared(daemon)));
-            format!("Closed {}.{}", terminal.id, daemons.collect::<String>())
-        }
-    }
 }

@@ -2,16 +2,16 @@
 
 use berth_client::is_transient;
 use berth_shared::Result;
-use berth_shared::ids::TerminalId;
 use berth_shared::methods::{Lines, TerminalRead};
 
 use crate::context::Context;
 use crate::link::{Link, Reply};
 use crate::output::{self, count, escape_controls, note};
+use crate::terminal_name::TerminalName;
 
 #[derive(clap::Args)]
 pub struct Read {
-    id: TerminalId,
+    id: TerminalName,
     /// Only the last N lines
     #[arg(long, short = 'n', value_name = "N")]
     lines: Option<u32>,
@@ -30,6 +30,7 @@ impl Read {
     /// Prints the terminal's text, and with `--follow` goes on for as long as it is read.
     pub async fn run(self, context: &Context) -> Result<()> {
         let Self { id, lines, screen, cursor, follow } = self;
+        let id = id.find(context).await?;
         let params =
             TerminalRead { id, lines, screen: screen.then_some(true), cursor, follow: None };
         let mut link = context.connect().await?;

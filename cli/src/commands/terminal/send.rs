@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use berth_shared::ids::{ClientId, TerminalId};
+use berth_shared::ids::ClientId;
 use berth_shared::methods::TerminalSend;
 use berth_shared::time::Span;
 use berth_shared::{Code, Error, Result, limits};
@@ -16,6 +16,7 @@ use tokio::time::Instant;
 use crate::context::Context;
 use crate::link::Link;
 use crate::output::count;
+use crate::terminal_name::TerminalName;
 
 /// Small beside a terminal's input queue, so that the queue is topped up before it runs dry.
 const CHUNK_BYTES: usize = 256 * 1024;
@@ -27,7 +28,7 @@ const BUSY_PAUSE: Duration = Duration::from_millis(100);
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("input").required(true).multiple(true))]
 pub struct Send {
-    id: TerminalId,
+    id: TerminalName,
     /// Type this, exactly as given
     #[arg(long, group = "input", allow_hyphen_values = true)]
     text: Option<OsString>,
@@ -53,7 +54,8 @@ impl Send {
     pub async fn run(self, context: &Context) -> Result<()> {
         let (text, data, keys, enter, submit) = Default::default();
         let (client_id, seq) = (Some(ClientId::generate()), None);
-        let blank = TerminalSend { id: self.id, text, data, keys, enter, submit, client_id, seq };
+        let id = self.id.find(context).await?;
+        let blank = TerminalSend { id, text, data, keys, enter, submit, client_id, seq };
         let link = context.connect().await?;
         let mut sender = Sender { link, time_limit: self.timeout, calls: 0, bytes: 0, first: None };
         let mut last = TerminalSend {

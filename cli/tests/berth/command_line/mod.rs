@@ -3,6 +3,7 @@
 mod attach;
 mod configuration;
 mod hosts;
+mod names;
 mod output;
 pub mod proxy;
 pub mod pty;

@@ -11,7 +11,7 @@ async fn usage_errors_are_json_when_json_is_asked_for() {
         (&["terminal", "craete"], "craete"),
         (&["terminal"], "subcommand"),
         (&["terminal", "show"], "<ID>"),
-        (&["terminal", "show", "../x"], "not a terminal id"),
+        (&["terminal", "show", ""], "give a title"),
         (&["terminal", "create", "--cols", "wide"], "--cols"),
         (&["terminal", "wait", "t_1", "--for", "ever"], "exit, idle or text:REGEX"),
     ];
