@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use berth_client::{Backoff, Client, Endpoint, is_transient};
-use berth_shared::methods::Method;
+use berth_client::{Backoff, Client, Endpoint, Stream, is_transient};
+use berth_shared::methods::{Method, TerminalAttach};
 use berth_shared::time::Span;
 use berth_shared::{Code, Error, Result};
 use serde::Deserialize;
@@ -92,6 +92,22 @@ impl Link {
             })??;
             let millis = deadline.saturating_duration_since(Instant::now()).as_millis();
             left = Span(Duration::from_millis(millis as u64 + 1));
+        }
+    }
+
+    /// Opens a terminal's stream. A first attach fails at once; one that is made `again` is tried
+    /// until it is refused for good.
+    pub async fn attach(&mut self, params: TerminalAttach, again: bool) -> Result<Stream> {
+        let mut backoff = Backoff::default();
+        loop {
+            if again {
+                backoff.pause().await;
+            }
+            match self.client.attach(params.clone()).await {
+                Err(error) if error.code == Code::Disconnected => self.reopen().await?,
+                Err(error) if again && is_transient(&error) => {}
+                result => return result,
+            }
         }
     }
 

@@ -3,12 +3,12 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Duration;
 
-use berth_client::{Backoff, InputWindow, Stream, StreamPosition, is_transient};
+use berth_client::{InputWindow, Stream, StreamPosition};
 use berth_screen::Size;
+use berth_shared::Result;
 use berth_shared::frame::{Body, End, View};
 use berth_shared::ids::{ClientId, TerminalId};
 use berth_shared::methods::TerminalAttach;
-use berth_shared::{Code, Result};
 use futures_util::FutureExt;
 use rustix::process::Signal;
 use tokio::signal::unix;
@@ -135,7 +135,7 @@ impl Session {
             history: Some(false),
             ..TerminalAttach::new(self.options.id.clone())
         };
-        let mut attaching = std::pin::pin!(attach(link, params, self.position.has_attached()));
+        let mut attaching = std::pin::pin!(link.attach(params, self.position.has_attached()));
         let stream = loop {
             self.draw();
             tokio::select! {
@@ -300,20 +300,5 @@ impl Session {
         }
         let interrupted = !self.options.writes && keys.contains(&CTRL_C);
         if detach.is_some() || interrupted { Break(Ending::Detached) } else { Continue(()) }
-    }
-}
-
-/// The first attach fails at once. A later one is tried until it is refused for good.
-async fn attach(link: &mut Link, params: TerminalAttach, again: bool) -> Result<Stream> {
-    let mut backoff = Backoff::default();
-    loop {
-        if again {
-            backoff.pause().await;
-        }
-        match link.client.attach(params.clone()).await {
-            Err(error) if error.code == Code::Disconnected => link.reopen().await?,
-            Err(error) if again && is_transient(&error) => {}
-            result => return result,
-        }
     }
 }

@@ -5,6 +5,7 @@ mod create;
 mod describe;
 mod list;
 mod read;
+mod record;
 mod send;
 mod wait;
 
@@ -37,6 +38,8 @@ pub enum Command {
     Send(send::Send),
     /// Print a terminal's history and screen as plain text
     Read(read::Read),
+    /// Print a terminal's output as it comes, as a recording for asciinema
+    Record(record::Record),
     /// Wait until a terminal exits, falls quiet or shows some text
     Wait(wait::Wait),
     /// Give a terminal a title
@@ -88,6 +91,7 @@ impl Command {
             }
             Self::Send(send) => send.run(context).await,
             Self::Read(read) => read.run(context).await,
+            Self::Record(record) => record.run(context).await,
             Self::Wait(wait) => return wait.run(context).await,
             Self::Rename { id, title } => {
                 let params = TerminalRename { id: id.find(context).await?, title: title.into() };

@@ -7,6 +7,7 @@ mod names;
 mod output;
 pub mod proxy;
 pub mod pty;
+mod record;
 mod scripts;
 mod slow_link;
 mod top;
