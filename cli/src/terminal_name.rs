@@ -7,6 +7,7 @@ use berth_shared::terminal::Terminal;
 use berth_shared::{Code, Error, Result};
 use serde_json::json;
 
+use crate::commands::terminal::status;
 use crate::context::Context;
 
 const ID_PREFIX: &str = "t_";
@@ -48,7 +49,11 @@ impl TerminalName {
             let start = format!("{ID_PREFIX}{start}");
             fitting.extend(terminals.iter().filter(|it| it.id.as_str().starts_with(&start)));
         }
-        self.only(context, &fitting, loading)
+        match fitting[..] {
+            // The server says what has become of an id.
+            [] if self.0.starts_with(ID_PREFIX) => self.0.parse(),
+            _ => self.only(context, &fitting, loading),
+        }
     }
 
     /// For a command that cannot be undone: no reading of the text may fit another terminal, and a
@@ -81,8 +86,6 @@ impl TerminalName {
     fn only(&self, context: &Context, fitting: &[&Terminal], loading: bool) -> Result<TerminalId> {
         match fitting {
             [terminal] => Ok(terminal.id.clone()),
-            // The server says what has become of an id.
-            [] if self.0.starts_with(ID_PREFIX) => self.0.parse(),
             [] if loading => Err(still_loading()),
             [] => {
                 Err(Error::new(Code::NotFound, format!("there is no terminal {}", quote(&self.0)))
@@ -96,12 +99,13 @@ impl TerminalName {
     }
 
     fn ambiguous(&self, fitting: &[&Terminal]) -> Error {
-        let describe = |it: &&Terminal| format!("{} ({} in {})", it.id, it.title, it.cwd);
+        let describe =
+            |it: &&Terminal| format!("{} ({} in {}, {})", it.id, it.title, it.cwd, status(it));
         let mut named: Vec<_> = fitting.iter().take(NAMED).map(describe).collect();
         named.extend((fitting.len() > NAMED).then(|| format!("{} more", fitting.len() - NAMED)));
         let candidates: Vec<_> = fitting
             .iter()
-            .map(|it| json!({ "id": it.id, "title": it.title, "cwd": it.cwd }))
+            .map(|it| json!({ "id": it.id, "title": it.title, "cwd": it.cwd, "state": it.state }))
             .collect();
         Error::new(Code::Ambiguous, format!("{} could be {}", quote(&self.0), named.join(" or ")))
             .hint("name it by its id")

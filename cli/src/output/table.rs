@@ -6,10 +6,10 @@ use super::escape;
 use crate::attach::tty;
 
 const GAP: usize = 2;
-/// No column is cut to less than this, which holds a terminal's id.
+/// No column is cut to less than this.
 const NARROWEST: usize = 12;
-/// What these columns hold is copied, and is of no use when it is cut.
-const WHOLE: [&str; 4] = ["ID", "URL", "LINK", "ORIGIN"];
+/// Only these are cut. Ids, names and links are copied, and of no use in part.
+const CUTTABLE: [&str; 5] = ["TITLE", "MESSAGE", "DIRECTORY", "PATH", "FILES"];
 
 /// Lays out rows under a header, cut to fit if standard output is a window. With no rows it is empty.
 pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
@@ -50,9 +50,10 @@ fn align(rows: impl Iterator<Item = Vec<String>>, room: Option<usize>) -> String
 /// Takes from the widest columns until a row fits, or none can give more.
 fn narrow(widths: &mut [usize], header: &[String], room: usize) {
     while widths.iter().map(|width| width + GAP).sum::<usize>() > room + GAP {
-        let cuttable = widths.iter_mut().zip(header).filter(|(width, name)| {
-            **width > NARROWEST.max(name.len()) && !WHOLE.contains(&name.as_str())
-        });
+        let cuttable = widths
+            .iter_mut()
+            .zip(header)
+            .filter(|(width, name)| **width > NARROWEST && CUTTABLE.contains(&name.as_str()));
         let Some(widest) = cuttable.map(|(width, _)| width).max() else { return };
         *widest -= 1;
     }
@@ -88,9 +89,9 @@ mod tests {
     }
 
     #[test]
-    fn a_narrow_window_keeps_ids_whole_and_the_ends_of_paths() {
+    fn a_narrow_window_keeps_names_whole_and_the_ends_of_paths() {
         let rows = [
-            ["ID", "TITLE", "PATH"],
+            ["NAME", "TITLE", "PATH"],
             ["an-id-of-some-length", "漢字漢字漢字漢字漢字", "/srv/projects/shop/api"],
         ];
         for room in [1, 48] {

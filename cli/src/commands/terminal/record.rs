@@ -61,10 +61,7 @@ async fn record(mut link: Link, terminal: &Terminal, output: Output) -> Result<(
                 Body::End(End::Refused { error }) => return Err(error),
                 Body::SnapshotBegin { offset, size, .. } => {
                     if let Some(reached) = reached.filter(|reached| *reached < offset) {
-                        note(&format!(
-                            "warning: skipped {} bytes of output; the recording has the screen after them",
-                            offset - reached
-                        ));
+                        cast.mark_gap(offset - reached);
                     }
                     cast.reset(size.cols, size.rows);
                 }
@@ -86,6 +83,7 @@ struct Cast {
     size: (u16, u16),
     /// Holds the start of a character that a frame has ended in.
     decoder: Decoder,
+    has_gaps: bool,
 }
 
 impl Cast {
@@ -93,7 +91,14 @@ impl Cast {
         let timestamp = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         output.object(&json!({ "version": 2, "width": cols, "height": rows, "timestamp": timestamp, "title": title }));
         let decoder = UTF_8.new_decoder_without_bom_handling();
-        Self { output, began: Instant::now(), size: (*cols, *rows), decoder }
+        Self { output, began: Instant::now(), size: (*cols, *rows), decoder, has_gaps: false }
+    }
+
+    fn mark_gap(&mut self, bytes: u64) {
+        if !std::mem::replace(&mut self.has_gaps, true) {
+            note("warning: some output was skipped; the recording has a marker at each gap");
+        }
+        self.event("m", &format!("{bytes} bytes skipped"));
     }
 
     fn reset(&mut self, cols: u16, rows: u16) {

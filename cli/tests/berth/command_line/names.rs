@@ -58,7 +58,7 @@ async fn a_close_takes_several_terminals_and_none_unless_each_is_clear() {
     let error = failure(&server, &["terminal", "close", "single", "twin"]).await;
     let message = error["message"].as_str().unwrap();
     assert!(message.contains(&ids[0]) && message.contains(&ids[1]), "{error}");
-    for guess in ["sing", &ids[0][2..9]] {
+    for guess in ["sing", "t_nope", &ids[0][2..9]] {
         assert_eq!(
             failure(&server, &["terminal", "close", "single", guess]).await["code"],
             "not_found"

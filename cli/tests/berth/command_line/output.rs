@@ -105,7 +105,7 @@ async fn a_terminal_is_managed_by_the_id_that_create_prints() {
     assert_eq!(plain(&server, &["terminal", "close", id]).await, format!("Closed {id}.\n"));
     assert!(!plain(&server, &["terminal", "list"]).await.contains(id));
     assert!(plain(&server, &["terminal", "list", "--all"]).await.contains(id));
-    assert!(plain(&server, &["terminal", "close", "t_none"]).await.contains("not on record"));
+    assert!(plain(&server, &["terminal", "close", "t_0000000000"]).await.contains("not on record"));
     finish(server).await;
 }
 

@@ -102,6 +102,8 @@ pub struct Inbox {
     phase: Phase,
     /// The lines of the first that follow the one which is being delivered.
     rest: Option<String>,
+    /// Some of the first's lines have been delivered.
+    is_partly_delivered: bool,
     /// How often the first has been pasted, and when that was first done.
     pastes: Option<(u8, Instant)>,
     /// The status that a waiting message gives the terminal.
@@ -167,7 +169,7 @@ impl Inbox {
         let unknown = || Error::new(Code::NotFound, format!("there is no message {id}"));
         let index = self.messages.iter().position(|it| it.id == *id).ok_or_else(unknown)?;
         let first_queued = self.messages.len() - self.texts.len();
-        if index < first_queued + usize::from(self.pastes.is_some()) {
+        if index < first_queued + usize::from(self.pastes.is_some() || self.is_partly_delivered) {
             return Ok(&self.messages[index]);
         }
         self.texts.remove(index - first_queued);
@@ -301,6 +303,7 @@ impl Inbox {
     fn finish(&mut self, outcome: Result<(), &str>) {
         (self.phase, self.pastes) = (Phase::Waiting, None);
         let rest = self.rest.take().filter(|_| outcome.is_ok());
+        self.is_partly_delivered = rest.is_some();
         if let Some((rest, (text, _))) = rest.zip(self.texts.front_mut()) {
             return *text = rest;
         }

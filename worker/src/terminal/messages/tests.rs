@@ -137,3 +137,26 @@ proptest! {
         prop_assert!(!inbox.has_queued() || !agent.draft.is_empty());
     }
 }
+
+#[test]
+fn a_message_can_be_withdrawn_until_its_first_line_is_pasted() {
+    let (mut inbox, now) = (Inbox::default(), Instant::now());
+    let scene = Scene { work_signs: None, ..Agent::default().scene(Mood::Ready) };
+    let [begun, dropped, kept] = ["one\ntwo", "dropped", "kept"].map(|text| {
+        let id = MessageId::generate();
+        inbox.push(id.clone(), text.to_owned(), now).unwrap();
+        id
+    });
+    let submit = |text: &str| Some(Action::Submit(text.to_owned()));
+    assert_eq!(inbox.poll(&scene, now), submit("one\ntwo"));
+    inbox.keep_rest("two");
+    for next in ["two", "kept"] {
+        assert_eq!(inbox.withdraw(&dropped).unwrap().state, MessageState::Failed);
+        inbox.handle_submitted(Ok(()), &scene, now);
+        assert_eq!(inbox.poll(&scene, now), None);
+        assert_ne!(inbox.withdraw(&begun).unwrap().state, MessageState::Failed);
+        assert_eq!(inbox.poll(&scene, now), submit(next));
+    }
+    assert_eq!(inbox.get(&begun).unwrap().state, MessageState::Delivered);
+    assert!(inbox.withdraw(&kept).unwrap().is_queued());
+}
