@@ -52,25 +52,38 @@ impl TerminalName {
         match fitting[..] {
             // The server says what has become of an id.
             [] if self.0.starts_with(ID_PREFIX) => self.0.parse(),
-            _ => self.only(context, &fitting, loading),
+            [] if loading => Err(still_loading()),
+            _ => self.only(context, &fitting),
         }
     }
 
-    /// For a command that cannot be undone: no reading of the text may fit another terminal, and a
-    /// word is never taken for the start of an id.
-    pub async fn find_for_certain(&self, context: &Context) -> Result<TerminalId> {
-        if let Some(id) = self.whole_id() {
-            return Ok(id);
-        }
-        let Terminals { terminals, loading } = list(context).await?;
-        if loading {
-            return Err(still_loading());
-        }
-        let fits = |terminal: &&Terminal| {
-            self.names(terminal)
-                || (self.0.starts_with(ID_PREFIX) && terminal.id.as_str().starts_with(&self.0))
+    /// For a command that cannot be undone: no reading of a text may fit another terminal, and a
+    /// word is never taken for the start of an id. Each terminal is returned once.
+    pub async fn find_for_certain(names: &[Self], context: &Context) -> Result<Vec<TerminalId>> {
+        let terminals = match names.iter().all(|name| name.whole_id().is_some()) {
+            true => Vec::new(),
+            false => {
+                Some(list(context).await?)
+                    .filter(|it| !it.loading)
+                    .ok_or_else(still_loading)?
+                    .terminals
+            }
         };
-        self.only(context, &terminals.iter().filter(fits).collect::<Vec<_>>(), loading)
+        let mut ids = Vec::new();
+        for name in names {
+            let fits = |terminal: &&Terminal| {
+                name.names(terminal)
+                    || (name.0.starts_with(ID_PREFIX) && terminal.id.as_str().starts_with(&name.0))
+            };
+            let id = match name.whole_id() {
+                Some(id) => id,
+                None => name.only(context, &terminals.iter().filter(fits).collect::<Vec<_>>())?,
+            };
+            if !ids.contains(&id) {
+                ids.push(id);
+            }
+        }
+        Ok(ids)
     }
 
     /// This needs no list, and also reaches a terminal that is closed.
@@ -83,10 +96,9 @@ impl TerminalName {
             || terminal.agent.as_ref().is_some_and(|agent| agent.name == self.0)
     }
 
-    fn only(&self, context: &Context, fitting: &[&Terminal], loading: bool) -> Result<TerminalId> {
+    fn only(&self, context: &Context, fitting: &[&Terminal]) -> Result<TerminalId> {
         match fitting {
             [terminal] => Ok(terminal.id.clone()),
-            [] if loading => Err(still_loading()),
             [] => {
                 Err(Error::new(Code::NotFound, format!("there is no terminal {}", quote(&self.0)))
                     .hint(format!(

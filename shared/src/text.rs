@@ -1,4 +1,4 @@
-//! Reads the files that people write.
+//! Text: from the files that people write, from output that comes in pieces, and for messages.
 
 /// The text of a file in UTF-8, or in UTF-16 with a byte order mark, with `\n` for every line end.
 /// The error names the first line that is neither.
@@ -26,4 +26,29 @@ pub fn one_line(text: &str, most_bytes: usize) -> String {
     }
     line.truncate(line.floor_char_boundary(most_bytes));
     line
+}
+
+/// Such as `1 file` or `2 files`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Decodes UTF-8 that comes in pieces. What is malformed becomes U+FFFD, as in a browser.
+pub struct Decoder(encoding_rs::Decoder);
+
+impl Default for Decoder {
+    fn default() -> Self {
+        Self(encoding_rs::UTF_8.new_decoder_without_bom_handling())
+    }
+}
+
+impl Decoder {
+    /// The text of `bytes`. A character cut off at the end waits for the next call.
+    pub fn decode(&mut self, bytes: &[u8]) -> String {
+        let room = self.0.max_utf8_buffer_length(bytes.len()).expect("a piece is small");
+        let mut text = String::with_capacity(room);
+        // With that much room it takes every byte.
+        let _ = self.0.decode_to_string(bytes, &mut text, false);
+        text
+    }
 }

@@ -14,7 +14,8 @@ use serde::Serialize;
 pub use self::escape::{escape, escape_controls};
 pub use self::progress::{ProgressLine, with_progress};
 pub use self::table::{fields, table};
-pub use self::units::{bytes, count, limits, name, roughly};
+pub use self::units::{bytes, limits, name, roughly};
+pub use berth_shared::text::count;
 
 /// Prints results and errors as JSON or as text.
 #[derive(Clone, Copy)]

@@ -30,11 +30,6 @@ pub fn limits(limits: &Limits) -> String {
     each.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
-/// `1 terminal`, `2 terminals`.
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
 /// The name that a state or a cause has in JSON, so that people and scripts see the same word.
 pub fn name(variant: &impl serde::Serialize) -> String {
     berth_shared::rpc::to_json(variant).trim_matches('"').to_owned()

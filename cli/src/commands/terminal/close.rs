@@ -23,13 +23,7 @@ pub struct Close {
 impl Close {
     /// Closes none unless every name is clear. A close that fails does not keep the others from theirs.
     pub async fn run(self, context: &Context) -> Result<()> {
-        let mut ids = Vec::new();
-        for name in &self.names {
-            let id = name.find_for_certain(context).await?;
-            if !ids.contains(&id) {
-                ids.push(id);
-            }
-        }
+        let ids = TerminalName::find_for_certain(&self.names, context).await?;
         let close = async |id: TerminalId| {
             let closed =
                 async { context.connect().await?.call(&TerminalClose { id: id.clone() }).await };

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::IsTerminal;
 
 use berth_shared::Result;
-use berth_shared::ids::{self};
+use berth_shared::ids;
 use berth_shared::methods::{Method, TerminalCreate, TerminalSplit};
 use berth_shared::resources::{Bytes, Cores};
 use berth_shared::terminal::Terminal;

@@ -7,8 +7,8 @@ use berth_client::StreamPosition;
 use berth_shared::frame::{Body, End};
 use berth_shared::methods::{TerminalAttach, TerminalShow};
 use berth_shared::terminal::Terminal;
+use berth_shared::text::Decoder;
 use berth_shared::{Error, Result, limits};
-use encoding_rs::{Decoder, UTF_8};
 use serde_json::json;
 
 use crate::context::Context;
@@ -81,7 +81,6 @@ struct Cast {
     output: Output,
     began: Instant,
     size: (u16, u16),
-    /// Holds the start of a character that a frame has ended in.
     decoder: Decoder,
     has_gaps: bool,
 }
@@ -90,7 +89,7 @@ impl Cast {
     fn start(Terminal { cols, rows, title, .. }: &Terminal, output: Output) -> Self {
         let timestamp = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         output.object(&json!({ "version": 2, "width": cols, "height": rows, "timestamp": timestamp, "title": title }));
-        let decoder = UTF_8.new_decoder_without_bom_handling();
+        let decoder = Decoder::default();
         Self { output, began: Instant::now(), size: (*cols, *rows), decoder, has_gaps: false }
     }
 
@@ -109,9 +108,7 @@ impl Cast {
     }
 
     fn write(&mut self, bytes: &[u8]) {
-        let room = self.decoder.max_utf8_buffer_length(bytes.len()).expect("a frame is small");
-        let mut text = String::with_capacity(room);
-        let _ = self.decoder.decode_to_string(bytes, &mut text, false);
+        let text = self.decoder.decode(bytes);
         self.event("o", &text);
     }
 

@@ -10,8 +10,9 @@ use berth_shared::frame::{Body, View};
 use berth_shared::limits::INPUT_QUEUE_BYTES;
 use berth_shared::methods::{Attached, Resume};
 use berth_shared::terminal::Size;
+use berth_shared::text::Decoder;
 
-use super::text::{Collector, Decoder};
+use super::text::Collector;
 use crate::orca::wire::frame::Command;
 
 /// The sizes of a drag whose snapshots may still be on their way.
@@ -46,7 +47,7 @@ pub enum Down {
 }
 
 /// The state of one stream. `handle_*` takes input, and `poll_*` yields what to send.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Relay {
     down: VecDeque<Down>,
     position: StreamPosition,

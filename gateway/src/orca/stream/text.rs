@@ -1,27 +1,9 @@
-//! Turns a terminal's bytes into the whole characters that Orca's frames must hold.
+//! Turns a snapshot into the text that Orca's clients take.
 
 /// Clients refuse a longer snapshot. The margin is for what they and we put in front of it.
 const SNAPSHOT_BYTES: usize = 2 * 1024 * 1024 - 64;
 /// Berth's snapshots are drawn on a terminal that has been reset; Orca's clients only clear it.
 const RESET: &str = "\x1bc";
-
-/// Decodes UTF-8 that comes in pieces. What is malformed becomes U+FFFD, as in a browser.
-#[derive(Debug, Default)]
-pub struct Decoder {
-    unfinished: Vec<u8>,
-}
-
-impl Decoder {
-    /// The text of `bytes`. A character cut off at the end waits for the next call.
-    pub fn decode(&mut self, bytes: &[u8]) -> String {
-        let mut bytes = [&std::mem::take(&mut self.unfinished), bytes].concat();
-        let last = bytes.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
-        if str::from_utf8(last).is_err_and(|cut| cut.error_len().is_none()) {
-            self.unfinished = bytes.split_off(bytes.len() - last.len());
-        }
-        String::from_utf8_lossy(&bytes).into_owned()
-    }
-}
 
 /// Collects a snapshot, without the oldest lines of one that is too long.
 #[derive(Debug, Default)]

@@ -22,6 +22,7 @@ use std::path::Path;
 
 use berth_shared::ipc::operation::{Action, Finished, Operate, Update};
 use berth_shared::methods::Performed;
+use berth_shared::text::count;
 use berth_shared::{Code, Error, Result, git_env, limits};
 
 pub use self::backup::BACKUP_REFS;
@@ -138,11 +139,6 @@ fn naming(code: Code, message: &str, files: &[String]) -> Error {
     let gap = if files.is_empty() { "" } else { ": " };
     let listed = &files[..files.len().min(limits::NAMED_FILES)];
     Error::new(code, format!("{message}{gap}{names}")).with("files", listed)
-}
-
-/// Such as `1 file` or `2 files`.
-fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// The start of a commit's id, as people read it.
