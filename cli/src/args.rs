@@ -5,14 +5,15 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use berth_shared::{Error, RELEASE, paths};
-use clap::Parser;
 use clap::error::{ContextValue, ErrorKind};
+use clap::{CommandFactory, Parser};
 use serde_json::json;
 
 use crate::commands::Command;
 use crate::global::Global;
 use crate::hosts;
 use crate::output::{Output, escape};
+use crate::tty::{self, control_key::ControlKey};
 
 /// The status of a usage error, as with most tools.
 const USAGE: u8 = 2;
@@ -21,9 +22,13 @@ const USAGE: u8 = 2;
 #[derive(Parser)]
 #[command(name = "berth", bin_name = "berth", version, max_term_width = 100)]
 #[command(args_override_self = true)]
+#[command(after_help = "With no command, in a terminal, it opens the terminal client.")]
 pub struct Arguments {
     #[command(subcommand)]
-    pub command: Command,
+    pub command: Option<Command>,
+    /// The terminal client's prefix key: ctrl- and a letter, ], \ or space [default: ctrl-b]
+    #[arg(long, value_name = "KEY")]
+    pub prefix: Option<ControlKey>,
     #[command(flatten)]
     pub global: Global,
 }
@@ -31,6 +36,11 @@ pub struct Arguments {
 /// Reads the command line, or prints help or a usage error and gives the status to exit with.
 pub fn parse() -> Result<Arguments, ExitCode> {
     let mut error = match Arguments::try_parse_from(words()) {
+        Ok(Arguments { command: None, global, .. }) if global.json || !tty::is_interactive() => {
+            let mut command = Arguments::command().subcommand_required(true);
+            command = command.arg_required_else_help(true);
+            command.try_get_matches_from(["berth"]).expect_err("a command is required")
+        }
         Ok(arguments) => return Ok(arguments),
         Err(error) => error,
     };

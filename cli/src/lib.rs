@@ -10,21 +10,29 @@ mod context;
 mod global;
 mod hosts;
 mod link;
+mod offers;
 mod output;
 mod selector;
 mod ssh_agent;
 mod terminal_name;
+mod tty;
+mod tui;
+mod viewer;
 
 use std::process::ExitCode;
 
 /// Runs the command that this process's arguments name.
 pub fn run() -> ExitCode {
-    let args::Arguments { global, command } = match args::parse() {
+    let args::Arguments { global, command, prefix } = match args::parse() {
         Ok(arguments) => arguments,
         Err(code) => return code,
     };
     let context = context::Context::new(global);
-    command.run(&context).unwrap_or_else(|error| {
+    let outcome = match command {
+        Some(command) => command.run(&context),
+        None => commands::client(tui::run(&context, prefix)),
+    };
+    outcome.unwrap_or_else(|error| {
         context.output.failure(&error);
         ExitCode::FAILURE
     })

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use berth_client::{Backoff, Client, Endpoint, Stream, is_transient};
-use berth_shared::methods::{Method, TerminalAttach};
+use berth_shared::methods::{AuthLogin, Method, TerminalAttach};
 use berth_shared::time::Span;
 use berth_shared::{Code, Error, Result};
 use serde::Deserialize;
@@ -34,6 +34,26 @@ impl Link {
     /// Connects once, with progress turned off.
     pub async fn open(endpoint: Endpoint) -> Result<Self> {
         Ok(Self { client: Client::connect(&endpoint).await?, endpoint, shows_progress: false })
+    }
+
+    /// Connects to a server that another process is starting.
+    pub async fn await_server(endpoint: Endpoint) -> Result<Self> {
+        let deadline = Instant::now() + TIMEOUT;
+        let mut backoff = Backoff::default();
+        loop {
+            match Self::open(endpoint.clone()).await {
+                Err(error) if is_transient(&error) && Instant::now() < deadline => {}
+                result => return result,
+            }
+            backoff.pause().await;
+        }
+    }
+
+    /// Whether the token of this connection may only look.
+    pub async fn is_read_only(&self) -> Result<bool> {
+        let Endpoint::Remote { token, .. } = &self.endpoint else { return Ok(false) };
+        let login = AuthLogin { token: Some(token.clone()), code: None };
+        Ok(self.client.call(login).await?.access.read_only)
     }
 
     /// Awaits something that the server sends, with a line of progress if that takes long.

@@ -46,6 +46,8 @@ pub struct Config {
 pub struct LogConfig {
     pub json: bool,
     pub level: tracing::Level,
+    /// Standard error is a file of the server's own, which is emptied when it holds this much.
+    pub file_limit: Option<usize>,
 }
 
 /// The settings that apply to every terminal.
@@ -167,7 +169,7 @@ impl Config {
             // Well under the 60 s after which nginx drops a quiet socket.
             ping_interval: Duration::from_secs(15),
             orca: false,
-            log: LogConfig { json: false, level: tracing::Level::INFO },
+            log: LogConfig { json: false, level: tracing::Level::INFO, file_limit: None },
             terminal: TerminalConfig {
                 shell: None,
                 env: BTreeMap::new(),

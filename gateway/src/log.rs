@@ -32,9 +32,18 @@ pub struct Log(SyncSender<Entry>);
 pub fn start(config: LogConfig) -> io::Result<Log> {
     let (queue, entries) = mpsc::sync_channel(QUEUED_LINES);
     std::thread::Builder::new().name("log".to_owned()).spawn(move || {
+        let held = rustix::fs::fstat(rustix::stdio::stderr()).map_or(0, |file| file.st_size);
+        let mut written = held as usize;
         for entry in entries {
             match entry {
-                Entry::Line(line) => write_line(&line),
+                Entry::Line(line) => {
+                    written += line.len();
+                    if config.file_limit.is_some_and(|limit| written > limit) {
+                        let _ = rustix::fs::ftruncate(rustix::stdio::stderr(), 0);
+                        written = line.len();
+                    }
+                    write_line(&line);
+                }
                 Entry::Flush(done) => drop(done),
             }
         }

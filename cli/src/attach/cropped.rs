@@ -2,15 +2,13 @@
 
 use std::fmt::Write;
 
-use berth_screen::{HistoryLimit, Screen};
-
-/// The user's own terminal keeps what scrolls by.
-pub const NO_HISTORY: HistoryLimit = HistoryLimit { lines: 0, bytes: 0 };
+use berth_screen::Screen;
 
 /// As much as fits in `rows` rows of `cols` columns, as plain text, keeping the cursor in view.
-pub fn draw(screen: &mut Screen, cols: u16, rows: usize) -> String {
+pub fn draw(screen: &Screen, cols: u16, rows: usize) -> String {
     let lines = screen.screen_lines();
-    let (row, column) = cursor(screen);
+    let cursor = screen.cursor();
+    let row = usize::from(cursor.y);
     let end = used_rows(&lines).max(row + 1);
     let top = end.saturating_sub(rows).min(row);
     let mut out = String::new();
@@ -22,7 +20,7 @@ pub fn draw(screen: &mut Screen, cols: u16, rows: usize) -> String {
     let modes = screen.input_modes();
     out += if modes.bracketed_paste { "\x1b[?2004h" } else { "" };
     out += if modes.application_cursor { "\x1b[?1h" } else { "" };
-    _ = write!(out, "\x1b[{};{}H", row - top + 1, column + 1);
+    _ = write!(out, "\x1b[{};{}H", row - top + 1, cursor.x + 1);
     out
 }
 
@@ -39,16 +37,4 @@ pub fn cut(line: &str, cols: u16) -> &str {
         width > usize::from(cols)
     });
     beyond.map_or(line, |(index, _)| &line[..index])
-}
-
-/// Row and column from 0. A copy is asked, since the model may be in the middle of a sequence.
-fn cursor(screen: &mut Screen) -> (usize, usize) {
-    let size = screen.size();
-    let question = [&screen.snapshot(false)[..], b"\x1b[6n"].concat();
-    let mut answer = Vec::new();
-    Screen::new(size, NO_HISTORY).feed(&question, &mut Vec::new(), &mut answer);
-    let answer = String::from_utf8_lossy(&answer);
-    let mut numbers = answer.split(['[', ';', 'R']).filter_map(|n| n.parse::<usize>().ok());
-    let mut next = || numbers.next().map_or(0, |number| number.saturating_sub(1));
-    (next(), next())
 }

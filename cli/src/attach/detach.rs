@@ -1,29 +1,25 @@
 //! Finds the detach key in what the user types, however the terminal has been told to spell it.
 
+use crate::tty::control_key::ControlKey;
+
 pub const DEFAULT_KEY: &str = "ctrl-]";
 
 const ESC: u8 = 0x1b;
 /// Longer than any report of a key.
 const SEQUENCE_BYTES: usize = 64;
 
-/// The character that detaches when pressed with Control, if any does.
+/// The key that detaches, if any does.
 #[derive(Debug, Clone, Copy)]
-pub struct DetachKey(Option<u8>);
+pub struct DetachKey(Option<ControlKey>);
 
 impl std::str::FromStr for DetachKey {
-    type Err = &'static str;
+    type Err = String;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let text = text.to_ascii_lowercase();
-        let key = ["ctrl-", "ctrl+", "c-", "^"].iter().find_map(|prefix| text.strip_prefix(prefix));
-        match key.map(str::as_bytes) {
-            None if text == "none" => Ok(Self(None)),
-            Some([b'h' | b'i' | b'j' | b'm' | b'[']) => {
-                Err("terminals send that for Backspace, Tab, Enter or Escape")
-            }
-            Some(&[key @ (b'a'..=b'z' | b']' | b'\\')]) => Ok(Self(Some(key))),
-            _ => Err("write ctrl- and a letter, ] or \\, or else none"),
+        if text.eq_ignore_ascii_case("none") {
+            return Ok(Self(None));
         }
+        text.parse().map(|key| Self(Some(key))).map_err(|why| format!("{why}; none turns it off"))
     }
 }
 
@@ -31,7 +27,7 @@ impl DetachKey {
     /// The phrase that tells the user which key detaches, or that none does.
     pub fn how_to_leave(self) -> String {
         match self.0 {
-            Some(key) => format!("press ctrl-{} to detach", char::from(key)),
+            Some(key) => format!("press {key} to detach"),
             None => "no key detaches".to_owned(),
         }
     }
@@ -44,7 +40,7 @@ impl DetachKey {
 
 /// Holds nothing back, since a lone Escape must reach the program at once.
 pub struct Scanner {
-    key: Option<u8>,
+    key: Option<ControlKey>,
     /// The control sequence under way, which may have begun in an earlier read.
     sequence: Vec<u8>,
     pasting: bool,
@@ -55,19 +51,19 @@ impl Scanner {
     pub fn find(&mut self, bytes: &[u8]) -> Option<usize> {
         let key = self.key?;
         for (index, &byte) in bytes.iter().enumerate() {
-            if byte == key & 0x1f && !self.pasting {
+            if key.is_spelt(&[byte]) && !self.pasting {
                 return Some(index);
             }
             match (self.sequence.len(), byte) {
                 (_, ESC) => self.sequence = vec![ESC],
                 (1, b'[') | (2..SEQUENCE_BYTES, b'0'..=b';') => self.sequence.push(byte),
                 (2.., b'u' | b'~') => {
-                    let sequence = std::mem::take(&mut self.sequence);
-                    match (str::from_utf8(&sequence[2..]).unwrap_or_default(), byte) {
-                        ("200", b'~') => self.pasting = true,
-                        ("201", b'~') => self.pasting = false,
-                        (fields, _) if !self.pasting && reports(fields, byte, key) => {
-                            return Some(index.saturating_sub(sequence.len()));
+                    self.sequence.push(byte);
+                    match &std::mem::take(&mut self.sequence)[..] {
+                        b"\x1b[200~" => self.pasting = true,
+                        b"\x1b[201~" => self.pasting = false,
+                        sequence if !self.pasting && key.is_spelt(sequence) => {
+                            return Some((index + 1).saturating_sub(sequence.len()));
                         }
                         _ => {}
                     }
@@ -82,25 +78,6 @@ impl Scanner {
     pub fn pause(&mut self) {
         self.pasting = false;
     }
-}
-
-/// Reads `CSI code:shifted:base ; modifiers:event u` (kitty) and `CSI 27 ; modifiers ; code ~`
-/// (modifyOtherKeys).
-fn reports(fields: &str, last: u8, key: u8) -> bool {
-    const CONTROL: u32 = 4;
-    const LOCKS: u32 = 64 | 128;
-    const RELEASE: &str = "3";
-    let fields: Vec<_> = fields.split(';').collect();
-    let (codes, modifiers) = match (last, &fields[..]) {
-        (b'u', [codes, modifiers, ..]) | (b'~', ["27", modifiers, codes]) => (codes, modifiers),
-        _ => return false,
-    };
-    let (modifiers, event) = modifiers.split_once(':').unwrap_or((modifiers, ""));
-    let held = modifiers.parse::<u32>().ok().and_then(|modifiers| modifiers.checked_sub(1));
-    let is_key = |code: &str| code.parse::<u8>().is_ok_and(|c| c.to_ascii_lowercase() == key);
-    held.is_some_and(|held| held & !LOCKS == CONTROL)
-        && event != RELEASE
-        && codes.split(':').step_by(2).any(is_key)
 }
 
 #[cfg(test)]

@@ -4,18 +4,16 @@
 //! picture is drawn again after a notice has covered part of it or the window has changed.
 
 use berth_screen::{Screen, Size};
-use percent_encoding::{CONTROLS, utf8_percent_encode};
 
 use super::changes::Changes;
-use super::cropped::{self, NO_HISTORY};
-use super::offers::Offered;
+use super::cropped;
+use crate::offers::Offered;
 use crate::output::escape;
+use crate::tty::{Picture, RESTORE_TITLE, SAVE_TITLE};
 
 /// Erases in two parts, because many terminals copy a screen that is erased whole to the
 /// scrollback.
 const ERASE: &str = "\x1b[1;2H\x1b[J\x1b[1K\x1b[H";
-const SAVE_TITLE: &str = "\x1b[22;0t";
-const RESTORE_TITLE: &str = "\x1b[23;0t";
 
 /// A model of the remote screen, and the bytes that bring the user's terminal in line with it.
 pub struct Display {
@@ -23,8 +21,8 @@ pub struct Display {
     window: Option<Size>,
     /// `None` until the first snapshot.
     screen: Option<Screen>,
-    /// A snapshot that has not all arrived.
-    incoming: Option<Screen>,
+    /// The history is to be replayed, and has not come. Nothing may scroll before it does.
+    awaits_history: bool,
     greeting: String,
     notice: Option<String>,
     /// What a click on the notice opens.
@@ -36,10 +34,19 @@ pub struct Display {
 }
 
 impl Display {
-    pub fn new(window: Option<Size>, greeting: String) -> Self {
-        let unwritten = format!("{greeting}\r\n").into_bytes();
-        let (screen, incoming, notice, link, changes, stale) = Default::default();
-        Self { window, screen, incoming, greeting, notice, link, changes, stale, unwritten }
+    /// Prints the greeting. With `replays`, the first history that comes goes to the scrollback.
+    pub fn new(window: Option<Size>, greeting: String, replays: bool) -> Self {
+        Self {
+            window,
+            screen: None,
+            awaits_history: replays,
+            unwritten: format!("{greeting}\r\n").into_bytes(),
+            greeting,
+            notice: None,
+            link: None,
+            changes: Changes::default(),
+            stale: false,
+        }
     }
 
     /// Sends the user's terminal a question, which changes nothing on its screen.
@@ -79,35 +86,35 @@ impl Display {
         }
     }
 
-    /// Starts collecting a snapshot. The old screen stays until it is whole.
-    pub fn begin_snapshot(&mut self, size: Size) {
-        self.incoming = Some(Screen::new(size, NO_HISTORY));
-    }
-
-    /// Adds a piece to the snapshot that has begun; ignored if none has.
-    pub fn snapshot_data(&mut self, data: &[u8]) {
-        if let Some(incoming) = &mut self.incoming {
-            incoming.feed(data, &mut Vec::new(), &mut Vec::new());
-        }
-    }
-
-    /// Makes the collected snapshot the screen, which calls for a redraw.
-    pub fn end_snapshot(&mut self) {
-        let Some(screen) = self.incoming.take() else { return };
+    /// Makes a snapshot the screen, which calls for a redraw.
+    pub fn show(&mut self, screen: Screen, has_history: bool) {
+        let window = self.window.unwrap_or(screen.size());
+        // Moves all that is above the cursor into the scrollback, and nothing more.
+        let scroll = "\n".repeat(usize::from(window.rows) - 1);
         if self.screen.is_none() {
-            // Scrolls what the user had on the screen into the scrollback, and nothing more. The
-            // greeting goes with it, so the title repeats it.
-            let rows = self.window.unwrap_or(screen.size()).rows;
-            let scroll = "\n".repeat(usize::from(rows) - 1);
+            // The greeting scrolls away with what the user had on the screen, so the title repeats it.
             let opening = format!("{scroll}{SAVE_TITLE}\x1b]2;{}\x1b\\", self.greeting);
             self.unwritten.extend(opening.bytes());
         }
-        (self.screen, self.stale) = (Some(screen), true);
+        if has_history && std::mem::take(&mut self.awaits_history) {
+            let mut rows = screen.stored_rows();
+            rows.truncate(rows.len() - usize::from(screen.size().rows));
+            self.unwritten.extend(format!("{}{ERASE}", self.changes.undo(window.cols)).bytes());
+            for (index, row) in rows.iter().enumerate() {
+                self.unwritten.extend(&row.drawing);
+                if !row.continues || index + 1 == rows.len() {
+                    self.unwritten.extend(b"\r\n");
+                }
+            }
+            self.unwritten.extend(scroll.bytes());
+        }
+        self.screen = Some(screen);
+        self.stale = true;
     }
 
     /// Feeds output to the model, and passes it on if the window fits and no notice shows.
     pub fn output(&mut self, data: &[u8]) {
-        let passes = self.fits() && self.notice.is_none();
+        let passes = self.fits() && self.notice.is_none() && !self.awaits_history;
         if passes {
             self.refresh();
         }
@@ -119,37 +126,6 @@ impl Display {
         if passes {
             self.emit(&whole);
         }
-    }
-
-    /// What to write next.
-    pub fn take(&mut self) -> Vec<u8> {
-        self.refresh();
-        std::mem::take(&mut self.unwritten)
-    }
-
-    /// The last bytes to write: they undo every change, and leave the cursor below the text.
-    pub fn leave(&mut self) -> Vec<u8> {
-        // The model may be what panicked, and then the modes matter more than the picture.
-        let healthy = !std::thread::panicking();
-        if healthy {
-            self.set_notice(None);
-            self.refresh();
-        }
-        let fits = self.fits();
-        let Some(mut screen) = self.screen.take() else { return self.take() };
-        let Size { cols, rows } = self.window.unwrap_or(screen.size());
-        let undo = self.changes.undo(cols);
-        let mut last = usize::from(rows);
-        if healthy && fits {
-            screen.feed(format!("\x18{undo}").as_bytes(), &mut Vec::new(), &mut Vec::new());
-            last = cropped::used_rows(&screen.screen_lines());
-        } else if healthy {
-            last = cropped::used_rows(&screen.screen_lines()).min(last.saturating_sub(1));
-        }
-        let below = if last == 0 { "\x1b[H".to_owned() } else { format!("\x1b[{last}H\r\n") };
-        let erase = if fits { "" } else { "\x1b[C\x1b[J\x1b[1K\r" };
-        self.unwritten.extend(format!("{undo}{RESTORE_TITLE}{below}{erase}").bytes());
-        self.take()
     }
 
     fn refresh(&mut self) {
@@ -184,13 +160,43 @@ impl Display {
     }
 }
 
+impl Picture for Display {
+    fn take(&mut self) -> Vec<u8> {
+        self.refresh();
+        std::mem::take(&mut self.unwritten)
+    }
+
+    /// Leaves the cursor below the text.
+    fn leave(&mut self) -> Vec<u8> {
+        // The model may be what panicked, and then the modes matter more than the picture.
+        let healthy = !std::thread::panicking();
+        if healthy {
+            self.set_notice(None);
+            self.refresh();
+        }
+        let fits = self.fits();
+        let Some(mut screen) = self.screen.take() else { return self.take() };
+        let Size { cols, rows } = self.window.unwrap_or(screen.size());
+        let undo = self.changes.undo(cols);
+        let mut last = usize::from(rows);
+        if healthy && fits {
+            screen.feed(format!("\x18{undo}").as_bytes(), &mut Vec::new(), &mut Vec::new());
+            last = cropped::used_rows(&screen.screen_lines());
+        } else if healthy {
+            last = cropped::used_rows(&screen.screen_lines()).min(last.saturating_sub(1));
+        }
+        let below = if last == 0 { "\x1b[H".to_owned() } else { format!("\x1b[{last}H\r\n") };
+        let erase = if fits { "" } else { "\x1b[C\x1b[J\x1b[1K\r" };
+        self.unwritten.extend(format!("{undo}{RESTORE_TITLE}{below}{erase}").bytes());
+        self.take()
+    }
+}
+
 /// Leaves the modes that shape input as they are, since the user may go on typing.
 fn last_row(text: &str, link: Option<&str>, window: Size) -> String {
     let text = format!(" {} ", escape(text));
     let mut text = cropped::cut(&text, window.cols - 1).to_owned();
     if let Some(url) = link {
-        // A hyperlink holds only printable ASCII.
-        let url = utf8_percent_encode(url, CONTROLS).to_string().replace(' ', "%20");
         text = format!("\x1b]8;;{url}\x1b\\{text}\x1b]8;;\x1b\\");
     }
     format!("\x1b[?6l\x1b(B\x0f\x1b[m\x1b[{}H\x1b[K\x1b[7m{text}\x1b[m", window.rows)
@@ -205,10 +211,10 @@ mod tests {
     const SIZE: Size = Size { cols: 20, rows: 4 };
 
     fn showing(snapshot: &str, size: Size) -> (Display, Screen) {
-        let mut display = Display::new(Some(SIZE), "hello".to_owned());
-        display.begin_snapshot(size);
-        display.snapshot_data(snapshot.as_bytes());
-        display.end_snapshot();
+        let mut display = Display::new(Some(SIZE), "hello".to_owned(), false);
+        let mut screen = Screen::new(size, HistoryLimit::default());
+        lines(&mut screen, snapshot.as_bytes());
+        display.show(screen, false);
         (display, Screen::new(SIZE, HistoryLimit::default()))
     }
 

@@ -3,28 +3,22 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Duration;
 
-use berth_client::{InputWindow, Stream, StreamPosition};
-use berth_screen::Size;
+use berth_client::Stream;
 use berth_shared::Result;
-use berth_shared::frame::{Body, End, View};
-use berth_shared::ids::{ClientId, TerminalId};
-use berth_shared::methods::TerminalAttach;
+use berth_shared::frame::{Body, End};
+use berth_shared::ids::TerminalId;
 use futures_util::FutureExt;
 use rustix::process::Signal;
-use tokio::signal::unix;
 use tokio::time::Instant;
 
-use super::colours::{self, Colours};
 use super::detach::{DetachKey, Scanner};
-use super::offers;
-use super::tty::{self, CTRL_C, Fatal, Tty};
+use super::display::Display;
 use crate::link::Link;
-use crate::output::count;
+use crate::offers;
+use crate::tty::colours::{self, Colours};
+use crate::tty::{self, CTRL_C, Tty, TtyEvent};
+use crate::viewer::{FLUSH_DEADLINE, QUEUED_INPUT_BYTES, Update, Viewer};
 
-/// Input is read this far ahead of the program, so that the detach key works behind a long paste.
-const QUEUED_BYTES: usize = 16 << 20;
-/// How long a detach waits for what was typed just before it to arrive.
-const FLUSH_DEADLINE: Duration = Duration::from_secs(2);
 /// Longer than any gap inside one paste.
 const PASTE_GAP: Duration = Duration::from_secs(1);
 
@@ -41,24 +35,18 @@ pub struct Options {
     pub id: TerminalId,
     pub writes: bool,
     pub detach_key: DetachKey,
+    /// Whether the terminal's history is written to the user's scrollback first.
+    pub history: bool,
 }
 
 /// Holds the user's terminal, and gives it back when dropped.
 pub struct Session {
     options: Options,
-    tty: Tty,
-    fatal: Fatal,
-    resizes: unix::Signal,
+    tty: Tty<Display>,
+    viewer: Viewer,
     scanner: Scanner,
     colours: Colours,
     last_key: Instant,
-    input: InputWindow,
-    client_id: ClientId,
-    position: StreamPosition,
-    /// Whether the server is owed our size and colours, and whether that claims the terminal's.
-    view_due: bool,
-    claim: bool,
-    writing: bool,
     /// Of the link that the user has last been shown.
     offer_version: String,
 }
@@ -66,51 +54,33 @@ pub struct Session {
 impl Session {
     /// Catches signals and makes the user's terminal raw. It does not attach yet.
     pub fn start(options: Options, greeting: String) -> Result<Self> {
-        // Signals are caught first, so that none can end the process with the terminal raw.
-        let mut session = Self {
-            fatal: Fatal::catch()?,
-            resizes: tty::listen(Signal::WINCH)?,
-            tty: Tty::take_over(greeting)?,
+        let mut display = Display::new(tty::window(), greeting, options.history);
+        if options.writes {
+            display.ask(colours::QUERY);
+        }
+        Ok(Self {
+            tty: Tty::take_over(display)?,
+            viewer: Viewer::new(options.id.clone(), options.writes, options.history),
             scanner: options.detach_key.scanner(),
             colours: Colours::new(),
             last_key: Instant::now(),
-            input: InputWindow::default(),
-            client_id: ClientId::generate(),
-            position: StreamPosition::default(),
-            view_due: true,
-            claim: true,
-            writing: false,
             offer_version: String::new(),
             options,
-        };
-        if session.options.writes {
-            session.tty.display.ask(colours::QUERY);
-        }
-        Ok(session)
+        })
     }
 
     /// Typed bytes that the terminal is not known to have taken.
     pub fn unsent(&self) -> usize {
-        self.input.waiting()
+        self.viewer.unsent()
     }
 
     /// Attaches, and does so again after each lost connection, until the session ends.
     pub async fn run(&mut self, link: &mut Link) -> Result<Ending> {
         let ending = self.stay_attached(link).await;
         if self.options.writes && !matches!(ending, Ok(Ending::Signal(_))) {
-            self.take_late_answers().await;
+            self.tty.take_late_answers(&mut self.colours).await;
         }
         ending
-    }
-
-    /// Answers to the query for colours that came after the end would be typed into the user's shell.
-    async fn take_late_answers(&mut self) {
-        while let Some(until) = self.colours.awaited_until()
-            && let Ok(Some(input)) = tokio::time::timeout_at(until, self.tty.typed.recv()).await
-            && Instant::now() < until
-        {
-            self.colours.extract(&input);
-        }
     }
 
     async fn stay_attached(&mut self, link: &mut Link) -> Result<Ending> {
@@ -122,22 +92,15 @@ impl Session {
             if let Break(ending) = self.exchange(&mut stream, link).await? {
                 return Ok(ending);
             }
-            let leave = self.options.detach_key.how_to_leave();
-            self.tty.display.set_notice(Some(format!("Connection lost. Reconnecting; {leave}.")));
         }
     }
 
     /// Attaches, and goes on listening to the user for as long as that takes.
     async fn open(&mut self, link: &mut Link) -> Result<ControlFlow<Ending, Stream>> {
-        let params = TerminalAttach {
-            client_id: self.options.writes.then(|| self.client_id.clone()),
-            resume: self.position.resume(),
-            history: Some(false),
-            ..TerminalAttach::new(self.options.id.clone())
-        };
-        let mut attaching = std::pin::pin!(link.attach(params, self.position.has_attached()));
+        let params = self.viewer.attach_params();
+        let mut attaching = std::pin::pin!(link.attach(params, self.viewer.has_attached()));
         let stream = loop {
-            self.draw();
+            self.tty.draw();
             tokio::select! {
                 stream = &mut attaching => break stream?,
                 flow = self.handle_next() => if let Break(ending) = flow {
@@ -145,32 +108,25 @@ impl Session {
                 },
             }
         };
-        let attached = &stream.attached;
-        let same = !self.position.handle_attached(attached);
-        let dropped = self.input.resume(attached.input_seq, same);
-        self.tty.display.set_notice(
-            (dropped > 0).then(|| {
-                format!("The last {} typed may not have arrived.", count(dropped, "byte"))
-            }),
-        );
-        self.view_due = true;
+        self.tty.display.set_notice(self.viewer.handle_attached(&stream.attached));
         Ok(Continue(stream))
     }
 
-    /// Runs one stream. `Continue` means that it broke.
+    /// Runs one stream. `Continue` means that another is needed.
     async fn exchange(&mut self, stream: &mut Stream, link: &Link) -> Result<ControlFlow<Ending>> {
-        let mut credit_due = false;
         let id = self.options.id.clone();
         let next_offer =
             |after: &str| offers::next(link.clone(), id.clone(), after.to_owned()).fuse();
         let mut offer = Box::pin(next_offer(&self.offer_version));
         loop {
-            self.draw();
+            self.tty.draw();
             // Output counts as consumed once it is drawn, so a slow terminal skips ahead.
-            let credit = credit_due && !self.writing;
-            credit_due &= !credit;
-            self.send_due(stream, credit).await;
-            let (drawn, typed) = (!self.writing, self.last_key);
+            let drawn = !self.tty.is_writing();
+            if drawn {
+                self.viewer.give_credit(stream).await;
+            }
+            self.viewer.send_due(stream, self.tty.display.window(), self.colours.theme()).await;
+            let typed = self.last_key;
             let mut frame = tokio::select! {
                 frame = stream.next(), if drawn => frame,
                 Ok((version, offered)) = &mut offer => {
@@ -189,7 +145,8 @@ impl Session {
                     }
                     Break(ending) => {
                         if ending == Ending::Detached {
-                            let _ = tokio::time::timeout(FLUSH_DEADLINE, self.flush(stream)).await;
+                            let flushing = self.viewer.flush(stream);
+                            let _ = tokio::time::timeout(FLUSH_DEADLINE, flushing).await;
                         }
                         return Ok(Break(ending));
                     }
@@ -198,13 +155,21 @@ impl Session {
             // All that has arrived is drawn in one write.
             loop {
                 match frame {
-                    None | Some(Body::End(End::Interrupted)) => return Ok(Continue(())),
+                    None | Some(Body::End(End::Interrupted)) => {
+                        let leave = self.options.detach_key.how_to_leave();
+                        let notice = format!("Connection lost. Reconnecting; {leave}.");
+                        self.tty.display.set_notice(Some(notice));
+                        return Ok(Continue(()));
+                    }
                     Some(Body::End(End::Ended)) => return Ok(Break(Ending::TerminalEnded)),
                     Some(Body::End(End::Refused { error })) => return Err(error),
-                    Some(body) => {
-                        credit_due |= body.credit_cost() > 0;
-                        self.apply(body);
-                    }
+                    Some(body) => match self.viewer.handle_frame(body) {
+                        Some(Update::Output(data)) => self.tty.display.output(&data),
+                        Some(Update::Screen { screen, has_history }) => {
+                            self.tty.display.show(*screen, has_history);
+                        }
+                        None => {}
+                    },
                 }
                 let Some(next) = stream.next().now_or_never() else { break };
                 frame = next;
@@ -212,82 +177,30 @@ impl Session {
         }
     }
 
-    fn apply(&mut self, body: Body) {
-        self.position.handle_frame(&body);
-        let display = &mut self.tty.display;
-        match body {
-            Body::Output { data, .. } => display.output(&data),
-            Body::SnapshotBegin { size, .. } => {
-                display.begin_snapshot(Size { cols: size.cols, rows: size.rows });
-            }
-            Body::SnapshotData(data) => display.snapshot_data(&data),
-            Body::SnapshotEnd => display.end_snapshot(),
-            Body::InputAck { seq } => self.input.acknowledge(seq),
-            _ => {}
-        }
-    }
-
-    /// A send fails only when the connection has ended, which the next read finds out.
-    async fn send_due(&mut self, stream: &Stream, credit: bool) {
-        if credit {
-            let _ = stream.credit().await;
-        }
-        let window = self.tty.display.window().filter(|_| self.options.writes);
-        if let Some(Size { cols, rows }) = window.filter(|_| self.view_due) {
-            let (cols, rows, claim) = (cols.into(), rows.into(), self.claim);
-            let theme = self.colours.theme();
-            if stream.send(Body::View(View { cols, rows, claim, theme })).await.is_ok() {
-                (self.view_due, self.claim) = (false, false);
-            }
-        }
-        while let Some(frame) = self.input.next_frame() {
-            let _ = stream.send(frame).await;
-        }
-    }
-
-    async fn flush(&mut self, stream: &mut Stream) {
-        while self.input.waiting() > 0 {
-            self.send_due(stream, false).await;
-            match stream.next().await {
-                Some(Body::InputAck { seq }) => self.input.acknowledge(seq),
-                Some(_) => {}
-                None => return,
-            }
-        }
-    }
-
-    fn draw(&mut self) {
-        self.writing = self.writing || self.tty.start_write();
-    }
-
     /// Handles the next thing that happens on the user's side. Safe to cancel.
     async fn handle_next(&mut self) -> ControlFlow<Ending> {
-        const HUNG_UP: ControlFlow<Ending> = Break(Ending::Signal(Signal::HUP));
-        tokio::select! {
-            signal = self.fatal.caught() => return Break(Ending::Signal(signal)),
-            _ = self.resizes.recv() => {
+        let event = tokio::select! {
+            event = self.tty.next(self.viewer.unsent() < QUEUED_INPUT_BYTES) => event,
+            keys = self.colours.overdue_keys() => return self.on_keys(&keys),
+        };
+        match event {
+            TtyEvent::Signal(signal) => return Break(Ending::Signal(signal)),
+            TtyEvent::Resized => {
                 // The size stays with another viewer who has taken it, until this one types.
-                self.claim |= self.tty.display.fits();
-                self.view_due = true;
+                if self.tty.display.fits() {
+                    self.viewer.claim_size();
+                }
                 self.tty.display.resize(tty::window());
             }
-            written = self.tty.written.recv() => match written {
-                Some(()) => self.writing = false,
-                None => return HUNG_UP,
-            },
-            keys = self.tty.typed.recv(), if self.input.waiting() < QUEUED_BYTES => {
-                return keys.map_or(HUNG_UP, |keys| self.on_input(&keys));
+            TtyEvent::Written => {}
+            TtyEvent::Input(input) => {
+                let keys = self.colours.extract(&input);
+                if !keys.is_empty() {
+                    return self.on_keys(&keys);
+                }
             }
-            keys = self.colours.overdue_keys() => return self.on_keys(&keys),
         }
         Continue(())
-    }
-
-    fn on_input(&mut self, input: &[u8]) -> ControlFlow<Ending> {
-        let theme = self.colours.theme();
-        let keys = &self.colours.extract(input);
-        self.view_due |= self.colours.theme() != theme;
-        if keys.is_empty() { Continue(()) } else { self.on_keys(keys) }
     }
 
     fn on_keys(&mut self, keys: &[u8]) -> ControlFlow<Ending> {
@@ -295,9 +208,7 @@ impl Session {
             self.scanner.pause();
         }
         let detach = self.scanner.find(keys);
-        if self.options.writes {
-            self.input.push(&keys[..detach.unwrap_or(keys.len())]);
-        }
+        self.viewer.type_in(&keys[..detach.unwrap_or(keys.len())]);
         let interrupted = !self.options.writes && keys.contains(&CTRL_C);
         if detach.is_some() || interrupted { Break(Ending::Detached) } else { Continue(()) }
     }

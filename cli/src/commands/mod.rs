@@ -136,7 +136,7 @@ impl Command {
 }
 
 /// Runs a command that talks to a server, on this thread alone so that it starts fast.
-fn client<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
+pub fn client<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|cause| Error::internal(format!("cannot start: {cause}")))?;
     let result = runtime.block_on(command);

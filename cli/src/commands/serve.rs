@@ -11,12 +11,18 @@ use crate::context::Context;
 use crate::output;
 use crate::ssh_agent::{self, Claim};
 
+/// Weeks of an ordinary server's log.
+const DETACHED_LOG_BYTES: usize = 8 << 20;
+
 #[derive(clap::Args)]
 #[command(after_help = "Every setting also has a BERTH_* variable and a key in the configuration \
                         file, by default ~/.config/berth/config.toml.")]
 pub struct Serve {
     #[command(flatten)]
     flags: Flags,
+    /// For the terminal client: leave its session, and keep the log in standard error short
+    #[arg(long, hide = true)]
+    detached: bool,
     #[command(subcommand)]
     pub instead: Option<Instead>,
 }
@@ -86,7 +92,11 @@ impl Serve {
         }
         // First, since the copy starts afresh, and a configuration in a pipe can be read only once.
         let executable = berth_gateway::run_from_memory().map_err(Error::internal)?;
-        let config = config::load(&context.global, self.flags.entries())?;
+        let mut config = config::load(&context.global, self.flags.entries())?;
+        if self.detached {
+            rustix::process::setsid().map_err(Error::internal)?;
+            config.log.file_limit = Some(DETACHED_LOG_BYTES);
+        }
         ssh_agent::share(&config.runtime_dir, Claim::IfVacant);
         let json = context.output.json;
         // A server goes on whether or not anyone reads its greeting.

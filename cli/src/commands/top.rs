@@ -1,24 +1,23 @@
 //! `berth top`: each terminal's share of the host, kept up to date.
 
-use std::io::IsTerminal;
 use std::time::Duration;
 
 use berth_client::is_transient;
-use berth_screen::Size;
+use berth_screen::{Screen, Size};
 use berth_shared::Result;
 use berth_shared::methods::{Consumption, ServerStats};
 use berth_shared::stats::{Planes, Stats};
 
 use super::stats::{connections, fleet_memory, host_memory, queue, queues, terminals, trees};
-use crate::attach::tty::{self, CTRL_C, Fatal, Tty};
+use crate::attach::display::Display;
 use crate::context::Context;
 use crate::link::Link;
 use crate::output::{escape, fields, name};
+use crate::tty::{self, CTRL_C, DEFAULT_WINDOW, Tty, TtyEvent};
+use crate::viewer::NO_HISTORY;
 
 /// The server samples no more often.
 const INTERVAL: Duration = Duration::from_secs(2);
-/// For a terminal that does not tell its size.
-const WINDOW: Size = Size { cols: 80, rows: 24 };
 /// The other screen, with no cursor and no wrapping.
 const SET_UP: &[u8] = b"\x1b[?1049h\x1b[?25l\x1b[?7l";
 const KEYS: &str = "m: by memory   c: by CPU   q: leave";
@@ -43,54 +42,58 @@ enum Order {
 impl Top {
     /// Shows a live screen; prints one page with `--once`, with `--json` or without a terminal.
     pub async fn run(mut self, context: &Context) -> Result<()> {
-        let watched = std::io::stdout().is_terminal() && std::io::stdin().is_terminal();
-        if self.once || context.output.json || !watched {
+        if self.once || context.output.json || !tty::is_interactive() {
             return context.call(ServerStats {}, |stats| self.page(stats)).await;
         }
         let mut link = context.connect().await?;
         let mut stats = link.call(&ServerStats {}).await?.value;
         // From here on the screen is ours, and a line of progress would spoil it.
         link.shows_progress = false;
-        let mut fatal = Fatal::catch()?;
-        let mut tty = Tty::take_over("berth top".to_owned())?;
+        let mut tty = Tty::take_over(Display::new(tty::window(), "berth top".to_owned(), false))?;
         let (updates, mut updated) = tokio::sync::mpsc::channel(1);
         tokio::spawn(async move { while updates.send(next(&mut link).await).await.is_ok() {} });
-        let (mut drawn_at, mut footer) = (None, KEYS.to_owned());
+        let mut drawn_at = None;
+        let mut footer = KEYS.to_owned();
+        let mut drawn_page = String::new();
         loop {
-            let window = tty::window().unwrap_or(WINDOW);
-            if drawn_at.replace(window) != Some(window) {
-                tty.display.resize(Some(window));
-                tty.display.begin_snapshot(window);
-                tty.display.snapshot_data(SET_UP);
-                tty.display.end_snapshot();
-            }
-            tty.display.output(frame(&self.page(&stats), &footer, window).as_bytes());
-            let mut writing = tty.start_write();
-            // Nothing more is drawn until the terminal has taken this.
-            loop {
-                tokio::select! {
-                    _ = fatal.caught() => return Ok(()),
-                    _ = tty.written.recv(), if writing => writing = false,
-                    keys = tty.typed.recv() => {
-                        match keys.as_deref() {
-                            None | Some([b'q' | b'Q' | CTRL_C, ..]) => return Ok(()),
-                            Some([.., b'm' | b'M']) => self.sort = Order::Memory,
-                            Some([.., b'c' | b'C']) => self.sort = Order::Cpu,
-                            _ => continue,
-                        }
-                        if !writing {
-                            break;
-                        }
-                    }
-                    Some(update) = updated.recv(), if !writing => {
-                        match update {
-                            Ok(fresh) => (stats, footer) = (fresh, KEYS.to_owned()),
-                            Err(error) if is_transient(&error) => footer = escape(&format!("Not up to date: {error}")),
-                            Err(error) => return Err(error),
-                        }
-                        break;
-                    }
+            // Nothing more is drawn until the terminal has taken the last page.
+            if !tty.is_writing() {
+                let window = tty::window().unwrap_or(DEFAULT_WINDOW);
+                if drawn_at.replace(window) != Some(window) {
+                    let mut screen = Screen::new(window, NO_HISTORY);
+                    screen.feed(SET_UP, &mut Vec::new(), &mut Vec::new());
+                    tty.display.resize(Some(window));
+                    tty.display.show(screen, false);
+                    drawn_page.clear();
                 }
+                let page = frame(&self.page(&stats), &footer, window);
+                if page != drawn_page {
+                    tty.display.output(page.as_bytes());
+                    drawn_page = page;
+                }
+                tty.draw();
+            }
+            tokio::select! {
+                event = tty.next(true) => match event {
+                    TtyEvent::Signal(_) => return Ok(()),
+                    TtyEvent::Input(keys) => match keys[..] {
+                        [b'q' | b'Q' | CTRL_C, ..] => return Ok(()),
+                        [.., b'm' | b'M'] => self.sort = Order::Memory,
+                        [.., b'c' | b'C'] => self.sort = Order::Cpu,
+                        _ => {}
+                    },
+                    TtyEvent::Written | TtyEvent::Resized => {}
+                },
+                Some(update) = updated.recv() => match update {
+                    Ok(fresh) => {
+                        stats = fresh;
+                        footer = KEYS.to_owned();
+                    }
+                    Err(error) if is_transient(&error) => {
+                        footer = escape(&format!("Not up to date: {error}"));
+                    }
+                    Err(error) => return Err(error),
+                },
             }
         }
     }

@@ -14,10 +14,11 @@ use berth_gateway::config::Config;
 use berth_shared::paths::{self, RuntimeDir};
 use berth_shared::{Code, Error, Result};
 
-use self::settings::{RUNTIME_DIR, SETTINGS, STATE_DIR};
+use self::settings::{LISTEN, PREFIX, RUNTIME_DIR, SETTINGS, STATE_DIR};
 pub use self::sources::Entry;
 pub use self::value::expand_home;
 use crate::global::Global;
+use crate::tty::control_key::ControlKey;
 
 const CONFIG_VAR: &str = "BERTH_CONFIG";
 
@@ -91,6 +92,26 @@ pub fn runtime_dir(global: &Global) -> Result<RuntimeDir> {
     let mut entries = if settled { Vec::new() } else { from_file(global)? };
     entries.extend(given);
     Ok(directories(&entries)?.1)
+}
+
+/// The terminal client's prefix key.
+pub fn prefix(global: &Global) -> Result<ControlKey> {
+    given(global, PREFIX)?.map_or(Ok(ControlKey::DEFAULT_PREFIX), |entry| {
+        settings::control_key(&entry.value).map_err(|why| entry.refuse(&why))
+    })
+}
+
+/// Whether the file or the environment says where the server is to listen.
+pub fn chooses_address(global: &Global) -> Result<bool> {
+    Ok(given(global, LISTEN)?.is_some())
+}
+
+/// One setting from the environment, or else from the file.
+fn given(global: &Global, key: &'static str) -> Result<Option<Entry>> {
+    match sources::from_environment([key])?.pop() {
+        Some(entry) => Ok(Some(entry)),
+        None => Ok(from_file(global)?.into_iter().rfind(|entry| entry.key == key)),
+    }
 }
 
 fn from_file(global: &Global) -> Result<Vec<Entry>> {

@@ -13,9 +13,12 @@ use berth_shared::stats::ContainmentLevel;
 use super::agents;
 use super::value::{Read, Value};
 use crate::address::Address;
+use crate::tty::control_key::ControlKey;
 
 pub const STATE_DIR: &str = "stateDir";
 pub const RUNTIME_DIR: &str = "runtimeDir";
+pub const LISTEN: &str = "listen";
+pub const PREFIX: &str = "client.prefix";
 pub const ENV: &str = "terminal.env";
 
 /// Faster pings drop healthy peers; slower ones notice dead peers too late to matter.
@@ -69,7 +72,7 @@ pub const SETTINGS: &[Setting] = &[
     // The directories are resolved before the rest, the same way for a server and its clients.
     Setting { key: STATE_DIR, apply: |_, value| value.path().map(drop) },
     Setting { key: RUNTIME_DIR, apply: |_, value| value.path().map(drop) },
-    setting!("listen", listen = |value| listen(value.scalar("an address")?)?),
+    setting!(LISTEN, listen = |value| listen(value.scalar("an address")?)?),
     setting!("basePath", base_path = |value| base_path(value.text()?)?),
     setting!("publicUrl", public_url = |value| public_url(value.text()?)?),
     setting!("allowOrigins", allow_origins = |value| each(value, origin)?),
@@ -78,6 +81,7 @@ pub const SETTINGS: &[Setting] = &[
     setting!("orca", orca = |value| value.switch()?),
     setting!("log.format", log.json = |value| value.choice(&["text", "json"])? == "json"),
     setting!("log.level", log.level = |value| level(value)?),
+    Setting { key: PREFIX, apply: |_, value| control_key(value).map(drop) },
     setting!("terminal.shell", terminal.shell = |value| program(value)?),
     setting!(ENV, terminal.env = |value| environment(value)?),
     setting!("terminal.passEnv", terminal.pass_env = |value| each(value, variable)?),
@@ -141,6 +145,11 @@ pub const SETTINGS: &[Setting] = &[
 
 fn each<T>(value: &Value, read: fn(&str) -> Read<T>) -> Read<Vec<T>> {
     value.list()?.into_iter().map(read).collect()
+}
+
+/// Reads a key such as `ctrl-a`.
+pub fn control_key(value: &Value) -> Read<ControlKey> {
+    value.text()?.parse().map_err(str::to_owned)
 }
 
 fn level<Level: std::str::FromStr<Err: ToString>>(value: &Value) -> Read<Level> {

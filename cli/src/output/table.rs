@@ -3,7 +3,7 @@
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::escape;
-use crate::attach::tty;
+use crate::tty;
 
 const GAP: usize = 2;
 /// No column is cut to less than this.

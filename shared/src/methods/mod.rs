@@ -158,6 +158,8 @@ methods! {
     "terminal.jobs" TerminalJobs -> RunningJobs: Control(id), Reads, Quick;
     "terminal.upload" TerminalUpload -> Uploaded: Control(id), Adds, Quick;
     "workspace.get" WorkspaceGet -> Workspace: Overview, Reads, Quick;
+    "workspace.latest" WorkspaceLatest -> LatestTab: Overview, Reads, Quick;
+    "workspace.focus" WorkspaceFocus -> Done: Control(id), Adds, Quick;
     "events.subscribe" EventsSubscribe -> Subscribed: Overview, Reads, Quick;
     "tab.rename" TabRename -> Tab: Full, Adds, Quick;
     "tab.move" TabMove -> Tab: Full, Adds, Quick;

@@ -71,14 +71,20 @@ impl Cell {
         self.content = LAST_CHARACTER + u32::from(id);
     }
 
-    /// Appends the cell's text: a space for a blank, and nothing for a tail.
-    pub fn write_text(&self, clusters: &Interned, out: &mut Vec<u8>) {
+    /// The cell's text: a space for a blank, and nothing for a tail.
+    #[inline]
+    pub fn text<'a>(&self, clusters: &'a Interned, buffer: &'a mut [u8; 4]) -> &'a str {
         match char::from_u32(self.content) {
-            Some('\0') if self.is_tail() => {}
-            Some('\0') => out.push(b' '),
-            Some(character) => out.extend(character.encode_utf8(&mut [0; 4]).as_bytes()),
-            None => out.extend(clusters.get(self.cluster().unwrap_or(0)).as_bytes()),
+            Some('\0') if self.is_tail() => "",
+            Some('\0') => " ",
+            Some(character) => character.encode_utf8(buffer),
+            None => clusters.get(self.cluster().unwrap_or(0)),
         }
+    }
+
+    /// Appends the cell's text.
+    pub fn write_text(&self, clusters: &Interned, out: &mut Vec<u8>) {
+        out.extend_from_slice(self.text(clusters, &mut [0; 4]).as_bytes());
     }
 }
 

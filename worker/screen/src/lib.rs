@@ -9,6 +9,7 @@ mod cell;
 mod charset;
 mod csi;
 mod cue;
+mod glyph;
 mod history;
 mod interned;
 mod modes;
@@ -23,6 +24,7 @@ mod view;
 mod width;
 
 pub use cue::Cue;
+pub use glyph::{Cursor, Glyph, Pen, StoredRow};
 pub use history::HistoryLimit;
 pub use modes::InputModes;
 pub use palette::{Theme, parse_color};

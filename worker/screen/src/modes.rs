@@ -45,6 +45,8 @@ pub struct InputModes {
     pub bracketed_paste: bool,
     pub application_cursor: bool,
     pub kitty_flags: u8,
+    /// The level of xterm's modifyOtherKeys.
+    pub modify_other_keys: u32,
 }
 
 /// The ANSI and private modes of a terminal, shared by both buffers.
@@ -117,6 +119,7 @@ impl Modes {
             bracketed_paste: self.is_on(BRACKETED_PASTE),
             application_cursor: self.is_on(APPLICATION_CURSOR),
             kitty_flags: kitty.flags,
+            modify_other_keys: self.modify_other_keys,
         }
     }
 

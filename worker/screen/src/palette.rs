@@ -48,7 +48,7 @@ impl Slot {
 }
 
 /// The colours that a program has changed from the viewer's [`Theme`].
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Palette {
     changes: BTreeMap<Slot, Rgb>,
     /// A reset of xterm.js keeps changed colours, so a viewer may still show some that are gone.
@@ -59,7 +59,7 @@ pub struct Palette {
 impl Palette {
     /// The colour of `slot`: the program's change, or else the theme's, or else the default.
     pub fn get(&self, slot: Slot, theme: &Theme) -> Rgb {
-        self.changes.get(&slot).copied().unwrap_or_else(|| match slot {
+        self.change(slot).unwrap_or_else(|| match slot {
             Slot::Special(10) => theme.foreground,
             Slot::Special(11) => theme.background,
             Slot::Special(_) => theme.cursor,
@@ -75,6 +75,11 @@ impl Palette {
             }
             Slot::Indexed(index) => [8 + 10 * (index - 232); 3],
         })
+    }
+
+    /// The program's change to the colour of `slot`, if it has made one.
+    pub fn change(&self, slot: Slot) -> Option<Rgb> {
+        self.changes.get(&slot).copied()
     }
 
     /// Records a program's change to one colour.

@@ -4,8 +4,8 @@ use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::scanner::Scanner;
-use crate::terminal::{Output, Terminal};
-use crate::{Cue, HistoryLimit, InputModes, Theme, View};
+use crate::terminal::{Output, Seen, Terminal};
+use crate::{Cue, Cursor, Glyph, HistoryLimit, InputModes, StoredRow, Theme, View};
 
 /// The size of a screen in cells, from 2x1 to 1000x500.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,6 +63,7 @@ pub struct Screen {
     limit: HistoryLimit,
     theme: Theme,
     fault: bool,
+    seen: Seen,
 }
 
 impl Screen {
@@ -74,6 +75,7 @@ impl Screen {
             limit,
             theme: Theme::default(),
             fault: false,
+            seen: Seen::default(),
         }
     }
 
@@ -229,6 +231,36 @@ impl Screen {
     /// The modes that keys and pastes must be encoded for at present.
     pub fn input_modes(&self) -> InputModes {
         self.terminal.input_modes()
+    }
+
+    /// Whether a private mode is set. False for one that the model does not keep.
+    pub fn has_mode(&self, mode: u32) -> bool {
+        self.terminal.has_mode(mode)
+    }
+
+    /// Whether the alternate buffer is the active one.
+    pub fn is_alternate(&self) -> bool {
+        self.terminal.is_alternate()
+    }
+
+    /// Where the cursor is, and how it looks.
+    pub fn cursor(&self) -> Cursor {
+        self.terminal.cursor()
+    }
+
+    /// Visits the cells of row `y` of the active buffer, from the left. The row must exist.
+    pub fn for_each_glyph(&self, y: usize, visit: &mut dyn FnMut(Glyph)) {
+        self.terminal.for_each_glyph(y, visit);
+    }
+
+    /// The rows that may look different since the last call; at the first call, all of them.
+    pub fn take_changed_rows(&mut self) -> Vec<usize> {
+        self.terminal.take_changed_rows(&mut self.seen)
+    }
+
+    /// What a user can scroll through: the rows that have scrolled off the top, and then the screen.
+    pub fn stored_rows(&self) -> Vec<StoredRow> {
+        self.terminal.stored_rows()
     }
 
     /// Runs `work`. If it panics, the model is rebuilt from its own snapshot, or else left blank.

@@ -1,6 +1,7 @@
 //! Colours and text attributes, read from and written as SGR sequences.
 
 use crate::csi::Csi;
+use crate::palette::{Palette, Slot};
 
 /// A kind in the top byte, and an index or an RGB value below it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -19,6 +20,17 @@ impl Color {
 
     fn named(index: u32) -> Color {
         Color::new(Color::NAMED, [0, 0, index])
+    }
+
+    /// The value that `palette` has in place of this colour, if any. `default` is the slot of the
+    /// default colour.
+    fn recolored(self, palette: &Palette, default: Slot) -> Color {
+        let slot = match self.0.to_be_bytes() {
+            [Color::RGB, ..] => return self,
+            [Color::NAMED | Color::INDEXED, .., index] => Slot::Indexed(index),
+            _ => default,
+        };
+        palette.change(slot).map_or(self, |rgb| Color::new(Color::RGB, rgb.map(u32::from)))
     }
 
     /// Appends the parameters that select this colour. `base` is 30, 40 or 50 (underline).
@@ -90,6 +102,18 @@ impl Style {
         let is_inverse = self.attributes & INVERSE != 0;
         let fill = if is_inverse { self.foreground.0 | 1 << 31 } else { self.background.0 };
         crate::Look { fill, is_dim: self.attributes & DIM != 0 }
+    }
+
+    /// This style in a terminal that knows nothing of the program's changes to `palette`.
+    pub fn recolored(self, palette: &Palette) -> Style {
+        let foreground = self.foreground.recolored(palette, Slot::Special(10));
+        let background = self.background.recolored(palette, Slot::Special(11));
+        Style { foreground, background, ..self }
+    }
+
+    /// This style with inverse video switched over.
+    pub fn inverted(self) -> Style {
+        Style { attributes: self.attributes ^ INVERSE, ..self }
     }
 
     /// Whether selective erasing spares the cell.

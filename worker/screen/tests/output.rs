@@ -122,7 +122,12 @@ fn kitty_keyboard_stacks_and_modify_other_keys_return() {
     feed(&mut live, "\x1b[=2u\x1b[>1u\x1b[>5u\x1b[>4;2m\x1b[?1;2004;1049h\x1b[>31u");
     feed(&mut joined, &snapshot(&mut live));
     for screen in [&mut live, &mut joined] {
-        let modes = InputModes { bracketed_paste: true, application_cursor: true, kitty_flags: 31 };
+        let modes = InputModes {
+            bracketed_paste: true,
+            application_cursor: true,
+            kitty_flags: 31,
+            ..Default::default()
+        };
         assert_eq!(screen.input_modes(), modes);
         let answers = feed(screen, "\x1b[?1049l\x1b[?u\x1b[<u\x1b[?u\x1b[<u\x1b[?u\x1b[?4m").1;
         assert_eq!(answers, "\x1b[?5u\x1b[?1u\x1b[?2u\x1b[>4;2m");

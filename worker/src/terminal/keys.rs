@@ -115,10 +115,14 @@ fn parse(mut name: &str, modes: InputModes) -> Option<(u8, Key)> {
 mod tests {
     use super::*;
 
-    const PLAIN: InputModes =
-        InputModes { bracketed_paste: false, application_cursor: false, kitty_flags: 0 };
+    const PLAIN: InputModes = InputModes {
+        bracketed_paste: false,
+        application_cursor: false,
+        kitty_flags: 0,
+        modify_other_keys: 0,
+    };
     const FANCY: InputModes =
-        InputModes { bracketed_paste: true, application_cursor: true, kitty_flags: 1 };
+        InputModes { bracketed_paste: true, application_cursor: true, kitty_flags: 1, ..PLAIN };
 
     #[test]
     fn keys_follow_the_programs_modes() {

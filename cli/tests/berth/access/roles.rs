@@ -25,10 +25,12 @@ const OVERVIEW: &[&str] = &[
     "terminal.activity",
     "terminal.usage",
     "workspace.get",
+    "workspace.latest",
     "events.subscribe",
 ];
 const LISTS: &[&str] = &["repo.list", "worktree.list", "worktree.show", "agent.list", "agent.wait"];
 const CONTROL: &[&str] = &[
+    "workspace.focus",
     "terminal.rename",
     "terminal.resize",
     "terminal.restart",
@@ -54,6 +56,7 @@ fn params(method: &str, id: &TerminalId) -> Value {
         "terminal.wait" => json!({ "id": id, "for": "text:" }),
         "token.revoke" => json!({ "id": "k_none" }),
         "tab.rename" => json!({ "id": "b_none", "title": "renamed" }),
+        "workspace.focus" => json!({ "id": id }),
         "tab.move" => json!({ "id": "b_none", "index": 0 }),
         "tab.resize" => json!({ "id": "b_none", "split": "s_none", "ratio": 0.5 }),
         "terminal.upload" => {

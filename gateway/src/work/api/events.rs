@@ -1,9 +1,10 @@
 //! The workspace and its changes, narrowed to what a token sees.
 
 use berth_shared::ids::{TabId, TerminalId};
-use berth_shared::methods::{EventsSubscribe, Subscribed};
-use berth_shared::rpc;
+use berth_shared::methods::{Done, EventsSubscribe, LatestTab, Subscribed};
+use berth_shared::time::Timestamp;
 use berth_shared::workspace::{Change, Event, Pane, Tab, Workspace};
+use berth_shared::{Result, rpc};
 use tokio::sync::{broadcast, oneshot};
 
 use super::{Context, Services};
@@ -75,6 +76,29 @@ impl Context {
     /// The current workspace, narrowed to what the token sees.
     pub fn workspace(&self) -> Workspace {
         self.scope().snapshot(self.services.snapshot().0)
+    }
+
+    /// The tab of the latest terminal that the token sees.
+    pub fn latest_tab(&self) -> LatestTab {
+        let Services { worktrees, terminals, events, .. } = &*self.services;
+        let mut scope = self.scope();
+        worktrees.with_views(|mut repos, mut worktrees| {
+            terminals.fleet.read(|registry| {
+                let terminal = scope.only.clone().or_else(|| registry.latest().cloned());
+                let (revision, _) = events.subscribe();
+                let part = registry.tab_of(terminal.as_ref(), events.epoch.clone(), revision);
+                let place = part.tabs.first().and_then(|tab| tab.worktree.as_ref());
+                worktrees.retain(|worktree| Some(&worktree.id) == place);
+                repos.retain(|repo| worktrees.iter().any(|worktree| worktree.repo == repo.id));
+                let workspace = scope.snapshot(Workspace { repos, worktrees, ..part });
+                LatestTab { terminal, workspace }
+            })
+        })
+    }
+
+    /// Makes a terminal the latest.
+    pub fn focus(&self, id: TerminalId) -> Result<Done> {
+        self.fleet().apply(|registry| registry.focus(id, Timestamp::now())).map(|()| Done {})
     }
 
     /// Notifications start once the reply has been written.

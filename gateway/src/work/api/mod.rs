@@ -186,6 +186,8 @@ impl Context {
             }
             Call::LinkDeliver(params) => reply(Box::pin(self.deliver(params)).await),
             Call::WorkspaceGet(_) => self.large(async { Ok(self.workspace()) }).await,
+            Call::WorkspaceLatest(_) => Ok(Outcome::of(&self.latest_tab())),
+            Call::WorkspaceFocus(params) => reply(self.focus(params.id)),
             Call::EventsSubscribe(params) => Ok(self.subscribe(params)),
             Call::TabRename(TabRename { id, title }) => {
                 let title = label("title", Some(title))?;

@@ -2,6 +2,7 @@
 
 mod dispatch;
 mod editing;
+mod glyphs;
 mod movement;
 mod osc;
 mod passages;
@@ -22,6 +23,7 @@ use crate::row::Tables;
 use crate::scanner::{Scanner, Token};
 use crate::style::Style;
 use crate::{HistoryLimit, InputModes, Size, Theme};
+pub use glyphs::Seen;
 use osc::Titles;
 use printing::Repeat;
 
@@ -185,7 +187,13 @@ impl Terminal {
         std::mem::take(&mut self.has_left_alternate) || self.is_alternate()
     }
 
-    fn is_alternate(&self) -> bool {
+    /// Whether a private mode is set. False for one that the model does not keep.
+    pub fn has_mode(&self, mode: u32) -> bool {
+        self.modes.is_on(mode)
+    }
+
+    /// Whether the alternate buffer is the active one.
+    pub fn is_alternate(&self) -> bool {
         self.normal.is_some()
     }
 

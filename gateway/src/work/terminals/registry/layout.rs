@@ -33,6 +33,11 @@ impl Layout {
         tabs
     }
 
+    /// The tab in which a terminal has its pane.
+    pub fn tab_of(&self, id: &TerminalId) -> Option<&Tab> {
+        self.tabs.get(self.homes.get(id)?)
+    }
+
     /// Sets or clears a tab's title.
     pub fn rename(&mut self, id: &TabId, title: Option<String>) -> Result<Tab> {
         let tab = self.edit(id)?;

@@ -19,7 +19,7 @@ use berth_shared::ipc::record::{CloseIntent, Key, Record, TerminalRecord};
 use berth_shared::process::Identity;
 use berth_shared::terminal::{State, Terminal};
 use berth_shared::time::Timestamp;
-use berth_shared::workspace::{Change, Workspace};
+use berth_shared::workspace::{Change, Tab, Workspace};
 use berth_shared::{Code, Error, Result};
 
 pub use self::entry::Entry;
@@ -42,6 +42,8 @@ pub struct Registry {
     waiting_runs: BTreeMap<TerminalId, TerminalRecord>,
     /// Terminals that a supervisor has left since the last search for strays began.
     left: BTreeSet<TerminalId>,
+    /// The terminal that a client last said that its user is at, and when.
+    focused: Option<(TerminalId, Timestamp)>,
     loaded: bool,
     /// Calls that are closing every terminal, during which none may start.
     pub draining: usize,
@@ -147,7 +149,43 @@ impl Registry {
 
     /// The open terminals and the tabs. The caller adds repositories and worktrees.
     pub fn workspace(&self, epoch: Epoch, revision: u64) -> Workspace {
-        let (terminals, tabs) = (self.terminals(false), self.layout.tabs());
+        self.workspace_of(self.terminals(false), self.layout.tabs(), epoch, revision)
+    }
+
+    /// As [`Self::workspace`], with only the tab that holds terminal `id`.
+    pub fn tab_of(&self, id: Option<&TerminalId>, epoch: Epoch, revision: u64) -> Workspace {
+        let tab = id.and_then(|id| self.layout.tab_of(id));
+        let ids = tab.iter().flat_map(|tab| tab.root.terminals());
+        let terminals = ids.filter_map(|id| self.terminal(id).ok()).collect();
+        self.workspace_of(terminals, tab.into_iter().cloned().collect(), epoch, revision)
+    }
+
+    /// Notes that a user has turned to a terminal.
+    pub fn focus(&mut self, id: TerminalId, now: Timestamp) -> Result<()> {
+        self.entry(&id)?;
+        self.focused = Some((id, now));
+        Ok(())
+    }
+
+    /// The open terminal that was last focused or created. One that has ended comes after all others.
+    pub fn latest(&self) -> Option<&TerminalId> {
+        let records = self.entries().map(|entry| &entry.record);
+        let open = records.filter(|record| record.closed_at.is_none() && !record.is_page());
+        let used_at = |record: &TerminalRecord| match &self.focused {
+            Some((id, at)) if *id == record.id => *at,
+            _ => record.created_at,
+        };
+        open.max_by_key(|record| (record.state != State::Ended, used_at(record)))
+            .map(|record| &record.id)
+    }
+
+    fn workspace_of(
+        &self,
+        terminals: Vec<Terminal>,
+        tabs: Vec<Tab>,
+        epoch: Epoch,
+        revision: u64,
+    ) -> Workspace {
         Workspace {
             epoch,
             revision,

@@ -1,4 +1,4 @@
-//! Follows the link that the attached terminal's program offers.
+//! Follows the link that a terminal's program offers.
 
 use std::time::Duration;
 
@@ -7,6 +7,7 @@ use berth_shared::ids::TerminalId;
 use berth_shared::local_url::LocalUrl;
 use berth_shared::methods::{LinkList, PreviewOpen};
 use berth_shared::{Result, paths};
+use percent_encoding::{CONTROLS, utf8_percent_encode};
 
 use crate::commands::preview::get_link;
 use crate::link::Link;
@@ -17,6 +18,7 @@ const RETRY_PAUSE: Duration = Duration::from_secs(2);
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Offered {
     pub text: String,
+    /// In printable ASCII, as a hyperlink needs it.
     pub url: String,
 }
 
@@ -49,5 +51,6 @@ pub async fn next(
             Err(error) => offered.text = format!("{} has no preview: {error}", offered.url),
         }
     }
+    offered.url = utf8_percent_encode(&offered.url, CONTROLS).to_string().replace(' ', "%20");
     Ok((listed.version, Some(offered)))
 }

@@ -1,0 +1,436 @@
+//! The client's state, and where each input goes. It does no I/O: it queues requests and bytes.
+
+use std::collections::BTreeMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use berth_screen::Size;
+use berth_shared::ids::TerminalId;
+use berth_shared::terminal::State;
+use berth_shared::workspace::{self, Event};
+use berth_shared::{Error, Result};
+
+use super::dialog::{Choice, Dialog};
+use super::draw::Targets;
+use super::draw::sidebar::Sidebar;
+use super::input::{Input, Key, PASTE_END, PASTE_START};
+use super::layout::{Layout, SIDEBAR_FROM_COLS, size_of};
+use super::navigator::Navigator;
+use super::pane::Pane;
+use super::pointer::{self, Drag};
+use super::request::{Outcome, Request};
+use super::{action, commands, scrollback};
+use crate::offers::Offered;
+use crate::output::count;
+use crate::tty::control_key::ControlKey;
+
+/// The private mode in which a program is told when it gains and loses the focus.
+const FOCUS_EVENTS: u32 = 1004;
+
+/// What is fixed for one run of the client.
+pub struct Options {
+    pub prefix: ControlKey,
+    /// The server's name, unless it is this machine's.
+    pub host: Option<String>,
+    /// The client's own directory, if the server is this machine's.
+    pub cwd: Option<String>,
+    /// The terminal that the client runs in.
+    pub own_terminal: Option<TerminalId>,
+    pub is_read_only: bool,
+}
+
+/// Who gets the next key.
+pub enum Mode {
+    /// The focused pane: its program, or its scrollback if that is open.
+    Typing,
+    /// The client, since the prefix has been pressed. These are the bytes that spelt it.
+    Prefixed(Vec<u8>),
+    Dialog(Dialog),
+}
+
+/// A message in the status line, which stays until the next key.
+pub struct Notice {
+    pub text: String,
+    pub is_failure: bool,
+}
+
+/// Tells the requests of one run apart.
+pub type RequestNumber = u64;
+
+/// All that the client shows, and what it has yet to send.
+pub struct App {
+    pub options: Options,
+    pub navigator: Navigator,
+    /// Those of the layout, and any other that has input on its way.
+    pub panes: BTreeMap<TerminalId, Pane>,
+    pub layout: Layout,
+    pub sidebar: Sidebar,
+    /// `None` until the user chooses; it then depends on the window's width.
+    pub shows_sidebar: Option<bool>,
+    /// The pane that fills its tab, for as long as it has the focus.
+    pub zoomed: Option<TerminalId>,
+    pub mode: Mode,
+    pub drag: Option<Drag>,
+    pub targets: Targets,
+    pub notice: Option<Notice>,
+    /// The link that the focused program offers, until the next key.
+    pub offer: Option<Offered>,
+    pub is_offline: bool,
+    pub is_detached: bool,
+    /// Whether anything but the panes' screens may look different.
+    pub is_chrome_stale: bool,
+    /// Bells, notifications and copies for the user's terminal.
+    pub passed_on: Vec<u8>,
+    pub requests: Vec<(RequestNumber, Request)>,
+    last_request: RequestNumber,
+    /// The request that the user waits for: that of the open form, or one that takes the keys.
+    awaited: Option<RequestNumber>,
+    /// The terminal that was last told that it has the focus.
+    told_of_focus: Option<TerminalId>,
+    /// The terminal that a paste began in, and whether its program wants it marked.
+    paste: Option<(TerminalId, bool)>,
+    /// No terminal has been seen, nor a whole list without any.
+    is_starting: bool,
+    window: Size,
+}
+
+impl App {
+    /// Starts with nothing to show.
+    pub fn new(options: Options, window: Size) -> Self {
+        let mut app = Self {
+            navigator: Navigator::new(options.own_terminal.clone()),
+            options,
+            panes: BTreeMap::new(),
+            layout: Layout::default(),
+            sidebar: Sidebar::default(),
+            shows_sidebar: None,
+            zoomed: None,
+            mode: Mode::Typing,
+            drag: None,
+            targets: Targets::new(),
+            notice: None,
+            offer: None,
+            is_offline: false,
+            is_detached: false,
+            is_chrome_stale: true,
+            passed_on: Vec::new(),
+            requests: Vec::new(),
+            last_request: 0,
+            awaited: None,
+            told_of_focus: None,
+            paste: None,
+            is_starting: true,
+            window,
+        };
+        app.arrange();
+        app
+    }
+
+    /// The pane of the focused terminal.
+    pub fn focused_pane(&self) -> Option<&Pane> {
+        self.panes.get(self.navigator.focus.as_ref()?)
+    }
+
+    /// As [`Self::focused_pane`], to be changed.
+    pub fn focused_pane_mut(&mut self) -> Option<&mut Pane> {
+        self.panes.get_mut(self.navigator.focus.as_ref()?)
+    }
+
+    /// Whether the focused pane hides others of its tab.
+    pub fn is_zoomed(&self) -> bool {
+        self.zoomed.is_some()
+    }
+
+    /// Typed bytes that terminals which still run are not known to have taken.
+    pub fn unsent(&self) -> usize {
+        let running = self.panes.iter().filter(|(id, _)| !self.has_ended(id));
+        running.map(|(_, pane)| pane.viewer.unsent()).sum()
+    }
+
+    /// Follows changes to the workspace. With no terminal at all at the start, it makes one.
+    pub fn handle_events(&mut self, events: impl IntoIterator<Item = Event>) {
+        self.navigator.apply(events);
+        self.arrange();
+        let has_focus = self.navigator.focus.is_some();
+        if self.is_starting && (has_focus || !self.navigator.outline.workspace.loading) {
+            self.is_starting = false;
+            if !has_focus && !self.options.is_read_only {
+                commands::perform(self, action::Action::NewTerminal);
+            }
+        }
+    }
+
+    /// Lays everything out for another size of the window.
+    pub fn resize(&mut self, window: Size) {
+        self.window = window;
+        self.arrange();
+    }
+
+    /// Whether `input` has to wait, because what it is meant for has not opened yet.
+    pub fn holds(&self, input: &Input) -> bool {
+        let is_opening = self.awaited.is_some() && !matches!(self.mode, Mode::Dialog(_));
+        // How a paste is marked depends on the program's modes.
+        let lacks_modes = *input == Input::PasteStart
+            && self.focused_pane().is_some_and(|it| it.screen().is_none() && it.problem.is_none());
+        self.is_starting || is_opening || self.navigator.wanted.is_some() || lacks_modes
+    }
+
+    /// Stops waiting for what held input was meant for. The caller drops that input.
+    pub fn give_up_waiting(&mut self) {
+        self.is_starting = false;
+        self.awaited = None;
+        self.navigator.wanted = None;
+        self.fail("The server is slow to answer. What you typed meanwhile was not sent.");
+    }
+
+    /// Passes an input to whoever it is for.
+    pub fn handle_input(&mut self, input: Input) {
+        if let Input::Key(_) = input
+            && matches!(self.mode, Mode::Typing)
+        {
+            self.is_chrome_stale |= self.notice.take().is_some() | self.offer.take().is_some();
+        }
+        match (&mut self.mode, input) {
+            (_, Input::Focus(is_gained)) => {
+                self.report_focus(self.navigator.focus.clone(), is_gained)
+            }
+            (Mode::Dialog(dialog), input) => {
+                self.is_chrome_stale = true;
+                if let Some(choice) = dialog.handle(&input, self.layout.window) {
+                    self.handle_choice(choice);
+                }
+            }
+            (_, Input::Mouse(mouse)) => pointer::handle(self, mouse),
+            (Mode::Prefixed(prefix), Input::Key(bytes)) => {
+                let prefix = prefix.clone();
+                self.handle_command_key(&prefix, &bytes);
+            }
+            (Mode::Typing, Input::Key(bytes)) if self.options.prefix.is_spelt(&bytes) => {
+                self.set_mode(Mode::Prefixed(bytes));
+            }
+            (Mode::Typing, Input::Key(bytes)) => self.handle_pane_key(&bytes),
+            (_, paste) => self.handle_paste(paste),
+        }
+    }
+
+    /// Takes the answer to a request.
+    pub fn handle_outcome(&mut self, number: RequestNumber, outcome: Result<Outcome>) {
+        let is_awaited = self.awaited.take_if(|awaited| *awaited == number).is_some();
+        self.is_chrome_stale = true;
+        let outcome = match (outcome, &mut self.mode) {
+            (Ok(outcome), _) => outcome,
+            (Err(error), Mode::Dialog(Dialog::Form(form))) if is_awaited => {
+                return form.fail(describe(&error));
+            }
+            (Err(error), _) => return self.fail(&describe(&error)),
+        };
+        if is_awaited {
+            self.mode = Mode::Typing;
+        }
+        match outcome {
+            Outcome::Done(text) => text.iter().for_each(|text| self.say(text)),
+            Outcome::Started(id, warnings) if is_awaited => {
+                self.navigator.show(&id);
+                self.arrange();
+                warnings
+                    .first()
+                    .iter()
+                    .for_each(|warning| self.say(&format!("Warning: {warning}")));
+            }
+            // The user has turned to something else, and keeps the focus.
+            Outcome::Started(..) => self.say("The new terminal has started."),
+            Outcome::Profiles(profiles) if is_awaited => commands::ask_for_task(self, profiles),
+            Outcome::Profiles(_) => {}
+        }
+    }
+
+    /// Whether input is being held for what this request opens.
+    pub fn holds_keys_for(&self, number: RequestNumber) -> bool {
+        self.awaited == Some(number) && !matches!(self.mode, Mode::Dialog(_))
+    }
+
+    /// Queues a request, and returns whether it could.
+    pub fn send(&mut self, request: Request) -> bool {
+        if self.is_offline {
+            self.fail(NOT_CONNECTED);
+            return false;
+        }
+        self.last_request += 1;
+        if request.takes_the_keys() || matches!(self.mode, Mode::Dialog(Dialog::Form(_))) {
+            self.awaited = Some(self.last_request);
+        }
+        self.requests.push((self.last_request, request));
+        true
+    }
+
+    /// Gives the keys to someone else.
+    pub fn set_mode(&mut self, mode: Mode) {
+        self.mode = mode;
+        self.is_chrome_stale = true;
+    }
+
+    /// Shows a message until the next key.
+    pub fn say(&mut self, text: &str) {
+        self.notice = Some(Notice { text: text.to_owned(), is_failure: false });
+        self.is_chrome_stale = true;
+    }
+
+    /// Shows a failure until the next key.
+    pub fn fail(&mut self, text: &str) {
+        self.notice = Some(Notice { text: text.to_owned(), is_failure: true });
+        self.is_chrome_stale = true;
+    }
+
+    /// Puts text on the clipboard of the user's terminal, by OSC 52.
+    pub fn copy(&mut self, text: &str) {
+        self.passed_on.extend(format!("\x1b]52;c;{}\x1b\\", BASE64_STANDARD.encode(text)).bytes());
+        self.say(&format!("Copied {}.", count(text.chars().count(), "character")));
+    }
+
+    /// Types into a terminal, unless it has ended.
+    pub fn type_into(&mut self, id: &TerminalId, bytes: &[u8]) {
+        if !self.has_ended(id) {
+            self.panes.get_mut(id).into_iter().for_each(|pane| pane.viewer.type_in(bytes));
+        }
+    }
+
+    /// Lays the window out anew, and opens and drops panes to match. Call it after any change of
+    /// the focus, the workspace or what is shown.
+    pub fn arrange(&mut self) {
+        let focus = self.navigator.focus.clone();
+        let root = self.navigator.tab().map(|tab| &tab.root);
+        let is_split = matches!(root, Some(workspace::Pane::Split { .. }));
+        self.zoomed.take_if(|zoomed| Some(&*zoomed) != focus.as_ref() || !is_split);
+        let alone = focus.clone().map(|id| workspace::Pane::Terminal { id });
+        let root = root.filter(|_| self.zoomed.is_none()).or(alone.as_ref());
+        let shows_sidebar = self.shows_sidebar.unwrap_or(self.window.cols >= SIDEBAR_FROM_COLS);
+        self.layout = Layout::new(self.window, shows_sidebar, root, focus.as_ref());
+        self.sidebar.follow(&self.navigator, self.layout.sidebar);
+
+        for placed in &self.layout.panes {
+            if Some(&placed.id) != self.options.own_terminal.as_ref() {
+                let room = size_of(placed.body);
+                let new = || Pane::new(placed.id.clone(), !self.options.is_read_only, room);
+                self.panes.entry(placed.id.clone()).or_insert_with(new).set_room(room);
+            }
+        }
+        if self.told_of_focus != focus {
+            let last = std::mem::replace(&mut self.told_of_focus, focus.clone());
+            self.report_focus(last, false);
+            self.report_focus(focus, true);
+            self.offer = None;
+        }
+        self.is_chrome_stale = true;
+    }
+
+    /// Drops the panes that are not shown, once their input has arrived or no longer can.
+    pub fn drop_hidden_panes(&mut self) {
+        let is_done = |id: &TerminalId, pane: &Pane| {
+            let is_listed = self.navigator.outline.terminal(id).is_some();
+            let is_gone = !is_listed && !self.navigator.outline.workspace.loading;
+            pane.viewer.unsent() == 0 || pane.problem.is_some() || is_gone || self.has_ended(id)
+        };
+        let hidden = self.panes.iter().filter(|(id, _)| self.layout.find(id).is_none());
+        let done: Vec<_> =
+            hidden.filter(|(id, it)| is_done(id, it)).map(|(id, _)| id.clone()).collect();
+        done.iter().for_each(|id| _ = self.panes.remove(id));
+    }
+
+    fn has_ended(&self, id: &TerminalId) -> bool {
+        self.navigator.outline.terminal(id).is_some_and(|terminal| terminal.state == State::Ended)
+    }
+
+    fn handle_choice(&mut self, choice: Choice) {
+        if let (Choice::Send(request), Mode::Dialog(Dialog::Form(_))) = (&choice, &self.mode) {
+            if let (false, Mode::Dialog(Dialog::Form(form))) =
+                (self.send((**request).clone()), &mut self.mode)
+            {
+                form.fail(NOT_CONNECTED.to_owned());
+            }
+            return;
+        }
+        self.mode = Mode::Typing;
+        self.awaited = None;
+        match choice {
+            Choice::Cancel => {}
+            Choice::Do(action) => commands::perform(self, action),
+            Choice::Send(request) => _ = self.send(*request),
+        }
+    }
+
+    fn handle_command_key(&mut self, prefix: &[u8], bytes: &[u8]) {
+        let Some(key) = Key::of(bytes) else { return };
+        self.set_mode(Mode::Typing);
+        if self.options.prefix.is_spelt(bytes) {
+            self.handle_pane_key(prefix);
+        } else if let Some(action) = action::bound_to(key) {
+            commands::perform(self, action);
+        } else if !key.cancels() {
+            let prefix = self.options.prefix;
+            self.say(&format!(
+                "That key does nothing after {prefix}; {prefix} ? lists those that do."
+            ));
+        }
+    }
+
+    fn handle_pane_key(&mut self, bytes: &[u8]) {
+        let Some(id) = self.navigator.focus.clone() else { return };
+        let Some(pane) = self.panes.get_mut(&id).filter(|pane| pane.scrollback().is_some()) else {
+            return self.type_into(&id, bytes);
+        };
+        let Some((key, scrollback)) = Key::of(bytes).zip(pane.open_scrollback()) else { return };
+        self.is_chrome_stale = true;
+        match scrollback.handle_key(key) {
+            scrollback::Outcome::Stay => {}
+            scrollback::Outcome::Leave => pane.close_scrollback(),
+            scrollback::Outcome::Copy(text) => {
+                pane.close_scrollback();
+                self.copy(&text);
+            }
+            scrollback::Outcome::NotFound(text) => self.fail(&format!("Not found: {text}")),
+        }
+    }
+
+    /// A paste goes whole to the terminal that it began in, or into the search text.
+    fn handle_paste(&mut self, input: Input) {
+        if input == Input::PasteStart {
+            self.set_mode(Mode::Typing);
+            self.paste = self.navigator.focus.clone().and_then(|id| {
+                let pane = self.panes.get_mut(&id)?;
+                if pane.scrollback().is_some_and(|scrollback| scrollback.typing.is_some()) {
+                    return None;
+                }
+                pane.close_scrollback();
+                Some((id, pane.screen().is_some_and(|screen| screen.input_modes().bracketed_paste)))
+            });
+        }
+        match (self.paste.clone(), input) {
+            (Some((id, true)), Input::PasteStart) => self.type_into(&id, PASTE_START),
+            (Some((id, true)), Input::PasteEnd) => self.type_into(&id, PASTE_END),
+            (Some((id, _)), Input::PasteText(text)) => self.type_into(&id, &text),
+            (None, Input::PasteText(text)) => {
+                let pane = self.focused_pane_mut().filter(|pane| pane.scrollback().is_some());
+                let field = pane.and_then(|pane| pane.open_scrollback()?.typing.as_mut());
+                field.into_iter().for_each(|field| field.paste(&String::from_utf8_lossy(&text)));
+                self.is_chrome_stale = true;
+            }
+            _ => {}
+        }
+    }
+
+    /// Tells a program that has asked for it that it has gained or lost the focus.
+    fn report_focus(&mut self, id: Option<TerminalId>, is_gained: bool) {
+        let screen = id.as_ref().and_then(|id| self.panes.get(id)?.screen());
+        if let Some(id) = id.as_ref().filter(|_| screen.is_some_and(|it| it.has_mode(FOCUS_EVENTS)))
+        {
+            self.type_into(id, if is_gained { b"\x1b[I" } else { b"\x1b[O" });
+        }
+    }
+}
+
+const NOT_CONNECTED: &str = "Not connected. Try again when the server is back.";
+
+/// An error and its hint, on one line.
+pub fn describe(error: &Error) -> String {
+    let hint = error.hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default();
+    format!("{}{hint}", error.message)
+}

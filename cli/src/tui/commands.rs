@@ -1,0 +1,215 @@
+//! Carries out the user's actions: each moves the focus, opens a dialog or queues a request.
+
+use berth_shared::ids::{self, TerminalId};
+use berth_shared::methods::{
+    AgentResume, AgentStart, ProfileSummary, TabResize, TerminalClose, TerminalCreate,
+    TerminalRestart, TerminalSplit,
+};
+use berth_shared::terminal::{State, Terminal};
+use berth_shared::workspace::Direction;
+use ratatui::layout::Position;
+
+use super::action::Action;
+use super::app::{App, Mode};
+use super::dialog::{Dialog, contents};
+use super::layout::{Side, divide, size_of};
+use super::request::Request;
+
+/// How far a key moves a divider, in columns and in rows.
+const DIVIDER_STEP: Position = Position::new(5, 2);
+
+/// Does what the user has asked for, or says why it cannot be done.
+pub fn perform(app: &mut App, action: Action) {
+    let done = match look_around(app, &action) {
+        Some(done) => done,
+        None if app.options.is_read_only => Err("This token may only watch."),
+        None => change(app, &action),
+    };
+    done.unwrap_or_else(|why| app.say(why));
+    app.arrange();
+}
+
+/// Opens the form for a new agent, once the server has said which are installed.
+pub fn ask_for_task(app: &mut App, mut profiles: Vec<ProfileSummary>) {
+    profiles.retain(|profile| profile.installed);
+    if profiles.is_empty() {
+        return app.fail("No coding agent is installed on the server; see `berth agent profiles`.");
+    }
+    let TerminalCreate { cols, rows, .. } = filling_the_stage(app);
+    let size = AgentStart { cols, rows, ..AgentStart::default() };
+    open(app, contents::new_agent(&app.navigator, &profiles, size));
+}
+
+/// Nothing, or why an action cannot be carried out.
+type Done = Result<(), &'static str>;
+
+/// Carries out an action that changes nothing on the server. `None` for any other.
+fn look_around(app: &mut App, action: &Action) -> Option<Done> {
+    let navigator = &app.navigator;
+    let (target, otherwise): (Option<TerminalId>, _) = match action {
+        Action::Show(id) => {
+            (navigator.outline.terminal(id).map(|_| id.clone()), "That terminal has been closed.")
+        }
+        Action::NextAsking => {
+            let asking: Vec<_> = navigator.outline.asking().map(|terminal| &terminal.id).collect();
+            (navigator.next_among(&asking).cloned(), "Nobody needs you.")
+        }
+        Action::StepTab(step) => (navigator.tab_after(*step), "There is no tab."),
+        Action::Tab(index) => {
+            let tabs = navigator.outline.tabs_in(navigator.place.as_ref());
+            (tabs.get(*index).and_then(|tab| navigator.entry_of(tab)), "There is no such tab.")
+        }
+        Action::LastTerminal => {
+            let last = navigator.recent().find(|id| Some(*id) != navigator.focus.as_ref());
+            (last.cloned(), "You have been at no other terminal.")
+        }
+        Action::NextPane => {
+            let next = navigator.tab().and_then(|tab| navigator.next_among(&tab.root.terminals()));
+            (next.cloned(), NO_TERMINAL)
+        }
+        Action::Neighbour(side) => {
+            let next = navigator.focus.as_ref().and_then(|id| app.layout.neighbour(id, *side));
+            (next.map(|placed| placed.id.clone()), "There is no pane on that side.")
+        }
+        _ => return change_view(app, action),
+    };
+    Some(target.map(|id| app.navigator.show(&id)).ok_or(otherwise))
+}
+
+fn change_view(app: &mut App, action: &Action) -> Option<Done> {
+    match action {
+        Action::ShowWorktree(id) => app.navigator.show_place(Some(id.clone())),
+        Action::Pick => open(app, contents::go_to(&app.navigator)),
+        Action::Help => open(app, contents::help(app.options.prefix)),
+        Action::Zoom => app.zoomed = app.navigator.focus.clone().filter(|_| !app.is_zoomed()),
+        Action::ToggleSidebar => app.shows_sidebar = Some(app.layout.sidebar.is_empty()),
+        Action::Detach => app.is_detached = true,
+        Action::Scrollback | Action::Search => {
+            match app.focused_pane_mut().and_then(|pane| pane.open_scrollback()) {
+                Some(scrollback) if *action == Action::Search => scrollback.begin_search(),
+                Some(_) => {}
+                None => return Some(Err("There is no screen to scroll.")),
+            }
+        }
+        _ => return None,
+    }
+    Some(Ok(()))
+}
+
+const NO_TERMINAL: &str = "There is no terminal here.";
+
+/// Carries out an action that changes something on the server, or opens its dialog.
+fn change(app: &mut App, action: &Action) -> Done {
+    let has_repo = !app.navigator.outline.workspace.repos.is_empty();
+    match action {
+        Action::NewTerminal => {
+            let worktree = app.navigator.place.as_ref().map(ToString::to_string);
+            let cwd = app.options.cwd.clone().filter(|_| worktree.is_none());
+            app.send(Request::Create(TerminalCreate { worktree, cwd, ..filling_the_stage(app) }));
+        }
+        Action::NewWorktree if has_repo => {
+            open(app, contents::new_worktree(&app.navigator, filling_the_stage(app)));
+        }
+        Action::NewAgent if has_repo => _ = app.send(Request::ListProfiles),
+        Action::AddRepo | Action::NewWorktree | Action::NewAgent => {
+            open(app, contents::add_repo(app.options.cwd.as_deref().unwrap_or_default()));
+        }
+        Action::RenameTab => {
+            open(app, contents::rename_tab(app.navigator.tab().ok_or(NO_TERMINAL)?))
+        }
+        _ => {
+            return change_terminal(
+                app,
+                app.navigator.terminal().ok_or(NO_TERMINAL)?.clone(),
+                action,
+            );
+        }
+    }
+    Ok(())
+}
+
+fn change_terminal(app: &mut App, terminal: Terminal, action: &Action) -> Done {
+    let id = terminal.id.clone();
+    let has_ended = terminal.state == State::Ended;
+    let request = match action {
+        Action::Split(direction) => split(app, id, *direction)?,
+        Action::MoveDivider(side) => {
+            move_divider(app, &id, *side).ok_or("There is no such divider.")?
+        }
+        Action::Close if has_ended && terminal.agent.is_none() => {
+            Request::Close(TerminalClose { id })
+        }
+        Action::Restart if !has_ended => return Err("It is still running."),
+        Action::Restart if terminal.session.is_some() => {
+            Request::Resume(AgentResume { id: Some(id.to_string()), ..AgentResume::default() })
+        }
+        Action::Restart => {
+            Request::Restart(TerminalRestart { id, incarnation: Some(terminal.incarnation) })
+        }
+        _ => {
+            let dialog = match (action, &terminal.status.question) {
+                (Action::Close, _) => contents::close(&terminal),
+                (Action::RenameTerminal, _) => contents::rename_terminal(id, &terminal.title),
+                (_, None) => return Err("It asks nothing."),
+                (_, Some(question)) if question.choices.is_empty() => {
+                    return Err("Its question has no choices: type the answer.");
+                }
+                (_, Some(question)) => contents::answer(&terminal, question),
+            };
+            open(app, dialog);
+            return Ok(());
+        }
+    };
+    app.send(request);
+    Ok(())
+}
+
+fn split(app: &App, id: TerminalId, direction: Direction) -> Result<Request, &'static str> {
+    let whole = app.layout.find(&id).ok_or(NO_TERMINAL)?.whole();
+    let [_, _, half] = divide(whole, direction, 0.5).ok_or("The pane is too small to split.")?;
+    Ok(Request::Split(TerminalSplit {
+        id,
+        direction: Some(direction),
+        ratio: None,
+        command: None,
+        cwd: None,
+        env: None,
+        title: None,
+        key: Some(ids::random_key()),
+        cols: Some(half.width.into()),
+        // One row is its title.
+        rows: Some(u32::from(half.height - 1).max(1)),
+    }))
+}
+
+fn move_divider(app: &mut App, id: &TerminalId, side: Side) -> Option<Request> {
+    let sideways = matches!(side, Side::Left | Side::Right);
+    let divider =
+        app.layout.divider_of(id, if sideways { Direction::Right } else { Direction::Down })?;
+    let Position { x, y } = divider.line.as_position();
+    let ratio = divider.ratio_at(match side {
+        Side::Left | Side::Up => {
+            Position::new(x.saturating_sub(DIVIDER_STEP.x), y.saturating_sub(DIVIDER_STEP.y))
+        }
+        Side::Right | Side::Down => Position::new(x + DIVIDER_STEP.x, y + DIVIDER_STEP.y),
+    });
+    let resize =
+        TabResize { id: app.navigator.tab()?.id.clone(), split: divider.split.clone(), ratio };
+    app.navigator.set_ratio(&resize.split, ratio);
+    Some(Request::MoveDivider(resize))
+}
+
+/// A login shell of the size that the only pane of a tab has.
+fn filling_the_stage(app: &App) -> TerminalCreate {
+    let size = size_of(app.layout.stage);
+    TerminalCreate {
+        cols: Some(size.cols.into()),
+        rows: Some(size.rows.into()),
+        key: Some(ids::random_key()),
+        ..TerminalCreate::default()
+    }
+}
+
+fn open(app: &mut App, dialog: Dialog) {
+    app.set_mode(Mode::Dialog(dialog));
+}
