@@ -21,7 +21,8 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use self::report::Report;
 use self::scenarios::{
-    adopt, agents, compare, interrupt, memory, previews, soak, stall, throughput, waits, worktrees,
+    adopt, agents, client, compare, interrupt, memory, previews, soak, stall, throughput, waits,
+    worktrees,
 };
 
 const MISSED: u8 = 1;
@@ -54,6 +55,8 @@ enum Scenario {
     Throughput(throughput::Options),
     /// Time Ctrl-C under `yes` on a slow link, beside ttyd
     Interrupt(interrupt::Options),
+    /// Time the terminal client's echo, Ctrl-C and first screen, and its CPU at rest, beside tmux
+    Client(client::Options),
     /// Time a flood under waits for text and a greedy guest, beside the same flood alone
     Waits(waits::Options),
     /// Measure what the statuses of many agents at rest cost
@@ -120,6 +123,7 @@ async fn run(arguments: &Arguments) -> Result<ExitCode> {
         Scenario::Compare(options) => bounded(limit, compare::run(&berth, options)).await,
         Scenario::Throughput(options) => bounded(limit, throughput::run(&berth, options)).await,
         Scenario::Interrupt(options) => bounded(limit, interrupt::run(&berth, options)).await,
+        Scenario::Client(options) => bounded(limit, client::run(&berth, options)).await,
         Scenario::Agents(options) => bounded(limit, agents::run(&berth, options)).await,
         Scenario::Waits(options) => bounded(limit, waits::run(&berth, options)).await,
         Scenario::Memory(options) => bounded(limit, memory::run(&berth, options)).await,

@@ -5,6 +5,7 @@ pub mod berth;
 pub mod pty;
 pub mod tmux;
 pub mod ttyd;
+pub mod window;
 mod zellij;
 
 use std::process::{Child, Command};

@@ -22,7 +22,8 @@ const KEYS: std::ops::Range<char> = '\u{100}'..'\u{290}';
 const INTERVAL: Duration = Duration::from_millis(5);
 /// Timers are this coarse. A send that is later counts from when it was due.
 const TIMER_SLACK: Duration = Duration::from_millis(2);
-const ECHO: &str = "stty raw -echo; printf READY; exec cat";
+/// A script that sends every key back.
+pub const ECHO: &str = "stty raw -echo; printf READY; exec cat";
 
 /// Measures each peer's echoes and pings `rounds` times, and checks Berth's against ttyd's.
 pub async fn run(binary: &Path, rounds: u32) -> Result<Report> {
@@ -79,6 +80,13 @@ pub async fn run(binary: &Path, rounds: u32) -> Result<Report> {
 /// The time that each key took, in milliseconds.
 async fn echo(arena: &Arena, peer: Peer) -> Result<Vec<f64>> {
     let (mut session, _) = arena.open(peer, ECHO, Mode::Ordinary).await?;
+    let times = time_keys(&mut session).await?;
+    arena.close(session).await?;
+    Ok(times)
+}
+
+/// Types into a terminal that runs [`ECHO`], and returns the time that each key took, in milliseconds.
+pub async fn time_keys(session: &mut impl Viewer) -> Result<Vec<f64>> {
     let keys: Vec<String> = KEYS.map(String::from).collect();
     let (mut sent, mut times, mut output) = (Vec::new(), Vec::new(), Vec::new());
     // After the first checkpoint, or whatever else follows a start.
@@ -105,7 +113,6 @@ async fn echo(arena: &Arena, peer: Peer) -> Result<Vec<f64>> {
         anyhow::Ok(())
     };
     patiently("every key's echo", typing).await??;
-    arena.close(session).await?;
     Ok(times)
 }
 
@@ -161,7 +168,7 @@ fn departure(due: &mut Instant) -> Instant {
     at
 }
 
-fn percentile(samples: &[f64], share: f64) -> f64 {
+pub fn percentile(samples: &[f64], share: f64) -> f64 {
     let mut sorted = samples.to_vec();
     sorted.sort_by(f64::total_cmp);
     sorted[((sorted.len() as f64 * share).ceil() as usize).saturating_sub(1)]

@@ -3,6 +3,7 @@
 pub mod adopt;
 pub mod agents;
 mod blocking_server;
+pub mod client;
 pub mod compare;
 mod connections;
 mod fleet;
