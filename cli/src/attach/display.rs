@@ -23,6 +23,9 @@ pub struct Display {
     screen: Option<Screen>,
     /// The history is to be replayed, and has not come. Nothing may scroll before it does.
     awaits_history: bool,
+    /// Whether `screen` came with its history.
+    has_history: bool,
+    is_resizing: bool,
     greeting: String,
     notice: Option<String>,
     /// What a click on the notice opens.
@@ -40,6 +43,8 @@ impl Display {
             window,
             screen: None,
             awaits_history: replays,
+            has_history: false,
+            is_resizing: false,
             unwritten: format!("{greeting}\r\n").into_bytes(),
             greeting,
             notice: None,
@@ -89,27 +94,25 @@ impl Display {
     /// Makes a snapshot the screen, which calls for a redraw.
     pub fn show(&mut self, screen: Screen, has_history: bool) {
         let window = self.window.unwrap_or(screen.size());
-        // Moves all that is above the cursor into the scrollback, and nothing more.
-        let scroll = "\n".repeat(usize::from(window.rows) - 1);
         if self.screen.is_none() {
             // The greeting scrolls away with what the user had on the screen, so the title repeats it.
-            let opening = format!("{scroll}{SAVE_TITLE}\x1b]2;{}\x1b\\", self.greeting);
+            let opening =
+                format!("{}{SAVE_TITLE}\x1b]2;{}\x1b\\", scroll_away(window), self.greeting);
             self.unwritten.extend(opening.bytes());
         }
-        if has_history && std::mem::take(&mut self.awaits_history) {
-            let mut rows = screen.stored_rows();
-            rows.truncate(rows.len() - usize::from(screen.size().rows));
-            self.unwritten.extend(format!("{}{ERASE}", self.changes.undo(window.cols)).bytes());
-            for (index, row) in rows.iter().enumerate() {
-                self.unwritten.extend(&row.drawing);
-                if !row.continues || index + 1 == rows.len() {
-                    self.unwritten.extend(b"\r\n");
-                }
-            }
-            self.unwritten.extend(scroll.bytes());
-        }
+        // A resize moves rows between the screen and the history, so the replay waits for ours.
+        let has_final_size = !self.is_resizing || screen.size() == window;
         self.screen = Some(screen);
+        self.has_history = has_history;
         self.stale = true;
+        if has_final_size {
+            self.replay_history();
+        }
+    }
+
+    /// Notes that the terminal is about to get the window's size.
+    pub fn expect_resize(&mut self) {
+        self.is_resizing = true;
     }
 
     /// Feeds output to the model, and passes it on if the window fits and no notice shows.
@@ -126,6 +129,26 @@ impl Display {
         if passes {
             self.emit(&whole);
         }
+    }
+
+    fn replay_history(&mut self) {
+        let Some(screen) = self.screen.as_ref().filter(|_| self.awaits_history && self.has_history)
+        else {
+            return;
+        };
+        let window = self.window.unwrap_or(screen.size());
+        let mut rows = screen.stored_rows();
+        rows.truncate(rows.len() - usize::from(screen.size().rows));
+        self.unwritten.extend(format!("{}{ERASE}", self.changes.undo(window.cols)).bytes());
+        for (index, row) in rows.iter().enumerate() {
+            self.unwritten.extend(&row.drawing);
+            if !row.continues || index + 1 == rows.len() {
+                self.unwritten.extend(b"\r\n");
+            }
+        }
+        self.unwritten.extend(scroll_away(window).bytes());
+        self.awaits_history = false;
+        self.stale = true;
     }
 
     fn refresh(&mut self) {
@@ -171,6 +194,7 @@ impl Picture for Display {
         // The model may be what panicked, and then the modes matter more than the picture.
         let healthy = !std::thread::panicking();
         if healthy {
+            self.replay_history();
             self.set_notice(None);
             self.refresh();
         }
@@ -190,6 +214,11 @@ impl Picture for Display {
         self.unwritten.extend(format!("{undo}{RESTORE_TITLE}{below}{erase}").bytes());
         self.take()
     }
+}
+
+/// Moves all that is above the cursor into the scrollback, and nothing more.
+fn scroll_away(window: Size) -> String {
+    "\n".repeat(usize::from(window.rows) - 1)
 }
 
 /// Leaves the modes that shape input as they are, since the user may go on typing.

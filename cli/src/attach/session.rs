@@ -57,6 +57,7 @@ impl Session {
         let mut display = Display::new(tty::window(), greeting, options.history);
         if options.writes {
             display.ask(colours::QUERY);
+            display.expect_resize();
         }
         Ok(Self {
             tty: Tty::take_over(display)?,

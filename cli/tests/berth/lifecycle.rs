@@ -231,3 +231,31 @@ async fn children_start_as_from_a_login_whatever_started_the_server() {
         finish(server).await;
     }
 }
+
+#[tokio::test]
+async fn a_call_that_comes_the_moment_a_terminal_is_listed_does_not_end_its_start() {
+    use berth_shared::methods::TerminalRead;
+    use berth_shared::terminal::State;
+    use berth_shared::workspace::{Change, Event};
+
+    let (server, client) = start().await;
+    let eager = server.client().await.unwrap();
+    let mut events = eager.subscribe().await.unwrap();
+    let reader = tokio::spawn(async move {
+        while let Some(event) = events.recv().await {
+            let Event::Changes { changes, .. } = event else { continue };
+            for change in changes {
+                if let Change::Terminal { terminal } = change
+                    && terminal.state == State::Starting
+                {
+                    let _ = eager.call(TerminalRead::all(terminal.id)).await;
+                }
+            }
+        }
+    });
+    for _ in 0..60 {
+        create(&client, &["cat"]).await;
+    }
+    reader.abort();
+    finish(server).await;
+}

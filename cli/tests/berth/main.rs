@@ -22,6 +22,7 @@ mod storage_faults;
 mod store;
 mod streams;
 mod support;
+mod terminal_client;
 mod tmp_dirs;
 mod unread_store;
 mod workspace;

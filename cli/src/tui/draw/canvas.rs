@@ -84,8 +84,13 @@ impl Canvas {
             if cell != old && cell.width > 0 {
                 self.move_to(Position::new(x, y), out);
                 self.set_style(cell, out);
-                out.extend(cell.text.as_bytes());
                 let next = Position::new(x + u16::from(cell.width), y);
+                // With wrapping off, tmux puts a mark in the last column on the character before.
+                if usize::from(next.x) == cells.len() && cell.text.chars().count() > 1 {
+                    let _ = write!(out, "\x1b[?7h{}\x1b[?7l", cell.text);
+                } else {
+                    out.extend(cell.text.as_bytes());
+                }
                 self.cursor = (has_agreed_width(&cell.text) && usize::from(next.x) < cells.len())
                     .then_some(next);
             }

@@ -9,7 +9,7 @@ use super::*;
 
 const DETACH: &str = "\x1d";
 /// Sets everything that a full-screen program may, on both screens.
-const EVERY_MODE: &str = concat!(
+pub const EVERY_MODE: &str = concat!(
     r"\033[>1u\033[?1049h\033[>5u\033[?1;5;1002;1004;1006;2004h\033[?7;25l\033=\033[>4;2m",
     r"\033[4h\033[3g\033[5 q\033[2;9r\033[?6h\033]4;1;#123456\007\033]11;#654321\007",
     r"\033]2;theirs\007\033[1;41mFULL SCREEN\033(0"
@@ -23,7 +23,7 @@ async fn attached(server: &Server, client: &Client, id: &TerminalId, flags: &[&s
     window
 }
 
-async fn takes_size(client: &Client, id: &TerminalId, cols: u16, rows: u16) {
+pub async fn takes_size(client: &Client, id: &TerminalId, cols: u16, rows: u16) {
     eventually("the terminal's size", async || {
         let terminal = show(client, id).await;
         (terminal.cols, terminal.rows) == (cols, rows)
@@ -32,7 +32,7 @@ async fn takes_size(client: &Client, id: &TerminalId, cols: u16, rows: u16) {
 }
 
 /// A terminal that copies its raw input to `typed` in the server's root.
-async fn recorder(server: &Server, client: &Client, first: &str) -> TerminalId {
+pub async fn recorder(server: &Server, client: &Client, first: &str) -> TerminalId {
     let file = server.root().join("typed");
     let script = format!("stty raw -echo; echo recording; {first} cat > '{}'", file.display());
     let id = sh(client, &script).await.id;
@@ -40,7 +40,7 @@ async fn recorder(server: &Server, client: &Client, first: &str) -> TerminalId {
     id
 }
 
-async fn assert_recorded(server: &Server, expected: &[u8]) {
+pub async fn assert_recorded(server: &Server, expected: &[u8]) {
     let typed = || std::fs::read(server.root().join("typed")).unwrap_or_default();
     eventually("the input to arrive", async || typed().len() >= expected.len()).await;
     let typed = typed();
@@ -262,5 +262,66 @@ async fn a_program_that_asks_for_the_background_is_told_that_of_the_users_termin
     window.shows("recording").await;
     window.press("x");
     assert_recorded(&server, b"\x1b]11;rgb:fdfd/f6f6/e3e3\x07").await;
+    finish(server).await;
+}
+
+#[tokio::test]
+async fn history_is_replayed_once_whether_it_comes_with_the_screen_or_after_it() {
+    let (server, client) = start().await;
+    for count in [500, 5000] {
+        let script = format!(
+            r"stty -echo; printf '\033[31m%0200d\033[m\n' 7; seq -f old%g {count}; read x; seq -f new%g 60; read x"
+        );
+        let id = sh(&client, &script).await.id;
+        wait_for_text(&client, &id, &format!(r"old{count}\n")).await;
+        let mut window = Window::open(80, 24);
+        window.print("mine\n");
+        window.run(&server, &["attach", id.as_str(), "--history"]);
+        takes_size(&client, &id, 80, 24).await;
+        window.until("the history", |window| window.lines().contains(&"old1".to_owned())).await;
+        window.until("the new size", |window| !window.rows().concat().contains("unlike")).await;
+        window.press("\r");
+        window.shows("new60").await;
+        window.press(DETACH);
+        window.exited().await;
+        let greeting = format!("Attached to {id}; press ctrl-] to detach.");
+        let mut expected = vec!["mine".to_owned(), greeting, format!("{:0200}", 7)];
+        expected.extend((1..=count).map(|number| format!("old{number}")));
+        expected.extend((1..=60).map(|number| format!("new{number}")));
+        let lines = window.lines();
+        let wrong = lines.iter().zip(&expected).position(|(line, expected)| line != expected);
+        assert_eq!(wrong.map(|at| &lines[at.saturating_sub(2)..at + 2]), None, "of {count}");
+        assert!(lines.len() >= expected.len());
+        window.is_sent("\x1b[0;31m0000").await;
+    }
+    finish(server).await;
+}
+
+#[tokio::test]
+async fn without_a_name_it_lets_the_user_pick() {
+    let (server, client) = start().await;
+    let mut window = Window::open(80, 24);
+    window.run(&server, &["attach"]);
+    assert_eq!(window.exited().await.code(), Some(1));
+    assert!(window.rows()[0].contains("no terminal to attach to"), "{:?}", window.rows());
+
+    for title in ["dev server", "logs"] {
+        let script = format!("echo this is {title}; cat");
+        cli(&server, &["terminal", "create", "--title", title, "--", "sh", "-c", &script]).await;
+    }
+    let before = (window.modes(), window.line_settings());
+    window.run(&server, &["attach"]);
+    window.shows("1 of 2").await;
+    window.press("\x1b");
+    assert!(window.exited().await.success());
+    assert_eq!((window.modes(), window.line_settings()), before);
+
+    window.run(&server, &["attach"]);
+    window.shows("1 of 2").await;
+    window.press("serv\r");
+    window.shows("this is dev server").await;
+    takes_size(&client, &list(&client).await[0].id, 80, 24).await;
+    window.press(DETACH);
+    assert!(window.exited().await.success());
     finish(server).await;
 }

@@ -1,6 +1,6 @@
 //! The command line as people and scripts use it.
 
-mod attach;
+pub mod attach;
 mod configuration;
 mod hosts;
 mod names;

@@ -18,8 +18,12 @@ pub struct Window {
     master: File,
     slave: OwnedFd,
     screen: Arc<Mutex<Screen>>,
+    /// The latest of all that has been written to it.
+    written: Arc<Mutex<Vec<u8>>>,
     child: Option<Child>,
 }
+
+const KEPT_BYTES: usize = 1 << 20;
 
 impl Window {
     pub fn open(cols: u16, rows: u16) -> Self {
@@ -35,9 +39,17 @@ impl Window {
         let screen =
             Arc::new(Mutex::new(Screen::new(Size { cols, rows }, HistoryLimit::default())));
         let (mut reader, shown) = (master.try_clone().unwrap(), screen.clone());
+        let written = Arc::new(Mutex::new(Vec::new()));
+        let kept = written.clone();
         std::thread::spawn(move || {
             let mut buffer = [0; 4096];
             while let Ok(length @ 1..) = reader.read(&mut buffer) {
+                let mut kept = kept.lock().unwrap();
+                if kept.len() > KEPT_BYTES {
+                    kept.drain(..KEPT_BYTES / 2);
+                }
+                kept.extend(&buffer[..length]);
+                drop(kept);
                 let mut answers = Vec::new();
                 shown.lock().unwrap().feed(&buffer[..length], &mut Vec::new(), &mut answers);
                 if !answers.is_empty() {
@@ -46,15 +58,21 @@ impl Window {
                 }
             }
         });
-        let window = Self { master, slave, screen, child: None };
+        let window = Self { master, slave, screen, written, child: None };
         window.resize(cols, rows);
         window
     }
 
     /// Runs `berth` with this as its controlling terminal.
     pub fn run(&mut self, server: &Server, args: &[&str]) {
+        self.run_program(server, &[&[binary()], args].concat());
+    }
+
+    /// Runs any program with this as its controlling terminal, in the environment of `server`.
+    pub fn run_program(&mut self, server: &Server, words: &[&str]) {
         let mut command = Command::from(with_env_of(server, "setsid"));
-        command.args(["--ctty", binary()]).args(args).current_dir(server.root());
+        command.arg("--ctty").args(words).current_dir(server.root());
+        command.envs([("TERM", "xterm-256color"), ("LANG", "C.UTF-8")]);
         let slave = || self.slave.try_clone().unwrap();
         command.stdin(slave()).stdout(slave()).stderr(slave()).kill_on_drop(true);
         self.child = Some(command.spawn().unwrap());
@@ -108,6 +126,17 @@ impl Window {
     pub async fn until(&self, what: &str, condition: impl Fn(&Self) -> bool) {
         let met = berth_loadtest::wait::until(what, async || condition(self).then_some(())).await;
         met.unwrap_or_else(|error| panic!("{error}; the window shows {:#?}", self.rows()));
+    }
+
+    /// Waits for bytes that change nothing on the screen, such as a copy or a bell.
+    pub async fn is_sent(&self, bytes: &str) {
+        let has = |it: &Self| memchr::memmem::find(&it.written.lock().unwrap(), bytes.as_bytes());
+        self.until(&format!("{bytes:?}"), |window| has(window).is_some()).await;
+    }
+
+    /// Looks at its state as a terminal.
+    pub fn with_screen<T>(&self, look: impl FnOnce(&Screen) -> T) -> T {
+        look(&self.screen.lock().unwrap())
     }
 
     pub fn line_settings(&self) -> String {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use berth_shared::ipc::record::TerminalRecord;
 use berth_shared::ipc::terminal::{Call, PROTOCOL, Report, Request};
 use berth_shared::paths::RuntimeDir;
-use berth_shared::process::Verdict;
+use berth_shared::process::{Verdict, stat};
 use berth_shared::terminal::{State, Terminal};
 use berth_shared::token::Token;
 use berth_shared::{Code, Error, Result};
@@ -59,6 +59,7 @@ impl WorkerCalls {
             }
             let connected = socket.connect(&SockAddr::unix(path)?);
             if connected.as_ref().is_err_and(|cause| cause.kind() == io::ErrorKind::NotFound)
+                && takes_signal(worker.pid, Signal::USR1)
                 && let Ok(Verdict::Alive(worker)) = worker.verify()
             {
                 // Tells it to put its files back.
@@ -149,6 +150,12 @@ impl WorkerCalls {
         }
         asked
     }
+}
+
+/// Whether a worker has blocked `signal`, in order to read it. One that has only just started has
+/// not, and the signal would end it.
+fn takes_signal(pid: u32, signal: Signal) -> bool {
+    stat(pid).is_ok_and(|stat| stat.blocked & 1 << (signal.as_raw() - 1) != 0)
 }
 
 /// A call, addressed to the run of `record`.

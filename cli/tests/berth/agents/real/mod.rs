@@ -5,6 +5,7 @@ mod kinds;
 mod lab;
 mod readme;
 mod shell;
+mod terminal_client;
 mod truth;
 
 macro_rules! for_each_agent {
