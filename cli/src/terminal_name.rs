@@ -57,6 +57,17 @@ impl TerminalName {
         }
     }
 
+    /// As [`Self::find`], for a flag that may be left out. Without it no call is made.
+    pub async fn find_if_given(
+        name: Option<Self>,
+        context: &Context,
+    ) -> Result<Option<TerminalId>> {
+        match name {
+            Some(name) => name.find(context).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
     /// For a command that cannot be undone: no reading of a text may fit another terminal, and a
     /// word is never taken for the start of an id. Each terminal is returned once.
     pub async fn find_for_certain(names: &[Self], context: &Context) -> Result<Vec<TerminalId>> {

@@ -88,8 +88,17 @@ pub const ANSWER_BYTES: usize = 384 * KIB;
 pub const WAITED_AGENTS: usize = 256;
 /// The message of a status: what a phone's notification shows. A longer one is cut.
 pub const STATUS_MESSAGE_BYTES: usize = 512;
-/// The pattern of `terminal.wait`.
+/// The pattern of a wait or a search.
 pub const PATTERN_BYTES: usize = 4 * KIB;
+/// The matches of one `terminal.search`: some 10 MB at most. Without a limit, more than anyone reads.
+pub const MATCHES: usize = 10_000;
+pub const MATCHES_DEFAULT: usize = 1000;
+/// The part of a line that a match shows: a row of the widest terminal.
+pub const MATCH_LINE_BYTES: usize = KIB;
+/// How long a search waits for one worker. An ordinary pattern takes it milliseconds.
+pub const TERMINAL_SEARCH_TIMEOUT: Duration = Duration::from_secs(3);
+/// A whole search: thousands of full histories on a small host.
+pub const SEARCH_TIMEOUT: Duration = Duration::from_secs(30);
 /// The most history that a terminal can be configured to keep.
 pub const HISTORY_BYTES: usize = 16 * MIB;
 /// One uploaded file: any screenshot, photo or log, without JSON being a slow way to send it.

@@ -15,6 +15,7 @@ pub mod repo;
 pub mod rescue;
 pub mod review;
 pub mod screen;
+pub mod search;
 pub mod store;
 pub mod terminal;
 

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::disk::Preflighted;
 use super::record::TerminalRecord;
+use super::search::Query;
 use crate::error::Error;
 use crate::ids::{ClientId, MessageId, QuestionId, TerminalId};
 use crate::methods::{AgentReport, Resume, TerminalRead, TerminalSend};
@@ -121,6 +122,8 @@ pub enum Call {
     CheckIdle,
     /// Ends the terminal as asleep, if its agent is idle. What that has left running ends with it.
     Sleep,
+    /// Answered with the lines that match, the newest first.
+    Search(Query),
 }
 
 impl Call {

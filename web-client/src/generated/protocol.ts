@@ -27,6 +27,7 @@ export interface Methods {
   "terminal.close": { params: TerminalClose; result: Terminal };
   "terminal.send": { params: TerminalSend; result: Sent };
   "terminal.read": { params: TerminalRead; result: Lines };
+  "terminal.search": { params: TerminalSearch; result: TerminalMatches };
   "terminal.wait": { params: TerminalWait; result: Terminal };
   "terminal.attach": { params: TerminalAttach; result: Attached };
   "terminal.activity": { params: TerminalActivity; result: Activity };
@@ -2332,6 +2333,8 @@ data: string, width: number, height: number,
  */
 cropped: boolean, };
 
+export type SearchFailure = { terminal: TerminalId, title: string, error: Failure, };
+
 export type Sent = { bytes: number, 
 /**
  * The line that the terminal's cursor was on before this input, for `read` and `wait`.
@@ -2693,6 +2696,42 @@ export type TerminalList = {
  */
 all?: boolean, };
 
+export type TerminalMatch = { terminal: TerminalId, title: string, 
+/**
+ * The number of the line, for `terminal.read`.
+ */
+cursor: number, 
+/**
+ * The line, or of a long one the part around its first match.
+ */
+line: string, 
+/**
+ * True if `line` is only a part.
+ */
+cut: boolean, };
+
+export type TerminalMatches = { 
+/**
+ * The oldest terminal first, and the lines of each in their order.
+ */
+matches: Array<TerminalMatch>, 
+/**
+ * More lines match than the limit allows.
+ */
+truncated: boolean, 
+/**
+ * How many terminals were searched.
+ */
+searched: number, 
+/**
+ * The terminals that could not be searched.
+ */
+failures: Array<SearchFailure>, 
+/**
+ * True until the store has been read: there may be more terminals.
+ */
+loading: boolean, };
+
 /**
  * Reads plain text: by default all of the history and the screen.
  */
@@ -2730,6 +2769,28 @@ export type TerminalRestart = { id: TerminalId,
  * The incarnation that ended. With it, a repeated restart starts nothing more.
  */
 incarnation?: number, };
+
+/**
+ * Finds the lines that match a regular expression, in the history and on the screen of every
+ * terminal that is not closed.
+ */
+export type TerminalSearch = { 
+/**
+ * Matched against each line. A line that has wrapped counts as one.
+ */
+pattern: string, ignoreCase?: boolean, 
+/**
+ * A selector: only the terminals of this worktree.
+ */
+worktree?: string, 
+/**
+ * Only this terminal.
+ */
+terminal?: TerminalId, 
+/**
+ * The most matches to return. The terminals share it evenly, and each keeps its newest.
+ */
+limit?: number, };
 
 /**
  * Types `text` or `data`, then `keys`, then Enter. All of it is taken, or none (`busy`).

@@ -127,6 +127,8 @@ test("a terminal starts where the client is, and a read is short unless it asks"
   const { lines } = await call("terminal_read", { id });
   assert.deepEqual([lines.length, lines.at(-1)], [200, `got tea in ${repo}`]);
   assert.equal((await call("terminal_read", { id, lines: 1000 })).lines[0], "1");
+  const { matches, truncated } = await call("terminal_search", { pattern: "^\\d+$", terminal: id });
+  assert.deepEqual([matches.length, matches.at(-1).line, truncated], [100, "500", true]);
   await call("terminal_close", { id });
 });
 

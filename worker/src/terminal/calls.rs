@@ -11,6 +11,7 @@ use berth_shared::{Code, Error, Result, limits};
 
 use super::Worker;
 use super::choose::Choosing;
+use super::line_search::LineSearch;
 use super::peer::Role;
 use super::search::Wait;
 use super::share::Access;
@@ -21,6 +22,7 @@ const HOLD: Duration = Duration::from_secs(5);
 /// What a call waits for before it is answered.
 pub enum Waiting {
     Text(Arc<Wait>),
+    Search(Arc<LineSearch>),
     Idle {
         quiet: Duration,
     },
@@ -175,6 +177,9 @@ impl Worker {
                 let wait = self.searches.start(pattern, cursor, access, &mut self.output, now);
                 self.peers[index].role = Role::Waiting(Waiting::Text(wait));
             }
+            Call::Search(query) => {
+                self.peers[index].role = Role::Waiting(Waiting::Search(LineSearch::new(query)));
+            }
             Call::WaitIdle { quiet } => {
                 self.peers[index].role = Role::Waiting(Waiting::Idle { quiet: quiet.0 });
             }
@@ -296,6 +301,15 @@ impl Worker {
                         self.peers[index].answer(outcome);
                     }
                     None
+                }
+                Waiting::Search(search) => {
+                    let access = self.peers[index].access;
+                    let share = &mut self.shares[access].reads;
+                    let timer = self.line_searches.poll(search, access, &self.output, share, now);
+                    if let Some(outcome) = search.outcome() {
+                        self.peers[index].answer(outcome);
+                    }
+                    timer
                 }
                 Waiting::Idle { quiet } if ended || now >= self.active_at + *quiet => {
                     self.peers[index].answer(Ok(()));

@@ -2,7 +2,8 @@
 //!
 //! `lifecycle`, `viewer`, `input`, `status` and `schedule` are state machines, given the time.
 //! `driver` polls the descriptors and feeds them; `calls` and `streams` serve the gateway, each
-//! within its `share` of the time. `search` runs the waits for text beside the loop.
+//! within its `share` of the time. `search` runs the waits for text beside the loop, and
+//! `line_search` the searches of the history.
 //!
 //! `sight` reads the screen and `foreground` the processes, from which `status` is worked out.
 //! `send` types what it is given; `submit`, `messages` and `choose` type only into
@@ -19,6 +20,7 @@ mod input;
 mod keys;
 mod keystrokes;
 mod lifecycle;
+mod line_search;
 mod long_lines;
 mod memory;
 mod messages;
@@ -56,6 +58,7 @@ pub use self::daemons::KEEPER_NAME;
 use self::files::Files;
 use self::input::Input;
 use self::lifecycle::Lifecycle;
+use self::line_search::LineSearches;
 use self::messages::{Delivery, Inbox};
 use self::output::Output;
 use self::peer::{Peer, Role};
@@ -99,6 +102,7 @@ struct Worker {
     /// When every peer was last polled. Under steady output, some are left out.
     all_polled_at: Instant,
     searches: Searches,
+    line_searches: LineSearches,
     shares: Shares,
     /// The client whose size and colours the terminal follows.
     typist: Option<ClientId>,
@@ -192,6 +196,7 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
         peers: vec![Peer::new(link, Role::Watch)?],
         all_polled_at: now,
         searches: Searches::new(),
+        line_searches: LineSearches::default(),
         shares: Shares::new(now),
         typist: None,
         active_at: now,

@@ -11,6 +11,8 @@ use crate::selector::absolute;
 
 /// A whole history would fill a model's context.
 const READ_LINES: u32 = 200;
+/// So would a thousand matches.
+const SEARCH_MATCHES: u32 = 100;
 /// The parameter that runs hooks which nobody has trusted. No tool takes it.
 pub const TRUST_ONCE: &str = "trustOnce";
 
@@ -74,6 +76,9 @@ impl Offer {
         }
         if self.method == TerminalRead::NAME && lacks(&["screen", "cursor"]) {
             defaults.insert("lines".to_owned(), READ_LINES.into());
+        }
+        if self.method == TerminalSearch::NAME {
+            defaults.insert("limit".to_owned(), SEARCH_MATCHES.into());
         }
         for (name, value) in defaults {
             arguments.entry(name).or_insert(value);

@@ -6,6 +6,7 @@ mod describe;
 mod list;
 mod read;
 mod record;
+mod search;
 mod send;
 mod wait;
 
@@ -38,6 +39,8 @@ pub enum Command {
     Send(send::Send),
     /// Print a terminal's history and screen as plain text
     Read(read::Read),
+    /// Find the lines that match a regular expression, in all terminals
+    Search(search::Search),
     /// Print a terminal's output as it comes, as a recording for asciinema
     Record(record::Record),
     /// Wait until a terminal exits, falls quiet or shows some text
@@ -91,6 +94,7 @@ impl Command {
             }
             Self::Send(send) => send.run(context).await,
             Self::Read(read) => read.run(context).await,
+            Self::Search(search) => search.run(context).await,
             Self::Record(record) => record.run(context).await,
             Self::Wait(wait) => return wait.run(context).await,
             Self::Rename { id, title } => {

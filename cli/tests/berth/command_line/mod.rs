@@ -9,6 +9,7 @@ pub mod proxy;
 pub mod pty;
 mod record;
 mod scripts;
+mod search;
 mod slow_link;
 mod top;
 

@@ -11,6 +11,7 @@ mod previews;
 mod resuming;
 mod review;
 mod screen;
+mod search;
 mod server;
 mod starting;
 mod stats;
@@ -139,6 +140,7 @@ impl Context {
             Call::TerminalResize(params) => reply(self.resize(params).await),
             Call::TerminalSend(params) => reply(self.send(params).await),
             Call::TerminalRead(params) => self.read(params).await,
+            Call::TerminalSearch(params) => self.large(Box::pin(self.search(params))).await,
             Call::TerminalWait(params) => reply(self.wait(params).await),
             Call::TerminalAttach(params) => self.attach(params).await,
             Call::TerminalActivity(_) => self.large(async { Ok(self.activity()) }).await,
