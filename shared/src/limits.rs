@@ -107,6 +107,14 @@ pub const UPLOAD_BYTES: u64 = 64 * MIB as u64;
 pub const TERMINAL_UPLOAD_BYTES: u64 = 256 * MIB as u64;
 /// They are counted for every piece, which has to stay quick.
 pub const UPLOADS_PER_TERMINAL: usize = 1024;
+/// One piece of a copy. In base64 it still fits a message.
+pub const COPY_PIECE_BYTES: u32 = 512 * KIB as u32;
+/// Copies under way, each of which has a disk worker.
+pub const COPIES: usize = 64;
+/// One step of a copy. Shorter than its call's deadline, so that the error can name the path.
+pub const COPY_STEP_TIMEOUT: Duration = Duration::from_secs(15);
+/// A copy without a step for this long has lost its client, which reconnects within 15 s.
+pub const COPY_IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 /// More panes in one tab are too small to read.
 pub const PANES_PER_TAB: usize = 16;
 /// The share of a split that its first pane may take.

@@ -17,6 +17,8 @@ use std::process::ExitCode;
 
 use berth_shared::ipc::{Role, WORKER_COMMAND};
 
+pub use self::disk::copy::Copier;
+
 /// Runs this process as a worker if it was started as one. Call it first in `main`: whatever runs
 /// before it costs memory in every terminal.
 pub fn run_if_worker() -> Option<ExitCode> {

@@ -1,6 +1,7 @@
 //! The commands, one module to a group. A new group adds a variant and an arm here.
 
 mod agent;
+mod cp;
 mod doctor;
 mod events;
 mod forward;
@@ -58,6 +59,8 @@ pub enum Command {
     /// Comment on a worktree's changes, and send the comments to its agent
     #[command(subcommand)]
     Review(review::Command),
+    /// Copy files between this machine and the server
+    Cp(cp::Cp),
     /// Open a terminal's dev server in your own browser
     #[command(subcommand)]
     Preview(preview::Command),
@@ -115,6 +118,7 @@ impl Command {
             Self::Rescue(command) => client(command.run(context)),
             Self::Agent(command) => client(command.run(context)),
             Self::Review(command) => client(command.run(context)),
+            Self::Cp(cp) => return client(cp.run(context)),
             Self::Preview(command) => client(command.run(context)),
             Self::Forward(forward) => client(forward.run(context)),
             Self::Link(command) => client(command.run(context)),

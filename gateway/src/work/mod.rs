@@ -21,6 +21,8 @@ mod terminals;
 
 mod tokens;
 
+mod copies;
+
 mod notes;
 
 mod events;
@@ -169,6 +171,7 @@ impl WorkPlane {
             worktrees.clone(),
         ));
         let services = Services {
+            copies: copies::Copies::new(disk.clone()),
             config,
             health,
             setup,

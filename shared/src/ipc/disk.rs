@@ -19,8 +19,8 @@ use crate::cgroup::Cgroup;
 use crate::footprint::Footprint;
 use crate::ids::TerminalId;
 use crate::methods::{
-    ChangeList, Diff, FileContent, FileMatches, FileStatus, Listing, Log, Names, TerminalUpload,
-    Uploaded,
+    ChangeList, Copied, CopyStep, Diff, FileContent, FileMatches, FileStatus, Listing, Log, Names,
+    TerminalUpload, Uploaded,
 };
 use crate::paths::RuntimeDir;
 use crate::process::Identity;
@@ -114,6 +114,7 @@ jobs! {
     FindJobs -> Vec<crate::methods::RunningJob>: Nothing, Safe, JobSearch;
     FindListeners -> Vec<Listener>: Nothing, Safe, ListenerSearch;
     SaveUpload -> Uploaded: Nothing, Never, Upload;
+    CopyFiles -> Copied: Nothing, Safe;
     Sweep -> Vec<u32>: Nothing, Safe;
     Resolve -> PathBuf: Nothing, Safe;
     Touch -> (): Nothing, Safe;
@@ -313,6 +314,15 @@ pub struct Listener {
 pub struct SaveUpload {
     pub tmp_dir: PathBuf,
     pub piece: TerminalUpload,
+}
+
+/// One step of a copy. Its worker then takes the further steps, and drops a file that is not whole
+/// when the gateway hangs up.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct CopyFiles {
+    /// Absolute, as [`crate::filename::encode`] writes it.
+    pub path: String,
+    pub step: CopyStep,
 }
 
 /// Kills a terminal's processes without its worker's help, and then the worker if it still lives.

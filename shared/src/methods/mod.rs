@@ -5,6 +5,7 @@ mod activity;
 mod agent;
 mod browse;
 mod clone;
+mod copy;
 mod editing;
 mod files;
 mod link;
@@ -32,6 +33,7 @@ pub use self::activity::*;
 pub use self::agent::*;
 pub use self::browse::*;
 pub use self::clone::*;
+pub use self::copy::*;
 pub use self::editing::*;
 pub use self::files::*;
 pub use self::link::*;
@@ -246,6 +248,7 @@ methods! {
     "files.mkdir" FilesMkdir -> Done: Full, Acts, Disk;
     "files.move" FilesMove -> Done: Full, Acts, Disk;
     "files.rm" FilesRm -> Operated: Full, Removes, Steps;
+    "cp" Cp -> Copied: Full, Adds, Disk;
 }
 
 /// Defines parameters. Unknown names are refused, so that a misspelt one cannot pass unnoticed.

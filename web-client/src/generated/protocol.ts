@@ -117,6 +117,7 @@ export interface Methods {
   "files.mkdir": { params: FilesMkdir; result: Done };
   "files.move": { params: FilesMove; result: Done };
   "files.rm": { params: FilesRm; result: Operated };
+  "cp": { params: Cp; result: Copied };
 }
 
 export type Activity = { 
@@ -576,10 +577,73 @@ reason: string | null, };
 
 export type ContainmentLevel = "systemd" | "cgroup" | "subreaper";
 
+export type Copied = { 
+/**
+ * Absolute, and after `stat` without links.
+ */
+path: string, 
+/**
+ * Of `read`, the length of `data`. Of `write`, the bytes that the draft holds: fewer than
+ * `offset` if the draft was lost, and the file has to be sent again.
+ */
+bytes: number, 
+/**
+ * Of `stat` and `read`. Null if nothing is at the path.
+ */
+entry: CopyEntry | null, 
+/**
+ * Of `list`.
+ */
+entries: Array<CopyEntry>, 
+/**
+ * Of `list`: more names follow.
+ */
+truncated: boolean, 
+/**
+ * Of `read`, in base64.
+ */
+data: string | null, 
+/**
+ * Of `read`. It changes when another file takes the path.
+ */
+identity: string | null, };
+
+export type CopyEntry = { name: string, kind: FileKind, size: number, 
+/**
+ * The nine permission bits.
+ */
+mode: number, 
+/**
+ * What a link says.
+ */
+target: string | null, };
+
+/**
+ * What to do with the path. Only `stat` and `read` follow a link at its end.
+ */
+export type CopyStep = { "type": "stat", } | { "type": "list", after: string, } | { "type": "read", offset: number, length: number, } | { "type": "write", offset: number, data: string, mode: number, last: boolean, } | { "type": "mkdir", mode: number, } | { "type": "link", target: string, } | { "type": "end", };
+
 /**
  * A share of the CPU: a number of cores, or text such as `150%`.
  */
 export type Cores = number | string;
+
+/**
+ * Takes one step of a copy to or from the server. Every step is safe to repeat.
+ */
+export type Cp = { 
+/**
+ * The same for all steps of one copy.
+ */
+key: UploadKey, 
+/**
+ * A selector. With it, `path` starts at the top of that worktree.
+ */
+worktree?: string, 
+/**
+ * Absolute, or from the home directory.
+ */
+path: string, step: CopyStep, };
 
 /**
  * A process that outlives its terminal, because others are connected to a socket of its.

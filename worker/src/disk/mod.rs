@@ -4,6 +4,7 @@
 //! hang up, or to die, and then kills all that the job has started. So this process ends only when
 //! nothing of the job is left, which is how the gateway tells that something is stuck.
 
+pub mod copy;
 mod jobs;
 mod listeners;
 mod login;
@@ -52,6 +53,8 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
     let job = match ipc::read_json(&mut link)? {
         // It starts no process, and must outlast a hang-up to take back what it made too late.
         AnyJob::Preflight(job) => return preflight::serve(link, job),
+        // It starts none either, keeps the user's umask, and removes its draft after a hang-up.
+        AnyJob::CopyFiles(job) => return copy::serve(link, job),
         job => job,
     };
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
@@ -100,7 +103,9 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
 
 fn perform(mut link: &UnixStream, job: AnyJob) -> io::Result<()> {
     match job {
-        AnyJob::Preflight(_) => unreachable!("it is served on the main thread"),
+        AnyJob::Preflight(_) | AnyJob::CopyFiles(_) => {
+            unreachable!("it is served on the main thread")
+        }
         AnyJob::ReadLogin(job) => answer(link, job, login::read),
         AnyJob::RemoveTmpDir(job) => answer(link, job, tmp::remove),
         AnyJob::SampleUsage(job) => answer(link, job, usage::sample),

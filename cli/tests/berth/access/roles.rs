@@ -99,6 +99,7 @@ fn params(method: &str, id: &TerminalId) -> Value {
         "git.files" | "worktree.run" => json!({ "worktree": "none" }),
         "files.browse" => json!({ "path": "/none" }),
         "git.fetch" | "git.log" | "files.watch" => json!({ "worktree": "none" }),
+        "cp" => json!({ "key": "u_one", "path": "/none", "step": { "type": "stat" } }),
         "server.annotate" => json!({ "notes": {} }),
         "files.search" => json!({ "worktree": "none", "pattern": "x" }),
         "files.write" => json!({ "worktree": "none", "path": "none", "data": "" }),

@@ -2,6 +2,7 @@
 
 pub mod attach;
 mod configuration;
+mod copy;
 mod hosts;
 mod names;
 mod output;

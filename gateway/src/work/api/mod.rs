@@ -2,6 +2,7 @@
 
 mod agents;
 mod conversation;
+mod copy;
 mod dispatch;
 mod events;
 mod jobs;
@@ -37,6 +38,7 @@ use crate::health::Health;
 use crate::quota::Holder;
 use crate::setup::Observed;
 use crate::work::agents::AgentService;
+use crate::work::copies::Copies;
 use crate::work::events::Events;
 use crate::work::links::{self, Links};
 use crate::work::notes::ServerNotes;
@@ -66,6 +68,7 @@ pub struct Services {
     pub events: Arc<Events>,
     pub tokens: Tokens,
     pub notes: ServerNotes,
+    pub copies: Copies,
     pub terminals: Arc<TerminalService>,
     pub worktrees: Arc<WorktreeService>,
     pub pages: Arc<PageService>,
@@ -270,6 +273,7 @@ impl Context {
             Call::FilesBrowse(params) => self.large(worktrees.browse(params)).await,
             Call::FilesList(params) => self.large(worktrees.list_files(params)).await,
             Call::FilesRead(params) => self.large(worktrees.read_file(params)).await,
+            Call::Cp(params) => self.large(Box::pin(self.copy(params))).await,
         }
     }
 

@@ -1,5 +1,6 @@
 //! The methods of an editor: changing, searching and watching a worktree's files.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use berth_shared::ipc::editing::{Edit, EditFile, SearchFiles, StatFile};
@@ -46,6 +47,12 @@ impl WorktreeService {
         let (repo, site) = self.read(|catalog| catalog.usable_site(&id))?;
         let job = EditFile { root: site.path, path, edit };
         self.run(&repo, super::lane::Class::Quick, job).await.map(|()| Done {})
+    }
+
+    /// The top of a worktree, unless it is being made or removed.
+    pub async fn usable_folder(&self, selector: &str) -> Result<PathBuf> {
+        let id = self.select_worktree(selector).await?;
+        self.read(|catalog| catalog.usable_site(&id)).map(|(_, site)| site.path)
     }
 
     /// The places in a worktree's files where a pattern matches.

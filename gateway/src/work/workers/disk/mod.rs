@@ -95,7 +95,7 @@ impl<J: Job> Worker<J> {
     }
 
     /// Gives another job to a worker that serves several.
-    async fn send(&mut self, job: J) -> Result<()> {
+    pub async fn send(&mut self, job: J) -> Result<()> {
         self.link.send(&job.into()).await.map_err(failed)
     }
 

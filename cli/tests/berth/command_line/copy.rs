@@ -1,0 +1,213 @@
+//! `berth cp`.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use berth_shared::Code;
+use berth_shared::methods::TokenCreate;
+use berth_shared::process::Identity;
+
+use super::pty::Window;
+use super::*;
+use crate::worktrees::run;
+
+/// Takes a debug build seconds to copy.
+const LARGE: u64 = 96 << 20;
+
+fn text(path: &Path) -> &str {
+    path.to_str().unwrap()
+}
+
+fn mode(path: &Path) -> u32 {
+    fs::metadata(path).unwrap().permissions().mode() & 0o777
+}
+
+fn names(folder: &Path) -> Vec<String> {
+    let mut names = crate::remains::names_in(folder);
+    names.sort();
+    names
+}
+
+/// The process that has written some of a file that has no name in `folder` yet.
+async fn writer_in(folder: &Path) -> Identity {
+    let writes = |process: &procfs::process::Process| {
+        let files = fs::read_dir(format!("/proc/{}/fd", process.pid)).into_iter().flatten();
+        files.flatten().map(|file| file.path()).any(|file| {
+            fs::read_link(&file).is_ok_and(|target| target.parent() == Some(folder))
+                && fs::metadata(&file).is_ok_and(|draft| draft.len() > 1 << 20)
+        })
+    };
+    let find = async || procfs::process::all_processes().unwrap().flatten().find(writes);
+    identity(until("a draft", find).await.pid as u32)
+}
+
+#[tokio::test]
+async fn a_file_goes_to_another_host_and_back_as_it_was() {
+    let (here, _client) = start().await;
+    let (there, owner) = start().await;
+    let url = format!("http://{}", there.address());
+    add_host(&here, "box", &url, &there.token().await.unwrap()).await;
+    let tool = here.root().join("a:tool 漢");
+    let back = here.root().join("back");
+    for size in [0, 32 << 10, 3_000_001] {
+        let content: Vec<_> = std::iter::repeat_with(|| fastrand::u8(..)).take(size).collect();
+        fs::write(&tool, &content).unwrap();
+        fs::set_permissions(&tool, PermissionsExt::from_mode(0o700)).unwrap();
+        let sent = cli(&here, &["--host", "box", "cp", text(&tool), ":"]).await;
+        let arrived = there.home().join("a:tool 漢");
+        assert_eq!((&sent["bytes"], &sent["path"]), (&size.into(), &text(&arrived).into()));
+        assert_eq!(mode(&arrived), 0o700);
+
+        fs::write(&back, "longer than nothing").unwrap();
+        fs::set_permissions(&back, PermissionsExt::from_mode(0o640)).unwrap();
+        let fetched = cli(&here, &["--host", "box", "cp", ":~/a:tool 漢", text(&back)]).await;
+        assert_eq!((&fetched["bytes"], mode(&back)), (&size.into(), 0o740));
+        assert!(fs::read(&back).unwrap() == content);
+    }
+
+    let read_only = TokenCreate { read_only: Some(true), ..Default::default() };
+    add_host(&here, "guest", &url, &owner.call(read_only).await.unwrap().token).await;
+    let refused = cli_error(&here, &["--host", "guest", "cp", ":a:tool 漢", text(&back)]).await;
+    assert_eq!(refused.code, Code::Forbidden);
+    finish(here).await;
+    finish(there).await;
+}
+
+#[tokio::test]
+async fn folders_are_copied_by_the_rules_of_cp() {
+    let (server, _client) = start().await;
+    let root = server.root();
+    run(root, "git init -q -b main app; git -C app commit -q --allow-empty -m first");
+    cli(&server, &["repo", "add", text(&root.join("app"))]).await;
+    run(
+        root,
+        r#"mkdir -p src/deep/er src/empty src/many; cd src; echo hi > "deep/er/$(printf 'a\377\nb')"
+        echo run > run; chmod +x run; ln -s deep/er link; ln -s /nowhere broken; mkfifo pipe
+        cd many; seq 5002 | xargs touch"#,
+    );
+    let source = root.join("src");
+    let sent = cli(&server, &["cp", "-r", text(&source), "main:"]).await;
+    assert_eq!((&sent["bytes"], &sent["files"]), (&7.into(), &5004.into()));
+    assert_eq!(sent["skipped"][0], text(&source.join("pipe")));
+    run(root, "rm src/pipe; diff -r --no-dereference src app/src; rm -r src/many app/src/many");
+
+    // A new name is the copy, a folder takes it, and a last dot stands for the content.
+    let out = root.join("out");
+    cli(&server, &["cp", "-r", "main:src", text(&out)]).await;
+    run(root, "diff -r --no-dereference src out && test -x out/run");
+    cli(&server, &["cp", "-r", "main:src/.", text(&out)]).await;
+    run(root, "diff -r --no-dereference src out");
+    cli(&server, &["cp", "-r", "main:src/deep/", "main:src/run", text(&out.join("empty"))]).await;
+    assert_eq!(names(&out.join("empty")), ["deep", "run"]);
+
+    // A folder that is copied into itself is copied once.
+    cli(&server, &["cp", "-r", text(&source), &format!(":{}/empty", text(&source))]).await;
+    assert!(names(&source.join("empty/src/empty")).is_empty());
+
+    // A link inside the destination leads nothing out of it.
+    run(root, "rm -r out/deep; mkdir elsewhere; ln -s ../elsewhere out/deep");
+    let error = cli_error(&server, &["cp", "-r", "main:src/.", text(&out)]).await;
+    assert_eq!(error.code, Code::AlreadyExists);
+    assert!(names(&root.join("elsewhere")).is_empty());
+    finish(server).await;
+}
+
+#[tokio::test]
+async fn what_cannot_be_copied_is_refused_and_changes_nothing() {
+    let (server, _client) = start().await;
+    let folder = server.home().join("files");
+    run(&server.home(), "mkdir files; cd files; echo old > file; mkfifo pipe; mkdir dir");
+    run(&folder, "touch secret; chmod 0 secret; chmod 500 dir");
+    add_host(&server, "box", &format!("http://{}", server.address()), "none").await;
+    let local = |name: &str| text(&folder.join(name)).to_owned();
+    let cases = [
+        (local("file"), local("new"), Code::InvalidParams, "on this machine"),
+        (":files/file".into(), ":files/new".into(), Code::InvalidParams, "on the server"),
+        (local("none"), ":files/file".into(), Code::NotFound, "none"),
+        (":files/none".into(), local("file"), Code::NotFound, "none"),
+        (local("file"), ":files/none/new".into(), Code::NotFound, "none"),
+        (local("file"), ":files/none/".into(), Code::NotFound, "no folder"),
+        (local("file"), "none:new".into(), Code::NotFound, "worktree"),
+        (local("pipe"), ":files/file".into(), Code::InvalidParams, "regular"),
+        (":files/pipe".into(), local("file"), Code::InvalidParams, "regular"),
+        (local("file"), ":files/pipe".into(), Code::InvalidParams, "regular"),
+        (":files/dir".into(), local("new"), Code::InvalidParams, "folder"),
+        (":files/secret".into(), local("file"), Code::StorageFailed, "denied"),
+        (local("file"), ":files/secret".into(), Code::StorageFailed, "denied"),
+        (":files/file".into(), local("dir"), Code::StorageFailed, "denied"),
+        (local("file"), "box:/srv".into(), Code::InvalidParams, "is a host"),
+    ];
+    for (source, destination, code, words) in cases {
+        let error = cli_error(&server, &["cp", &source, &destination]).await;
+        assert!(error.code == code && error.message.contains(words), "{source}: {error:?}");
+    }
+    assert_eq!(names(&folder), ["dir", "file", "pipe", "secret"]);
+    assert_eq!(fs::read_to_string(folder.join("file")).unwrap(), "old\n");
+    finish(server).await;
+}
+
+/// A large file and a folder `to` with an old one, and the arguments that replace that in each
+/// direction.
+fn large_copies(server: &Server) -> [[String; 3]; 2] {
+    run(server.root(), &format!("head -c {LARGE} /dev/urandom > large; mkdir to"));
+    let source = text(&server.root().join("large")).to_owned();
+    let destination = text(&server.root().join("to/large")).to_owned();
+    [
+        ["cp".into(), source.clone(), format!(":{destination}")],
+        ["cp".into(), format!(":{source}"), destination],
+    ]
+}
+
+#[tokio::test]
+async fn an_interrupted_copy_leaves_the_old_file_and_nothing_else() {
+    let (server, _client) = start().await;
+    let folder = server.root().join("to");
+    for args in large_copies(&server) {
+        fs::write(folder.join("large"), "old").unwrap();
+        for ending in [Signal::INT, Signal::KILL] {
+            let mut window = Window::open(80, 24);
+            window.run(&server, &args.each_ref().map(String::as_str));
+            window.shows("% of 96").await;
+            let writer = writer_in(&folder).await;
+            signal(&window.process(), ending);
+            let status = window.exited().await;
+            if ending == Signal::INT {
+                assert_eq!(status.code(), Some(130));
+                eventually("the draft to go", async || !is_alive(&writer)).await;
+            } else {
+                // A worker whose client was killed would wait for it a minute longer.
+                signal(&writer, Signal::KILL);
+            }
+            assert_eq!(names(&folder), ["large"]);
+            assert_eq!(fs::read_to_string(folder.join("large")).unwrap(), "old");
+        }
+    }
+    finish(server).await;
+}
+
+#[tokio::test]
+async fn a_large_copy_rides_out_a_killed_gateway_in_little_memory() {
+    let (mut server, _client) = start().await;
+    let folder = server.root().join("to");
+    for [cp, source, destination] in large_copies(&server) {
+        fs::write(folder.join("large"), "old").unwrap();
+        let mut copy = Background::start(&server, &[&cp, &source, &destination, "--json"]);
+        writer_in(&folder).await;
+        restart(&mut server, Signal::KILL).await;
+        let command = procfs::process::Process::new(copy.child.id().unwrap() as i32).unwrap();
+        let mut peak = 0;
+        eventually("the copy to end", async || {
+            let now = command.status().ok().and_then(|status| status.rssanon);
+            peak = peak.max(now.unwrap_or(0) << 10);
+            now.is_none()
+        })
+        .await;
+        assert!((1..LARGE / 4).contains(&peak), "{peak}");
+        assert_eq!(copy.object().await["bytes"], LARGE);
+        assert_eq!(copy.finish().await.1, "");
+        run(server.root(), "cmp large to/large");
+        assert_eq!(names(&folder), ["large"]);
+    }
+    finish(server).await;
+}
