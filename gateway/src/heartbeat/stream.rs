@@ -111,7 +111,14 @@ impl Streams {
             pacer.prioritize(Lane::Stream(frame.stream));
         }
         match (&handle.target, &frame.body) {
-            (_, Body::Detach) => drop(open.remove(&frame.stream)),
+            (target, Body::Detach) => {
+                // It tells the worker that this viewer is not about to come back. One of an earlier
+                // release refuses the frame, and so ends the stream too.
+                if let Target::Worker(worker) = target {
+                    worker.send(frame);
+                }
+                open.remove(&frame.stream);
+            }
             (Target::Worker(worker), _) if !worker.send(frame) => {
                 open.remove(&frame.stream).map(|handle| handle.end.send(End::Interrupted));
             }

@@ -162,6 +162,7 @@ impl Worker {
             }
             Call::Resize(size) => {
                 self.typist = None;
+                self.handover.handle_resize(size);
                 self.resize(size, now);
                 self.peers[index].answer(Ok(&self.report));
             }

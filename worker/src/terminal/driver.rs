@@ -54,6 +54,7 @@ impl Worker {
                 self.continue_suspended(now),
                 self.advance_status(now),
                 self.answer_waiting(now),
+                self.hand_size_over(now),
                 self.send_frames(now),
                 Some(self.do_chores(now)),
             ];

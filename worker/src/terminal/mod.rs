@@ -1,6 +1,7 @@
 //! The terminal worker: one loop around `poll` that owns a PTY, its screen and its processes.
 //!
-//! `lifecycle`, `viewer`, `input`, `status` and `schedule` are state machines, given the time.
+//! `lifecycle`, `viewer`, `input`, `handover`, `status` and `schedule` are state machines, given
+//! the time.
 //! `driver` polls the descriptors and feeds them; `calls` and `streams` serve the gateway, each
 //! within its `share` of the time. `search` runs the waits for text beside the loop, and
 //! `line_search` the searches of the history.
@@ -16,6 +17,7 @@ mod daemons;
 mod driver;
 mod files;
 mod foreground;
+mod handover;
 mod input;
 mod keys;
 mod keystrokes;
@@ -56,6 +58,7 @@ use self::conversation::Conversation;
 use self::daemons::Custody;
 pub use self::daemons::KEEPER_NAME;
 use self::files::Files;
+use self::handover::Handover;
 use self::input::Input;
 use self::lifecycle::Lifecycle;
 use self::line_search::LineSearches;
@@ -106,6 +109,7 @@ struct Worker {
     shares: Shares,
     /// The client whose size and colours the terminal follows.
     typist: Option<ClientId>,
+    handover: Handover,
     /// The last output or input, from which idleness is counted.
     active_at: Instant,
 }
@@ -199,6 +203,7 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
         line_searches: LineSearches::default(),
         shares: Shares::new(now),
         typist: None,
+        handover: Handover::default(),
         active_at: now,
     };
     let runtime_dir = launch.runtime_dir.clone();

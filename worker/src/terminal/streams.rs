@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use berth_shared::frame::{Body, End, Frame, Theme, View};
+use berth_shared::frame::{Body, End, Frame, View};
 use berth_shared::ids::ClientId;
 use berth_shared::ipc::terminal::Attach;
 use berth_shared::methods::Attached;
@@ -11,6 +11,7 @@ use berth_shared::{Error, Result, limits};
 use bytes::Bytes;
 
 use super::Worker;
+use super::handover::{Decision, Wanted};
 use super::keystrokes::Keystrokes;
 use super::output::Output;
 use super::peer::{Outbox, Peer, Role};
@@ -31,7 +32,10 @@ pub struct Stream {
     number: u32,
     incarnation: u32,
     client_id: Option<ClientId>,
-    view: Option<(Size, Option<Theme>)>,
+    /// What the handover knows it by: its client's id, or one that is made up when it tells a size.
+    /// A read-only viewer has neither.
+    member_id: Option<ClientId>,
+    view: Option<Wanted>,
     /// How much of its input the client has been told was taken.
     acknowledged: u64,
     ack_due: Option<Instant>,
@@ -92,6 +96,14 @@ impl Peer {
     }
 }
 
+/// The viewers that could have the terminal's size, each with the view of its stream.
+fn members(peers: &[Peer]) -> impl Iterator<Item = (&ClientId, &Option<Wanted>)> + Clone {
+    peers.iter().filter_map(|peer| match &peer.role {
+        Role::Stream(stream) if !peer.hung_up => Some((stream.member_id.as_ref()?, &stream.view)),
+        _ => None,
+    })
+}
+
 impl Worker {
     /// The stream of each attached viewer.
     pub(super) fn streams(&mut self) -> impl Iterator<Item = &mut Stream> {
@@ -117,12 +129,17 @@ impl Worker {
         let input_seq = attach.client_id.as_ref().map_or(0, |id| self.input.register(id));
         let attached =
             Attached { stream: attach.stream, incarnation, resumed: resume.is_some(), input_seq };
+        self.handover.forget_absent(members(&self.peers).map(|(id, _)| id));
+        if let Some(id) = &attach.client_id {
+            self.handover.handle_attach(id, self.output.size(), now);
+        }
         let peer = &mut self.peers[index];
         peer.outbox.push_json(&Result::<_>::Ok(attached));
         peer.role = Role::Stream(Box::new(Stream {
             viewer: Viewer::new(&attach, resume, now),
             number: attach.stream,
             incarnation,
+            member_id: attach.client_id.clone(),
             client_id: attach.client_id,
             view: None,
             acknowledged: input_seq,
@@ -131,7 +148,7 @@ impl Worker {
         }));
     }
 
-    /// Applies a viewer's credit, view or input. A frame that is refused ends its stream.
+    /// Applies a viewer's credit, view, input or detach. A frame that is refused ends its stream.
     pub(super) fn handle_frame(&mut self, index: usize, message: Bytes, now: Instant) {
         let handled = Frame::decode(message).and_then(|frame| self.handle_body(index, frame, now));
         let peer = &mut self.peers[index];
@@ -152,7 +169,10 @@ impl Worker {
                 false
             }
             Body::View(View { cols, rows, claim, theme }) => {
-                stream.view = Some((Size::new(cols, rows)?, theme));
+                let view = (Size::new(cols, rows)?, theme);
+                stream.view = Some(view);
+                let id = stream.member_id.get_or_insert_with(ClientId::generate);
+                self.handover.handle_view(id, view, now);
                 claim || (self.typist.is_some() && self.typist == stream.client_id)
             }
             Body::Input { seq, data } => {
@@ -170,16 +190,41 @@ impl Worker {
                 self.note_keys(keys, now);
                 true
             }
+            Body::Detach => {
+                stream.member_id.iter().for_each(|id| self.handover.handle_detach(id));
+                self.peers[index].role = Role::Answered;
+                false
+            }
             _ => return Err(Error::invalid("only the server sends frames of that kind")),
         };
         if let Some(stream) = self.peers[index].stream().filter(|_| takes_over) {
             self.typist = stream.client_id.clone();
-            if let Some((size, theme)) = stream.view {
-                theme.into_iter().for_each(|theme| self.output.set_theme(theme));
-                self.resize(size, now);
+            if let Some((id, view)) = stream.member_id.as_ref().zip(stream.view) {
+                self.handover.handle_lead(id, now);
+                self.apply_view(view, now);
             }
         }
         Ok(())
+    }
+
+    /// Gives the terminal to a viewer that stays if the one that set its size has left, or says
+    /// when that may be due.
+    pub(super) fn hand_size_over(&mut self, now: Instant) -> Option<Instant> {
+        match self.handover.poll(members(&self.peers), now) {
+            Decision::Keep => None,
+            Decision::WaitUntil(due) => Some(due),
+            Decision::GiveTo(id, view) => {
+                self.typist = Some(id);
+                self.apply_view(view, now);
+                // The resize has set timers, and this turn has already asked for them.
+                Some(now)
+            }
+        }
+    }
+
+    fn apply_view(&mut self, (size, theme): Wanted, now: Instant) {
+        theme.into_iter().for_each(|theme| self.output.set_theme(theme));
+        self.resize(size, now);
     }
 
     /// Resizes the screen and the PTY, and tells the viewers and the gateway. An ended terminal

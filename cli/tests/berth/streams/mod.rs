@@ -3,6 +3,7 @@
 mod cleared;
 mod exact;
 mod flow;
+mod handover;
 mod input;
 mod memory;
 mod resume;
