@@ -5,7 +5,7 @@ use berth_shared::ids::TerminalId;
 use berth_shared::methods::{TerminalList, Terminals};
 use berth_shared::terminal::Terminal;
 use berth_shared::{Code, Error, Result};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::commands::terminal::status;
 use crate::context::Context;
@@ -13,7 +13,7 @@ use crate::context::Context;
 const ID_PREFIX: &str = "t_";
 const ID_LENGTH: usize = 12;
 /// A shorter word, such as the title `db` of a terminal that has gone, would often begin some id.
-const SHORTEST_BARE_START: usize = 4;
+pub const SHORTEST_BARE_START: usize = 4;
 /// The candidates that a message names. The error's `candidates` has them all.
 const NAMED: usize = 10;
 
@@ -40,7 +40,11 @@ impl TerminalName {
         if let Some(id) = self.whole_id() {
             return Ok(id);
         }
-        let Terminals { terminals, loading } = list(context).await?;
+        self.likeliest(context, &list(context).await?)
+    }
+
+    fn likeliest(&self, context: &Context, listed: &Terminals) -> Result<TerminalId> {
+        let Terminals { terminals, loading } = listed;
         let mut fitting: Vec<_> = terminals.iter().filter(|it| self.names(it)).collect();
         if fitting.is_empty()
             && (self.0.starts_with(ID_PREFIX) || self.0.len() >= SHORTEST_BARE_START)
@@ -52,7 +56,7 @@ impl TerminalName {
         match fitting[..] {
             // The server says what has become of an id.
             [] if self.0.starts_with(ID_PREFIX) => self.0.parse(),
-            [] if loading => Err(still_loading()),
+            [] if *loading => Err(still_loading()),
             _ => self.only(context, &fitting),
         }
     }
@@ -82,13 +86,9 @@ impl TerminalName {
         };
         let mut ids = Vec::new();
         for name in names {
-            let fits = |terminal: &&Terminal| {
-                name.names(terminal)
-                    || (name.0.starts_with(ID_PREFIX) && terminal.id.as_str().starts_with(&name.0))
-            };
             let id = match name.whole_id() {
                 Some(id) => id,
-                None => name.only(context, &terminals.iter().filter(fits).collect::<Vec<_>>())?,
+                None => name.certain(context, &terminals)?,
             };
             if !ids.contains(&id) {
                 ids.push(id);
@@ -97,50 +97,133 @@ impl TerminalName {
         Ok(ids)
     }
 
+    /// As [`Self::find`], where an agent is expected: an agent's exact name wins over any title,
+    /// also after its release.
+    pub async fn find_agent(&self, context: &Context) -> Result<TerminalId> {
+        Ok(Self::find_agents(std::slice::from_ref(self), context).await?.remove(0))
+    }
+
+    /// As [`Self::find_agent`], for a flag that may be left out. Without it no call is made.
+    pub async fn find_agent_if_given(
+        name: Option<Self>,
+        context: &Context,
+    ) -> Result<Option<TerminalId>> {
+        Ok(Self::find_agents(name.as_slice(), context).await?.pop())
+    }
+
+    /// As [`Self::find_agent`], for each of `names` in turn.
+    pub async fn find_agents(names: &[Self], context: &Context) -> Result<Vec<TerminalId>> {
+        Self::find_agents_or(names, context, |name, open| name.likeliest(context, open)).await
+    }
+
+    /// An agent by its exact name, and else as [`Self::find_for_certain`].
+    pub async fn find_agent_for_certain(&self, context: &Context) -> Result<TerminalId> {
+        let found = Self::find_agents_or(std::slice::from_ref(self), context, |name, open| {
+            if open.loading { Err(still_loading()) } else { name.certain(context, &open.terminals) }
+        });
+        Ok(found.await?.remove(0))
+    }
+
+    /// `otherwise` gets a name that no agent has, and the terminals that are not closed.
+    async fn find_agents_or(
+        names: &[Self],
+        context: &Context,
+        otherwise: impl Fn(&Self, &Terminals) -> Result<TerminalId>,
+    ) -> Result<Vec<TerminalId>> {
+        if let Some(ids) = names.iter().map(Self::whole_id).collect() {
+            return Ok(ids);
+        }
+        let mut link = context.connect().await?;
+        let open = link.call(&TerminalList::default()).await?.value;
+        let is_open = |name: &Self| {
+            name.whole_id().is_some() || open.terminals.iter().any(|it| name.names_agent(it))
+        };
+        // The list with the closed ones may be far longer.
+        let all = match names.iter().all(is_open) {
+            true => None,
+            false => Some(link.call(&TerminalList { all: Some(true) }).await?.value),
+        };
+        let terminals = &all.as_ref().unwrap_or(&open).terminals;
+        let find = |name: &Self| {
+            let named = terminals.iter().filter(|it| name.names_agent(it));
+            let is_released = |it: &Terminal| it.agent.iter().any(|it| it.released_at.is_some());
+            let holders: Vec<_> = named.clone().filter(|it| !is_released(it)).collect();
+            match (name.whole_id(), named.max_by_key(|it| it.created_at)) {
+                (Some(id), _) => Ok(id),
+                (None, Some(latest)) if holders.is_empty() => Ok(latest.id.clone()),
+                (None, Some(_)) => name.only(context, &holders),
+                (None, None) => otherwise(name, &open),
+            }
+        };
+        names.iter().map(find).collect()
+    }
+
+    fn certain(&self, context: &Context, terminals: &[Terminal]) -> Result<TerminalId> {
+        let fits = |terminal: &&Terminal| {
+            self.names(terminal)
+                || (self.0.starts_with(ID_PREFIX) && terminal.id.as_str().starts_with(&self.0))
+        };
+        self.only(context, &terminals.iter().filter(fits).collect::<Vec<_>>())
+    }
+
     /// This needs no list, and also reaches a terminal that is closed.
     fn whole_id(&self) -> Option<TerminalId> {
         self.0.parse().ok().filter(|_| self.0.starts_with(ID_PREFIX) && self.0.len() == ID_LENGTH)
     }
 
     fn names(&self, terminal: &Terminal) -> bool {
-        terminal.title == self.0
-            || terminal.agent.as_ref().is_some_and(|agent| agent.name == self.0)
+        terminal.title == self.0 || self.names_agent(terminal)
+    }
+
+    fn names_agent(&self, terminal: &Terminal) -> bool {
+        terminal.agent.as_ref().is_some_and(|agent| agent.name == self.0)
     }
 
     fn only(&self, context: &Context, fitting: &[&Terminal]) -> Result<TerminalId> {
         match fitting {
             [terminal] => Ok(terminal.id.clone()),
-            [] => {
-                Err(Error::new(Code::NotFound, format!("there is no terminal {}", quote(&self.0)))
-                    .hint(format!(
-                        "`{}` shows their ids and titles",
-                        context.spell("terminal list")
-                    )))
-            }
-            _ => Err(self.ambiguous(fitting)),
+            [] => Err(Error::new(
+                Code::NotFound,
+                format!("there is no terminal or agent {}", quote(&self.0)),
+            )
+            .hint(format!("`{}` shows their ids and titles", context.spell("terminal list")))),
+            _ => Err(ambiguous(
+                &self.0,
+                fitting,
+                |it| format!("{} ({} in {}, {})", it.id, it.title, it.cwd, status(it)),
+                |it| json!({ "id": it.id, "title": it.title, "cwd": it.cwd, "state": it.state }),
+            )),
         }
     }
+}
 
-    fn ambiguous(&self, fitting: &[&Terminal]) -> Error {
-        let describe =
-            |it: &&Terminal| format!("{} ({} in {}, {})", it.id, it.title, it.cwd, status(it));
-        let mut named: Vec<_> = fitting.iter().take(NAMED).map(describe).collect();
-        named.extend((fitting.len() > NAMED).then(|| format!("{} more", fitting.len() - NAMED)));
-        let candidates: Vec<_> = fitting
-            .iter()
-            .map(|it| json!({ "id": it.id, "title": it.title, "cwd": it.cwd, "state": it.state }))
-            .collect();
-        Error::new(Code::Ambiguous, format!("{} could be {}", quote(&self.0), named.join(" or ")))
-            .hint("name it by its id")
-            .with("candidates", candidates)
+impl std::fmt::Display for TerminalName {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(&self.0)
     }
+}
+
+/// The error for a `text` that fits several things. Its message describes the first few, and its
+/// `candidates` has the JSON of all.
+pub fn ambiguous<T>(
+    text: &str,
+    fitting: &[&T],
+    describe: impl Fn(&T) -> String,
+    as_json: impl Fn(&T) -> Value,
+) -> Error {
+    let mut named: Vec<_> = fitting.iter().take(NAMED).map(|it| describe(it)).collect();
+    named.extend((fitting.len() > NAMED).then(|| format!("{} more", fitting.len() - NAMED)));
+    Error::new(Code::Ambiguous, format!("{} could be {}", quote(text), named.join(" or ")))
+        .hint("name it by its id")
+        .with("candidates", fitting.iter().map(|it| as_json(it)).collect::<Vec<_>>())
 }
 
 async fn list(context: &Context) -> Result<Terminals> {
     Ok(context.connect().await?.call(&TerminalList::default()).await?.value)
 }
 
-fn still_loading() -> Error {
+/// The error for a name that cannot be judged from a list that is not whole yet.
+pub fn still_loading() -> Error {
     Error::new(Code::StorageStalled, "the server is still loading its records")
         .hint("give the whole id, or try again")
 }

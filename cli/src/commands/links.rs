@@ -1,11 +1,11 @@
 //! `berth link`: links that programs want opened, and the last step of their sign-ins.
 
-use berth_shared::ids::TerminalId;
 use berth_shared::methods::{LinkDeliver, LinkList, LinkOffer, Offers};
 use berth_shared::{Error, Result, paths};
 
 use crate::context::Context;
 use crate::output::{note, table};
+use crate::terminal_name::TerminalName;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -14,7 +14,7 @@ pub enum Command {
         url: String,
         /// The terminal that it comes from [default: this one]
         #[arg(long, value_name = "ID")]
-        terminal: Option<TerminalId>,
+        terminal: Option<TerminalName>,
     },
     /// List the links that are on offer
     #[command(visible_alias = "ls")]
@@ -24,7 +24,7 @@ pub enum Command {
         url: String,
         /// The terminal that is signing in [default: the one that listens on the port]
         #[arg(long, value_name = "ID")]
-        terminal: Option<TerminalId>,
+        terminal: Option<TerminalName>,
     },
 }
 
@@ -33,6 +33,7 @@ impl Command {
     pub async fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::Offer { url, terminal } => {
+                let terminal = TerminalName::find_if_given(terminal, context).await?;
                 let own = || paths::variable("BERTH_TERMINAL_ID")?.to_str()?.parse().ok();
                 let terminal = terminal.or_else(own).ok_or_else(|| {
                     Error::invalid("this is not one of Berth's terminals")
@@ -43,6 +44,7 @@ impl Command {
             }
             Self::List => context.call(LinkList::default(), list).await,
             Self::Deliver { url, terminal } => {
+                let terminal = TerminalName::find_if_given(terminal, context).await?;
                 // A sign-in's code works once.
                 let reply =
                     context.connect().await?.call_once(&LinkDeliver { url, terminal }).await?;

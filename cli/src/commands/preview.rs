@@ -3,7 +3,7 @@
 use std::num::NonZeroU16;
 
 use berth_client::Endpoint;
-use berth_shared::ids::{PreviewId, TerminalId};
+use berth_shared::ids::PreviewId;
 use berth_shared::local_url::is_local_host;
 use berth_shared::methods::{
     Method, PreviewClose, PreviewLink, PreviewList, PreviewOpen, PreviewShare, Previews,
@@ -14,6 +14,7 @@ use berth_shared::{Result, limits};
 use crate::context::Context;
 use crate::link::{Link, Reply};
 use crate::output::{escape, note, roughly, table};
+use crate::terminal_name::TerminalName;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -25,7 +26,7 @@ pub enum Command {
         path: Option<String>,
         /// If several worktrees listen on the port, take that of this terminal
         #[arg(long, value_name = "ID")]
-        terminal: Option<TerminalId>,
+        terminal: Option<TerminalName>,
     },
     /// List the previews
     #[command(visible_alias = "ls")]
@@ -49,6 +50,7 @@ impl Command {
     pub async fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::Open { port, path, terminal } => {
+                let terminal = TerminalName::find_if_given(terminal, context).await?;
                 let params = PreviewOpen { port, path, terminal };
                 print_opened(context, &get_link(&mut context.connect().await?, &params).await?);
                 Ok(())

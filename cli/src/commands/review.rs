@@ -8,6 +8,7 @@ use berth_shared::{Error, Result};
 use crate::context::Context;
 use crate::output::{escape, name, note};
 use crate::selector::selector;
+use crate::terminal_name::TerminalName;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -38,9 +39,9 @@ pub enum Command {
     Send {
         /// An id, a name, a branch or a path [default: the current directory]
         worktree: Option<String>,
-        /// An agent's name or a terminal's id [default: the worktree's only agent]
+        /// An agent's name, or a terminal's title or id [default: the worktree's only agent]
         #[arg(long)]
-        agent: Option<String>,
+        agent: Option<TerminalName>,
         /// Also those that have been sent before
         #[arg(long)]
         all: bool,
@@ -80,6 +81,9 @@ impl Command {
                 context.call(ReviewList { worktree: selector(context, worktree)? }, list).await
             }
             Self::Send { worktree, agent, all } => {
+                let agent = TerminalName::find_agent_if_given(agent, context)
+                    .await?
+                    .map(|id| id.to_string());
                 let worktree = selector(context, worktree)?;
                 context.call(ReviewSend { worktree, agent, all: Some(all), key }, queued).await
             }

@@ -1,6 +1,6 @@
 //! `berth token`: who may use the server.
 
-use berth_shared::ids::{TerminalId, TokenId};
+use berth_shared::ids::TokenId;
 use berth_shared::methods::{TokenCreate, TokenList, TokenRevoke, Tokens};
 use berth_shared::time::{Span, Timestamp};
 use berth_shared::token::Token;
@@ -8,6 +8,7 @@ use berth_shared::{Result, limits};
 
 use crate::context::Context;
 use crate::output::{fields, note, roughly, table};
+use crate::terminal_name::TerminalName;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -18,7 +19,7 @@ pub enum Command {
         read_only: bool,
         /// Show only this terminal; without --read-only that is a shell, and so full access
         #[arg(long, value_name = "ID")]
-        terminal: Option<TerminalId>,
+        terminal: Option<TerminalName>,
         /// How long it works, such as 1h or 7d [default: until revoked]
         #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
         expires: Option<Span>,
@@ -38,6 +39,7 @@ impl Command {
     pub async fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::Create { read_only, terminal, expires, name } => {
+                let terminal = TerminalName::find_if_given(terminal, context).await?;
                 create(
                     context,
                     TokenCreate {

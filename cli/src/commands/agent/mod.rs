@@ -5,6 +5,7 @@ mod hook;
 mod report;
 mod start;
 mod tell;
+mod withdraw;
 
 use berth_shared::ids::{QuestionId, TerminalId};
 use berth_shared::methods::{
@@ -17,6 +18,7 @@ use berth_shared::{Code, Result};
 
 use crate::context::Context;
 use crate::link::Link;
+use crate::terminal_name::TerminalName;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -30,13 +32,13 @@ pub enum Command {
         all: bool,
         /// Only the children of this terminal
         #[arg(long, value_name = "ID")]
-        parent: Option<TerminalId>,
+        parent: Option<TerminalName>,
     },
     /// Wait until agents need input, are idle or have ended
     Wait {
-        /// Agents' names, or the ids of any terminals
+        /// Agents' names, or the titles or the starts of the ids of any terminals
         #[arg(required = true, value_name = "ID")]
-        ids: Vec<String>,
+        ids: Vec<TerminalName>,
         /// Return when any of them does, and not when all do
         #[arg(long)]
         any: bool,
@@ -52,10 +54,12 @@ pub enum Command {
     },
     /// Queue a message, which is delivered when the agent can take it
     Tell(tell::Tell),
+    /// Take a message out of the queue, unless its delivery has begun
+    Withdraw(withdraw::Withdraw),
     /// Pick a choice of the question that an agent is asking
     Answer {
-        /// An agent's name, or the id of any terminal
-        id: String,
+        /// An agent's name, or the title or the start of the id of any terminal
+        id: TerminalName,
         /// The question's id, as `agent wait` and `agent explain` show it
         #[arg(long, value_name = "ID")]
         question: QuestionId,
@@ -65,19 +69,19 @@ pub enum Command {
     },
     /// Print the whole of an agent's last answer
     Result {
-        /// An agent's name, or the id of any terminal
-        id: String,
+        /// An agent's name, or the title or the start of the id of any terminal
+        id: TerminalName,
     },
     /// Show the signs behind a status, and any question and messages
     Explain {
-        /// An agent's name, or the id of any terminal
-        id: String,
+        /// An agent's name, or the title or the start of the id of any terminal
+        id: TerminalName,
     },
     /// Start an agent that has ended again, in the conversation that it had
     Resume {
-        /// An agent's name or id
+        /// An agent's name, its title or the start of its id
         #[arg(required_unless_present = "all")]
-        id: Option<String>,
+        id: Option<TerminalName>,
         /// Every agent that has ended, as after a reboot, but those that sleep
         #[arg(long, conflicts_with = "id")]
         all: bool,
@@ -87,15 +91,15 @@ pub enum Command {
     },
     /// End an idle agent's processes to free their memory; a message wakes it
     Sleep {
-        /// An agent's name or id
-        id: String,
+        /// An agent's name, its title or the start of its id
+        id: TerminalName,
     },
     /// List the kinds of agent that Berth knows, and which are installed
     Profiles,
     /// Close an agent, and remove its worktree and branch if nothing would be lost
     Release {
-        /// An agent's name or id
-        id: String,
+        /// An agent's name, its title or the start of its id
+        id: TerminalName,
         /// Release the agents that it started too, and theirs
         #[arg(long)]
         children: bool,
@@ -118,11 +122,14 @@ impl Command {
         match self {
             Self::Start(start) => start.run(context).await,
             Self::List { all, parent } => {
+                let parent = TerminalName::find_agent_if_given(parent, context).await?;
                 let params = AgentList { all: Some(all), parent };
                 context.call(params, |listed| describe::list(context, listed)).await
             }
-            Self::Wait { mut ids, any, states, timeout, idle } => {
-                let subject = ids.join(", ");
+            Self::Wait { ids, any, states, timeout, idle } => {
+                let subject = ids.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+                let ids = TerminalName::find_agents(&ids, context).await?;
+                let mut ids: Vec<_> = ids.iter().map(ToString::to_string).collect();
                 let id = if ids.len() == 1 && !any { ids.remove(0) } else { String::new() };
                 let ids = Some(ids).filter(|ids| !ids.is_empty());
                 let params =
@@ -133,12 +140,15 @@ impl Command {
                 Ok(())
             }
             Self::Release { id, children, force, keep_worktree } => {
+                let id = id.find_agent_for_certain(context).await?.to_string();
                 let [children, force, keep_worktree] = [children, force, keep_worktree].map(Some);
                 let params = AgentRelease { id, children, force, keep_worktree };
                 context.call(params, |released| describe::released(context, released)).await
             }
             Self::Tell(tell) => tell.run(context).await,
+            Self::Withdraw(withdraw) => withdraw.run(context).await,
             Self::Answer { id, question, choice } => {
+                let id = id.find_agent(context).await?.to_string();
                 let reply = context
                     .connect()
                     .await?
@@ -147,18 +157,27 @@ impl Command {
                 context.output.result(&reply.json, || describe::doing_now(context, &reply.value));
                 Ok(())
             }
-            Self::Result { id } => context.call(AgentResult { id }, describe::answer).await,
+            Self::Result { id } => {
+                let id = id.find_agent(context).await?.to_string();
+                context.call(AgentResult { id }, describe::answer).await
+            }
             Self::Explain { id } => {
+                let id = id.find_agent(context).await?.to_string();
                 let params = AgentExplain { id: id.clone() };
                 context.call(params, |explained| describe::explained(context, &id, explained)).await
             }
             Self::Resume { id, all, queue } => {
+                let id =
+                    TerminalName::find_agent_if_given(id, context).await?.map(|id| id.to_string());
                 let params = AgentResume { id, all: Some(all), queue };
                 let reply = context.connect_as_login().await?.call(&params).await?;
                 context.output.result(&reply.json, || describe::resumed(&reply.value));
                 Ok(())
             }
-            Self::Sleep { id } => context.call(AgentSleep { id }, describe::asleep).await,
+            Self::Sleep { id } => {
+                let id = id.find_agent_for_certain(context).await?.to_string();
+                context.call(AgentSleep { id }, describe::asleep).await
+            }
             Self::Profiles => context.call(AgentProfiles {}, describe::profiles).await,
             Self::Report(report) => report.run(context).await,
             Self::Hook(hook) => {

@@ -1,6 +1,5 @@
 //! `agent report`, which agents' hooks run.
 
-use berth_shared::ids::TerminalId;
 use berth_shared::methods::AgentReport;
 use berth_shared::status::StatusState;
 use berth_shared::time::Span;
@@ -9,6 +8,7 @@ use tokio::time::timeout;
 
 use super::hook::{self, Event};
 use crate::context::Context;
+use crate::terminal_name::TerminalName;
 
 #[derive(clap::Args)]
 pub struct Report {
@@ -29,7 +29,7 @@ pub struct Report {
     session: Option<String>,
     /// [default: the one that this command runs in]
     #[arg(long, value_name = "ID")]
-    terminal: Option<TerminalId>,
+    terminal: Option<TerminalName>,
     /// Take the message from the JSON event on standard input, print nothing and never fail
     #[arg(long)]
     hook: bool,
@@ -43,6 +43,7 @@ impl Report {
         let message = message.or(event.text.filter(|_| state != StatusState::Working));
         let session = session.or(event.session);
         let reported = async {
+            let terminal = TerminalName::find_if_given(terminal, context).await?;
             let id = terminal.or_else(|| super::own_terminal(context)).ok_or_else(|| {
                 Error::invalid("this is no terminal of Berth's").hint("name one with --terminal")
             })?;

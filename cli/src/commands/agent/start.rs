@@ -1,7 +1,7 @@
 //! `agent start`.
 
 use berth_shared::Result;
-use berth_shared::ids::{self, TerminalId};
+use berth_shared::ids;
 use berth_shared::methods::AgentStart;
 use berth_shared::time::Span;
 
@@ -9,6 +9,7 @@ use crate::commands::terminal::{Resources, Surroundings};
 use crate::context::Context;
 use crate::output::note;
 use crate::selector::selector;
+use crate::terminal_name::TerminalName;
 
 #[derive(clap::Args)]
 #[command(mut_arg("queue", |queue| queue.help("Wait this long for free memory [default: 1h]")))]
@@ -47,7 +48,7 @@ pub struct Start {
     no_hooks: bool,
     /// The terminal on whose behalf it runs [default: the one that this command runs in]
     #[arg(long, value_name = "ID")]
-    parent: Option<TerminalId>,
+    parent: Option<TerminalName>,
     /// Record no parent
     #[arg(long, conflicts_with = "parent")]
     no_parent: bool,
@@ -73,7 +74,7 @@ impl Start {
         let needs_repo = self.repo.is_some() || worktree.is_none();
         let repo = if needs_repo { selector(context, self.repo)? } else { String::new() };
         let mut link = context.connect_as_login().await?;
-        let parent = match self.parent {
+        let parent = match TerminalName::find_agent_if_given(self.parent, context).await? {
             None if !self.no_parent => super::default_parent(context, &mut link).await,
             given => given,
         };

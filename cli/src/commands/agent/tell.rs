@@ -8,11 +8,12 @@ use tokio::io::AsyncReadExt;
 
 use crate::context::Context;
 use crate::output::escape;
+use crate::terminal_name::TerminalName;
 
 #[derive(clap::Args)]
 pub struct Tell {
-    /// An agent's name, or the id of any terminal
-    id: String,
+    /// An agent's name, or the title or the start of the id of any terminal
+    id: TerminalName,
     /// The message, or - to read it from standard input
     #[arg(allow_hyphen_values = true)]
     text: String,
@@ -30,14 +31,15 @@ pub struct Tell {
 impl Tell {
     /// Queues the message under a key, so that a call that is repeated queues it once.
     pub async fn run(self, context: &Context) -> Result<()> {
-        let Self { id, text, wait, timeout, key } = self;
+        let Self { id: name, text, wait, timeout, key } = self;
         let text = if text == "-" { read_stdin().await? } else { text };
+        let id = name.find_agent(context).await?.to_string();
         let key = Some(key.unwrap_or_else(ids::random_key));
         let params = AgentTell { id, text, key, wait: Some(wait), timeout: Some(timeout) };
         let mut link = context.connect().await?;
         let within = |left| AgentTell { timeout: Some(left), ..params.clone() };
         let reply = match wait {
-            true => link.wait(&params.id, timeout, within).await?,
+            true => link.wait(&name.to_string(), timeout, within).await?,
             false => link.call(&params).await?,
         };
         let message = &reply.value;

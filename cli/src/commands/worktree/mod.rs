@@ -16,6 +16,7 @@ pub(super) use self::remove::saved;
 use crate::context::Context;
 use crate::output::{escape, note};
 use crate::selector::{absolute, selector};
+use crate::terminal_name::TerminalName;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -44,9 +45,9 @@ pub enum Command {
     Resolve {
         #[command(flatten)]
         which: Which,
-        /// An agent's name or a terminal's id [default: the worktree's only agent]
+        /// An agent's name, or a terminal's title or id [default: the worktree's only agent]
         #[arg(long)]
-        agent: Option<String>,
+        agent: Option<TerminalName>,
     },
     /// List the worktrees that would conflict with their base or with each other
     Conflicts {
@@ -117,6 +118,9 @@ impl Command {
             Self::Diff(diff) => diff.run(context).await,
             Self::Operate(command) => command.run(context).await,
             Self::Resolve { which, agent } => {
+                let agent = TerminalName::find_agent_if_given(agent, context)
+                    .await?
+                    .map(|id| id.to_string());
                 let worktree = selector(context, which.worktree)?;
                 let params = WorktreeResolve { worktree, agent, key: Some(ids::random_key()) };
                 context.call(params, super::review::queued).await

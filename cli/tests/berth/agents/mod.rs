@@ -3,6 +3,7 @@
 mod environment;
 mod fleet;
 mod messages;
+mod naming;
 pub mod profiles;
 mod questions;
 mod real;

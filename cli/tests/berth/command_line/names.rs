@@ -106,3 +106,47 @@ async fn a_list_can_be_of_one_worktree_and_fits_the_window() {
     assert!(rows[2].starts_with(&outside) && rows[2].contains("…  "), "{rows:?}");
     finish(server).await;
 }
+
+#[tokio::test]
+async fn a_flag_takes_a_title_or_the_start_of_an_id() {
+    let (server, _client) = start().await;
+    let dev = titled(&server, "dev", "cat").await;
+    let token = cli(&server, &["token", "create", "--read-only", "--terminal", "dev"]).await;
+    assert_eq!(token["terminal"], dev);
+    let offer = ["link", "offer", "https://example.test/", "--terminal", &dev[2..8]];
+    assert_eq!(cli(&server, &offer).await["terminal"], dev);
+    let reported = cli(&server, &["agent", "report", "needs_input", "--terminal", "dev"]).await;
+    assert_eq!(reported["id"], dev);
+
+    titled(&server, "dev", "cat").await;
+    for command in [
+        &["token", "create", "--terminal"][..],
+        &["preview", "open", "3000", "--terminal"],
+        &["link", "deliver", "http://localhost:3000/", "--terminal"],
+        &["worktree", "resolve", "any", "--agent"],
+    ] {
+        let error = failure(&server, &[command, &["dev"]].concat()).await;
+        assert_eq!(error["candidates"][0]["id"], dev, "{command:?}: {error}");
+    }
+    // A hook never fails.
+    plain(&server, &["agent", "report", "idle", "--hook", "--terminal", "dev"]).await;
+    finish(server).await;
+}
+
+#[tokio::test]
+async fn a_title_or_the_start_of_an_id_names_a_tab() {
+    let (server, _client) = start().await;
+    for title in ["one", "two"] {
+        titled(&server, title, "cat").await;
+    }
+    let listed = cli(&server, &["tab", "list"]).await;
+    let [first, second] = [0, 1].map(|index| listed["tabs"][index]["id"].as_str().unwrap());
+    assert_eq!(cli(&server, &["tab", "rename", &first[..10], "build"]).await["id"], first);
+    assert_eq!(cli(&server, &["tab", "move", "build", "1"]).await["id"], first);
+    assert_eq!(cli(&server, &["tab", "rename", &second[4..10], "build"]).await["id"], second);
+    let error = failure(&server, &["tab", "move", "build", "0"]).await;
+    let message = error["message"].as_str().unwrap();
+    assert!(message.contains(first) && message.contains(second), "{error}");
+    assert_eq!(failure(&server, &["tab", "move", "bui", "0"]).await["code"], "not_found");
+    finish(server).await;
+}

@@ -1,10 +1,12 @@
 //! `berth tab`: the tabs that every client shows.
 
+mod name;
+
 use berth_shared::Result;
-use berth_shared::ids::TabId;
 use berth_shared::methods::{TabMove, TabRename, WorkspaceGet};
 use berth_shared::workspace::{Direction, Pane, Tab};
 
+use self::name::TabName;
 use super::terminal::{NewTitle, note_loading};
 use crate::context::Context;
 use crate::output::{note, table};
@@ -16,13 +18,15 @@ pub enum Command {
     List,
     /// Name a tab
     Rename {
-        id: TabId,
+        /// A tab's title, or the start of its id
+        id: TabName,
         #[command(flatten)]
         title: NewTitle,
     },
     /// Put a tab in another place
     Move {
-        id: TabId,
+        /// A tab's title, or the start of its id
+        id: TabName,
         /// Its new place, from 0
         index: u32,
     },
@@ -34,10 +38,11 @@ impl Command {
         match self {
             Self::List => list(context).await,
             Self::Rename { id, title } => {
-                let params = TabRename { id, title: title.into() };
+                let params = TabRename { id: id.find(context).await?, title: title.into() };
                 context.call(params, |tab| format!("Renamed {}.", tab.id)).await
             }
             Self::Move { id, index } => {
+                let id = id.find(context).await?;
                 context.call(TabMove { id, index }, |tab| format!("Moved {}.", tab.id)).await
             }
         }
