@@ -12,7 +12,7 @@ use berth_shared::{Error, Result, limits};
 use serde_json::{Value, json};
 
 use crate::context::Context;
-use crate::output::{escape, escape_controls, json_line, name, note, roughly, table};
+use crate::output::{escape, escape_controls, json_line, name, note, roughly, table_dropping};
 use crate::selector::{absolute, selector};
 
 #[derive(clap::Subcommand)]
@@ -171,5 +171,9 @@ fn describe(pages: &[Page]) -> String {
             page.document.url.clone(),
         ]
     };
-    table(&["ID", "STATE", "IDLE", "WORKTREE", "TITLE", "URL"], pages.iter().map(row))
+    table_dropping(
+        &["ID", "STATE", "IDLE", "WORKTREE", "TITLE", "URL"],
+        &["WORKTREE", "IDLE"],
+        pages.iter().map(row),
+    )
 }

@@ -13,7 +13,7 @@ use berth_shared::{Result, limits};
 
 use crate::context::Context;
 use crate::link::{Link, Reply};
-use crate::output::{escape, note, roughly, table};
+use crate::output::{escape, note, roughly, table_dropping};
 use crate::terminal_name::TerminalName;
 
 #[derive(clap::Subcommand)]
@@ -129,5 +129,9 @@ fn list(Previews { previews }: &Previews) -> String {
             preview.origin.clone(),
         ]
     });
-    table(&["ID", "PORT", "TERMINAL", "WORKTREE", "AGE", "ORIGIN"], rows)
+    table_dropping(
+        &["ID", "PORT", "TERMINAL", "WORKTREE", "AGE", "ORIGIN"],
+        &["AGE", "WORKTREE", "TERMINAL"],
+        rows,
+    )
 }

@@ -6,7 +6,7 @@ use berth_shared::{Result, ids};
 
 use crate::commands::terminal::note_loading;
 use crate::context::Context;
-use crate::output::{bytes, count, escape, note, roughly, table};
+use crate::output::{bytes, count, escape, note, roughly, table_dropping};
 use crate::selector::{absolute, selector};
 
 #[derive(clap::Subcommand)]
@@ -95,7 +95,7 @@ fn list(Rescues { rescues, problems, truncated, loading }: &Rescues) -> String {
             rescue.worktree_path.clone(),
         ]
     });
-    table(&["ID", "SIZE", "SAVED", "BRANCH", "WORKTREE"], rows)
+    table_dropping(&["ID", "SIZE", "SAVED", "BRANCH", "WORKTREE"], &["BRANCH"], rows)
 }
 
 fn dropped(Dropped { dropped, warnings }: &Dropped) -> String {

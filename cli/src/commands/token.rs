@@ -7,7 +7,7 @@ use berth_shared::token::Token;
 use berth_shared::{Result, limits};
 
 use crate::context::Context;
-use crate::output::{fields, note, roughly, table};
+use crate::output::{fields, note, roughly, table_dropping};
 use crate::terminal_name::TerminalName;
 
 #[derive(clap::Subcommand)]
@@ -96,7 +96,7 @@ fn list(Tokens { tokens }: &Tokens) -> String {
         let name = token.name.clone().unwrap_or_else(|| "-".to_owned());
         vec![token.id.to_string(), access(token), age, expiry(token), name]
     });
-    table(&["ID", "ACCESS", "AGE", "EXPIRES", "NAME"], rows)
+    table_dropping(&["ID", "ACCESS", "AGE", "EXPIRES", "NAME"], &["AGE"], rows)
 }
 
 fn access(token: &Token) -> String {

@@ -13,7 +13,7 @@ use serde::Serialize;
 
 pub use self::escape::{escape, escape_controls};
 pub use self::progress::{ProgressLine, with_progress};
-pub use self::table::{fields, table};
+pub use self::table::{fields, table, table_dropping};
 pub use self::units::{bytes, limits, name, roughly};
 pub use berth_shared::text::count;
 

@@ -8,55 +8,95 @@ use crate::tty;
 const GAP: usize = 2;
 /// No column is cut to less than this.
 const NARROWEST: usize = 12;
-/// Only these are cut. Ids, names and links are copied, and of no use in part.
-const CUTTABLE: [&str; 5] = ["TITLE", "MESSAGE", "DIRECTORY", "PATH", "FILES"];
+/// Prose and paths, which are cut before any column is dropped.
+const CUT_FIRST: [&str; 7] = ["TITLE", "MESSAGE", "DIRECTORY", "PATH", "FILES", "PROGRAM", "FROM"];
+/// These are copied, and of no use in part. So is the first column, which names the row.
+const NEVER_CUT: [&str; 4] = ["ID", "TERMINAL", "LINK", "ORIGIN"];
+
+type Row = Vec<String>;
 
 /// Lays out rows under a header, cut to fit if standard output is a window. With no rows it is empty.
-pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+pub fn table(header: &[&str], rows: impl IntoIterator<Item = Row>) -> String {
+    table_dropping(header, &[], rows)
+}
+
+/// As [`table`]. If cutting prose and paths is not enough, it drops columns of `dispensable`, from
+/// the first on.
+pub fn table_dropping(
+    header: &[&str],
+    dispensable: &[&str],
+    rows: impl IntoIterator<Item = Row>,
+) -> String {
     let mut rows = rows.into_iter().peekable();
     if rows.peek().is_none() {
         return String::new();
     }
     let header = header.iter().map(|&name| name.to_owned()).collect();
-    align(std::iter::once(header).chain(rows), tty::window().map(|size| size.cols.into()))
+    let room = tty::window().map(|size| size.cols.into());
+    align(std::iter::once(header).chain(rows), dispensable, room)
 }
 
 /// Names and their values, one pair to a line. An empty value is left out.
 pub fn fields<'a>(pairs: impl IntoIterator<Item = (&'a str, String)>) -> String {
     let given = pairs.into_iter().filter(|(_, value)| !value.is_empty());
-    align(given.map(|(name, value)| vec![name.to_owned(), value]), None)
+    align(given.map(|(name, value)| vec![name.to_owned(), value]), &[], None)
 }
 
-fn align(rows: impl Iterator<Item = Vec<String>>, room: Option<usize>) -> String {
-    let rows: Vec<Vec<_>> = rows.map(|row| row.iter().map(|cell| escape(cell)).collect()).collect();
-    let widest =
-        |column| rows.iter().filter_map(|row| row.get(column).map(|c: &String| c.width())).max();
-    let mut widths: Vec<usize> = (0..).map_while(widest).collect();
-    if let Some((room, header)) = room.zip(rows.first()) {
-        narrow(&mut widths, header, room);
+/// A column that is shown.
+#[derive(Clone)]
+struct Column<'a> {
+    index: usize,
+    name: &'a str,
+    width: usize,
+}
+
+fn align(rows: impl Iterator<Item = Row>, dispensable: &[&str], room: Option<usize>) -> String {
+    let rows: Vec<Row> = rows.map(|row| row.iter().map(|cell| escape(cell)).collect()).collect();
+    let column = |(index, name)| {
+        let cells = rows.iter().filter_map(|row: &Row| row.get(index));
+        Column { index, name, width: cells.map(|cell: &String| cell.width()).max().unwrap_or(0) }
+    };
+    let header = rows.first().into_iter().flatten().map(String::as_str);
+    let mut columns: Vec<_> = header.enumerate().map(column).collect();
+    if let Some(room) = room {
+        columns = fit(columns, dispensable, room);
     }
     let mut out = String::new();
     for row in &rows {
-        let padded = |(cell, width): (&String, &usize)| {
-            let cell = cut(cell, *width);
-            format!("{cell}{}", " ".repeat(width.saturating_sub(cell.width()) + GAP))
+        let padded = |column: &Column| {
+            let cell = cut(row.get(column.index).map_or("", String::as_str), column.width);
+            format!("{cell}{}", " ".repeat(column.width.saturating_sub(cell.width()) + GAP))
         };
-        out += row.iter().zip(&widths).map(padded).collect::<String>().trim_end();
+        out += columns.iter().map(padded).collect::<String>().trim_end();
         out.push('\n');
     }
     out
 }
 
-/// Takes from the widest columns until a row fits, or none can give more.
-fn narrow(widths: &mut [usize], header: &[String], room: usize) {
-    while widths.iter().map(|width| width + GAP).sum::<usize>() > room + GAP {
-        let cuttable = widths
-            .iter_mut()
-            .zip(header)
-            .filter(|(width, name)| **width > NARROWEST && CUTTABLE.contains(&name.as_str()));
-        let Some(widest) = cuttable.map(|(width, _)| width).max() else { return };
-        *widest -= 1;
+/// Cuts prose and paths, then drops columns, and at last cuts names too.
+fn fit<'a>(mut whole: Vec<Column<'a>>, dispensable: &[&str], room: usize) -> Vec<Column<'a>> {
+    let mut dispensable = dispensable.iter();
+    loop {
+        let mut columns = whole.clone();
+        if narrow(&mut columns, room, |column| CUT_FIRST.contains(&column.name)) {
+            return columns;
+        }
+        let Some(dropped) = dispensable.next() else {
+            narrow(&mut columns, room, |it| it.index > 0 && !NEVER_CUT.contains(&it.name));
+            return columns;
+        };
+        whole.retain(|column| column.name != *dropped);
     }
+}
+
+/// Takes from the widest columns that `may_cut` until a row fits. False if none can give more.
+fn narrow(columns: &mut [Column], room: usize, may_cut: impl Fn(&Column) -> bool) -> bool {
+    while columns.iter().map(|column| column.width + GAP).sum::<usize>() > room + GAP {
+        let cuttable = columns.iter_mut().filter(|it| it.width > NARROWEST && may_cut(it));
+        let Some(widest) = cuttable.max_by_key(|column| column.width) else { return false };
+        widest.width -= 1;
+    }
+    true
 }
 
 /// A path keeps its end, and any other text its start.
@@ -79,7 +119,7 @@ fn cut(cell: &str, width: usize) -> String {
 #[cfg(test)]
 mod tests {
     fn align<const N: usize>(rows: &[[&str; N]], room: Option<usize>) -> String {
-        super::align(rows.iter().map(|row| row.map(String::from).to_vec()), room)
+        super::align(rows.iter().map(|row| row.map(String::from).to_vec()), &[], room)
     }
 
     #[test]

@@ -9,7 +9,7 @@ use berth_shared::time::Timestamp;
 use crate::commands::terminal::{doing, note_loading, spared, status};
 use crate::commands::worktree::saved;
 use crate::context::Context;
-use crate::output::{self, escape, note, roughly, table};
+use crate::output::{self, escape, note, roughly, table_dropping};
 
 const HEADER: [&str; 7] = ["ID", "NAME", "STATUS", "FOR", "SOURCE", "PARENT", "MESSAGE"];
 
@@ -42,7 +42,7 @@ pub fn list(context: &Context, Agents { agents, loading }: &Agents) -> String {
     };
     let mut agents: Vec<_> = agents.iter().collect();
     agents.sort_by_key(|agent| agent.status.state != StatusState::NeedsInput);
-    table(&HEADER, agents.into_iter().map(row))
+    table_dropping(&HEADER, &["SOURCE", "PARENT"], agents.into_iter().map(row))
 }
 
 /// The status's message, cut to fit a table, after a count of the messages that wait or have failed.
@@ -148,7 +148,7 @@ pub fn profiles(Profiles { profiles, .. }: &Profiles) -> String {
             profile.file.clone().unwrap_or_else(|| "built in".to_owned()),
         ]
     });
-    table(&["PROFILE", "AGENT", "TESTED WITH", "PROGRAM", "FROM"], rows)
+    table_dropping(&["PROFILE", "AGENT", "TESTED WITH", "PROGRAM", "FROM"], &["AGENT"], rows)
 }
 
 /// What became of each released agent and its worktree, the children first.

@@ -11,7 +11,7 @@ use berth_shared::terminal::Daemon;
 use berth_shared::time::Timestamp;
 
 use crate::context::Context;
-use crate::output::{bytes, fields, limits, name, roughly, table};
+use crate::output::{bytes, fields, limits, name, roughly, table, table_dropping};
 
 #[derive(clap::Args)]
 pub struct Show {
@@ -130,7 +130,11 @@ pub fn trees(trees: &[Consumption]) -> String {
             tree.title.clone(),
         ]
     });
-    section(table(&["ID", "MEMORY", "LIMIT", "CPU", "PROCESSES", "PORTS", "TITLE"], rows))
+    section(table_dropping(
+        &["ID", "MEMORY", "LIMIT", "CPU", "PROCESSES", "PORTS", "TITLE"],
+        &["LIMIT", "PROCESSES"],
+        rows,
+    ))
 }
 
 /// A table of the creates that wait for memory; empty if none does.

@@ -14,12 +14,13 @@ use super::status;
 use crate::context::Context;
 use crate::hosts::{self, Hosts};
 use crate::link::{Link, Reply};
-use crate::output::{note, roughly, table};
+use crate::output::{note, roughly, table_dropping};
 use crate::selector::selector;
 
 /// Enough for a TLS handshake across the world, and short enough to wait for a sleeping laptop.
 const HOST_DEADLINE: Duration = Duration::from_secs(4);
 const HEADER: [&str; 7] = ["HOST", "ID", "STATE", "STATUS", "AGE", "TITLE", "DIRECTORY"];
+const DISPENSABLE: [&str; 2] = ["AGE", "DIRECTORY"];
 
 #[derive(clap::Args)]
 pub struct List {
@@ -60,7 +61,7 @@ impl List {
                     context.spell("terminal create")
                 ));
             }
-            table(&HEADER[1..], terminals.iter().map(row))
+            table_dropping(&HEADER[1..], &DISPENSABLE, terminals.iter().map(row))
         });
         Ok(())
     }
@@ -118,7 +119,7 @@ async fn everywhere(context: &Context, params: &TerminalList) -> Result<()> {
         if rows.is_empty() && notes.is_empty() {
             note("No terminals on any host.");
         }
-        table(&HEADER, rows)
+        table_dropping(&HEADER, &DISPENSABLE, rows)
     });
     if !context.output.json {
         notes.iter().for_each(|text| note(&format!("warning: {text}")));

@@ -10,7 +10,7 @@ use berth_shared::worktree::{
 
 use crate::commands::terminal::note_loading;
 use crate::context::Context;
-use crate::output::{bytes, count, escape, fields, name, note, roughly, table};
+use crate::output::{bytes, count, escape, fields, name, note, roughly, table, table_dropping};
 
 /// A table of worktrees. With none, it prints a note on how to add a repository.
 pub fn list(Worktrees { worktrees, loading, .. }: &Worktrees) -> String {
@@ -37,11 +37,12 @@ pub fn list(Worktrees { worktrees, loading, .. }: &Worktrees) -> String {
             worktree.path.clone(),
         ]
     });
-    table(
+    table_dropping(
         &[
             "ID", "NAME", "STATE", "BRANCH", "COMMITS", "UPSTREAM", "CHANGED", "DISK", "SCANNED",
             "PATH",
         ],
+        &["SCANNED", "DISK", "UPSTREAM", "BRANCH", "PATH"],
         rows,
     )
 }

@@ -12,6 +12,7 @@ mod record;
 mod scripts;
 mod search;
 mod slow_link;
+mod tables;
 mod top;
 
 use std::process::{ExitStatus, Stdio};

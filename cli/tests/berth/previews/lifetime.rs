@@ -141,3 +141,15 @@ async fn a_preview_that_nobody_enters_ends_with_its_tickets() {
     assert_eq!(follow(&opened[1].url, &[]).await.status, 401);
     finish(server).await;
 }
+
+#[tokio::test]
+async fn a_list_of_previews_keeps_their_origins_whole_in_a_narrow_window() {
+    let (server, client) = start_with(with_pool(1)).await;
+    let link = App::start(&client, "app").await.open(&client).await;
+    let mut window = crate::command_line::pty::Window::open(60, 24);
+    window.run(&server, &["preview", "list"]);
+    assert!(window.exited().await.success());
+    let rows = window.rows();
+    assert!(rows[1].ends_with(&link.preview.origin) && !rows[0].contains("AGE"), "{rows:#?}");
+    finish(server).await;
+}
