@@ -4,6 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use berth_loadtest::fault::{Kind, isolated};
 use berth_shared::Code;
 use berth_shared::methods::TokenCreate;
 use berth_shared::process::Identity;
@@ -210,4 +211,47 @@ async fn a_large_copy_rides_out_a_killed_gateway_in_little_memory() {
         assert_eq!(names(&folder), ["large"]);
     }
     finish(server).await;
+}
+
+#[tokio::test]
+async fn a_copy_goes_on_where_it_was_after_a_lost_reply() {
+    let (server, _client) = start().await;
+    let proxy = super::proxy::Proxy::plain(server.address()).await;
+    add_host(&server, "far", &proxy.url, &server.token().await.unwrap()).await;
+    let [[cp, source, destination], _] = large_copies(&server);
+    let copy = Background::start(&server, &["--host", "far", &cp, &source, &destination]);
+    let folder = server.root().join("to");
+    writer_in(&folder).await;
+    proxy.lose_replies();
+    eventually("a reply to be lost", async || proxy.has_lost_a_reply()).await;
+    // A copy that began again would carry this.
+    run(server.root(), "cp large expected; printf changed | dd of=large conv=notrunc status=none");
+    proxy.cut();
+    let (status, errors) = copy.finish().await;
+    assert!(status.success(), "{errors}");
+    run(server.root(), "cmp expected to/large");
+    finish(server).await;
+}
+
+#[tokio::test]
+async fn a_stalled_disk_fails_its_own_copy_and_is_left_clean() {
+    isolated(async |sandbox| {
+        let disk = sandbox.disk(Kind::Fuse).unwrap();
+        let (server, _client) = start().await;
+        let [[cp, source, _], _] = large_copies(&server);
+        fs::write(disk.path().join("large"), "old").unwrap();
+        let destination = format!(":{}", text(disk.path()));
+        let mut copy = Background::start(&server, &[&cp, &source, &destination, "--json"]);
+        // This filesystem cannot hold a file without a name.
+        eventually("a draft", async || names(disk.path()).len() == 2).await;
+        let stall = disk.stall().unwrap();
+        fs::write(server.root().join("small"), "new").unwrap();
+        cli(&server, &["cp", text(&server.root().join("small")), ":"]).await;
+        assert_eq!(copy.object().await["error"]["code"], "storage_stalled");
+        drop(stall);
+        eventually("the draft to go", async || names(disk.path()) == ["large"]).await;
+        assert_eq!(fs::read_to_string(disk.path().join("large")).unwrap(), "old");
+        finish(server).await;
+    })
+    .await;
 }
