@@ -118,7 +118,7 @@ async fn folders_are_copied_by_the_rules_of_cp() {
 async fn what_cannot_be_copied_is_refused_and_changes_nothing() {
     let (server, _client) = start().await;
     let folder = server.home().join("files");
-    run(&server.home(), "mkdir files; cd files; echo old > file; mkfifo pipe; mkdir dir");
+    run(server.home(), "mkdir files; cd files; echo old > file; mkfifo pipe; mkdir dir");
     run(&folder, "touch secret; chmod 0 secret; chmod 500 dir");
     add_host(&server, "box", &format!("http://{}", server.address()), "none").await;
     let local = |name: &str| text(&folder.join(name)).to_owned();
