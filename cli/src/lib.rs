@@ -5,6 +5,7 @@ mod address;
 mod args;
 mod attach;
 mod commands;
+mod completion;
 mod config;
 mod context;
 mod global;
@@ -23,6 +24,7 @@ use std::process::ExitCode;
 
 /// Runs the command that this process's arguments name.
 pub fn run() -> ExitCode {
+    completion::answer_if_asked();
     let args::Arguments { global, command, prefix } = match args::parse() {
         Ok(arguments) => arguments,
         Err(code) => return code,

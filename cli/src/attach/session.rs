@@ -7,6 +7,7 @@ use berth_client::Stream;
 use berth_shared::Result;
 use berth_shared::frame::{Body, End};
 use berth_shared::ids::TerminalId;
+use berth_shared::methods::ServerPing;
 use futures_util::FutureExt;
 use rustix::process::Signal;
 use tokio::time::Instant;
@@ -78,6 +79,10 @@ impl Session {
     /// Attaches, and does so again after each lost connection, until the session ends.
     pub async fn run(&mut self, link: &mut Link) -> Result<Ending> {
         let ending = self.stay_attached(link).await;
+        if matches!(ending, Ok(Ending::Detached)) {
+            // The answer comes after the server has learnt of the detach, and handed the size on.
+            let _ = tokio::time::timeout(FLUSH_DEADLINE, link.client.call(ServerPing {})).await;
+        }
         if self.options.writes && !matches!(ending, Ok(Ending::Signal(_))) {
             self.tty.take_late_answers(&mut self.colours).await;
         }

@@ -8,6 +8,7 @@ use clap_complete::Shell;
 use serde_json::json;
 
 use crate::args::Arguments;
+use crate::completion;
 use crate::context::Context;
 
 #[derive(clap::Args)]
@@ -18,9 +19,7 @@ pub struct Completions {
 impl Completions {
     /// Prints the completion script for the chosen shell.
     pub fn run(self, context: &Context) -> Result<()> {
-        let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Arguments::command(), "berth", &mut script);
-        let script = String::from_utf8(script).map_err(Error::internal)?;
+        let script = completion::script(self.shell)?;
         context.output.result(&json!({ "script": script }), || script.clone());
         Ok(())
     }

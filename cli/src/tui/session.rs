@@ -29,6 +29,8 @@ const HOLD_TIMEOUT: Duration = Duration::from_secs(5);
 /// some 120 frames a second, and an echo is drawn at once.
 const LARGE_FRAME_BYTES: usize = 512;
 const FRAME_PAUSE: Duration = Duration::from_millis(8);
+/// For this long after a key, any frame may be its answer, and none waits.
+const ANSWER_TIME: Duration = Duration::from_millis(50);
 /// Bells, notifications and copies that may wait for a terminal that has stopped drawing.
 const PASSED_ON_BYTES: usize = 32 << 20;
 
@@ -50,6 +52,7 @@ pub struct Session {
     first_screen: Option<oneshot::Sender<()>>,
     /// No frame is drawn before this time, unless the user types.
     next_frame: Option<Instant>,
+    typed_at: Option<Instant>,
     /// Since when the oldest input has been waiting.
     held_since: Option<Instant>,
 }
@@ -73,6 +76,7 @@ impl Session {
             offer: Fuse::terminated(),
             first_screen: Some(first_screen),
             next_frame: None,
+            typed_at: None,
             held_since: None,
         })
     }
@@ -85,13 +89,19 @@ impl Session {
     /// Runs until the user detaches, or until the signal that it returns.
     pub async fn run(&mut self) -> Result<Option<Signal>> {
         let ending = loop {
-            self.handle_inputs();
+            let has_typed = self.handle_inputs();
             self.send_due().await;
+            if has_typed {
+                // Lets the connection's task write the keys before anything is drawn.
+                tokio::task::yield_now().await;
+            }
             if self.app.is_detached {
                 let _ = timeout(FLUSH_DEADLINE, self.finish()).await;
                 break Ok(None);
             }
-            self.draw();
+            if self.draw() {
+                self.streams.give_credit(&mut self.app).await;
+            }
             match self.handle_next().await {
                 Ok(None) => {}
                 Ok(Some(signal)) => return Ok(Some(signal)),
@@ -102,7 +112,9 @@ impl Session {
         ending
     }
 
-    fn handle_inputs(&mut self) {
+    /// Returns whether there was any input to act on.
+    fn handle_inputs(&mut self) -> bool {
+        let count = self.keyboard.inputs.len();
         let inputs = &mut self.keyboard.inputs;
         while let Some(input) =
             inputs.pop_front_if(|it| !self.app.holds(it) && !self.app.is_detached)
@@ -110,8 +122,10 @@ impl Session {
             self.app.handle_input(input);
             self.held_since = None;
             self.next_frame = None;
+            self.typed_at = Some(Instant::now());
         }
         self.held_since = inputs.front().map(|_| self.held_since.unwrap_or_else(Instant::now));
+        inputs.len() < count
     }
 
     async fn send_due(&mut self) {
@@ -157,24 +171,26 @@ impl Session {
         }
     }
 
-    /// Draws a frame, unless the terminal is still busy with the last.
-    fn draw(&mut self) {
+    /// Draws a frame, unless the terminal is still busy with the last. Returns whether it did.
+    fn draw(&mut self) -> bool {
         let now = Instant::now();
         self.next_frame.take_if(|at| *at <= now);
         if self.tty.is_writing() || self.next_frame.is_some() {
             if self.app.passed_on.len() > PASSED_ON_BYTES {
                 self.app.passed_on.clear();
             }
-            return;
+            return false;
         }
         draw::frame(&mut self.app, &mut self.tty.display, now);
         let is_large = self.tty.draw() > LARGE_FRAME_BYTES;
         let has_screen = self.app.focused_pane().is_some_and(|pane| pane.screen().is_some());
         // The frames that lead up to the first screen do not hold it up.
-        self.next_frame = (is_large && has_screen).then(|| now + FRAME_PAUSE);
+        let may_answer = self.typed_at.is_some_and(|at| now < at + ANSWER_TIME);
+        self.next_frame = (is_large && has_screen && !may_answer).then(|| now + FRAME_PAUSE);
         let is_settled =
             self.app.navigator.focus.is_none() && !self.app.navigator.outline.workspace.loading;
         self.first_screen.take_if(|_| has_screen || is_settled);
+        true
     }
 
     /// Waits for the next thing to happen, and applies it. Returns a signal that ends the client.

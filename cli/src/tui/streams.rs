@@ -37,7 +37,7 @@ struct Slot {
 pub struct Streams(BTreeMap<TerminalId, Slot>);
 
 impl Streams {
-    /// Opens and drops streams to match the panes, and sends what each pane owes the server.
+    /// Opens and drops streams to match the panes, and sends each pane's size and input.
     pub async fn sync(&mut self, app: &mut App, client: &Client, theme: Option<Theme>) {
         self.0.retain(|id, _| app.panes.contains_key(id));
         for (id, pane) in &mut app.panes {
@@ -45,7 +45,6 @@ impl Streams {
             let after_pause = match self.0.get(id) {
                 Some(Slot { stage: Stage::Open(stream), .. }) => {
                     pane.viewer.send_due(stream, Some(pane.room()), theme).await;
-                    pane.viewer.give_credit(stream).await;
                     continue;
                 }
                 _ if app.is_offline => continue,
@@ -57,6 +56,16 @@ impl Streams {
             let opening = attach(client.clone(), pane.viewer.attach_params(), after_pause);
             let stage = Stage::Opening(opening.boxed_local());
             self.0.insert(id.clone(), Slot { stage, tried_at: run });
+        }
+    }
+
+    /// Tells the server that all output so far has been drawn. Under a flood it then skips ahead,
+    /// and does not send what nobody would see.
+    pub async fn give_credit(&self, app: &mut App) {
+        for (id, slot) in &self.0 {
+            if let (Stage::Open(stream), Some(pane)) = (&slot.stage, app.panes.get_mut(id)) {
+                pane.viewer.give_credit(stream).await;
+            }
         }
     }
 

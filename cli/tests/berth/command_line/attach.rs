@@ -325,3 +325,20 @@ async fn without_a_name_it_lets_the_user_pick() {
     assert!(window.exited().await.success());
     finish(server).await;
 }
+
+#[tokio::test]
+async fn the_size_returns_to_the_window_that_stays() {
+    let (server, client) = start().await;
+    let id = shell(&client).await.id;
+    let staying = attached(&server, &client, &id, &[]).await;
+    for (args, leave) in [(&["attach", id.as_str()][..], DETACH), (&[], "\x02d")] {
+        let mut passing = Window::open(70, 20);
+        passing.run(&server, args);
+        staying.shows("unlike this window").await;
+        passing.press(leave);
+        passing.exited().await;
+        takes_size(&client, &id, 80, 24).await;
+        staying.until("its own size", |window| !window.rows().concat().contains("unlike")).await;
+    }
+    finish(server).await;
+}

@@ -1,6 +1,7 @@
 //! The command line as people and scripts use it.
 
 pub mod attach;
+mod completion;
 mod configuration;
 mod copy;
 mod hosts;

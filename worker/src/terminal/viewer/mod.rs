@@ -23,6 +23,8 @@ const LAGGING_BACKLOG: u64 = 16 * 1024;
 const TYPING_BACKLOG: u64 = 64 * 1024;
 /// A lagging viewer is served about 30 times a second, which leaves its link nearly empty.
 const LAGGING_FRAME: Duration = Duration::from_millis(30);
+/// For this long after a key, a lagging viewer gets its next frame as soon as it has taken the last.
+const ANSWER_TIME: Duration = Duration::from_millis(100);
 /// After this long without a skip, a resize or a key, the history is worth sending.
 const CALM: Duration = Duration::from_millis(400);
 /// Resizes that a lossless viewer has not reached yet. Beyond that, the latest replaces the last.
@@ -66,6 +68,7 @@ pub struct Viewer {
     skipped_at: Option<Instant>,
     next_frame: Instant,
     typed: bool,
+    typed_at: Option<Instant>,
     /// Since when there has been something to send and no credit has come back.
     stalled_since: Option<Instant>,
     resizes: VecDeque<(u64, Size)>,
@@ -91,6 +94,7 @@ impl Viewer {
             skipped_at: None,
             next_frame: now,
             typed: false,
+            typed_at: None,
             stalled_since: None,
             resizes: VecDeque::new(),
             finished: false,
@@ -126,6 +130,7 @@ impl Viewer {
             return;
         }
         self.typed = true;
+        self.typed_at = Some(now);
         self.postpone_history(now);
         let backlog = if self.long_snapshot { self.typing_backlog(now) } else { TYPING_BACKLOG };
         if self.snapshot.as_ref().is_some_and(|rest| rest.len() as u64 > backlog) {
@@ -199,7 +204,9 @@ impl Viewer {
             }
             return (credit > 0).then(|| Body::SnapshotData(rest.split_to(credit.min(rest.len()))));
         }
-        if credit == 0 || (now < self.next_frame && !ended) {
+        let awaits_answer =
+            self.sent == self.consumed && self.typed_at.is_some_and(|at| now < at + ANSWER_TIME);
+        if credit == 0 || (now < self.next_frame && !ended && !awaits_answer) {
             return None;
         }
         let Some(offset) = self.offset else { return self.begin_with_screen(source, now) };
