@@ -30,8 +30,10 @@ async fn claude_is_started_answered_and_talked_to() {
         let listed = format!("  {}", message.chars().take(20).collect::<String>());
         window.until(&listed, |it| it.rows()[2].starts_with(listed.trim_end())).await;
         command(&window, &format!("q{number}"));
-        let is_answered =
-            async || show(&lab.client, id).await.status.question.as_ref() != Some(&question);
+        let is_answered = async || {
+            let status = show(&lab.client, id).await.status;
+            !status.question.is_some_and(|question| question.text.contains(words))
+        };
         eventually("the answer to be taken", is_answered).await;
     }
     lab.expect(id, Idle).await;
