@@ -1,5 +1,7 @@
 //! One user's side of a terminal's stream, over as many attaches as it takes.
 
+use std::ops::Range;
+
 use berth_client::{InputWindow, Stream, StreamPosition};
 use berth_screen::{HistoryLimit, Screen, Size};
 use berth_shared::frame::{Body, Theme, View};
@@ -36,6 +38,10 @@ pub struct Viewer {
     wants_history: bool,
     position: StreamPosition,
     input: InputWindow,
+    /// How many bytes have been queued in all.
+    queued: u64,
+    /// Which of the unacknowledged bytes are reports of ours, and nothing that the user typed.
+    reports: Vec<Range<u64>>,
     /// A snapshot that has not all arrived, and whether it holds the history.
     incoming: Option<(Box<Screen>, bool)>,
     /// The size and colours that the current stream has been sent.
@@ -55,6 +61,8 @@ impl Viewer {
             wants_history,
             position: StreamPosition::default(),
             input: InputWindow::default(),
+            queued: 0,
+            reports: Vec::new(),
             incoming: None,
             sent_view: None,
             claims: true,
@@ -87,7 +95,8 @@ impl Viewer {
         let is_restarted = self.position.handle_attached(attached);
         self.claims |= is_restarted;
         self.sent_view = None;
-        let dropped = self.input.resume(attached.input_seq, !is_restarted);
+        let keys = self.unsent_keys();
+        let dropped = self.input.resume(attached.input_seq, !is_restarted).min(keys);
         (dropped > 0)
             .then(|| format!("The last {} typed may not have arrived.", count(dropped, "byte")))
     }
@@ -120,10 +129,28 @@ impl Viewer {
     pub fn type_in(&mut self, bytes: &[u8]) {
         if self.writes() {
             self.input.push(bytes);
+            self.queued += bytes.len() as u64;
         }
     }
 
-    /// Typed bytes that the terminal is not known to have taken.
+    /// Queues input that the user has not typed, and so would not miss.
+    pub fn report(&mut self, bytes: &[u8]) {
+        let acknowledged = self.queued - self.unsent() as u64;
+        self.reports.retain(|report| report.end > acknowledged);
+        let start = self.queued;
+        self.type_in(bytes);
+        self.reports.push(start..self.queued);
+    }
+
+    /// As [`Self::unsent`], without the reports.
+    pub fn unsent_keys(&self) -> usize {
+        let acknowledged = self.queued - self.unsent() as u64;
+        let reports =
+            self.reports.iter().map(|it| it.end.saturating_sub(it.start.max(acknowledged)));
+        self.unsent() - reports.sum::<u64>() as usize
+    }
+
+    /// The bytes of input that the terminal is not known to have taken.
     pub fn unsent(&self) -> usize {
         self.input.waiting()
     }

@@ -1,4 +1,4 @@
-//! The client's state, and where each input goes. It does no I/O: it queues requests and bytes.
+//! The client's state. It does no I/O: it queues requests and bytes.
 
 use std::collections::BTreeMap;
 
@@ -8,17 +8,18 @@ use berth_shared::ids::TerminalId;
 use berth_shared::terminal::State;
 use berth_shared::workspace::{self, Event};
 use berth_shared::{Error, Result};
+use ratatui::layout::Position;
 
-use super::dialog::{Choice, Dialog};
+use super::dialog::Dialog;
 use super::draw::Targets;
 use super::draw::sidebar::Sidebar;
-use super::input::{Input, Key, PASTE_END, PASTE_START};
+use super::input::Input;
 use super::layout::{Layout, SIDEBAR_FROM_COLS, size_of};
 use super::navigator::Navigator;
 use super::pane::Pane;
-use super::pointer::{self, Drag};
+use super::pointer::Drag;
 use super::request::{Outcome, Request};
-use super::{action, commands, scrollback};
+use super::{action, commands};
 use crate::offers::Offered;
 use crate::output::count;
 use crate::tty::control_key::ControlKey;
@@ -70,7 +71,13 @@ pub struct App {
     pub zoomed: Option<TerminalId>,
     pub mode: Mode,
     pub drag: Option<Drag>,
+    /// Where and when the last click in a pane was.
+    pub last_click: Option<(Position, std::time::Instant)>,
     pub targets: Targets,
+    /// The text that was last copied.
+    pub copied: Option<String>,
+    /// The user is typing for a terminal that has failed to open, and the old one must not get it.
+    pub is_dropping_keys: bool,
     pub notice: Option<Notice>,
     /// The link that the focused program offers, until the next key.
     pub offer: Option<Offered>,
@@ -83,11 +90,11 @@ pub struct App {
     pub requests: Vec<(RequestNumber, Request)>,
     last_request: RequestNumber,
     /// The request that the user waits for: that of the open form, or one that takes the keys.
-    awaited: Option<RequestNumber>,
+    pub awaited: Option<RequestNumber>,
     /// The terminal that was last told that it has the focus.
     told_of_focus: Option<TerminalId>,
     /// The terminal that a paste began in, and whether its program wants it marked.
-    paste: Option<(TerminalId, bool)>,
+    pub paste: Option<(TerminalId, bool)>,
     /// No terminal has been seen, nor a whole list without any.
     is_starting: bool,
     window: Size,
@@ -106,7 +113,10 @@ impl App {
             zoomed: None,
             mode: Mode::Typing,
             drag: None,
+            last_click: None,
             targets: Targets::new(),
+            copied: None,
+            is_dropping_keys: false,
             notice: None,
             offer: None,
             is_offline: false,
@@ -143,7 +153,7 @@ impl App {
     /// Typed bytes that terminals which still run are not known to have taken.
     pub fn unsent(&self) -> usize {
         let running = self.panes.iter().filter(|(id, _)| !self.has_ended(id));
-        running.map(|(_, pane)| pane.viewer.unsent()).sum()
+        running.map(|(_, pane)| pane.viewer.unsent_keys()).sum()
     }
 
     /// Follows changes to the workspace. With no terminal at all at the start, it makes one.
@@ -174,42 +184,18 @@ impl App {
         self.is_starting || is_opening || self.navigator.wanted.is_some() || lacks_modes
     }
 
-    /// Stops waiting for what held input was meant for. The caller drops that input.
+    /// Stops waiting for what held input was meant for.
     pub fn give_up_waiting(&mut self) {
         self.is_starting = false;
         self.awaited = None;
         self.navigator.wanted = None;
-        self.fail("The server is slow to answer. What you typed meanwhile was not sent.");
+        self.drop_keys("The server is slow to answer.");
     }
 
-    /// Passes an input to whoever it is for.
-    pub fn handle_input(&mut self, input: Input) {
-        if let Input::Key(_) = input
-            && matches!(self.mode, Mode::Typing)
-        {
-            self.is_chrome_stale |= self.notice.take().is_some() | self.offer.take().is_some();
-        }
-        match (&mut self.mode, input) {
-            (_, Input::Focus(is_gained)) => {
-                self.report_focus(self.navigator.focus.clone(), is_gained)
-            }
-            (Mode::Dialog(dialog), input) => {
-                self.is_chrome_stale = true;
-                if let Some(choice) = dialog.handle(&input, self.layout.window) {
-                    self.handle_choice(choice);
-                }
-            }
-            (_, Input::Mouse(mouse)) => pointer::handle(self, mouse),
-            (Mode::Prefixed(prefix), Input::Key(bytes)) => {
-                let prefix = prefix.clone();
-                self.handle_command_key(&prefix, &bytes);
-            }
-            (Mode::Typing, Input::Key(bytes)) if self.options.prefix.is_spelt(&bytes) => {
-                self.set_mode(Mode::Prefixed(bytes));
-            }
-            (Mode::Typing, Input::Key(bytes)) => self.handle_pane_key(&bytes),
-            (_, paste) => self.handle_paste(paste),
-        }
+    /// Says why a terminal has not opened, and drops the keys for it until the user pauses.
+    pub fn drop_keys(&mut self, why: &str) {
+        self.is_dropping_keys = true;
+        self.fail(&format!("{} (keys for it are dropped)", why.trim_end_matches('.')));
     }
 
     /// Takes the answer to a request.
@@ -221,6 +207,7 @@ impl App {
             (Err(error), Mode::Dialog(Dialog::Form(form))) if is_awaited => {
                 return form.fail(describe(&error));
             }
+            (Err(error), _) if is_awaited => return self.drop_keys(&describe(&error)),
             (Err(error), _) => return self.fail(&describe(&error)),
         };
         if is_awaited {
@@ -229,7 +216,7 @@ impl App {
         match outcome {
             Outcome::Done(text) => text.iter().for_each(|text| self.say(text)),
             Outcome::Started(id, warnings) if is_awaited => {
-                self.navigator.show(&id);
+                self.navigator.want(id);
                 self.arrange();
                 warnings
                     .first()
@@ -243,15 +230,11 @@ impl App {
         }
     }
 
-    /// Whether input is being held for what this request opens.
-    pub fn holds_keys_for(&self, number: RequestNumber) -> bool {
-        self.awaited == Some(number) && !matches!(self.mode, Mode::Dialog(_))
-    }
-
     /// Queues a request, and returns whether it could.
     pub fn send(&mut self, request: Request) -> bool {
         if self.is_offline {
-            self.fail(NOT_CONNECTED);
+            let tell = if request.takes_the_keys() { Self::drop_keys } else { Self::fail };
+            tell(self, NOT_CONNECTED);
             return false;
         }
         self.last_request += 1;
@@ -281,9 +264,10 @@ impl App {
     }
 
     /// Puts text on the clipboard of the user's terminal, by OSC 52.
-    pub fn copy(&mut self, text: &str) {
-        self.passed_on.extend(format!("\x1b]52;c;{}\x1b\\", BASE64_STANDARD.encode(text)).bytes());
+    pub fn copy(&mut self, text: String) {
+        self.passed_on.extend(format!("\x1b]52;c;{}\x1b\\", BASE64_STANDARD.encode(&text)).bytes());
         self.say(&format!("Copied {}.", count(text.chars().count(), "character")));
+        self.copied = Some(text);
     }
 
     /// Types into a terminal, unless it has ended.
@@ -313,13 +297,20 @@ impl App {
                 self.panes.entry(placed.id.clone()).or_insert_with(new).set_room(room);
             }
         }
+        self.report_focus_change();
+        self.is_chrome_stale = true;
+    }
+
+    /// Tells the programs if the focus has moved. A pane counts once its screen has come, since only
+    /// that says whether its program wants to know.
+    pub fn report_focus_change(&mut self) {
+        let has_screen = self.focused_pane().is_some_and(|pane| pane.screen().is_some());
+        let focus = self.navigator.focus.clone().filter(|_| has_screen && !self.is_detached);
         if self.told_of_focus != focus {
             let last = std::mem::replace(&mut self.told_of_focus, focus.clone());
             self.report_focus(last, false);
             self.report_focus(focus, true);
-            self.offer = None;
         }
-        self.is_chrome_stale = true;
     }
 
     /// Drops the panes that are not shown, once their input has arrived or no longer can.
@@ -339,95 +330,18 @@ impl App {
         self.navigator.outline.terminal(id).is_some_and(|terminal| terminal.state == State::Ended)
     }
 
-    fn handle_choice(&mut self, choice: Choice) {
-        if let (Choice::Send(request), Mode::Dialog(Dialog::Form(_))) = (&choice, &self.mode) {
-            if let (false, Mode::Dialog(Dialog::Form(form))) =
-                (self.send((**request).clone()), &mut self.mode)
-            {
-                form.fail(NOT_CONNECTED.to_owned());
-            }
-            return;
-        }
-        self.mode = Mode::Typing;
-        self.awaited = None;
-        match choice {
-            Choice::Cancel => {}
-            Choice::Do(action) => commands::perform(self, action),
-            Choice::Send(request) => _ = self.send(*request),
-        }
-    }
-
-    fn handle_command_key(&mut self, prefix: &[u8], bytes: &[u8]) {
-        let Some(key) = Key::of(bytes) else { return };
-        self.set_mode(Mode::Typing);
-        if self.options.prefix.is_spelt(bytes) {
-            self.handle_pane_key(prefix);
-        } else if let Some(action) = action::bound_to(key) {
-            commands::perform(self, action);
-        } else if !key.cancels() {
-            let prefix = self.options.prefix;
-            self.say(&format!(
-                "That key does nothing after {prefix}; {prefix} ? lists those that do."
-            ));
-        }
-    }
-
-    fn handle_pane_key(&mut self, bytes: &[u8]) {
-        let Some(id) = self.navigator.focus.clone() else { return };
-        let Some(pane) = self.panes.get_mut(&id).filter(|pane| pane.scrollback().is_some()) else {
-            return self.type_into(&id, bytes);
-        };
-        let Some((key, scrollback)) = Key::of(bytes).zip(pane.open_scrollback()) else { return };
-        self.is_chrome_stale = true;
-        match scrollback.handle_key(key) {
-            scrollback::Outcome::Stay => {}
-            scrollback::Outcome::Leave => pane.close_scrollback(),
-            scrollback::Outcome::Copy(text) => {
-                pane.close_scrollback();
-                self.copy(&text);
-            }
-            scrollback::Outcome::NotFound(text) => self.fail(&format!("Not found: {text}")),
-        }
-    }
-
-    /// A paste goes whole to the terminal that it began in, or into the search text.
-    fn handle_paste(&mut self, input: Input) {
-        if input == Input::PasteStart {
-            self.set_mode(Mode::Typing);
-            self.paste = self.navigator.focus.clone().and_then(|id| {
-                let pane = self.panes.get_mut(&id)?;
-                if pane.scrollback().is_some_and(|scrollback| scrollback.typing.is_some()) {
-                    return None;
-                }
-                pane.close_scrollback();
-                Some((id, pane.screen().is_some_and(|screen| screen.input_modes().bracketed_paste)))
-            });
-        }
-        match (self.paste.clone(), input) {
-            (Some((id, true)), Input::PasteStart) => self.type_into(&id, PASTE_START),
-            (Some((id, true)), Input::PasteEnd) => self.type_into(&id, PASTE_END),
-            (Some((id, _)), Input::PasteText(text)) => self.type_into(&id, &text),
-            (None, Input::PasteText(text)) => {
-                let pane = self.focused_pane_mut().filter(|pane| pane.scrollback().is_some());
-                let field = pane.and_then(|pane| pane.open_scrollback()?.typing.as_mut());
-                field.into_iter().for_each(|field| field.paste(&String::from_utf8_lossy(&text)));
-                self.is_chrome_stale = true;
-            }
-            _ => {}
-        }
-    }
-
     /// Tells a program that has asked for it that it has gained or lost the focus.
-    fn report_focus(&mut self, id: Option<TerminalId>, is_gained: bool) {
-        let screen = id.as_ref().and_then(|id| self.panes.get(id)?.screen());
-        if let Some(id) = id.as_ref().filter(|_| screen.is_some_and(|it| it.has_mode(FOCUS_EVENTS)))
+    pub fn report_focus(&mut self, id: Option<TerminalId>, is_gained: bool) {
+        let pane = id.filter(|id| !self.has_ended(id)).and_then(|id| self.panes.get_mut(&id));
+        if let Some(pane) =
+            pane.filter(|it| it.screen().is_some_and(|it| it.has_mode(FOCUS_EVENTS)))
         {
-            self.type_into(id, if is_gained { b"\x1b[I" } else { b"\x1b[O" });
+            pane.viewer.report(if is_gained { b"\x1b[I" } else { b"\x1b[O" });
         }
     }
 }
 
-const NOT_CONNECTED: &str = "Not connected. Try again when the server is back.";
+pub const NOT_CONNECTED: &str = "Not connected to the server.";
 
 /// An error and its hint, on one line.
 pub fn describe(error: &Error) -> String {

@@ -2,8 +2,8 @@
 
 use berth_shared::ids::{self, TerminalId};
 use berth_shared::methods::{
-    AgentResume, AgentStart, ProfileSummary, TabResize, TerminalClose, TerminalCreate,
-    TerminalRestart, TerminalSplit,
+    AgentResume, AgentStart, ProfileSummary, TabResize, TerminalCreate, TerminalRestart,
+    TerminalSplit,
 };
 use berth_shared::terminal::{State, Terminal};
 use berth_shared::workspace::Direction;
@@ -12,8 +12,10 @@ use ratatui::layout::Position;
 use super::action::Action;
 use super::app::{App, Mode};
 use super::dialog::{Dialog, contents};
+use super::input::Input;
 use super::layout::{Side, divide, size_of};
 use super::request::Request;
+use super::routing;
 
 /// How far a key moves a divider, in columns and in rows.
 const DIVIDER_STEP: Position = Position::new(5, 2);
@@ -25,7 +27,10 @@ pub fn perform(app: &mut App, action: Action) {
         None if app.options.is_read_only => Err("This token may only watch."),
         None => change(app, &action),
     };
-    done.unwrap_or_else(|why| app.say(why));
+    match done {
+        Err(why) if matches!(action, Action::NewTerminal | Action::Split(_)) => app.drop_keys(why),
+        done => done.unwrap_or_else(|why| app.say(why)),
+    }
     app.arrange();
 }
 
@@ -48,7 +53,7 @@ fn look_around(app: &mut App, action: &Action) -> Option<Done> {
     let navigator = &app.navigator;
     let (target, otherwise): (Option<TerminalId>, _) = match action {
         Action::Show(id) => {
-            (navigator.outline.terminal(id).map(|_| id.clone()), "That terminal has been closed.")
+            (navigator.outline.tab_of(id).map(|_| id.clone()), "That terminal has been closed.")
         }
         Action::NextAsking => {
             let asking: Vec<_> = navigator.outline.asking().map(|terminal| &terminal.id).collect();
@@ -73,7 +78,7 @@ fn look_around(app: &mut App, action: &Action) -> Option<Done> {
         }
         _ => return change_view(app, action),
     };
-    Some(target.map(|id| app.navigator.show(&id)).ok_or(otherwise))
+    Some(target.map(|id| _ = app.navigator.show(&id)).ok_or(otherwise))
 }
 
 fn change_view(app: &mut App, action: &Action) -> Option<Done> {
@@ -84,9 +89,10 @@ fn change_view(app: &mut App, action: &Action) -> Option<Done> {
         Action::Zoom => app.zoomed = app.navigator.focus.clone().filter(|_| !app.is_zoomed()),
         Action::ToggleSidebar => app.shows_sidebar = Some(app.layout.sidebar.is_empty()),
         Action::Detach => app.is_detached = true,
-        Action::Scrollback | Action::Search => {
+        Action::Scrollback | Action::PageUp | Action::Search => {
             match app.focused_pane_mut().and_then(|pane| pane.open_scrollback()) {
                 Some(scrollback) if *action == Action::Search => scrollback.begin_search(),
+                Some(scrollback) if *action == Action::PageUp => scrollback.page_up(),
                 Some(_) => {}
                 None => return Some(Err("There is no screen to scroll.")),
             }
@@ -106,6 +112,11 @@ fn change(app: &mut App, action: &Action) -> Done {
             let worktree = app.navigator.place.as_ref().map(ToString::to_string);
             let cwd = app.options.cwd.clone().filter(|_| worktree.is_none());
             app.send(Request::Create(TerminalCreate { worktree, cwd, ..filling_the_stage(app) }));
+        }
+        Action::Paste => {
+            let text = app.copied.clone().ok_or("Nothing has been copied.")?.replace('\n', "\r");
+            let paste = [Input::PasteStart, Input::PasteText(text.into_bytes()), Input::PasteEnd];
+            paste.into_iter().for_each(|input| routing::handle(app, input));
         }
         Action::NewWorktree if has_repo => {
             open(app, contents::new_worktree(&app.navigator, filling_the_stage(app)));
@@ -135,9 +146,6 @@ fn change_terminal(app: &mut App, terminal: Terminal, action: &Action) -> Done {
         Action::Split(direction) => split(app, id, *direction)?,
         Action::MoveDivider(side) => {
             move_divider(app, &id, *side).ok_or("There is no such divider.")?
-        }
-        Action::Close if has_ended && terminal.agent.is_none() => {
-            Request::Close(TerminalClose { id })
         }
         Action::Restart if !has_ended => return Err("It is still running."),
         Action::Restart if terminal.session.is_some() => {

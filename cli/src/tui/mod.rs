@@ -19,6 +19,7 @@ mod pane;
 mod pick;
 mod pointer;
 mod request;
+mod routing;
 mod scrollback;
 mod server;
 mod session;

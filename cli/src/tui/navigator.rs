@@ -42,9 +42,9 @@ impl Navigator {
         self.outline.tab_of(self.focus.as_ref()?)
     }
 
-    /// The terminals that have had the focus and are still listed, the latest first.
+    /// The terminals that have had the focus and still have a pane, the latest first.
     pub fn recent(&self) -> impl Iterator<Item = &TerminalId> {
-        self.recent.iter().filter(|id| self.outline.terminal(id).is_some())
+        self.recent.iter().filter(|id| self.outline.tab_of(id).is_some())
     }
 
     /// Applies events, and moves the focus if its terminal has gone or a wanted one has come.
@@ -61,8 +61,11 @@ impl Navigator {
                 }
             }
         });
-        if let Some(id) = self.wanted.clone().or_else(|| self.focus.clone()) {
+        if let Some(id) = self.focus.clone() {
             self.show(&id);
+        }
+        if let Some(id) = self.wanted.take() {
+            self.want(id);
         }
         // A list that is still loading does not prove that the terminal has gone, and the user's
         // keys must not go to another.
@@ -75,13 +78,24 @@ impl Navigator {
         let next = self.last_used(neighbours.iter()).or_else(|| self.last_used_here());
         let elsewhere = || self.recent().next().cloned().or_else(|| self.newest());
         if let Some(id) = next.or_else(|| elsewhere().filter(|_| !is_at_empty_worktree)) {
-            self.focus_on(&id);
+            self.show(&id);
         }
     }
 
-    /// Turns to a terminal, now or as soon as it is listed.
-    pub fn show(&mut self, id: &TerminalId) {
-        self.wanted = (!self.focus_on(id) && self.focus.as_ref() != Some(id)).then(|| id.clone());
+    /// Turns to a new terminal, now or as soon as it has a pane.
+    pub fn want(&mut self, id: TerminalId) {
+        self.wanted = (!self.show(&id)).then_some(id);
+    }
+
+    /// Turns to a terminal. Returns false if it has no pane.
+    pub fn show(&mut self, id: &TerminalId) -> bool {
+        let Some(tab) = self.outline.tab_of(id) else { return false };
+        self.place = tab.worktree.clone();
+        self.focus = Some(id.clone());
+        self.recent.retain(|other| other != id);
+        self.recent.truncate(RECENT_TERMINALS - 1);
+        self.recent.insert(0, id.clone());
+        true
     }
 
     /// Turns to a worktree, at the terminal that was last used in it.
@@ -126,17 +140,6 @@ impl Navigator {
         self.outline = Outline::new(workspace);
     }
 
-    /// Returns false if the terminal has no pane.
-    fn focus_on(&mut self, id: &TerminalId) -> bool {
-        let Some(tab) = self.outline.tab_of(id) else { return false };
-        self.place = tab.worktree.clone();
-        self.focus = Some(id.clone());
-        self.recent.retain(|other| other != id);
-        self.recent.truncate(RECENT_TERMINALS - 1);
-        self.recent.insert(0, id.clone());
-        true
-    }
-
     fn last_used_here(&self) -> Option<TerminalId> {
         let tabs = self.outline.tabs_in(self.place.as_ref());
         self.last_used(tabs.iter().flat_map(|tab| tab.root.terminals()))
@@ -145,14 +148,16 @@ impl Navigator {
     /// If none of them has been used, the first.
     fn last_used<'a>(&self, ids: impl Iterator<Item = &'a TerminalId>) -> Option<TerminalId> {
         let age = |id: &&TerminalId| self.recent.iter().position(|it| it == *id);
-        ids.filter(|id| self.outline.terminal(id).is_some() && Some(*id) != self.own.as_ref())
-            .min_by_key(|id| age(id).unwrap_or(usize::MAX))
-            .cloned()
+        ids.filter(|id| self.may_choose(id)).min_by_key(|id| age(id).unwrap_or(usize::MAX)).cloned()
+    }
+
+    fn may_choose(&self, id: &TerminalId) -> bool {
+        self.outline.tab_of(id).is_some() && Some(id) != self.own.as_ref()
     }
 
     fn newest(&self) -> Option<TerminalId> {
         let terminals = self.outline.workspace.terminals.iter();
-        let others = terminals.filter(|terminal| Some(&terminal.id) != self.own.as_ref());
+        let others = terminals.filter(|terminal| self.may_choose(&terminal.id));
         others.max_by_key(|it| (it.state != State::Ended, it.created_at)).map(|it| it.id.clone())
     }
 }

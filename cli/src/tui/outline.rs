@@ -28,6 +28,8 @@ pub struct Outline {
     /// The terminals that wait for someone, the one that has waited longest first.
     asking: Vec<usize>,
     index_of: HashMap<TerminalId, usize>,
+    /// The index in `tabs` of each terminal that has a pane. A shell that has exited with 0 has none.
+    tab_index_of: HashMap<TerminalId, usize>,
 }
 
 impl Outline {
@@ -71,7 +73,11 @@ impl Outline {
 
         let mut asking: Vec<_> = (0..terminals.len()).filter(|&i| asks(&terminals[i])).collect();
         asking.sort_by_key(|&index| terminals[index].status.since);
-        Self { workspace, rows, tabs, asking, index_of }
+        let panes = tabs.iter().zip(0..).flat_map(|(tab, index)| {
+            tab.root.terminals().into_iter().map(move |id| (id.clone(), index))
+        });
+        let tab_index_of = panes.collect();
+        Self { workspace, rows, tabs, asking, index_of, tab_index_of }
     }
 
     /// A terminal that is listed.
@@ -86,7 +92,7 @@ impl Outline {
 
     /// The tab in which a terminal has its pane.
     pub fn tab_of(&self, id: &TerminalId) -> Option<&Tab> {
-        self.tabs.iter().find(|tab| holds(&tab.root, id))
+        self.tab_index_of.get(id).map(|&index| &self.tabs[index])
     }
 
     /// The tabs of a worktree, or those in none.
@@ -114,13 +120,6 @@ pub fn worktree_name(worktree: &Worktree) -> &str {
 /// Whether a terminal waits for someone.
 pub fn asks(terminal: &Terminal) -> bool {
     terminal.state == State::Running && terminal.status.state == StatusState::NeedsInput
-}
-
-fn holds(pane: &Pane, wanted: &TerminalId) -> bool {
-    match pane {
-        Pane::Terminal { id } => id == wanted,
-        Pane::Split { first, second, .. } => holds(first, wanted) || holds(second, wanted),
-    }
 }
 
 /// The tree without the terminals that are not listed. A sibling takes the place of its split.

@@ -18,6 +18,8 @@ const SYNCHRONIZED_OUTPUT: u32 = 2026;
 const SYNCHRONIZED_TIMEOUT: Duration = Duration::from_millis(200);
 /// The OSCs that are for the user's own terminal: the clipboard, and three kinds of notification.
 const PASSED_ON: [&[u8]; 4] = [b"52;", b"9;", b"99;", b"777;"];
+/// It begins like a notification, but would stay on the user's terminal after its pane has gone.
+const PROGRESS_BAR: &[u8] = b"9;4;";
 
 /// The model of a terminal that is shown, or that has input still on its way.
 pub struct Pane {
@@ -238,6 +240,7 @@ fn pass_on(output: &[u8], out: &mut Vec<u8>) {
     for start in memchr::memmem::find_iter(output, b"\x1b]") {
         let body = &output[start + 2..];
         if PASSED_ON.iter().any(|number| body.starts_with(number))
+            && !body.starts_with(PROGRESS_BAR)
             && let Some(end) = memchr::memchr2(7, 0x1b, body)
         {
             out.extend([b"\x1b]", &body[..end], b"\x1b\\"].concat());

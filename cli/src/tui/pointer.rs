@@ -1,8 +1,9 @@
 //! Decides whether the mouse is for a program, a selection, a divider or the client's own controls.
 
+use std::time::{Duration, Instant};
+
 use berth_shared::ids::TerminalId;
 use berth_shared::methods::TabResize;
-use ratatui::layout::Position;
 
 use super::action::Action;
 use super::app::{App, Mode};
@@ -13,6 +14,7 @@ use super::request::Request;
 
 /// The rows that one notch of the wheel scrolls.
 const WHEEL_ROWS: isize = 3;
+const DOUBLE_CLICK: Duration = Duration::from_millis(400);
 
 /// What a press has begun. It has the mouse until the release, wherever that goes.
 #[derive(Clone)]
@@ -22,10 +24,10 @@ pub enum Drag {
         divider: Divider,
         has_moved: bool,
     },
-    /// `from` is the cell of the press, until the first motion begins a selection there.
+    /// `from` is the press, until the first motion begins a selection there.
     Selection {
         id: TerminalId,
-        from: Option<Position>,
+        from: Option<Mouse>,
     },
 }
 
@@ -88,8 +90,13 @@ fn handle_in_pane(app: &mut App, placed: &Placed, mouse: Mouse) {
             app.is_chrome_stale = true;
         }
         MouseAction::LeftPress => {
-            let from = Some(pane.to_screen(mouse.within(placed.body)));
-            app.drag = Some(Drag::Selection { id: id.clone(), from });
+            let now = Instant::now();
+            let last = app.last_click.replace((mouse.at, now));
+            if last.is_some_and(|(at, time)| at == mouse.at && now - time < DOUBLE_CLICK) {
+                copy_word(app, placed, mouse);
+            } else {
+                app.drag = Some(Drag::Selection { id: id.clone(), from: Some(mouse) });
+            }
         }
         _ => {}
     }
@@ -130,11 +137,11 @@ fn continue_drag(app: &mut App, drag: Drag, mouse: Mouse) -> Option<Drag> {
 }
 
 /// Extends a selection, and copies it at the release. Beyond the pane's top or bottom it scrolls.
-fn select(app: &mut App, id: &TerminalId, from: Option<Position>, mouse: Mouse) -> Option<()> {
+fn select(app: &mut App, id: &TerminalId, from: Option<Mouse>, mouse: Mouse) -> Option<()> {
     let body = app.layout.find(id)?.body;
     let pane = app.panes.get_mut(id)?;
-    let from = from.map(|from| Position { y: from.y - pane.to_screen(Position::ORIGIN).y, ..from });
     pane.open_scrollback()?;
+    let from = from.map(|from| pane.to_screen(from.within(body)));
     let to = pane.to_screen(mouse.within(body));
     let scrollback = pane.open_scrollback()?;
     if let Some(from) = from {
@@ -149,11 +156,28 @@ fn select(app: &mut App, id: &TerminalId, from: Option<Position>, mouse: Mouse) 
         return Some(());
     }
     scrollback.point_at(to);
+    copy_selection(app, id)
+}
+
+fn copy_word(app: &mut App, placed: &Placed, mouse: Mouse) -> Option<()> {
+    let pane = app.panes.get_mut(&placed.id)?;
+    pane.open_scrollback()?;
+    let at = pane.to_screen(mouse.within(placed.body));
+    let scrollback = pane.open_scrollback()?;
+    scrollback.point_at(at);
+    scrollback.select_word();
+    copy_selection(app, &placed.id)
+}
+
+/// Returns to the live screen too, unless the user has scrolled back.
+fn copy_selection(app: &mut App, id: &TerminalId) -> Option<()> {
+    let pane = app.panes.get_mut(id)?;
+    let scrollback = pane.open_scrollback()?;
     let text = scrollback.take_selection();
     if scrollback.distance().0 == 0 {
         pane.close_scrollback();
     }
-    text.filter(|text| !text.trim().is_empty()).map(|text| app.copy(&text))
+    text.filter(|text| !text.trim().is_empty()).map(|text| app.copy(text))
 }
 
 fn pass_on(app: &mut App, id: &TerminalId, mouse: Mouse) {

@@ -17,6 +17,7 @@ use super::connection::{self, News};
 use super::draw::{self, display::Display};
 use super::keyboard::{Keyboard, sleep_until};
 use super::request::Outcome;
+use super::routing;
 use super::streams::Streams;
 use crate::link::Link;
 use crate::offers::{self, Offered};
@@ -25,6 +26,8 @@ use crate::viewer::{FLUSH_DEADLINE, QUEUED_INPUT_BYTES};
 
 /// How long input waits for the terminal that it is meant for to open.
 const HOLD_TIMEOUT: Duration = Duration::from_secs(5);
+/// Someone who has not typed for this long has seen that their terminal did not open.
+const TYPING_PAUSE: Duration = Duration::from_millis(700);
 /// After a frame of more bytes than this, the next waits for [`FRAME_PAUSE`]. So a flood costs at most
 /// some 120 frames a second, and an echo is drawn at once.
 const LARGE_FRAME_BYTES: usize = 512;
@@ -119,7 +122,7 @@ impl Session {
         while let Some(input) =
             inputs.pop_front_if(|it| !self.app.holds(it) && !self.app.is_detached)
         {
-            self.app.handle_input(input);
+            routing::handle(&mut self.app, input);
             self.held_since = None;
             self.next_frame = None;
             self.typed_at = Some(Instant::now());
@@ -129,6 +132,7 @@ impl Session {
     }
 
     async fn send_due(&mut self) {
+        self.app.report_focus_change();
         self.app.drop_hidden_panes();
         self.streams.sync(&mut self.app, &self.link.client, self.keyboard.theme()).await;
         for (number, request) in self.app.requests.drain(..) {
@@ -139,6 +143,7 @@ impl Session {
         let focus = self.app.navigator.focus.as_ref().filter(|_| may_follow);
         if self.followed.as_ref() != focus && self.first_screen.is_none() {
             self.followed = focus.cloned();
+            self.app.is_chrome_stale |= self.app.offer.take().is_some();
             self.follow_offers(String::new());
             tokio::spawn(self.tell_focus());
         }
@@ -198,6 +203,8 @@ impl Session {
         let reads = self.keyboard.has_room() && self.app.unsent() < QUEUED_INPUT_BYTES;
         let shown = self.app.layout.panes.iter().filter_map(|it| self.app.panes.get(&it.id));
         let held_frame = shown.filter_map(|pane| pane.held_until()).min();
+        let pause_at =
+            self.typed_at.filter(|_| self.app.is_dropping_keys).map(|at| at + TYPING_PAUSE);
         let redraw_at = self.next_frame.or(held_frame).filter(|_| !self.tty.is_writing());
         tokio::select! {
             event = self.tty.next(reads) => match event {
@@ -213,11 +220,11 @@ impl Session {
             () = std::future::poll_fn(|context| self.streams.poll(&mut self.app, context)) => {}
             Some(news) = self.news.recv() => self.handle_news(news)?,
             Some((number, outcome)) = self.calls.next() => {
-                // Keys that were meant for a new terminal must not reach the old one.
-                if outcome.is_err() && self.app.holds_keys_for(number) {
-                    self.keyboard.inputs.clear();
-                }
+                let was_dropping = self.app.is_dropping_keys;
                 self.app.handle_outcome(number, outcome);
+                if self.app.is_dropping_keys && !was_dropping {
+                    self.forget_inputs();
+                }
             }
             Ok((version, offered)) = &mut self.offer => {
                 self.follow_offers(version);
@@ -227,17 +234,27 @@ impl Session {
             () = self.keyboard.wait_for_held(reads) => {}
             () = sleep_until(redraw_at) => {}
             () = sleep_until(self.held_since.map(|since| since + HOLD_TIMEOUT)) => {
-                self.keyboard.inputs.clear();
                 self.app.give_up_waiting();
+                self.forget_inputs();
+            }
+            () = sleep_until(pause_at) => {
+                self.app.is_dropping_keys = false;
             }
         }
         Ok(None)
     }
 
+    /// Drops the input that has waited for a terminal, commands included, and starts the wait for a
+    /// pause in the typing.
+    fn forget_inputs(&mut self) {
+        self.keyboard.inputs.clear();
+        self.typed_at = Some(Instant::now());
+    }
+
     fn handle_news(&mut self, news: News) -> Result<()> {
         match news {
             News::Latest(tab, id) if Some(&id) != self.app.options.own_terminal.as_ref() => {
-                self.app.navigator.show(&id);
+                self.app.navigator.want(id);
                 self.app.handle_events([*tab]);
             }
             News::Latest(..) => self.first_screen = None,

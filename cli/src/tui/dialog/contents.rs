@@ -62,10 +62,9 @@ pub fn attach_to(outline: &Outline, terminals: &[&Terminal]) -> Dialog {
 fn terminal_entry(outline: &Outline, terminal: &Terminal) -> Entry {
     let verdict = theme::verdict(terminal);
     let worktree = terminal.worktree.as_ref().and_then(|id| outline.worktree(id));
-    let tab = outline.workspace.tabs.iter().filter(|tab| tab.title.is_some());
-    let tab = tab.filter(|tab| tab.root.terminals().contains(&&terminal.id));
+    let tab = outline.tab_of(&terminal.id);
     let details = (worktree.map(|worktree| outline.place_name(worktree)).into_iter())
-        .chain(tab.filter_map(|tab| tab.title.clone()))
+        .chain(tab.and_then(|tab| tab.title.clone()))
         .chain([verdict.words, theme::subtitle(terminal)]);
     let details = details.collect::<Vec<_>>().join(" · ");
     let title = theme::text(&terminal.title, PLAIN);
@@ -100,7 +99,8 @@ pub fn answer(terminal: &Terminal, question: &Question) -> Dialog {
     Dialog::Menu(Menu::new(title, question.text.clone(), items.collect()))
 }
 
-/// Asks before a running terminal is closed, or an agent's.
+/// Asks before a terminal is closed. It does so for one that has ended too, since the `y` that
+/// follows by habit would otherwise go to the next terminal.
 pub fn close(terminal: &Terminal) -> Dialog {
     let item =
         |key, label: &str, request| Item { key: Some(key), label: label.to_owned(), request };

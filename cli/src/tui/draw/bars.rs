@@ -130,7 +130,7 @@ fn message(app: &App, scrollback: Option<&Scrollback>) -> (String, Style) {
         let keys = "/ search · n N next · v select · y copy · q leave";
         (format!("Scrollback {back}/{most}{coming} · {keys}"), SELECTED)
     } else if let Some(offer) = &app.offer {
-        (offer.text.clone(), ACCENT.bold())
+        (offer.text.clone(), STRONG)
     } else if let Some(problem) = pane.and_then(|pane| pane.problem.clone()) {
         (problem, BAD)
     } else {

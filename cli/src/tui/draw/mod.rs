@@ -16,7 +16,7 @@ use tokio::time::Instant;
 use self::canvas::Cell;
 use self::display::{Chrome, Display};
 pub use self::modes::Modes;
-use self::theme::{ACCENT, FAINT, PLAIN};
+use self::theme::{ACCENT, FAINT, PLAIN, STRONG};
 use super::action::Action;
 use super::app::{App, Mode};
 use super::layout::{Placed, cut_rows};
@@ -93,12 +93,12 @@ fn chrome(app: &App) -> (Chrome, Targets) {
 fn pane_frame(app: &App, Placed { id, title, body }: &Placed, chrome: &mut Chrome) {
     if let Some(terminal) = app.navigator.outline.terminal(id) {
         let is_focused = app.navigator.focus.as_ref() == Some(id);
-        let style = if is_focused { ACCENT.bold() } else { FAINT };
+        let style = if is_focused { ACCENT } else { FAINT };
         let line = if is_focused { "━" } else { "─" };
         let spans = [
             Span::styled(format!("{line} "), style),
             theme::verdict(terminal).mark,
-            theme::text(&terminal.title, if is_focused { style } else { PLAIN }),
+            theme::text(&terminal.title, if is_focused { STRONG } else { PLAIN }),
             Span::styled(format!(" {}", line.repeat(title.width.into())), style),
         ];
         Line::from_iter(spans).render(*title, &mut chrome.buffer);

@@ -1,6 +1,7 @@
 //! A frozen copy of a terminal's history and screen, to scroll through, search and copy from.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use berth_screen::{Screen, Size, StoredRow};
 use ratatui::layout::Position;
@@ -121,6 +122,11 @@ impl Scrollback {
         self.cursor.row = self.cursor.row.clamp(self.top, last);
     }
 
+    /// Moves the view up by its height.
+    pub fn page_up(&mut self) {
+        self.scroll(-(self.height as isize));
+    }
+
     /// Puts the cursor on a cell of the view.
     pub fn point_at(&mut self, at: Position) {
         self.move_to(Point { row: self.top + usize::from(at.y), column: at.x.into() });
@@ -129,6 +135,17 @@ impl Scrollback {
     /// Begins a selection at the cursor.
     pub fn begin_selection(&mut self) {
         self.anchor = Some((self.cursor, false));
+    }
+
+    /// Selects the word at the cursor, if there is one.
+    pub fn select_word(&mut self) {
+        let mut words = self.words(self.cursor.row).into_iter();
+        if let Some((first, last)) =
+            words.find(|(first, last)| (first..=last).contains(&&self.cursor))
+        {
+            self.anchor = Some((first, false));
+            self.move_to(last);
+        }
     }
 
     /// Ends the selection, and returns its text.
@@ -180,11 +197,12 @@ impl Scrollback {
             Key::Char('$') | Key::Named(KeyCode::End) => {
                 self.move_to_column(width(&self.rows[row].text).saturating_sub(1));
             }
+            Key::Char(letter @ ('w' | 'e' | 'b' | '^')) => self.move_by_word(letter),
             Key::Char('g') => self.move_to(Point { row: 0, column: 0 }),
             Key::Char('G') => self.move_to(Point { row: self.last_row(), column: 0 }),
             Key::Ctrl('u') => self.scroll(-(page + 1) / 2),
             Key::Ctrl('d') => self.scroll((page + 1) / 2),
-            Key::Ctrl('b') | Key::Named(KeyCode::PageUp) => self.scroll(-page),
+            Key::Ctrl('b') | Key::Named(KeyCode::PageUp) => self.page_up(),
             Key::Ctrl('f') | Key::Named(KeyCode::PageDown) => self.scroll(page),
             _ => {}
         }
@@ -208,6 +226,26 @@ impl Scrollback {
         self.cursor = Point { row, column: column.min(usize::from(self.cols) - 1) };
         self.top = self.top.clamp(row.saturating_sub(self.height - 1), row);
         self.last_top = self.last_top.max(self.top);
+    }
+
+    /// As vi's keys do, with a word being all that lies between blanks.
+    fn move_by_word(&mut self, key: char) {
+        let here = self.cursor;
+        let later = || (here.row..self.rows.len()).flat_map(|row| self.words(row));
+        let mut earlier = (0..=here.row).flat_map(|row| self.words(row));
+        let to = match key {
+            'w' => later().map(|(first, _)| first).find(|first| *first > here),
+            'e' => later().map(|(_, last)| last).find(|last| *last > here),
+            'b' => earlier.rfind(|(first, _)| *first < here).map(|(first, _)| first),
+            _ => self.words(here.row).first().map(|(first, _)| *first),
+        };
+        self.move_to(to.unwrap_or(here));
+    }
+
+    /// The first and last cell of each word in the line that holds `row`.
+    fn words(&self, row: usize) -> Vec<(Point, Point)> {
+        static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\S+").expect("it is valid"));
+        self.matches(&WORD, self.line_of(row))
     }
 
     /// The rows of the line that holds `row`, which soft wraps have cut.

@@ -60,3 +60,12 @@ proptest! {
         prop_assert_eq!(copied.trim_end(), printed);
     }
 }
+
+#[test]
+fn words_are_stepped_over_and_selected_across_a_soft_wrap() {
+    let mut scrollback = Scrollback::new(&screen(" a src/main.rs\nb"), 0, 3);
+    assert_eq!(press(&mut scrollback, "g^wvey"), Outcome::Copy("src/main.rs".to_owned()));
+    press(&mut scrollback, "wbl");
+    scrollback.select_word();
+    assert_eq!(scrollback.take_selection().unwrap(), "src/main.rs");
+}

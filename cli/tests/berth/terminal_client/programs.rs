@@ -62,10 +62,13 @@ async fn the_mouse_and_the_focus_reach_a_program_in_its_own_coordinates() {
     window.press("\x1b[O\x1b[I");
     click(&window, place_of(&window, "other").await);
     window.shows("other>").await;
-    let reports = "\x1b[<35;2;2M\x1b[<64;5;3M\x1b[<0;6;7M\x1b[<32;1;8M\x1b[<0;1;8m";
-    assert_recorded(&server, format!("{reports}\x1b[O\x1b[I\x1b[O").as_bytes()).await;
     assert!(window.with_screen(|screen| screen.has_mode(1002)));
+    command(&window, "l");
+    window.shows("recording").await;
     detach(window).await;
+    let reports = "\x1b[<35;2;2M\x1b[<64;5;3M\x1b[<0;6;7M\x1b[<32;1;8M\x1b[<0;1;8m";
+    let focus = "\x1b[O\x1b[I\x1b[O\x1b[I\x1b[O";
+    assert_recorded(&server, format!("\x1b[I{reports}{focus}").as_bytes()).await;
     finish(server).await;
 }
 

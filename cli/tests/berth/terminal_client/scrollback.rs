@@ -52,6 +52,14 @@ async fn the_wheel_scrolls_and_a_drag_copies_from_one_pane_alone() {
     copies(&window, "ft90\nleft91").await;
     hides(&window, "Scrollback").await;
 
+    let (word_x, word_y) = place_of(&window, "left85").await;
+    click(&window, (word_x + 3, word_y));
+    click(&window, (word_x + 3, word_y));
+    copies(&window, "left85").await;
+    command(&window, "]");
+    window.shows("sh> left85").await;
+    window.press("\x15");
+
     window.press(mouse(64, (x, y), 'M').repeat(10));
     window.until("older lines", |window| window.rows()[y].contains("│left60")).await;
     assert!(window.rows().concat().contains("right99"));

@@ -60,7 +60,7 @@ async fn whoever_asks_is_listed_reached_by_a_key_and_answered_only_by_a_choice()
     mirrors(&window, &client, &asking[0], "1) red").await;
     command(&window, "a");
     mirrors(&window, &client, &asking[1], "1) tea").await;
-    command(&window, "q\r\r7");
+    command(&window, &format!("q{PREFIX}1{PREFIX}2{PREFIX}q\r\r7"));
     window.shows("2  coffee").await;
     window.press("2");
     mirrors(&window, &client, &asking[1], "picked coffee").await;
@@ -121,8 +121,24 @@ async fn keys_for_a_terminal_that_cannot_start_do_not_reach_the_old_one() {
     window.shows("recording").await;
     command(&window, "crm -r build\r");
     window.shows("/no/such/shell").await;
-    window.press("mine");
+    window.press("\x1b[200~rm -r src\x1b[201~\r");
+    command(&window, "1mine");
     assert_recorded(&server, b"mine").await;
+
+    // The client itself refuses this one.
+    window.resize(8, 24);
+    eventually("the new size", async || list(&client).await[0].cols == 8).await;
+    command(&window, "%rm -r docs\r");
+    window.shows("The").await;
+    let typed = server.root().join("typed");
+    eventually("keys to be taken after a pause", async || {
+        tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+        window.press("!");
+        std::fs::read(&typed).unwrap().len() > 4
+    })
+    .await;
+    assert_eq!(std::fs::read_to_string(typed).unwrap().trim_end_matches('!'), "mine");
+    window.resize(80, 24);
     detach(window).await;
     finish(server).await;
 }
@@ -152,5 +168,28 @@ async fn the_help_lists_the_keys_after_the_chosen_prefix_and_runs_them() {
     assert_eq!(window.exited().await.code(), Some(1));
     assert!(window.rows()[0].contains("config.toml:2"), "{:?}", window.rows());
     std::fs::remove_dir_all(folder).unwrap();
+    finish(server).await;
+}
+
+#[tokio::test]
+async fn when_a_shell_exits_the_keys_go_to_its_neighbour_and_never_to_what_has_gone() {
+    let (server, client) = start().await;
+    let first = named(&client, "first").await;
+    let window = open(&server, 100, 24, &[]).await;
+    for (count, key) in [(2, "%"), (3, "c")] {
+        command(&window, &format!("{key}exit\r"));
+        wait_for_exit(&client, &newest_of(&client, count).await.id).await;
+        hides(&window, "shell").await;
+        command(&window, &format!("lecho back-$(({count} * 7))\r"));
+        mirrors(&window, &client, &first, &format!("back-{}", count * 7)).await;
+    }
+
+    command(&window, "cexit 1\r");
+    window.shows("Ended (exited 1)").await;
+    command(&window, "xy");
+    hides(&window, "shell").await;
+    window.press("echo last-$((6 * 7))\r");
+    mirrors(&window, &client, &first, "last-42").await;
+    detach(window).await;
     finish(server).await;
 }

@@ -167,10 +167,10 @@ impl Registry {
         Ok(())
     }
 
-    /// The open terminal that was last focused or created. One that has ended comes after all others.
+    /// The terminal with a pane that was last focused or created. One that has ended comes last.
     pub fn latest(&self) -> Option<&TerminalId> {
         let records = self.entries().map(|entry| &entry.record);
-        let open = records.filter(|record| record.closed_at.is_none() && !record.is_page());
+        let open = records.filter(|record| self.layout.tab_of(&record.id).is_some());
         let used_at = |record: &TerminalRecord| match &self.focused {
             Some((id, at)) if *id == record.id => *at,
             _ => record.created_at,
