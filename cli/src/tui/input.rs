@@ -238,10 +238,10 @@ mod tests {
 
         #[test]
         fn no_byte_is_lost_or_changed(
-            reads in prop::collection::vec(prop::collection::vec(prop::sample::select(&[
+            reads in prop::collection::vec(prop::collection::vec(prop::sample::select(vec![
                 &b"\x1b"[..], b"[", b"O", b"I", b"2", b"0", b"1", b";", b"~", b"u", b"\x02", b"\xe6",
                 b"\xbc", b"\xff", PASTE_START, PASTE_END,
-            ][..]), 0..8), 0..8),
+            ]), 0..8), 0..8),
         ) {
             let reads: Vec<_> = reads.iter().map(|pieces| pieces.concat()).collect();
             let inputs = parse(&reads.iter().map(Vec::as_slice).collect::<Vec<_>>());

@@ -97,11 +97,11 @@ async fn every_way_out_restores_the_users_terminal() {
 #[tokio::test]
 async fn on_another_host_each_key_arrives_once_across_lost_replies_and_a_cut() {
     let (server, client) = start().await;
-    recorder(&server, &client, "").await;
+    let id = recorder(&server, &client, "").await;
     let proxy = Proxy::plain(server.address()).await;
     add_host(&server, "far", &proxy.url, &server.token().await.unwrap()).await;
     let window = open(&server, 80, 24, &["--host", "far"]).await;
-    window.shows("recording").await;
+    mirrors(&window, &client, &id, "recording").await;
     proxy.lose_replies();
     window.press("unacknowledged ");
     assert_recorded(&server, b"unacknowledged ").await;

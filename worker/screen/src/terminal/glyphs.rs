@@ -11,6 +11,7 @@ use crate::{Cursor, Glyph, Pen, StoredRow};
 /// The screen as [`Terminal::take_changed_rows`] last saw it.
 #[derive(Default)]
 pub struct Seen {
+    /// The cells that have been written, and the first of the erased ones, which are all alike.
     rows: Vec<Vec<Cell>>,
     palette: Palette,
 }
@@ -42,8 +43,9 @@ impl Terminal {
         let has_id = |cell: &Cell| cell.style.link != 0 || cell.cluster().is_some();
         let mut changed = Vec::new();
         for (y, old) in seen.rows.iter_mut().enumerate() {
-            let row = self.buffer.row(y);
-            if old != row || self.buffer.written(y).iter().any(has_id) {
+            let row = &self.buffer.row(y)[..self.cols.min(self.buffer.written(y).len() + 1)];
+            let is_same = |(new, old): (&Cell, &Cell)| new == old && !has_id(new);
+            if old.len() != row.len() || !row.iter().zip(&*old).all(is_same) {
                 row.clone_into(old);
                 changed.push(y);
             }
