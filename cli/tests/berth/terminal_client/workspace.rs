@@ -180,6 +180,8 @@ async fn when_a_shell_exits_the_keys_go_to_its_neighbour_and_never_to_what_has_g
         command(&window, &format!("{key}exit\r"));
         wait_for_exit(&client, &newest_of(&client, count).await.id).await;
         hides(&window, "shell").await;
+        window.press(format!("echo next-$(({count} * 7))\r"));
+        mirrors(&window, &client, &first, &format!("next-{}", count * 7)).await;
         command(&window, &format!("lecho back-$(({count} * 7))\r"));
         mirrors(&window, &client, &first, &format!("back-{}", count * 7)).await;
     }
