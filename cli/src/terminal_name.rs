@@ -2,8 +2,9 @@
 
 use berth_shared::error::quote;
 use berth_shared::ids::TerminalId;
-use berth_shared::methods::{TerminalList, Terminals};
+use berth_shared::methods::{TerminalList, Terminals, WorktreeList};
 use berth_shared::terminal::Terminal;
+use berth_shared::time::Timestamp;
 use berth_shared::{Code, Error, Result};
 use serde_json::{Value, json};
 
@@ -111,25 +112,55 @@ impl TerminalName {
         Ok(Self::find_agents(name.as_slice(), context).await?.pop())
     }
 
+    /// An agent by its exact name, and else as [`Self::find_for_certain`]. A name whose agents are
+    /// all released means the last to be released, unless something could be lost by that guess:
+    /// a worktree that one of them has left, or `with_children` an agent below one of them.
+    pub async fn find_agent_for_certain(
+        &self,
+        context: &Context,
+        with_children: bool,
+    ) -> Result<TerminalId> {
+        if let Some(id) = self.whole_id() {
+            return Ok(id);
+        }
+        let mut link = context.connect().await?;
+        let open = link.call(&TerminalList::default()).await?.value;
+        if open.loading {
+            return Err(still_loading());
+        }
+        let all = match open.terminals.iter().any(|it| self.names_agent(it)) {
+            true => open.terminals.clone(),
+            false => link.call(&TerminalList { all: Some(true) }).await?.value.terminals,
+        };
+        let (mut released, holders): (Vec<_>, Vec<_>) =
+            all.iter().filter(|it| self.names_agent(it)).partition(|it| released_at(it).is_some());
+        if !holders.is_empty() {
+            return self.only(context, &holders);
+        }
+        released.sort_by_key(|it| released_at(it));
+        let Some(last) = released.pop() else { return self.certain(context, &open.terminals) };
+
+        let worktrees = link.call(&WorktreeList::default()).await?.value;
+        if worktrees.loading {
+            return Err(still_loading());
+        }
+        let has_something_left = |agent: &Terminal| {
+            let owned = agent.agent.as_ref().is_some_and(|it| !it.borrows_worktree);
+            let mut left = worktrees.worktrees.iter().map(|it| Some(&it.id));
+            (owned && left.any(|id| id == agent.worktree.as_ref()))
+                || (with_children && has_unreleased_descendant(agent, &all))
+        };
+        released.retain(|it| has_something_left(it));
+        if released.is_empty() && !has_something_left(last) {
+            return Ok(last.id.clone());
+        }
+        released.push(last);
+        released.extend(open.terminals.iter().filter(|it| it.title == self.0));
+        self.only(context, &released)
+    }
+
     /// As [`Self::find_agent`], for each of `names` in turn.
     pub async fn find_agents(names: &[Self], context: &Context) -> Result<Vec<TerminalId>> {
-        Self::find_agents_or(names, context, |name, open| name.likeliest(context, open)).await
-    }
-
-    /// An agent by its exact name, and else as [`Self::find_for_certain`].
-    pub async fn find_agent_for_certain(&self, context: &Context) -> Result<TerminalId> {
-        let found = Self::find_agents_or(std::slice::from_ref(self), context, |name, open| {
-            if open.loading { Err(still_loading()) } else { name.certain(context, &open.terminals) }
-        });
-        Ok(found.await?.remove(0))
-    }
-
-    /// `otherwise` gets a name that no agent has, and the terminals that are not closed.
-    async fn find_agents_or(
-        names: &[Self],
-        context: &Context,
-        otherwise: impl Fn(&Self, &Terminals) -> Result<TerminalId>,
-    ) -> Result<Vec<TerminalId>> {
         if let Some(ids) = names.iter().map(Self::whole_id).collect() {
             return Ok(ids);
         }
@@ -146,13 +177,12 @@ impl TerminalName {
         let terminals = &all.as_ref().unwrap_or(&open).terminals;
         let find = |name: &Self| {
             let named = terminals.iter().filter(|it| name.names_agent(it));
-            let is_released = |it: &Terminal| it.agent.iter().any(|it| it.released_at.is_some());
-            let holders: Vec<_> = named.clone().filter(|it| !is_released(it)).collect();
+            let holders: Vec<_> = named.clone().filter(|it| released_at(it).is_none()).collect();
             match (name.whole_id(), named.max_by_key(|it| it.created_at)) {
                 (Some(id), _) => Ok(id),
                 (None, Some(latest)) if holders.is_empty() => Ok(latest.id.clone()),
                 (None, Some(_)) => name.only(context, &holders),
-                (None, None) => otherwise(name, &open),
+                (None, None) => name.likeliest(context, &open),
             }
         };
         names.iter().map(find).collect()
@@ -216,6 +246,17 @@ pub fn ambiguous<T>(
     Error::new(Code::Ambiguous, format!("{} could be {}", quote(text), named.join(" or ")))
         .hint("name it by its id")
         .with("candidates", fitting.iter().map(|it| as_json(it)).collect::<Vec<_>>())
+}
+
+fn released_at(terminal: &Terminal) -> Option<Timestamp> {
+    terminal.agent.as_ref()?.released_at
+}
+
+fn has_unreleased_descendant(parent: &Terminal, all: &[Terminal]) -> bool {
+    let is_child =
+        |it: &&Terminal| it.agent.iter().any(|it| it.parent.as_ref() == Some(&parent.id));
+    let mut children = all.iter().filter(is_child);
+    children.any(|child| released_at(child).is_none() || has_unreleased_descendant(child, all))
 }
 
 async fn list(context: &Context) -> Result<Terminals> {

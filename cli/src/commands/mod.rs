@@ -29,6 +29,7 @@ use std::process::ExitCode;
 
 use berth_shared::{Error, Result};
 
+pub use self::tab::TabName;
 use crate::attach::Attach;
 use crate::context::Context;
 

@@ -61,6 +61,16 @@ impl Text {
     }
 }
 
+/// The screen that a full-screen program covers.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hidden {
+    /// The number that `lines[0]` has once the program has left its screen.
+    pub first: u64,
+    pub lines: Vec<String>,
+    /// The number of the program's top line. It is above `first` if that began in the history.
+    pub top: u64,
+}
+
 /// A checkpoint of a terminal, or its last screen.
 ///
 /// Stored as three messages: a JSON header, the snapshot, and the lines, each ended by a newline.
@@ -71,6 +81,7 @@ pub struct SavedScreen {
     pub offset: u64,
     pub snapshot: Vec<u8>,
     pub text: Text,
+    pub hidden: Option<Hidden>,
     /// The visible rows.
     pub rows: Vec<String>,
     /// Of the last few sends.
@@ -92,6 +103,8 @@ struct Header {
     marks: Vec<Mark>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     answer: Option<Answer>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    hidden: Option<Hidden>,
 }
 
 impl SavedScreen {
@@ -103,6 +116,7 @@ impl SavedScreen {
             offset: 0,
             snapshot: Vec::new(),
             text: Text::default(),
+            hidden: None,
             rows,
             marks: vec![],
             answer: None,
@@ -119,10 +133,19 @@ impl SavedScreen {
 
     /// The stored form. It leaves out the text's `cursor_padding`.
     pub fn encode(self) -> Vec<u8> {
-        let Self { size, offset, snapshot, text, rows, marks, answer } = self;
+        let Self { size, offset, snapshot, text, hidden, rows, marks, answer } = self;
         let (first_line, cursor_line) = (text.first, text.cursor_line);
-        let header =
-            Header { format: FORMAT, size, offset, first_line, cursor_line, rows, marks, answer };
+        let header = Header {
+            format: FORMAT,
+            size,
+            offset,
+            first_line,
+            cursor_line,
+            rows,
+            marks,
+            answer,
+            hidden,
+        };
         let mut out = Vec::with_capacity(2 * snapshot.len());
         super::append_json(&mut out, &header);
         super::append(&mut out, |out| out.extend(snapshot));
@@ -151,16 +174,26 @@ impl SavedScreen {
                 rows,
                 marks,
                 answer,
+                hidden,
             } = header
             else {
                 return None;
             };
-            if first.max(cursor_line) > LAST_LINE {
+            if first.max(cursor_line).max(hidden.as_ref().map_or(0, |it| it.first)) > LAST_LINE {
                 return None;
             }
             let lines = str::from_utf8(lines).ok()?.lines().map(str::to_owned).collect();
             let text = Text { first, lines, cursor_line, cursor_padding: 0 };
-            Some(Self { size, offset, snapshot: snapshot.to_vec(), text, rows, marks, answer })
+            Some(Self {
+                size,
+                offset,
+                snapshot: snapshot.to_vec(),
+                text,
+                hidden,
+                rows,
+                marks,
+                answer,
+            })
         };
         decoded()
             .ok_or_else(|| Error::internal("the saved screen is damaged or from a later release"))

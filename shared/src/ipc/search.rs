@@ -3,7 +3,7 @@
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::screen::Text;
+use super::screen::{Hidden, Text};
 use crate::limits;
 
 /// Asks a worker for the newest lines that match.
@@ -20,23 +20,43 @@ pub struct FoundLine {
     pub text: String,
     /// Whether `text` is only the part of a long line around its first match.
     pub is_cut: bool,
+    /// Whether it is one of the [`Hidden`] lines.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_hidden: bool,
 }
 
-/// The last `limit` lines of `text` that match, the newest first. It stops early, with what it has
-/// found, once `is_wanted` returns false.
+/// The last `limit` lines of `text` that match, the newest first, with those that are `hidden`
+/// between the history and the screen. It stops early, with what it has found, once
+/// `is_wanted` returns false.
 pub fn find_lines(
     text: &Text,
+    hidden: Option<&Hidden>,
     pattern: &Regex,
     limit: usize,
     is_wanted: impl Fn() -> bool,
 ) -> Vec<FoundLine> {
-    let lines = text.lines.iter().enumerate().rev().take_while(|_| is_wanted());
-    let found = lines.filter_map(|(index, line)| {
+    let none = Hidden::default();
+    let hidden = hidden.unwrap_or(&none);
+    let shown = numbered(text.first, &text.lines, false);
+    let history = shown.clone().filter(|(number, ..)| *number < hidden.first);
+    let screen = shown.filter(|(number, ..)| *number >= hidden.top);
+    let lines = screen.chain(numbered(hidden.first, &hidden.lines, true)).chain(history);
+    let found = lines.take_while(|_| is_wanted()).filter_map(|(number, line, is_hidden)| {
         let part = around(line, pattern.find(line)?.start());
         let is_cut = part.len() < line.len();
-        Some(FoundLine { number: text.first + index as u64, text: part.to_owned(), is_cut })
+        Some(FoundLine { number, text: part.to_owned(), is_cut, is_hidden })
     });
     found.take(limit).collect()
+}
+
+/// Each line with its number and `is_hidden`, the newest first.
+fn numbered(
+    first: u64,
+    lines: &[String],
+    is_hidden: bool,
+) -> impl Iterator<Item = (u64, &str, bool)> + Clone {
+    let lines = lines.iter().enumerate().rev();
+    lines.map(move |(index, line)| (first + index as u64, line.as_str(), is_hidden))
 }
 
 /// At most [`limits::MATCH_LINE_BYTES`] of a line, most of them from byte `at` on.

@@ -52,8 +52,11 @@ results! {
         pub truncated: bool,
         /// Of `read`, in base64.
         pub data: Option<String>,
-        /// Of `read`. It changes when another file takes the path.
+        /// Of `read`, it changes when another file takes the path. Of `stat`, it is
+        /// `BOOT:DEVICE:INODE`, which no other file on any machine has.
         pub identity: Option<String>,
+        /// Of `read`. It changes when the file is written to, and is null if that was during the read.
+        pub version: Option<String>,
     }
 
     pub struct CopyEntry {

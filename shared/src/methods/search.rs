@@ -48,6 +48,9 @@ results! {
         pub line: String,
         /// True if `line` is only a part.
         pub cut: bool,
+        /// True if a full-screen program covers the line. `cursor` leads to it once that has left.
+        #[serde(default)]
+        pub hidden: bool,
     }
 
     pub struct SearchFailure {

@@ -35,6 +35,8 @@ export interface Methods {
   "terminal.jobs": { params: TerminalJobs; result: RunningJobs };
   "terminal.upload": { params: TerminalUpload; result: Uploaded };
   "workspace.get": { params: WorkspaceGet; result: Workspace };
+  "workspace.latest": { params: WorkspaceLatest; result: LatestTab };
+  "workspace.focus": { params: WorkspaceFocus; result: Done };
   "events.subscribe": { params: EventsSubscribe; result: Subscribed };
   "tab.rename": { params: TabRename; result: Tab };
   "tab.move": { params: TabMove; result: Tab };
@@ -604,9 +606,14 @@ truncated: boolean,
  */
 data: string | null, 
 /**
- * Of `read`. It changes when another file takes the path.
+ * Of `read`, it changes when another file takes the path. Of `stat`, it is
+ * `BOOT:DEVICE:INODE`, which no other file on any machine has.
  */
-identity: string | null, };
+identity: string | null, 
+/**
+ * Of `read`. It changes when the file is written to, and is null if that was during the read.
+ */
+version: string | null, };
 
 export type CopyEntry = { name: string, kind: FileKind, size: number, 
 /**
@@ -1254,6 +1261,17 @@ path: string,
  * The size of its files.
  */
 bytes: number, };
+
+export type LatestTab = { 
+/**
+ * The terminal that was last focused or created; one that runs counts before any that has
+ * ended. Null if there is none.
+ */
+terminal: TerminalId | null, 
+/**
+ * Holds only that terminal's tab, with its terminals, worktree and repository.
+ */
+workspace: Workspace, };
 
 /**
  * Limits on a terminal's processes, or on all terminals together. Null is no limit.
@@ -2772,7 +2790,11 @@ line: string,
 /**
  * True if `line` is only a part.
  */
-cut: boolean, };
+cut: boolean, 
+/**
+ * True if a full-screen program covers the line. `cursor` leads to it once that has left.
+ */
+hidden: boolean, };
 
 export type TerminalMatches = { 
 /**
@@ -3123,7 +3145,17 @@ repos: Array<Repo>, worktrees: Array<Worktree>, };
  */
 export type WorkspaceEvent = { "type": "snapshot" } & Workspace | { "type": "changes", epoch: Epoch, revision: number, changes: Array<Change>, };
 
+/**
+ * Makes a terminal the latest, until another is focused or created or the server restarts.
+ */
+export type WorkspaceFocus = { id: TerminalId, };
+
 export type WorkspaceGet = Record<string, never>;
+
+/**
+ * Returns the one tab that a client shows first, at a cost that does not grow with the list.
+ */
+export type WorkspaceLatest = Record<string, never>;
 
 export type Worktree = { id: WorktreeId, repo: RepoId, name: string, path: string, 
 /**

@@ -208,6 +208,12 @@ impl Screen {
         self.terminal.text(from)
     }
 
+    /// While the alternate buffer is active, the lines of the normal one, and the number that the
+    /// first has once that is back. It is below [`Self::top_line`] if it began in the history.
+    pub fn hidden_lines(&self) -> Option<(u64, Vec<String>)> {
+        self.terminal.hidden_lines()
+    }
+
     /// The number of the oldest line held.
     pub fn first_line(&self) -> u64 {
         self.terminal.first_line()

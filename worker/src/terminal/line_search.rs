@@ -69,14 +69,15 @@ impl LineSearches {
             return Some(ready_at);
         }
         search.is_started.store(true, Ordering::Relaxed);
-        let text = share.spend(|| output.text(0));
+        let (text, hidden) = share.spend(|| (output.text(0), output.hidden()));
         let Query { pattern, limit } = search.query.clone();
         let wanted = Arc::downgrade(search);
         let spawned = std::thread::Builder::new().spawn(move || {
             let began = Instant::now();
-            let found = Condition::compile(&pattern)
-                .map(|pattern| find_lines(&text, &pattern, limit, || wanted.strong_count() > 0));
-            drop(text);
+            let found = Condition::compile(&pattern).map(|pattern| {
+                find_lines(&text, hidden.as_ref(), &pattern, limit, || wanted.strong_count() > 0)
+            });
+            drop((text, hidden));
             if let Some(search) = wanted.upgrade() {
                 let _ = search.outcome.set(found);
                 let _ = rustix::process::kill_process(rustix::process::getpid(), WAKE);

@@ -3,7 +3,7 @@
 use berth_screen::{Cue, HistoryLimit, Passage, Screen};
 use berth_shared::frame::Theme;
 use berth_shared::ipc::mark::Mark;
-use berth_shared::ipc::screen::{SavedScreen, Text};
+use berth_shared::ipc::screen::{Hidden, SavedScreen, Text};
 use berth_shared::methods::Answer;
 use berth_shared::terminal::Size;
 
@@ -128,6 +128,12 @@ impl Output {
         Text { first, lines, cursor_line, cursor_padding }
     }
 
+    /// The screen under a full-screen program, while one runs.
+    pub fn hidden(&self) -> Option<Hidden> {
+        let (first, lines) = self.screen.hidden_lines()?;
+        Some(Hidden { first, lines, top: self.screen.top_line() })
+    }
+
     /// See [`Screen::take_recent`].
     pub fn take_recent(&mut self) -> Passage {
         self.screen.take_recent()
@@ -175,7 +181,8 @@ impl Output {
     pub fn save(&mut self, answer: Option<Answer>) -> Vec<u8> {
         let (size, offset, snapshot) = (self.size(), self.ring.end(), self.screen.snapshot(true));
         let (text, rows, marks) = (self.text(0), self.rows(), self.marks.clone());
-        SavedScreen { size, offset, snapshot, text, rows, marks, answer }.encode()
+        let hidden = self.hidden();
+        SavedScreen { size, offset, snapshot, text, hidden, rows, marks, answer }.encode()
     }
 
     /// The screen, to look at. Whatever changes it goes through this type, to keep the ring in step.

@@ -140,7 +140,7 @@ impl Command {
                 Ok(())
             }
             Self::Release { id, children, force, keep_worktree } => {
-                let id = id.find_agent_for_certain(context).await?.to_string();
+                let id = id.find_agent_for_certain(context, children).await?.to_string();
                 let [children, force, keep_worktree] = [children, force, keep_worktree].map(Some);
                 let params = AgentRelease { id, children, force, keep_worktree };
                 context.call(params, |released| describe::released(context, released)).await
@@ -175,7 +175,7 @@ impl Command {
                 Ok(())
             }
             Self::Sleep { id } => {
-                let id = id.find_agent_for_certain(context).await?.to_string();
+                let id = id.find_agent_for_certain(context, false).await?.to_string();
                 context.call(AgentSleep { id }, describe::asleep).await
             }
             Self::Profiles => context.call(AgentProfiles {}, describe::profiles).await,

@@ -19,7 +19,7 @@ pub struct Withdraw {
 impl Withdraw {
     /// Takes the message out of the queue. Fails if the agent gets it all the same.
     pub async fn run(self, context: &Context) -> Result<()> {
-        let id = self.id.find_agent_for_certain(context).await?.to_string();
+        let id = self.id.find_agent_for_certain(context, false).await?.to_string();
         let params = AgentWithdraw { id, message: self.message };
         let reply = context.connect().await?.call(&params).await?;
         let message = &reply.value;

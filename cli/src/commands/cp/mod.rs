@@ -1,6 +1,7 @@
 //! `berth cp`: copies files between this machine and the server.
 
 mod location;
+mod overlap;
 mod plan;
 mod side;
 mod transfer;
@@ -25,10 +26,10 @@ use crate::output::{bytes, count, escape, note};
 #[derive(clap::Args)]
 pub struct Cp {
     /// A path here, or on the server :PATH (from its home directory) or WORKTREE:PATH
-    #[arg(required = true, value_name = "SOURCE", value_hint = clap::ValueHint::AnyPath)]
+    #[arg(required = true, value_name = "SOURCE")]
     sources: Vec<OsString>,
     /// A path on the other side; a folder takes the sources under their own names
-    #[arg(value_name = "DEST", value_hint = clap::ValueHint::AnyPath)]
+    #[arg(value_name = "DEST")]
     destination: OsString,
     /// Copy folders, with all that is in them
     #[arg(long, short, short_alias = 'R')]

@@ -1,11 +1,12 @@
 //! Lists all that a copy will make before it makes any of it. That gives the total for the progress,
-//! and keeps a folder that is copied into itself from growing for ever.
+//! and lets a copy onto itself be refused while nothing has changed.
 
 use berth_shared::error::quote;
 use berth_shared::methods::{CopyEntry, CopyStep, FileKind};
 use berth_shared::{Code, Error, Result, filename};
 
 use super::location::{Location, is_file_name, join};
+use super::overlap;
 use super::side::Side;
 
 /// The files, folders and links of one copy. Their paths are held in memory.
@@ -39,11 +40,11 @@ impl Plan {
         for source in sources {
             let (from, entry) = find(source_side, source, recursive).await?;
             let needs_folder = sources.len() > 1
+                || destination.path.trim_end_matches('/').ends_with("/.")
                 || (destination.path.ends_with('/') && entry.kind == FileKind::File);
             let to = match source.name() {
-                Some(name) if is_folder => {
-                    side.take_step(&join(&there.path, name), CopyStep::Stat {}).await?.path
-                }
+                // Not resolved: an earlier copy from another host may have put a link there.
+                Some(name) if is_folder => join(&there.path, name),
                 _ if needs_folder && !is_folder => {
                     let message = format!("there is no folder {}", show(&there.path));
                     return Err(Error::new(Code::NotFound, message));
@@ -65,6 +66,7 @@ impl Plan {
             }
             next += 1;
         }
+        overlap::refuse(&plan, sources.len(), source_side, side).await?;
         Ok(plan)
     }
 

@@ -1,5 +1,6 @@
 //! Carries out a plan, one piece of a file at a time.
 
+use std::hash::{BuildHasher, RandomState};
 use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
@@ -19,11 +20,19 @@ const PIECE_TIME: Duration = Duration::from_secs(1);
 const ATTEMPTS: u32 = 5;
 const REDRAW_INTERVAL: Duration = Duration::from_millis(100);
 
+/// What is remembered of a piece, to tell whether the source still holds it.
+struct Sent {
+    offset: u64,
+    length: u32,
+    hash: u64,
+}
+
 /// A copy under way.
 pub struct Transfer<'a> {
     source: &'a mut Side,
     destination: &'a mut Side,
     piece_bytes: u32,
+    hasher: RandomState,
     /// Of the files that are whole.
     done_bytes: u64,
     total_bytes: u64,
@@ -39,6 +48,7 @@ impl<'a> Transfer<'a> {
             source,
             destination,
             piece_bytes: SMALLEST_PIECE,
+            hasher: RandomState::new(),
             done_bytes: 0,
             total_bytes: plan.of_kind(FileKind::File).map(|file| file.entry.size).sum(),
             line: std::io::stderr().is_terminal().then(ProgressLine::default),
@@ -65,39 +75,49 @@ impl<'a> Transfer<'a> {
             }
         }
         let message = format!("the copy of {} was cut short {ATTEMPTS} times", show(&file.from));
-        let hint = "the file keeps being replaced, or the server keeps restarting";
+        let hint = "the file keeps changing, or the server keeps restarting";
         Err(Error::new(Code::Busy, message).hint(hint))
     }
 
-    /// Returns the size, or `None` if the file has to be begun again: another has taken the
-    /// source's place, or a restart of the gateway has dropped the draft.
+    /// Returns the size, or `None` if the file has to be begun again: the source has been replaced
+    /// or rewritten, or a restart of the gateway has dropped the draft.
     async fn try_file(&mut self, file: &Item) -> Result<Option<u64>> {
         let mut offset = 0;
-        let mut first = None;
+        let mut first: Option<(Option<String>, Option<String>, u64)> = None;
+        let mut sent = Vec::new();
         loop {
             self.show_progress(offset);
             let started = Instant::now();
-            let length = self.piece_bytes;
+            // A log that grows is not followed. The files of /proc have content, and a size of 0.
+            let left = first.as_ref().and_then(|(.., size)| size.checked_sub(offset));
+            let length = left.map_or(self.piece_bytes, |it| it.min(self.piece_bytes.into()) as u32);
             let piece =
                 self.source.take_step(&file.from, CopyStep::Read { offset, length }).await?;
-            let Copied { bytes, data: Some(data), entry: Some(entry), identity, .. } = piece else {
+            let Copied { bytes, data: Some(data), entry: Some(entry), identity, version, .. } =
+                piece
+            else {
                 return Err(Error::internal(format!(
                     "a read of {} gave nothing",
                     show(&file.from)
                 )));
             };
-            let (first_identity, size) = first.get_or_insert((identity.clone(), entry.size));
-            if identity != *first_identity {
+            let (first_identity, first_version, size) =
+                &*first.get_or_insert((identity.clone(), version.clone(), entry.size));
+            if identity != *first_identity || entry.size < *size {
                 return Ok(None);
             }
             let end = offset + bytes;
-            // A log that grows is not followed. The files of /proc have content, and a size of 0.
             let last = bytes < length.into() || (1..=end).contains(size);
+            sent.push(Sent { offset, length: bytes as u32, hash: self.hasher.hash_one(&data) });
+            let is_untouched = version.is_some() && version == *first_version;
+            if last && !is_untouched && !self.still_holds(file, &sent, *size).await? {
+                return Ok(None);
+            }
             let write = CopyStep::Write { offset, data, mode: entry.mode, last };
             if self.destination.take_step(&file.to, write).await?.bytes != end {
                 return Ok(None);
             }
-            if bytes == u64::from(length) {
+            if bytes == u64::from(self.piece_bytes) {
                 self.adapt(started.elapsed());
             }
             if last {
@@ -105,6 +125,20 @@ impl<'a> Transfer<'a> {
             }
             offset = end;
         }
+    }
+
+    /// Reads the source again. Its times and size cannot tell one that has only grown from one
+    /// that has also been rewritten.
+    async fn still_holds(&mut self, file: &Item, sent: &[Sent], size: u64) -> Result<bool> {
+        for &Sent { offset, length, hash } in sent {
+            let now = self.source.take_step(&file.from, CopyStep::Read { offset, length }).await?;
+            if now.entry.is_none_or(|entry| entry.size < size)
+                || now.data.is_none_or(|data| self.hasher.hash_one(&data) != hash)
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     fn adapt(&mut self, piece_took: Duration) {

@@ -6,7 +6,7 @@ use berth_shared::Result;
 use berth_shared::methods::{TabMove, TabRename, WorkspaceGet};
 use berth_shared::workspace::{Direction, Pane, Tab};
 
-use self::name::TabName;
+pub use self::name::TabName;
 use super::terminal::{NewTitle, note_loading};
 use crate::context::Context;
 use crate::output::{note, table};

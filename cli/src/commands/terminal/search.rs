@@ -52,7 +52,8 @@ impl Search {
 fn describe(found: &TerminalMatches) -> String {
     let lines = found.matches.iter().map(|it| {
         let title = escape(&it.title);
-        format!("{}:{title}:{}:{}\n", it.terminal, it.cursor, escape_controls(&it.line))
+        let hidden = if it.hidden { "(hidden)" } else { "" };
+        format!("{}:{title}:{}{hidden}:{}\n", it.terminal, it.cursor, escape_controls(&it.line))
     });
     lines.collect()
 }

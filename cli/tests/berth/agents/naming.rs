@@ -98,3 +98,38 @@ async fn a_review_goes_to_the_terminal_that_a_title_names() {
     cli(server, &["terminal", "wait", "reader", "--for", "text:fix this"]).await;
     finish(project.server).await;
 }
+
+#[tokio::test]
+async fn a_kept_worktree_is_not_removed_on_a_guess() {
+    let project = Project::with(with_berth()).await;
+    let server = &project.server;
+    run(server.root(), "git init -q -b main lib; git -C lib commit -q --allow-empty -m first");
+    cli(server, &["repo", "add", server.root().join("lib").to_str().unwrap()]).await;
+    let mut kept = Vec::new();
+    for repo in ["app", "lib"] {
+        cli(server, &["agent", "start", "--repo", repo, "--name", "fix", "--", "cat"]).await;
+        let released = cli(server, &["agent", "release", "fix", "--keep-worktree"]).await;
+        kept.push(released["id"].as_str().unwrap().to_owned());
+    }
+    let by_name = ["agent", "release", "fix", "--force"];
+    assert_eq!(cli_error(server, &by_name).await.code, Code::Ambiguous);
+    // What looks like a repeat of this release must not take the other agent's worktree.
+    assert_eq!(cli(server, &["agent", "release", &kept[1], "--force"]).await["removed"], true);
+    assert_eq!(cli_error(server, &by_name).await.code, Code::Ambiguous);
+    assert_eq!(cli(server, &["agent", "release", &kept[0], "--force"]).await["removed"], true);
+    titled(server, "fix").await;
+    assert_eq!(cli(server, &by_name).await["removed"], true);
+    assert_eq!(list(&project.client).await.len(), 1);
+
+    started(&project, "fix", &[]).await;
+    cli(server, &["agent", "release", "fix", "--keep-worktree"]).await;
+    assert_eq!(cli_error(server, &by_name).await.code, Code::Ambiguous);
+    cli(server, &["terminal", "close", "fix"]).await;
+    assert_eq!(cli(server, &by_name).await["removed"], true);
+
+    started(&project, "child", &["--parent", &kept[0]]).await;
+    cli(server, &by_name).await;
+    let with_children = cli_error(server, &["agent", "release", "fix", "--children"]).await;
+    assert_eq!(with_children.code, Code::Ambiguous);
+    finish(project.server).await;
+}

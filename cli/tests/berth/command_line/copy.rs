@@ -1,7 +1,7 @@
 //! `berth cp`.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use berth_loadtest::fault::{Kind, isolated};
@@ -63,7 +63,7 @@ async fn a_file_goes_to_another_host_and_back_as_it_was() {
         fs::write(&back, "longer than nothing").unwrap();
         fs::set_permissions(&back, PermissionsExt::from_mode(0o640)).unwrap();
         let fetched = cli(&here, &["--host", "box", "cp", ":~/a:tool 漢", text(&back)]).await;
-        assert_eq!((&fetched["bytes"], mode(&back)), (&size.into(), 0o740));
+        assert_eq!((&fetched["bytes"], mode(&back)), (&size.into(), 0o640));
         assert!(fs::read(&back).unwrap() == content);
     }
 
@@ -101,10 +101,6 @@ async fn folders_are_copied_by_the_rules_of_cp() {
     run(root, "diff -r --no-dereference src out");
     cli(&server, &["cp", "-r", "main:src/deep/", "main:src/run", text(&out.join("empty"))]).await;
     assert_eq!(names(&out.join("empty")), ["deep", "run"]);
-
-    // A folder that is copied into itself is copied once.
-    cli(&server, &["cp", "-r", text(&source), &format!(":{}/empty", text(&source))]).await;
-    assert!(names(&source.join("empty/src/empty")).is_empty());
 
     // A link inside the destination leads nothing out of it.
     run(root, "rm -r out/deep; mkdir elsewhere; ln -s ../elsewhere out/deep");
@@ -221,15 +217,18 @@ async fn a_copy_goes_on_where_it_was_after_a_lost_reply() {
     let [[cp, source, destination], _] = large_copies(&server);
     let copy = Background::start(&server, &["--host", "far", &cp, &source, &destination]);
     let folder = server.root().join("to");
-    writer_in(&folder).await;
+    let files = fs::read_dir(format!("/proc/{}/fd", writer_in(&folder).await.pid)).unwrap();
+    let mut files = files.flatten().map(|file| file.path());
+    let draft = files.find(|file| fs::read_link(file).is_ok_and(|to| to.starts_with(&folder)));
+    // Held open, so that a copy that began again could not get the same inode.
+    let draft = fs::File::open(draft.unwrap()).unwrap();
     proxy.lose_replies();
     eventually("a reply to be lost", async || proxy.has_lost_a_reply()).await;
-    // A copy that began again would carry this.
-    run(server.root(), "cp large expected; printf changed | dd of=large conv=notrunc status=none");
     proxy.cut();
     let (status, errors) = copy.finish().await;
     assert!(status.success(), "{errors}");
-    run(server.root(), "cmp expected to/large");
+    run(server.root(), "cmp large to/large");
+    assert_eq!(fs::metadata(folder.join("large")).unwrap().ino(), draft.metadata().unwrap().ino());
     finish(server).await;
 }
 
@@ -254,4 +253,110 @@ async fn a_stalled_disk_fails_its_own_copy_and_is_left_clean() {
         finish(server).await;
     })
     .await;
+}
+
+/// Runs `script` in the server's home directory, where `cp` is `berth cp` and `refused WORDS ...`
+/// is one that must fail with those words.
+async fn in_a_shell(script: &str) {
+    let (server, _client) = start().await;
+    let functions = r#"cp() { "$0" cp "$@"; }
+        refused() { words=$1; shift; if cp "$@" 2> errors; then exit 1; fi; grep "$words" errors >&2; }"#;
+    let mut shell = with_env_of(&server, "sh");
+    shell.args(["-exc", &format!("{functions}\n{script}"), binary()]).current_dir(server.home());
+    let output = tokio::process::Command::from(shell).output().await.unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    finish(server).await;
+}
+
+#[tokio::test]
+async fn a_link_under_a_sources_name_is_not_written_through() {
+    in_a_shell(
+        "mkdir src dst outside; echo new > src/f; echo old > outside/f
+        ln -s ../outside dst/src; ln -s ../outside/f dst/f
+        refused exists -r src :dst; refused exists -r :src dst
+        cp src/f :dst; test ! -L dst/f; grep new dst/f; grep old outside/f",
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn the_file_behind_a_descriptor_is_not_replaced() {
+    in_a_shell(
+        "echo new > cfg; echo old > log; ln -s /dev/stdout out
+        for name in /dev/stdout /dev/fd/1 /proc/self/fd/1 out; do
+            refused 'open file' :cfg $name >> log
+        done
+        refused regular :cfg /dev/null; test $(cat log) = old",
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn nothing_is_copied_onto_or_into_itself() {
+    in_a_shell(
+        "mkdir -p o/sub/sub; echo top > o/f; echo mid > o/sub/f; echo low > o/sub/sub/f
+        ln -s o alias; grep -r . o > before
+        refused itself -r o/. :o/sub; refused itself -r :o alias/sub/new; refused itself -r o :
+        refused itself -r o/sub/. :o; refused 'same file' o/f :alias/f; refused 'same file' :o/f o
+        grep -r . o | cmp - before
+        cp -r o/sub/sub/. :o; grep low o/f",
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn a_replaced_file_keeps_its_mode_and_group() {
+    in_a_shell(
+        "echo new > f; echo old > tool; chmod 644 f; chmod 750 tool
+        chgrp $(id -G | tr ' ' '\n' | tail -1) tool; chgrp 12345 tool || :
+        before=$(stat -c %a:%g tool); cp f :tool; test $(stat -c %a:%g tool) = $before",
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn a_link_does_not_replace_a_read_only_file() {
+    in_a_shell(
+        "mkdir src dst; ln -s nowhere src/f; echo old > dst/f; chmod 444 dst/f
+        refused denied -r src/. :dst; grep old dst/f",
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn dots_neither_name_a_new_file_nor_leave_a_worktree() {
+    in_a_shell(
+        r#"git init -q -b main app; git -C app -c user.name=a -c user.email=a@b commit -q --allow-empty -m first
+        "$0" repo add "$PWD/app"; touch f; mkdir d
+        refused 'no folder' f :nope/.; refused 'no folder' -r :d nope/./; test ! -e nope
+        refused worktree f main:../escaped; refused worktree main:../f g; test ! -e escaped"#,
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn a_source_that_changes_under_the_copy_is_not_torn() {
+    let (server, _client) = start().await;
+    let root = server.root();
+    let [upload, download] = large_copies(&server);
+    let rewrite = "printf changed | dd of=large conv=notrunc status=none";
+    let rewrite_and_grow = format!("{rewrite}; echo more >> large");
+    for (args, change, is_begun_again) in [
+        (&upload, rewrite, true),
+        (&download, "echo short > large", true),
+        (&download, &rewrite_and_grow, true),
+        (&upload, "echo more >> large", false),
+    ] {
+        run(root, "head -c 16000001 /dev/urandom > large; cp large first");
+        let copy = Background::start(&server, &args.each_ref().map(String::as_str));
+        writer_in(&root.join("to")).await;
+        let command = identity(copy.child.id().unwrap());
+        signal(&command, Signal::STOP);
+        run(root, change);
+        signal(&command, Signal::CONT);
+        let (status, errors) = copy.finish().await;
+        assert!(status.success(), "{errors}");
+        run(root, if is_begun_again { "cmp large to/large" } else { "cmp first to/large" });
+    }
+    finish(server).await;
 }

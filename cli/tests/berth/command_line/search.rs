@@ -164,3 +164,32 @@ async fn a_worker_that_does_not_know_the_call_is_searched_with_the_same_result()
     assert_eq!(search(&server, &["^mark|^450$"]).await, found);
     finish(server).await;
 }
+
+#[tokio::test]
+async fn the_screen_under_a_full_screen_program_is_searched() {
+    let (server, client) = start().await;
+    let cover = r"seq 100; echo main ERR; printf '\033[?1049h\033[Hcover ERR\n'";
+    let running =
+        printed(&client, &format!(r"{cover}; printf ready; read x; printf '\033[?1049lback'"))
+            .await;
+    wait_for_exit(&client, &sh(&client, cover).await.id).await;
+    let found = cli(&server, &["terminal", "search", "ERR"]).await;
+    let found = found["matches"].as_array().unwrap();
+    let seen = found.iter().map(|it| (it["line"].as_str().unwrap(), it["hidden"] == true));
+    assert_eq!(seen.collect::<Vec<_>>(), [("main ERR", true), ("cover ERR", false)].repeat(2));
+    assert_eq!(search(&server, &[r"^\d+$"]).await.matches.len(), 200);
+
+    cli(&server, &["terminal", "send", running.as_str(), "--text", "q", "--enter"]).await;
+    wait_for_text(&client, &running, "back").await;
+    let read = ["terminal", "read", running.as_str(), "--cursor", &found[0]["cursor"].to_string()];
+    assert_eq!(cli(&server, &read).await["lines"][0], "main ERR");
+    finish(server).await;
+}
+
+#[tokio::test]
+async fn a_bad_pattern_is_quoted_as_it_was_typed() {
+    let (server, _client) = start().await;
+    let error = cli_error(&server, &["terminal", "search", "-i", "("]).await;
+    assert!(error.message.starts_with(r#""(" is not"#), "{error:?}");
+    finish(server).await;
+}

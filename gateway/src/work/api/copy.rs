@@ -21,9 +21,9 @@ impl Context {
         check_length("path", &path, limits::PATH_BYTES)?;
         let environment = &services.terminals.environment;
         let path = match worktree {
-            Some(_) if path.starts_with('/') => {
+            Some(_) if path.starts_with('/') || path.split('/').any(|name| name == "..") => {
                 return Err(Error::invalid(format!("{} is not in a worktree", quote(&path)))
-                    .hint("a worktree's path starts at its top, with no slash"));
+                    .hint("a worktree's path starts at its top, with no slash, and holds no .."));
             }
             Some(selector) => {
                 services.worktrees.usable_folder(&selector).await?.join(filename::decode(&path))

@@ -1,12 +1,14 @@
 //! `terminal.search`: asks the workers of many terminals at once, and merges what they find.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use berth_shared::error::quote;
 use berth_shared::ipc::record::TerminalRecord;
-use berth_shared::ipc::screen::Text;
+use berth_shared::ipc::screen::{Hidden, Text};
 use berth_shared::ipc::search::{FoundLine, Query, find_lines};
 use berth_shared::ipc::terminal::Call;
 use berth_shared::methods::{
@@ -43,11 +45,19 @@ impl Context {
         let terminals = self.terminals_to_search(&params).await?;
         let flags = if params.ignore_case == Some(true) { "(?i)" } else { "" };
         let pattern = format!("{flags}{}", params.pattern);
+        let flagged = quote(&pattern);
+        let as_typed = |error: Error| Error {
+            message: error.message.replacen(&flagged, &quote(&params.pattern), 1),
+            ..error
+        };
         let search = Search {
             context: self,
             // One more than the limit shows whether any was left out.
             query: Query { pattern: pattern.clone(), limit: limit + 1 },
-            pattern: self.off_thread(move || Condition::compile(&pattern)).await?,
+            pattern: self
+                .off_thread(move || Condition::compile(&pattern))
+                .await
+                .map_err(as_typed)?,
             workers: Semaphore::new(WORKERS_AT_ONCE),
             texts: Semaphore::new(TEXTS_AT_ONCE),
         };
@@ -119,14 +129,15 @@ impl Search<'_> {
             }
         }
 
-        let mut kept: Vec<_> = kept.into_iter().map(|((_, index), line)| (index, line)).collect();
-        kept.sort_by_key(|(index, line)| (*index, line.number));
-        let matches = kept.into_iter().map(|(index, line)| TerminalMatch {
+        let mut kept: Vec<_> = kept.into_iter().collect();
+        kept.sort_by_key(|&((newer, index), _)| (index, Reverse(newer)));
+        let matches = kept.into_iter().map(|((_, index), line)| TerminalMatch {
             terminal: terminals[index].id.clone(),
             title: terminals[index].title.clone(),
             cursor: line.number,
             line: line.text,
             cut: line.is_cut,
+            hidden: line.is_hidden,
         });
         let failures = errors.into_iter().map(|(index, error)| SearchFailure {
             terminal: terminals[index].id.clone(),
@@ -154,7 +165,7 @@ impl Search<'_> {
             Err(error) => return Err(error),
         };
         let _turn = self.texts.acquire().await;
-        let text = match ended {
+        let (text, hidden) = match ended {
             Some(record) => self.saved_text(&record).await?,
             None => self.read_text(&record).await?,
         };
@@ -163,17 +174,20 @@ impl Search<'_> {
         // The thread stops once this future has been dropped.
         let waiting = Arc::new(());
         let wanted = Arc::downgrade(&waiting);
-        let find = move || find_lines(&text, &pattern, limit, || wanted.strong_count() > 0);
+        let find = move || {
+            find_lines(&text, hidden.as_ref(), &pattern, limit, || wanted.strong_count() > 0)
+        };
         Ok(self.context.off_thread(find).await)
     }
 
-    async fn saved_text(&self, record: &TerminalRecord) -> Result<Text> {
-        Ok(self.context.services.store.saved_screen(record).await?.text)
+    async fn saved_text(&self, record: &TerminalRecord) -> Result<(Text, Option<Hidden>)> {
+        let saved = self.context.services.store.saved_screen(record).await?;
+        Ok((saved.text, saved.hidden))
     }
 
     /// The text of a running terminal, by reads alone. One from a cursor tells the numbers of the
     /// lines but stops at the terminal's cursor, so a second one adds what is drawn below that.
-    async fn read_text(&self, record: &TerminalRecord) -> Result<Text> {
+    async fn read_text(&self, record: &TerminalRecord) -> Result<(Text, Option<Hidden>)> {
         let all = TerminalRead::all(record.id.clone());
         let from_start = Call::Read(TerminalRead { cursor: Some(0), ..all.clone() });
         let Lines { mut lines, partial, skipped, cursor, .. } =
@@ -189,7 +203,7 @@ impl Search<'_> {
             }
             _ => lines.extend(partial),
         }
-        Ok(Text { first: skipped, lines, cursor_line: cursor, cursor_padding: 0 })
+        Ok((Text { first: skipped, lines, cursor_line: cursor, cursor_padding: 0 }, None))
     }
 
     /// Calls a worker in its turn. One that is late is not marked as silent, since the pattern may

@@ -1,6 +1,7 @@
 //! The history and the screen as plain, numbered lines.
 
 use super::Terminal;
+use crate::buffer::Buffer;
 use crate::cell::Cell;
 use crate::history::Line;
 use crate::modes::CURSOR_VISIBLE;
@@ -76,12 +77,32 @@ impl Terminal {
 
     /// The lines from number `from` on, as [`Screen::text`](crate::Screen::text) describes them.
     pub fn text(&self, from: u64) -> Text {
-        let top = self.top_line();
-        let first = from.clamp(self.first_line(), top);
-        let screen = self.encode(&self.buffer);
-        let next = self.straddles().then(|| &self.buffer.row(0)[0]);
+        let first = from.clamp(self.first_line(), self.top_line());
+        let mut lines = self.lines(first, &self.buffer, self.straddles());
+        let cursor_line = self.cursor_line();
+        let through_cursor = (cursor_line - first) as usize + 1;
+        while lines.len() > through_cursor && lines.pop_if(|line| line.is_empty()).is_some() {}
+        let skipped = from.saturating_sub(first).min(lines.len() as u64);
+        lines.drain(..skipped as usize);
+        Text { first: first + skipped, lines, cursor_line, cursor_padding: self.cursor_padding() }
+    }
+
+    /// See [`Screen::hidden_lines`](crate::Screen::hidden_lines).
+    pub fn hidden_lines(&self) -> Option<(u64, Vec<String>)> {
+        let normal = self.normal.as_ref()?;
+        let straddles = normal.wrapped[0] && self.history.is_open() && self.history.size() > 0;
+        let first = self.history.end_line() - u64::from(straddles);
+        let mut lines = self.lines(first, normal, straddles);
+        while lines.pop_if(|line| line.is_empty()).is_some() {}
+        Some((first, lines))
+    }
+
+    /// The history from line `first` on, and then `buffer`, whose top row may continue it.
+    fn lines(&self, first: u64, buffer: &Buffer, straddles: bool) -> Vec<String> {
+        let screen = self.encode(buffer);
+        let next = straddles.then(|| &buffer.row(0)[0]);
         let screen_rows = screen.entries(0, None).enumerate().map(|(y, mut entry)| {
-            if y == 0 && self.straddles() {
+            if y == 0 && straddles {
                 entry.line = Line::Same;
             }
             entry
@@ -99,12 +120,7 @@ impl Terminal {
                 }
             }
         }
-        let cursor_line = self.cursor_line();
-        let through_cursor = (cursor_line - first) as usize + 1;
-        while lines.len() > through_cursor && lines.pop_if(|line| line.is_empty()).is_some() {}
-        let skipped = from.saturating_sub(first).min(lines.len() as u64);
-        lines.drain(..skipped as usize);
-        Text { first: first + skipped, lines, cursor_line, cursor_padding: self.cursor_padding() }
+        lines
     }
 
     /// The number of cells between the last visible character of the cursor's line and the cursor.

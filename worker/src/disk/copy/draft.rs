@@ -3,10 +3,10 @@
 //! It has no name until then (`O_TMPFILE`), so the kernel frees it however its process ends. On a
 //! filesystem without that, such as NFS, it has a hidden name, which dropping it removes.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use berth_shared::ids;
@@ -18,8 +18,9 @@ use super::{PERMISSION_BITS, not_regular};
 /// A draft that will replace a file is flushed this often, so that its last flush stays within the
 /// deadline of a step.
 const FLUSH_BYTES: u64 = 16 << 20;
-const EXECUTE_BITS: u32 = 0o111;
-const READ_BITS: u32 = 0o444;
+const GROUP_BITS: u32 = 0o070;
+/// A draft is its owner's alone until it has the old file's group.
+const PRIVATE_MODE: u32 = 0o600;
 
 /// The new content of the file at one path.
 pub struct Draft {
@@ -34,18 +35,10 @@ pub struct Draft {
 
 impl Draft {
     /// Begins a file for `path`. A new one gets `mode`, less the umask. One that is replaced keeps
-    /// its mode, but for whether it is executable. Fails if the old one may not be written.
+    /// its mode and group. Fails if the old one may not be written.
     pub fn create(path: &Path, mode: u32) -> io::Result<Self> {
-        let old_mode = match fs::symlink_metadata(path) {
-            Ok(old) if old.is_file() => {
-                rustix::fs::access(path, Access::WRITE_OK)?;
-                Some(old.mode() & PERMISSION_BITS)
-            }
-            Ok(old) if old.is_symlink() => None,
-            Ok(_) => return Err(not_regular()),
-            Err(cause) if cause.kind() == ErrorKind::NotFound => None,
-            Err(cause) => return Err(cause),
-        };
+        let old = replaceable(path)?;
+        let mode = if old.is_some() { PRIVATE_MODE } else { mode };
         let folder = path.parent().ok_or_else(not_regular)?;
         let flags = OFlags::WRONLY | OFlags::TMPFILE | OFlags::CLOEXEC;
         let mut draft = match rustix::fs::open(folder, flags, Mode::from_raw_mode(mode)) {
@@ -53,12 +46,24 @@ impl Draft {
             Err(Errno::OPNOTSUPP | Errno::ISDIR) => Self::named(path, mode)?,
             Err(cause) => return Err(cause.into()),
         };
-        if let Some(old_mode) = old_mode {
+        if let Some(old) = old {
             draft.replaces = true;
-            // Some filesystems have no modes.
-            let _ = draft.file.set_permissions(Permissions::from_mode(merge(old_mode, mode)));
+            draft.take_access_of(&old);
         }
         Ok(draft)
+    }
+
+    /// Only root can keep another's ownership, and only a member the group. A different group gets
+    /// no more than everyone had.
+    fn take_access_of(&self, old: &Metadata) {
+        let mut mode = old.mode() & PERMISSION_BITS;
+        let _ = fchown(&self.file, None, Some(old.gid()));
+        if !self.file.metadata().is_ok_and(|new| new.gid() == old.gid()) {
+            mode &= !GROUP_BITS | (mode << 3);
+        }
+        // Some filesystems have no modes.
+        let _ = self.file.set_permissions(Permissions::from_mode(mode));
+        let _ = fchown(&self.file, Some(old.uid()), None);
     }
 
     fn named(path: &Path, mode: u32) -> io::Result<Self> {
@@ -116,6 +121,21 @@ impl Drop for Draft {
     }
 }
 
+/// The regular file at `path`, if there is one. Fails unless what is there may be replaced: a link,
+/// or a file that may be written.
+pub fn replaceable(path: &Path) -> io::Result<Option<Metadata>> {
+    match fs::symlink_metadata(path) {
+        Ok(old) if old.is_file() => {
+            rustix::fs::access(path, Access::WRITE_OK)?;
+            Ok(Some(old))
+        }
+        Ok(old) if old.is_symlink() => Ok(None),
+        Ok(_) => Err(not_regular()),
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
+        Err(cause) => Err(cause),
+    }
+}
+
 /// Has `make` create `path`. If that is taken, it creates a name beside it, which then replaces it.
 pub fn put_in_place(path: &Path, make: impl Fn(&Path) -> io::Result<()>) -> io::Result<()> {
     match make(path) {
@@ -130,11 +150,6 @@ pub fn put_in_place(path: &Path, make: impl Fn(&Path) -> io::Result<()>) -> io::
 
 fn hidden_name(path: &Path) -> PathBuf {
     path.with_file_name(format!(".berth-cp-{}", ids::random_key()))
-}
-
-/// The old file's mode, executable for those who may read it if the source is executable.
-fn merge(old: u32, source: u32) -> u32 {
-    (old & !EXECUTE_BITS) | (source & EXECUTE_BITS & ((old & READ_BITS) >> 2))
 }
 
 #[cfg(test)]

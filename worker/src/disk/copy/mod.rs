@@ -12,9 +12,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use berth_shared::ipc::disk::{AnyJob, CopyFiles};
 use berth_shared::methods::{Copied, CopyEntry, CopyStep, FileKind};
 use berth_shared::{Code, Error, Result, filename, ipc, limits};
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::{Mode, OFlags, PROC_SUPER_MAGIC};
 
-use self::draft::{Draft, put_in_place};
+use self::draft::{Draft, put_in_place, replaceable};
 
 const PERMISSION_BITS: u32 = 0o777;
 /// A folder that its owner could not write to could not be filled.
@@ -67,7 +67,8 @@ impl Copier {
             }
             CopyStep::Link { target } => {
                 let target = filename::decode(&target);
-                let linked = put_in_place(path, |name| std::os::unix::fs::symlink(&target, name));
+                let make = |name: &Path| std::os::unix::fs::symlink(&target, name);
+                let linked = replaceable(path).and_then(|_| put_in_place(path, make));
                 linked.map(|()| done).map_err(cannot("make the link", path))
             }
             CopyStep::End {} => {
@@ -107,18 +108,55 @@ impl Copier {
 
 /// A path at which nothing is yet must at least be in a folder that exists.
 fn stat(path: &Path) -> io::Result<Copied> {
-    let (real, entry) = match (fs::metadata(path), path.parent(), path.file_name()) {
+    match (fs::metadata(path), path.parent(), path.file_name()) {
         (Ok(metadata), ..) => {
-            // `/dev/stdin` leads to a pipe, which has no path.
-            let real = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-            (real, Some(describe(path, &metadata)?))
+            if !metadata.is_dir() && leads_to_open_file(path)? {
+                let message = "it stands for a process's open file, and is no file of its own";
+                return Err(io::Error::new(ErrorKind::InvalidInput, message));
+            }
+            let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+            Ok(Copied {
+                path: filename::encode(real_path(path)?),
+                entry: Some(describe(path, &metadata)?),
+                identity: Some(format!("{}:{}:{}", boot.trim(), metadata.dev(), metadata.ino())),
+                ..Copied::default()
+            })
         }
         (Err(cause), Some(folder), Some(name)) if cause.kind() == ErrorKind::NotFound => {
-            (fs::canonicalize(Path::new(".").join(folder))?.join(name), None)
+            let real = real_path(&Path::new(".").join(folder))?.join(name);
+            Ok(Copied { path: filename::encode(real), ..Copied::default() })
         }
-        (Err(cause), ..) => return Err(cause),
-    };
-    Ok(Copied { path: filename::encode(real), entry, ..Copied::default() })
+        (Err(cause), ..) => Err(cause),
+    }
+}
+
+/// Whether `path` ends at a link like `/proc/self/fd/1`, as `/dev/stdout` does. A file that took
+/// the place of what that names would not reach the process, and would destroy what it has written.
+fn leads_to_open_file(path: &Path) -> io::Result<bool> {
+    /// As many as the kernel follows.
+    const MOST_LINKS: usize = 40;
+    let mut path = Path::new(".").join(path);
+    for _ in 0..MOST_LINKS {
+        let (Ok(target), Some(folder)) = (fs::read_link(&path), path.parent()) else { break };
+        // The links at the top of /proc, such as `mounts`, are ordinary ones.
+        if rustix::fs::statfs(folder)?.f_type == PROC_SUPER_MAGIC
+            && fs::canonicalize(folder)? != Path::new("/proc")
+        {
+            return Ok(true);
+        }
+        path = folder.join(target);
+    }
+    Ok(false)
+}
+
+/// `path` without links. Below `/proc/PID/root`, their text can name another file than they reach.
+fn real_path(path: &Path) -> io::Result<PathBuf> {
+    let real = fs::canonicalize(path)?;
+    let inode = |path| fs::metadata(path).map(|it| (it.dev(), it.ino()));
+    if path.starts_with("/proc") && inode(path)? != inode(&real)? {
+        return Err(io::Error::new(ErrorKind::InvalidInput, "it is in another mount namespace"));
+    }
+    Ok(real)
 }
 
 fn list(folder: &Path, after: &str, done: Copied) -> io::Result<Copied> {
@@ -150,7 +188,9 @@ fn read(path: &Path, offset: u64, length: u32, done: Copied) -> io::Result<Copie
     }
     file.seek(SeekFrom::Start(offset))?;
     let mut data = Vec::with_capacity(length as usize);
-    file.take(length.into()).read_to_end(&mut data)?;
+    (&file).take(length.into()).read_to_end(&mut data)?;
+    let [before, after] = [&metadata, &file.metadata()?]
+        .map(|it| format!("{}-{}.{}", it.len(), it.ctime(), it.ctime_nsec()));
     // The number of an inode alone is soon used again.
     let birth =
         metadata.created().ok().and_then(|at| at.duration_since(std::time::UNIX_EPOCH).ok());
@@ -159,6 +199,7 @@ fn read(path: &Path, offset: u64, length: u32, done: Copied) -> io::Result<Copie
         entry: Some(describe(path, &metadata)?),
         data: Some(BASE64_STANDARD.encode(data)),
         identity: Some(format!("{}-{}", metadata.ino(), birth.unwrap_or_default().as_nanos())),
+        version: (before == after).then_some(after),
         ..done
     })
 }
