@@ -1,5 +1,6 @@
 // A reverse proxy between the page and the server, through which a test breaks or delays the link.
 import { once } from "node:events";
+import fs from "node:fs";
 import http from "node:http";
 import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -34,6 +35,16 @@ function listen(socket: WebSocket, pair: { silent: boolean }, take: (message: Me
     if (whole !== null) take(parse(whole));
   });
   return acks;
+}
+
+const TYPES = { html: "text/html", js: "text/javascript", css: "text/css", svg: "image/svg+xml" };
+
+/** With `BERTH_PAGE`, the page comes from that output of build.mjs, and a change needs no `cargo build`. */
+function fileOfPage(pathname: string) {
+  const file = `${process.env.BERTH_PAGE}${pathname === "/" ? "/index.html" : pathname}`;
+  if (!process.env.BERTH_PAGE || !fs.existsSync(file)) return null;
+  const type = TYPES[file.split(".").at(-1)] ?? "application/octet-stream";
+  return { type, bytes: fs.readFileSync(file) };
 }
 
 export class Relay {
@@ -107,12 +118,19 @@ export class Relay {
   private async serve({ url, headers }: http.IncomingMessage, response: http.ServerResponse) {
     while (!response.destroyed) {
       try {
-        const asked = http.get(this.upstream(url), { headers, agent: false });
+        const built = fileOfPage(new URL(this.upstream(url)).pathname);
+        const asked = http.get(this.upstream(built ? `${this.strip}/` : url), {
+          headers: built ? {} : headers,
+          agent: false,
+        });
         // A break in the body is reported here too, after `once` has stopped listening.
         asked.on("error", () => {});
         const [answer] = await once(asked, "response");
         const body = await buffer(answer);
-        return response.writeHead(answer.statusCode, answer.headers).end(body);
+        if (!built) return response.writeHead(answer.statusCode, answer.headers).end(body);
+        const policy = answer.headers["content-security-policy"];
+        const about = { "content-security-policy": policy, "content-type": built.type };
+        return response.writeHead(200, about).end(built.bytes);
       } catch {
         await sleep(30);
       }
