@@ -16,26 +16,32 @@ const out = path.resolve(target);
 // The best level takes seconds, which a debug build should not wait for.
 const brotliLevel = flag === "--quick" ? 5 : 11;
 
-const { outputFiles, metafile } = await build({
+const common = {
   absWorkingDir: root,
+  bundle: true,
+  minify: true,
+  target: ["chrome111", "firefox121", "safari16.4"],
+  write: false,
+  logLevel: "warning",
+};
+const { outputFiles, metafile } = await build({
+  ...common,
   entryPoints: ["src/main.tsx"],
   outdir: path.join(out, "assets"),
   entryNames: "[name]-[hash]",
   chunkNames: "[name]-[hash]",
   assetNames: "[name]-[hash]",
-  bundle: true,
   splitting: true,
-  minify: true,
   format: "esm",
-  target: ["chrome111", "firefox121", "safari16.4"],
   loader: { ".woff2": "file", ".lazy.css": "text" },
   legalComments: "none",
   metafile: true,
-  write: false,
-  logLevel: "warning",
 });
+// Beside the page and under a fixed name, which makes the page its scope.
+const worker = await build({ ...common, entryPoints: ["src/service-worker/main.ts"] });
 
 const files = new Map(outputFiles.map((file) => [path.relative(out, file.path), file.contents]));
+files.set("service-worker.js", worker.outputFiles[0].contents);
 for (const name of fs.readdirSync(path.join(root, "static"))) {
   files.set(name, fs.readFileSync(path.join(root, "static", name)));
 }

@@ -39,6 +39,7 @@ pub struct Config {
     pub worktrees: WorktreeConfig,
     pub agents: AgentConfig,
     pub webhook: WebhookConfig,
+    pub push: PushConfig,
 }
 
 /// The log's format, and the least severe level that it shows.
@@ -155,6 +156,13 @@ pub struct WebhookConfig {
     pub delay: Duration,
 }
 
+/// Where Web Push messages may go.
+#[derive(Debug, Clone, Default)]
+pub struct PushConfig {
+    /// The origins of push services other than the browsers' own.
+    pub services: Vec<String>,
+}
+
 impl Config {
     /// The defaults.
     pub fn new(state_dir: PathBuf, runtime_dir: RuntimeDir) -> Self {
@@ -205,6 +213,7 @@ impl Config {
                 watches: 8192,
             },
             agents: AgentConfig::default(),
+            push: PushConfig::default(),
             webhook: WebhookConfig {
                 url: None,
                 token: None,

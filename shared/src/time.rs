@@ -17,6 +17,11 @@ impl Timestamp {
         Self(millis)
     }
 
+    /// The milliseconds since 1970.
+    pub const fn millis(self) -> u64 {
+        self.0
+    }
+
     /// The present by the wall clock, which can jump backwards.
     pub fn now() -> Self {
         SystemTime::now().into()

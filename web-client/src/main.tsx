@@ -8,7 +8,9 @@ import { Lazy } from "./model/lazy";
 import { openStore } from "./model/key-value-store";
 import { wantsWebgl, webglAddon } from "./terminal/renderer";
 import { routeStylesThroughCssom } from "./terminal/styles";
+import { AddressBar } from "./ui/address-bar";
 import { App, AppContext } from "./ui/app";
+import { followUpgrades, startServiceWorker } from "./ui/installed";
 import { guardLeaving } from "./ui/leaving";
 import { ignoreStrayRepeats } from "./ui/repeats";
 import { Root } from "./ui/shell/root";
@@ -47,18 +49,10 @@ function takeLogin(): boolean {
   return true;
 }
 
-/** `#terminal=ID` opens that terminal, as soon as it is listed. */
-function takeTerminal(): boolean {
-  const id = /^#terminal=(\w+)$/.exec(location.hash)?.[1];
-  if (!id) return false;
-  history.replaceState(null, "", location.pathname + location.search);
-  app.show(id);
-  return true;
-}
-
-if (!takeTerminal()) takeLogin();
+const addressBar = new AddressBar(app);
+if (!addressBar.open(location.hash)) takeLogin();
 link.start();
-addEventListener("hashchange", () => takeTerminal() || (takeLogin() && link.start()));
+addEventListener("hashchange", () => addressBar.open(location.hash) || (takeLogin() && link.start()));
 addEventListener("online", () => link.wake());
 addEventListener("offline", () => link.wake());
 addEventListener("storage", () => {
@@ -75,6 +69,8 @@ document.addEventListener("visibilitychange", () => document.hidden || link.wake
 routeStylesThroughCssom();
 ignoreStrayRepeats();
 guardLeaving(app);
+followUpgrades(app, import.meta.url);
+startServiceWorker((address) => addressBar.open(address));
 Lazy.failed.subscribe((failures) => {
   if (failures === 0) return;
   app.store.notices.show({

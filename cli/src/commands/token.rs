@@ -76,6 +76,7 @@ async fn create(context: &Context, params: TokenCreate) -> Result<()> {
             ("expires", expiry(&new.access)),
             ("token", new.token.clone()),
             ("login link", format!("{} (works once, for {minutes} minutes)", new.login_url)),
+            ("or type the code", new.short_code.clone()),
         ])
     });
     if new.access.terminal.is_some() && !new.access.read_only {
@@ -94,9 +95,9 @@ fn list(Tokens { tokens }: &Tokens) -> String {
     let rows = tokens.iter().map(|token| {
         let age = roughly(Timestamp::now().since(token.created_at));
         let name = token.name.clone().unwrap_or_else(|| "-".to_owned());
-        vec![token.id.to_string(), access(token), age, expiry(token), name]
+        vec![token.id.to_string(), access(token), age, seen(token), expiry(token), name]
     });
-    table_dropping(&["ID", "ACCESS", "AGE", "EXPIRES", "NAME"], &["AGE"], rows)
+    table_dropping(&["ID", "ACCESS", "AGE", "SEEN", "EXPIRES", "NAME"], &["AGE"], rows)
 }
 
 fn access(token: &Token) -> String {
@@ -109,8 +110,18 @@ fn access(token: &Token) -> String {
     }
 }
 
+fn seen(token: &Token) -> String {
+    match token.last_seen_at {
+        _ if token.connected => "connected".to_owned(),
+        _ if token.waiting_until.is_some() => "waiting".to_owned(),
+        Some(at) => format!("{} ago", roughly(Timestamp::now().since(at))),
+        None => "-".to_owned(),
+    }
+}
+
 fn expiry(token: &Token) -> String {
     // Counted from a moment ago, so that a new token of 2h does not read 119m.
     let left = |end: Timestamp| end.since(Timestamp::now()) + std::time::Duration::from_secs(1);
-    token.expires_at.map_or_else(|| "never".to_owned(), |end| format!("in {}", roughly(left(end))))
+    let end = token.waiting_until.or(token.expires_at);
+    end.map_or_else(|| "never".to_owned(), |end| format!("in {}", roughly(left(end))))
 }

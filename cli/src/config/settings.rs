@@ -136,6 +136,7 @@ pub const SETTINGS: &[Setting] = &[
     setting!("worktrees.watches", worktrees.watches = |value| value.count(0..=MOST_WATCHES)?),
     setting!("agents.reserve", agents.reserve = |value| Some(Bytes(value.size(u64::MAX)?))),
     setting!("agents.releaseAfter", agents.release_after = |value| agents::release_after(value)?),
+    setting!("push.services", push.services = |value| each(value, origin)?),
     setting!("webhook.url", webhook.url = |value| agents::webhook_url(value.text()?)?),
     setting!("webhook.token", webhook.token = |value| agents::webhook_token(value.text()?)?),
     setting!("webhook.format", webhook.json = |value| value.choice(&["text", "json"])? == "json"),

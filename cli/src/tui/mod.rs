@@ -5,6 +5,7 @@
 
 mod action;
 mod app;
+mod attention;
 mod commands;
 mod connection;
 mod dialog;

@@ -13,6 +13,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout};
 
 use super::app::{App, Options, RequestNumber};
+use super::attention::Attention;
 use super::connection::{self, News};
 use super::draw::{self, display::Display};
 use super::keyboard::{Keyboard, sleep_until};
@@ -44,6 +45,7 @@ pub struct Session {
     tty: Tty<Display>,
     keyboard: Keyboard,
     app: App,
+    attention: Attention,
     link: Link,
     news: mpsc::Receiver<News>,
     streams: Streams,
@@ -73,6 +75,7 @@ impl Session {
             app: App::new(options, window),
             news: connection::follow(link.clone(), drawn),
             link,
+            attention: Attention::default(),
             streams: Streams::default(),
             calls: FuturesUnordered::new(),
             followed: None,
@@ -122,6 +125,7 @@ impl Session {
         while let Some(input) =
             inputs.pop_front_if(|it| !self.app.holds(it) && !self.app.is_detached)
         {
+            self.attention.handle_input(&input);
             routing::handle(&mut self.app, input);
             self.held_since = None;
             self.next_frame = None;
@@ -138,6 +142,10 @@ impl Session {
         for (number, request) in self.app.requests.drain(..) {
             let call = request.perform(self.link.clone()).map(move |outcome| (number, outcome));
             self.calls.push(call.boxed_local());
+        }
+        for seen in self.attention.take_seen(&self.app) {
+            let client = self.link.client.clone();
+            tokio::spawn(async move { client.call(seen).await });
         }
         let may_follow = !self.app.is_offline && !self.app.options.is_read_only;
         let focus = self.app.navigator.focus.as_ref().filter(|_| may_follow);

@@ -4,7 +4,7 @@ mod access;
 pub mod replay;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -36,24 +36,47 @@ pub struct Grant {
     /// What is queued for all sockets of a limited token.
     pub unread_bytes: Arc<AtomicUsize>,
     revoked: CancellationToken,
+    sessions: AtomicUsize,
+    /// When a session last ended, in milliseconds; 0 if none has.
+    left_at: AtomicU64,
 }
 
 impl Grant {
     fn new(token: Token) -> Arc<Self> {
-        Arc::new(Self { token, unread_bytes: Arc::default(), revoked: CancellationToken::new() })
+        Arc::new(Self {
+            token,
+            unread_bytes: Arc::default(),
+            revoked: CancellationToken::new(),
+            sessions: AtomicUsize::new(0),
+            left_at: AtomicU64::new(0),
+        })
+    }
+
+    /// Counts a session that has begun.
+    pub fn enter(&self) {
+        self.sessions.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// Counts a session that has ended.
+    pub fn leave(&self) {
+        self.left_at.store(Timestamp::now().millis(), Ordering::Relaxed);
+        self.sessions.fetch_sub(1, Ordering::Relaxed);
+    }
+
+    /// Whether it has a session.
+    pub fn is_connected(&self) -> bool {
+        self.sessions.load(Ordering::Relaxed) > 0
+    }
+
+    /// When it last had a session with this gateway.
+    pub fn seen_at(&self, now: Timestamp) -> Option<Timestamp> {
+        let left_at = Some(self.left_at.load(Ordering::Relaxed)).filter(|millis| *millis > 0);
+        self.is_connected().then_some(now).or(left_at.map(Timestamp::from_millis))
     }
 
     /// The grant of the unix socket, which only the server's own user can open.
     pub fn owner() -> Arc<Self> {
-        Self::new(Token {
-            id: "owner".parse().expect("it is a valid id"),
-            name: None,
-            read_only: false,
-            terminal: None,
-            mobile: false,
-            created_at: Timestamp::now(),
-            expires_at: None,
-        })
+        Self::new(Token::full("owner".parse().expect("it is a valid id"), Timestamp::now()))
     }
 
     /// False if this token is for another terminal alone.
@@ -131,6 +154,11 @@ impl Keyring {
         self.complete.load(Ordering::Acquire)
     }
 
+    /// The grant of the secret with this hash, even if its token has expired.
+    pub fn by_hash(&self, hash: &str) -> Option<Arc<Grant>> {
+        self.grants.get(hash).map(|grant| grant.clone())
+    }
+
     /// The grant of the token with this id, if that is in force.
     pub fn grant_of(&self, id: &TokenId) -> Option<Arc<Grant>> {
         let owner = Some(Grant::owner()).filter(|owner| owner.token.id == *id);
@@ -153,7 +181,7 @@ impl Keyring {
     /// `storage_stalled` while the store has not been read.
     pub fn find_for_orca(&self, secret: &str) -> Result<Arc<Grant>> {
         let complete = self.is_complete();
-        match self.grants.get(&hash(secret)).map(|grant| grant.clone()) {
+        match self.by_hash(&hash(secret)) {
             Some(grant) => grant.check().map(|()| grant),
             None if complete => {
                 Err(Error::new(Code::Unauthorized, "the token is wrong, revoked or expired")

@@ -40,9 +40,16 @@ pub struct Session {
     pub closed: CancellationToken,
 }
 
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.grant.leave();
+    }
+}
+
 impl Session {
     pub fn new(grant: Arc<Grant>, outbox: Arc<Outbox>, closed: CancellationToken) -> Arc<Self> {
         outbox.set_grant(&grant);
+        grant.enter();
         Arc::new(Self {
             grant,
             outbox,

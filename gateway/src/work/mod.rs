@@ -49,7 +49,7 @@ use self::api::Services;
 use self::events::Events;
 use self::links::Links;
 use self::notes::ServerNotes;
-use self::notifications::Webhook;
+use self::notifications::{Push, Webhook};
 use self::pages::PageService;
 use self::previews::{Origins, PreviewService};
 use self::storage::journal::Journal;
@@ -111,7 +111,7 @@ impl WorkPlane {
     ) -> Result<(Self, Vec<Record>)> {
         let journal =
             Journal::start(config.runtime_dir.clone(), health.clone()).map_err(Error::internal)?;
-        let tokens = Tokens::new(keyring.clone(), journal.clone());
+        let tokens = Arc::new(Tokens::new(keyring.clone(), journal.clone()));
         let mirrored = runtime_dir::read_mirror(&config.runtime_dir);
         tokens.restore(&mirrored);
         let notes = ServerNotes::new(journal.clone(), &mirrored);
@@ -170,7 +170,16 @@ impl WorkPlane {
             terminals.clone(),
             worktrees.clone(),
         ));
+        let push = Arc::new(Push::new(
+            config.clone(),
+            health.clone(),
+            journal.clone(),
+            disk.clone(),
+            terminals.fleet.clone(),
+            tokens.clone(),
+        ));
         let services = Services {
+            push,
             copies: copies::Copies::new(disk.clone()),
             config,
             health,
@@ -240,8 +249,9 @@ impl WorkPlane {
             public_url: self.0.public_url.clone(),
         };
         tokio::spawn(webhook.run());
+        tokio::spawn(self.0.push.clone().run());
         health.set_started();
-        let _ = ready.send(self.0.login_url(&tokens.issue_code(None)));
+        let _ = ready.send(self.0.login_url(&tokens.issue_first_code()));
         self.0.dispatch(jobs).await;
     }
 

@@ -345,7 +345,7 @@ pub struct Sweep {
 pub struct Post {
     pub url: String,
     pub headers: Vec<(String, String)>,
-    pub body: String,
+    pub body: Vec<u8>,
     /// A file of certificates to trust in place of the system's.
     pub roots: Option<PathBuf>,
 }
@@ -354,7 +354,11 @@ pub struct Post {
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Posted {
     Connected,
-    Answered(u16),
+    Answered {
+        status: u16,
+        /// The seconds of its `Retry-After`.
+        retry_after: Option<u32>,
+    },
     /// It may or may not have been taken.
     Unanswered,
 }

@@ -267,7 +267,7 @@ pub struct Release {
     pub keep_worktree: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct TokenRecord {
     pub access: Token,
@@ -275,6 +275,38 @@ pub struct TokenRecord {
     pub hash: String,
     /// Never cleared.
     pub revoked_at: Option<Timestamp>,
+    /// The codes that can still be redeemed for its secret.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub codes: Vec<LoginCode>,
+    /// Whether a code has been redeemed for it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_redeemed: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub subscriptions: Vec<Subscription>,
+}
+
+/// A one-time code, in a form from which neither it nor its token's secret can be read.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LoginCode {
+    pub hash: String,
+    /// The token's secret, encrypted with a key that is made from the code.
+    pub sealed_secret: [u8; 32],
+    pub expires_at: Timestamp,
+    /// Of a short code: how many more wrong ones the server takes before this one is void.
+    pub tries_left: Option<u32>,
+}
+
+/// A device that gets Web Push messages.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Subscription {
+    pub device: crate::methods::PushSubscribe,
+    /// What began earlier is no news to it.
+    pub created_at: Timestamp,
+    /// For each terminal, the `since` of the last status that the device may have been told of, or
+    /// that its user has seen.
+    pub told: std::collections::BTreeMap<TerminalId, Timestamp>,
 }
 
 /// Some of the connections that Orca's clients have made with a token, which are refused if they

@@ -14,6 +14,7 @@ mod operation;
 mod orca;
 mod page;
 mod preview;
+mod push;
 mod rescue;
 mod review;
 mod search;
@@ -42,6 +43,7 @@ pub use self::operation::*;
 pub use self::orca::*;
 pub use self::page::*;
 pub use self::preview::*;
+pub use self::push::*;
 pub use self::rescue::*;
 pub use self::review::*;
 pub use self::search::*;
@@ -134,6 +136,7 @@ macro_rules! methods {
 // Tokens, sharing, stopping the server, trusting hooks and dropping rescues are left to people: they are no tools.
 methods! {
     "auth.login" AuthLogin -> Session: Overview, Adds, Quick;
+    "auth.logout" AuthLogout -> Revoked: Overview, Removes, Quick;
     "server.ping" ServerPing -> Pong: Overview, Reads, Quick;
     "server.stats" ServerStats -> Stats: Overview, Reads, Quick;
     "server.setup" ServerSetup -> Setup: Full, Reads, Quick;
@@ -141,8 +144,14 @@ methods! {
     "server.notes" ServerNotes -> NoteList: Full, Reads, Quick;
     "server.annotate" ServerAnnotate -> Done: Full, Adds, Quick;
     "token.create" TokenCreate -> NewToken: Full, Acts, Quick;
+    "token.invite" TokenInvite -> Invitation: Full, Acts, Quick;
     "token.list" TokenList -> Tokens: Full, Reads, Quick;
     "token.revoke" TokenRevoke -> Revoked: Full, Removes, Quick;
+    "push.key" PushKey -> PushPublicKey: Overview, Adds, Quick;
+    "push.subscribe" PushSubscribe -> Done: Overview, Adds, Quick;
+    "push.unsubscribe" PushUnsubscribe -> Done: Overview, Removes, Quick;
+    "push.test" PushTest -> PushAnswer: Overview, Acts, Disk;
+    "push.seen" PushSeen -> Done: View(id), Adds, Quick;
     "orca.address" OrcaAddress -> OrcaEndpoints: Full, Adds, Quick;
     "terminal.create" TerminalCreate -> Terminal: Full, Starts, Quick, tool;
     "terminal.split" TerminalSplit -> Terminal: Full, Starts, Quick;

@@ -8,12 +8,15 @@ use crate::time::Span;
 use crate::token::Token;
 
 params! {
-    /// Takes a token, or the one-time code of a login link.
+    /// Takes a token, or a one-time code: that of a login link, or its short form.
     #[derive(Default)]
     pub struct AuthLogin {
         pub token: Option<String>,
         pub code: Option<String>,
     }
+
+    /// Revokes the caller's own token, if that was got by a code. Any other may be shared.
+    pub struct AuthLogout {}
 
     pub struct ServerPing {}
 
@@ -34,6 +37,13 @@ params! {
         /// For Orca's phone app: it works only on `/orca`, for the methods that the app uses.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub mobile: Option<bool>,
+    }
+
+    /// Makes a token that can only be got by its codes, and that goes with them if nobody does.
+    #[derive(Default)]
+    pub struct TokenInvite {
+        pub name: Option<String>,
+        pub read_only: Option<bool>,
     }
 
     pub struct TokenList {}
@@ -70,6 +80,16 @@ results! {
         /// The secret. The server keeps only its hash.
         pub token: String,
         pub login_url: String,
+        /// Stands for the link's code, and is short enough to type.
+        #[serde(default)]
+        pub short_code: String,
+    }
+
+    pub struct Invitation {
+        #[serde(flatten)]
+        pub access: Token,
+        pub login_url: String,
+        pub short_code: String,
     }
 
     pub struct Tokens {

@@ -7,6 +7,7 @@ export const MAX_ROWS = 500;
 
 export interface Methods {
   "auth.login": { params: AuthLogin; result: Session };
+  "auth.logout": { params: AuthLogout; result: Revoked };
   "server.ping": { params: ServerPing; result: Pong };
   "server.stats": { params: ServerStats; result: Stats };
   "server.setup": { params: ServerSetup; result: Setup };
@@ -14,8 +15,14 @@ export interface Methods {
   "server.notes": { params: ServerNotes; result: NoteList };
   "server.annotate": { params: ServerAnnotate; result: Done };
   "token.create": { params: TokenCreate; result: NewToken };
+  "token.invite": { params: TokenInvite; result: Invitation };
   "token.list": { params: TokenList; result: Tokens };
   "token.revoke": { params: TokenRevoke; result: Revoked };
+  "push.key": { params: PushKey; result: PushPublicKey };
+  "push.subscribe": { params: PushSubscribe; result: Done };
+  "push.unsubscribe": { params: PushUnsubscribe; result: Done };
+  "push.test": { params: PushTest; result: PushAnswer };
+  "push.seen": { params: PushSeen; result: Done };
   "orca.address": { params: OrcaAddress; result: OrcaEndpoints };
   "terminal.create": { params: TerminalCreate; result: Terminal };
   "terminal.split": { params: TerminalSplit; result: Terminal };
@@ -422,9 +429,14 @@ resumed: boolean,
 inputSeq: number, };
 
 /**
- * Takes a token, or the one-time code of a login link.
+ * Takes a token, or a one-time code: that of a login link, or its short form.
  */
 export type AuthLogin = { token?: string, code?: string, };
+
+/**
+ * Revokes the caller's own token, if that was got by a code. Any other may be shared.
+ */
+export type AuthLogout = Record<string, never>;
 
 /**
  * A number of bytes, or text with units of 1024 however they are spelt: `4M`, `4 MB`, `4MiB`.
@@ -1248,6 +1260,28 @@ run?: { [key in string]?: string }, timeout: Span | null,
  */
 hash: string, };
 
+export type Invitation = { loginUrl: string, shortCode: string, id: TokenId, name: string | null, readOnly: boolean, 
+/**
+ * The only terminal that it can see.
+ */
+terminal: TerminalId | null, 
+/**
+ * It is for Orca's phone app. Left out if not.
+ */
+mobile?: boolean, createdAt: Timestamp, expiresAt: Timestamp | null, 
+/**
+ * Of an invitation that nobody has used yet: when it goes, with its codes.
+ */
+waitingUntil?: Timestamp, 
+/**
+ * In `token.list`: a socket is open with it. Left out if none is.
+ */
+connected?: boolean, 
+/**
+ * In `token.list`: when a socket was last open with it. Left out if that is not known.
+ */
+lastSeenAt?: Timestamp, };
+
 /**
  * What a removal moves into a rescue without refusing: an ignored folder that no tool is known to
  * rebuild, a clone without unsaved work, or a single file whose bytes may be nowhere else.
@@ -1400,7 +1434,11 @@ export type NewToken = {
 /**
  * The secret. The server keeps only its hash.
  */
-token: string, loginUrl: string, id: TokenId, name: string | null, readOnly: boolean, 
+token: string, loginUrl: string, 
+/**
+ * Stands for the link's code, and is short enough to type.
+ */
+shortCode: string, id: TokenId, name: string | null, readOnly: boolean, 
 /**
  * The only terminal that it can see.
  */
@@ -1408,7 +1446,19 @@ terminal: TerminalId | null,
 /**
  * It is for Orca's phone app. Left out if not.
  */
-mobile?: boolean, createdAt: Timestamp, expiresAt: Timestamp | null, };
+mobile?: boolean, createdAt: Timestamp, expiresAt: Timestamp | null, 
+/**
+ * Of an invitation that nobody has used yet: when it goes, with its codes.
+ */
+waitingUntil?: Timestamp, 
+/**
+ * In `token.list`: a socket is open with it. Left out if none is.
+ */
+connected?: boolean, 
+/**
+ * In `token.list`: when a socket was last open with it. Left out if that is not known.
+ */
+lastSeenAt?: Timestamp, };
 
 export type NotResumed = { id: TerminalId, title: string, error: Failure, };
 
@@ -1887,6 +1937,64 @@ checks: Checks | null,
 problem: string | null, };
 
 export type PullRequestState = "draft" | "open" | "merged" | "closed";
+
+export type PushAnswer = { 
+/**
+ * The push service's HTTP status; null if it gave none in time.
+ */
+status: number | null, };
+
+/**
+ * Gives the key that a browser needs in order to subscribe.
+ */
+export type PushKey = Record<string, never>;
+
+export type PushPublicKey = { 
+/**
+ * The `applicationServerKey`, in URL-safe base64.
+ */
+key: string, };
+
+/**
+ * Says that the user is looking at a terminal's status, which is then not pushed.
+ */
+export type PushSeen = { id: TerminalId, 
+/**
+ * `status.since`.
+ */
+since: Timestamp, };
+
+/**
+ * Adds a browser's subscription to the caller's token, or changes it. It ends with the token.
+ */
+export type PushSubscribe = { 
+/**
+ * The address at the browser's push service.
+ */
+endpoint: string, 
+/**
+ * The subscription's keys, in URL-safe base64.
+ */
+p256dh: string, auth: string, 
+/**
+ * The page's address as this device opens it, to which a notification leads.
+ */
+page: string, 
+/**
+ * Whether it is told when a terminal needs input.
+ */
+questions: boolean, 
+/**
+ * Whether it is told when an agent has finished its turn, or has ended.
+ */
+finished: boolean, };
+
+/**
+ * Sends a notification to one of the caller's subscriptions, and waits for the service's answer.
+ */
+export type PushTest = { endpoint: string, };
+
+export type PushUnsubscribe = { endpoint: string, };
 
 /**
  * A dialog, a menu or a prompt that waits for a person.
@@ -3008,7 +3116,19 @@ terminal: TerminalId | null,
 /**
  * It is for Orca's phone app. Left out if not.
  */
-mobile?: boolean, createdAt: Timestamp, expiresAt: Timestamp | null, };
+mobile?: boolean, createdAt: Timestamp, expiresAt: Timestamp | null, 
+/**
+ * Of an invitation that nobody has used yet: when it goes, with its codes.
+ */
+waitingUntil?: Timestamp, 
+/**
+ * In `token.list`: a socket is open with it. Left out if none is.
+ */
+connected?: boolean, 
+/**
+ * In `token.list`: when a socket was last open with it. Left out if that is not known.
+ */
+lastSeenAt?: Timestamp, };
 
 export type TokenCreate = { name?: string, readOnly?: boolean, terminal?: TerminalId, expires?: Span, 
 /**
@@ -3017,6 +3137,11 @@ export type TokenCreate = { name?: string, readOnly?: boolean, terminal?: Termin
 mobile?: boolean, };
 
 export type TokenId = string;
+
+/**
+ * Makes a token that can only be got by its codes, and that goes with them if nobody does.
+ */
+export type TokenInvite = { name?: string, readOnly?: boolean, };
 
 export type TokenList = Record<string, never>;
 

@@ -78,10 +78,24 @@ export class Link {
     this.connect();
   }
 
-  signOut(): void {
+  /** Forgets the token. */
+  signOut(reason: string | null = null): void {
     this.credentials.forget();
     this.hangUp();
-    this.signedOut(null);
+    this.signedOut(reason);
+  }
+
+  /** Signs out, and first revokes a token that a code was redeemed for. */
+  async logOut(): Promise<void> {
+    if (!this.credentials.isRedeemed) return this.signOut();
+    const { connection } = this;
+    this.credentials.forget();
+    // The revocation closes the socket, at times ahead of its own answer.
+    const isRevoked = await this.call("auth.logout", {}).then(
+      () => true,
+      () => connection?.wasRefused,
+    );
+    this.signOut(isRevoked ? null : "Signed out here, but the server could not be told. Revoke this device from another, under Devices.");
   }
 
   /** The page is shown again or the network is back: find out now whether the link lives. */

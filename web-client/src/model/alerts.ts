@@ -14,7 +14,7 @@ const SETTLE_MS = 1000;
 export type Announce = (terminal: Terminal, event: string) => () => void;
 
 /** Names a call for input, or the end of an agent or its turn, the same in every tab and after every replay. */
-function eventOf(terminal: Terminal): string | null {
+export function eventOf(terminal: Terminal): string | null {
   const { id, incarnation, agent, state, status } = terminal;
   if (needsInput(terminal)) return `${id} asks ${status.since}`;
   if (!agent || isAsleep(terminal)) return null;

@@ -17,6 +17,9 @@ export interface Preferences {
   /** Whether a program may set the clipboard (OSC 52) without a tap. */
   programsCopy: boolean;
   notify: boolean;
+  /** What the server is to push to this device. */
+  pushQuestions: boolean;
+  pushFinished: boolean;
 }
 
 export class Settings {
@@ -29,11 +32,11 @@ export class Settings {
     this.current = signal(this.check(readObject(storage, "settings")));
   }
 
-  /** Any tab may be the one to notify, so all follow that switch. */
+  /** Any tab may be the one to notify or to renew the subscription, so all follow those switches. */
   sync(): void {
-    const { notify } = this.check(readObject(this.storage, "settings"));
-    if (notify !== this.current.peek().notify)
-      this.current.value = { ...this.current.peek(), notify };
+    const { notify, pushQuestions, pushFinished } = this.check(readObject(this.storage, "settings"));
+    const synced = { ...this.current.peek(), notify, pushQuestions, pushFinished };
+    if (JSON.stringify(synced) !== JSON.stringify(this.current.peek())) this.current.value = synced;
   }
 
   change(changes: Partial<Preferences>): void {
@@ -54,6 +57,8 @@ export class Settings {
       screenReader: stored.screenReader === true,
       programsCopy: stored.programsCopy !== false,
       notify: stored.notify === true,
+      pushQuestions: stored.pushQuestions === true,
+      pushFinished: stored.pushFinished === true,
     };
   }
 }

@@ -21,12 +21,13 @@ import type { KeyValueStore } from "../model/key-value-store";
 import type { Store } from "../model/store";
 import { shellWord } from "../model/uploads";
 import { visible } from "../model/wording";
+import { Zoom } from "../model/zoom";
 import { cellsIn } from "../terminal/metrics";
 import { wantsWebgl } from "../terminal/renderer";
 import type { Scheme } from "../terminal/themes";
 import { TypeAhead } from "../terminal/type-ahead";
 import type { View } from "../terminal/view";
-import { announce } from "./notifications";
+import { announce, reportSeen } from "./notifications";
 import { openLink } from "./previews/open";
 
 /** What styles/panes.css puts around a terminal. A wrong guess costs one resize. */
@@ -65,7 +66,9 @@ export class App {
   readonly page = signal<Page>("terminals");
   readonly dialog = signal<ComponentChild>(null);
   readonly drawer = signal(false);
-  readonly zoomed = signal(false);
+  readonly zoomed = new Zoom(() => this.store.tab.value);
+  /** Terminals whose question cards were collapsed. Whoever answers by keyboard wants the next one so too. */
+  readonly collapsedQuestions = signal<Readonly<Record<string, boolean>>>({});
   /** The terminal whose search box is open. Each new object sends the keyboard to the box. */
   readonly finding = signal<{ id: string } | null>(null);
   /** Rises whenever the keyboard should go back to the focused terminal. */
@@ -108,6 +111,7 @@ export class App {
       const single = this.narrow.value || this.zoomed.value;
       return tab.terminals.filter((id) => !single || id === terminal);
     });
+    reportSeen(this.store, watched);
     this.alerts = new Alerts(this.store, device, watched, (...about) => announce(this, ...about));
     addEventListener("focus", () => (this.inFront.value = true));
     addEventListener("blur", () => (this.inFront.value = false));
@@ -119,7 +123,7 @@ export class App {
       this.closeDialog();
       this.go("terminals");
     });
-    this.keepReviewOpen();
+    link.access.subscribe(() => this.mayOpen(this.page.peek()) || (this.page.value = "terminals"));
     this.store.focus.subscribe(({ terminal }) => this.keepFinding(terminal));
     document.addEventListener("visibilitychange", () => (this.inSight.value = !document.hidden));
   }
@@ -138,9 +142,15 @@ export class App {
     return id === null ? null : this.host.views.of(id);
   }
 
+  /** Whether this login has any use for a page. */
+  mayOpen(page: Page): boolean {
+    if (page === "health") return this.link.access.value?.terminal === null;
+    return page === "terminals" || this.store.owner.value;
+  }
+
   go(page: Page): void {
     batch(() => {
-      this.page.value = page;
+      this.page.value = this.mayOpen(page) ? page : "terminals";
       this.drawer.value = false;
       this.opening.value = null;
       this.focusRequests.value++;
@@ -154,27 +164,16 @@ export class App {
     });
   }
 
+  /** Turns to a terminal, with any question of its in view. */
+  showQuestion(id: string): void {
+    this.collapsedQuestions.value = { ...this.collapsedQuestions.peek(), [id]: false };
+    this.show(id);
+  }
+
   /** Turns to a worktree: to its terminals, or to another page about it. */
   showWorktree(id: string, page: Page = "terminals"): void {
     this.store.selectPlace(id);
     this.go(page);
-  }
-
-  /** Notes whose review is open, and after a reload goes back to it once that worktree is listed. */
-  private keepReviewOpen(): void {
-    let awaited = this.visit.get("reviewing");
-    this.focusRequests.subscribe((requests) => void (requests > 0 && (awaited = null)));
-    this.store.scene.subscribe(({ worktrees }) => {
-      const id = awaited;
-      // After the store has chosen its own first focus.
-      if (id !== null && worktrees.has(id)) queueMicrotask(() => this.showWorktree(id, "changes"));
-    });
-    computed(() => (this.page.value === "changes" ? this.store.focus.value.place : null)).subscribe(
-      (id) => {
-        if (id !== null) this.visit.set("reviewing", id);
-        else if (awaited === null) this.visit.delete("reviewing");
-      },
-    );
   }
 
   /** Opens a terminal's search box, or returns to it. */

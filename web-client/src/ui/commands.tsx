@@ -282,7 +282,7 @@ function pageCommands(app: App): Command[] {
       shortcut: "sidebar",
       run: () => settings.change({ sidebar: !sidebar }),
     },
-    { label: "Health", icon: icons.Activity, run: () => app.go("health") },
+    app.mayOpen("health") && { label: "Health", icon: icons.Activity, run: () => app.go("health") },
     store.owner.value && {
       label: "Devices and sharing",
       icon: icons.Smartphone,

@@ -1,4 +1,4 @@
-//! Sends the request of a webhook, and tells one that was never sent from one that got no answer.
+//! Sends the request of a webhook or a push, and tells one that was never sent from one that got no answer.
 
 use std::net::IpAddr;
 use std::os::unix::net::UnixStream;
@@ -7,7 +7,9 @@ use std::time::Duration;
 
 use berth_shared::ipc::disk::{Post, Posted};
 use berth_shared::{Code, Error, RELEASE, Result, ipc};
+use bytes::Bytes;
 use http::{Request, Uri, header};
+use http_body_util::Full;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
@@ -58,7 +60,7 @@ async fn exchange(job: &Post, link: &UnixStream) -> Result<Posted, BoxError> {
             request = request.header(header::PROXY_AUTHORIZATION, login);
         }
     }
-    let request = request.body(job.body.clone())?;
+    let request = request.body(Full::from(job.body.clone()))?;
 
     let socket = timeout(TIMEOUT, connect(&url, proxy)).await??;
     if !is_secure {
@@ -120,7 +122,7 @@ fn tls(job: &Post) -> TlsConnector {
 
 async fn post(
     stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
-    request: Request<String>,
+    request: Request<Full<Bytes>>,
     mut link: &UnixStream,
 ) -> Result<Posted, BoxError> {
     let mut http = hyper::client::conn::http1::Builder::new();
@@ -130,7 +132,11 @@ async fn post(
     ipc::write_json(&mut link, &Result::<_>::Ok(Posted::Connected))?;
     ipc::read_json::<()>(&mut link)?;
     match timeout(TIMEOUT, sender.try_send_request(request)).await {
-        Ok(Ok(response)) => Ok(Posted::Answered(response.status().as_u16())),
+        Ok(Ok(response)) => {
+            let retry_after = response.headers().get(header::RETRY_AFTER);
+            let retry_after = retry_after.and_then(|value| value.to_str().ok()?.parse().ok());
+            Ok(Posted::Answered { status: response.status().as_u16(), retry_after })
+        }
         Ok(Err(unsent)) if unsent.message().is_some() => Err(unsent.into_error().into()),
         _ => Ok(Posted::Unanswered),
     }

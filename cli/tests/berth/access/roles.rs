@@ -14,11 +14,17 @@ const VIEWING: &[&str] = &[
     "terminal.read",
     "terminal.wait",
     "terminal.attach",
+    "push.seen",
     "agent.result",
     "agent.explain",
 ];
 const OVERVIEW: &[&str] = &[
     "auth.login",
+    "auth.logout",
+    "push.key",
+    "push.subscribe",
+    "push.unsubscribe",
+    "push.test",
     "server.ping",
     "server.stats",
     "terminal.list",
@@ -59,6 +65,11 @@ fn params(method: &str, id: &TerminalId) -> Value {
         "token.revoke" => json!({ "id": "k_none" }),
         "tab.rename" => json!({ "id": "b_none", "title": "renamed" }),
         "workspace.focus" => json!({ "id": id }),
+        "push.subscribe" => json!({
+            "endpoint": "", "p256dh": "", "auth": "", "page": "", "questions": true, "finished": true,
+        }),
+        "push.unsubscribe" | "push.test" => json!({ "endpoint": "" }),
+        "push.seen" => json!({ "id": id, "since": berth_shared::time::Timestamp::now() }),
         "tab.move" => json!({ "id": "b_none", "index": 0 }),
         "tab.resize" => json!({ "id": "b_none", "split": "s_none", "ratio": 0.5 }),
         "terminal.upload" => {

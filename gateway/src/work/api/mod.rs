@@ -42,6 +42,7 @@ use crate::work::copies::Copies;
 use crate::work::events::Events;
 use crate::work::links::{self, Links};
 use crate::work::notes::ServerNotes;
+use crate::work::notifications::Push;
 use crate::work::pages::PageService;
 use crate::work::previews::PreviewService;
 use crate::work::storage::journal::Journal;
@@ -66,7 +67,8 @@ pub struct Services {
     pub journal: Arc<Journal>,
     pub store: Arc<Store>,
     pub events: Arc<Events>,
-    pub tokens: Tokens,
+    pub tokens: Arc<Tokens>,
+    pub push: Arc<Push>,
     pub notes: ServerNotes,
     pub copies: Copies,
     pub terminals: Arc<TerminalService>,
@@ -123,6 +125,17 @@ impl Context {
             }
             Call::ServerAnnotate(params) => reply(self.services.notes.set(params).await),
             Call::TokenCreate(params) => reply(self.create_token(params).await),
+            Call::TokenInvite(params) => reply(Box::pin(self.invite(params)).await),
+            Call::AuthLogout(_) => reply(self.log_out().await),
+            Call::PushKey(_) => reply(self.services.push.public_key().await),
+            Call::PushSubscribe(params) => reply(self.services.push.subscribe(token, params).await),
+            Call::PushUnsubscribe(params) => {
+                reply(self.services.push.unsubscribe(token, &params.endpoint).await)
+            }
+            Call::PushTest(params) => {
+                reply(Box::pin(self.services.push.test(token, &params.endpoint)).await)
+            }
+            Call::PushSeen(params) => reply(self.services.push.seen(token, &params)),
             Call::TokenList(_) => self.large(async { Ok(self.list_tokens()) }).await,
             Call::TokenRevoke(params) => reply(self.revoke_token(params).await),
             Call::OrcaAddress(_) => reply(self.orca_endpoints().await),

@@ -1,17 +1,22 @@
 //! Stopping the server, its tokens, and the key with which Orca's clients pair.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use berth_shared::ids::TokenId;
+use berth_shared::limits;
+use berth_shared::methods::{Invitation, TokenInvite};
 use berth_shared::methods::{
     NewToken, ORCA_ROUTE, OrcaEndpoints, Revoked, ServerStop, Stopped, TokenCreate, TokenRevoke,
     Tokens,
 };
 use berth_shared::time::Timestamp;
+use berth_shared::token::Token;
 use berth_shared::{Code, Error, Result};
 use crypto_box::SecretKey;
 use tokio::sync::oneshot;
 
 use super::{Context, label};
 use crate::bridge::{Outcome, UntilWritten};
+use crate::work::tokens::Secrets;
 use crate::work::workers::link::ANSWER_DEADLINE;
 
 impl Context {
@@ -33,26 +38,61 @@ impl Context {
         Ok(Outcome { hold: Some(UntilWritten::keep(replied)), ..Outcome::of(&stopped) })
     }
 
-    /// A token that a reboot could take away is not handed out.
-    pub async fn create_token(&self, mut params: TokenCreate) -> Result<NewToken> {
-        let services = &self.services;
-        params.name = label("name", params.name)?;
+    /// Makes a token that lasts whether or not its codes are used.
+    pub async fn create_token(&self, params: TokenCreate) -> Result<NewToken> {
         if params.expires.is_some_and(|span| span.0.is_zero()) {
             return Err(Error::invalid("expires must be more than zero"));
         }
         if let Some(id) = &params.terminal {
             self.fleet().record(id)?;
         }
+        let now = Timestamp::now();
+        let access = Token {
+            name: label("name", params.name)?,
+            read_only: params.read_only == Some(true),
+            terminal: params.terminal,
+            mobile: params.mobile == Some(true),
+            expires_at: params.expires.map(|span| now + span.0),
+            ..Token::full(TokenId::generate(), now)
+        };
+        let Secrets { token, link_code, short_code } = self.store_token(&access).await?;
+        Ok(NewToken { access, token, login_url: self.services.login_url(&link_code), short_code })
+    }
+
+    /// Makes a token that goes with its codes, unless one of them is used.
+    pub async fn invite(&self, params: TokenInvite) -> Result<Invitation> {
+        let now = Timestamp::now();
+        let access = Token {
+            name: label("name", params.name)?,
+            read_only: params.read_only == Some(true),
+            waiting_until: Some(now + limits::LOGIN_CODE_LIFETIME),
+            ..Token::full(TokenId::generate(), now)
+        };
+        let Secrets { link_code, short_code, .. } = self.store_token(&access).await?;
+        Ok(Invitation { access, login_url: self.services.login_url(&link_code), short_code })
+    }
+
+    /// A token that a reboot could take away is not handed out.
+    async fn store_token(&self, access: &Token) -> Result<Secrets> {
+        let services = &self.services;
         services.journal.check_store()?;
-        let (access, token) = services.tokens.create(params, Timestamp::now())?;
+        let secrets = services.tokens.create(access.clone())?;
         let _ = services.journal.mirrored().await;
         if let Err(error) = services.journal.committed().await {
             services.tokens.revoke(&access.id, Timestamp::now())?;
             return Err(error);
         }
-        let login_url = services.login_url(&services.tokens.issue_code(Some(token.clone())));
         tracing::info!(token = %access.id, "created a token");
-        Ok(NewToken { access, token, login_url })
+        Ok(secrets)
+    }
+
+    /// Revokes the caller's token, if a code was redeemed for it.
+    pub async fn log_out(&self) -> Result<Revoked> {
+        let id = self.session.grant.token.id.clone();
+        match self.services.tokens.read(|all| all.get(&id).is_some_and(|it| it.is_redeemed)) {
+            true => self.revoke_token(TokenRevoke { id }).await,
+            false => Ok(Revoked { id, revoked: false }),
+        }
     }
 
     /// A key that a reboot could take away is not handed out.

@@ -1,130 +1,77 @@
-//! Tells a webhook when a terminal needs input or an agent has finished.
-//!
-//! There is no queue: what is owed is read from the statuses, so an event that is over is never
-//! sent. It is noted on its terminal's record once there is a connection, and the note is cleared
-//! only if the request cannot have been accepted. So no crash and no lost answer repeats it.
+//! Tells users who are away that a terminal needs input or that an agent has finished: through a
+//! webhook, and by Web Push.
 
-mod message;
+mod push;
+mod webhook;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use berth_shared::ipc::disk::{Post, Posted};
 use berth_shared::status::StatusState;
-use berth_shared::terminal::Terminal;
+use berth_shared::terminal::{Cause, Exit, Terminal};
 use berth_shared::time::Timestamp;
 use berth_shared::{Code, Error, Result};
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
-use crate::config::Config;
-use crate::health::Health;
-use crate::work::storage::journal::Journal;
-use crate::work::terminals::fleet::Fleet;
-use crate::work::terminals::registry::{Entry, Registry};
+pub use self::push::Push;
+pub use self::webhook::Webhook;
+use crate::work::terminals::registry::Entry;
 use crate::work::workers::disk::{DiskPool, Stuck};
 
 /// An older event is no news, as when the webhook has only just been set.
 const NEWS: Duration = Duration::from_secs(3600);
-/// The pause after a failure, which doubles.
-const RETRY_PAUSES: std::ops::RangeInclusive<Duration> =
-    Duration::from_secs(1)..=Duration::from_secs(60);
-/// How often events that have not lasted long enough yet are looked at.
-const POLL: Duration = Duration::from_millis(200);
 /// For a lookup, a few addresses and a handshake; and again for the answer.
 const POST_DEADLINE: Duration = Duration::from_secs(60);
 
-/// When the event that a terminal has not been announced for began.
-fn owed(entry: &Entry, on: &[StatusState], now: Timestamp) -> Option<Timestamp> {
-    let (record, status) = (&entry.record, entry.status());
+/// A terminal's status and when it began, if that is news: a call for input, or what an agent says
+/// of itself.
+fn event_of(entry: &Entry, now: Timestamp) -> Option<(StatusState, Timestamp)> {
+    let record = &entry.record;
+    let status = entry.status();
     let is_event = match status.state {
         StatusState::NeedsInput => true,
         _ => record.spec.agent.is_some() && !status.is_merely_quiet(),
     };
-    let is_new = record.announced != Some(status.since) && now.since(status.since) < NEWS;
-    let is_wanted = on.contains(&status.state) && record.closed_at.is_none() && !record.is_asleep();
-    (is_event && is_new && is_wanted).then_some(status.since)
+    let is_wanted = record.closed_at.is_none() && !record.is_asleep();
+    (is_event && is_wanted && now.since(status.since) < NEWS)
+        .then_some((status.state, status.since))
 }
 
-/// Posts events to the webhook, one at a time.
-pub struct Webhook {
-    pub config: Arc<Config>,
-    pub health: Arc<Health>,
-    pub journal: Arc<Journal>,
-    pub disk: Arc<DiskPool>,
-    pub fleet: Arc<Fleet>,
-    /// Begins the link to a terminal.
-    pub public_url: String,
+/// What has happened, without the status's own message.
+fn headline(Terminal { title, status, exit, .. }: &Terminal) -> String {
+    let what = match (status.state, exit) {
+        (StatusState::NeedsInput, _) => "needs input".to_owned(),
+        (_, Some(Exit { cause: Cause::OutOfMemory, .. })) => "ran out of memory".to_owned(),
+        (_, Some(Exit { code: Some(code), .. })) => format!("exited with code {code}"),
+        (_, Some(Exit { signal: Some(signal), .. })) => format!("was ended by {signal}"),
+        (_, Some(_)) => "was lost".to_owned(),
+        (state, None) => format!("is {state}"),
+    };
+    format!("{title} {what}")
 }
 
-impl Webhook {
-    /// Runs until the server stops. It returns at once if no webhook is set.
-    pub async fn run(self) {
-        let Some(url) = &self.config.webhook.url else { return };
-        let (stuck, mut pause) = (Stuck::default(), *RETRY_PAUSES.start());
-        // The terminal whose post failed last. Others go first, in case that one event is what the
-        // receiver fails on.
-        let mut failed = None;
-        loop {
-            let terminal = self.next_event(failed.take()).await;
-            if self.health.stopping.is_cancelled() {
-                return;
-            }
-            let id = &terminal.id;
-            let request = message::request(url, &self.config.webhook, &self.public_url, &terminal);
-            let cause = match self.post(request, &terminal, &stuck).await {
-                Ok(Posted::Answered(status @ (408 | 429 | 500..))) => format!("status {status}"),
-                Err(cause) => cause.message,
-                Ok(outcome) => {
-                    if !matches!(outcome, Posted::Answered(200..300)) {
-                        tracing::warn!(terminal = %id, ?outcome, "the webhook may have missed an event");
-                    }
-                    pause = *RETRY_PAUSES.start();
-                    continue;
-                }
-            };
-            self.fleet.apply(|registry| registry.set_announced(id, None));
-            let _ = self.journal.mirrored().await;
-            tracing::warn!(terminal = %id, ?cause, "the webhook failed, and is tried again");
-            sleep(pause).await;
-            (pause, failed) = ((pause * 2).min(*RETRY_PAUSES.end()), Some(terminal));
-        }
-    }
+/// Whether an HTTP status says that the request was not taken, and may be later.
+fn is_refusal_for_now(status: u16) -> bool {
+    matches!(status, 408 | 429 | 500..)
+}
 
-    /// Waits for an event that has lasted long enough, and takes the oldest.
-    async fn next_event(&self, failed: Option<Terminal>) -> Terminal {
-        let config = &self.config.webhook;
-        let owed = |entry: &Entry| owed(entry, &config.on, Timestamp::now());
-        let is_due = |entry: &&Entry| {
-            owed(entry).is_some_and(|since| Timestamp::now().since(since) >= config.delay)
-        };
-        let failed = failed.as_ref().map(|terminal| &terminal.id);
-        let first = |registry: &Registry| {
-            let due = registry.entries().filter(is_due);
-            due.min_by_key(|entry| (Some(&entry.record.id) == failed, owed(entry))).map(Entry::view)
-        };
-        loop {
-            self.fleet
-                .until_any(|registry| registry.entries().any(|one| owed(one).is_some()))
-                .await;
-            match self.fleet.read(first) {
-                Some(terminal) => return terminal,
-                None => sleep(POLL).await,
-            }
-        }
-    }
-
-    /// It takes no slot of the pool, which terminals need.
-    async fn post(&self, request: Post, about: &Terminal, stuck: &Stuck) -> Result<Posted> {
-        let mut worker = self.disk.start(request, stuck).await?;
-        let connected = timeout(POST_DEADLINE, worker.answer()).await;
-        connected.map_err(|_| Error::new(Code::Timeout, "no connection in time"))??;
-        self.fleet.apply(|registry| registry.set_announced(&about.id, Some(about.status.since)));
-        let _ = self.journal.mirrored().await;
-        worker.proceed().await?;
-        match timeout(POST_DEADLINE, worker.answer()).await {
-            Ok(Err(error)) if error.code == Code::Unreachable => Err(error),
-            Ok(Ok(posted)) => Ok(posted),
-            _ => Ok(Posted::Unanswered),
-        }
+/// Has a worker send a request. `note` runs once there is a connection, and nothing is sent unless it
+/// succeeds. An error means that the request cannot have been accepted. The worker takes no slot of
+/// the pool, which terminals need.
+async fn post(
+    disk: &DiskPool,
+    request: Post,
+    stuck: &Stuck,
+    note: impl Future<Output = Result<()>>,
+) -> Result<Posted> {
+    let mut worker = disk.start(request, stuck).await?;
+    let connected = timeout(POST_DEADLINE, worker.answer()).await;
+    connected.map_err(|_| Error::new(Code::Timeout, "no connection in time"))??;
+    note.await?;
+    worker.proceed().await?;
+    match timeout(POST_DEADLINE, worker.answer()).await {
+        Ok(Err(error)) if error.code == Code::Unreachable => Err(error),
+        Ok(Ok(posted)) => Ok(posted),
+        _ => Ok(Posted::Unanswered),
     }
 }

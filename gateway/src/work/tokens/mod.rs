@@ -1,21 +1,25 @@
 //! Token records and login codes. The keyring gets the part that a login needs.
 
-use std::collections::{BTreeMap, HashMap};
+mod codes;
+
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use berth_shared::ids::TokenId;
 use berth_shared::ipc::record::{Key, Record, TokenRecord};
-use berth_shared::methods::TokenCreate;
 use berth_shared::time::Timestamp;
 use berth_shared::token::Token;
 use berth_shared::{Code, Error, Result, limits};
 
+pub use self::codes::Secrets;
 use crate::auth::{self, Keyring};
 use crate::work::storage::journal::{Journal, Write};
 
 /// How often a runtime directory that could not be written is looked at again.
 const MIRROR_POLL: Duration = Duration::from_millis(500);
+/// When a token was last seen is stored anew once it is this far out of date.
+const SEEN_PRECISION: Duration = Duration::from_secs(300);
 
 /// Owns the tokens' records and the login codes, and keeps the keyring in step with them.
 pub struct Tokens {
@@ -28,14 +32,9 @@ pub struct Tokens {
 struct State {
     /// Those in force. A revoked one lives on in the journal, until the store has deleted it.
     records: BTreeMap<TokenId, TokenRecord>,
-    /// By the hash of the code.
-    codes: HashMap<String, LoginCode>,
-}
-
-struct LoginCode {
-    issued: Instant,
-    /// The token that the code stands for. Without one, it is redeemed for a new full token.
-    secret: Option<String>,
+    /// The hash of the code that `serve` has printed, and when it was made. It stands for a new full
+    /// token, and the next start prints another.
+    first_code: Option<(String, Instant)>,
 }
 
 impl Tokens {
@@ -59,8 +58,11 @@ impl Tokens {
             let Record::Token(token) = record else { continue };
             if token.revoked_at.is_some() {
                 self.remove(&mut state, token.clone());
-            } else if !self.journal.queues().is_deleting(&record.key()) {
-                self.keyring.insert(token.hash.clone(), token.access.clone());
+            } else if !self.journal.queues().is_deleting(&record.key())
+                // The mirror comes first, and is never older than the store.
+                && !state.records.contains_key(&token.access.id)
+            {
+                self.admit(token);
                 state.records.insert(token.access.id.clone(), token.clone());
             }
         }
@@ -132,38 +134,56 @@ impl Tokens {
         Ok(secret)
     }
 
-    /// Returns the token and its secret.
-    pub fn create(&self, request: TokenCreate, now: Timestamp) -> Result<(Token, String)> {
+    /// Puts a token on record, and returns its secrets.
+    pub fn create(&self, access: Token) -> Result<Secrets> {
         let mut state = self.state();
         if state.records.len() >= limits::TOKENS {
             let message = format!("there are {} tokens already", limits::TOKENS);
             return Err(Error::new(Code::LimitReached, message).hint("revoke some"));
         }
-        let access = Token {
-            id: TokenId::generate(),
-            name: request.name,
-            read_only: request.read_only == Some(true),
-            terminal: request.terminal,
-            mobile: request.mobile == Some(true),
-            created_at: now,
-            expires_at: request.expires.map(|span| now + span.0),
+        let (secrets, codes) = codes::generate(access.created_at);
+        let record = TokenRecord {
+            access,
+            hash: auth::hash(&secrets.token),
+            revoked_at: None,
+            codes,
+            is_redeemed: false,
+            subscriptions: Vec::new(),
         };
-        let secret = format!("berth_{}", auth::new_secret());
-        let record =
-            TokenRecord { access: access.clone(), hash: auth::hash(&secret), revoked_at: None };
-        self.keyring.insert(record.hash.clone(), access.clone());
-        self.journal.write(vec![Write::Put(Record::Token(record.clone()))]);
-        state.records.insert(access.id.clone(), record);
-        Ok((access, secret))
+        self.admit(&record);
+        self.save(&record);
+        state.records.insert(record.access.id.clone(), record);
+        Ok(secrets)
     }
 
     /// Drops what has expired, and returns the remaining tokens, the oldest first.
     pub fn list(&self, now: Timestamp) -> Vec<Token> {
         self.expire(now);
-        let mut tokens: Vec<_> =
-            self.state().records.values().map(|record| record.access.clone()).collect();
+        let view = |TokenRecord { access, hash, .. }: &TokenRecord| {
+            let grant = self.keyring.by_hash(hash);
+            Token {
+                connected: grant.as_ref().is_some_and(|grant| grant.is_connected()),
+                last_seen_at: grant.and_then(|grant| grant.seen_at(now)).or(access.last_seen_at),
+                ..access.clone()
+            }
+        };
+        let mut tokens: Vec<_> = self.state().records.values().map(view).collect();
         tokens.sort_by_key(|token| token.created_at);
         tokens
+    }
+
+    /// Looks at the records of the tokens in force.
+    pub fn read<T>(&self, look: impl FnOnce(&BTreeMap<TokenId, TokenRecord>) -> T) -> T {
+        look(&self.state().records)
+    }
+
+    /// Lets `change` at every record, and stores those for which it returns true.
+    pub fn update(&self, mut change: impl FnMut(&mut TokenRecord) -> bool) {
+        for record in self.state().records.values_mut() {
+            if change(record) {
+                self.save(record);
+            }
+        }
     }
 
     /// Says whether the token was in force.
@@ -186,38 +206,91 @@ impl Tokens {
         Ok(true)
     }
 
-    /// Drops the login codes and the tokens whose time is up.
+    /// Drops the login codes and the tokens whose time is up, and stores when tokens were last seen.
     pub fn expire(&self, now: Timestamp) {
         let mut state = self.state();
-        state.codes.retain(|_, code| code.issued.elapsed() < limits::LOGIN_CODE_LIFETIME);
-        let expired = |record: &&TokenRecord| record.access.expires_at.is_some_and(|at| at <= now);
+        let expired = |TokenRecord { access, .. }: &&TokenRecord| {
+            [access.expires_at, access.waiting_until].into_iter().flatten().any(|at| at <= now)
+        };
         for record in state.records.values().filter(expired).cloned().collect::<Vec<_>>() {
             self.remove(&mut state, record);
         }
+        drop(state);
+        self.update(|record| {
+            let codes = record.codes.len();
+            record.codes.retain(|code| now < code.expires_at);
+            let stored = &mut record.access.last_seen_at;
+            let is_news = |at: &Timestamp| stored.is_none_or(|old| at.since(old) > SEEN_PRECISION);
+            let grant = self.keyring.by_hash(&record.hash);
+            let seen_at = grant.and_then(|grant| grant.seen_at(now)).filter(is_news);
+            *stored = seen_at.or(*stored);
+            seen_at.is_some() || record.codes.len() < codes
+        });
     }
 
-    /// Makes a login code that lasts for `LOGIN_CODE_LIFETIME`. Only its hash is kept.
-    pub fn issue_code(&self, secret: Option<String>) -> String {
+    /// Makes the code that `serve` prints. Only its hash is kept.
+    pub fn issue_first_code(&self) -> String {
         let code = auth::new_secret();
-        self.state().codes.insert(auth::hash(&code), LoginCode { issued: Instant::now(), secret });
+        self.state().first_code = Some((auth::hash(&code), Instant::now()));
         code
     }
 
-    /// Returns the secret of the token that a code stands for, once.
-    pub fn redeem(&self, code: &str, now: Timestamp) -> Result<String> {
-        let code = self.state().codes.remove(&auth::hash(code));
-        match code.filter(|code| code.issued.elapsed() < limits::LOGIN_CODE_LIFETIME) {
-            Some(LoginCode { secret: Some(secret), .. }) => Ok(secret),
-            Some(_) => {
-                let request =
-                    TokenCreate { name: Some("login link".to_owned()), ..TokenCreate::default() };
-                Ok(self.create(request, now)?.1)
-            }
-            None => {
-                Err(Error::new(Code::Unauthorized, "the login link has been used, or has expired")
-                    .hint("`berth token create` on the server prints a new one"))
-            }
+    /// Returns the secret of the token that a code stands for. The token's other code goes with it.
+    pub fn redeem(&self, typed: &str, now: Timestamp) -> Result<String> {
+        self.expire(now);
+        let short = codes::read_short(typed);
+        let mut code = short.clone().unwrap_or_else(|| typed.to_owned());
+        let first = self.state().first_code.take_if(|(hash, _)| *hash == auth::hash(&code));
+        if first.is_some_and(|(_, issued)| issued.elapsed() < limits::LOGIN_CODE_LIFETIME) {
+            let name = Some("login link".to_owned());
+            code = self.create(Token { name, ..Token::full(TokenId::generate(), now) })?.link_code;
         }
+        let hash = auth::hash(&code);
+        let mut secret = None;
+        self.update(|record| {
+            let Some(stored) = record.codes.iter().find(|it| it.hash == hash) else { return false };
+            secret = Some(codes::open(stored, &code));
+            record.codes.clear();
+            record.is_redeemed = true;
+            record.access.waiting_until = None;
+            self.admit(record);
+            true
+        });
+        secret.ok_or_else(|| self.refuse_code(short.is_some()))
+    }
+
+    /// A wrong short code costs every short code a try, since it may have been a guess at any.
+    fn refuse_code(&self, is_short: bool) -> Error {
+        if is_short {
+            self.update(|record| {
+                let tries = record.codes.iter_mut().filter_map(|code| code.tries_left.as_mut());
+                let has_short_code = tries.map(|left| *left = left.saturating_sub(1)).count() > 0;
+                record.codes.retain(|code| code.tries_left != Some(0));
+                has_short_code
+            });
+        }
+        if !self.keyring.is_complete() {
+            let message = "the code is unknown, and the store has not been read yet";
+            return Error::new(Code::StorageStalled, message).hint("try again");
+        }
+        let message = match is_short {
+            true => "the code is wrong, used or expired, or too many wrong ones have been tried",
+            false => "the login link has been used, or has expired",
+        };
+        Error::new(Code::Unauthorized, message)
+            .hint("`berth token create` on the server prints a new one")
+    }
+
+    /// Lets a token's secret log in, unless it is an invitation that waits for its code.
+    fn admit(&self, record: &TokenRecord) {
+        if record.access.waiting_until.is_none() {
+            self.keyring
+                .insert(record.hash.clone(), Token { last_seen_at: None, ..record.access.clone() });
+        }
+    }
+
+    fn save(&self, record: &TokenRecord) {
+        self.journal.write(vec![Write::Put(Record::Token(record.clone()))]);
     }
 
     /// The mirror keeps the revoked record until the store's copy is gone, so that no restart in

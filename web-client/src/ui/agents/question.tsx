@@ -1,5 +1,4 @@
 // The card with a terminal's question. It lies over the terminal, since a resize would rewrap the dialog.
-import { signal } from "@preact/signals";
 import { ChevronDown, ChevronUp } from "lucide-preact";
 import type { JSX } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
@@ -11,9 +10,6 @@ import { Spinner } from "../parts/controls";
 
 /** Longer than it takes to stop a finger that was on its way to the question before. */
 const ARMING_MS = 700;
-
-/** Terminals whose cards were collapsed. Whoever answers by keyboard wants the next one so too. */
-const collapsed = signal<Readonly<Record<string, boolean>>>({});
 
 /** A button that took the focus would take the keys from the terminal, or put a phone's keyboard away. */
 function keepFocus(event: MouseEvent): void {
@@ -27,7 +23,8 @@ interface QuestionProps {
 
 /** Give it the question's id as its key, so that nothing of one question carries over to the next. */
 export function QuestionCard({ terminal, question }: QuestionProps): JSX.Element {
-  const writable = useApp().store.writable.value;
+  const { store, collapsedQuestions: collapsed } = useApp();
+  const writable = store.writable.value;
   const hasChoices = question.choices.length > 0;
   // An answer that has to be typed needs the terminal in view, so its card starts collapsed.
   const [opened, setOpened] = useState(false);

@@ -3,7 +3,8 @@ import { Minus, Plus } from "lucide-preact";
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { useApp } from "../app";
-import { notificationsAreOn, turnOnNotifications } from "../notifications";
+import { notificationsAreOn, turnOnNotifications, wantsPush } from "../notifications";
+import { onDemand } from "../on-demand";
 import { Check, Choice, IconButton, Keys, Problem } from "../parts/controls";
 import { Dialog } from "../parts/dialog";
 import { type Shortcut, SHORTCUTS } from "../shortcuts";
@@ -22,6 +23,7 @@ const RENDERERS = [
 export function Preferences(): JSX.Element {
   const app = useApp();
   const { settings } = app;
+  const parts = onDemand.value;
   const now = settings.current.value;
   const [refusal, setRefusal] = useState<{ why: string | null }>({ why: null });
   const notify = async (on: boolean): Promise<void> => {
@@ -31,7 +33,9 @@ export function Preferences(): JSX.Element {
   };
   const signOut = (): void => {
     app.closeDialog();
-    app.link.signOut();
+    // A token that is not revoked would go on pushing to a browser that has left.
+    if (wantsPush(app)) parts?.unsubscribe(app).catch(() => {});
+    void app.link.logOut();
   };
   return (
     <Dialog title="Settings">
@@ -64,11 +68,12 @@ export function Preferences(): JSX.Element {
         onChange={(renderer) => settings.change({ renderer })}
       />
       <Check
-        label="Notify me when a terminal needs input or an agent is done"
+        label="Notify me of questions and finished agents while this page is open"
         value={notificationsAreOn(app)}
         onChange={(on) => void notify(on)}
       />
       <Problem>{refusal.why}</Problem>
+      {parts && <parts.PushSettings />}
       <Check
         label="Let a program copy right after I type"
         value={now.programsCopy}

@@ -1,7 +1,7 @@
 // Links for other people and other devices, each shown once, as text and as a QR code.
 import type { ComponentChildren, JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { Terminal } from "../../generated/protocol";
+import type { Invitation, Terminal } from "../../generated/protocol";
 import { isLocal, reachableLink } from "../../model/addresses";
 import { Lazy } from "../../model/lazy";
 import { visible } from "../../model/wording";
@@ -9,6 +9,7 @@ import { copy } from "../../terminal/clipboard";
 import { useApp } from "../app";
 import { Check, Choice } from "../parts/controls";
 import { Dialog, Field, Form } from "../parts/dialog";
+import { useCall } from "../parts/use-call";
 
 const LIFETIMES = [
   ["15m", "15 min"],
@@ -33,7 +34,7 @@ function QrCode({ text }: { text: string }): JSX.Element {
   );
 }
 
-function Invitation({ link, note }: { link: URL; note: string }): JSX.Element {
+function LinkToShare({ link, note }: { link: URL; note: ComponentChildren }): JSX.Element {
   const { store } = useApp();
   return (
     <>
@@ -80,7 +81,7 @@ export function ShareDialog({ title, note, create, children }: ShareDialogProps)
   return (
     <Dialog title={title}>
       {link ? (
-        <Invitation link={link} note={note} />
+        <LinkToShare link={link} note={note} />
       ) : (
         <Form action="Create link" stay submit={() => create(expires).then(setLink)}>
           <p>{children}</p>
@@ -115,22 +116,37 @@ export function Share({ terminal }: { terminal: Terminal }): JSX.Element {
   );
 }
 
+/** Often enough to close the dialog while the other device is still in the user's hand. */
+const INVITATION_POLL_MS = 1500;
+
+/** Shows an invitation's codes for as long as they work. */
+function Waiting({ invitation }: { invitation: Invitation }): JSX.Element {
+  const app = useApp();
+  const { value } = useCall("token.list", {}, INVITATION_POLL_MS);
+  const token = value ? value.tokens.find(({ id }) => id === invitation.id) : invitation;
+  if (!token) return <p role="status">The code has expired, or was revoked. Add the device again.</p>;
+  if (!token.waitingUntil) return <p role="status">“{visible(token.name ?? "")}” is signed in.</p>;
+  const note = (
+    <>
+      Scan this with the device's camera. In an app on the Home Screen, type this code instead. Either works once, within ten minutes.
+      <strong class="short-code">{invitation.shortCode}</strong>
+    </>
+  );
+  return <LinkToShare link={reachableLink(app.base, invitation.loginUrl)} note={note} />;
+}
+
 export function AddDevice({ added }: { added(): void }): JSX.Element {
   const app = useApp();
   const [readOnly, setReadOnly] = useState(false);
-  const [link, setLink] = useState<URL | null>(null);
+  const [invitation, setInvitation] = useState<Invitation | null>(null);
   const submit = async (field: (name: string) => string): Promise<void> => {
-    const made = await app.link.call("token.create", { name: field("name"), readOnly });
-    setLink(reachableLink(app.base, made.loginUrl));
+    setInvitation(await app.link.call("token.invite", { name: field("name"), readOnly }));
     added();
   };
   return (
     <Dialog title="Add a device">
-      {link ? (
-        <Invitation
-          link={link}
-          note="Scan this with the device's camera. It works once, within ten minutes."
-        />
+      {invitation ? (
+        <Waiting invitation={invitation} />
       ) : (
         <Form action="Show QR code" stay submit={submit}>
           <Field label="Name of the device" name="name" initial="Phone" required first />

@@ -54,6 +54,7 @@ function TokenRow({ token, revoked }: { token: Token; revoked(): void }): JSX.El
     token.terminal &&
     visible(app.store.scene.value.terminals.get(token.terminal)?.title ?? token.terminal);
   const until = (time: string): number => (Date.parse(time) - Date.now()) / 1000;
+  const end = token.waitingUntil ?? token.expiresAt;
   const facts = [
     terminal
       ? `${token.readOnly ? "Watches" : "Types into"} “${terminal}”`
@@ -61,8 +62,10 @@ function TokenRow({ token, revoked }: { token: Token; revoked(): void }): JSX.El
         ? "Read-only"
         : "Full access",
     `added ${duration(-until(token.createdAt))} ago`,
-    token.expiresAt ? `expires in ${duration(until(token.expiresAt))}` : "never expires",
+    end ? `expires in ${duration(until(end))}` : "never expires",
   ];
+  const seen = token.lastSeenAt ? `Last seen ${duration(-until(token.lastSeenAt))} ago` : "Not seen yet";
+  const presence = token.waitingUntil ? "Waiting for its code" : token.connected ? "Connected" : seen;
   const revoke = async (): Promise<void> => {
     if (mine) await app.link.call("token.revoke", { id: token.id });
     else await app.link.callWithRetry("token.revoke", { id: token.id }).then(revoked);
@@ -79,6 +82,7 @@ function TokenRow({ token, revoked }: { token: Token; revoked(): void }): JSX.El
       <Icon />
       <div class="grow">
         <strong>{name}</strong> {mine && <span class="badge">This device</span>}
+        <p>{presence}</p>
         <p class="muted">{facts.join(" · ")}</p>
       </div>
       <button

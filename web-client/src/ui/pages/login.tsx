@@ -18,6 +18,10 @@ export function Login(): JSX.Element {
     setMalformed(!link.credentials.offered);
     if (link.credentials.offered) link.start();
   };
+  const useOwnLogin = (): void => {
+    link.credentials.useOwnLogin();
+    link.start();
+  };
   return (
     <main class="login">
       <img src="icon.svg" alt="" />
@@ -25,7 +29,7 @@ export function Login(): JSX.Element {
       {state.phase === "signedOut" ? (
         <form onSubmit={submit}>
           <label class="field">
-            Login link or token
+            Login link, token or code
             <input
               {...VERBATIM}
               name="secret"
@@ -36,13 +40,18 @@ export function Login(): JSX.Element {
           </label>
           <Problem>
             {malformed
-              ? "That is neither a login link nor a token. Paste all of it, up to the last character."
+              ? "That is neither a login link nor a token nor a code. Give all of it, up to the last character."
               : state.reason}
           </Problem>
           <button class="button primary">Sign in</button>
+          {link.credentials.holdsBack && (
+            <button type="button" class="button" onClick={useOwnLogin}>
+              Go on with this browser's own login
+            </button>
+          )}
           <p class="muted">
-            Run <code>berth token create</code> on the server for a new link, or scan a QR code from
-            Devices on a browser that is signed in.
+            For a link and a code, choose Add a device in a browser that is signed in, or run{" "}
+            <code>berth token create</code> on the server.
           </p>
         </form>
       ) : (

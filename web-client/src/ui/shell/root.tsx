@@ -1,12 +1,13 @@
 // The whole page: the login form, or the sidebar beside the terminals, with dialogs and notices on top.
-import { useSignalEffect } from "@preact/signals";
+import { untracked, useSignalEffect } from "@preact/signals";
 import { Fragment, type JSX } from "preact";
 import { useEffect, useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { poll } from "../../model/poll";
 import { visible } from "../../model/wording";
 import type { TypeAhead } from "../../terminal/type-ahead";
 import { type App, useApp } from "../app";
-import { allCommands, openPalette } from "../commands";
+import { allCommands, newTerminal, openPalette } from "../commands";
+import { wantsPush } from "../notifications";
 import { onDemand } from "../on-demand";
 import { HealthPage } from "../pages/health";
 import { Login } from "../pages/login";
@@ -66,6 +67,18 @@ function Workbench(): JSX.Element {
   useSignalEffect(() =>
     app.link.connection && app.store.owner.value ? followOffers(app) : undefined,
   );
+  const { connection } = app.link;
+  useEffect(() => {
+    if (!connection || !wantsPush(app)) return;
+    onDemand.load().then(() => onDemand.value?.renewPush(app)).catch(() => {});
+  }, [connection]);
+  useSignalEffect(() => {
+    const { store, link } = app;
+    if (store.loading.value || !link.credentials.takeIsNew()) return;
+    const { terminals, repos } = store.scene.peek();
+    // Whoever follows a login link to an empty server has come for a shell.
+    if (store.owner.peek() && terminals.size + repos.size === 0) untracked(() => newTerminal(app));
+  });
   useEffect(() => () => app.closeDialog(), []);
   return (
     <div class={narrow ? "workbench narrow" : "workbench"}>

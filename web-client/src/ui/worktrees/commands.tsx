@@ -18,14 +18,12 @@ import type { App } from "../app";
 import { available, type Command, newTerminal } from "../commands";
 import { Confirm } from "../dialogs/forms";
 import { openOnDemand } from "../on-demand";
-import { AddRepo } from "./add-repo";
-import { NewWorktree } from "./create";
 
 export function addRepo(app: App): Command {
   return {
     label: "Add a repository…",
     icon: FolderPlus,
-    run: () => (app.dialog.value = <AddRepo />),
+    run: () => openOnDemand(app, ({ AddRepo }) => <AddRepo />),
   };
 }
 
@@ -34,7 +32,7 @@ export function newWorktree(app: App, repo: Repo): Command {
   return {
     label,
     icon: GitBranchPlus,
-    run: () => (app.dialog.value = <NewWorktree repo={repo} />),
+    run: () => openOnDemand(app, ({ NewWorktree }) => <NewWorktree repo={repo} />),
   };
 }
 

@@ -3,16 +3,21 @@
 use berth_shared::ipc::disk::Post;
 use berth_shared::paths;
 use berth_shared::status::StatusState;
-use berth_shared::terminal::{Cause, Exit, Terminal};
+use berth_shared::terminal::Terminal;
 use serde_json::json;
 
 use crate::config::WebhookConfig;
+use crate::work::notifications::headline;
 
 /// The post about a terminal's status. Its `Idempotency-Key` is the same on every retry.
 pub fn request(url: &str, config: &WebhookConfig, public_url: &str, terminal: &Terminal) -> Post {
     let Terminal { id, title, status, exit, agent, .. } = terminal;
     let event = format!("{id}@{}", status.since);
-    let (text, link) = (describe(terminal), format!("{public_url}/#terminal={id}"));
+    let text = match &status.message {
+        Some(message) => format!("{}: {message}", headline(terminal)),
+        None => headline(terminal),
+    };
+    let link = format!("{public_url}/#terminal={id}");
     let mut headers = vec![("Idempotency-Key", event.clone())];
     headers.extend(config.token.as_ref().map(|token| ("Authorization", format!("Bearer {token}"))));
     let body = if config.json {
@@ -34,22 +39,7 @@ pub fn request(url: &str, config: &WebhookConfig, public_url: &str, terminal: &T
     Post {
         url: url.to_owned(),
         headers: headers.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
-        body,
+        body: body.into_bytes(),
         roots: paths::variable("SSL_CERT_FILE").map(Into::into),
-    }
-}
-
-fn describe(Terminal { title, status, exit, .. }: &Terminal) -> String {
-    let what = match (status.state, exit) {
-        (StatusState::NeedsInput, _) => "needs input".to_owned(),
-        (_, Some(Exit { cause: Cause::OutOfMemory, .. })) => "ran out of memory".to_owned(),
-        (_, Some(Exit { code: Some(code), .. })) => format!("exited with code {code}"),
-        (_, Some(Exit { signal: Some(signal), .. })) => format!("was ended by {signal}"),
-        (_, Some(_)) => "was lost".to_owned(),
-        (state, None) => format!("is {state}"),
-    };
-    match &status.message {
-        Some(message) => format!("{title} {what}: {message}"),
-        None => format!("{title} {what}"),
     }
 }

@@ -1,0 +1,219 @@
+//! Finds what each device is owed, and sends it. A slow or refusing service holds up only its own
+//! devices.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::Duration;
+
+use berth_shared::ids::TerminalId;
+use berth_shared::ipc::disk::Posted;
+use berth_shared::ipc::record::Subscription;
+use berth_shared::methods::PushSubscribe;
+use berth_shared::status::StatusState;
+use berth_shared::time::Timestamp;
+use berth_shared::token::Token;
+use berth_shared::{Code, Error, Result};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep};
+
+use super::message::{self, Notification};
+use crate::config::Config;
+use crate::health::Health;
+use crate::work::notifications::{NEWS, event_of, is_refusal_for_now, post};
+use crate::work::storage::journal::Journal;
+use crate::work::terminals::fleet::Fleet;
+use crate::work::terminals::registry::{Entry, Registry};
+use crate::work::tokens::Tokens;
+use crate::work::workers::blocking;
+use crate::work::workers::disk::{DiskPool, Stuck};
+
+/// How long an event must have lasted: time for a client that shows it to say so, on a slow link.
+const DELAY: Duration = Duration::from_secs(3);
+/// How often events that are not due yet are looked at.
+const POLL: Duration = Duration::from_millis(250);
+/// The pause after a refusal, which doubles. A service may ask for a longer one.
+const RETRY_PAUSES: RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(300);
+/// Each message on its way is a process.
+const SENDS_AT_ONCE: usize = 8;
+
+/// What sending needs of the other services.
+pub struct Sender {
+    pub config: Arc<Config>,
+    pub health: Arc<Health>,
+    pub journal: Arc<Journal>,
+    pub disk: Arc<DiskPool>,
+    pub fleet: Arc<Fleet>,
+    pub tokens: Arc<Tokens>,
+    pub stuck: Stuck,
+}
+
+/// A device whose service has refused the last message.
+struct Backoff {
+    pause: Duration,
+    until: Instant,
+}
+
+impl Sender {
+    /// Runs until the server stops. Each device has one message on its way at most.
+    pub async fn run(self: Arc<Self>) {
+        let mut sends = JoinSet::new();
+        let mut busy = HashSet::new();
+        let mut backoffs: HashMap<String, Backoff> = HashMap::new();
+        while !self.health.stopping.is_cancelled() {
+            if sends.is_empty() {
+                self.fleet
+                    .until_any(|registry| !self.owed(registry, Duration::ZERO).is_empty())
+                    .await;
+            }
+            let now = Instant::now();
+            backoffs.retain(|_, backoff| now < backoff.until + *RETRY_PAUSES.end());
+            for (device, id) in self.fleet.read(|registry| self.owed(registry, DELAY)) {
+                let may_go = backoffs.get(&device.endpoint).is_none_or(|it| it.until <= now);
+                if may_go && sends.len() < SENDS_AT_ONCE && busy.insert(device.endpoint.clone()) {
+                    let sender = self.clone();
+                    sends.spawn(async move { (sender.tell(&device, &id).await, device.endpoint) });
+                }
+            }
+            tokio::select! {
+                () = sleep(POLL) => {}
+                Some(Ok((retry_after, endpoint))) = sends.join_next() => {
+                    busy.remove(&endpoint);
+                    let last = backoffs.remove(&endpoint);
+                    let Some(asked) = retry_after else { continue };
+                    let doubled = last.map_or(*RETRY_PAUSES.start(), |last| last.pause * 2);
+                    let pause = doubled.min(*RETRY_PAUSES.end());
+                    backoffs.insert(endpoint, Backoff { pause, until: Instant::now() + pause.max(asked) });
+                }
+            }
+        }
+    }
+
+    /// Encrypts and posts a notification, after `note`. A subscription that has gone is removed.
+    pub async fn send(
+        &self,
+        device: &PushSubscribe,
+        notification: Notification,
+        note: impl Future<Output = Result<()>>,
+    ) -> Result<Posted> {
+        let server_key = self.tokens.server_key()?;
+        let config = self.config.clone();
+        let to = device.clone();
+        let request = blocking(move || {
+            message::request(&to, &notification, &message::signing_key(server_key)?, &config.push)
+        });
+        let posted = post(&self.disk, request.await?, &self.stuck, note).await?;
+        if matches!(posted, Posted::Answered { status: 404 | 410, .. }) {
+            self.remove(&device.endpoint);
+        }
+        Ok(posted)
+    }
+
+    /// Ends the subscription with this endpoint.
+    pub fn remove(&self, endpoint: &str) {
+        self.tokens.update(|record| {
+            let count = record.subscriptions.len();
+            record.subscriptions.retain(|it| it.device.endpoint != endpoint);
+            record.subscriptions.len() < count
+        });
+    }
+
+    /// Notes the status of a terminal that the chosen subscriptions know of; `None` makes it owed
+    /// again. Returns whether that was news to any.
+    pub fn set_told(
+        &self,
+        id: &TerminalId,
+        since: Option<Timestamp>,
+        is_chosen: impl Fn(&Token, &PushSubscribe) -> bool,
+    ) -> bool {
+        let now = Timestamp::now();
+        let mut was_news = false;
+        self.tokens.update(|record| {
+            let chosen = record.subscriptions.iter_mut();
+            let mut has_changed = false;
+            for Subscription { told, .. } in
+                chosen.filter(|it| is_chosen(&record.access, &it.device))
+            {
+                has_changed |= told.remove(id) != since;
+                told.retain(|_, since| now.since(*since) < NEWS);
+                told.extend(since.map(|since| (id.clone(), since)));
+            }
+            was_news |= has_changed;
+            has_changed
+        });
+        was_news
+    }
+
+    /// For each device that is owed anything that has lasted so long, the terminal of the oldest.
+    fn owed(&self, registry: &Registry, lasted: Duration) -> Vec<(PushSubscribe, TerminalId)> {
+        let now = Timestamp::now();
+        let oldest = |token: &Token, subscription: &Subscription| {
+            let entries = registry.entries().filter_map(|entry| {
+                let since = owed_since(token, subscription, entry, now)?;
+                (now.since(since) >= lasted).then_some((since, &entry.record.id))
+            });
+            entries.min().map(|(_, id)| (subscription.device.clone(), id.clone()))
+        };
+        self.tokens.read(|records| {
+            let all = records
+                .values()
+                .flat_map(|it| it.subscriptions.iter().map(|one| (&it.access, one)));
+            all.filter_map(|(token, subscription)| oldest(token, subscription)).collect()
+        })
+    }
+
+    /// Tells a device of a terminal's status. If that is to be tried again, returns the least pause.
+    async fn tell(&self, device: &PushSubscribe, id: &TerminalId) -> Option<Duration> {
+        let terminal = self.fleet.terminal(id).ok()?;
+        let since = terminal.status.since;
+        let is_it = |_: &Token, other: &PushSubscribe| other.endpoint == device.endpoint;
+        // Noted before it is sent, so that neither a crash nor a lost answer repeats it.
+        let note = async {
+            let is_standing = self.fleet.terminal(id).is_ok_and(|it| it.status.since == since);
+            if !is_standing || !self.set_told(id, Some(since), is_it) {
+                return Err(Error::new(
+                    Code::NothingToDo,
+                    "it is over or seen, or the device has gone",
+                ));
+            }
+            let _ = self.journal.mirrored().await;
+            Ok(())
+        };
+        let (cause, asked) = match self.send(device, Notification::of(&terminal), note).await {
+            Ok(Posted::Answered { status: 200..300 | 404 | 410, .. }) => return None,
+            Ok(Posted::Answered { status, retry_after }) if is_refusal_for_now(status) => {
+                (format!("status {status}"), retry_after.unwrap_or(0))
+            }
+            Ok(outcome) => {
+                tracing::warn!(terminal = %id, ?outcome, "a device may have missed a push message");
+                return None;
+            }
+            Err(error) if error.code == Code::NothingToDo => return None,
+            Err(error) => (error.message, 0),
+        };
+        self.set_told(id, None, is_it);
+        tracing::warn!(terminal = %id, ?cause, "a push message failed, and is tried again");
+        Some(Duration::from_secs(asked.into()).min(NEWS))
+    }
+}
+
+/// When the event of a terminal began, if a subscription wants it and does not know of it.
+fn owed_since(
+    token: &Token,
+    to: &Subscription,
+    entry: &Entry,
+    now: Timestamp,
+) -> Option<Timestamp> {
+    let id = &entry.record.id;
+    let (state, since) = event_of(entry, now)?;
+    let is_wanted = match state {
+        StatusState::NeedsInput => to.device.questions,
+        StatusState::Idle | StatusState::Ended => to.device.finished,
+        StatusState::Working | StatusState::Unknown => false,
+    };
+    let may_know = token.terminal.as_ref().is_none_or(|only| only == id)
+        && token.expires_at.is_none_or(|at| now < at)
+        && !entry.record.is_page();
+    let is_news = since >= to.created_at && to.told.get(id) != Some(&since);
+    (is_wanted && may_know && is_news).then_some(since)
+}
