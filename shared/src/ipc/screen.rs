@@ -81,7 +81,7 @@ pub struct SavedScreen {
     pub offset: u64,
     pub snapshot: Vec<u8>,
     pub text: Text,
-    pub hidden: Option<Hidden>,
+    pub hidden: Option<Box<Hidden>>,
     /// The visible rows.
     pub rows: Vec<String>,
     /// Of the last few sends.
@@ -104,7 +104,7 @@ struct Header {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     answer: Option<Answer>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    hidden: Option<Hidden>,
+    hidden: Option<Box<Hidden>>,
 }
 
 impl SavedScreen {

@@ -181,7 +181,7 @@ impl Output {
     pub fn save(&mut self, answer: Option<Answer>) -> Vec<u8> {
         let (size, offset, snapshot) = (self.size(), self.ring.end(), self.screen.snapshot(true));
         let (text, rows, marks) = (self.text(0), self.rows(), self.marks.clone());
-        let hidden = self.hidden();
+        let hidden = self.hidden().map(Box::new);
         SavedScreen { size, offset, snapshot, text, hidden, rows, marks, answer }.encode()
     }
 

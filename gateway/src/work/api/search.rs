@@ -182,7 +182,7 @@ impl Search<'_> {
 
     async fn saved_text(&self, record: &TerminalRecord) -> Result<(Text, Option<Hidden>)> {
         let saved = self.context.services.store.saved_screen(record).await?;
-        Ok((saved.text, saved.hidden))
+        Ok((saved.text, saved.hidden.map(|hidden| *hidden)))
     }
 
     /// The text of a running terminal, by reads alone. One from a cursor tells the numbers of the
