@@ -52,7 +52,10 @@ function takeLogin(): boolean {
 const addressBar = new AddressBar(app);
 if (!addressBar.open(location.hash)) takeLogin();
 link.start();
-addEventListener("hashchange", () => addressBar.open(location.hash) || (takeLogin() && link.start()));
+addEventListener(
+  "hashchange",
+  () => addressBar.open(location.hash) || (takeLogin() && link.start()),
+);
 addEventListener("online", () => link.wake());
 addEventListener("offline", () => link.wake());
 addEventListener("storage", () => {

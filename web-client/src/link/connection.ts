@@ -47,6 +47,8 @@ interface Message {
 export class Connection {
   /** How many messages have come. Any of them shows that the server lives. */
   heard = 0;
+  /** Whether the server has said that its token no longer counts. */
+  wasRefused = false;
   /** Who takes the frames of each stream. */
   readonly streams = new Map<number, (body: Incoming) => void>();
   private readonly calls = new Map<
@@ -129,7 +131,11 @@ export class Connection {
     }
     const message = JSON.parse(raw) as Message;
     if (message.method === "event") return this.events.event(message.params as WorkspaceEvent);
-    if (typeof message.id !== "number") return;
+    if (typeof message.id !== "number") {
+      this.wasRefused ||=
+        !!message.error && CallError.fromWire(message.error).code === "unauthorized";
+      return;
+    }
     const call = this.calls.get(message.id);
     this.calls.delete(message.id);
     if (message.error) call?.reject(CallError.fromWire(message.error));

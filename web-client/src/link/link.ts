@@ -95,7 +95,11 @@ export class Link {
       () => true,
       () => connection?.wasRefused,
     );
-    this.signOut(isRevoked ? null : "Signed out here, but the server could not be told. Revoke this device from another, under Devices.");
+    this.signOut(
+      isRevoked
+        ? null
+        : "Signed out here, but the server could not be told. Revoke this device from another, under Devices.",
+    );
   }
 
   /** The page is shown again or the network is back: find out now whether the link lives. */

@@ -34,7 +34,9 @@ export class Settings {
 
   /** Any tab may be the one to notify or to renew the subscription, so all follow those switches. */
   sync(): void {
-    const { notify, pushQuestions, pushFinished } = this.check(readObject(this.storage, "settings"));
+    const { notify, pushQuestions, pushFinished } = this.check(
+      readObject(this.storage, "settings"),
+    );
     const synced = { ...this.current.peek(), notify, pushQuestions, pushFinished };
     if (JSON.stringify(synced) !== JSON.stringify(this.current.peek())) this.current.value = synced;
   }

@@ -8,7 +8,7 @@ const PAGE_TIMEOUT_MS = 10_000;
 const PROXY_FAILURES = [502, 503, 504];
 const OFFLINE_PAGE = `<!doctype html><html lang="en"><meta charset="utf-8">
 <meta name="viewport" content="width=device-width"><meta name="color-scheme" content="dark light">
-<meta http-equiv="refresh" content="3"><title>Berth</title>
+<script>setTimeout(() => location.reload(), 3000)</script><title>Berth</title>
 <main style="max-width:24em;margin:30vh auto 0;padding:0 1em;font:1rem/1.5 system-ui;text-align:center">
 <h1 style="font-size:1.3em">Berth is out of reach</h1>
 <p>Check this device's network and VPN. This page keeps trying, and opens by itself when the server answers.`;
@@ -26,7 +26,8 @@ async function pageOrApology(request: Request): Promise<Response> {
   if (answer && !PROXY_FAILURES.includes(answer.status)) return answer;
   const headers = {
     "content-type": "text/html",
-    "content-security-policy": "default-src 'none'; style-src 'unsafe-inline'",
+    "content-security-policy":
+      "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'",
   };
   return new Response(OFFLINE_PAGE, { headers });
 }

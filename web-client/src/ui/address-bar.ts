@@ -60,13 +60,18 @@ export class AddressBar {
 
   /** Another tab or page is a step that Back undoes. Another pane, or leaving what has gone, is none. */
   private write(address: string, entry = address, terminal: string | null = null): void {
-    const hasGone = this.terminal !== null && !this.app.store.scene.peek().terminals.has(this.terminal);
+    const hasGone =
+      this.terminal !== null && !this.app.store.scene.peek().terminals.has(this.terminal);
     const isStep = !!this.entry && this.entry !== entry && !hasGone;
     this.entry = entry;
     this.terminal = terminal;
     if (address === location.hash) return;
     try {
-      history[isStep ? "pushState" : "replaceState"](null, "", address || location.pathname + location.search);
+      history[isStep ? "pushState" : "replaceState"](
+        null,
+        "",
+        address || location.pathname + location.search,
+      );
     } catch {
       // Safari refuses more than a hundred changes in ten seconds, as a held key makes.
     }

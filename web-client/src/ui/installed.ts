@@ -1,6 +1,6 @@
 // What keeps a page that lives for weeks current and reachable: its service worker, and upgrades.
 import type { App } from "./app";
-import { hasUnsent } from "./leaving";
+import { hasUnsentWork } from "./leaving";
 
 /** The part of Trusted Types that the content policy requires for a worker's address. */
 interface Policies {
@@ -29,7 +29,7 @@ export function followUpgrades(app: App, ownScript: string): void {
     const answer = await fetch(app.base, { cache: "no-cache" });
     const script = /assets\/main-\w+\.js/.exec(await answer.text())?.[0];
     if (!script || ownScript.endsWith(script)) return;
-    if (!hasUnsent(app) && !app.dialog.peek()) return location.reload();
+    if (!hasUnsentWork(app) && !app.dialog.peek()) return location.reload();
     const action = { label: "Reload", run: (): void => location.reload() };
     app.store.notices.show({ tone: "info", text: "The server has been upgraded.", action });
   };

@@ -35,7 +35,7 @@ export function guardLeaving(app: App): void {
 }
 
 /** What only this page holds. A queued close is not among it, since that is in storage. */
-function hasUnsentWork(app: App): boolean {
+export function hasUnsentWork(app: App): boolean {
   const { drafts, messageDrafts, taskDraft, opening, queued } = app;
   const { store, views, uploads } = app.host;
   const { terminals } = store.scene.peek();

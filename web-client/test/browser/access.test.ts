@@ -11,9 +11,8 @@ scenario(
     const { server } = world;
     const page = await world.blank();
     await page.goto(server.loginUrl);
-    await button(page, "Start a terminal").click();
-    assert.equal(new URL(page.url()).hash, "");
     await shows(page, /^\$/);
+    assert.equal(new URL(page.url()).hash, `#terminal=${(await server.ids())[0]}`);
     await enter(page, "echo $((6 * 7)) ways");
     await shows(page, /^42 ways$/m);
     await page.reload();

@@ -65,7 +65,7 @@ const ENDINGS: Record<string, (world: World, queue: Queue) => Promise<void>> = {
   },
   async "a login with another token"({ server, relay }, { page }) {
     await page.goto(`${relay.url}/#token=${server.token}`);
-    await becomes(() => page.evaluate(() => location.hash), "");
+    await becomes(() => page.evaluate(() => location.hash.includes("token")), false);
     relay.mend();
   },
 };

@@ -1,6 +1,7 @@
 //! Who may reach the server, and what each token may do there.
 
 mod account;
+mod codes;
 mod descriptors;
 mod doors;
 mod private;

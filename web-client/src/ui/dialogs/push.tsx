@@ -21,7 +21,8 @@ function obstacle(): string | null {
 
 async function pushManager(): Promise<PushManager> {
   const registration = await navigator.serviceWorker.getRegistration();
-  if (!registration) throw new Error("The page's service worker did not load. Reload, and try again.");
+  if (!registration)
+    throw new Error("The page's service worker did not load. Reload, and try again.");
   return (await navigator.serviceWorker.ready).pushManager;
 }
 
@@ -30,7 +31,10 @@ async function subscription(app: App): Promise<PushSubscription> {
   const [{ key }, manager] = await Promise.all([app.link.call("push.key", {}), pushManager()]);
   const held = await manager.getSubscription();
   const heldKey = new Uint8Array(held?.options.applicationServerKey ?? new ArrayBuffer(0));
-  if (held && String.fromCharCode(...heldKey) === atob(key.replaceAll("-", "+").replaceAll("_", "/")))
+  if (
+    held &&
+    String.fromCharCode(...heldKey) === atob(key.replaceAll("-", "+").replaceAll("_", "/"))
+  )
     return held;
   await held?.unsubscribe();
   return Promise.race([
@@ -77,7 +81,9 @@ async function choose(app: App, choices: Choices): Promise<void> {
   if (!choices.pushQuestions && !choices.pushFinished) return unsubscribe(app);
   // First of all, since Safari asks only in direct answer to a tap.
   if ((await Notification.requestPermission()) !== "granted")
-    throw new Error("The browser blocks this site's notifications. Allow them in its site settings.");
+    throw new Error(
+      "The browser blocks this site's notifications. Allow them in its site settings.",
+    );
   await subscribe(app, choices);
   app.settings.change(choices);
 }
@@ -87,7 +93,8 @@ async function test(app: App): Promise<string> {
   const { status } = await app.link.call("push.test", { endpoint });
   if (status === null) throw new Error("The push service gave the server no answer.");
   if (status < 300) return "The push service has taken it. It should show in a moment.";
-  if (status !== 404 && status !== 410) throw new Error(`The push service refused it, with status ${status}.`);
+  if (status !== 404 && status !== 410)
+    throw new Error(`The push service refused it, with status ${status}.`);
   await unsubscribe(app);
   throw new Error("The push service has ended this subscription. Turn push on again.");
 }
@@ -95,12 +102,12 @@ async function test(app: App): Promise<string> {
 export function PushSettings(): JSX.Element {
   const app = useApp();
   const { pushQuestions, pushFinished } = app.settings.current.value;
-  const [state, setState] = useState<{ busy?: boolean; said?: string | void; problem?: string }>({});
+  const [state, setState] = useState<{ busy?: boolean; said?: string; problem?: string }>({});
   const run = (work: () => Promise<string | void>): void => {
     if (state.busy) return setState({ ...state });
     setState({ busy: true });
     work().then(
-      (said) => setState({ said }),
+      (said) => setState({ said: said ?? undefined }),
       (error: unknown) => setState({ problem: describe(error) }),
     );
   };

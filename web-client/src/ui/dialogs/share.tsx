@@ -124,11 +124,13 @@ function Waiting({ invitation }: { invitation: Invitation }): JSX.Element {
   const app = useApp();
   const { value } = useCall("token.list", {}, INVITATION_POLL_MS);
   const token = value ? value.tokens.find(({ id }) => id === invitation.id) : invitation;
-  if (!token) return <p role="status">The code has expired, or was revoked. Add the device again.</p>;
+  if (!token)
+    return <p role="status">The code has expired, or was revoked. Add the device again.</p>;
   if (!token.waitingUntil) return <p role="status">“{visible(token.name ?? "")}” is signed in.</p>;
   const note = (
     <>
-      Scan this with the device's camera. In an app on the Home Screen, type this code instead. Either works once, within ten minutes.
+      Scan this with the device's camera. In an app on the Home Screen, type this code instead.
+      Either works once, within ten minutes.
       <strong class="short-code">{invitation.shortCode}</strong>
     </>
   );

@@ -64,8 +64,14 @@ function TokenRow({ token, revoked }: { token: Token; revoked(): void }): JSX.El
     `added ${duration(-until(token.createdAt))} ago`,
     end ? `expires in ${duration(until(end))}` : "never expires",
   ];
-  const seen = token.lastSeenAt ? `Last seen ${duration(-until(token.lastSeenAt))} ago` : "Not seen yet";
-  const presence = token.waitingUntil ? "Waiting for its code" : token.connected ? "Connected" : seen;
+  const seen = token.lastSeenAt
+    ? `Last seen ${duration(-until(token.lastSeenAt))} ago`
+    : "Not seen yet";
+  const presence = token.waitingUntil
+    ? "Waiting for its code"
+    : token.connected
+      ? "Connected"
+      : seen;
   const revoke = async (): Promise<void> => {
     if (mine) await app.link.call("token.revoke", { id: token.id });
     else await app.link.callWithRetry("token.revoke", { id: token.id }).then(revoked);

@@ -29,7 +29,7 @@ export function Login(): JSX.Element {
       {state.phase === "signedOut" ? (
         <form onSubmit={submit}>
           <label class="field">
-            Login link, token or code
+            Login link or token, or a short code
             <input
               {...VERBATIM}
               name="secret"

@@ -70,7 +70,10 @@ function Workbench(): JSX.Element {
   const { connection } = app.link;
   useEffect(() => {
     if (!connection || !wantsPush(app)) return;
-    onDemand.load().then(() => onDemand.value?.renewPush(app)).catch(() => {});
+    onDemand
+      .load()
+      .then(() => onDemand.value?.renewPush(app))
+      .catch(() => {});
   }, [connection]);
   useSignalEffect(() => {
     const { store, link } = app;
