@@ -5,7 +5,7 @@ import { button, choose, enter, newShell, pane, scenarios, shows, tabs } from ".
 
 const scenario = scenarios();
 
-scenario(
+scenario.main(
   "the printed link leads to a shell, once, and leaves no secret in the address",
   async (world) => {
     const { server } = world;

@@ -8,7 +8,7 @@ import { button, enter, history, newShell, pane, scenarios, shows } from "../sup
 const scenario = scenarios();
 const [INPUT_ACK, INPUT] = [6, 16];
 
-scenario(
+scenario.main(
   "a shell goes on across a gateway restart, with only the missed bytes sent",
   async (world) => {
     const { server, relay } = world;
@@ -73,7 +73,7 @@ scenario("each key arrives once, whether the link drops before or after it does"
   await page.getByText(/^The terminal ended .* you typed/).waitFor();
 });
 
-scenario("discarded keys never arrive, and later ones do", async (world) => {
+scenario.main("discarded keys never arrive, and later ones do", async (world) => {
   const { server, relay } = world;
   await server.run("keys", "stty raw -echo; printf ready; exec cat > keys");
   const page = await world.open();

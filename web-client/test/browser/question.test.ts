@@ -22,7 +22,7 @@ async function asking(world: World, options?: Parameters<World["open"]>[0]) {
 }
 
 for (const [size, options] of SIZES) {
-  scenario(`a question is answered with a button: ${size}`, async (world) => {
+  scenario.main(`a question is answered with a button: ${size}`, async (world) => {
     const { id, page, answers } = await asking(world, options);
     assert.match(
       await card(page).locator("pre").innerText(),

@@ -41,7 +41,7 @@ function inDialog(page: Page, name: string) {
 }
 
 for (const [size, options] of SIZES) {
-  scenario(
+  scenario.main(
     `comments, marks and a draft outlast a reload, and follow edits: ${size}`,
     async (world) => {
       const { task, heard } = await startTask(world);

@@ -190,7 +190,7 @@ scenario("a pane whose terminal never starts is pruned, with the reason", async 
   await becomes(() => page.locator(".pane").count(), 0);
 });
 
-scenario(
+scenario.main(
   "two clients split, resize and close while a terminal prints, and keep their own focus",
   async (world) => {
     const { server } = world;
@@ -264,7 +264,7 @@ scenario("names that hold markup, escapes and newlines stay text", async (world)
   assert.equal(await page.title(), `${markup} · Berth`);
 });
 
-scenario(
+scenario.main(
   "output in a hidden tab is unread until it is shown, also across a reload",
   async (world) => {
     const { server } = world;

@@ -83,7 +83,7 @@ scenario(
   },
 );
 
-scenario(
+scenario.main(
   "a program gets Shift+Enter, control keys and a large paste, and one answer to a query",
   async (world) => {
     const { server } = world;

@@ -2,7 +2,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import type { Page } from "playwright-core";
-import { DESKTOP, PHONE } from "./browser";
+import { DESKTOP, FIREFOX, PHONE } from "./browser";
 import { makeRepo, write } from "./repo";
 import type { Server } from "./server";
 import { becomes } from "./wait";
@@ -10,7 +10,8 @@ import { becomes } from "./wait";
 /** Without motion, so that axe does not measure a dialog that is still fading in. */
 export const SIZES = Object.entries({
   desktop: { ...DESKTOP, reducedMotion: "reduce" },
-  phone: { ...PHONE, reducedMotion: "reduce" },
+  // Firefox cannot be made to emulate a touch screen.
+  ...(!FIREFOX && { phone: { ...PHONE, reducedMotion: "reduce" } }),
 } as const);
 
 export function installStandIn({ root }: Server) {

@@ -63,10 +63,10 @@ export class World {
 
 let browser: Promise<Browser> | undefined;
 
-/** Call once in a file, and make its tests with the result. */
+/** Call once in a file, and make its tests with the result. Those of its `main` run in Firefox too. */
 export function scenarios(chromiumFlags: string[] = []) {
   after(async () => (await browser)?.close());
-  return (name: string, body: (world: World) => Promise<void>, serverFlags: string[] = []) =>
+  const run = (name: string, body: (world: World) => Promise<void>, serverFlags: string[] = []) =>
     test(name, { timeout: 20 * PATIENCE_MS }, async (t) => {
       const world = new World(await (browser ??= launch(chromiumFlags)), serverFlags);
       t.after(() => world.stop());
@@ -78,6 +78,8 @@ export function scenarios(chromiumFlags: string[] = []) {
       }
       assert.deepEqual(world.faults, []);
     });
+  const other: typeof run = process.env.SCENARIOS === "main" ? async () => {} : run;
+  return Object.assign(other, { main: run });
 }
 
 export function pane(page: Page, id?: string) {

@@ -1,0 +1,11 @@
+// The main scenarios in Firefox. They share one process, so that it starts only once.
+import fs from "node:fs";
+
+process.env.BROWSER_UNDER_TEST = "firefox";
+process.env.SCENARIOS = "main";
+
+const folder = new URL("browser/", import.meta.url);
+for (const name of fs.readdirSync(folder)) {
+  const file = new URL(name, folder);
+  if (fs.readFileSync(file, "utf8").includes("scenario.main(")) await import(file.href);
+}
