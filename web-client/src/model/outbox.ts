@@ -5,22 +5,64 @@ import { concat } from "../link/frame";
 /** More than anyone means to paste into a terminal. */
 export const OUTBOX_BYTES = 16 << 20;
 
+/** Keys that waited longer were meant for a screen that may have changed, so they are not typed. */
+export const HELD_INPUT_MS = 60_000;
+
+const ENTER = 0x0d;
+const INTERRUPT = 0x03;
+
+/**
+ * Keys that expire together, since the end of a command can do harm without its beginning. A line
+ * ends with Enter, Ctrl+C or a pause of `HELD_INPUT_MS`.
+ */
+interface Line {
+  /** The number of its first byte. */
+  start: number;
+  /** When its last key was typed. */
+  typedAt: number;
+}
+
 export class Outbox {
   private bytes: Uint8Array = new Uint8Array();
   /** The number of `bytes[0]`. */
   private acknowledged = 0;
   /** The number of the first byte that the current stream has not carried. */
   private sent = 0;
+  /** The number of the first byte that no stream has carried. */
+  private neverSent = 0;
+  /** The lines of `bytes`, oldest first. The beginning of the first may have been acknowledged. */
+  private lines: Line[] = [];
 
   get length(): number {
     return this.bytes.length;
   }
 
   /** Takes all of it, or none. */
-  push(data: Uint8Array): boolean {
+  push(data: Uint8Array, now = Date.now()): boolean {
     if (this.bytes.length + data.length > OUTBOX_BYTES) return false;
+    const last = this.bytes.at(-1) ?? ENTER;
+    const open = last === ENTER || last === INTERRUPT ? undefined : this.lines.at(-1);
+    if (open && now - open.typedAt <= HELD_INPUT_MS) open.typedAt = now;
+    // An Enter expires with its text. Alone, it would confirm whatever the screen now asks.
+    else if (!open || data[0] !== ENTER)
+      this.lines.push({ start: this.acknowledged + this.bytes.length, typedAt: now });
     this.bytes = concat([this.bytes, data]);
     return true;
+  }
+
+  /**
+   * This outbox if no line has expired. Otherwise a new one, numbered from 0, with the later lines
+   * of which nothing was sent: under new numbers, what did arrive would arrive twice.
+   */
+  withoutExpired(now: number): Outbox {
+    const isFresh = (line: Line): boolean => now - line.typedAt <= HELD_INPUT_MS;
+    if (this.lines.every(isFresh)) return this;
+    const kept = this.lines.filter((line) => isFresh(line) && line.start >= this.neverSent);
+    const rest = new Outbox();
+    const from = kept[0]?.start ?? Infinity;
+    rest.bytes = this.bytes.slice(from - this.acknowledged);
+    rest.lines = kept.map((line) => ({ ...line, start: line.start - from }));
+    return rest;
   }
 
   /** The next frame's worth that the window has room for. */
@@ -29,6 +71,7 @@ export class Outbox {
     const from = seq - this.acknowledged;
     const data = this.bytes.subarray(from, Math.min(from + FRAME_DATA_BYTES, INPUT_WINDOW));
     this.sent += data.length;
+    this.neverSent = Math.max(this.neverSent, this.sent);
     return data.length > 0 ? { seq, data } : null;
   }
 
@@ -39,14 +82,20 @@ export class Outbox {
     this.bytes = rest.length > 0 ? rest : new Uint8Array();
     this.acknowledged = seq;
     this.sent = Math.max(this.sent, seq);
+    this.lines = this.lines.filter(
+      (_, at) => (this.lines[at + 1]?.start ?? seq + rest.length) > seq,
+    );
   }
 
   /** A new stream goes on from `seq`. False if the terminal has forgotten us, and bytes were dropped. */
   rewind(seq: number): boolean {
     const forgotten = seq < this.acknowledged;
     const lost = forgotten && this.bytes.length > 0;
-    if (forgotten) this.bytes = new Uint8Array();
-    else this.acknowledge(seq);
+    if (forgotten) {
+      this.bytes = new Uint8Array();
+      this.lines = [];
+      this.neverSent = seq;
+    } else this.acknowledge(seq);
     this.acknowledged = this.sent = seq;
     return !lost;
   }

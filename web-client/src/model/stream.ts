@@ -4,14 +4,12 @@ import type { Attached, Resume, StreamEnd, Theme } from "../generated/protocol";
 import type { Connection } from "../link/connection";
 import { describe, hasCode, sentence } from "../link/error";
 import { concat, encode, type Incoming, type Outgoing, type Size } from "../link/frame";
-import { Outbox, OUTBOX_BYTES } from "./outbox";
+import { HELD_INPUT_MS, Outbox, OUTBOX_BYTES } from "./outbox";
 import { type PaneEvent, type PaneState, retryDelay, step } from "./pane";
 import { randomName } from "./random";
 
 /** Longer than the server's deadline for a call, whose own error says more. */
 const ATTACH_DEADLINE_MS = 15_000;
-/** Keys that waited longer were meant for a screen that may have changed, so they are not typed. */
-const HELD_INPUT_MS = 60_000;
 
 const RESTARTED = "The terminal was restarted before it took all that you typed.";
 
@@ -47,7 +45,7 @@ export class Stream {
   readonly state = signal<PaneState>({ name: "parked" });
   /** Bytes that were typed and that the terminal has yet to take. */
   readonly unsent = signal(0);
-  /** Rises whenever waiting input is given up. */
+  /** Rises whenever the input that was typed last is given up. */
   drops = 0;
   /** How far the output has been shown. */
   reached: Resume | null = null;
@@ -137,9 +135,13 @@ export class Stream {
     if (this.numbered !== null && this.numbered !== incarnation) {
       this.dropInput(RESTARTED);
     } else if (this.outbox.length > 0 && Date.now() - this.movedAt > HELD_INPUT_MS) {
-      this.dropInput(
-        "What you typed waited for over a minute and may not have arrived; check the screen.",
-      );
+      const rest = this.outbox.withoutExpired(Date.now());
+      const what = rest.length > 0 ? "The first part of what" : "What";
+      if (rest !== this.outbox)
+        this.dropInput(
+          `${what} you typed waited for over a minute and may not have arrived; check the screen.`,
+          rest,
+        );
     }
     this.numbered = incarnation;
     this.awaitScreen();
@@ -261,12 +263,12 @@ export class Stream {
   }
 
   /** A new client id goes with the new numbers, so that bytes still in transit cannot be mistaken. */
-  private dropInput(warning: string | null): void {
+  private dropInput(warning: string | null, rest = new Outbox()): void {
     if (warning && this.outbox.length > 0) this.warn(warning);
-    this.drops++;
-    this.outbox = new Outbox();
+    if (rest.length === 0) this.drops++;
+    this.outbox = rest;
     this.clientId = randomName("c_");
-    this.unsent.value = 0;
+    this.unsent.value = rest.length;
   }
 
   private detach(): void {

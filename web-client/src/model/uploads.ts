@@ -1,5 +1,7 @@
 // Sends files to a terminal's own temporary folder, in pieces that are safe to repeat.
 import { signal } from "@preact/signals-core";
+import type { Params } from "../link/connection";
+import { hasCode } from "../link/error";
 import type { Link } from "../link/link";
 import { randomName } from "./random";
 
@@ -50,15 +52,8 @@ export class Uploads {
         const data = base64(
           new Uint8Array(await file.slice(offset, offset + PIECE_BYTES).arrayBuffer()),
         );
-        if (cancelled) return null;
-        const { path } = await this.link.callWithRetry("terminal.upload", {
-          id: terminal,
-          key,
-          name,
-          size,
-          offset,
-          data,
-        });
+        const piece = { id: terminal, key, name, size, offset, data };
+        const path = await this.sendPiece(piece, () => cancelled);
         if (cancelled) return null;
         if (path !== null) return path;
       }
@@ -66,6 +61,23 @@ export class Uploads {
     } finally {
       forget();
     }
+  }
+
+  /** Waits out an outage of any length, since the pane shows the upload with a Cancel button. */
+  private async sendPiece(
+    piece: Params<"terminal.upload">,
+    isCancelled: () => boolean,
+  ): Promise<string | null> {
+    while (!isCancelled()) {
+      try {
+        return (await this.link.callWithRetry("terminal.upload", piece)).path;
+      } catch (error) {
+        const willReturn =
+          hasCode(error, "disconnected") && this.link.state.peek().phase === "dialling";
+        if (!willReturn && !isCancelled()) throw error;
+      }
+    }
+    return null;
   }
 }
 
