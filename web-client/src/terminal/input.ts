@@ -2,7 +2,7 @@
 import type { Terminal } from "@xterm/xterm";
 import type { Stream } from "../model/stream";
 import { visible } from "../model/wording";
-import { keyBytes, type NamedKey, trackShiftEnter, withControl } from "./keyboard";
+import { controlChord, keyBytes, type NamedKey, trackShiftEnter, withControl } from "./keyboard";
 
 /** Programs that tell a paste by its speed take an Enter that follows too soon for a part of it. */
 const ENTER_DELAY_MS = 150;
@@ -45,9 +45,11 @@ export class Input {
     const shiftEnter = trackShiftEnter(term);
     term.attachCustomKeyEventHandler((event) => {
       const { key, shiftKey, ctrlKey, altKey, metaKey, isComposing } = event;
-      if (key !== "Enter" || !shiftKey || ctrlKey || altKey || metaKey || isComposing) return true;
+      const isShiftEnter = key === "Enter" && shiftKey && !ctrlKey && !altKey && !metaKey;
+      const bytes = isShiftEnter ? shiftEnter() : controlChord(event);
+      if (bytes === null || isComposing) return true;
       event.preventDefault();
-      if (event.type === "keydown") term.input(shiftEnter());
+      if (event.type === "keydown") term.input(bytes);
       return false;
     });
   }

@@ -1,4 +1,4 @@
-// The bytes for keys that xterm.js does not send itself: those of the key bar, and Shift+Enter.
+// The bytes for keys that xterm.js does not send itself: the key bar's, Shift+Enter and some with Ctrl.
 import type { Terminal } from "@xterm/xterm";
 
 /** As deep as a program can sensibly nest keyboard modes. */
@@ -14,6 +14,21 @@ const PLAIN = {
   interrupt: "\x03",
 } as const;
 
+/** What xterm sends for Ctrl with these, where that is not the character's low five bits. */
+const CONTROLS: Readonly<Record<string, string>> = {
+  " ": "\0",
+  2: "\0",
+  3: "\x1b",
+  4: "\x1c",
+  5: "\x1d",
+  6: "\x1e",
+  7: "\x1f",
+  8: "\x7f",
+  "/": "\x1f",
+  "-": "\x1f",
+  "?": "\x7f",
+};
+
 export type NamedKey = keyof typeof ARROWS | keyof typeof PLAIN;
 
 export function keyBytes(key: NamedKey, control: boolean, applicationCursor: boolean): string {
@@ -24,10 +39,26 @@ export function keyBytes(key: NamedKey, control: boolean, applicationCursor: boo
 
 /** What a character sends with Ctrl held; itself if Ctrl does nothing to it. */
 export function withControl(character: string): string {
-  if (character === " ") return "\0";
-  return /^[@-_a-z]$/.test(character)
+  return /^[@-~]$/.test(character)
     ? String.fromCharCode(character.charCodeAt(0) & 0x1f)
-    : character;
+    : (CONTROLS[character] ?? character);
+}
+
+/**
+ * What Ctrl with a digit or a sign sends, or null for any other key. xterm.js knows only some of
+ * them. Those of the keypad stay the browser's, which zooms with them.
+ */
+export function controlChord({
+  key,
+  code,
+  ctrlKey,
+  altKey,
+  metaKey,
+}: KeyboardEvent): string | null {
+  // Windows reports AltGr as Ctrl and Alt.
+  if (!ctrlKey || altKey || metaKey || /[a-z]/i.test(key) || code.startsWith("Numpad")) return null;
+  const bytes = withControl(key);
+  return bytes === key ? null : bytes;
 }
 
 /**
