@@ -6,6 +6,8 @@ import { Input } from "./input";
 /** An unseen xterm.js turns them into bytes, as the terminal's own would have. */
 export class TypeAhead {
   readonly typed: Uint8Array[] = [];
+  /** Takes the keyboard, while it listens. */
+  focus = (): void => {};
 
   /** Listens until the result is called. */
   listenIn(host: HTMLElement): () => void {
@@ -18,8 +20,9 @@ export class TypeAhead {
     };
     host.addEventListener("paste", paste, { capture: true });
     term.open(host);
+    this.focus = () => term.focus();
     // After this render has finished, by when a dialog that is closing has let go of the focus.
-    queueMicrotask(() => term.focus());
+    queueMicrotask(this.focus);
     // Opening leaves a timer behind, which must not run against a disposed terminal.
     return () => void setTimeout(() => term.dispose());
   }

@@ -1,0 +1,36 @@
+// Gives the keyboard back to the terminal when a control has taken it and has no use for it.
+import type { App } from "./app";
+
+/**
+ * Guards the whole page, for as long as it is open. A control that was reached by keyboard keeps
+ * the focus until it goes away. One that was clicked or dragged keeps it only if it takes text.
+ */
+export function returnStrayFocus(app: App): void {
+  const giveBack = (): void => {
+    if (app.touch.peek() || app.dialog.peek() || app.page.peek() !== "terminals") return;
+    const opening = app.opening.peek();
+    if (opening) opening.focus();
+    else app.focusRequests.value++;
+  };
+  const afterPointer = (event: MouseEvent): void => {
+    const holder = document.activeElement;
+    // A click with no count comes from the keyboard.
+    if (event.type === "click" && event.detail === 0) return;
+    // Moving the focus would end a selection, such as that of a notice's text.
+    const isSelecting = !holder?.matches("button") && getSelection()?.type === "Range";
+    if (!isSelecting && !holder?.matches("input, textarea, select")) giveBack();
+  };
+  for (const name of ["click", "auxclick", "dragend"] as const)
+    addEventListener(name, afterPointer);
+
+  // Browsers send no event when the element that has the focus is removed.
+  const removals = new MutationObserver(() => {
+    if (document.activeElement !== document.body) return;
+    removals.disconnect();
+    if (getSelection()?.type !== "Range") giveBack();
+  });
+  addEventListener("focusin", ({ target }) => {
+    if (target instanceof Element && target.closest(".xterm")) removals.disconnect();
+    else removals.observe(document.body, { childList: true, subtree: true });
+  });
+}
