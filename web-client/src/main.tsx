@@ -14,6 +14,7 @@ import { followUpgrades, startServiceWorker } from "./ui/installed";
 import { guardLeaving } from "./ui/leaving";
 import { ignoreStrayRepeats } from "./ui/repeats";
 import { Root } from "./ui/shell/root";
+import { returnStrayFocus } from "./ui/stray-focus";
 import "./styles/index.css";
 
 /** On a slow link the page goes on with the fallback font rather than stay blank. */
@@ -71,6 +72,7 @@ addEventListener("storage", () => {
 document.addEventListener("visibilitychange", () => document.hidden || link.wake());
 routeStylesThroughCssom();
 ignoreStrayRepeats();
+returnStrayFocus(app);
 guardLeaving(app);
 followUpgrades(app, import.meta.url);
 startServiceWorker((address) => addressBar.open(address));
