@@ -12,6 +12,7 @@ import {
 } from "lucide-preact";
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import type { Question } from "../../generated/protocol";
 import type { NamedKey } from "../../terminal/keyboard";
 import { useApp } from "../app";
 import { chooseFiles } from "../commands";
@@ -30,16 +31,47 @@ const KEYS: readonly { key: NamedKey | "control"; label: string; face: string | 
   { key: "backspace", label: "Backspace", face: Delete },
 ];
 
+/** The server reports a prompt a moment after it shows, when a quick typist has already begun. */
+const PROMPT_DELAY_MS = 3000;
+
+type Box = HTMLTextAreaElement & HTMLInputElement;
+
+/** Of the questions without choices, only those for a secret end in a colon or name a password. */
+function asksForSecret(question: Question | null | undefined): boolean {
+  return question?.choices.length === 0 && /:$|pass(word|phrase).*[?›]$/i.test(question.text);
+}
+
 export function Composer(): JSX.Element | null {
   const app = useApp();
   const terminal = app.store.terminal.value;
-  const box = useRef<HTMLTextAreaElement>(null);
+  const box = useRef<Box>(null);
   const [control, setControl] = useState(false);
+  const isSecret = asksForSecret(terminal?.status.question);
+  /** Unlike a draft, it goes when its prompt does, and when another terminal is shown. */
+  const [secret, setSecret] = useState("");
   const draft = (terminal && app.drafts.value[terminal.id]) ?? "";
+  const draftBegunAt = useRef(-Infinity);
+  const setDraft = (next: string): void => {
+    if (!draft) draftBegunAt.current = performance.now();
+    if (terminal) app.drafts.value = { ...app.drafts.peek(), [terminal.id]: next };
+  };
+  const text = isSecret ? secret : draft;
+  const setText = isSecret ? setSecret : setDraft;
+  const hadFocus = document.activeElement === box.current;
+  // A password has a box of its own, which takes the place of the other.
+  useLayoutEffect(() => {
+    const beganEarly = isSecret && performance.now() - draftBegunAt.current < PROMPT_DELAY_MS;
+    if (beganEarly && draft) setDraft("");
+    setSecret(beganEarly ? draft : "");
+    // If a prompt gives up halfway through a password, the rest must not be typed in clear.
+    if (hadFocus && !secret) box.current?.focus();
+  }, [isSecret]);
+  useLayoutEffect(() => setControl(false), [terminal?.id, terminal?.state, terminal?.incarnation]);
   useLayoutEffect(() => {
     box.current?.style.removeProperty("height");
-    if (draft) box.current?.style.setProperty("height", `${box.current.scrollHeight + 2}px`);
-  }, [draft]);
+    if (draft && !isSecret)
+      box.current?.style.setProperty("height", `${box.current.scrollHeight + 2}px`);
+  }, [draft, isSecret]);
   // An ended terminal's buttons take the room, and so cover none of its last lines.
   if (!terminal || terminal.state === "ended") return null;
 
@@ -47,21 +79,21 @@ export function Composer(): JSX.Element | null {
   const running = terminal.state === "running" && !app.opening.value;
   const stopped = terminal.state === "closing" ? "Ending" : "Starting";
   const { input } = app.host.views.of(terminal.id);
-  const setDraft = (text: string): void =>
-    void (app.drafts.value = { ...app.drafts.peek(), [terminal.id]: text });
   const send = (enter: boolean): void => {
-    input.compose(draft, enter);
-    setDraft("");
+    input.compose(text, enter);
+    setText("");
+    setControl(false);
   };
   const press = (key: NamedKey | "control"): void => {
     if (key === "control") box.current?.focus();
     else input.press(key, control);
     setControl(key === "control" && !control);
   };
-  const onInput = (element: HTMLTextAreaElement): void => {
-    if (!control || element.value.length !== draft.length + 1) return setDraft(element.value);
+  const onInput = ({ currentTarget }: Event): void => {
+    const element = currentTarget as Box;
+    if (!control || element.value.length !== text.length + 1) return setText(element.value);
     input.pressWithControl(element.value.charAt(element.selectionStart - 1));
-    element.value = draft;
+    element.value = text;
     setControl(false);
   };
   const onKeyDown = (event: KeyboardEvent): void => {
@@ -72,6 +104,21 @@ export function Composer(): JSX.Element | null {
   // A button that took the focus would put the keyboard away.
   const keepFocus = (event: MouseEvent): void =>
     void (event.target !== box.current && event.preventDefault());
+  const field = {
+    ...VERBATIM,
+    ref: box,
+    enterkeyhint: "send",
+    placeholder: control
+      ? "Ctrl + a letter"
+      : !running
+        ? stopped
+        : isSecret
+          ? "Password"
+          : "Type, then send",
+    value: text,
+    onInput,
+    onKeyDown,
+  } as const;
   return (
     <fieldset
       class="composer"
@@ -97,19 +144,19 @@ export function Composer(): JSX.Element | null {
           label="Upload a file"
           onClick={() => chooseFiles(app, terminal.id)}
         />
-        <textarea
-          {...VERBATIM}
-          ref={box}
-          rows={1}
-          aria-label="Compose"
-          enterkeyhint="send"
-          placeholder={control ? "Ctrl + a letter" : running ? "Type, then send" : stopped}
-          value={draft}
-          onInput={(event) => onInput(event.currentTarget)}
-          onKeyDown={onKeyDown}
-          onPaste={(event) => void app.upload(terminal.id, [...(event.clipboardData?.files ?? [])])}
-        />
-        {draft && (
+        {isSecret ? (
+          <input {...field} type="password" aria-label="Password" />
+        ) : (
+          <textarea
+            {...field}
+            rows={1}
+            aria-label="Compose"
+            onPaste={(event) =>
+              void app.upload(terminal.id, [...(event.clipboardData?.files ?? [])])
+            }
+          />
+        )}
+        {text && (
           <IconButton
             icon={TextCursorInput}
             label="Type without Enter"
@@ -118,7 +165,7 @@ export function Composer(): JSX.Element | null {
         )}
         <button
           class="button primary"
-          aria-label={draft ? "Send" : "Enter"}
+          aria-label={text ? "Send" : "Enter"}
           onClick={() => send(true)}
         >
           <CornerDownLeft />
