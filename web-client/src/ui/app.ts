@@ -298,8 +298,13 @@ export class App {
       try {
         const path = await this.host.uploads.send(id, file);
         if (path === null || !this.store.scene.peek().terminals.has(id)) return;
+        const word = `${shellWord(path)} `;
+        const draft = this.touch.peek() && this.drafts.peek()[id];
+        // Typed now, the path would come before the text that is being composed.
+        if (draft)
+          this.drafts.value = { ...this.drafts.peek(), [id]: draft.replace(/\S$/, "$& ") + word };
         // As a paste, which is how coding agents come to take a path for an image.
-        this.host.views.of(id).input.paste(`${shellWord(path)} `);
+        else this.host.views.of(id).input.paste(word);
       } catch (error) {
         return this.store.notices.problem(`“${visible(file.name)}” was not uploaded.`, error);
       }
