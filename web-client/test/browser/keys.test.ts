@@ -1,0 +1,87 @@
+// Keys reach the terminal that they are meant for, from a keyboard and from the compose box.
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import { PHONE } from "../support/browser";
+import { becomes } from "../support/wait";
+import { button, focused, scenarios, shows, tabs } from "../support/world";
+
+const scenario = scenarios();
+
+const RECORD = "stty raw -echo; printf ready; exec cat > keys";
+
+scenario("every control key arrives, and no control keeps the keyboard", async (world) => {
+  const { server, relay } = world;
+  const { id } = await server.run("first", RECORD);
+  await server.run("second", "exec cat");
+  const page = await world.open();
+  await shows(page, /ready/);
+
+  for (const key of "2 Shift+@ Space 3 4 5 6 Shift+^ 7 / - Shift+_ 8 Shift+? a".split(" "))
+    await page.keyboard.press(`Control+${key}`);
+  await becomes(
+    () => fs.readFileSync(`${server.home}/keys`, "latin1"),
+    "\0\0\0\x1b\x1c\x1d\x1e\x1e\x1f\x1f\x1f\x1f\x7f\x7f\x01",
+  );
+
+  const gestures = {
+    "hiding the sidebar": () => button(page, "Hide the sidebar").click(),
+    "showing it by keyboard": () => button(page, "Show the sidebar").press("Enter"),
+    "a click on nothing": () => page.mouse.click(900, 20),
+    "dragging a tab": async () => {
+      await page.locator(".tab-name").first().dragTo(page.locator(".tab-name").last());
+      await becomes(() => tabs(page), ["second", "first"]);
+    },
+    "a retry that fails": () => (relay.cut(), button(page, "Retry now").click()),
+    "the end of the outage": () => button(page, "Retry now").focus().then(relay.mend.bind(relay)),
+  };
+  for (const [name, gesture] of Object.entries(gestures)) {
+    await gesture();
+    await becomes(async () => [name, await focused(page)], [name, id]);
+  }
+});
+
+scenario("the compose box hides a password, and keeps Ctrl and paths in place", async (world) => {
+  const { server } = world;
+  const ask = "read go; stty -echo; printf 'Password: '; read word; echo \"got $word\"";
+  await server.run("first", `${ask}; ${RECORD}`);
+  await server.run("second", "echo other; exec cat");
+  const page = await world.open(PHONE);
+  const [box, control] = [page.getByLabel("Compose"), button(page, "Ctrl")];
+  const turnTo = async (name) => {
+    await button(page, "Open the sidebar").tap();
+    await button(page, name).first().tap();
+  };
+
+  for (const leave of [
+    () => turnTo(/second/),
+    () => turnTo(/first/),
+    () => button(page, "Enter").tap(),
+  ]) {
+    await control.tap();
+    await becomes(() => control.getAttribute("aria-pressed"), "true");
+    await leave();
+    await becomes(() => control.getAttribute("aria-pressed"), "false");
+  }
+
+  await becomes(() => page.locator(".compose [type=password]:focus").count(), 1);
+  await page.keyboard.type("hunter2");
+  await turnTo(/second/);
+  await turnTo(/first/);
+  const secret = page.locator(".compose").getByLabel("Password");
+  assert.equal(await secret.inputValue(), "");
+  await secret.fill("sesame");
+  await secret.press("Enter");
+  await shows(page, /got sesame\nready/);
+
+  await becomes(() => page.locator(".compose textarea:focus").count(), 1);
+  await page.keyboard.type("look at");
+  const [chooser] = await Promise.all([
+    page.waitForEvent("filechooser"),
+    button(page, "Upload a file").tap(),
+  ]);
+  await chooser.setFiles({ name: "a.png", mimeType: "image/png", buffer: Buffer.from("a") });
+  await becomes(async () => /^look at \/\S+\/a\.png $/.test(await box.inputValue()), true);
+  const text = await box.inputValue();
+  await button(page, "Send").tap();
+  await becomes(() => fs.readFileSync(`${server.home}/keys`, "utf8"), `${text}\r`);
+});
