@@ -67,5 +67,5 @@ test("a link ends at the text that follows its host, and one beyond reach is not
     "http://a.b",
     "http://c.d",
   ]);
-  assert.deepEqual(await links(`https://a.b/${"c".repeat(40_000)}`, 4000), []);
+  assert.deepEqual(await links(`https://a.b/${"c".repeat(60_000)}`, 4000), []);
 });
