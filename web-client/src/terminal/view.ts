@@ -13,7 +13,6 @@ import type { Uploads } from "../model/uploads";
 import { copy, decodeOsc52, offerCopy } from "./clipboard";
 import { emulationOptions, installEmulation } from "./emulation";
 import { Input, type Intent } from "./input";
-import { findLinks } from "./links";
 import { cellsIn, FONT_FAMILY, fontFor, GUTTER } from "./metrics";
 import { startWebgl, wantsWebgl, webglAddon } from "./renderer";
 import { restoreSnapshot, skipIdleColourResets } from "./screen";
@@ -31,6 +30,7 @@ const LINE_ENDS = [0x0d, 0x03, 0x04, 0x15];
 const REDRAW = 0x0c;
 
 const searchAddon = new Lazy(() => import("@xterm/addon-search"));
+const linkFinder = new Lazy(() => import("./links"));
 
 export interface Surroundings {
   store: Store;
@@ -174,9 +174,12 @@ export class View {
   private listen(): void {
     const { term } = this;
     const { store, settings } = this.around;
+    // A mouse hovers before it clicks, but a tap leaves no time for a fetch.
+    if (this.around.touch.peek()) void linkFinder.load();
     term.registerLinkProvider({
-      provideLinks: (row, answer) => {
-        const found = findLinks(term.buffer.active, term.cols, row - 1);
+      provideLinks: async (row, answer) => {
+        if (!linkFinder.value) await linkFinder.load();
+        const found = linkFinder.value?.findLinks(term.buffer.active, term.cols, row - 1) ?? [];
         answer(found.map((link) => ({ ...link, activate: () => this.open(link.text) })));
       },
     });
