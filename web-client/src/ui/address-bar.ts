@@ -22,8 +22,7 @@ export class AddressBar {
       void store.scene.value;
       if (address === null || link.access.value === null) return;
       const isLastTry = isListed.value;
-      // After the store has chosen its own first focus.
-      queueMicrotask(() => this.awaited.peek() === address && this.arrive(address, isLastTry));
+      untracked(() => this.arrive(address, isLastTry));
     });
     effect(() => {
       if (!isListed.value || this.awaited.value !== null) return;

@@ -82,10 +82,10 @@ async fn a_revoked_token_loses_its_open_sockets_and_stays_revoked() {
         assert_refused(&server, &revoked.token).await;
         assert_responds(&server.remote(&kept.token).await.unwrap(), &id).await;
         assert!(!owner.call(revoke.clone()).await.unwrap().revoked);
-        assert_eq!(
-            owner.call(TokenList {}).await.unwrap().tokens,
-            std::slice::from_ref(&kept.access)
-        );
+        let mut listed = owner.call(TokenList {}).await.unwrap().tokens;
+        assert!(listed[0].last_seen_at.take().is_some());
+        listed[0].connected = false;
+        assert_eq!(listed, std::slice::from_ref(&kept.access));
     }
     finish(server).await;
 }
