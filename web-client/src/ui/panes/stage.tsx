@@ -1,9 +1,10 @@
 // The panes of the focused tab, and the dividers between them.
 import { Plus, SquareTerminal } from "lucide-preact";
 import type { JSX, TargetedPointerEvent } from "preact";
-import { useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { clampRatio, type Divider, measure, WHOLE } from "../../model/layout";
 import type { ShownTab } from "../../model/reconcile";
+import type { Box } from "../../terminal/metrics";
 import { useApp } from "../app";
 import { newTerminal } from "../commands";
 import { Empty, Keys } from "../parts/controls";
@@ -53,10 +54,17 @@ function Panes({ tab }: { tab: ShownTab }): JSX.Element {
   const focused = app.store.focus.value.terminal;
   // A ratio is this page's own only from the start of a drag until the server has answered.
   const [held, setHeld] = useState<ReadonlyMap<string, number>>(new Map());
+  const stage = useRef<HTMLDivElement>(null);
+  const [size, setSize] = useState<Box>();
+  useLayoutEffect(() => {
+    const observer = new ResizeObserver(([entry]) => setSize(entry?.contentRect));
+    if (stage.current) observer.observe(stage.current);
+    return () => observer.disconnect();
+  }, []);
   const single = focused !== null && (app.narrow.value || app.zoomed.value);
   const { panes, dividers } = single
     ? { panes: [{ id: focused, rect: WHOLE }], dividers: [] }
-    : measure(tab.root, held);
+    : measure(tab.root, held, size);
 
   const hold = (split: string, ratio: number): void => setHeld(new Map([[split, ratio]]));
   const commit = (split: string, ratio: number): void => {
@@ -68,7 +76,7 @@ function Panes({ tab }: { tab: ShownTab }): JSX.Element {
     );
   };
   return (
-    <div class="stage">
+    <div class="stage" ref={stage}>
       {panes.map(({ id, rect }) => (
         <Pane
           key={id}
@@ -93,7 +101,7 @@ interface HandleProps {
 }
 
 function Handle({
-  divider: { id, direction, ratio, area },
+  divider: { id, direction, ratio, least, most, area },
   hold,
   commit,
 }: HandleProps): JSX.Element {
@@ -111,6 +119,7 @@ function Handle({
         width: percent(area.width),
       };
 
+  const limited = (share: number): number => clampRatio(Math.min(most, Math.max(least, share)));
   const drag = ({
     currentTarget,
     pointerId,
@@ -122,7 +131,7 @@ function Handle({
     const share = upright
       ? ((clientX - stage.left) / stage.width - area.left) / area.width
       : ((clientY - stage.top) / stage.height - area.top) / area.height;
-    dragged.current = clampRatio(share);
+    dragged.current = limited(share);
     hold(id, dragged.current);
   };
   const release = (): void => {
@@ -131,7 +140,7 @@ function Handle({
   };
   const nudge = (event: KeyboardEvent): void => {
     const by = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 }[event.key];
-    if (by) commit(id, clampRatio(ratio + by * NUDGE));
+    if (by) commit(id, limited(ratio + by * NUDGE));
   };
   return (
     <div
