@@ -3,7 +3,7 @@ import * as icons from "lucide-preact";
 import type { Direction, TabResize } from "../generated/protocol";
 import { describe, hasCode } from "../link/error";
 import { isAsleep } from "../model/agents";
-import { growth } from "../model/layout";
+import { canSplit, growth } from "../model/layout";
 import type { ShownTab } from "../model/reconcile";
 import { count, visible } from "../model/wording";
 import { copy } from "../terminal/clipboard";
@@ -95,8 +95,12 @@ export function terminalCommands(app: App): Command[] {
     terminal.state === "running",
   ];
   const parent = store.scene.value.terminals.get(terminal.agent?.parent ?? "");
-  const split = (direction: Direction) => (): void =>
-    app.attempt("The pane was not split.", app.split(id, direction));
+  const split = (direction: Direction) => (): void => {
+    const stage = app.narrow.peek() ? null : app.stage?.getBoundingClientRect();
+    if (stage && !canSplit(tab.root, id, direction, stage))
+      store.notices.problem("The panes are too small to split. Close one, or open a new tab.");
+    else app.attempt("The pane was not split.", app.split(id, direction));
+  };
   return available(
     ...agentCommands(app, terminal),
     owner && {
