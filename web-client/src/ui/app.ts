@@ -264,9 +264,11 @@ export class App {
     });
   }
 
-  /** A kill that the terminal has outlived, and that nobody has dismissed in this browser. */
-  freshKill({ id, state, outOfMemory }: Terminal): OutOfMemory | null {
-    return outOfMemory && state === "running" && !this.host.knownKills.has(id, outOfMemory.at)
+  /** A kill that did not itself end the terminal, and that nobody has dismissed in this browser. */
+  freshKill({ id, exit, outOfMemory }: Terminal): OutOfMemory | null {
+    return outOfMemory &&
+      exit?.cause !== "out_of_memory" &&
+      !this.host.knownKills.has(id, outOfMemory.at)
       ? outOfMemory
       : null;
   }
