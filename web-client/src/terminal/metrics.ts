@@ -17,7 +17,7 @@ export interface Box {
 let ruler: CanvasRenderingContext2D | null | undefined;
 
 /** As xterm.js works it out: its WebGL renderer rounds a cell's width down to whole pixels. */
-function cell(fontSize: number, webgl: boolean): Box {
+export function cell(fontSize: number, webgl: boolean): Box {
   ruler ??= document.createElement("canvas").getContext("2d");
   if (!ruler) return { width: fontSize * 0.6, height: fontSize * 1.35 };
   ruler.font = `${fontSize}px ${FONT_FAMILY}`;

@@ -1,5 +1,5 @@
-// Puts a snapshot on an xterm.js terminal, in order with the output around it.
-import type { IParser } from "@xterm/xterm";
+// Puts a snapshot on an xterm.js terminal, in order with the output around it, and scrolls it.
+import type { IParser, Terminal } from "@xterm/xterm";
 import { concat, type Size } from "../link/frame";
 
 /** CAN ends whatever sequence or character was cut off. A full reset leaves the colours, so they follow. */
@@ -37,4 +37,18 @@ export function restoreSnapshot(
   term.write("", () => term.resize(size.cols, size.rows));
   // In one write, so that no frame is painted between the reset and the content.
   term.write(concat([RESET, data]), done);
+}
+
+/** The private parts of xterm.js 6.0 that `scrollToRow` needs. */
+interface Core {
+  _bufferService: { scrollLines(by: number): void };
+  _viewport?: { _sync(): void; scrollToLine(row: number, atOnce: boolean): void };
+}
+
+/** The public methods scroll by pixels from the scroll bar's position, which a new font outdates. */
+export function scrollToRow(term: Terminal, row: number): void {
+  const core = (term as unknown as { _core: Core })._core;
+  core._bufferService.scrollLines(row - term.buffer.active.viewportY);
+  core._viewport?._sync();
+  core._viewport?.scrollToLine(term.buffer.active.viewportY, true);
 }

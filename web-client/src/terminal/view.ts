@@ -10,12 +10,14 @@ import { Sizing } from "../model/sizing";
 import type { Store } from "../model/store";
 import { type Look, Stream } from "../model/stream";
 import type { Uploads } from "../model/uploads";
+import type { Bookmark } from "./bookmark";
 import { copy, decodeOsc52, offerCopy } from "./clipboard";
 import { emulationOptions, installEmulation } from "./emulation";
 import { Input, type Intent } from "./input";
-import { cellsIn, FONT_FAMILY, fontFor, GUTTER } from "./metrics";
+import { cell, cellsIn, FONT_FAMILY, fontFor, GUTTER } from "./metrics";
+import { Pan } from "./pan";
 import { startWebgl, wantsWebgl, webglAddon } from "./renderer";
-import { restoreSnapshot, skipIdleColourResets } from "./screen";
+import { restoreSnapshot, scrollToRow, skipIdleColourResets } from "./screen";
 import { type Scheme, wireTheme, xtermTheme } from "./themes";
 import { scrollByTouch } from "./touch";
 
@@ -31,6 +33,7 @@ const REDRAW = 0x0c;
 
 const searchAddon = new Lazy(() => import("@xterm/addon-search"));
 const linkFinder = new Lazy(() => import("./links"));
+const bookmarks = new Lazy(() => import("./bookmark"));
 
 export interface Surroundings {
   store: Store;
@@ -49,6 +52,7 @@ export class View {
   readonly stream: Stream;
   readonly input: Input;
   readonly sizing: Sizing;
+  readonly pan: Pan;
   readonly shown = signal(false);
   readonly scrolledBack = signal(false);
   /** Whether text was typed here after the last key that ends a line. */
@@ -61,9 +65,10 @@ export class View {
   private stopWebgl: (() => void) | null = null;
   private resizeTimer: ReturnType<typeof setTimeout> | undefined;
   private restoring = 0;
-  /** How far back someone was reading when a snapshot replaced the history. */
-  private readingAt = 0;
-  private overflows = false;
+  /** Where someone was reading, kept until a snapshot brings the history back. */
+  private bookmark: Bookmark | null = null;
+  /** The pane's whole room, which the terminal shares with the strips under it. */
+  private frame: HTMLElement | null = null;
   private inputAt = -Infinity;
 
   constructor(
@@ -88,6 +93,7 @@ export class View {
         leave: () => (this.host.title = ""),
       },
     });
+    this.pan = new Pan(this.host, this.term);
     installEmulation(this.term);
     skipIdleColourResets(this.term.parser);
     const screen = { write: this.term.write.bind(this.term), restore: this.restore.bind(this) };
@@ -109,7 +115,7 @@ export class View {
         };
         untracked(() => this.stream.adapt(inputs));
       }),
-      this.stream.state.subscribe(() => this.followPane()),
+      this.stream.state.subscribe(() => this.layOut()),
       store.link.onLoginEnd(() => this.stream.discardInput()),
     ];
   }
@@ -121,10 +127,13 @@ export class View {
     return this.finder;
   }
 
-  show(parent: HTMLElement): void {
+  /** `parent` is the part of `frame` that no strip takes. */
+  show(parent: HTMLElement, frame: HTMLElement): void {
+    this.frame = frame;
     parent.append(this.host);
     if (!this.term.element) this.term.open(this.host);
-    this.observer.observe(this.host);
+    this.observer.observe(parent);
+    this.observer.observe(frame);
     this.shown.value = true;
   }
 
@@ -134,6 +143,8 @@ export class View {
     this.observer.disconnect();
     this.shown.value = false;
     this.host.remove();
+    this.frame = null;
+    this.pan.away.value = false;
   }
 
   dispose(): void {
@@ -152,6 +163,20 @@ export class View {
     const look = this.look(this.sizing.take());
     if (look) this.stream.claim(look);
     this.layOut();
+  }
+
+  /** Leaves the history, and pans to the start of the latest rows. */
+  showLatest(): void {
+    this.bookmark = null;
+    scrollToRow(this.term, this.term.buffer.active.baseY);
+    this.host.scrollLeft = 0;
+    this.pan.resume();
+  }
+
+  /** Pans to the start of the selection, which a search has put in the viewport. */
+  revealSelection(): void {
+    const start = this.term.getSelectionPosition()?.start;
+    if (start) this.pan.reveal(start.x, start.y - this.term.buffer.active.viewportY);
   }
 
   /** Sends what was typed before the terminal, which was given `size`, had opened. */
@@ -194,9 +219,15 @@ export class View {
     term.onScroll(() => {
       if (this.restoring > 0) return;
       this.scrolledBack.value = term.buffer.active.viewportY < term.buffer.active.baseY;
+      this.bookmarker();
+    });
+    term.onSelectionChange(() => {
+      if (this.restoring === 0) this.bookmark = null;
+      this.bookmarker();
     });
     term.buffer.onBufferChange(() => (this.hasOpenLine = false));
-    term.onCursorMove(() => this.revealCursor());
+    // Only once it has drawn a new size or font does the terminal have its height.
+    term.onRender(() => this.restoring === 0 && this.pan.follow());
     scrollByTouch(this.host, term, (turn) => this.input.pointing(turn));
   }
 
@@ -231,18 +262,34 @@ export class View {
   }
 
   private layOut(): void {
-    const box = { width: this.host.offsetWidth, height: this.host.offsetHeight };
-    if (!this.shown.peek() || box.width === 0 || box.height === 0) return;
+    const { host, frame, term, sizing } = this;
+    clearTimeout(this.resizeTimer);
+    const inSight = { width: host.offsetWidth, height: host.offsetHeight };
+    if (!frame || !this.shown.peek() || inSight.width === 0 || inSight.height === 0) return;
+    // A strip comes and goes without resizing the program.
+    const strips = frame.offsetHeight - (host.parentElement?.offsetHeight ?? 0);
+    const whole = { ...inSight, height: inSight.height + strips };
     const preferred = this.around.settings.current.peek().fontSize;
     const webgl = this.stopWebgl !== null;
-    this.sizing.room.value = cellsIn(box, preferred, webgl);
-    const foreign = this.sizing.foreign.peek() ? this.sizing.actual.peek() : null;
-    const fontSize = foreign ? fontFor(foreign, box, preferred, webgl) : preferred;
-    const room = cellsIn(box, fontSize, webgl);
-    this.term.options.fontSize = fontSize;
-    this.overflows = !!foreign && (foreign.rows > room.rows || foreign.cols > room.cols);
-    this.host.classList.toggle("overflows", this.overflows);
-    this.revealCursor();
+    sizing.room.value = cellsIn(whole, preferred, webgl);
+
+    const actual = sizing.actual.peek();
+    const foreign = sizing.foreign.peek();
+    const keepsSize = foreign || this.stream.state.peek().name === "ended";
+    const fontSize =
+      actual && keepsSize
+        ? fontFor(actual, foreign ? inSight : whole, preferred, webgl)
+        : preferred;
+    if (fontSize !== term.options.fontSize) {
+      const { viewportY } = term.buffer.active;
+      term.options.fontSize = fontSize;
+      scrollToRow(term, viewportY);
+    }
+    const fits = cellsIn(inSight, fontSize, webgl);
+    const overflows = !!actual && (actual.rows > fits.rows || actual.cols > fits.cols);
+    host.classList.toggle("overflows", overflows);
+    host.classList.toggle("keeps-size", keepsSize);
+    this.pan.fit(overflows ? cell(fontSize, webgl) : null);
     this.followPane();
   }
 
@@ -255,29 +302,41 @@ export class View {
     }, RESIZE_PAUSE_MS);
   }
 
-  private revealCursor(): void {
-    if (!this.overflows || this.scrolledBack.peek()) return;
-    const rowHeight = this.host.scrollHeight / this.term.rows;
-    // Agents draw a few rows of status under their prompt.
-    const bottom = (this.term.buffer.active.cursorY + 4) * rowHeight;
-    this.host.scrollTop = Math.max(0, bottom - this.host.clientHeight);
+  /** Null while there is no place or selection to keep. The first of either fetches the code. */
+  private bookmarker(): typeof bookmarks.value {
+    const { viewportY, baseY } = this.term.buffer.active;
+    return viewportY < baseY || this.term.hasSelection() ? untracked(() => bookmarks.value) : null;
+  }
+
+  private returnToBookmark(): void {
+    const { term, bookmark } = this;
+    const code = bookmark && bookmarks.value;
+    if (!code) return;
+    scrollToRow(term, code.findPlace(term, bookmark) ?? term.buffer.active.baseY);
+    code.selectAgain(term, bookmark);
+    // A snapshot of the screen alone comes before a long history, and all through a flood.
+    if (term.buffer.active.baseY > 0) this.bookmark = null;
   }
 
   private restore(size: Size, data: Uint8Array, done: () => void): void {
-    const { viewportY, baseY } = this.term.buffer.active;
-    if (this.restoring++ === 0 && baseY > 0) this.readingAt = baseY - viewportY;
+    const { term } = this;
+    this.restoring++;
+    // After the output that is still queued.
+    term.write("", () => {
+      if (!this.bookmark || term.buffer.active.baseY > 0)
+        this.bookmark = this.bookmarker()?.takeBookmark(term) ?? null;
+    });
     const { actual, foreign } = this.sizing;
     const [resized, wasForeign] = [!sameSize(size, actual.peek()), foreign.peek()];
     if (this.around.store.writable.peek()) this.sizing.observe(size);
     else if (resized) actual.value = size;
-    restoreSnapshot(this.term, size, data, () => {
-      this.restoring--;
+    restoreSnapshot(term, size, data, () => {
       // Measuring forces a layout, which the snapshots of a flood must not.
-      if (resized || foreign.peek() !== wasForeign || this.overflows) this.layOut();
+      if (resized || foreign.peek() !== wasForeign) this.layOut();
       else this.followPane();
-      if (this.readingAt > 0)
-        this.term.scrollToLine(Math.max(0, this.term.buffer.active.baseY - this.readingAt));
-      this.scrolledBack.value = this.term.buffer.active.viewportY < this.term.buffer.active.baseY;
+      this.returnToBookmark();
+      this.restoring--;
+      this.scrolledBack.value = term.buffer.active.viewportY < term.buffer.active.baseY;
       done();
     });
   }
@@ -286,9 +345,13 @@ export class View {
     const leads = this.sizing.leads.peek();
     const live = this.stream.state.peek().name === "live";
     if (intent === "ambient" && (!leads || !live || this.restoring > 0)) return;
-    if (intent !== "ambient") [this.inputAt, this.readingAt] = [performance.now(), 0];
+    if (intent !== "ambient") {
+      this.inputAt = performance.now();
+      this.bookmark = null;
+    }
     if (intent === "typed") {
       this.screen.typed();
+      if (this.pan.away.peek()) this.showLatest();
       const last = data.at(-1) ?? 0;
       if (last !== REDRAW) this.hasOpenLine = !LINE_ENDS.includes(last);
     }

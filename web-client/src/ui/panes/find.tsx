@@ -36,8 +36,10 @@ export function Find({ view, box }: FindProps): JSX.Element {
   };
   const options = { caseSensitive, regex, decorations: { ...colours, ...ruler } };
   // From the end, since what one looks for in a terminal is most often recent.
-  const older = (): void => void (valid && search?.findPrevious(query, options));
-  const newer = (): void => void (valid && search?.findNext(query, options));
+  const older = (): void =>
+    void (valid && search?.findPrevious(query, options) && view.revealSelection());
+  const newer = (): void =>
+    void (valid && search?.findNext(query, options) && view.revealSelection());
   const clear = (): void => {
     search?.clearDecorations();
     view.term.clearSelection();

@@ -23,6 +23,7 @@ export function Pane({ id, rect, focused, headed }: PaneProps): JSX.Element | nu
   const { store } = app;
   const view = useMemo(() => app.host.views.of(id), [id]);
   const body = useRef<HTMLDivElement>(null);
+  const screen = useRef<HTMLDivElement>(null);
   const [dropping, setDropping] = useState(false);
   const terminal = store.scene.value.terminals.get(id);
   const finding = app.finding.value?.id === id ? app.finding.value : null;
@@ -33,7 +34,7 @@ export function Pane({ id, rect, focused, headed }: PaneProps): JSX.Element | nu
   const touch = app.touch.value;
 
   useLayoutEffect(() => {
-    if (body.current) view.show(body.current);
+    if (screen.current && body.current) view.show(screen.current, body.current);
     app.host.activity.show(id);
     return () => {
       app.host.activity.hide(id, view.stream.reached);
@@ -118,10 +119,12 @@ export function Pane({ id, rect, focused, headed }: PaneProps): JSX.Element | nu
           )}
         </div>
       )}
-      <div class="pane-body" ref={body} onPasteCapture={paste} />
+      <div class="pane-body" ref={body}>
+        <div class="pane-screen" ref={screen} onPasteCapture={paste} />
+        <PaneStatus view={view} terminal={terminal} />
+      </div>
       {dropping && <div class="drop-zone">Drop to upload and type the path</div>}
       {finding && <Find view={view} box={findBox} />}
-      <PaneStatus view={view} terminal={terminal} />
     </div>
   );
 }

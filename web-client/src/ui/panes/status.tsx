@@ -62,87 +62,94 @@ export function PaneStatus({ view, terminal }: { view: View; terminal: Terminal 
     act();
     app.focusRequests.value++;
   };
+  const isPassing = verdict?.tone === "busy";
+  const verdictStrip = verdict && (
+    <div class={isPassing ? "strip late" : "strip"} role="status">
+      {isPassing ? <Spinner /> : <span class={`dot ${verdict.tone}`} />}
+      <p>
+        <strong>{verdict.detail ? `${verdict.label}.` : verdict.label}</strong>{" "}
+        {verdict.detail && sentence(verdict.detail)}
+      </p>
+      <span class="ways">
+        {resuming && (
+          <button class="button primary" onClick={resuming.run}>
+            Resume
+          </button>
+        )}
+        {waking && (
+          <button class="button" onClick={waking.run}>
+            Message…
+          </button>
+        )}
+        {ways.map((way) => (
+          <button key={way} class="button" data-destructive onClick={() => take(way)}>
+            {LABELS[way]}
+          </button>
+        ))}
+      </span>
+    </div>
+  );
   return (
-    <div class="pane-status">
-      <div class="chips">
-        {parts && <parts.MessageChip terminal={terminal} />}
-        {view.scrolledBack.value && (
-          <button class="chip" onClick={then(() => view.term.scrollToBottom())}>
+    <>
+      <div class="pane-overlay">
+        {(view.scrolledBack.value || view.pan.away.value) && (
+          <button class="chip" onClick={then(() => view.showLatest())}>
             <ArrowDown /> Latest
           </button>
         )}
-        {writable && state.name === "live" && running && actual && view.sizing.foreign.value && (
-          <button
-            class="chip"
-            title="Another viewer set the size. Typing here takes it too."
-            onClick={then(() => view.claim())}
-          >
-            <Scaling /> {actual.cols}×{actual.rows} · Fit here
-          </button>
+        {isPassing && verdictStrip}
+      </div>
+      <div class="pane-status">
+        <div class="chips">
+          {parts && <parts.MessageChip terminal={terminal} />}
+          {writable && state.name === "live" && running && actual && view.sizing.foreign.value && (
+            <button
+              class="chip"
+              title="The terminal's size is not this pane's. Typing here also fits it."
+              onClick={then(() => view.claim())}
+            >
+              <Scaling /> {actual.cols}×{actual.rows} · Fit here
+            </button>
+          )}
+        </div>
+        {[...app.host.uploads.active.value].map(
+          ([key, { terminal: id, name, sent, size, cancel }]) =>
+            id === terminal.id && (
+              <div key={key} class="strip">
+                <p>Uploading {visible(name)}</p>
+                <progress aria-label={`Upload of ${visible(name)}`} value={sent} max={size || 1} />
+                <button class="button" data-destructive onClick={then(cancel)}>
+                  Cancel
+                </button>
+              </div>
+            ),
+        )}
+        <Unsent view={view} />
+        {kill && (
+          <div class="strip" role="status">
+            <span class="dot bad" />
+            <p>
+              <strong>Out of memory.</strong> {sentence(visible(kill.message))}
+              {kill.kills > 1 && ` That makes ${kill.kills} processes.`}
+            </p>
+            <span class="ways">
+              <button
+                class="button"
+                onClick={then(() => app.host.knownKills.set(terminal.id, kill.at))}
+              >
+                Dismiss
+              </button>
+            </span>
+          </div>
+        )}
+        {parts && running && failed && <parts.TurnFailure key={since} terminal={terminal} />}
+        {!isPassing && verdictStrip}
+        {/* Last, so that nothing that comes or goes moves its buttons. */}
+        {parts && running && question && (
+          <parts.QuestionCard key={question.id} terminal={terminal.id} question={question} />
         )}
       </div>
-      {[...app.host.uploads.active.value].map(
-        ([key, { terminal: id, name, sent, size, cancel }]) =>
-          id === terminal.id && (
-            <div key={key} class="strip">
-              <p>Uploading {visible(name)}</p>
-              <progress aria-label={`Upload of ${visible(name)}`} value={sent} max={size || 1} />
-              <button class="button" data-destructive onClick={then(cancel)}>
-                Cancel
-              </button>
-            </div>
-          ),
-      )}
-      <Unsent view={view} />
-      {kill && (
-        <div class="strip" role="status">
-          <span class="dot bad" />
-          <p>
-            <strong>Out of memory.</strong> {sentence(visible(kill.message))}
-            {kill.kills > 1 && ` That makes ${kill.kills} processes.`}
-          </p>
-          <span class="ways">
-            <button
-              class="button"
-              onClick={then(() => app.host.knownKills.set(terminal.id, kill.at))}
-            >
-              Dismiss
-            </button>
-          </span>
-        </div>
-      )}
-      {parts && running && failed && <parts.TurnFailure key={since} terminal={terminal} />}
-      {verdict && (
-        <div class={verdict.tone === "busy" ? "strip late" : "strip"} role="status">
-          {verdict.tone === "busy" ? <Spinner /> : <span class={`dot ${verdict.tone}`} />}
-          <p>
-            <strong>{verdict.detail ? `${verdict.label}.` : verdict.label}</strong>{" "}
-            {verdict.detail && sentence(verdict.detail)}
-          </p>
-          <span class="ways">
-            {resuming && (
-              <button class="button primary" onClick={resuming.run}>
-                Resume
-              </button>
-            )}
-            {waking && (
-              <button class="button" onClick={waking.run}>
-                Message…
-              </button>
-            )}
-            {ways.map((way) => (
-              <button key={way} class="button" data-destructive onClick={() => take(way)}>
-                {LABELS[way]}
-              </button>
-            ))}
-          </span>
-        </div>
-      )}
-      {/* Last, so that nothing that comes or goes moves its buttons. */}
-      {parts && running && question && (
-        <parts.QuestionCard key={question.id} terminal={terminal.id} question={question} />
-      )}
-    </div>
+    </>
   );
 }
 
