@@ -115,7 +115,10 @@ export class View {
         };
         untracked(() => this.stream.adapt(inputs));
       }),
-      this.stream.state.subscribe(() => this.layOut()),
+      this.stream.state.subscribe(() => {
+        this.layOut();
+        this.bookmarker();
+      }),
       store.link.onLoginEnd(() => this.stream.discardInput()),
     ];
   }
@@ -304,6 +307,8 @@ export class View {
 
   /** Null while there is no place or selection to keep. The first of either fetches the code. */
   private bookmarker(): typeof bookmarks.value {
+    // A fetch that fails during an outage is not tried again until a reload.
+    if (["waiting", "parked"].includes(this.stream.state.peek().name)) return null;
     const { viewportY, baseY } = this.term.buffer.active;
     return viewportY < baseY || this.term.hasSelection() ? untracked(() => bookmarks.value) : null;
   }
