@@ -1,6 +1,7 @@
 // States and figures as people read them.
 import type {
   Consumption,
+  HookRun,
   Planes,
   RemovalStep,
   ServerStatus,
@@ -36,6 +37,12 @@ export function visibleLines(text: string): string {
 export function placeName(worktree: Worktree, scene: Scene): string {
   const name = worktree.main ? (worktree.branch ?? worktree.name) : worktree.name;
   return visible(`${scene.repos.get(worktree.repo)?.name ?? "?"} / ${name}`);
+}
+
+/** What the page calls the terminal, worktree or repository with this id. */
+export function nameOf(id: string, { terminals, worktrees, repos }: Scene): string | undefined {
+  const name = terminals.get(id)?.title ?? (worktrees.get(id) ?? repos.get(id))?.name;
+  return name && visible(name);
 }
 
 export function tabTitle(tab: ShownTab, scene: Scene): string {
@@ -97,6 +104,14 @@ export const REMOVAL_STEPS: Record<RemovalStep, string> = {
   forgetting: "Telling git",
 };
 
+function setupFailure({ state, terminal }: HookRun): string {
+  if (state === "timed_out")
+    return "The setup hook ran out of time. Finish its work in a terminal, and raise its timeout in berth.toml.";
+  return terminal
+    ? "The setup hook ended with an error. While its pane is open, Restart runs it again."
+    : "The setup hook could not start.";
+}
+
 /** Null while there is nothing to say. */
 export function worktreeVerdict({
   state,
@@ -119,7 +134,8 @@ export function worktreeVerdict({
   if (scan?.unfinished?.conflicts.length) return { tone: "bad", label: "Conflicted" };
   if (scan?.unfinished) return { tone: "warn", label: `In a ${scan.unfinished.command}` };
   if (setup?.state === "running") return { tone: "busy", label: "Setting up" };
-  if (setup && setup.state !== "succeeded") return { tone: "bad", label: "Setup failed" };
+  if (setup && setup.state !== "succeeded")
+    return { tone: "bad", label: "Setup failed", detail: setupFailure(setup) };
   return stale ? { tone: "warn", label: "Stale", detail } : null;
 }
 

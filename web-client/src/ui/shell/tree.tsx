@@ -134,6 +134,11 @@ function WorktreeItem({ worktree, tabs }: WorktreeItemProps): JSX.Element {
     return place === id && (page === "changes" || (page === "terminals" && terminal === null));
   });
   const verdict = worktreeVerdict(worktree);
+  // Without a terminal, the stage gives the reason.
+  const inUse = useComputed(() => {
+    const { place, terminal } = store.focus.value;
+    return place === id && terminal !== null;
+  });
   const name = visible(main ? (worktree.branch ?? worktree.name) : worktree.name);
 
   return (
@@ -148,7 +153,9 @@ function WorktreeItem({ worktree, tabs }: WorktreeItemProps): JSX.Element {
           {worktree.locked !== null ? <Lock /> : main ? <House /> : <GitBranch />}
           <span class="name grow">{name}</span>
           {verdict ? (
-            <span class={`figures is-${verdict.tone}`}>{verdict.label}</span>
+            <span class={`figures is-${verdict.tone}`} title={visible(verdict.detail ?? "")}>
+              {verdict.label}
+            </span>
           ) : (
             <span class="figures">
               {(wouldConflict.withBase || wouldConflict.withOthers) && (
@@ -189,6 +196,9 @@ function WorktreeItem({ worktree, tabs }: WorktreeItemProps): JSX.Element {
           </span>
         )}
       </div>
+      {verdict?.tone === "bad" && verdict.detail && inUse.value && (
+        <p class="hint">{visible(verdict.detail)}</p>
+      )}
       {tabs && <TerminalRows tabs={tabs} />}
     </li>
   );
