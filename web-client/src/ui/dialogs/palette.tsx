@@ -29,6 +29,10 @@ export function Palette({ commands }: { commands: Command[] }): JSX.Element {
     const worktree = scene.worktrees.get(id ?? "");
     return worktree ? `${placeName(worktree, scene)} · ` : "";
   };
+  const tabOf = ({ id, title }: Terminal): string => {
+    const name = scene.tabOf.get(id)?.title;
+    return name && name !== title ? `${visible(name)} · ` : "";
+  };
   const places = [...scene.worktrees.values()].map((worktree): Entry => ({
     label: placeName(worktree, scene),
     icon: GitBranch,
@@ -36,7 +40,10 @@ export function Palette({ commands }: { commands: Command[] }): JSX.Element {
   }));
   const entryOf = (terminal: Terminal): Entry => ({
     label: visible(terminal.title),
-    detail: placeOf(terminal.worktree) + (statusMessage(terminal) ?? subtitle(terminal)),
+    detail:
+      tabOf(terminal) +
+      placeOf(terminal.worktree) +
+      (statusMessage(terminal) ?? subtitle(terminal)),
     status: statusVerdict(terminal).label,
     icon: needsInput(terminal) ? BellRing : SquareTerminal,
     run: () => app.show(terminal.id),
