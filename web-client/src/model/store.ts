@@ -1,14 +1,17 @@
 // What the page shows and where its focus is. It has no DOM, and never tells the server its state.
 import { batch, computed, signal } from "@preact/signals-core";
 import type { Terminal, WorkspaceEvent } from "../generated/protocol";
+import { nameIdsWith } from "../link/error";
 import type { Link } from "../link/link";
 import { Closes } from "./closes";
+import { Labels } from "./labels";
 import { Notices } from "./notices";
 import { type Focus, reconcile, refocus, type Scene, type ShownTab, tabsIn } from "./reconcile";
 import { apply, EMPTY, known } from "./replica";
 import { readObject, type KeyValueStore } from "./key-value-store";
 import { asking } from "./status";
 import { until } from "./until";
+import { nameOf } from "./wording";
 
 /** Twice the server's own deadline for a start, for the case that its verdict never comes. */
 const START_TIMEOUT_MS = 20_000;
@@ -32,13 +35,15 @@ export class Store {
   private awaited: string | null;
   /** Focused terminals, the latest first. */
   private recent: string[] = [];
+  private readonly labels = new Labels();
 
   readonly scene = computed<Scene>(() => {
     const [closed, overdue] = [this.closes.ids.value, this.overdue.value];
-    return reconcile(
+    const scene = reconcile(
       known(this.replica.value),
       (terminal) => closed.has(terminal.id) || overdue.has(terminal.id) || wasLeft(terminal),
     );
+    return this.labels.apply(scene);
   });
   readonly loading = computed(() => this.replica.value.loading);
   /** The server has sent a list that it has yet to complete. */
@@ -64,6 +69,7 @@ export class Store {
     );
     const { terminal } = readObject(device, "focus");
     this.awaited = typeof terminal === "string" ? terminal : null;
+    nameIdsWith((id) => nameOf(id, this.scene.peek()));
     link.onEvent = (event) => this.receive(event);
     link.access.subscribe((access) => {
       if (!access) this.replica.value = EMPTY;
