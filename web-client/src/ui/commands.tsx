@@ -49,16 +49,28 @@ export function newTerminal(app: App, place = app.store.focus.peek().place): voi
 }
 
 export function renameTab(app: App, tab: ShownTab): void {
-  const alone = tab.terminals.length === 1 && tab.title === null ? tab.terminals[0] : undefined;
-  if (alone) return renameTerminal(app, alone);
+  const alone = sharingName(app, tab);
+  if (alone) return renameTerminal(app, alone, tab);
   const save = (title: string): Promise<unknown> =>
     app.link.callWithRetry("tab.rename", { id: tab.id, title });
   app.dialog.value = <Rename what="tab" name={tab.title ?? ""} save={save} />;
 }
 
-function renameTerminal(app: App, id: string): void {
-  const save = (title: string): Promise<unknown> =>
-    app.link.callWithRetry("terminal.rename", { id, title });
+/** A tab's only terminal, unless the tab has another name than that. */
+function sharingName(app: App, { terminals: [id = "", second], title }: ShownTab): string | null {
+  const own = app.store.replica.peek().terminals.get(id)?.title;
+  return !second && (title === null || title === own) ? id : null;
+}
+
+/** A tab that is `asked` for gets the name too, so that it outlasts the terminal. */
+function renameTerminal(app: App, id: string, asked?: ShownTab): void {
+  const home = app.store.scene.peek().tabOf.get(id);
+  const tab = asked ?? (home?.title && sharingName(app, home) ? home : null);
+  const save = async (title: string): Promise<void> => {
+    await app.link.callWithRetry("terminal.rename", { id, title });
+    if (tab && !tab.improvised && app.store.owner.peek())
+      await app.link.callWithRetry("tab.rename", { id: tab.id, title });
+  };
   const name = app.store.scene.peek().terminals.get(id)?.title ?? "";
   app.dialog.value = <Rename what="terminal" name={name} save={save} />;
 }
@@ -243,7 +255,11 @@ function tabCommands(app: App): Command[] {
         run: () => moveTab(app, tab, at + 1),
       },
     movable &&
-      split && { label: "Rename tab…", icon: icons.Pencil, run: () => renameTab(app, tab) },
+      (split || tab.title !== null) && {
+        label: "Rename tab…",
+        icon: icons.Pencil,
+        run: () => renameTab(app, tab),
+      },
     store.owner.value &&
       split && { label: "Close tab…", icon: icons.X, danger: true, run: () => closeTab(app, tab) },
   );
