@@ -32,11 +32,12 @@ export function NewWorktree({ repo }: { repo: Repo }): JSX.Element {
     // As problems, which stay until they have been read.
     for (const warning of worktree.warnings ?? [])
       app.store.notices.problem(visible(`${worktree.name}: ${warning}.`));
-    if (!worktree.setup?.terminal) {
-      await app
-        .create({ worktree: worktree.id }, open)
-        .catch((error: unknown) => app.store.notices.problem("The terminal did not start.", error));
-    } else if (open()) app.show(worktree.setup.terminal);
+    await app
+      .create({ worktree: worktree.id }, open)
+      .catch((error: unknown) => app.store.notices.problem("The terminal did not start.", error));
+    // The hook's pane goes when it succeeds, which leaves the focus with the shell.
+    const hook = worktree.setup?.terminal;
+    if (hook && open() && app.store.scene.peek().terminals.has(hook)) app.show(hook);
   };
   return (
     <Dialog title={`New worktree in ${visible(repo.name)}`}>

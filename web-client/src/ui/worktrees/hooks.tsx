@@ -1,4 +1,4 @@
-// The review of a repository's hooks, for a form that makes a worktree or runs a script.
+// The review of a repository's hooks, for a form whose action runs one.
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Hooks } from "../../generated/protocol";
@@ -26,8 +26,10 @@ function hookText({ setup, archive, check, copy, link, disposable, run = {} }: H
 interface HookReview {
   /** The hooks that are new or have changed, with the box that trusts them. */
   fields: JSX.Element;
-  /** Trusts the hooks if the box is ticked, and then makes the worktree with `create`. */
-  apply<T>(create: (noHooks: boolean) => Promise<T>): Promise<T>;
+  /** The hooks are trusted, or the box is ticked. */
+  allowed: boolean;
+  /** Trusts the hooks if the box is ticked, and then does the form's work with `act`. */
+  apply<T>(act: (noHooks: boolean) => Promise<T>): Promise<T>;
 }
 
 export function useHookReview(repo: string): HookReview {
@@ -60,11 +62,16 @@ export function useHookReview(repo: string): HookReview {
         <Problem>{review.problem && `No hook will run. ${review.problem}`}</Problem>
       </>
     ),
-    async apply(create) {
-      if (untrusted && trust)
-        await link.callWithRetry("repo.trust", { id: repo, hash: untrusted.hash });
-      const noHooks = (untrusted !== null && !trust) || review.problem !== null;
-      return create(noHooks).finally(review.refresh);
+    allowed: trust || !!review.value?.trusted,
+    async apply(act) {
+      try {
+        if (untrusted && trust)
+          await link.callWithRetry("repo.trust", { id: repo, hash: untrusted.hash });
+        return await act((untrusted !== null && !trust) || review.problem !== null);
+      } finally {
+        // Either call fails if the hooks have changed since they were shown.
+        review.refresh();
+      }
     },
   };
 }

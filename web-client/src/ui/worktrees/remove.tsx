@@ -1,13 +1,20 @@
 // Removing a worktree: what would be lost, how far it has come, and where the work was saved.
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { LossKind, Removal, RemovalProgress, Worktree } from "../../generated/protocol";
+import type {
+  ErrorCode,
+  LossKind,
+  Removal,
+  RemovalProgress,
+  Worktree,
+} from "../../generated/protocol";
 import { CallError, sentence } from "../../link/error";
 import { count, REMOVAL_STEPS, visible } from "../../model/wording";
 import { useApp } from "../app";
 import { Check, Problem, Spinner } from "../parts/controls";
 import { Dialog, Form } from "../parts/dialog";
 import { useCall } from "../parts/use-call";
+import { useHookReview } from "./hooks";
 import { ClosedTerminals, KeptFolders, OutcomeDialog } from "./outcome";
 
 const LOSSES: Record<LossKind, string> = {
@@ -18,15 +25,21 @@ const LOSSES: Record<LossKind, string> = {
   unverified: "Unverified",
 };
 
+/** What keeps the archive hook from running. A removal can do without the hook. */
+const HOOK_BLOCKERS: readonly ErrorCode[] = ["hooks_untrusted", "invalid_config"];
+
 export function RemoveWorktree({ worktree: asked }: { worktree: Worktree }): JSX.Element {
   const app = useApp();
   const { id } = asked;
   const { worktrees, terminals } = app.store.scene.value;
   const worktree = worktrees.get(id) ?? asked;
   const [deleteBranch, setDeleteBranch] = useState(false);
-  const [noHooks, setNoHooks] = useState(false);
+  const [skip, setSkip] = useState(false);
   const preview = useCall("worktree.rm", { id, dryRun: true });
   const plan = preview.value;
+  const hooks = useHookReview(worktree.repo);
+  const hookIsBlocked = !!plan?.blockers.some(({ code }) => HOOK_BLOCKERS.includes(code));
+  const noHooks = hookIsBlocked ? !hooks.allowed : skip;
   const [failed, removing] = [worktree.state === "removal_failed", worktree.state === "removing"];
   // Only what the dialog has shown is overridden: work that appears later stops a plain removal.
   const force = !!plan && (plan.lossCount > 0 || worktree.locked !== null);
@@ -36,12 +49,12 @@ export function RemoveWorktree({ worktree: asked }: { worktree: Worktree }): JSX
     // A removal that waited for the link would start after its dialog had been dismissed.
     if (!app.link.connection) throw CallError.disconnected();
     const isOpen = app.watchDialog();
-    const done = await app.link
-      .callWithRetry("worktree.rm", { id, force, deleteBranch, noHooks })
-      .catch((error: unknown) => {
-        preview.refresh();
-        throw error;
-      });
+    const remove = (): Promise<Removal> =>
+      app.link.callWithRetry("worktree.rm", { id, force, deleteBranch, noHooks });
+    const done = await hooks.apply(remove).catch((error: unknown) => {
+      preview.refresh();
+      throw error;
+    });
     const details = (): void =>
       void (app.dialog.value = <OutcomeDialog title={`Removed “${name}”`} outcomes={[done]} />);
     const text = `Removed “${name}”.`;
@@ -56,11 +69,14 @@ export function RemoveWorktree({ worktree: asked }: { worktree: Worktree }): JSX
       });
   };
   const verb = failed ? "Retry" : "Remove";
+  const plainAction = noHooks ? `${verb} without the hook` : verb;
   return (
     <Dialog title={`Remove “${name}”?`}>
       {plan || preview.problem || removing ? (
         <Form
-          action={force && plan.lossCount > 0 ? `Save the work and ${verb.toLowerCase()}` : verb}
+          action={
+            force && plan.lossCount > 0 ? `Save the work and ${verb.toLowerCase()}` : plainAction
+          }
           danger
           submit={submit}
         >
@@ -95,8 +111,12 @@ export function RemoveWorktree({ worktree: asked }: { worktree: Worktree }): JSX
                 What a tool can rebuild, such as <code>node_modules/</code>, is not saved.
               </p>
               <Problem>{preview.problem}</Problem>
-              {plan?.hook && (
-                <Check label="Skip its archive hook" value={noHooks} onChange={setNoHooks} />
+              {hookIsBlocked && hooks.fields}
+              {hookIsBlocked && noHooks && plan?.hook && (
+                <p class="muted">Unless you trust them, the archive hook is skipped.</p>
+              )}
+              {!hookIsBlocked && (!plan || plan.hook) && (
+                <Check label="Skip its archive hook" value={skip} onChange={setSkip} />
               )}
               {worktree.branch && (
                 <Check
@@ -119,7 +139,7 @@ export function RemoveWorktree({ worktree: asked }: { worktree: Worktree }): JSX
 
 function Preview({ plan }: { plan: Removal }): JSX.Element {
   const others = plan.blockers.filter(
-    ({ code }) => code !== "would_lose_work" && code !== "worktree_locked",
+    ({ code }) => !["would_lose_work", "worktree_locked", ...HOOK_BLOCKERS].includes(code),
   );
   const unlisted = plan.lossCount - plan.losses.length;
   return (
