@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import { accessible } from "../support/axe";
 import { becomes } from "../support/wait";
-import { button, pane, scenarios, shows, tabs } from "../support/world";
+import { button, enter, pane, scenarios, shows, tabs } from "../support/world";
 
 const scenario = scenarios();
 
@@ -31,6 +31,12 @@ scenario("a pane says why a process was killed, until that is dismissed", async 
   await page.locator(".tab", { hasText: "hog" }).click();
   await note.getByText(/90\.0 MiB/).waitFor();
   await button(page, "Restart").waitFor();
+
+  await page.keyboard.press("Control+Shift+K");
+  await enter(page, "health");
+  const kills = page.getByRole("list", { name: "Killed for memory" }).getByRole("listitem");
+  await kills.first().waitFor();
+  assert.match((await kills.allTextContents()).join("\n"), /^hog.*90\.0 MiB.*\nbuild.*100\.0 MiB/);
 });
 
 scenario("a terminal that has no room can wait for it, in plain sight", async (world) => {

@@ -9,7 +9,7 @@ import { Chart } from "../parts/chart";
 import { Spinner } from "../parts/controls";
 import { verdictOf } from "../shell/messages";
 import { Fleet } from "./fleet";
-import { MemoryByTerminal } from "./memory";
+import { Kills, MemoryByTerminal } from "./memory";
 
 const INTERVAL_MS = 1000;
 
@@ -89,6 +89,7 @@ export function HealthPage(): JSX.Element {
           note={`Terminals ${containment.survivesRestart ? "survive" : "end with"} a restart`}
         />
       </div>
+      <Kills />
       <div class="cards">
         {PLANES.map(([name, label, about]) => (
           <section key={name} class="card">

@@ -1,11 +1,46 @@
-// The memory of each terminal's processes, the largest first.
+// The memory of each terminal's processes, the largest first, and the kills for want of it.
 import type { JSX } from "preact";
+import { localTime, sentence } from "../../link/error";
 import { bytes, consumption, count, placeName, visible } from "../../model/wording";
 import { useApp } from "../app";
 import { Chart } from "../parts/chart";
 
 /** Whoever looks here looks for the hogs. */
 const SHOWN = 20;
+
+/** The last kill in each terminal that is still listed, the latest first. */
+export function Kills(): JSX.Element | null {
+  const app = useApp();
+  const scene = app.store.scene.value;
+  const kills = [...scene.terminals.values()]
+    .flatMap((terminal) => (terminal.outOfMemory ? { terminal, ...terminal.outOfMemory } : []))
+    .sort((a, b) => b.at.localeCompare(a.at));
+  if (kills.length === 0) return null;
+  return (
+    <section class="card">
+      <h2>Killed for memory</h2>
+      <ul class="kills" aria-label="Killed for memory">
+        {kills.map(({ terminal, at, kills: times, message }) => {
+          const worktree = scene.worktrees.get(terminal.worktree ?? "");
+          const facts = [
+            worktree && placeName(worktree, scene),
+            localTime(at),
+            times > 1 && `${times} kills`,
+          ];
+          return (
+            <li key={terminal.id}>
+              <button onClick={() => app.show(terminal.id)}>
+                <strong>{visible(terminal.title)}</strong>{" "}
+                <span class="muted">{facts.filter(Boolean).join(" · ")}</span>
+              </button>
+              <p>{sentence(visible(message))}</p>
+            </li>
+          );
+        })}
+      </ul>
+    </section>
+  );
+}
 
 export function MemoryByTerminal(): JSX.Element {
   const app = useApp();
