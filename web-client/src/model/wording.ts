@@ -106,9 +106,9 @@ export const REMOVAL_STEPS: Record<RemovalStep, string> = {
 
 function setupFailure({ state, terminal }: HookRun): string {
   if (state === "timed_out")
-    return "The setup hook ran out of time. Finish its work in a terminal, and raise its timeout in berth.toml.";
+    return "The setup hook ran out of time. Its timeout is set in berth.toml.";
   return terminal
-    ? "The setup hook ended with an error. While its pane is open, Restart runs it again."
+    ? "The setup hook failed. Restart in its pane runs it again."
     : "The setup hook could not start.";
 }
 
