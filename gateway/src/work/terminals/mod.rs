@@ -1,6 +1,7 @@
 //! Terminals: their records, their start and close, and the workers behind them.
 
 pub mod calls;
+pub mod directory;
 mod environment;
 pub mod fleet;
 mod lifecycle;

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use berth_shared::ids::{RepoId, TerminalId, WorktreeId};
 use berth_shared::ipc::record::{Spec, WorktreeRecord};
-use berth_shared::terminal::{Cause, Exit};
+use berth_shared::terminal::{Cause, Exit, Terminal};
 use berth_shared::time::Timestamp;
 use berth_shared::worktree::{HookRun, HookState, Hooks};
 use berth_shared::{Code, Error, Result};
@@ -137,6 +137,30 @@ impl WorktreeService {
     pub(super) async fn follow_setup(self: Arc<Self>, id: WorktreeId) {
         let _ = self.follow_hook(&id, Kind::Setup).await;
         self.edit(|catalog| catalog.altered(&id, Instant::now()));
+    }
+
+    /// If a restarted terminal is that of a setup hook which failed, the new run counts in place of
+    /// the old one, with a new deadline.
+    pub fn follow_setup_rerun(&self, terminal: &Terminal) {
+        let Some(id) = &terminal.worktree else { return };
+        let is_rerun = self.edit(|catalog| {
+            let record = &catalog.worktree(id).ok()?.record;
+            record.setup.as_ref().filter(|run| {
+                run.state == HookState::Failed && run.terminal.as_ref() == Some(&terminal.id)
+            })?;
+            let hooks = catalog.repo(&record.repo).ok()?.hooks.clone().ok().flatten();
+            let timeout = hooks.and_then(|hooks| hooks.timeout);
+            let timeout = timeout.map_or(self.config.hook_timeout, |timeout| timeout.0);
+            let run = HookRun {
+                state: HookState::Running,
+                terminal: Some(terminal.id.clone()),
+                deadline: Timestamp::now() + timeout,
+            };
+            catalog.edit_worktree(id, |tree| tree.record.setup = Some(run)).ok()
+        });
+        if is_rerun.is_some() {
+            tokio::spawn(self.this().follow_setup(id.clone()));
+        }
     }
 
     /// Waits for a hook to end, stops it at its deadline, and writes down how it went. A hook
