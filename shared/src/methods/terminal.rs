@@ -39,7 +39,7 @@ params! {
     }
 
     /// Creates a terminal beside terminal `id`, with the limits of that one and by default in
-    /// the directory that it started in.
+    /// its current directory.
     pub struct TerminalSplit {
         pub id: TerminalId,
         pub direction: Option<Direction>,

@@ -3014,7 +3014,7 @@ export type TerminalShow = { id: TerminalId, };
 
 /**
  * Creates a terminal beside terminal `id`, with the limits of that one and by default in
- * the directory that it started in.
+ * its current directory.
  */
 export type TerminalSplit = { id: TerminalId, direction?: Direction, 
 /**

@@ -84,7 +84,7 @@ struct New {
 }
 
 #[derive(clap::Args)]
-#[command(mut_arg("cwd", |cwd| cwd.help("Where it starts [default: where the other one did]")))]
+#[command(mut_arg("cwd", |cwd| cwd.help("Where it starts [default: where the other one is now]")))]
 pub struct Split {
     /// The terminal whose pane is split
     id: TerminalName,

@@ -232,3 +232,24 @@ async fn terminals_outlive_a_folder_that_git_has_deleted() {
         project.finish().await;
     }
 }
+
+#[tokio::test]
+async fn a_split_starts_where_its_neighbour_is_now_or_else_where_that_started() {
+    let project = Project::start().await;
+    let top = &project.repo.path;
+    project.in_main("mkdir one two gone");
+    let cases = [
+        ("cd one; echo ready; read line", "/one"),
+        ("set -m; cd one; (cd ../two; echo ready; read line); exit", "/two"),
+        ("cd gone; rmdir ../gone; echo ready; read line", ""),
+    ];
+    for (script, inner) in cases {
+        let create = TerminalCreate { cwd: Some(top.clone()), ..running(&["bash", "-c", script]) };
+        let id = project.client.call(create).await.unwrap().id;
+        wait_for_text(&project.client, &id, "ready").await;
+        let split = ["terminal", "split", id.as_str(), "--", "sh", "-c", WHERE];
+        let split = cli(&project.server, &split).await;
+        assert_is_at(&project, &split, &format!("{top}{inner}"), top).await;
+    }
+    project.finish().await;
+}

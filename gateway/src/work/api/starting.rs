@@ -12,9 +12,9 @@ use berth_shared::{Code, Error, Result, limits};
 use tokio::time::Instant;
 
 use super::{Context, check_ratio, label};
-use crate::work::terminals::NewTerminal;
 use crate::work::terminals::registry::Placement;
 use crate::work::terminals::resources::admission::QueueWait;
+use crate::work::terminals::{NewTerminal, directory};
 
 /// What makes a new terminal an agent.
 pub struct NewAgent {
@@ -103,8 +103,40 @@ impl Context {
         Ok(Some(QueueWait { until: Instant::now() + wait, abandoned: self.session.closed.clone() }))
     }
 
-    /// Starts a terminal in a new pane beside another, by default in that one's directory.
+    /// Starts a terminal in a new pane beside another, by default where that one is now.
     pub async fn split(&self, params: TerminalSplit) -> Result<Terminal> {
+        if params.cwd.is_none()
+            && let Some(cwd) = self.changed_directory(&params.id).await
+        {
+            let quoted = quote(&cwd);
+            match self.split_once(TerminalSplit { cwd: Some(cwd), ..params.clone() }).await {
+                // The directory has just gone, exists only in a sandbox, or is being removed.
+                Err(error) if error.code == Code::WorktreeUnavailable => {}
+                Err(error)
+                    if error.code == Code::FailedToStart && error.message.contains(&quoted) => {}
+                outcome => return outcome,
+            }
+        }
+        self.split_where_started(params).await
+    }
+
+    /// The directory that a terminal is in now, if that is not the one that it started in.
+    async fn changed_directory(&self, id: &TerminalId) -> Option<String> {
+        let record = self.fleet().record(id).ok()?;
+        let cwd = directory::current(&record).filter(|cwd| *cwd != record.spec.cwd)?;
+        // If it has left its worktree's folder, git may have moved that, and the new terminal's
+        // variables must name the new place.
+        let worktrees = &self.services.worktrees;
+        if let Some(worktree) = &record.spec.worktree
+            && worktrees.holder(&cwd).is_none()
+        {
+            worktrees.refresh_worktree(worktree).await;
+        }
+        Some(cwd)
+    }
+
+    /// Splits in the directory that is asked for, or else in the one that the neighbour started in.
+    async fn split_where_started(&self, params: TerminalSplit) -> Result<Terminal> {
         let Some(worktree) = self.worktree_of(&params.id) else {
             return self.split_once(params).await;
         };
@@ -165,10 +197,10 @@ impl Context {
             services.worktrees.refresh_worktree(&worktree).await;
         }
         let queue = self.queue_wait(queue)?;
-        services
-            .terminals
-            .restart(id, incarnation, queue, |spec| services.worktrees.lease(spec))
-            .await
+        let lease = |spec: &Spec| services.worktrees.lease(spec);
+        let terminal = services.terminals.restart(id, incarnation, queue, lease).await?;
+        services.worktrees.follow_setup_rerun(&terminal);
+        Ok(terminal)
     }
 }
 
