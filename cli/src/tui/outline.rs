@@ -6,7 +6,7 @@ use berth_shared::ids::{TerminalId, WorktreeId};
 use berth_shared::status::StatusState;
 use berth_shared::terminal::{State, Terminal};
 use berth_shared::workspace::{Pane, Tab, Workspace};
-use berth_shared::worktree::Worktree;
+use berth_shared::worktree::{Repo, Worktree};
 
 /// One line of the sidebar's tree. The numbers are indexes into the workspace's lists.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -108,8 +108,29 @@ impl Outline {
     /// A worktree's name behind that of its repository.
     pub fn place_name(&self, worktree: &Worktree) -> String {
         let repo = self.workspace.repos.iter().find(|repo| repo.id == worktree.repo);
-        format!("{} / {}", repo.map_or("?", |repo| &repo.name), worktree_name(worktree))
+        let repo = repo.map_or("?".to_owned(), |repo| self.repo_name(repo));
+        format!("{repo} / {}", worktree_name(worktree))
     }
+
+    /// A repository's name, with the nearest folder above it that its namesakes are not in.
+    pub fn repo_name(&self, repo: &Repo) -> String {
+        let repos = self.workspace.repos.iter();
+        let namesakes = repos.filter(|other| other.name == repo.name && other.id != repo.id);
+        let others: Vec<_> = namesakes.map(|other| other.path.as_str()).collect();
+        if others.is_empty() {
+            return repo.name.clone();
+        }
+        format!("{} ({})", repo.name, distinct_folder(&repo.path, &others))
+    }
+}
+
+/// The last part of `path` that none of `others` has as far from its end, or else the whole path.
+fn distinct_folder<'a>(path: &'a str, others: &[&str]) -> &'a str {
+    let mut parts = path.rsplit('/').enumerate();
+    let distinct = parts.find(|&(depth, part)| {
+        !part.is_empty() && others.iter().all(|other| other.rsplit('/').nth(depth) != Some(part))
+    });
+    distinct.map_or(path, |(_, part)| part)
 }
 
 /// The main checkout goes by its branch, since its name is that of the repository.

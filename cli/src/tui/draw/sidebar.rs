@@ -72,7 +72,8 @@ impl Sidebar {
         for (row, area) in outline.rows[self.top..].iter().zip(tree.rows()) {
             let (line, action) = match *row {
                 Row::Repo(index) => {
-                    (theme::text(&outline.workspace.repos[index].name, STRONG).into(), None)
+                    let name = outline.repo_name(&outline.workspace.repos[index]);
+                    (theme::text(&name, STRONG).into(), None)
                 }
                 Row::Loose => (Line::styled("Terminals", STRONG), None),
                 Row::Worktree(index) => {

@@ -195,3 +195,19 @@ async fn when_a_shell_exits_the_keys_go_to_its_neighbour_and_never_to_what_has_g
     detach(window).await;
     finish(server).await;
 }
+
+#[tokio::test]
+async fn repositories_of_one_name_are_told_apart_by_a_folder() {
+    let project = Project::start().await;
+    for owner in ["ours", "theirs"] {
+        let path = format!("{}s/{owner}/src/api", project.repo.path);
+        let mut git = std::process::Command::new("git");
+        assert!(git.args(["init", "-q", &path]).status().unwrap().success());
+        cli(&project.server, &["repo", "add", &path]).await;
+    }
+    let window = open(&project.server, 120, 24, &[]).await;
+    window.shows("api (ours)").await;
+    window.shows("api (theirs)").await;
+    detach(window).await;
+    project.finish().await;
+}
