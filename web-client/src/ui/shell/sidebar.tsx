@@ -46,12 +46,14 @@ export function Sidebar(): JSX.Element {
       <Tree />
       <div class="sidebar-foot">
         <LinkState />
-        <IconButton
-          icon={Activity}
-          label="Health"
-          pressed={page === "health"}
-          onClick={() => app.go("health")}
-        />
+        {app.mayOpen("health") && (
+          <IconButton
+            icon={Activity}
+            label="Health"
+            pressed={page === "health"}
+            onClick={() => app.go("health")}
+          />
+        )}
         {app.store.owner.value && (
           <IconButton
             icon={LifeBuoy}
