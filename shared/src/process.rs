@@ -170,3 +170,10 @@ impl AsRawFd for Handle {
         self.0.as_raw_fd()
     }
 }
+
+/// The working directory of a process, unless it is deleted or not named in UTF-8.
+pub fn directory(pid: i32) -> Option<String> {
+    let link = std::fs::read_link(format!("/proc/{pid}/cwd")).ok()?;
+    let path = link.into_os_string().into_string().ok()?;
+    (path.starts_with('/') && !path.ends_with(" (deleted)")).then_some(path)
+}

@@ -15,11 +15,5 @@ pub fn current(record: &TerminalRecord) -> Option<String> {
         return None;
     }
     // The leader of a pipeline may have exited, and that of `sudo` belongs to another user.
-    [stat.tpgid, stat.pid].into_iter().find_map(directory_of)
-}
-
-fn directory_of(pid: i32) -> Option<String> {
-    let link = std::fs::read_link(format!("/proc/{pid}/cwd")).ok()?;
-    let path = link.into_os_string().into_string().ok()?;
-    (path.starts_with('/') && !path.ends_with(" (deleted)")).then_some(path)
+    [stat.tpgid, stat.pid].into_iter().find_map(process::directory)
 }
