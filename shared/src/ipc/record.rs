@@ -285,7 +285,7 @@ pub struct TokenRecord {
     pub subscriptions: Vec<Subscription>,
 }
 
-/// A one-time code, in a form from which neither it nor its token's secret can be read.
+/// A one-time code. Neither it nor its token's secret can be read from this without guessing it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct LoginCode {

@@ -52,13 +52,18 @@ export class Credentials {
     return this.storage.get(REDEEMED) !== null;
   }
 
+  /** Whether this tab uses a shared link, beside the browser's own login. */
+  get isGuest(): boolean {
+    return this.visit.get(TOKEN) !== null;
+  }
+
   private get stored(): string | null {
     return this.visit.get(TOKEN) ?? (this.holdsBack ? null : this.device.get(TOKEN));
   }
 
   /** Where the token that this tab uses is kept. */
   get storage(): KeyValueStore {
-    return this.visit.get(TOKEN) === null ? this.device : this.visit;
+    return this.isGuest ? this.visit : this.device;
   }
 
   best(): AuthLogin | null {
@@ -67,20 +72,24 @@ export class Credentials {
     return this.tried ? { token: this.tried } : null;
   }
 
-  accepted({ access, token }: Session): void {
+  /** Returns the redeemed token that the new one replaces, which nobody holds from now on. */
+  accepted({ access, token }: Session): string | null {
     const secret = token ?? this.offered?.token;
     this.offered = null;
-    if (!secret) return;
+    if (!secret) return null;
     // Opening a shared link must not cost this browser its own login.
     const guest = (access.readOnly || access.terminal !== null) && this.device.get(TOKEN) !== null;
     const home = guest ? this.visit : this.device;
     if (!guest) dropToken(this.visit);
-    if (home.get(TOKEN) !== secret) dropToken(home);
+    const old = home.get(TOKEN);
+    const replaced = old !== secret && home.get(REDEEMED) !== null ? old : null;
+    if (old !== secret) dropToken(home);
     if (token) home.set(REDEEMED, "true");
     home.set(TOKEN, secret);
     this.useOwnLogin();
     this.tried = secret;
     this.isNew = !!token;
+    return replaced;
   }
 
   /** True once after a code has been redeemed. */

@@ -106,7 +106,9 @@ export class Link {
   wake(): void {
     const state = this.state.value;
     if (state.phase === "online") this.ping(state.connection, WAKE_SILENCE_MS);
-    else if (state.phase === "dialling") this.connect();
+    // To hang up on a code that is being redeemed would spend it for nothing.
+    else if (state.phase === "dialling" && !(this.current && this.credentials.offered?.code))
+      this.connect();
   }
 
   call<M extends Method>(method: M, params: Params<M>): Promise<Result<M>> {
@@ -165,7 +167,8 @@ export class Link {
   private async logIn(connection: Connection): Promise<void> {
     try {
       const session = await connection.call("auth.login", this.credentials.best() ?? {});
-      this.credentials.accepted(session);
+      const replaced = this.credentials.accepted(session);
+      if (replaced) this.revoke(replaced);
       // Another token sees another workspace, and a server without pacing cannot resume.
       if (session.access.id !== this.access.peek()?.id || !connection.paced)
         this.cursor = undefined;
@@ -180,6 +183,20 @@ export class Link {
     } catch (error) {
       if (this.current === connection) this.lost(error);
     }
+  }
+
+  /** Logs in once more with a token, on a socket of its own, to revoke it. */
+  private revoke(token: string): void {
+    const logOut = async (): Promise<void> => {
+      await connection.call("auth.login", { token });
+      await connection.call("auth.logout", {});
+    };
+    const end = (): void => connection.end();
+    const connection: Connection = new Connection(this.dial, {
+      open: () => void logOut().then(end, end),
+      event: () => {},
+      ended: () => {},
+    });
   }
 
   private ping(connection: Connection, patience: number): void {

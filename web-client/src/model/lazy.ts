@@ -15,6 +15,11 @@ export class Lazy<T> {
     return this.module.value;
   }
 
+  /** Unlike `value`, this starts no fetch. */
+  get hasCome(): boolean {
+    return this.module.peek() !== null;
+  }
+
   load(): Promise<void> {
     return (this.loading ??= this.fetch().then(
       (module) => void (this.module.value = module),

@@ -22,6 +22,10 @@ interface Line {
   typedAt: number;
 }
 
+function endsLine(bytes: Uint8Array): boolean {
+  return [ENTER, INTERRUPT].includes(bytes.at(-1) ?? ENTER);
+}
+
 export class Outbox {
   private bytes: Uint8Array = new Uint8Array();
   /** The number of `bytes[0]`. */
@@ -32,6 +36,8 @@ export class Outbox {
   private neverSent = 0;
   /** The lines of `bytes`, oldest first. The beginning of the first may have been acknowledged. */
   private lines: Line[] = [];
+  /** Whether the terminal has taken the beginning of a line, and not its end. */
+  private isMidLine = false;
 
   get length(): number {
     return this.bytes.length;
@@ -40,8 +46,7 @@ export class Outbox {
   /** Takes all of it, or none. */
   push(data: Uint8Array, now = Date.now()): boolean {
     if (this.bytes.length + data.length > OUTBOX_BYTES) return false;
-    const last = this.bytes.at(-1) ?? ENTER;
-    const open = last === ENTER || last === INTERRUPT ? undefined : this.lines.at(-1);
+    const open = endsLine(this.bytes) ? undefined : this.lines.at(-1);
     if (open && now - open.typedAt <= HELD_INPUT_MS) open.typedAt = now;
     // An Enter expires with its text. Alone, it would confirm whatever the screen now asks.
     else if (!open || data[0] !== ENTER)
@@ -52,13 +57,16 @@ export class Outbox {
 
   /**
    * This outbox if no line has expired. Otherwise a new one, numbered from 0, with the later lines
-   * of which nothing was sent: under new numbers, what did arrive would arrive twice.
+   * of which nothing was sent: under new numbers, what did arrive would arrive twice. None is kept
+   * if the terminal holds half a line, which the next one would complete to another command.
    */
   withoutExpired(now: number): Outbox {
     const isFresh = (line: Line): boolean => now - line.typedAt <= HELD_INPUT_MS;
     if (this.lines.every(isFresh)) return this;
-    const kept = this.lines.filter((line) => isFresh(line) && line.start >= this.neverSent);
     const rest = new Outbox();
+    rest.isMidLine = this.isMidLine;
+    if (this.isMidLine) return rest;
+    const kept = this.lines.filter((line) => isFresh(line) && line.start >= this.neverSent);
     const from = kept[0]?.start ?? Infinity;
     rest.bytes = this.bytes.slice(from - this.acknowledged);
     rest.lines = kept.map((line) => ({ ...line, start: line.start - from }));
@@ -77,6 +85,7 @@ export class Outbox {
 
   acknowledge(seq: number): void {
     if (seq <= this.acknowledged) return;
+    this.isMidLine = !endsLine(this.bytes.subarray(0, seq - this.acknowledged));
     const rest = this.bytes.subarray(seq - this.acknowledged);
     // An empty view would keep a whole paste in memory.
     this.bytes = rest.length > 0 ? rest : new Uint8Array();

@@ -108,7 +108,7 @@ function setupFailure({ state, terminal }: HookRun): string {
   if (state === "timed_out")
     return "The setup hook ran out of time. Its timeout is set in berth.toml.";
   return terminal
-    ? "The setup hook failed. Restart in its pane runs it again."
+    ? "The setup hook failed. While its pane is open, Restart runs the same script again."
     : "The setup hook could not start.";
 }
 

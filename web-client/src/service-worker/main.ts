@@ -8,7 +8,8 @@ const PAGE_TIMEOUT_MS = 10_000;
 const PROXY_FAILURES = [502, 503, 504];
 const OFFLINE_PAGE = `<!doctype html><html lang="en"><meta charset="utf-8">
 <meta name="viewport" content="width=device-width"><meta name="color-scheme" content="dark light">
-<script>setTimeout(() => location.reload(), 3000)</script><title>Berth</title>
+<script>setTimeout(() => location.reload(), 3000);
+navigator.serviceWorker.onmessage = ({ data }) => (location.hash = data)</script><title>Berth</title>
 <main style="max-width:24em;margin:30vh auto 0;padding:0 1em;font:1rem/1.5 system-ui;text-align:center">
 <h1 style="font-size:1.3em">Berth is out of reach</h1>
 <p>Check this device's network and VPN. This page keeps trying, and opens by itself when the server answers.`;

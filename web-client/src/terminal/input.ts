@@ -18,6 +18,7 @@ export type Intent = "typed" | "pointed" | "ambient";
 
 export class Input {
   private intent: Intent | null = null;
+  private readonly attached: string[] = [];
   private pendingEnter: { drops: number; stop(): void } | null = null;
 
   constructor(
@@ -71,12 +72,29 @@ export class Input {
     this.term.paste(withoutControls(text));
   }
 
+  /** Notes a file's path that has been added to the text being composed. */
+  attach(path: string): void {
+    this.attached.push(path);
+  }
+
   /** One line goes as keys, so that `:wq` works in an editor; several go as a paste. */
   compose(text: string, enter: boolean): void {
+    const paths = this.attached.splice(0);
     if (text.includes("\n")) this.paste(text);
-    else if (text) this.term.input(withoutControls(text));
+    else this.typeLine(text, paths);
     if (enter && text) this.enterAfterGap();
     else if (enter) this.press("enter");
+  }
+
+  /** Each of `paths` goes as a paste of its own, which is how coding agents take one for an image. */
+  private typeLine(text: string, [path, ...others]: string[]): void {
+    const at = path ? text.indexOf(path) : -1;
+    if (path && at >= 0) {
+      this.typeLine(text.slice(0, at), others);
+      this.paste(path);
+      this.typeLine(text.slice(at + path.length), others);
+    } else if (path) this.typeLine(text, others);
+    else if (text) this.term.input(withoutControls(text));
   }
 
   /** Whatever `act` makes the terminal send does not take the size. */

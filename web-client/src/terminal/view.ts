@@ -206,6 +206,7 @@ export class View {
     if (this.around.touch.peek()) void linkFinder.load();
     term.registerLinkProvider({
       provideLinks: async (row, answer) => {
+        if (!linkFinder.hasCome && this.isCutOff) return answer([]);
         if (!linkFinder.value) await linkFinder.load();
         const found = linkFinder.value?.findLinks(term.buffer.active, term.cols, row - 1) ?? [];
         answer(found.map((link) => ({ ...link, activate: () => this.open(link.text) })));
@@ -305,10 +306,14 @@ export class View {
     }, RESIZE_PAUSE_MS);
   }
 
+  /** No code is fetched then, since a fetch that fails is not tried again until a reload. */
+  private get isCutOff(): boolean {
+    return ["waiting", "parked"].includes(this.stream.state.peek().name);
+  }
+
   /** Null while there is no place or selection to keep. The first of either fetches the code. */
   private bookmarker(): typeof bookmarks.value {
-    // A fetch that fails during an outage is not tried again until a reload.
-    if (["waiting", "parked"].includes(this.stream.state.peek().name)) return null;
+    if (this.isCutOff) return null;
     const { viewportY, baseY } = this.term.buffer.active;
     return viewportY < baseY || this.term.hasSelection() ? untracked(() => bookmarks.value) : null;
   }

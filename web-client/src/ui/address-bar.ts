@@ -21,7 +21,8 @@ export class AddressBar {
       const address = this.awaited.value;
       void store.scene.value;
       if (address === null || link.access.value === null) return;
-      const isLastTry = isListed.value;
+      // A tapped notification may name a terminal that a page just woken has yet to hear of.
+      const isLastTry = isListed.value && address === location.hash;
       untracked(() => this.arrive(address, isLastTry));
     });
     effect(() => {
@@ -39,7 +40,8 @@ export class AddressBar {
 
   /** Turns to the view of an address, now or as soon as it is listed. False if it is none. */
   open(address: string): boolean {
-    if (!ADDRESS.test(address)) return false;
+    const isBackAtStart = address === "" && location.hash === "" && this.entry !== null;
+    if (!ADDRESS.test(address) && !isBackAtStart) return false;
     this.app.closeDialog();
     // The browser is at that entry already, or the view that it replaces was never chosen.
     if (address === location.hash) this.entry = null;
@@ -61,7 +63,8 @@ export class AddressBar {
   private write(address: string, entry = address, terminal: string | null = null): void {
     const hasGone =
       this.terminal !== null && !this.app.store.scene.peek().terminals.has(this.terminal);
-    const isStep = !!this.entry && this.entry !== entry && !hasGone;
+    const isFirstTerminal = this.entry === "" && terminal !== null;
+    const isStep = this.entry !== null && this.entry !== entry && !hasGone && !isFirstTerminal;
     this.entry = entry;
     this.terminal = terminal;
     if (address === location.hash) return;

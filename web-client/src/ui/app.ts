@@ -302,11 +302,14 @@ export class App {
         if (path === null || !this.store.scene.peek().terminals.has(id)) return;
         const word = `${shellWord(path)} `;
         const draft = this.touch.peek() && this.drafts.peek()[id];
+        const { input } = this.host.views.of(id);
         // Typed now, the path would come before the text that is being composed.
-        if (draft)
+        if (draft) {
           this.drafts.value = { ...this.drafts.peek(), [id]: draft.replace(/\S$/, "$& ") + word };
+          input.attach(shellWord(path));
+        }
         // As a paste, which is how coding agents come to take a path for an image.
-        else this.host.views.of(id).input.paste(word);
+        else input.paste(word);
       } catch (error) {
         return this.store.notices.problem(`“${visible(file.name)}” was not uploaded.`, error);
       }

@@ -254,12 +254,11 @@ function tabCommands(app: App): Command[] {
         icon: icons.ArrowRightToLine,
         run: () => moveTab(app, tab, at + 1),
       },
-    movable &&
-      (split || tab.title !== null) && {
-        label: "Rename tab…",
-        icon: icons.Pencil,
-        run: () => renameTab(app, tab),
-      },
+    movable && {
+      label: "Rename tab…",
+      icon: icons.Pencil,
+      run: () => renameTab(app, tab),
+    },
     store.owner.value &&
       split && { label: "Close tab…", icon: icons.X, danger: true, run: () => closeTab(app, tab) },
   );

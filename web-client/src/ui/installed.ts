@@ -23,7 +23,7 @@ export function startServiceWorker(open: (address: string) => void): void {
   workers?.startMessages();
 }
 
-/** After each reconnect, reloads if the server has another page by now. It asks if that would lose anything. */
+/** After each login, reloads if the server has another page by now. It asks if that would lose anything. */
 export function followUpgrades(app: App, ownScript: string): void {
   const check = async (): Promise<void> => {
     const answer = await fetch(app.base, { cache: "no-cache" });
@@ -33,8 +33,7 @@ export function followUpgrades(app: App, ownScript: string): void {
     const action = { label: "Reload", run: (): void => location.reload() };
     app.store.notices.show({ tone: "info", text: "The server has been upgraded.", action });
   };
-  let connections = 0;
   app.link.state.subscribe(({ phase }) => {
-    if (phase === "online" && connections++ > 0) check().catch(() => {});
+    if (phase === "online") check().catch(() => {});
   });
 }

@@ -31,10 +31,10 @@ export function reportSeen(store: Store, watched: ReadonlySignal<readonly string
   });
 }
 
-/** Whether this device has asked the server to push it anything. */
-export function wantsPush({ settings }: App): boolean {
+/** Whether this device has asked the server to push it anything. A shared link has no say in that. */
+export function wantsPush({ settings, link }: App): boolean {
   const { pushQuestions, pushFinished } = settings.current.value;
-  return pushQuestions || pushFinished;
+  return (pushQuestions || pushFinished) && !link.credentials.isGuest;
 }
 
 export function notificationsAreOn({ settings }: App): boolean {

@@ -8,6 +8,8 @@ import type { App } from "./app";
 export function returnStrayFocus(app: App): void {
   const giveBack = (): void => {
     if (app.touch.peek() || app.dialog.peek() || app.page.peek() !== "terminals") return;
+    // No terminal is shown yet, and a request would make the page forget the address that it awaits.
+    if (!app.link.access.peek() || app.store.loading.peek()) return;
     const opening = app.opening.peek();
     if (opening) opening.focus();
     else app.focusRequests.value++;

@@ -90,3 +90,34 @@ scenario(
     await shows(page, /ready/);
   },
 );
+
+scenario(
+  "an address outlasts a sign-in, a tap waits for its terminal, and Back returns to an empty view",
+  async (world) => {
+    const { server, relay } = world;
+    const page = await world.blank();
+    await page.goto(`${relay.url}/#devices`);
+    await page.getByLabel("short code").fill(server.token);
+    await button(page, "Sign in").click();
+    await page.getByText("Who can get in").waitFor();
+
+    const empty = await world.open();
+    await button(empty, "Devices and sharing").click();
+    await empty.getByText("Who can get in").waitFor();
+    await empty.goBack();
+    await empty.getByText("Who can get in").waitFor({ state: "detached" });
+    await button(empty, "Devices and sharing").waitFor();
+
+    const known = await server.run("known", "");
+    await becomes(() => focused(empty), known.id);
+    relay.cut();
+    await empty.getByText("Reconnecting.").waitFor();
+    const asking = await server.run("asking", "");
+    await empty.evaluate(
+      (data) => navigator.serviceWorker.dispatchEvent(new MessageEvent("message", { data })),
+      `#terminal=${asking.id}`,
+    );
+    relay.mend();
+    await becomes(() => focused(empty), asking.id);
+  },
+);

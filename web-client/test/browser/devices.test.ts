@@ -82,3 +82,18 @@ scenario(
     await guest.locator(".terminal-row", { hasText: "private" }).waitFor();
   },
 );
+
+scenario("a second login link revokes the token of the first", async (world) => {
+  const { server, relay } = world;
+  await server.run("work", "echo ready");
+  const page = await world.blank();
+  for (const name of ["first", "second"]) {
+    const { shortCode } = await server.call("token.invite", { name });
+    await page.goto(`${relay.url}/#code=${shortCode}`);
+    await becomes(async () => {
+      const { tokens } = await server.call("token.list", {});
+      return tokens.filter((it) => it.name !== "Laptop").map((it) => [it.name, it.connected]);
+    }, [[name, true]]);
+  }
+  await shows(page, /ready/);
+});

@@ -43,7 +43,8 @@ scenario("every control key arrives, and no control keeps the keyboard", async (
 scenario("the compose box hides a password, and keeps Ctrl and paths in place", async (world) => {
   const { server } = world;
   const ask = "read go; stty -echo; printf 'Password: '; read word; echo \"got $word\"";
-  await server.run("first", `${ask}; ${RECORD}`);
+  const bracketPastes = "printf '\\033[?2004h'";
+  await server.run("first", `${ask}; ${bracketPastes}; ${RECORD}`);
   await server.run("second", "echo other; exec cat");
   const page = await world.open(PHONE);
   const [box, control] = [page.getByLabel("Compose"), button(page, "Ctrl")];
@@ -81,7 +82,7 @@ scenario("the compose box hides a password, and keeps Ctrl and paths in place", 
   ]);
   await chooser.setFiles({ name: "a.png", mimeType: "image/png", buffer: Buffer.from("a") });
   await becomes(async () => /^look at \/\S+\/a\.png $/.test(await box.inputValue()), true);
-  const text = await box.inputValue();
+  const text = (await box.inputValue()).replace(/\/\S+/, "\x1b[200~$&\x1b[201~");
   await button(page, "Send").tap();
   await becomes(() => fs.readFileSync(`${server.home}/keys`, "utf8"), `${text}\r`);
 });

@@ -139,6 +139,13 @@ scenario(
     await page.getByText("The push service has taken it").waitFor();
     await button(page, "Close dialog").tap();
 
+    // A shared link that is tried in the same browser leaves the subscription alone.
+    const link = await server.call("token.create", { readOnly: true, terminal: shown.id });
+    const guest = await context.newPage();
+    await guest.goto(`${relay.url}/#token=${link.token}`, { waitUntil: "networkidle" });
+    await shows(guest, /ready/);
+    await guest.close();
+
     await ask(server, shown.id, "before my eyes");
     await server.call("terminal.send", { id: hidden.id, enter: true });
     await becomes(() => device.log.length, 3);

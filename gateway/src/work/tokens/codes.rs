@@ -44,6 +44,11 @@ pub fn generate(now: Timestamp) -> (Secrets, Vec<LoginCode>) {
     (Secrets { token: spell(secret), link_code, short_code }, stored.into())
 }
 
+/// A token's secret that no code leads to.
+pub fn new_token() -> String {
+    spell(ids::random())
+}
+
 /// The secret that `stored` holds, given its code.
 pub fn open(stored: &LoginCode, code: &str) -> String {
     spell(seal(stored.sealed_secret, code))

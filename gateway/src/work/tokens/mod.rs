@@ -249,7 +249,14 @@ impl Tokens {
         let mut secret = None;
         self.update(|record| {
             let Some(stored) = record.codes.iter().find(|it| it.hash == hash) else { return false };
-            secret = Some(codes::open(stored, &code));
+            // A short code can be guessed from a copy of the store, so a secret that nobody has
+            // been given yet is replaced.
+            let given = match record.access.waiting_until {
+                Some(_) => codes::new_token(),
+                None => codes::open(stored, &code),
+            };
+            record.hash = auth::hash(&given);
+            secret = Some(given);
             record.codes.clear();
             record.is_redeemed = true;
             record.access.waiting_until = None;

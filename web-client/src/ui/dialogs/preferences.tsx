@@ -73,7 +73,7 @@ export function Preferences(): JSX.Element {
         onChange={(on) => void notify(on)}
       />
       <Problem>{refusal.why}</Problem>
-      {parts && <parts.PushSettings />}
+      {parts && !app.link.credentials.isGuest && <parts.PushSettings />}
       <Check
         label="Let a program copy right after I type"
         value={now.programsCopy}

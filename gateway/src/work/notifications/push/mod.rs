@@ -49,7 +49,9 @@ impl Push {
         tokens: Arc<Tokens>,
     ) -> Self {
         let stuck = Default::default();
-        let sender = Arc::new(Sender { config, health, journal, disk, fleet, tokens, stuck });
+        let unseen = Default::default();
+        let sender =
+            Arc::new(Sender { config, health, journal, disk, fleet, tokens, stuck, unseen });
         Self { sender, tests: Semaphore::new(TESTS_AT_ONCE) }
     }
 

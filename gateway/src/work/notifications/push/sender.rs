@@ -3,7 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use berth_shared::ids::TerminalId;
@@ -46,6 +46,8 @@ pub struct Sender {
     pub fleet: Arc<Fleet>,
     pub tokens: Arc<Tokens>,
     pub stuck: Stuck,
+    /// By endpoint, the terminal of the message on its way, until its user is known to have seen it.
+    pub unseen: Mutex<HashMap<String, TerminalId>>,
 }
 
 /// A device whose service has refused the last message.
@@ -131,9 +133,10 @@ impl Sender {
         self.tokens.update(|record| {
             let chosen = record.subscriptions.iter_mut();
             let mut has_changed = false;
-            for Subscription { told, .. } in
+            for Subscription { told, device, .. } in
                 chosen.filter(|it| is_chosen(&record.access, &it.device))
             {
+                self.unseen().retain(|endpoint, sent| (endpoint, &*sent) != (&device.endpoint, id));
                 has_changed |= told.remove(id) != since;
                 told.retain(|_, since| now.since(*since) < NEWS);
                 told.extend(since.map(|since| (id.clone(), since)));
@@ -176,10 +179,13 @@ impl Sender {
                     "it is over or seen, or the device has gone",
                 ));
             }
+            self.unseen().insert(device.endpoint.clone(), id.clone());
             let _ = self.journal.mirrored().await;
             Ok(())
         };
-        let (cause, asked) = match self.send(device, Notification::of(&terminal), note).await {
+        let outcome = self.send(device, Notification::of(&terminal), note).await;
+        let is_unseen = self.unseen().remove(&device.endpoint).is_some();
+        let (cause, asked) = match outcome {
             Ok(Posted::Answered { status: 200..300 | 404 | 410, .. }) => return None,
             Ok(Posted::Answered { status, retry_after }) if is_refusal_for_now(status) => {
                 (format!("status {status}"), retry_after.unwrap_or(0))
@@ -191,9 +197,15 @@ impl Sender {
             Err(error) if error.code == Code::NothingToDo => return None,
             Err(error) => (error.message, 0),
         };
-        self.set_told(id, None, is_it);
+        if is_unseen {
+            self.set_told(id, None, is_it);
+        }
         tracing::warn!(terminal = %id, ?cause, "a push message failed, and is tried again");
         Some(Duration::from_secs(asked.into()).min(NEWS))
+    }
+
+    fn unseen(&self) -> MutexGuard<'_, HashMap<String, TerminalId>> {
+        self.unseen.lock().expect("no holder panics")
     }
 }
 
