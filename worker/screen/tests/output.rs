@@ -126,7 +126,7 @@ fn kitty_keyboard_stacks_and_modify_other_keys_return() {
             bracketed_paste: true,
             application_cursor: true,
             kitty_flags: 31,
-            ..Default::default()
+            modify_other_keys: 2,
         };
         assert_eq!(screen.input_modes(), modes);
         let answers = feed(screen, "\x1b[?1049l\x1b[?u\x1b[<u\x1b[?u\x1b[<u\x1b[?u\x1b[?4m").1;

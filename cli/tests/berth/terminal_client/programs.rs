@@ -64,7 +64,7 @@ async fn the_mouse_and_the_focus_reach_a_program_in_its_own_coordinates() {
     window.shows("other>").await;
     assert!(window.with_screen(|screen| screen.has_mode(1002)));
     command(&window, "l");
-    window.shows("recording").await;
+    window.until("all motion again", |window| window.with_screen(|it| it.has_mode(1003))).await;
     detach(window).await;
     let reports = "\x1b[<35;2;2M\x1b[<64;5;3M\x1b[<0;6;7M\x1b[<32;1;8M\x1b[<0;1;8m";
     let focus = "\x1b[O\x1b[I\x1b[O\x1b[I\x1b[O";
