@@ -42,8 +42,8 @@ const link = new Link(dial, new Credentials(device, visit));
 const app = new App(link, device, visit, base);
 
 /** A secret leaves the address bar, and so the history, before anything else happens. */
-function takeLogin(): boolean {
-  const login = location.hash ? parseLogin(location.hash) : null;
+function takeLogin(hash: string): boolean {
+  const login = hash ? parseLogin(hash) : null;
   if (!login) return false;
   history.replaceState(null, "", location.pathname + location.search);
   link.credentials.offered = login;
@@ -51,12 +51,13 @@ function takeLogin(): boolean {
 }
 
 const addressBar = new AddressBar(app);
-if (!addressBar.open(location.hash)) takeLogin();
+if (!addressBar.open(location.hash)) takeLogin(location.hash);
 link.start();
-addEventListener(
-  "hashchange",
-  () => addressBar.open(location.hash) || (takeLogin() && link.start()),
-);
+addEventListener("hashchange", ({ newURL }) => {
+  // The event comes late, and the page may have written its own address to the bar meanwhile.
+  const { hash } = new URL(newURL);
+  if (!addressBar.open(hash) && takeLogin(hash)) link.start();
+});
 addEventListener("online", () => link.wake());
 addEventListener("offline", () => link.wake());
 addEventListener("storage", () => {

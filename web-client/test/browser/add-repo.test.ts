@@ -13,6 +13,7 @@ scenario("a bare store is added by a path from the home directory", async (world
   git(server, server.home, "clone", "-q", "--bare", makeRepo(server, "o", { a: "" }), "shop/.bare");
   const page = await world.open();
   await button(page, "Add a repository").click();
+  await page.getByLabel("Its path on the server").waitFor();
   await enter(page, "~/shop");
   await button(page, "New worktree in shop").click();
   await enter(page, "fix");

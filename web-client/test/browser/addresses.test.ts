@@ -119,5 +119,13 @@ scenario(
     );
     relay.mend();
     await becomes(() => focused(empty), asking.id);
+
+    // The page may write its own address between a navigation and the event that tells of it.
+    await empty.evaluate((address) => {
+      const own = location.hash;
+      location.hash = address;
+      history.replaceState(null, "", own);
+    }, `#terminal=${known.id}`);
+    await becomes(() => focused(empty), known.id);
   },
 );

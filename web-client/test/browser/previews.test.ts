@@ -191,7 +191,7 @@ scenario(
     await page.bringToFront();
     await page.getByLabel("Address").fill(`${server.url}/?code=1`);
     await button(page, "Deliver").click();
-    await page.getByRole("alert").getByText(`No process of terminal ${id} listens`).waitFor();
+    await page.getByRole("alert").getByText("No process of terminal “login” listens").waitFor();
     await accessible(page, "sign-in");
     const [, port] = /localhost:(\d+)/.exec((await server.lines(id)).join(""));
     await page.getByLabel("Address").fill(`localhost:${port}/callback?code=1`);

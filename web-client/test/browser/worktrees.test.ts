@@ -22,6 +22,7 @@ scenario(
     await server.run("elsewhere", "");
     const page = await world.open();
     await button(page, "Add a repository").click();
+    await page.getByLabel("Its path on the server").waitFor();
     await enter(page, server.home);
     await page.getByRole("alert").waitFor();
     await page.getByLabel("Its path on the server").fill(folder);
@@ -128,6 +129,7 @@ scenario(
     const id = await newShell(page);
     relay.toServer = ({ method }) => method !== "worktree.create";
     await button(page, "New worktree in shop").click();
+    await page.getByLabel("Name, and its branch").waitFor();
     await enter(page, "slow");
     await eventually(() => assert.equal(relay.calls("worktree.create").length, 1));
     await page.getByRole("dialog").getByRole("button", { name: "Close", exact: true }).click();

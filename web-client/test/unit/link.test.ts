@@ -68,6 +68,8 @@ test("neither a spent code nor a shared link costs a browser its own token", () 
   credentials.accepted({ access: { ...OWNER, readOnly: true }, token: null });
   assert.deepEqual(credentials.best(), { token: "shared" });
   credentials.refused();
+  assert.equal(credentials.best(), null);
+  credentials.useOwnLogin();
   assert.deepEqual(credentials.best(), { token: "own" });
 });
 
