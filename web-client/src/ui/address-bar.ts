@@ -11,6 +11,8 @@ export class AddressBar {
   /** The tab or page that the current entry of the history stands for. */
   private entry: string | null = null;
   private terminal: string | null = null;
+  /** What the bar held when it was last read or written. */
+  private known = "";
 
   constructor(private readonly app: App) {
     const { store, link } = app;
@@ -40,6 +42,7 @@ export class AddressBar {
 
   /** Turns to the view of an address, now or as soon as it is listed. False if it is none. */
   open(address: string): boolean {
+    this.known = location.hash;
     const isBackAtStart = address === "" && location.hash === "" && this.entry !== null;
     if (!ADDRESS.test(address) && !isBackAtStart) return false;
     this.app.closeDialog();
@@ -61,6 +64,8 @@ export class AddressBar {
 
   /** Another tab or page is a step that Back undoes. Another pane, or leaving what has gone, is none. */
   private write(address: string, entry = address, terminal: string | null = null): void {
+    // Back changes the bar some time before its event comes, and its entry must not be overwritten.
+    if (location.hash !== this.known && ADDRESS.test(location.hash)) return;
     const hasGone =
       this.terminal !== null && !this.app.store.scene.peek().terminals.has(this.terminal);
     const isFirstTerminal = this.entry === "" && terminal !== null;
@@ -77,5 +82,6 @@ export class AddressBar {
     } catch {
       // Safari refuses more than a hundred changes in ten seconds, as a held key makes.
     }
+    this.known = location.hash;
   }
 }

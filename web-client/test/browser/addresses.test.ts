@@ -127,5 +127,13 @@ scenario(
       history.replaceState(null, "", own);
     }, `#terminal=${known.id}`);
     await becomes(() => focused(empty), known.id);
+
+    const held = await empty.evaluate((address) => {
+      location.hash = address;
+      document.querySelector<HTMLElement>("[aria-label=Health]").click();
+      return location.hash;
+    }, `#terminal=${asking.id}`);
+    assert.equal(held, `#terminal=${asking.id}`);
+    await becomes(() => focused(empty), asking.id);
   },
 );
