@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
+use berth_shared::hosts::LOCAL;
 use berth_shared::{Error, RELEASE, paths};
 use clap::error::{ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser};
@@ -11,7 +12,6 @@ use serde_json::json;
 
 use crate::commands::Command;
 use crate::global::Global;
-use crate::hosts;
 use crate::output::{Output, escape};
 use crate::tty::{self, control_key::ControlKey};
 
@@ -59,7 +59,7 @@ pub fn parse() -> Result<Arguments, ExitCode> {
 fn words() -> Vec<OsString> {
     let mut words: Vec<_> = std::env::args_os().collect();
     if words.first().is_some_and(|program| Path::new(program).ends_with(paths::BROWSER_NAME)) {
-        let command = ["berth", "--host", hosts::LOCAL, "link", "offer", "--"];
+        let command = ["berth", "--host", LOCAL, "link", "offer", "--"];
         words.splice(..1, command.map(OsString::from));
     }
     words

@@ -3,6 +3,7 @@
 use std::io::IsTerminal;
 
 use berth_client::Endpoint;
+use berth_shared::hosts::LOCAL;
 use berth_shared::methods::Method;
 use berth_shared::{Result, paths};
 
@@ -25,7 +26,7 @@ pub struct Context {
 impl Context {
     pub fn new(global: Global) -> Self {
         let inherited = || paths::variable(HOST_VAR).map(|name| name.to_string_lossy().into());
-        let host = global.host.clone().or_else(inherited).filter(|name| name != hosts::LOCAL);
+        let host = global.host.clone().or_else(inherited).filter(|name| name != LOCAL);
         Self { output: Output { json: global.json }, global, host }
     }
 
@@ -34,12 +35,17 @@ impl Context {
         Ok(Endpoint::Unix(config::runtime_dir(&self.global)?.socket()))
     }
 
+    /// How to reach the chosen server.
+    pub async fn endpoint(&self) -> Result<Endpoint> {
+        match &self.host {
+            Some(name) => hosts::endpoint(self, name).await,
+            None => self.local_endpoint(),
+        }
+    }
+
     /// Connects to the chosen server, and fails at once if it is not there.
     pub async fn connect(&self) -> Result<Link> {
-        let endpoint = match &self.host {
-            Some(name) => hosts::Hosts::load(&self.global)?.endpoint(name)?,
-            None => self.local_endpoint()?,
-        };
+        let endpoint = self.endpoint().await?;
         let shows_progress = self.host.is_some() && std::io::stderr().is_terminal();
         Ok(Link { shows_progress, ..Link::open(endpoint).await? })
     }

@@ -1,128 +1,23 @@
-//! Named servers and their tokens, in a private file beside the configuration.
+//! Finds the server that `--host` names: in the user's file of hosts, or behind a relay.
 
-use std::collections::BTreeMap;
-use std::fs::{DirBuilder, File, OpenOptions};
-use std::io::Write;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::time::Duration;
 
-use berth_client::Endpoint;
+use berth_client::{Client, Endpoint};
 use berth_shared::error::quote;
+use berth_shared::hosts::{self, AUTO, Host, Hosts, LOCAL};
+use berth_shared::methods::{self, HostList};
 use berth_shared::{Code, Error, Result};
-use toml::Spanned;
-use toml::de::{DeString, DeValue};
-use toml_edit::{DocumentMut, Item, RawString};
 
-use crate::address::Address;
-use crate::config::{self, document::Document};
+use crate::config;
+use crate::context::Context;
 use crate::global::Global;
 
-/// The name of this machine's server, which no other can take.
-pub const LOCAL: &str = "local";
-const NAME_BYTES: usize = 64;
+/// What this machine's server gets for its list of hosts, where a command can do without it.
+const LOCAL_LIST_TIMEOUT: Duration = Duration::from_secs(3);
 
-/// Another server, and the token for it.
-pub struct Host {
-    /// The address of its page: `http` or `https`, with any base path.
-    pub url: String,
-    pub token: String,
-}
-
-impl Host {
-    /// The address of its WebSocket, with its token.
-    pub fn endpoint(&self) -> Endpoint {
-        let url = format!("ws{}/ws", self.url.trim_start_matches("http"));
-        Endpoint::Remote { url, token: self.token.clone() }
-    }
-}
-
-/// The user's other servers, by name.
-pub struct Hosts(pub BTreeMap<String, Host>);
-
-impl Hosts {
-    /// Reads the file of hosts. A missing file is an empty list.
-    pub fn load(global: &Global) -> Result<Self> {
-        Document::read(&path(global)?)?.as_ref().map_or(Ok(Self(BTreeMap::new())), Self::read)
-    }
-
-    fn read(document: &Document) -> Result<Self> {
-        let table = document.table()?;
-        let hosts = table.iter().map(|(name, fields)| read_host(document, name, fields.get_ref()));
-        hosts.collect::<Result<_>>().map(Self)
-    }
-
-    /// How to reach the host `name`. The error for an unknown one lists those there are.
-    pub fn endpoint(&self, name: &str) -> Result<Endpoint> {
-        self.0.get(name).map(Host::endpoint).ok_or_else(|| {
-            let names: Vec<_> = self.0.keys().map(String::as_str).chain([LOCAL]).collect();
-            Error::new(Code::NotFound, format!("there is no host named {}", quote(name)))
-                .hint(format!("use one of {}, or `berth host add`", names.join(", ")))
-        })
-    }
-
-    /// Changes the file in one step, under a lock, so that commands run at once lose nothing.
-    pub fn update<T>(global: &Global, change: impl FnOnce(&mut HostsFile) -> T) -> Result<T> {
-        let path = path(global)?;
-        let failed = |cause| Error::storage(format_args!("write {}", path.display()), &cause);
-        let folder = path.parent().unwrap_or(Path::new("/"));
-        DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(failed)?;
-        let lock = File::open(folder).map_err(failed)?;
-        lock.lock().map_err(failed)?;
-        let document = Document::read(&path)?;
-        // A file with a mistake is reported with its line, and left as it is.
-        document.as_ref().map(Self::read).transpose()?;
-        let text = document.map(|document| document.text).unwrap_or_default();
-        let mut file = HostsFile(text.parse().map_err(Error::internal)?);
-        let outcome = change(&mut file);
-        replace(&path, &file.0.to_string()).and_then(|()| lock.sync_all()).map_err(failed)?;
-        Ok(outcome)
-    }
-}
-
-/// The file as its user laid it out, with its comments.
-pub struct HostsFile(DocumentMut);
-
-impl HostsFile {
-    /// Adds a host or replaces its fields, and says whether it was there before.
-    pub fn set(&mut self, name: &str, host: Host) -> bool {
-        let replaced = self.0.contains_key(name);
-        let fields = self.0.entry(name).or_insert_with(toml_edit::table);
-        for (key, text) in [("url", host.url), ("token", host.token)] {
-            let mut value = toml_edit::Value::from(text);
-            if let Some(old) = fields.get(key).and_then(Item::as_value) {
-                *value.decor_mut() = old.decor().clone();
-            }
-            fields[key] = Item::Value(value);
-        }
-        replaced
-    }
-
-    /// Removes a host with the comments inside its table, and says whether it was there. Those
-    /// above the table may be about the whole file, so they stay.
-    pub fn remove(&mut self, name: &str) -> bool {
-        let Some(removed) = self.0.remove(name) else { return false };
-        let Some(removed) = removed.as_table() else { return true };
-        let text =
-            |raw: Option<&RawString>| raw.and_then(RawString::as_str).unwrap_or("").to_owned();
-        let above = text(removed.decor().prefix());
-        if !above.contains('#') {
-            return true;
-        }
-        let mut tables = self.0.iter_mut().filter_map(|(_, item)| item.as_table_mut());
-        let next = tables.find(|table| table.position() > removed.position());
-        drop(tables);
-        if let Some(next) = next {
-            let prefix = above + &text(next.decor().prefix());
-            next.decor_mut().set_prefix(prefix);
-        } else {
-            let trailing = above + &text(Some(self.0.trailing()));
-            self.0.set_trailing(trailing);
-        }
-        true
-    }
-}
-
-fn path(global: &Global) -> Result<PathBuf> {
+/// The file of hosts, which is beside the configuration.
+pub fn path(global: &Global) -> Result<PathBuf> {
     let (config, _) = config::file(global)?.ok_or_else(|| {
         Error::new(Code::InvalidConfig, "cannot tell where hosts are kept: there is no home")
             .hint("set XDG_CONFIG_HOME")
@@ -130,77 +25,49 @@ fn path(global: &Global) -> Result<PathBuf> {
     Ok(config.with_file_name("hosts.toml"))
 }
 
-fn replace(path: &Path, text: &str) -> std::io::Result<()> {
-    // A link, as from a folder of dotfiles, stays a link.
-    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let draft = path.with_added_extension("new");
-    // A leftover would keep its old mode.
-    let _ = std::fs::remove_file(&draft);
-    let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&draft)?;
-    file.write_all(text.as_bytes())?;
-    file.sync_all()?;
-    std::fs::rename(draft, path)
+/// Reads the user's file of hosts.
+pub fn load(global: &Global) -> Result<Hosts> {
+    Hosts::load(&path(global)?)
 }
 
-fn read_host(
-    document: &Document,
-    name: &Spanned<DeString>,
-    fields: &DeValue,
-) -> Result<(String, Host)> {
-    const KEYS: [&str; 2] = ["url", "token"];
-    let refuse = |why: String| document.error(name.span(), why);
-    let name = check_name(name.get_ref()).map_err(refuse)?;
-    let fields = fields.as_table();
-    let fields = fields.ok_or_else(|| refuse(format!("{name} must be under a host's [name]")))?;
-    if let Some(key) = fields.keys().find(|key| !KEYS.contains(&key.get_ref().as_ref())) {
-        return Err(document.unknown_key(key.span(), key.get_ref(), &KEYS));
+/// The address of a host's WebSocket, with its token.
+pub fn direct(host: &Host) -> Endpoint {
+    let url = format!("ws{}/ws", host.url.trim_start_matches("http"));
+    Endpoint::Remote { url, token: host.token.clone() }
+}
+
+/// How to reach `NAME` or `RELAY/NAME`. A name that is not in the file may be one that this
+/// machine's server has discovered. The error for an unknown one lists those there are.
+pub async fn endpoint(context: &Context, name: &str) -> Result<Endpoint> {
+    if let Some((relay, host)) = name.split_once('/') {
+        let host = hosts::check_name(host).map_err(Error::invalid)?;
+        let relay = match relay {
+            LOCAL => context.local_endpoint()?,
+            _ => Box::pin(endpoint(context, relay)).await?,
+        };
+        return Ok(relay.relayed(&host));
     }
-    let field = |key: &str, check: fn(&str) -> Result<String, String>| {
-        let value = fields.get(key).ok_or_else(|| refuse(format!("{name} has no {key}")))?;
-        let text = value.get_ref().as_str().ok_or_else(|| "expected text in quotes".to_owned());
-        text.and_then(check).map_err(|why| document.error(value.span(), format!("{key}: {why}")))
+    let Hosts(own) = load(&context.global)?;
+    if let Some(host) = own.get(name) {
+        return Ok(direct(host));
+    }
+    let relayed = local_list(context).await.map(|listed| listed.names).unwrap_or_default();
+    if relayed.iter().any(|known| known == name) {
+        return Ok(context.local_endpoint()?.relayed(name));
+    }
+    if name == AUTO {
+        return Err(Error::invalid("--host auto is for `agent start` alone"));
+    }
+    let relayed = relayed.iter().filter(|name| !own.contains_key(*name));
+    let names: Vec<_> = own.keys().chain(relayed).map(String::as_str).chain([LOCAL]).collect();
+    Err(Error::new(Code::NotFound, format!("there is no host named {}", quote(name)))
+        .hint(format!("use one of {}, or `berth host add`", names.join(", "))))
+}
+
+/// The hosts that this machine's server relays to, if one runs. Asking makes it read the file anew.
+pub async fn local_list(context: &Context) -> Option<methods::Hosts> {
+    let list = async {
+        Client::connect(&context.local_endpoint()?).await?.call(HostList::default()).await
     };
-    let url = field("url", |text| check_url(text).map(|address| address.to_string()))?;
-    let token = field("token", check_token)?;
-    Ok((name, Host { url, token }))
-}
-
-/// Passes a name that a host may have, or says what is wrong with it.
-pub fn check_name(name: &str) -> Result<String, String> {
-    let plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
-    if name == LOCAL {
-        return Err(format!("the name {LOCAL} stands for this machine's own server"));
-    }
-    if name.len() > NAME_BYTES
-        || !name.starts_with(char::is_alphanumeric)
-        || !name.chars().all(plain)
-    {
-        return Err(format!(
-            "a host's name has up to {NAME_BYTES} letters, digits and -_., and starts with a letter or digit"
-        ));
-    }
-    Ok(name.to_owned())
-}
-
-/// Takes the address of the page or of the socket, and gives that of the page.
-pub fn check_url(text: &str) -> Result<Address, String> {
-    let mut address = Address::parse(text)?;
-    match address.scheme.as_str() {
-        "http" | "https" => {}
-        "ws" | "wss" => {
-            address.scheme = address.scheme.replace("ws", "http");
-            address.path = address.path.strip_suffix("/ws").unwrap_or(&address.path).to_owned();
-        }
-        _ => return Err("the URL must start with http://, https://, ws:// or wss://".to_owned()),
-    }
-    Ok(address)
-}
-
-/// Trims blanks and a byte order mark off a token, which must be one word of ASCII.
-pub fn check_token(text: &str) -> Result<String, String> {
-    let token = text.trim_start_matches('\u{feff}').trim();
-    if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-        return Err("a token is one word, as `berth token create` prints it".to_owned());
-    }
-    Ok(token.to_owned())
+    tokio::time::timeout(LOCAL_LIST_TIMEOUT, list).await.ok()?.ok()
 }

@@ -1,7 +1,7 @@
 //! The command line. It is a library so that Cargo can compile it beside the gateway, which a
 //! binary would have to wait for.
 
-mod address;
+mod all_hosts;
 mod args;
 mod attach;
 mod commands;

@@ -9,7 +9,7 @@ use berth_shared::methods::{LinkList, PreviewOpen};
 use berth_shared::{Result, paths};
 use percent_encoding::{CONTROLS, utf8_percent_encode};
 
-use crate::commands::preview::get_link;
+use crate::commands::preview;
 use crate::link::Link;
 
 const RETRY_PAUSE: Duration = Duration::from_secs(2);
@@ -38,15 +38,15 @@ pub async fn next(
         }
     };
     let Some(offer) = listed.offers.pop() else { return Ok((listed.version, None)) };
-    let is_elsewhere = matches!(link.endpoint, Endpoint::Remote { .. })
-        || paths::variable("SSH_CONNECTION").is_some();
+    let is_elsewhere =
+        !matches!(link.endpoint, Endpoint::Unix(_)) || paths::variable("SSH_CONNECTION").is_some();
     let mut offered = Offered { text: format!("Click to open {}", offer.url), url: offer.url };
     // The user's browser is on another machine, where `localhost` is not the server.
     if let Some(LocalUrl { port, path, .. }) =
         LocalUrl::parse(&offered.url).filter(|_| is_elsewhere)
     {
-        let params = PreviewOpen { port, path: Some(path), terminal: Some(terminal) };
-        match get_link(&mut link, &params).await {
+        let params = PreviewOpen { port, path: Some(path), terminal: Some(terminal), host: None };
+        match preview::open(&mut link, params).await {
             Ok(opened) => offered.url = opened.value.url,
             Err(error) => offered.text = format!("{} has no preview: {error}", offered.url),
         }

@@ -1,17 +1,22 @@
 //! Opens the WebSocket, on the unix socket or over the network.
 
+use std::fmt::Display;
 use std::path::PathBuf;
 
 use berth_shared::error::{Code, Error, Result};
 use berth_shared::metered::Meter;
+use berth_shared::methods::{HOSTS_ROUTE, RelayGreeting};
 use berth_shared::{limits, pacing};
-use futures_util::{Sink, Stream};
+use futures_util::{Sink, Stream, StreamExt};
+use serde::de::DeserializeOwned;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, UnixStream};
+use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::client::{IntoClientRequest, uri_mode};
 use tokio_tungstenite::tungstenite::error::UrlError;
 use tokio_tungstenite::tungstenite::http::Uri;
 use tokio_tungstenite::tungstenite::http::header::AUTHORIZATION;
-use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
+use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 use tokio_tungstenite::tungstenite::stream::Mode;
 use tokio_tungstenite::tungstenite::{Error as WsError, Message};
 
@@ -26,13 +31,24 @@ pub enum Endpoint {
     /// A `ws://` or `wss://` address, ending in `/ws`. With an empty token the first call must
     /// be `auth.login`.
     Remote { url: String, token: String },
+    /// One of the hosts that another server relays to.
+    Relayed { relay: Box<Endpoint>, host: String },
 }
 
-impl std::fmt::Display for Endpoint {
+impl Endpoint {
+    /// The host of this name, as reached through this server.
+    #[must_use]
+    pub fn relayed(&self, host: &str) -> Self {
+        Self::Relayed { relay: Box::new(self.clone()), host: host.to_owned() }
+    }
+}
+
+impl Display for Endpoint {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Unix(path) => path.display().fmt(f),
             Self::Remote { url, .. } => url.fmt(f),
+            Self::Relayed { host, .. } => host.fmt(f),
         }
     }
 }
@@ -56,16 +72,51 @@ pub(super) struct Opened {
     pub paced: bool,
 }
 
-/// Does the handshake within `HANDSHAKE_DEADLINE`. A refusal comes back as the server's error.
+/// Opens one of a server's routes. A refusal comes back as the server's error, or the relay's.
 pub(super) async fn open(endpoint: &Endpoint, route: &str) -> Result<Opened> {
-    let unreachable = |cause: &dyn std::fmt::Display| {
+    let query = match (route, endpoint) {
+        (NATIVE_ROUTE, Endpoint::Remote { .. } | Endpoint::Relayed { .. }) => pacing::QUERY,
+        _ => "",
+    };
+    let Endpoint::Relayed { relay, host } = endpoint else {
+        return open_directly(endpoint, route, query).await;
+    };
+    let mut opened = open_directly(relay, &format!("{HOSTS_ROUTE}{host}{route}"), query).await?;
+    let RelayGreeting { paced, error } = opened.greeting(relay).await?;
+    error.map_or(Ok(Opened { paced, ..opened }), Err)
+}
+
+impl Opened {
+    /// Takes over a connection whose upgrade to a WebSocket has been agreed.
+    pub async fn upgraded(stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static) -> Self {
+        let meter = Meter::default();
+        let stream = meter.wrap(stream);
+        let socket = WebSocketStream::from_raw_socket(stream, Role::Client, Some(config())).await;
+        Self { socket: Box::new(socket), meter, paced: false }
+    }
+
+    /// Reads the message in which a relay or a forward says whether it has got through.
+    pub async fn greeting<T: DeserializeOwned>(&mut self, from: impl Display) -> Result<T> {
+        match tokio::time::timeout(limits::CALL_DEADLINE, self.socket.next()).await {
+            Ok(Some(Ok(Message::Text(text)))) => {
+                serde_json::from_str(&text).map_err(Error::internal)
+            }
+            _ => Err(Error::new(Code::Disconnected, format!("{from} did not answer"))),
+        }
+    }
+}
+
+/// Does the handshake within `HANDSHAKE_DEADLINE`.
+async fn open_directly(endpoint: &Endpoint, route: &str, query: &str) -> Result<Opened> {
+    let unreachable = |cause: &dyn Display| {
         let error = Error::new(Code::Unreachable, format!("cannot reach {endpoint}: {cause}"));
         match endpoint {
             Endpoint::Unix(_) => error.hint("see the server's log, or run `berth doctor`"),
-            Endpoint::Remote { .. } => error,
+            Endpoint::Remote { .. } | Endpoint::Relayed { .. } => error,
         }
     };
-    match tokio::time::timeout(limits::HANDSHAKE_DEADLINE, handshake(endpoint, route)).await {
+    match tokio::time::timeout(limits::HANDSHAKE_DEADLINE, handshake(endpoint, route, query)).await
+    {
         Ok(Ok(opened)) => Ok(opened),
         Ok(Err(WsError::Http(response))) => {
             #[derive(serde::Deserialize)]
@@ -96,12 +147,31 @@ fn is_absent(endpoint: &Endpoint, cause: &std::io::Error) -> bool {
     matches!((endpoint, cause.kind()), (Endpoint::Unix(_), NotFound | ConnectionRefused))
 }
 
-async fn handshake(endpoint: &Endpoint, route: &str) -> Result<Opened, WsError> {
+fn config() -> WebSocketConfig {
     // The library zero-fills its read buffer, so its default of 128 KiB is resident per socket.
     const READ_BUFFER_BYTES: usize = 16 * 1024;
-    let config = WebSocketConfig::default()
+    WebSocketConfig::default()
         .read_buffer_size(READ_BUFFER_BYTES)
-        .max_message_size(Some(limits::REPLY_BYTES));
+        .max_message_size(Some(limits::REPLY_BYTES))
+}
+
+/// The address of another route of the server whose native protocol is at `url`. A query that
+/// `url` has, as for a proxy, is kept.
+fn route_url(url: &str, route: &str, query: &str) -> String {
+    let (path, own_query) = url.split_once('?').unwrap_or((url, ""));
+    let path = match route {
+        NATIVE_ROUTE => path.to_owned(),
+        _ => format!("{}{route}", path.strip_suffix(NATIVE_ROUTE).unwrap_or(path)),
+    };
+    match (own_query, query) {
+        ("", "") => path,
+        ("", only) | (only, "") => format!("{path}?{only}"),
+        _ => format!("{path}?{own_query}&{query}"),
+    }
+}
+
+async fn handshake(endpoint: &Endpoint, route: &str, query: &str) -> Result<Opened, WsError> {
+    let config = config();
     let meter = Meter::default();
     match endpoint {
         Endpoint::Unix(path) => {
@@ -110,17 +180,13 @@ async fn handshake(endpoint: &Endpoint, route: &str) -> Result<Opened, WsError> 
             if stream.peer_cred()?.uid() != rustix::process::getuid().as_raw() {
                 return Err(std::io::Error::other("it belongs to another user").into());
             }
-            let url = format!("ws://localhost{route}");
+            let url = route_url("ws://localhost/ws", route, query);
             let stream = meter.wrap(stream);
             let opened = tokio_tungstenite::client_async_with_config(url, stream, Some(config));
             Ok(Opened { socket: Box::new(opened.await?.0), meter, paced: false })
         }
         Endpoint::Remote { url, token } => {
-            let url = match route {
-                NATIVE_ROUTE if url.contains('?') => format!("{url}&{}", pacing::QUERY),
-                NATIVE_ROUTE => format!("{url}?{}", pacing::QUERY),
-                _ => format!("{}{route}", url.strip_suffix(NATIVE_ROUTE).unwrap_or(url)),
-            };
+            let url = route_url(url, route, query);
             let mut request = url.into_client_request()?;
             if !token.is_empty() {
                 request.headers_mut().insert(AUTHORIZATION, format!("Bearer {token}").parse()?);
@@ -135,6 +201,9 @@ async fn handshake(endpoint: &Endpoint, route: &str) -> Result<Opened, WsError> 
             .await?;
             let paced = response.headers().contains_key(pacing::HEADER);
             Ok(Opened { socket: Box::new(socket), meter, paced })
+        }
+        Endpoint::Relayed { .. } => {
+            Err(std::io::Error::other("a relay does not lead to the hosts of its hosts").into())
         }
     }
 }

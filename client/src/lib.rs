@@ -16,9 +16,11 @@ use berth_shared::methods::{Attached, EventCursor, EventsSubscribe, Method, Term
 use berth_shared::pacing::{Pacer, Progress};
 use berth_shared::workspace::Event;
 use serde_json::Value;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::{mpsc, oneshot, watch};
 
 pub use self::connect::Endpoint;
+use self::connect::Opened;
 use self::driver::{Command, Route};
 pub use self::input::InputWindow;
 pub use self::position::StreamPosition;
@@ -42,15 +44,24 @@ impl Client {
     /// Opens a socket, and spawns the task that drives it. It does not reconnect.
     pub async fn connect(endpoint: &Endpoint) -> Result<Self> {
         let opened = connect::open(endpoint, connect::NATIVE_ROUTE).await?;
-        let is_remote = matches!(endpoint, Endpoint::Remote { .. });
+        let is_remote = !matches!(endpoint, Endpoint::Unix(_));
         let pacer = is_remote.then(|| Arc::new(Pacer::client(opened.paced)));
+        Ok(Self::drive(opened, pacer))
+    }
+
+    /// As [`Client::connect`], over a connection whose upgrade to a WebSocket has been agreed.
+    pub async fn upgraded(stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static) -> Self {
+        Self::drive(Opened::upgraded(stream).await, None)
+    }
+
+    fn drive(opened: Opened, pacer: Option<Arc<Pacer<()>>>) -> Self {
         let (commands, inbox) = mpsc::channel(QUEUED_COMMANDS);
         let (end, ended) = watch::channel(None);
         let client = Self { commands, ended, pacer: pacer.clone() };
         tokio::spawn(async move {
             end.send_replace(Some(driver::run(opened, inbox, pacer.as_deref()).await))
         });
-        Ok(client)
+        client
     }
 
     /// How far the long requests, replies and events that are on their way have come.

@@ -3,22 +3,23 @@
 //! The server first sends one text message: `{}`, or `{"error": ...}`. After that, binary messages
 //! are the connection's bytes, and the text `end` is the end of one direction.
 
+use std::fmt::Display;
 use std::num::NonZeroU16;
 use std::time::Duration;
 
 use berth_shared::methods::FORWARD_ROUTE;
-use berth_shared::{Code, Error, Result, limits};
+use berth_shared::{Error, Result, limits};
 use futures_util::{FutureExt, Sink, SinkExt, Stream, StreamExt};
 use rustix::net::sockopt::set_socket_linger;
 use serde::{Deserialize, Serialize};
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::net::tcp::{ReadHalf, WriteHalf};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::{Error as WsError, Message};
 
-use crate::connect::{self, Endpoint, Socket};
+use crate::connect::{self, Endpoint, Opened, Socket};
 
 const END: &str = "end";
 /// The data in one message. Nothing more is read until the socket has taken it.
@@ -39,13 +40,20 @@ pub struct Tunnel(Box<dyn Socket>);
 impl Tunnel {
     /// Returns once the server has connected to the port.
     pub async fn open(endpoint: &Endpoint, port: NonZeroU16) -> Result<Self> {
-        let mut socket = connect::open(endpoint, &format!("{FORWARD_ROUTE}{port}")).await?.socket;
-        let Ok(Some(Ok(Message::Text(text)))) = timeout(limits::CALL_DEADLINE, socket.next()).await
-        else {
-            return Err(Error::new(Code::Disconnected, format!("{endpoint} did not answer")));
-        };
-        let Greeting { error } = serde_json::from_str(&text).map_err(Error::internal)?;
-        error.map_or(Ok(Self(socket)), Err)
+        let opened = connect::open(endpoint, &format!("{FORWARD_ROUTE}{port}")).await?;
+        Self::await_greeting(opened, endpoint).await
+    }
+
+    /// As [`Tunnel::open`], over a connection whose upgrade to a WebSocket has been agreed.
+    pub async fn upgraded(
+        stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+    ) -> Result<Self> {
+        Self::await_greeting(Opened::upgraded(stream).await, "the host").await
+    }
+
+    async fn await_greeting(mut opened: Opened, from: impl Display) -> Result<Self> {
+        let Greeting { error } = opened.greeting(from).await?;
+        error.map_or(Ok(Self(opened.socket)), Err)
     }
 
     /// Joins it to a local connection, until both directions have ended or either side fails.

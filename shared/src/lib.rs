@@ -1,13 +1,19 @@
 //! What Berth's processes and clients agree on: wire types, ids, errors, limits and framing.
 
 #[cfg(feature = "server")]
+pub mod address;
+#[cfg(feature = "server")]
 pub mod cgroup;
+#[cfg(feature = "server")]
+pub mod document;
 pub mod error;
 pub mod filename;
 pub mod footprint;
 pub mod frame;
 pub mod git_env;
 pub mod git_url;
+#[cfg(feature = "server")]
+pub mod hosts;
 pub mod ids;
 #[cfg(feature = "server")]
 pub mod ipc;

@@ -40,6 +40,7 @@ fn the_web_clients_wire_types_are_current() {
     methods::visit_all(&mut all);
     all.visit::<Error>();
     all.visit::<workspace::Event>();
+    all.visit::<methods::RelayGreeting>();
     all.visit::<frame::End>();
     all.visit::<frame::View>();
     let command = "BERTH_REGENERATE=1 cargo test --workspace --test typescript";

@@ -1,13 +1,14 @@
 //! `berth host`: the other servers that this user can name with `--host`.
 
 use berth_client::Client;
+use berth_shared::hosts::{Host, Hosts, check_name, check_token, check_url};
 use berth_shared::methods::AuthLogin;
 use berth_shared::{Code, Error, Result, limits};
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
 use crate::context::Context;
-use crate::hosts::{self, Host, Hosts};
+use crate::hosts;
 use crate::output::{escape, note, table};
 
 #[derive(clap::Subcommand)]
@@ -42,8 +43,9 @@ impl Command {
             Self::Add(add) => add.run(context).await,
             Self::List => list(context),
             Self::Rm { name } => {
-                let known = Hosts::load(&context.global)?.0.contains_key(&name);
-                let removed = known && Hosts::update(&context.global, |file| file.remove(&name))?;
+                let known = hosts::load(&context.global)?.0.contains_key(&name);
+                let removed = known
+                    && Hosts::update(&hosts::path(&context.global)?, |file| file.remove(&name))?;
                 context.output.result(&json!({ "name": name, "removed": removed }), || {
                     escape(&match removed {
                         true => format!("Removed {name}."),
@@ -58,8 +60,8 @@ impl Command {
 
 impl Add {
     async fn run(self, context: &Context) -> Result<()> {
-        let name = hosts::check_name(&self.name).map_err(Error::invalid)?;
-        let address = hosts::check_url(&self.url).map_err(Error::invalid)?;
+        let name = check_name(&self.name).map_err(Error::invalid)?;
+        let address = check_url(&self.url).map_err(Error::invalid)?;
         let url = address.to_string();
         let fields = address.fragment.iter().flat_map(|fragment| fragment.split('&'));
         let code = fields.filter_map(|field| field.strip_prefix("code=")).next();
@@ -68,7 +70,7 @@ impl Add {
             _ if self.token_stdin => first_line().await?,
             (None, Some(code)) => {
                 // A code works once, so it is not spent on a file that cannot be written.
-                Hosts::update(&context.global, |_| ())?;
+                Hosts::update(&hosts::path(&context.global)?, |_| ())?;
                 redeem(&url, code).await?
             }
             (None, None) => {
@@ -78,9 +80,8 @@ impl Add {
                 ));
             }
         };
-        let host =
-            Host { url: url.clone(), token: hosts::check_token(&token).map_err(Error::invalid)? };
-        let replaced = Hosts::update(&context.global, |file| file.set(&name, host))?;
+        let host = Host { url: url.clone(), token: check_token(&token).map_err(Error::invalid)? };
+        let replaced = Hosts::update(&hosts::path(&context.global)?, |file| file.set(&name, host))?;
         context.output.result(&json!({ "name": name, "url": url, "replaced": replaced }), || {
             let verb = if replaced { "Replaced" } else { "Added" };
             format!("{verb} {name}. Try: berth --host {name} terminal list")
@@ -99,13 +100,13 @@ async fn first_line() -> Result<String> {
 
 async fn redeem(url: &str, code: &str) -> Result<String> {
     let stranger = Host { url: url.to_owned(), token: String::new() };
-    let client = Client::connect(&stranger.endpoint()).await?;
+    let client = Client::connect(&hosts::direct(&stranger)).await?;
     let session = client.call(AuthLogin { token: None, code: Some(code.to_owned()) }).await?;
     session.token.ok_or_else(|| Error::new(Code::Unauthorized, format!("{url} gave no token")))
 }
 
 fn list(context: &Context) -> Result<()> {
-    let Hosts(hosts) = Hosts::load(&context.global)?;
+    let Hosts(hosts) = hosts::load(&context.global)?;
     let shown = hosts.iter().map(|(name, host)| json!({ "name": name, "url": host.url }));
     context.output.result(&json!({ "hosts": shown.collect::<Vec<_>>() }), || {
         if hosts.is_empty() {

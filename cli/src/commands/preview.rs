@@ -51,14 +51,18 @@ impl Command {
         match self {
             Self::Open { port, path, terminal } => {
                 let terminal = TerminalName::find_if_given(terminal, context).await?;
-                let params = PreviewOpen { port, path, terminal };
-                print_opened(context, &get_link(&mut context.connect().await?, &params).await?);
+                let params = PreviewOpen { port, path, terminal, host: None };
+                print_opened(context, &open(&mut context.connect().await?, params).await?);
                 Ok(())
             }
-            Self::List => context.call(PreviewList {}, list).await,
+            Self::List => {
+                let listed = connect_to_proxy(context).await?.call(&PreviewList {}).await?;
+                context.output.result(&listed.json, || list(&listed.value));
+                Ok(())
+            }
             Self::Share { id, expires, path } => {
                 let params = PreviewShare { id, expires, path };
-                let shared = get_link(&mut context.connect().await?, &params).await?;
+                let shared = get_link(&mut connect_to_proxy(context).await?, &params).await?;
                 context.output.result(&shared.json, || {
                     note(&format!(
                         "Anyone with this link can use the app until {}. A dev server may show \
@@ -70,19 +74,36 @@ impl Command {
                 Ok(())
             }
             Self::Close { id } => {
-                let closed = context.call(PreviewClose { id }, |preview| match preview.closed {
-                    true => format!("Closed {}.", preview.id),
-                    false => format!("No preview {} was open.", preview.id),
+                let reply = connect_to_proxy(context).await?.call(&PreviewClose { id }).await?;
+                context.output.result(&reply.json, || match reply.value.closed {
+                    true => format!("Closed {}.", reply.value.id),
+                    false => format!("No preview {} was open.", reply.value.id),
                 });
-                closed.await
+                Ok(())
             }
         }
     }
 }
 
+/// Connects to the server that serves the chosen host's previews: for a relayed host, its relay.
+async fn connect_to_proxy(context: &Context) -> Result<Link> {
+    match context.endpoint().await? {
+        Endpoint::Relayed { relay, .. } => Link::open(*relay).await,
+        endpoint => Link::open(endpoint).await,
+    }
+}
+
+/// Opens a preview of a port of `link`'s server. If that is reached through a relay, so is the preview.
+pub async fn open(link: &mut Link, params: PreviewOpen) -> Result<Reply<PreviewLink>> {
+    let Endpoint::Relayed { relay, host } = link.endpoint.clone() else {
+        return get_link(link, &params).await;
+    };
+    get_link(&mut Link::open(*relay).await?, &PreviewOpen { host: Some(host), ..params }).await
+}
+
 /// Asks for a link. A server that listens on every address names loopback in it, which from another
 /// machine has to be the host by which that server was reached.
-pub async fn get_link(
+async fn get_link(
     link: &mut Link,
     params: &impl Method<Output = PreviewLink>,
 ) -> Result<Reply<PreviewLink>> {
@@ -122,7 +143,10 @@ fn list(Previews { previews }: &Previews) -> String {
         preview.problem.iter().for_each(|problem| note(&format!("{}: {problem}", preview.id)));
         vec![
             preview.id.to_string(),
-            preview.port.to_string(),
+            match &preview.host {
+                Some(host) => format!("{host}:{}", preview.port),
+                None => preview.port.to_string(),
+            },
             preview.terminal.as_ref().map_or("(down)".to_owned(), ToString::to_string),
             preview.worktree.as_ref().map_or("-".to_owned(), ToString::to_string),
             roughly(Timestamp::now().since(preview.created_at)),

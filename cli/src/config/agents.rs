@@ -6,7 +6,7 @@ use berth_shared::error::quote;
 use berth_shared::status::StatusState;
 
 use super::value::{Read, Value};
-use crate::address::Address;
+use berth_shared::address::Address;
 
 /// An event is given up after an hour, so it has to be due well before.
 pub const WEBHOOK_DELAYS: std::ops::RangeInclusive<Duration> =

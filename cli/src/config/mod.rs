@@ -1,7 +1,6 @@
 //! Settings from the file, the environment and flags, each of which beats the one before.
 
 mod agents;
-pub mod document;
 mod profiles;
 mod settings;
 mod sources;
@@ -11,6 +10,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use berth_gateway::config::Config;
+use berth_shared::document::Document;
 use berth_shared::paths::{self, RuntimeDir};
 use berth_shared::{Code, Error, Result};
 
@@ -116,7 +116,7 @@ fn given(global: &Global, key: &'static str) -> Result<Option<Entry>> {
 
 fn from_file(global: &Global) -> Result<Vec<Entry>> {
     let Some((path, named)) = file(global)? else { return Ok(Vec::new()) };
-    match document::Document::read(&path)? {
+    match Document::read(&path)? {
         Some(document) => sources::from_document(&document),
         None if named => Err(Error::new(
             Code::InvalidConfig,

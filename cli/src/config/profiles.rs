@@ -8,7 +8,7 @@ use berth_shared::terminal::Condition;
 use berth_shared::{Code, Error, Result};
 use toml::{Table, Value};
 
-use super::document::Document;
+use berth_shared::document::Document;
 
 /// Each terminal's worker holds the screen rules of all of them.
 const MOST_PROFILES: usize = 64;

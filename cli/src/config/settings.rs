@@ -12,8 +12,8 @@ use berth_shared::stats::ContainmentLevel;
 
 use super::agents;
 use super::value::{Read, Value};
-use crate::address::Address;
 use crate::tty::control_key::ControlKey;
+use berth_shared::address::Address;
 
 pub const STATE_DIR: &str = "stateDir";
 pub const RUNTIME_DIR: &str = "runtimeDir";

@@ -3,9 +3,9 @@
 use berth_shared::{Code, Error, Result, paths};
 use toml::de::{DeTable, DeValue};
 
-use super::document::Document;
 use super::settings::{ENV, SETTINGS};
 use super::value::{Shape, Value};
+use berth_shared::document::Document;
 
 /// One setting's value, and where it was written.
 pub struct Entry {

@@ -46,7 +46,11 @@ impl Attention {
             .filter(|it| {
                 self.reported.insert(it.id.clone(), it.status.since) != Some(it.status.since)
             })
-            .map(|terminal| PushSeen { id: terminal.id.clone(), since: terminal.status.since })
+            .map(|terminal| PushSeen {
+                id: terminal.id.clone(),
+                since: terminal.status.since,
+                host: None,
+            })
             .collect()
     }
 }

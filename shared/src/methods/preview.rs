@@ -19,6 +19,8 @@ params! {
         pub path: Option<String>,
         /// If several worktrees listen on the port, take that of this terminal.
         pub terminal: Option<TerminalId>,
+        /// The port is on this one of the hosts that the server relays to.
+        pub host: Option<String>,
     }
 
     /// Lists the previews.
@@ -50,6 +52,10 @@ results! {
         pub port: u16,
         /// Where a browser finds it, once it has followed a link.
         pub origin: String,
+        /// The relayed host that the dev server runs on. Left out for this server's own.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[ts(optional)]
+        pub host: Option<String>,
         /// Only this worktree's terminals may serve it; if null, only terminals in no worktree.
         pub worktree: Option<WorktreeId>,
         /// The terminal that listens on the port, by a recent sample; null while none does.

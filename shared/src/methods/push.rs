@@ -38,6 +38,8 @@ params! {
         /// `status.since`.
         #[schemars(with = "String")]
         pub since: Timestamp,
+        /// The relayed host that the terminal is on.
+        pub host: Option<String>,
     }
 }
 

@@ -14,6 +14,10 @@ export interface Methods {
   "server.stop": { params: ServerStop; result: Stopped };
   "server.notes": { params: ServerNotes; result: NoteList };
   "server.annotate": { params: ServerAnnotate; result: Done };
+  "host.list": { params: HostList; result: Hosts };
+  "host.add": { params: HostAdd; result: HostAdded };
+  "host.rm": { params: HostRm; result: HostRemoved };
+  "host.drain": { params: HostDrain; result: Drained };
   "token.create": { params: TokenCreate; result: NewToken };
   "token.invite": { params: TokenInvite; result: Invitation };
   "token.list": { params: TokenList; result: Tokens };
@@ -716,6 +720,31 @@ export type Distance = { name: string, ahead: number, behind: number, };
 export type Done = Record<string, never>;
 
 /**
+ * The work that would end, or be out of reach, if the server were taken away.
+ */
+export type Drained = { draining: boolean, 
+/**
+ * It holds nothing of the below, and has looked everywhere.
+ */
+empty: boolean, 
+/**
+ * Terminals that run, and agents that are not released.
+ */
+terminals: Array<HeldTerminal>, 
+/**
+ * Checkouts with work that no remote has.
+ */
+worktrees: Array<HeldWorktree>, rescues: number, 
+/**
+ * Creates that wait for memory, and agents that are being started.
+ */
+starting: number, 
+/**
+ * What could not be looked at.
+ */
+warnings: Array<string>, };
+
+/**
  * What a drop did.
  */
 export type Dropped = { 
@@ -1201,6 +1230,14 @@ export type GitStatus = {
  */
 worktree: string, };
 
+export type HeldTerminal = { id: TerminalId, title: string, status: StatusState, };
+
+export type HeldWorktree = { id: WorktreeId, name: string, path: string, 
+/**
+ * Such as `2 uncommitted files`.
+ */
+reasons: Array<string>, };
+
 export type HookReview = { repo: RepoId, 
 /**
  * Null if the repository has none.
@@ -1259,6 +1296,95 @@ run?: { [key in string]?: string }, timeout: Span | null,
  * SHA-256 of all the above, which `repo.trust` pins.
  */
 hash: string, };
+
+/**
+ * Puts a host into this server's file of hosts, or replaces the one of that name.
+ */
+export type HostAdd = { name: string, url: string, token: string, };
+
+export type HostAdded = { name: string, url: string, replaced: boolean, };
+
+/**
+ * Stops this server from taking new agents and worktrees, and lists the work that it holds.
+ */
+export type HostDrain = { 
+/**
+ * Take new work again.
+ */
+undo?: boolean, };
+
+/**
+ * Lists the hosts that this server relays to.
+ */
+export type HostList = { 
+/**
+ * The `version` of an earlier answer. The call then waits for a change, for 45 s at most.
+ */
+after?: string, };
+
+export type HostRemoved = { name: string, removed: boolean, };
+
+/**
+ * Takes a host out of the file, or forgets a discovered one that is gone.
+ */
+export type HostRm = { name: string, };
+
+/**
+ * How a host answers its relay.
+ */
+export type HostState = "connecting" | "ok" | "slow" | "degraded" | "gone" | "refused";
+
+/**
+ * What a relay has last heard of one host. The figures stay while the host does not answer.
+ */
+export type HostSummary = { name: string, url: string, 
+/**
+ * It was found through DNS, and is in no file.
+ */
+discovered: boolean, state: HostState, 
+/**
+ * When `state` began.
+ */
+since: Timestamp, 
+/**
+ * What is wrong, unless `state` is `ok` or `connecting`.
+ */
+problem: string | null, 
+/**
+ * Null if it runs the relay's release or has not answered; else such as `0.3.0`, or
+ * `earlier` if it is too old to say.
+ */
+otherRelease: string | null, 
+/**
+ * It takes no new agents or worktrees.
+ */
+draining: boolean, 
+/**
+ * Those that have not ended. Null until it has listed them.
+ */
+terminals: number | null, 
+/**
+ * The terminals that need input, from the one that has waited longest.
+ */
+asking: Array<Terminal>, };
+
+export type Hosts = { 
+/**
+ * This server's own name: that of its machine or pod.
+ */
+name: string, version: string, 
+/**
+ * Every host, in order.
+ */
+names: Array<string>, 
+/**
+ * With `after`, only those that have changed since.
+ */
+hosts: Array<HostSummary>, 
+/**
+ * Why the file of hosts or the discovery has failed. The hosts from before stay listed.
+ */
+problem: string | null, };
 
 export type Invitation = { loginUrl: string, shortCode: string, id: TokenId, name: string | null, readOnly: boolean, 
 /**
@@ -1783,6 +1909,10 @@ port: number,
  */
 origin: string, 
 /**
+ * The relayed host that the dev server runs on. Left out for this server's own.
+ */
+host?: string, 
+/**
  * Only this worktree's terminals may serve it; if null, only terminals in no worktree.
  */
 worktree: WorktreeId | null, 
@@ -1822,6 +1952,10 @@ port: number,
  */
 origin: string, 
 /**
+ * The relayed host that the dev server runs on. Left out for this server's own.
+ */
+host?: string, 
+/**
  * Only this worktree's terminals may serve it; if null, only terminals in no worktree.
  */
 worktree: WorktreeId | null, 
@@ -1855,7 +1989,11 @@ path?: string,
 /**
  * If several worktrees listen on the port, take that of this terminal.
  */
-terminal?: TerminalId, };
+terminal?: TerminalId, 
+/**
+ * The port is on this one of the hosts that the server relays to.
+ */
+host?: string, };
 
 /**
  * The `previews` settings.
@@ -1962,7 +2100,11 @@ export type PushSeen = { id: TerminalId,
 /**
  * `status.since`.
  */
-since: Timestamp, };
+since: Timestamp, 
+/**
+ * The relayed host that the terminal is on.
+ */
+host?: string, };
 
 /**
  * Adds a browser's subscription to the caller's token, or changes it. It ends with the token.
@@ -2028,6 +2170,19 @@ store: number,
  * Disk jobs for terminals that run or wait for their turn.
  */
 disk: number, admission: number, };
+
+/**
+ * The first message on a socket through a relay. All that follows is the host's.
+ */
+export type RelayGreeting = { 
+/**
+ * The host has agreed to pacing.
+ */
+paced: boolean, 
+/**
+ * Why the host was not reached. The socket then closes.
+ */
+error?: Failure | null, };
 
 export type Released = { 
 /**

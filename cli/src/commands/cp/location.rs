@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use berth_shared::{Error, Result, filename};
 
 use crate::context::Context;
-use crate::hosts::Hosts;
+use crate::hosts;
 use crate::selector::selector;
 
 /// A path, and the machine that it is on.
@@ -30,7 +30,7 @@ impl Location {
             return Ok(Self { is_remote: false, worktree: None, path: text });
         };
         // A worktree's path has no slash at its start, so this is meant as scp means it.
-        let is_host = || Hosts::load(&context.global).is_ok_and(|it| it.0.contains_key(worktree));
+        let is_host = || hosts::load(&context.global).is_ok_and(|it| it.0.contains_key(worktree));
         if path.starts_with(['/', '~']) && is_host() {
             return Err(Error::invalid(format!("{worktree} is a host, and no worktree"))
                 .hint(format!("use `berth --host {worktree} cp`, with :{path}")));

@@ -6,7 +6,7 @@ use berth_shared::error::quote;
 use berth_shared::methods::Setup;
 
 use super::finding::{Check, Finding};
-use crate::address::Address;
+use berth_shared::address::Address;
 
 const LISTEN: Check = Check("listen");
 const PROXY: Check = Check("proxy");

@@ -1,24 +1,18 @@
 //! `terminal list`, of one host or of all.
 
-use std::time::Duration;
-
-use berth_client::Endpoint;
+use berth_shared::Result;
 use berth_shared::methods::{TerminalList, Terminals, WorktreeShow};
 use berth_shared::terminal::Terminal;
 use berth_shared::time::Timestamp;
-use berth_shared::{Code, Error, Result};
 use serde_json::{Value, json};
-use tokio::time::{Instant, timeout_at};
 
 use super::status;
+use crate::all_hosts::{self, Member};
 use crate::context::Context;
-use crate::hosts::{self, Hosts};
-use crate::link::{Link, Reply};
+use crate::link::Reply;
 use crate::output::{note, roughly, table_dropping};
 use crate::selector::selector;
 
-/// Enough for a TLS handshake across the world, and short enough to wait for a sleeping laptop.
-const HOST_DEADLINE: Duration = Duration::from_secs(4);
 const HEADER: [&str; 7] = ["HOST", "ID", "STATE", "STATUS", "AGE", "TITLE", "DIRECTORY"];
 const DISPENSABLE: [&str; 2] = ["AGE", "DIRECTORY"];
 
@@ -87,19 +81,17 @@ fn row(terminal: &Terminal) -> Vec<String> {
 }
 
 async fn everywhere(context: &Context, params: &TerminalList) -> Result<()> {
-    let Hosts(named) = Hosts::load(&context.global)?;
-    let mut endpoints = vec![(hosts::LOCAL, context.local_endpoint()?)];
-    endpoints.extend(named.iter().map(|(name, host)| (name.as_str(), host.endpoint())));
-    let asked = endpoints.iter().map(|(_, endpoint)| ask(endpoint, params));
+    let members = all_hosts::members(context, None).await?;
+    let asked = members.iter().map(|member| all_hosts::ask(&member.endpoint, params));
     let answers = futures_util::future::join_all(asked).await;
 
     let (mut terminals, mut hosts, mut rows, mut notes) = (vec![], vec![], vec![], vec![]);
     let mut loading = false;
-    for ((host, _), answer) in endpoints.iter().zip(answers) {
+    for (Member { name: host, .. }, answer) in members.iter().zip(answers) {
         match answer {
             Ok(Reply { value, json }) => {
                 for mut terminal in json["terminals"].as_array().into_iter().flatten().cloned() {
-                    terminal["host"] = Value::from(*host);
+                    terminal["host"] = Value::from(host.as_str());
                     terminals.push(terminal);
                 }
                 let named = |terminal| [vec![host.to_string()], row(terminal)].concat();
@@ -125,23 +117,4 @@ async fn everywhere(context: &Context, params: &TerminalList) -> Result<()> {
         notes.iter().for_each(|text| note(&format!("warning: {text}")));
     }
     Ok(())
-}
-
-/// Gives a host up when nothing has come from it for a while. A long list may take longer.
-async fn ask(endpoint: &Endpoint, params: &TerminalList) -> Result<Reply<Terminals>> {
-    let silent = || {
-        let message = format!("{endpoint} did not answer within {} s", HOST_DEADLINE.as_secs());
-        Error::new(Code::Unreachable, message)
-    };
-    let mut deadline = Instant::now() + HOST_DEADLINE;
-    let link = timeout_at(deadline, Link::open(endpoint.clone())).await.map_err(|_| silent())??;
-    let mut answer = std::pin::pin!(link.call_once(params));
-    loop {
-        let before = link.client.progress();
-        match timeout_at(deadline, &mut answer).await {
-            Ok(answer) => return answer,
-            Err(_) if link.client.progress() == before => return Err(silent()),
-            Err(_) => deadline = Instant::now() + HOST_DEADLINE,
-        }
-    }
 }

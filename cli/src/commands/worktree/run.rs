@@ -50,9 +50,13 @@ impl Run {
         let url = served_at(&link, &started.value).await.map_err(|error| {
             error.hint(format!("see `{}`", context.spell(&format!("terminal read {id}"))))
         })?;
-        let params =
-            PreviewOpen { port: url.port, path: Some(url.path), terminal: Some(id.clone()) };
-        preview::print_opened(context, &preview::get_link(&mut link, &params).await?);
+        let params = PreviewOpen {
+            port: url.port,
+            path: Some(url.path),
+            terminal: Some(id.clone()),
+            host: None,
+        };
+        preview::print_opened(context, &preview::open(&mut link, params).await?);
         Ok(())
     }
 }

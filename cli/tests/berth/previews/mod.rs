@@ -68,7 +68,7 @@ impl App {
 }
 
 fn opening(port: u16) -> PreviewOpen {
-    PreviewOpen { port: port.try_into().unwrap(), path: None, terminal: None }
+    PreviewOpen { port: port.try_into().unwrap(), path: None, terminal: None, host: None }
 }
 
 /// The host and the path of a URL.

@@ -124,6 +124,9 @@ impl Context {
                 self.large(async { self.services.notes.list(params) }).await
             }
             Call::ServerAnnotate(params) => reply(self.services.notes.set(params).await),
+            Call::HostList(_) | Call::HostAdd(_) | Call::HostRm(_) | Call::HostDrain(_) => {
+                Err(Error::internal("not built"))
+            }
             Call::TokenCreate(params) => reply(self.create_token(params).await),
             Call::TokenInvite(params) => reply(Box::pin(self.invite(params)).await),
             Call::AuthLogout(_) => reply(self.log_out().await),

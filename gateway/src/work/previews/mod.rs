@@ -272,6 +272,7 @@ impl PreviewService {
         Preview {
             id: record.id.clone(),
             port: record.port,
+            host: None,
             origin: self.proxy.origins.origin(&record.slot),
             worktree: record.worktree.clone(),
             terminal,

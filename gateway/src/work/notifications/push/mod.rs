@@ -114,7 +114,7 @@ impl Push {
 
     /// All full tokens are the owner's, so what one has seen is news to none. A guest speaks only
     /// for itself.
-    pub fn seen(&self, token: &Token, PushSeen { id, since }: &PushSeen) -> Result<Done> {
+    pub fn seen(&self, token: &Token, PushSeen { id, since, .. }: &PushSeen) -> Result<Done> {
         if self.sender.fleet.terminal(id)?.status.since == *since {
             self.sender.set_told(id, Some(*since), |owner, _| {
                 owner.id == token.id || (owner.is_full() && token.is_full())

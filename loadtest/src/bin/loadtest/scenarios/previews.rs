@@ -123,7 +123,8 @@ async fn nginx(server: &Server, client: &Client, site: &str) -> Result<SocketAdd
 
 /// Opens a preview of `app`, and returns its address and its cookie.
 async fn enter(client: &Client, app: SocketAddr) -> Result<(SocketAddr, String)> {
-    let asked = PreviewOpen { port: app.port().try_into()?, path: None, terminal: None };
+    let asked =
+        PreviewOpen { port: app.port().try_into()?, path: None, terminal: None, host: None };
     let opened = client.call(asked).await?;
     let address = opened.preview.origin.trim_start_matches("http://").parse()?;
     let entered = http::get(address, &opened.url[opened.preview.origin.len()..], &[]).await?;

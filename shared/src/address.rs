@@ -1,6 +1,6 @@
 //! URLs as people type them: a public address, an origin, or a host's login link.
 
-use berth_shared::error::quote;
+use crate::error::quote;
 
 /// A URL, split into its parts.
 #[derive(Debug, PartialEq, Eq)]

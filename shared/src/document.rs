@@ -5,8 +5,8 @@ use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use berth_shared::error::quote;
-use berth_shared::{Code, Error, Result, text};
+use crate::error::quote;
+use crate::{Code, Error, Result, text};
 use toml::de::DeTable;
 
 /// Far more than any settings need, and an end to reading a device that was named by mistake.
