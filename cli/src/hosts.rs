@@ -6,15 +6,15 @@ use std::time::Duration;
 use berth_client::{Client, Endpoint};
 use berth_shared::error::quote;
 use berth_shared::hosts::{self, AUTO, Host, Hosts, LOCAL};
-use berth_shared::methods::{self, HostList};
+use berth_shared::methods::{self, HostList, Method};
 use berth_shared::{Code, Error, Result};
 
 use crate::config;
 use crate::context::Context;
 use crate::global::Global;
 
-/// What this machine's server gets for its list of hosts, where a command can do without it.
-const LOCAL_LIST_TIMEOUT: Duration = Duration::from_secs(3);
+/// What this machine's server gets for an answer, where a command can do without it.
+const LOCAL_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// The file of hosts, which is beside the configuration.
 pub fn path(global: &Global) -> Result<PathBuf> {
@@ -51,12 +51,12 @@ pub async fn endpoint(context: &Context, name: &str) -> Result<Endpoint> {
     if let Some(host) = own.get(name) {
         return Ok(direct(host));
     }
+    if name == AUTO {
+        return Err(Error::invalid("--host auto is for `agent start` alone"));
+    }
     let relayed = local_list(context).await.map(|listed| listed.names).unwrap_or_default();
     if relayed.iter().any(|known| known == name) {
         return Ok(context.local_endpoint()?.relayed(name));
-    }
-    if name == AUTO {
-        return Err(Error::invalid("--host auto is for `agent start` alone"));
     }
     let relayed = relayed.iter().filter(|name| !own.contains_key(*name));
     let names: Vec<_> = own.keys().chain(relayed).map(String::as_str).chain([LOCAL]).collect();
@@ -66,8 +66,11 @@ pub async fn endpoint(context: &Context, name: &str) -> Result<Endpoint> {
 
 /// The hosts that this machine's server relays to, if one runs. Asking makes it read the file anew.
 pub async fn local_list(context: &Context) -> Option<methods::Hosts> {
-    let list = async {
-        Client::connect(&context.local_endpoint()?).await?.call(HostList::default()).await
-    };
-    tokio::time::timeout(LOCAL_LIST_TIMEOUT, list).await.ok()?.ok()
+    call_local(context, HostList::default()).await
+}
+
+/// Makes a call to this machine's server, for a command that can do without it.
+pub async fn call_local<M: Method>(context: &Context, params: M) -> Option<M::Output> {
+    let call = async { Client::connect(&context.local_endpoint()?).await?.call(params).await };
+    tokio::time::timeout(LOCAL_TIMEOUT, call).await.ok()?.ok()
 }

@@ -88,11 +88,14 @@ pub(super) async fn open(endpoint: &Endpoint, route: &str) -> Result<Opened> {
 
 impl Opened {
     /// Takes over a connection whose upgrade to a WebSocket has been agreed.
-    pub async fn upgraded(stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static) -> Self {
+    pub async fn upgraded(
+        stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+        paced: bool,
+    ) -> Self {
         let meter = Meter::default();
         let stream = meter.wrap(stream);
         let socket = WebSocketStream::from_raw_socket(stream, Role::Client, Some(config())).await;
-        Self { socket: Box::new(socket), meter, paced: false }
+        Self { socket: Box::new(socket), meter, paced }
     }
 
     /// Reads the message in which a relay or a forward says whether it has got through.

@@ -50,8 +50,11 @@ impl Client {
     }
 
     /// As [`Client::connect`], over a connection whose upgrade to a WebSocket has been agreed.
-    pub async fn upgraded(stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static) -> Self {
-        Self::drive(Opened::upgraded(stream).await, None)
+    pub async fn upgraded(
+        stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+        paced: bool,
+    ) -> Self {
+        Self::drive(Opened::upgraded(stream, paced).await, Some(Arc::new(Pacer::client(paced))))
     }
 
     fn drive(opened: Opened, pacer: Option<Arc<Pacer<()>>>) -> Self {

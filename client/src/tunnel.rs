@@ -4,12 +4,14 @@
 //! are the connection's bytes, and the text `end` is the end of one direction.
 
 use std::fmt::Display;
+use std::future::ready;
+use std::io;
 use std::num::NonZeroU16;
 use std::time::Duration;
 
 use berth_shared::methods::FORWARD_ROUTE;
 use berth_shared::{Error, Result, limits};
-use futures_util::{FutureExt, Sink, SinkExt, Stream, StreamExt};
+use futures_util::{FutureExt, Sink, SinkExt, Stream, StreamExt, stream};
 use rustix::net::sockopt::set_socket_linger;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
@@ -18,6 +20,7 @@ use tokio::net::tcp::{ReadHalf, WriteHalf};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::{Error as WsError, Message};
+use tokio_util::io::{CopyToBytes, SinkWriter, StreamReader};
 
 use crate::connect::{self, Endpoint, Opened, Socket};
 
@@ -48,12 +51,35 @@ impl Tunnel {
     pub async fn upgraded(
         stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
     ) -> Result<Self> {
-        Self::await_greeting(Opened::upgraded(stream).await, "the host").await
+        Self::await_greeting(Opened::upgraded(stream, false).await, "the host").await
     }
 
     async fn await_greeting(mut opened: Opened, from: impl Display) -> Result<Self> {
         let Greeting { error } = opened.greeting(from).await?;
         error.map_or(Ok(Self(opened.socket)), Err)
+    }
+
+    /// The connection's bytes, for a caller that speaks on it itself. Shutting it down ends both
+    /// directions, and a break is an error to the reader.
+    pub fn into_stream(self) -> impl AsyncRead + AsyncWrite + Send + Unpin {
+        let (sink, source) = self.0.split();
+        let broken = stream::once(ready(Err(WsError::ConnectionClosed)));
+        let data = source
+            .chain(broken)
+            .take_while(|message| {
+                ready(!matches!(message, Ok(Message::Text(text)) if *text == END))
+            })
+            .filter_map(|message| {
+                ready(match message {
+                    Ok(Message::Binary(data)) => Some(Ok(data)),
+                    Ok(_) => None,
+                    Err(cause) => Some(Err(io::Error::other(cause))),
+                })
+            });
+        let sink = sink
+            .sink_map_err(io::Error::other)
+            .with(|data| ready(io::Result::Ok(Message::Binary(data))));
+        tokio::io::join(StreamReader::new(data), SinkWriter::new(CopyToBytes::new(sink)))
     }
 
     /// Joins it to a local connection, until both directions have ended or either side fails.

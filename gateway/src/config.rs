@@ -5,6 +5,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use berth_shared::hosts::Discovery;
 use berth_shared::paths::RuntimeDir;
 use berth_shared::profile::Profile;
 use berth_shared::resources::{Bytes, Limits};
@@ -40,6 +41,17 @@ pub struct Config {
     pub agents: AgentConfig,
     pub webhook: WebhookConfig,
     pub push: PushConfig,
+    pub hosts: HostsConfig,
+}
+
+/// The other servers that this one relays to.
+#[derive(Debug, Clone, Default)]
+pub struct HostsConfig {
+    /// The user's named hosts. Only a worker reads it.
+    pub file: Option<PathBuf>,
+    pub discover: Option<Discovery>,
+    /// A full token of this server, and of every host that it discovers.
+    pub token: Option<String>,
 }
 
 /// The log's format, and the least severe level that it shows.
@@ -214,6 +226,7 @@ impl Config {
             },
             agents: AgentConfig::default(),
             push: PushConfig::default(),
+            hosts: HostsConfig::default(),
             webhook: WebhookConfig {
                 url: None,
                 token: None,

@@ -5,8 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize};
 use std::time::{Duration, Instant};
 
-use berth_shared::Result;
+use berth_shared::methods::HostFacts;
 use berth_shared::stats::{Plane, PlaneState, Planes, Readiness, Status};
+use berth_shared::{Code, Error, RELEASE, Result, ids};
 use tokio_util::sync::CancellationToken;
 
 use crate::quota::Quotas;
@@ -38,6 +39,8 @@ pub struct Health {
     /// When the store's current request was made; 0 if there is none.
     store_asked: AtomicU64,
     started: AtomicBool,
+    draining: AtomicBool,
+    id: OnceLock<String>,
     outcome: OnceLock<Result<()>>,
     pub stopping: CancellationToken,
 }
@@ -129,6 +132,31 @@ impl Health {
     /// Marks start-up as over, so that readiness no longer says `starting`.
     pub fn set_started(&self) {
         self.started.store(true, Relaxed);
+    }
+
+    /// Whether the server takes no new agents or worktrees.
+    pub fn is_draining(&self) -> bool {
+        self.draining.load(Relaxed)
+    }
+
+    pub fn set_draining(&self, draining: bool) {
+        self.draining.store(draining, Relaxed);
+    }
+
+    /// Fails while the server is draining.
+    pub fn check_takes_work(&self) -> Result<()> {
+        let message = "this server is being drained, and takes no new agents or worktrees";
+        let hint = "use another host, or run `berth host drain --undo`";
+        match self.is_draining() {
+            true => Err(Error::new(Code::Draining, message).hint(hint)),
+            false => Ok(()),
+        }
+    }
+
+    /// What a relay is told with each pong.
+    pub fn facts(&self) -> HostFacts {
+        let id = self.id.get_or_init(ids::random_key).clone();
+        HostFacts { id, release: RELEASE.to_owned(), draining: self.is_draining() }
     }
 
     /// Stops the server. The first outcome is the one that it exits with.

@@ -113,6 +113,9 @@ fn run(
     // With one thread, no flood of an app's can take more than one core from the planes.
     let previews = runtime("previews", 1)?;
     let (forwards, forward_requests) = mpsc::channel(limits::FORWARDS);
+    // Likewise for what passes through to other hosts.
+    let relay = runtime("relay", 1)?;
+    let (relays, relay_requests) = mpsc::channel(limits::RELAYED_SOCKETS);
     let (health, keyring) = (Arc::new(Health::default()), Arc::new(Keyring::default()));
     let (calls, jobs) = bridge::queue(health.quotas.calls.clone());
     let (relisten, listeners) = mpsc::channel(1);
@@ -127,7 +130,12 @@ fn run(
         keyring.clone(),
         setup.clone(),
         work::Addresses { public_url, listening: addresses },
-        work::Carrier { runtime: previews.handle().clone(), forwards: forward_requests },
+        work::Carriers {
+            previews: previews.handle().clone(),
+            forwards: forward_requests,
+            relay: relay.handle().clone(),
+            relays: relay_requests,
+        },
         work.handle(),
     )?;
     // Only now, since looking up the account may have loaded more libraries.
@@ -143,6 +151,7 @@ fn run(
         setup,
         calls,
         forwards,
+        relays,
     });
     let adapter = state.config.orca.then(|| plane("orca")).transpose()?;
     let routes = adapter.as_ref().map(|adapter| orca::start(&state, &heartbeat, adapter));
@@ -177,7 +186,7 @@ fn run(
     });
     tracing::info!("stopped");
     // Dropping a runtime waits for its threads, and one may be blocked. The process ends anyway.
-    std::mem::forget((heartbeat, work, previews, adapter));
+    std::mem::forget((heartbeat, work, previews, relay, adapter));
     outcome
 }
 

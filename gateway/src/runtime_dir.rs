@@ -297,6 +297,16 @@ pub fn remove_checkpoint(dir: &RuntimeDir, id: &TerminalId) {
     let _ = remove(&dir.checkpoint(id)).and_then(|()| remove(&dir.claimed_checkpoint(id)));
 }
 
+/// Whether an earlier gateway was told to drain.
+pub fn is_draining(dir: &RuntimeDir) -> bool {
+    dir.draining().exists()
+}
+
+/// Tells the next gateway whether to drain.
+pub fn set_draining(dir: &RuntimeDir, draining: bool) -> io::Result<()> {
+    if draining { fs::write(dir.draining(), "") } else { remove(&dir.draining()) }
+}
+
 /// The variables that [`write_login`] has left; none if there is no such file.
 pub fn read_login(dir: &RuntimeDir) -> BTreeMap<String, String> {
     let bytes = fs::read(dir.login_environment()).unwrap_or_default();

@@ -87,6 +87,8 @@ pub enum Code {
     PageEnded,
     /// No process of a terminal listens on the port.
     NotListening,
+    /// The server is being taken out of use, and takes no new agents or worktrees.
+    Draining,
     /// A client could not reach the server.
     Unreachable,
     /// The connection ended before the reply: the call may or may not have taken effect.

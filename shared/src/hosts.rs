@@ -6,7 +6,8 @@ use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 
-use crate::{Error, Result};
+use crate::error::quote;
+use crate::{Error, Result, limits};
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 use toml::de::{DeString, DeValue};
@@ -44,6 +45,53 @@ impl std::fmt::Debug for Host {
     }
 }
 
+/// The pods of a StatefulSet, as its headless service names them: `http://berth-*.berth:6770`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Discovery {
+    scheme: String,
+    /// What a pod's name has before its number.
+    prefix: String,
+    /// The service's own name, which has the addresses of all its pods.
+    pub service: String,
+    /// The port, with its colon, and the base path. Either may be absent.
+    rest: String,
+}
+
+impl Discovery {
+    /// Reads an address whose first label ends in `*`.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let malformed = || format!("{} is not like http://berth-*.berth:6770", quote(text));
+        let Address { scheme, authority, path, .. } = check_url(text)?;
+        let (prefix, after) = authority.split_once("*.").ok_or_else(malformed)?;
+        let (service, port) = after.split_at(after.find(':').unwrap_or(after.len()));
+        if prefix.contains('.') || service.is_empty() || service.contains('*') {
+            return Err(malformed());
+        }
+        check_name(&format!("{prefix}{}", limits::HOSTS))?;
+        Ok(Self {
+            scheme,
+            prefix: prefix.into(),
+            service: service.into(),
+            rest: [port, &path].concat(),
+        })
+    }
+
+    /// The name of a pod, and so of its host.
+    pub fn name(&self, ordinal: usize) -> String {
+        format!("{}{ordinal}", self.prefix)
+    }
+
+    /// A pod's name in the DNS.
+    pub fn domain(&self, ordinal: usize) -> String {
+        format!("{}.{}", self.name(ordinal), self.service)
+    }
+
+    /// The address of a pod's server.
+    pub fn url(&self, ordinal: usize) -> String {
+        format!("{}://{}{}", self.scheme, self.domain(ordinal), self.rest)
+    }
+}
+
 /// The user's other servers, by name.
 pub struct Hosts(pub BTreeMap<String, Host>);
 
@@ -55,6 +103,10 @@ impl Hosts {
 
     fn read(document: &Document) -> Result<Self> {
         let table = document.table()?;
+        if let Some(name) = table.keys().nth(limits::HOSTS) {
+            let why = format!("there are more than {} hosts", limits::HOSTS);
+            return Err(document.error(name.span(), why));
+        }
         let hosts = table.iter().map(|(name, fields)| read_host(document, name, fields.get_ref()));
         hosts.collect::<Result<_>>().map(Self)
     }

@@ -147,6 +147,10 @@ pub const LONGEST_SHARE: Duration = Duration::from_secs(30 * 86_400);
 pub const SHARE_DEFAULT: Duration = Duration::from_secs(3600);
 /// Forwarded TCP connections, of all clients together.
 pub const FORWARDS: usize = 1024;
+/// The hosts of one relay, from its file and from discovery each. Each costs a socket and its pings.
+pub const HOSTS: usize = 1024;
+/// Sockets through a relay, of all clients together.
+pub const RELAYED_SOCKETS: usize = 4096;
 /// A link that is offered, delivered or previewed. Web servers take no longer one.
 pub const LINK_BYTES: usize = 8 * KIB;
 /// Offered links, one for each terminal at most. A further one takes the place of the oldest.

@@ -128,6 +128,11 @@ impl RuntimeDir {
         self.0.join(BROWSER_NAME)
     }
 
+    /// Exists while the server takes no new work.
+    pub fn draining(&self) -> PathBuf {
+        self.0.join("draining")
+    }
+
     /// Digests of the ids and keys of closed terminals that have left the mirror.
     pub fn tombstones(&self) -> PathBuf {
         self.0.join("departed")

@@ -77,6 +77,12 @@ impl Status {
         Self { state, source: Source::Process, since, message: None, question: None, failed: false }
     }
 
+    /// Whether someone who is away may want to hear of it: a call for input, or what an agent says
+    /// of itself.
+    pub fn is_event(&self, is_agent: bool) -> bool {
+        self.state == StatusState::NeedsInput || (is_agent && !self.is_merely_quiet())
+    }
+
     /// Whether it is idle only for lack of output. The program has not said so, and may be
     /// thinking.
     pub fn is_merely_quiet(&self) -> bool {

@@ -64,7 +64,7 @@ impl Forward {
         let mut link = context.connect().await?;
         let mut named = Vec::new();
         for Mapping { local, port } in self.ports {
-            link.call(&methods::Forward { port }).await?;
+            link.call(&methods::Forward { port, unique: None, terminal: None }).await?;
             // The number may be free on this address, and the forward would then lead to itself.
             if context.host.is_none() && local == port.get() {
                 return Err(Error::new(

@@ -14,7 +14,7 @@ use berth_shared::document::Document;
 use berth_shared::paths::{self, RuntimeDir};
 use berth_shared::{Code, Error, Result};
 
-use self::settings::{LISTEN, PREFIX, RUNTIME_DIR, SETTINGS, STATE_DIR};
+use self::settings::{DISCOVER, LISTEN, PREFIX, RUNTIME_DIR, SETTINGS, STATE_DIR};
 pub use self::sources::Entry;
 pub use self::value::expand_home;
 use crate::global::Global;
@@ -59,6 +59,12 @@ pub fn load(global: &Global, flags: Vec<Entry>) -> Result<Config> {
             url.push_str(&config.base_path);
         }
     }
+    if config.hosts.discover.is_some() && config.hosts.token.is_none() {
+        let message =
+            format!("{DISCOVER} needs hosts.tokenFile, with the token that the hosts share");
+        return Err(Error::new(Code::InvalidConfig, message));
+    }
+    config.hosts.file = crate::hosts::path(global).ok();
     let folder = file(global)?.map(|(path, _)| path.with_file_name("agents"));
     config.agents.profiles = profiles::load(folder.as_deref())?;
     Ok(config)
@@ -70,7 +76,8 @@ pub fn as_variables(global: &Global, flags: &[Entry]) -> Result<BTreeMap<String,
     let mut variables = BTreeMap::new();
     for entry in inherited.iter().chain(flags) {
         // The other process has another current directory.
-        let text = match [".dir", "Dir", "Root"].iter().any(|end| entry.key.ends_with(end)) {
+        let text = match [".dir", "Dir", "File", "Root"].iter().any(|end| entry.key.ends_with(end))
+        {
             true => entry.value.path().map(|path| path.display().to_string()),
             false => entry.value.text().map(str::to_owned),
         };
@@ -92,6 +99,14 @@ pub fn runtime_dir(global: &Global) -> Result<RuntimeDir> {
     let mut entries = if settled { Vec::new() } else { from_file(global)? };
     entries.extend(given);
     Ok(directories(&entries)?.1)
+}
+
+/// The state directory of the server that `serve` would start.
+pub fn state_dir(global: &Global) -> Result<PathBuf> {
+    let mut entries = from_file(global)?;
+    entries.extend(sources::from_environment([STATE_DIR])?);
+    entries.extend(directory_flags(global));
+    Ok(directories(&entries)?.0)
 }
 
 /// The terminal client's prefix key.

@@ -2,10 +2,13 @@
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::ops::RangeInclusive;
+use std::path::Path;
 use std::time::Duration;
 
 use berth_gateway::config::Config;
+use berth_shared::document::Document;
 use berth_shared::error::quote;
+use berth_shared::hosts::{self, Discovery};
 use berth_shared::limits;
 use berth_shared::resources::Bytes;
 use berth_shared::stats::ContainmentLevel;
@@ -19,6 +22,7 @@ pub const STATE_DIR: &str = "stateDir";
 pub const RUNTIME_DIR: &str = "runtimeDir";
 pub const LISTEN: &str = "listen";
 pub const PREFIX: &str = "client.prefix";
+pub const DISCOVER: &str = "hosts.discover";
 pub const ENV: &str = "terminal.env";
 
 /// Faster pings drop healthy peers; slower ones notice dead peers too late to matter.
@@ -42,6 +46,9 @@ const JOB_TIMEOUTS: RangeInclusive<Duration> =
 const MOST_PAGES: usize = 64;
 /// A watch pins about 1 KiB of the kernel's memory.
 const MOST_WATCHES: usize = 1 << 20;
+
+/// Wrong tokens are not throttled, so one that a person chooses has to be too long to guess.
+const SHORTEST_TOKEN: usize = 32;
 
 /// A key, and the function that checks its value and stores it in the configuration.
 pub struct Setting {
@@ -136,6 +143,8 @@ pub const SETTINGS: &[Setting] = &[
     setting!("worktrees.watches", worktrees.watches = |value| value.count(0..=MOST_WATCHES)?),
     setting!("agents.reserve", agents.reserve = |value| Some(Bytes(value.size(u64::MAX)?))),
     setting!("agents.releaseAfter", agents.release_after = |value| agents::release_after(value)?),
+    setting!(DISCOVER, hosts.discover = |value| Some(Discovery::parse(value.text()?)?)),
+    setting!("hosts.tokenFile", hosts.token = |value| Some(shared_token(&value.path()?)?)),
     setting!("push.services", push.services = |value| each(value, origin)?),
     setting!("webhook.url", webhook.url = |value| agents::webhook_url(value.text()?)?),
     setting!("webhook.token", webhook.token = |value| agents::webhook_token(value.text()?)?),
@@ -151,6 +160,18 @@ fn each<T>(value: &Value, read: fn(&str) -> Read<T>) -> Read<Vec<T>> {
 /// Reads a key such as `ctrl-a`.
 pub fn control_key(value: &Value) -> Read<ControlKey> {
     value.text()?.parse().map_err(str::to_owned)
+}
+
+/// Reads the token that all discovered hosts share. No error shows it.
+fn shared_token(file: &Path) -> Read<String> {
+    let document = Document::read(file).map_err(|error| error.message)?;
+    let text = document.ok_or_else(|| format!("{} does not exist", file.display()))?.text;
+    hosts::check_token(&text).ok().filter(|token| token.len() >= SHORTEST_TOKEN).ok_or_else(|| {
+        format!(
+            "{} must hold one word of {SHORTEST_TOKEN} or more ASCII characters, as `openssl rand -hex 32` prints",
+            file.display()
+        )
+    })
 }
 
 fn level<Level: std::str::FromStr<Err: ToString>>(value: &Value) -> Read<Level> {

@@ -34,6 +34,13 @@ impl Grant {
         }
     }
 
+    /// Fails unless this token is in force, and may do everything.
+    pub fn permit_full(&self) -> Result<()> {
+        self.check()?;
+        let message = "this needs a token that is neither read-only nor for one terminal";
+        self.token.is_full().then_some(()).ok_or_else(|| Error::new(Code::Forbidden, message))
+    }
+
     /// For a call that has passed [`Self::permit`], once the record of its terminal is at hand.
     pub fn permit_record(&self, record: &TerminalRecord) -> Result<()> {
         if record.is_page() { self.may_write() } else { Ok(()) }

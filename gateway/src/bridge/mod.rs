@@ -1,5 +1,6 @@
 //! What crosses between the planes: calls one way, and their outcomes back.
 
+mod handover;
 mod outbox;
 mod pong_window;
 mod unread;
@@ -18,9 +19,9 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+pub use self::handover::{ForwardRequest, Handover, RelayRequest};
 pub use self::outbox::{Outbox, UntilWritten, Writer};
 use crate::auth::Grant;
-use crate::inbound::Admission;
 use crate::quota::{Holder, Permit, Quota};
 
 /// Large replies that one socket may have in progress or unread, which bounds their memory.
@@ -38,6 +39,8 @@ pub struct Session {
     /// Replacing it ends the earlier subscription.
     pub subscription: Mutex<Option<DropGuard>>,
     pub closed: CancellationToken,
+    /// The socket comes from a relay, whose token stands for all of its users.
+    pub is_relayed: bool,
 }
 
 impl Drop for Session {
@@ -47,7 +50,18 @@ impl Drop for Session {
 }
 
 impl Session {
+    /// The session of a client that has come by itself.
     pub fn new(grant: Arc<Grant>, outbox: Arc<Outbox>, closed: CancellationToken) -> Arc<Self> {
+        Self::open(grant, outbox, closed, false)
+    }
+
+    /// The session of a client or of a relay.
+    pub fn open(
+        grant: Arc<Grant>,
+        outbox: Arc<Outbox>,
+        closed: CancellationToken,
+        is_relayed: bool,
+    ) -> Arc<Self> {
         outbox.set_grant(&grant);
         grant.enter();
         Arc::new(Self {
@@ -59,6 +73,7 @@ impl Session {
             sends: Mutex::default(),
             subscription: Mutex::default(),
             closed,
+            is_relayed,
         })
     }
 }
@@ -160,17 +175,6 @@ pub enum Source {
         screen: Option<SavedScreen>,
         window: u32,
     },
-}
-
-/// A WebSocket that is to carry one TCP connection. The heartbeat plane has let go of it.
-pub struct ForwardRequest {
-    pub port: u16,
-    pub grant: Arc<Grant>,
-    pub socket: std::os::fd::OwnedFd,
-    /// What was read from it after the upgrade.
-    pub unread: bytes::Bytes,
-    /// Its share of the token's quota; `None` on the unix socket.
-    pub admission: Option<Arc<Admission>>,
 }
 
 /// The heartbeat plane's end of the queue.

@@ -42,9 +42,11 @@ impl Connection {
         transport: Transport,
         outbox: Arc<Outbox>,
         grant: Option<Arc<Grant>>,
+        is_relayed: bool,
     ) -> Arc<Self> {
         let closed = CancellationToken::new();
-        let session = grant.map(|grant| Session::new(grant, outbox.clone(), closed.clone()));
+        let session =
+            grant.map(|grant| Session::open(grant, outbox.clone(), closed.clone(), is_relayed));
         Arc::new(Self {
             state,
             transport,
@@ -149,8 +151,10 @@ impl Connection {
                 outcome
             }
             (_, None) => Err(not_logged_in()),
-            (ServerPing::NAME, Some(_)) => {
-                Ok(Some(rpc::to_json(&Pong { status: self.state.health.readiness().status })))
+            (ServerPing::NAME, Some(session)) => {
+                let health = &self.state.health;
+                let host = session.is_relayed.then(|| health.facts());
+                Ok(Some(rpc::to_json(&Pong { status: health.readiness().status, host })))
             }
             (_, Some(session)) => {
                 let task = Task::Call { session: session.clone(), method, params };

@@ -8,7 +8,7 @@ use axum::http::{HeaderName, StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
 use axum::{Extension, Json, Router};
-use berth_shared::methods::FORWARD_ROUTE;
+use berth_shared::methods::{FORWARD_ROUTE, HOSTS_ROUTE, RELAYED_HEADER};
 use berth_shared::stats::Status;
 use berth_shared::{Code, Error, Result, pacing};
 use serde_json::json;
@@ -17,15 +17,15 @@ use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body
 use super::accept::Transport;
 use super::connection::Connection;
 use super::socket::{self, SocketHandler};
-use super::{HeartbeatState, forward, metrics, page};
+use super::{HeartbeatState, handover, metrics, page};
 use crate::auth::Grant;
 use crate::bridge::Outbox;
 use crate::inbound::{Caller, origin};
 
 const NO_STORE: [(HeaderName, &str); 1] = [(header::CACHE_CONTROL, "no-store")];
 
-/// All routes: the probes, `/metrics`, `/ws`, `/forward`, the web client and `more`, with and without the base
-/// path.
+/// All routes: the probes, `/metrics`, `/ws`, `/forward`, `/hosts`, the web client and `more`, with and
+/// without the base path.
 pub fn router(state: Arc<HeartbeatState>, more: Router) -> Router {
     let base_path = state.config.base_path.clone();
     let routes = Router::new()
@@ -33,7 +33,8 @@ pub fn router(state: Arc<HeartbeatState>, more: Router) -> Router {
         .route("/readyz", get(ready))
         .route("/metrics", get(scrape))
         .route("/ws", get(log_in))
-        .route(&format!("{FORWARD_ROUTE}{{port}}"), get(forward::hand_over))
+        .route(&format!("{FORWARD_ROUTE}{{port}}"), get(handover::forward))
+        .route(&format!("{HOSTS_ROUTE}{{host}}/{{*route}}"), get(handover::relay))
         .with_state(state)
         .merge(more)
         .merge(page::router());
@@ -86,18 +87,22 @@ async fn log_in(
     });
     match admitted {
         Ok(grant) => {
-            let query = request.uri().query().unwrap_or_default();
-            let paced = query.split('&').any(|pair| pair == pacing::QUERY);
+            let paced = asks_for_pacing(&request);
+            let is_relayed = request.headers().contains_key(RELAYED_HEADER);
             let response = upgrade(state.clone(), request, move |outbox| {
                 if paced {
                     outbox.start_pacing();
                 }
-                Connection::new(state, transport, outbox, grant)
+                Connection::new(state, transport, outbox, grant, is_relayed)
             });
             (paced.then_some([(pacing::HEADER, "1")]), response).into_response()
         }
         Err(error) => refusal(error),
     }
+}
+
+pub(super) fn asks_for_pacing(request: &Request) -> bool {
+    request.uri().query().unwrap_or_default().split('&').any(|pair| pair == pacing::QUERY)
 }
 
 /// Answers a request with the upgrade to a WebSocket, which the handler that `begin` makes then

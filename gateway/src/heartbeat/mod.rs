@@ -4,7 +4,7 @@
 mod accept;
 mod connection;
 mod digest;
-mod forward;
+mod handover;
 mod http;
 mod metrics;
 mod page;
@@ -24,7 +24,7 @@ pub use self::accept::{Transport, bind};
 pub use self::http::upgrade;
 pub use self::socket::{CloseReason, SocketHandler};
 use crate::auth::Keyring;
-use crate::bridge::{Calls, ForwardRequest};
+use crate::bridge::{Calls, ForwardRequest, RelayRequest};
 use crate::config::Config;
 use crate::descriptors;
 use crate::health::Health;
@@ -43,6 +43,8 @@ pub struct HeartbeatState {
     pub calls: Calls,
     /// Takes the sockets of `berth forward` to the previews' runtime.
     pub forwards: mpsc::Sender<ForwardRequest>,
+    /// Takes the sockets to other hosts to the relay's runtime.
+    pub relays: mpsc::Sender<RelayRequest>,
 }
 
 impl HeartbeatState {

@@ -13,6 +13,8 @@ mod links;
 
 mod previews;
 
+mod hosts;
+
 mod pages;
 
 mod worktrees;
@@ -47,6 +49,7 @@ use tokio::time::timeout;
 use self::agents::AgentService;
 use self::api::Services;
 use self::events::Events;
+use self::hosts::HostService;
 use self::links::Links;
 use self::notes::ServerNotes;
 use self::notifications::{Push, Webhook};
@@ -61,7 +64,7 @@ use self::workers::blocking;
 use self::workers::disk::DiskPool;
 use self::worktrees::WorktreeService;
 use crate::auth::Keyring;
-use crate::bridge::{ForwardRequest, Job};
+use crate::bridge::{ForwardRequest, Job, RelayRequest};
 use crate::config::Config;
 use crate::health::Health;
 use crate::runtime_dir::{self, Claim};
@@ -88,10 +91,12 @@ pub struct Addresses {
     pub listening: Vec<SocketAddr>,
 }
 
-/// The runtime that carries the traffic of previews and forwards, and the forwards that come for it.
-pub struct Carrier {
-    pub runtime: Handle,
+/// The runtimes that carry traffic for others, each with the sockets that come for it.
+pub struct Carriers {
+    pub previews: Handle,
     pub forwards: mpsc::Receiver<ForwardRequest>,
+    pub relay: Handle,
+    pub relays: mpsc::Receiver<RelayRequest>,
 }
 
 /// Builds the services, hands each its records, and starts their tasks.
@@ -106,7 +111,7 @@ impl WorkPlane {
         keyring: Arc<Keyring>,
         setup: Arc<Observed>,
         Addresses { public_url, listening }: Addresses,
-        carrier: Carrier,
+        carriers: Carriers,
         runtime: &Handle,
     ) -> Result<(Self, Vec<Record>)> {
         let journal =
@@ -153,14 +158,17 @@ impl WorkPlane {
         );
         let pages =
             Arc::new(PageService::new(config.clone(), terminals.clone(), worktrees.clone()));
+        let hosts = HostService::start(config.hosts.clone(), &health, &keyring, disk.clone());
+        carriers.relay.spawn(hosts::relay::serve(hosts.clone(), keyring.clone(), carriers.relays));
+        health.set_draining(runtime_dir::is_draining(&config.runtime_dir));
         let previews = PreviewService::new(
             &config,
             keyring,
             (journal.clone(), disk.clone()),
-            (terminals.clone(), worktrees.clone()),
+            (terminals.clone(), worktrees.clone(), hosts.clone()),
             Origins::new(&config, &public_url, &listening),
-            carrier.runtime,
-            carrier.forwards,
+            carriers.previews,
+            carriers.forwards,
         )?;
         let links = Arc::new(Links::new(terminals.clone()));
         let agents = Arc::new(AgentService::new(
@@ -177,6 +185,7 @@ impl WorkPlane {
             disk.clone(),
             terminals.fleet.clone(),
             tokens.clone(),
+            hosts.clone(),
         ));
         let services = Services {
             push,
@@ -194,6 +203,7 @@ impl WorkPlane {
             terminals,
             worktrees,
             pages,
+            hosts,
             previews,
             links,
             agents,
@@ -316,6 +326,7 @@ impl WorkPlane {
                     worktrees.write_all();
                     previews.write_all();
                     self.link_browser().await;
+                    let _ = self.0.save_draining().await;
                 }
                 Err(error) => tracing::warn!(%error, "cannot restore the runtime directory"),
             }
@@ -341,6 +352,9 @@ impl WorkPlane {
             pages.close_strays();
             previews.tend();
             links.expire();
+            if self.0.push.has_owner_device() {
+                self.0.hosts.keep_watching();
+            }
             terminals.fleet.apply(|registry| registry.expire(&config.retention, Timestamp::now()));
             tokens.expire(Timestamp::now());
         }

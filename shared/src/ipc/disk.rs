@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::clone::{CloneRepo, Cloning, DiscardDraft};
 use super::editing::{EditFile, SearchFiles, StatFile};
+use super::hosts::*;
 use super::operation::{Operate, PollPullRequests, Polled, Update};
 use super::repo::*;
 use super::rescue::{DropRescue, ListRescues, RescueSummary, RestoreRescue, Restored};
@@ -139,6 +140,7 @@ jobs! {
     SearchFiles -> FileMatches: Nothing, Safe;
     ReadLog -> Log: Nothing, Safe;
     ListRefs -> Names: Nothing, Safe;
+    ListUnpushed -> Vec<String>: Nothing, Safe;
     ListPaths -> Names: Nothing, Safe;
     ReadBlob -> FileContent: Nothing, Safe;
     ListRemotes -> Vec<String>: Nothing, Safe;
@@ -154,6 +156,10 @@ jobs! {
     RestoreRescue -> Restored: Repository, Never;
     DropRescue -> (): Refs, Safe;
     Watch -> Hints: Nothing, Safe;
+    ReadHosts -> BTreeMap<String, crate::hosts::Host>: Nothing, Safe;
+    EditHosts -> bool: Nothing, Safe;
+    DiscoverHosts -> Discovered: Nothing, Safe;
+    LocateHost -> HostLocation: Nothing, Safe;
     Post -> Posted: Nothing, Never;
 }
 

@@ -6,6 +6,7 @@
 pub mod clone;
 pub mod disk;
 pub mod editing;
+pub mod hosts;
 mod location;
 pub mod mark;
 pub mod operation;

@@ -326,6 +326,9 @@ pub struct ConnectionsRecord {
 pub struct PreviewRecord {
     pub id: PreviewId,
     pub port: u16,
+    /// The relayed host that has the port and the worktree.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
     pub worktree: Option<WorktreeId>,
     /// What sets its origin apart from the others: a port of the pool, or a subdomain's label.
     pub slot: String,

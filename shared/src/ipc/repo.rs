@@ -263,6 +263,11 @@ messages! {
         pub query: String,
     }
 
+    /// Names the branches, the stash and the detached checkouts whose commits no remote has.
+    pub struct ListUnpushed {
+        pub repo: Location,
+    }
+
     /// Lists every file of a worktree that git tracks or would add.
     pub struct ListPaths {
         pub site: Site,

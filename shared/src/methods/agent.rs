@@ -63,6 +63,21 @@ params! {
         pub queue: Option<Span>,
         /// Release it once it has been idle or ended for this long, whatever the server's policy.
         pub release_after: Option<Span>,
+        /// That of `agent.placement`. The start fails with `busy` if its key has had a later one.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        #[schemars(skip)]
+        pub ballot: Option<String>,
+    }
+
+    /// Says how well this server suits a new agent, for a client that chooses among several.
+    pub struct AgentPlacement {
+        /// A selector.
+        pub repo: String,
+        pub name: String,
+        pub key: Option<String>,
+        /// Claims `key` for one attempt to place it. It fails with `busy`, and the `ballot` to beat,
+        /// if the key has had one that sorts later.
+        pub ballot: Option<String>,
     }
 
     /// Lists the agents that are not released, each with its status.
@@ -185,6 +200,20 @@ params! {
 }
 
 results! {
+    pub struct Suitability {
+        /// An agent or a terminal with the key is on record here, or is being started.
+        pub has_key: bool,
+        /// The repository has an agent of that name here.
+        pub has_name: bool,
+        /// The repository is here, and answers.
+        pub has_repo: bool,
+        pub draining: bool,
+        /// What a new agent may reserve, less what those that are being started will.
+        pub room_bytes: Option<u64>,
+        /// Those that have not ended, and agents that are being started.
+        pub terminals: usize,
+    }
+
     pub struct Agents {
         /// Oldest first.
         pub agents: Vec<Terminal>,

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::{params, results};
-use crate::ids::{TerminalId, WorktreeId};
+use crate::ids::{RepoId, TerminalId, WorktreeId};
 use crate::terminal::Terminal;
 use crate::time::Timestamp;
 
@@ -94,8 +94,10 @@ results! {
         pub empty: bool,
         /// Terminals that run, and agents that are not released.
         pub terminals: Vec<HeldTerminal>,
-        /// Checkouts with work that no remote has.
+        /// Those with uncommitted or untracked files.
         pub worktrees: Vec<HeldWorktree>,
+        /// Those with commits that no remote has.
+        pub repos: Vec<HeldRepo>,
         pub rescues: usize,
         /// Creates that wait for memory, and agents that are being started.
         pub starting: usize,
@@ -113,8 +115,23 @@ results! {
         pub id: WorktreeId,
         pub name: String,
         pub path: String,
-        /// Such as `2 uncommitted files`.
-        pub reasons: Vec<String>,
+        pub changed_files: u32,
+    }
+
+    pub struct HeldRepo {
+        pub id: RepoId,
+        pub name: String,
+        pub path: String,
+        /// The branches, the stash and the detached checkouts that have such commits.
+        pub unpushed: Vec<String>,
+    }
+
+    /// What a server tells its relay with each pong.
+    pub struct HostFacts {
+        /// Random, and the same for as long as the gateway runs. It tells two names of one server.
+        pub id: String,
+        pub release: String,
+        pub draining: bool,
     }
 
     /// The first message on a socket through a relay. All that follows is the host's.

@@ -229,6 +229,7 @@ methods! {
     "rescue.restore" RescueRestore -> Worktree: Full, Adds, Steps, tool;
     "rescue.drop" RescueDrop -> Dropped: Full, Removes, Steps;
     "agent.start" AgentStart -> Terminal: Full, Starts, Steps, tool;
+    "agent.placement" AgentPlacement -> Suitability: Full, Adds, Quick;
     "agent.list" AgentList -> Agents: Lists, Reads, Quick, tool;
     "agent.wait" AgentWait -> Waited: Lists, Reads, Quick, tool;
     "agent.release" AgentRelease -> Released: Full, Removes, Steps, tool;

@@ -8,6 +8,8 @@ use crate::time::{Span, Timestamp};
 
 /// With a port's number after it, the WebSocket that carries one TCP connection to that port.
 pub const FORWARD_ROUTE: &str = "/forward/";
+/// In the query of that route: only this worktree's terminals may answer; if empty, those in none.
+pub const FORWARD_WORKTREE: &str = "worktree=";
 
 params! {
     /// Serves a dev server's port to the user's own browser, and answers with a link that works
@@ -42,6 +44,10 @@ params! {
     /// Says how to reach a port, or fails if no terminal listens on it.
     pub struct Forward {
         pub port: NonZeroU16,
+        /// Choose as `preview.open` does, and fail if several worktrees listen on the port.
+        pub unique: Option<bool>,
+        /// With `unique`, take the worktree of this terminal.
+        pub terminal: Option<TerminalId>,
     }
 }
 
@@ -86,6 +92,8 @@ results! {
     pub struct ForwardRoute {
         pub port: u16,
         pub terminal: TerminalId,
+        #[serde(default)]
+        pub worktree: Option<WorktreeId>,
         /// Of the WebSocket, below the server's base path.
         pub path: String,
     }

@@ -63,6 +63,10 @@ results! {
 
     pub struct Pong {
         pub status: Status,
+        /// Only on a socket from a relay.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[ts(optional)]
+        pub host: Option<super::HostFacts>,
     }
 
     pub struct Stopped {

@@ -96,6 +96,7 @@ export interface Methods {
   "rescue.restore": { params: RescueRestore; result: Worktree };
   "rescue.drop": { params: RescueDrop; result: Dropped };
   "agent.start": { params: AgentStart; result: Terminal };
+  "agent.placement": { params: AgentPlacement; result: Suitability };
   "agent.list": { params: AgentList; result: Agents };
   "agent.wait": { params: AgentWait; result: Waited };
   "agent.release": { params: AgentRelease; result: Released };
@@ -212,6 +213,20 @@ preview: string, createdAt: Timestamp,
  * Why it has failed, or why it is still queued.
  */
 reason: string | null, };
+
+/**
+ * Says how well this server suits a new agent, for a client that chooses among several.
+ */
+export type AgentPlacement = { 
+/**
+ * A selector.
+ */
+repo: string, name: string, key?: string, 
+/**
+ * Claims `key` for one attempt to place it. It fails with `busy`, and the `ballot` to beat,
+ * if the key has had one that sorts later.
+ */
+ballot?: string, };
 
 /**
  * Lists the kinds of agent that Berth knows, and which of them are installed.
@@ -348,7 +363,11 @@ queue?: Span,
 /**
  * Release it once it has been idle or ended for this long, whatever the server's policy.
  */
-releaseAfter?: Span, };
+releaseAfter?: Span, 
+/**
+ * That of `agent.placement`. The start fails with `busy` if its key has had a later one.
+ */
+ballot?: string, };
 
 /**
  * Queues a message. It is delivered once, when the agent is idle, never into a dialog or over
@@ -732,9 +751,13 @@ empty: boolean,
  */
 terminals: Array<HeldTerminal>, 
 /**
- * Checkouts with work that no remote has.
+ * Those with uncommitted or untracked files.
  */
-worktrees: Array<HeldWorktree>, rescues: number, 
+worktrees: Array<HeldWorktree>, 
+/**
+ * Those with commits that no remote has.
+ */
+repos: Array<HeldRepo>, rescues: number, 
 /**
  * Creates that wait for memory, and agents that are being started.
  */
@@ -765,7 +788,7 @@ export type Epoch = string;
 /**
  * The name of an error. Programs match on it, so a name never changes.
  */
-export type ErrorCode = "parse_error" | "invalid_request" | "method_not_found" | "invalid_params" | "invalid_config" | "unauthorized" | "forbidden" | "origin_refused" | "not_found" | "busy" | "timeout" | "limit_reached" | "insufficient_memory" | "limit_unavailable" | "failed_to_start" | "terminal_ended" | "terminal_closed" | "still_running" | "not_taken" | "question_changed" | "not_idle" | "no_session" | "close_pending" | "worker_unreachable" | "wrong_host" | "storage_stalled" | "storage_full" | "storage_failed" | "store_too_new" | "already_running" | "address_in_use" | "unsafe_directory" | "not_a_repository" | "ambiguous" | "already_exists" | "git_failed" | "hooks_untrusted" | "hook_failed" | "worktree_unavailable" | "worktree_locked" | "protected_checkout" | "would_lose_work" | "rescue_failed" | "removal_failed" | "outside_worktree" | "conflicted" | "uncommitted_work" | "nothing_to_do" | "branch_moved" | "push_rejected" | "forge_failed" | "cancelled" | "service_failed" | "check_failed" | "browser_missing" | "navigation_failed" | "script_failed" | "page_ended" | "not_listening" | "unreachable" | "disconnected" | "internal";
+export type ErrorCode = "parse_error" | "invalid_request" | "method_not_found" | "invalid_params" | "invalid_config" | "unauthorized" | "forbidden" | "origin_refused" | "not_found" | "busy" | "timeout" | "limit_reached" | "insufficient_memory" | "limit_unavailable" | "failed_to_start" | "terminal_ended" | "terminal_closed" | "still_running" | "not_taken" | "question_changed" | "not_idle" | "no_session" | "close_pending" | "worker_unreachable" | "wrong_host" | "storage_stalled" | "storage_full" | "storage_failed" | "store_too_new" | "already_running" | "address_in_use" | "unsafe_directory" | "not_a_repository" | "ambiguous" | "already_exists" | "git_failed" | "hooks_untrusted" | "hook_failed" | "worktree_unavailable" | "worktree_locked" | "protected_checkout" | "would_lose_work" | "rescue_failed" | "removal_failed" | "outside_worktree" | "conflicted" | "uncommitted_work" | "nothing_to_do" | "branch_moved" | "push_rejected" | "forge_failed" | "cancelled" | "service_failed" | "check_failed" | "browser_missing" | "navigation_failed" | "script_failed" | "page_ended" | "not_listening" | "draining" | "unreachable" | "disconnected" | "internal";
 
 export type Evaluated = { 
 /**
@@ -1031,9 +1054,17 @@ export type Forge = "github" | "gitlab";
 /**
  * Says how to reach a port, or fails if no terminal listens on it.
  */
-export type Forward = { port: number, };
+export type Forward = { port: number, 
+/**
+ * Choose as `preview.open` does, and fail if several worktrees listen on the port.
+ */
+unique?: boolean, 
+/**
+ * With `unique`, take the worktree of this terminal.
+ */
+terminal?: TerminalId, };
 
-export type ForwardRoute = { port: number, terminal: TerminalId, 
+export type ForwardRoute = { port: number, terminal: TerminalId, worktree: WorktreeId | null, 
 /**
  * Of the WebSocket, below the server's base path.
  */
@@ -1230,13 +1261,15 @@ export type GitStatus = {
  */
 worktree: string, };
 
+export type HeldRepo = { id: RepoId, name: string, path: string, 
+/**
+ * The branches, the stash and the detached checkouts that have such commits.
+ */
+unpushed: Array<string>, };
+
 export type HeldTerminal = { id: TerminalId, title: string, status: StatusState, };
 
-export type HeldWorktree = { id: WorktreeId, name: string, path: string, 
-/**
- * Such as `2 uncommitted files`.
- */
-reasons: Array<string>, };
+export type HeldWorktree = { id: WorktreeId, name: string, path: string, changedFiles: number, };
 
 export type HookReview = { repo: RepoId, 
 /**
@@ -1312,6 +1345,15 @@ export type HostDrain = {
  * Take new work again.
  */
 undo?: boolean, };
+
+/**
+ * What a server tells its relay with each pong.
+ */
+export type HostFacts = { 
+/**
+ * Random, and the same for as long as the gateway runs. It tells two names of one server.
+ */
+id: string, release: string, draining: boolean, };
 
 /**
  * Lists the hosts that this server relays to.
@@ -1892,7 +1934,11 @@ export type PlaneState = "ok" | "starting" | "stalled" | "full" | "failed";
 
 export type Planes = { heartbeat: Plane, work: Plane, store: Plane, };
 
-export type Pong = { status: ServerStatus, };
+export type Pong = { status: ServerStatus, 
+/**
+ * Only on a socket from a relay.
+ */
+host?: HostFacts, };
 
 /**
  * TCP ports that are this worktree's for as long as it exists.
@@ -2855,6 +2901,28 @@ export type Subscribed = {
  * The changes after `since` follow, and no snapshot.
  */
 resumed: boolean, };
+
+export type Suitability = { 
+/**
+ * An agent or a terminal with the key is on record here, or is being started.
+ */
+hasKey: boolean, 
+/**
+ * The repository has an agent of that name here.
+ */
+hasName: boolean, 
+/**
+ * The repository is here, and answers.
+ */
+hasRepo: boolean, draining: boolean, 
+/**
+ * What a new agent may reserve, less what those that are being started will.
+ */
+roomBytes: number | null, 
+/**
+ * Those that have not ended, and agents that are being started.
+ */
+terminals: number, };
 
 export type Tab = { id: TabId, 
 /**

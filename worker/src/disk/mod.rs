@@ -5,6 +5,7 @@
 //! nothing of the job is left, which is how the gateway tells that something is stuck.
 
 pub mod copy;
+mod hosts;
 mod jobs;
 mod listeners;
 mod login;
@@ -23,6 +24,7 @@ use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
+use berth_shared::hosts::Hosts;
 use berth_shared::ipc::disk::{AnyJob, Job, Touches};
 use berth_shared::ipc::operation::Update;
 use berth_shared::{Result, ipc};
@@ -113,6 +115,10 @@ fn perform(mut link: &UnixStream, job: AnyJob) -> io::Result<()> {
         AnyJob::FindListeners(job) => answer(link, job, listeners::find),
         AnyJob::SaveUpload(job) => answer(link, job, upload::save),
         AnyJob::Post(job) => answer(link, job, |job| post::send(&job, link)),
+        AnyJob::ReadHosts(job) => answer(link, job, |job| Ok(Hosts::load(&job.file)?.0)),
+        AnyJob::EditHosts(job) => answer(link, job, hosts::edit),
+        AnyJob::DiscoverHosts(job) => answer(link, job, hosts::discover),
+        AnyJob::LocateHost(job) => answer(link, job, hosts::locate),
         AnyJob::Sweep(job) => answer(link, job, sweep::run),
         AnyJob::Resolve(job) => answer(link, job, |job| survey::resolve(&job)),
         AnyJob::Touch(job) => answer(link, job, |job| survey::touch(&job)),
@@ -149,6 +155,7 @@ fn perform(mut link: &UnixStream, job: AnyJob) -> io::Result<()> {
             answer(link, job, |job| browse::log(&layout::open(&job.site)?, &job))
         }
         AnyJob::ListRefs(job) => answer(link, job, |job| browse::refs(&job)),
+        AnyJob::ListUnpushed(job) => answer(link, job, |job| browse::unpushed(&job)),
         AnyJob::ListPaths(job) => answer(link, job, |job| browse::paths(&layout::open(&job.site)?)),
         AnyJob::ReadBlob(job) => {
             answer(link, job, |job| browse::blob(&layout::open(&job.site)?, &job))

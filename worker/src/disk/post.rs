@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 use std::os::unix::net::UnixStream;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,7 +15,7 @@ use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use hyper_util::rt::TokioIo;
-use rustls::pki_types::ServerName;
+use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::{ClientConfig, RootCertStore};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
@@ -108,13 +109,17 @@ async fn connect(url: &Uri, proxy: Option<Intercept>) -> Result<TcpStream, BoxEr
     Ok(socket.into_inner())
 }
 
+/// The certificates in `file`, or else the system's.
+pub fn trusted_certificates(file: Option<&Path>) -> Vec<CertificateDer<'static>> {
+    match file {
+        Some(file) => rustls_native_certs::load_certs_from_paths(Some(file), None).certs,
+        None => rustls_native_certs::load_native_certs().certs,
+    }
+}
+
 fn tls(job: &Post) -> TlsConnector {
-    let found = match &job.roots {
-        Some(file) => rustls_native_certs::load_certs_from_paths(Some(file), None),
-        None => rustls_native_certs::load_native_certs(),
-    };
     let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(found.certs);
+    roots.add_parsable_certificates(trusted_certificates(job.roots.as_deref()));
     #[allow(deprecated, reason = "it picks the provider that the workspace builds")]
     let config = ClientConfig::builder();
     Arc::new(config.with_root_certificates(roots).with_no_client_auth()).into()

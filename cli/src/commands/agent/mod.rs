@@ -2,6 +2,7 @@
 
 mod describe;
 mod hook;
+mod place;
 mod report;
 mod start;
 mod tell;

@@ -1,10 +1,10 @@
 //! `agent start`.
 
-use berth_shared::Result;
-use berth_shared::ids;
 use berth_shared::methods::AgentStart;
 use berth_shared::time::Span;
+use berth_shared::{Error, Result, ids};
 
+use super::place;
 use crate::commands::terminal::{Resources, Surroundings};
 use crate::context::Context;
 use crate::output::note;
@@ -70,31 +70,34 @@ pub struct Start {
 impl Start {
     /// Starts an agent, under the default parent unless one is named or `--no-parent` is given.
     pub async fn run(self, context: &Context) -> Result<()> {
+        let candidates = place::candidates(context).await?;
+        if candidates.is_some()
+            && (self.repo.is_none() || self.worktree.is_some() || self.parent.is_some())
+        {
+            return Err(Error::invalid(
+                "--host auto needs --repo, and takes no --worktree or --parent",
+            )
+            .hint("give the name that the repository has on the hosts"));
+        }
         let worktree = self.worktree.map(|typed| selector(context, Some(typed))).transpose()?;
         let needs_repo = self.repo.is_some() || worktree.is_none();
         let repo = if needs_repo { selector(context, self.repo)? } else { String::new() };
-        let mut link = context.connect_as_login().await?;
-        let parent = match TerminalName::find_agent_if_given(self.parent, context).await? {
-            None if !self.no_parent => super::default_parent(context, &mut link).await,
-            given => given,
-        };
         let Resources { memory_max, swap_max, cpu_max, pids_max, reserve, queue } = self.resources;
-        let params = AgentStart {
+        let mut params = AgentStart {
             repo,
             name: self.name.unwrap_or_default(),
             worktree,
             profile: self.profile,
             command: self.command,
             prompt: self.prompt,
-            parent,
+            parent: None,
             base: self.base,
             existing: Some(self.existing),
             // Left out unless asked for, since the server of another host may be older.
             fetch: self.fetch.then_some(true),
             no_hooks: Some(self.no_hooks),
             env: self.surroundings.variables(),
-            // With a key, a repeat after a lost reply cannot start what has been released.
-            key: Some(self.key.unwrap_or_else(ids::random_key)),
+            key: self.key,
             cols: self.surroundings.cols,
             rows: self.surroundings.rows,
             memory_max,
@@ -104,8 +107,26 @@ impl Start {
             reserve,
             queue,
             release_after: self.release_after,
+            ballot: None,
         };
-        let reply = link.call(&params).await?;
+        let reply = if let Some(members) = candidates {
+            let (host, mut reply) =
+                place::start(context, &members, &params, !self.no_parent).await?;
+            if !context.output.json {
+                note(&format!("It is on {host}."));
+            }
+            reply.json["host"] = host.into();
+            reply
+        } else {
+            let mut link = context.connect_as_login().await?;
+            params.parent = match TerminalName::find_agent_if_given(self.parent, context).await? {
+                None if !self.no_parent => super::default_parent(context, &mut link).await,
+                given => given,
+            };
+            // With a key, a repeat after a lost reply cannot start what has been released.
+            params.key.get_or_insert_with(ids::random_key);
+            link.call(&params).await?
+        };
         context.output.result(&reply.json, || {
             let warnings = reply.value.agent.iter().flat_map(|agent| &agent.warnings);
             warnings.for_each(|warning| note(&format!("warning: {warning}")));

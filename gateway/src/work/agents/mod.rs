@@ -3,6 +3,7 @@
 //! Each step is an ordinary operation on a worktree or a terminal. What is unfinished shows in
 //! their records, from which `tend` goes on after a crash.
 
+mod ballots;
 mod release;
 mod start;
 mod tend;
@@ -13,6 +14,7 @@ use berth_shared::ids::{RepoId, TerminalId};
 use berth_shared::methods::{AgentList, Agents};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
+use self::ballots::Ballots;
 use crate::config::Config;
 use crate::health::Health;
 use crate::in_use::InUse;
@@ -28,6 +30,7 @@ pub struct AgentService {
     terminals: Arc<TerminalService>,
     worktrees: Arc<WorktreeService>,
     turns: Turns,
+    pub ballots: Ballots,
 }
 
 /// Lets one task at a time start an agent of one name, or release one agent.
@@ -62,7 +65,15 @@ impl AgentService {
         terminals: Arc<TerminalService>,
         worktrees: Arc<WorktreeService>,
     ) -> Self {
-        Self { config, health, journal, terminals, worktrees, turns: Turns::default() }
+        Self {
+            config,
+            health,
+            journal,
+            terminals,
+            worktrees,
+            turns: Turns::default(),
+            ballots: Ballots::default(),
+        }
     }
 
     /// Keeps policy from releasing an agent, until the result is dropped.

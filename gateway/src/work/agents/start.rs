@@ -28,11 +28,13 @@ impl AgentService {
         borrowed: Option<WorktreeId>,
         create: impl FnOnce(WorktreeId, Box<AgentRecord>) -> F,
     ) -> Result<Terminal> {
+        let _starting = self.ballots.begin(asked.key.as_deref(), asked.ballot.as_deref())?;
         let repo = self.worktrees.select_repo(&asked.repo).await?;
         let _turn = self.turns.take(&subject(&repo, &asked.name)).await;
         if let Some(first) = self.earlier_start(&repo, asked, borrowed.as_ref()).await? {
             return Ok(first);
         }
+        self.health.check_takes_work()?;
         self.check_parent(asked)?;
         let mut record = Box::new(AgentRecord {
             shown: Agent {

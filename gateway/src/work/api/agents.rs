@@ -1,21 +1,25 @@
 //! The methods that start and release agents, and take their reports.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use berth_shared::error::quote;
 use berth_shared::ids::WorktreeId;
 use berth_shared::ipc::record::Release;
 use berth_shared::ipc::terminal::{Call, Hook, HookEvent, Report};
-use berth_shared::methods::{AgentRelease, AgentReport, AgentStart, Released, TerminalCreate};
+use berth_shared::methods::{
+    AgentPlacement, AgentRelease, AgentReport, AgentStart, Released, Suitability, TerminalCreate,
+};
 use berth_shared::resources::Bytes;
+use berth_shared::stats::PlaneState;
 use berth_shared::status::{Source, StatusState};
 use berth_shared::terminal::Terminal;
 use berth_shared::time::Span;
+use berth_shared::worktree::RepoState;
 use berth_shared::{Code, Error, Result, limits};
 use tokio::time::timeout;
 
 use super::starting::{NewAgent, first_size};
-use super::{Context, label};
+use super::{Context, Services, label};
 use crate::bounds::check_length;
 
 /// About what a coding agent takes before it has done anything.
@@ -25,6 +29,8 @@ pub(super) const QUEUE_DEFAULT: Span = Span(Duration::from_secs(3600));
 /// How long a start waits for the prompt of a program with no profile to be typed, so that a send
 /// which follows does not overtake it. An agent's input box takes no send before it shows.
 const PROMPT_TIMEOUT: Duration = Duration::from_secs(5);
+/// For the store, and again for a repository's disk. A client gives all hosts 4 s.
+const PLACEMENT_TIMEOUT: Duration = Duration::from_millis(1500);
 
 impl Context {
     /// Makes an agent's terminal, and its worktree unless one is named.
@@ -55,6 +61,43 @@ impl Context {
             now => Some(now.ok()),
         });
         Ok(timeout(PROMPT_TIMEOUT, typed).await.ok().flatten().unwrap_or(terminal))
+    }
+
+    /// Says how well this server suits a new agent. It fails unless it knows whether it has the key.
+    pub async fn suitability(&self, asked: AgentPlacement) -> Result<Suitability> {
+        let Services { agents, terminals, worktrees, health, .. } = &*self.services;
+        let (key, ballot) = (label("key", asked.key)?, label("ballot", asked.ballot)?);
+        let loaded = self.fleet().until_any(|registry| registry.is_loaded());
+        timeout(PLACEMENT_TIMEOUT, loaded).await.map_err(|_| {
+            Error::new(Code::StorageStalled, "the server has not read its store yet")
+        })?;
+        // In this order, since a start that ends in between has left its key on record.
+        let is_starting = match &key {
+            Some(key) => agents.ballots.show(key, ballot.as_deref(), Instant::now())?,
+            None => false,
+        };
+        let has_key = is_starting || self.fleet().with_key(key.as_deref()).is_some();
+        let repo = timeout(PLACEMENT_TIMEOUT, worktrees.select_repo(&asked.repo)).await;
+        let repo = repo.ok().and_then(Result::ok);
+        let mut repos = worktrees.list_repos().repos.into_iter();
+        let has_repo = repos
+            .any(|it| Some(&it.id) == repo.as_ref() && it.state == RepoState::Ready)
+            && health.store().state == PlaneState::Ok;
+        let (has_name, running) = self.fleet().read(|registry| {
+            let holder = repo.and_then(|repo| registry.holder_of(&repo, &asked.name));
+            (holder.is_some(), registry.unended().count())
+        });
+        let starting = agents.ballots.starting();
+        let promised = self.services.config.agents.reserve.unwrap_or(RESERVE).0 * starting as u64;
+        let room = terminals.resources.supply().await.room();
+        Ok(Suitability {
+            has_key,
+            has_name,
+            has_repo,
+            draining: health.is_draining(),
+            room_bytes: room.map(|room| room.saturating_sub(promised)),
+            terminals: running + starting,
+        })
     }
 
     /// The existing worktree that a start names. It gives the start its repository and its name.

@@ -83,7 +83,29 @@ fn read_call(method: &str, params: Option<&RawValue>, session: &Session) -> Resu
     }
     let call = read_params_with(params, |params| Call::read(method, params).transpose())?;
     let call = call.ok_or_else(unknown)?;
+    if session.is_relayed && belongs_to_relay(&call) {
+        let message = format!("{method} is not passed on by a relay");
+        return Err(Error::new(Code::Forbidden, message).hint("call it on the relay itself"));
+    }
     session.grant.permit(&call).map(|()| call)
+}
+
+/// Whether a call through a relay would hand out a token of this host, end or use the relay's own,
+/// or reach on to further hosts.
+fn belongs_to_relay(call: &Call) -> bool {
+    match call {
+        Call::PreviewOpen(params) => params.host.is_some(),
+        call => matches!(
+            call,
+            Call::TokenCreate(_)
+                | Call::TokenInvite(_)
+                | Call::AuthLogout(_)
+                | Call::PushSubscribe(_)
+                | Call::HostList(_)
+                | Call::HostAdd(_)
+                | Call::HostRm(_)
+        ),
+    }
 }
 
 /// Keeps one socket's sends to a terminal in the order in which they came.

@@ -4,6 +4,7 @@ mod agents;
 mod conversation;
 mod copy;
 mod dispatch;
+mod drain;
 mod events;
 mod jobs;
 mod operations;
@@ -40,6 +41,7 @@ use crate::setup::Observed;
 use crate::work::agents::AgentService;
 use crate::work::copies::Copies;
 use crate::work::events::Events;
+use crate::work::hosts::{self, HostService};
 use crate::work::links::{self, Links};
 use crate::work::notes::ServerNotes;
 use crate::work::notifications::Push;
@@ -74,6 +76,7 @@ pub struct Services {
     pub terminals: Arc<TerminalService>,
     pub worktrees: Arc<WorktreeService>,
     pub pages: Arc<PageService>,
+    pub hosts: Arc<HostService>,
     pub previews: PreviewService,
     pub links: Arc<Links>,
     pub agents: Arc<AgentService>,
@@ -124,9 +127,14 @@ impl Context {
                 self.large(async { self.services.notes.list(params) }).await
             }
             Call::ServerAnnotate(params) => reply(self.services.notes.set(params).await),
-            Call::HostList(_) | Call::HostAdd(_) | Call::HostRm(_) | Call::HostDrain(_) => {
-                Err(Error::internal("not built"))
+            Call::HostList(params) => {
+                self.deadline.extend(hosts::LONGEST_WAIT);
+                let listed = Box::pin(self.services.hosts.list(params)).await;
+                self.large(async { Ok(listed) }).await
             }
+            Call::HostAdd(params) => reply(Box::pin(self.services.hosts.add(params)).await),
+            Call::HostRm(params) => reply(Box::pin(self.services.hosts.remove(params)).await),
+            Call::HostDrain(params) => reply(Box::pin(self.drain(params)).await),
             Call::TokenCreate(params) => reply(self.create_token(params).await),
             Call::TokenInvite(params) => reply(Box::pin(self.invite(params)).await),
             Call::AuthLogout(_) => reply(self.log_out().await),
@@ -167,6 +175,7 @@ impl Context {
             Call::TerminalJobs(params) => reply(self.jobs(&params.id).await),
             Call::TerminalUpload(params) => reply(self.upload(params).await),
             Call::AgentStart(params) => reply(Box::pin(self.start_agent(params)).await),
+            Call::AgentPlacement(params) => reply(Box::pin(self.suitability(params)).await),
             Call::AgentList(params) => self.large(async { Ok(agents.list(&params)) }).await,
             Call::AgentWait(params) => reply(Box::pin(self.wait_for_status(params)).await),
             Call::AgentRelease(params) => reply(Box::pin(self.release_agent(params)).await),
@@ -195,7 +204,7 @@ impl Context {
             Call::PreviewClose(PreviewClose { id }) => {
                 reply(previews.close(&id).await.map(|closed| PreviewClosed { id, closed }))
             }
-            Call::Forward(params) => reply(Box::pin(self.forward_route(params)).await),
+            Call::Forward(params) => reply(Box::pin(previews.find_owner(params)).await),
             Call::LinkOffer(params) => reply(links.offer(params)),
             Call::LinkList(params) => {
                 self.deadline.extend(links::LONGEST_WAIT);
@@ -229,7 +238,12 @@ impl Context {
             Call::RepoRm(params) => reply(Box::pin(worktrees.remove_repo(params)).await),
             Call::RepoHooks(params) => reply(worktrees.review(&params.id).await),
             Call::RepoTrust(params) => reply(worktrees.trust(params).await),
-            Call::WorktreeCreate(params) => reply(Box::pin(worktrees.create(params, None)).await),
+            Call::WorktreeCreate(params) => {
+                if worktrees.keyed(params.key.as_ref()).is_none() {
+                    self.services.health.check_takes_work()?;
+                }
+                reply(Box::pin(worktrees.create(params, None)).await)
+            }
             Call::WorktreeShow(params) => reply(worktrees.show(&params.id).await),
             Call::WorktreeRun(params) => reply(Box::pin(self.run_script(params)).await),
             Call::WorktreeRm(params) => {

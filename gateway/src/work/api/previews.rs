@@ -1,15 +1,12 @@
-//! The calls that lead to dev servers: scripts, forwards and the addresses of sign-ins.
+//! The calls that lead to dev servers: scripts, and the addresses of sign-ins.
 
 use berth_shared::Result;
-use berth_shared::methods::{
-    Delivered, FORWARD_ROUTE, Forward, ForwardRoute, LinkDeliver, WorktreeRun,
-};
+use berth_shared::methods::{Delivered, LinkDeliver, WorktreeRun};
 use berth_shared::terminal::Terminal;
 
 use super::Context;
 use super::starting::first_size;
 use crate::work::links::sign_in;
-use crate::work::previews::ports::not_listening;
 
 impl Context {
     /// Starts a `[run]` script, and offers its server once that listens.
@@ -19,13 +16,6 @@ impl Context {
         let terminal = self.services.worktrees.run_script(params, size).await?;
         self.services.links.offer_when_listening(terminal.id.clone());
         Ok(terminal)
-    }
-
-    pub async fn forward_route(&self, Forward { port }: Forward) -> Result<ForwardRoute> {
-        let port = port.get();
-        let owner = self.services.previews.ports().owners(port).await?.into_iter().next();
-        let terminal = owner.ok_or_else(|| not_listening(port, None))?.listener.terminal;
-        Ok(ForwardRoute { port, terminal, path: format!("{FORWARD_ROUTE}{port}") })
     }
 
     /// Delivers the last step of a sign-in, after which its link is no longer offered.

@@ -28,10 +28,7 @@ const POST_DEADLINE: Duration = Duration::from_secs(60);
 fn event_of(entry: &Entry, now: Timestamp) -> Option<(StatusState, Timestamp)> {
     let record = &entry.record;
     let status = entry.status();
-    let is_event = match status.state {
-        StatusState::NeedsInput => true,
-        _ => record.spec.agent.is_some() && !status.is_merely_quiet(),
-    };
+    let is_event = status.is_event(record.spec.agent.is_some());
     let is_wanted = record.closed_at.is_none() && !record.is_asleep();
     (is_event && is_wanted && now.since(status.since) < NEWS)
         .then_some((status.state, status.since))

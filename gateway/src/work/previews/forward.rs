@@ -1,28 +1,20 @@
 //! The server's end of `berth forward`: joins each WebSocket to a port of a terminal.
 
-use std::os::fd::AsFd;
 use std::sync::Arc;
 
 use berth_client::tunnel::{self, Greeting};
 use berth_shared::{Code, Error, limits, rpc};
 use futures_util::SinkExt;
-use socket2::SockRef;
-use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::{TcpStream, UnixStream};
 use tokio::sync::{Semaphore, mpsc};
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 
 use super::ports::{Ports, not_listening};
-use super::proxy::notice_dead_peers;
 use crate::bridge::ForwardRequest;
 use crate::descriptors;
 
 const READ_BUFFER_BYTES: usize = 32 * 1024;
-
-trait Socket: AsyncRead + AsyncWrite + Unpin + Send {}
-impl<T: AsyncRead + AsyncWrite + Unpin + Send> Socket for T {}
 
 /// Serves each request in a task of its own, until its token ends at the latest.
 pub async fn serve(ports: Arc<Ports>, mut requests: mpsc::Receiver<ForwardRequest>) {
@@ -40,28 +32,23 @@ pub async fn serve(ports: Arc<Ports>, mut requests: mpsc::Receiver<ForwardReques
 }
 
 async fn carry(ports: &Ports, request: ForwardRequest, has_room: bool) -> std::io::Result<()> {
-    let ForwardRequest { port, socket, unread, admission, .. } = request;
-    let socket: Box<dyn Socket> = if admission.is_some() {
-        // A reader may pause for as long as it likes, and the writer then waits.
-        let options = SockRef::from(&socket);
-        options.set_tcp_user_timeout(None)?;
-        options.set_tcp_notsent_lowat(0)?;
-        notice_dead_peers(socket.as_fd());
-        Box::new(TcpStream::from_std(socket.into())?)
-    } else {
-        Box::new(UnixStream::from_std(socket.into())?)
-    };
+    let ForwardRequest { port, worktree, handover, .. } = request;
+    let _admission = handover.admission.clone();
+    handover.allow_pauses()?;
+    let socket = handover.into_stream()?;
     let config = WebSocketConfig::default()
         .read_buffer_size(READ_BUFFER_BYTES)
         .write_buffer_size(0)
         .max_write_buffer_size(limits::MESSAGE_BYTES)
         .max_message_size(Some(limits::MESSAGE_BYTES))
         .max_frame_size(Some(limits::MESSAGE_BYTES));
-    let mut socket =
-        WebSocketStream::from_partially_read(socket, unread.into(), Role::Server, Some(config))
-            .await;
+    let mut socket = WebSocketStream::from_raw_socket(socket, Role::Server, Some(config)).await;
     let connected = match has_room {
-        true => ports.connect(port, |_| true).await,
+        true => {
+            ports
+                .connect(port, |owner| worktree.as_ref().is_none_or(|only| *only == owner.worktree))
+                .await
+        }
         false => Err(Error::new(Code::Busy, "the server has its limit of forwarded connections")),
     };
     let connected = connected.and_then(|found| found.ok_or_else(|| not_listening(port, None)));

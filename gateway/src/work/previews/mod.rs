@@ -12,17 +12,22 @@ mod table;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU16, Ordering};
+use std::time::Duration;
 
 use axum::http::uri::PathAndQuery;
 use berth_shared::error::quote;
 use berth_shared::ids::{self, PreviewId, TerminalId, TokenId};
 use berth_shared::ipc::record::{Key, PreviewRecord, Record};
-use berth_shared::methods::{Preview, PreviewLink, PreviewOpen, PreviewShare, Previews};
+use berth_shared::methods::{
+    FORWARD_ROUTE, Forward, ForwardRoute, Preview, PreviewLink, PreviewOpen, PreviewShare, Previews,
+};
 use berth_shared::time::{Span, Timestamp};
 use berth_shared::token::Token;
 use berth_shared::{Code, Error, Result, limits};
+use futures_util::future::join_all;
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
+use tokio::time::timeout;
 
 pub use self::origins::Origins;
 use self::pass::Pass;
@@ -33,10 +38,14 @@ use crate::auth::Keyring;
 use crate::bounds::check_length;
 use crate::bridge::ForwardRequest;
 use crate::config::Config;
+use crate::work::hosts::HostService;
 use crate::work::storage::journal::{Journal, Write};
 use crate::work::terminals::TerminalService;
 use crate::work::workers::disk::DiskPool;
 use crate::work::worktrees::WorktreeService;
+
+/// What a list of previews waits for a host to say which terminal listens.
+const HOST_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Opens, lists and closes previews. A preview is one port of one worktree, at an origin of its own.
 pub struct PreviewService {
@@ -53,14 +62,19 @@ impl PreviewService {
         config: &Config,
         keyring: Arc<Keyring>,
         (journal, disk): (Arc<Journal>, Arc<DiskPool>),
-        (terminals, worktrees): (Arc<TerminalService>, Arc<WorktreeService>),
+        (terminals, worktrees, hosts): (
+            Arc<TerminalService>,
+            Arc<WorktreeService>,
+            Arc<HostService>,
+        ),
         origins: Origins,
         runtime: Handle,
         forwards: mpsc::Receiver<ForwardRequest>,
     ) -> Result<Self> {
         let ports = Arc::new(Ports::new(terminals.fleet.clone(), disk));
         runtime.spawn(forward::serve(ports.clone(), forwards));
-        let proxy = Proxy::start(config, keyring, Table::new(journal), ports, origins, runtime)?;
+        let proxy =
+            Proxy::start(config, keyring, Table::new(journal), ports, hosts, origins, runtime)?;
         Ok(Self { terminals, worktrees, proxy, last_port: AtomicU16::new(0) })
     }
 
@@ -71,11 +85,16 @@ impl PreviewService {
     /// Finds or makes the port's preview, and a ticket to it for the holder of `token`.
     pub async fn open(&self, asked: PreviewOpen, token: TokenId) -> Result<PreviewLink> {
         let (port, path) = (asked.port.get(), check_path(asked.path)?);
-        let owner = self.choose(port, self.ports().owners(port).await?, asked.terminal)?;
+        let question = Forward { port: asked.port, unique: Some(true), terminal: asked.terminal };
+        let owner = match &asked.host {
+            Some(host) => self.proxy.hosts.call(host, question).await?,
+            None => self.find_owner(question).await?,
+        };
         self.tend();
         let Proxy { table, origins, .. } = &*self.proxy;
-        let is_it =
-            |record: &PreviewRecord| record.port == port && record.worktree == owner.worktree;
+        let is_it = |record: &PreviewRecord| {
+            (record.port, &record.host, &record.worktree) == (port, &asked.host, &owner.worktree)
+        };
         let expires_at = Timestamp::now() + limits::LOGIN_CODE_LIFETIME;
         // One whose origin another program has taken begins anew, at another.
         table.close(|entry| is_it(&entry.record) && entry.problem.is_some());
@@ -87,7 +106,8 @@ impl PreviewService {
                     return Err(exhausted(&format!("all {} previews are open", limits::PREVIEWS)));
                 }
                 None => {
-                    let entry = self.create(port, &owner, |slot| entries.contains_key(slot))?;
+                    let entry =
+                        self.create(asked.host.clone(), &owner, |slot| entries.contains_key(slot))?;
                     entries.entry(entry.record.slot.clone()).or_insert(entry).record.slot.clone()
                 }
             };
@@ -95,13 +115,21 @@ impl PreviewService {
             let ticket = entry.issue_ticket(token, expires_at);
             table.journal.write(vec![entry.put()]);
             let url = proxy::link(&origins.origin(&slot), &ticket, &path);
-            PreviewLink {
-                preview: self.view(entry, Some(owner.listener.terminal)),
-                url,
-                expires_at,
-            }
+            PreviewLink { preview: self.view(entry, Some(owner.terminal)), url, expires_at }
         };
         table.journal.durable().await.map(|()| link)
+    }
+
+    /// Says which of this server's terminals listens on a port.
+    pub async fn find_owner(&self, asked: Forward) -> Result<ForwardRoute> {
+        let port = asked.port.get();
+        let owners = self.ports().owners(port).await?;
+        let Owner { listener, worktree } = match asked.unique {
+            Some(true) => self.choose(port, owners, asked.terminal)?,
+            _ => owners.into_iter().next().ok_or_else(|| not_listening(port, None))?,
+        };
+        let path = format!("{FORWARD_ROUTE}{port}");
+        Ok(ForwardRoute { port, terminal: listener.terminal, worktree, path })
     }
 
     /// Picks among those who listen on one port, which IPv4 and IPv6 let two programs do.
@@ -125,7 +153,13 @@ impl PreviewService {
     }
 
     /// Makes a preview at the first slot that is not taken and can be listened on.
-    fn create(&self, port: u16, owner: &Owner, is_taken: impl Fn(&str) -> bool) -> Result<Entry> {
+    fn create(
+        &self,
+        host: Option<String>,
+        owner: &ForwardRoute,
+        is_taken: impl Fn(&str) -> bool,
+    ) -> Result<Entry> {
+        let port = owner.port;
         let (id, origins) = (PreviewId::generate(), &self.proxy.origins);
         let slots = origins.candidates(&id, port, self.last_port.load(Ordering::Relaxed));
         let mut are_others_listening = false;
@@ -133,6 +167,7 @@ impl PreviewService {
             let entry = Entry::new(PreviewRecord {
                 id: id.clone(),
                 port,
+                host: host.clone(),
                 worktree: owner.worktree.clone(),
                 slot,
                 key: ids::random(),
@@ -194,7 +229,7 @@ impl PreviewService {
         if !previews.is_empty()
             && let Some(sample) = self.terminals.resources.prompt_sample().await
         {
-            for preview in &mut previews {
+            for preview in previews.iter_mut().filter(|preview| preview.host.is_none()) {
                 preview.terminal = self.terminals.fleet.read(|registry| {
                     let mut own =
                         registry.unended().filter(|it| it.spec.worktree == preview.worktree);
@@ -205,7 +240,24 @@ impl PreviewService {
                 });
             }
         }
+        join_all(previews.iter_mut().map(|preview| self.ask_host(preview))).await;
         Previews { previews }
+    }
+
+    /// Fills in the terminal or the problem of a preview whose dev server is on another host.
+    async fn ask_host(&self, preview: &mut Preview) {
+        let (Some(host), Ok(port)) = (&preview.host, preview.port.try_into()) else { return };
+        let asked = self.proxy.hosts.call(host, Forward { port, unique: None, terminal: None });
+        match timeout(HOST_TIMEOUT, asked).await {
+            Ok(Ok(owner)) if owner.worktree == preview.worktree => {
+                preview.terminal = Some(owner.terminal)
+            }
+            Ok(Err(error)) if error.code != Code::NotListening => {
+                preview.problem = Some(error.message)
+            }
+            Ok(_) => {}
+            Err(_) => preview.problem = Some(format!("{host} does not answer")),
+        }
     }
 
     /// Says whether the preview was open.
@@ -251,12 +303,14 @@ impl PreviewService {
     /// again to listen where that failed.
     pub fn tend(&self) {
         let table = &self.proxy.table;
-        let mut gone: Vec<_> =
-            table.entries().values().filter_map(|it| it.record.worktree.clone()).collect();
+        let mut orphans: Vec<_> = table.entries().values().map(|it| it.site.clone()).collect();
         let is_loaded = self.terminals.fleet.read(|registry| registry.is_loaded());
-        gone.retain(|id| is_loaded && self.worktrees.view(id).is_none());
-        let is_orphan =
-            |entry: &Entry| gone.iter().any(|id| entry.record.worktree.as_ref() == Some(id));
+        orphans.retain(|site| match (&site.host, &site.worktree) {
+            (Some(host), worktree) => self.proxy.hosts.has_lost(host, worktree.as_ref()),
+            (None, Some(id)) => is_loaded && self.worktrees.view(id).is_none(),
+            (None, None) => false,
+        });
+        let is_orphan = |entry: &Entry| orphans.iter().any(|site| site.id == entry.record.id);
         table.close(|entry| is_orphan(entry) || entry.is_forgotten());
         let mut entries = table.entries();
         entries.values_mut().filter(|it| it.problem.is_some()).for_each(|it| self.listen_for(it));
@@ -272,7 +326,7 @@ impl PreviewService {
         Preview {
             id: record.id.clone(),
             port: record.port,
-            host: None,
+            host: record.host.clone(),
             origin: self.proxy.origins.origin(&record.slot),
             worktree: record.worktree.clone(),
             terminal,

@@ -19,6 +19,8 @@ use crate::work::storage::journal::{Journal, Write};
 pub struct Site {
     pub id: PreviewId,
     pub port: u16,
+    /// The relayed host that has the port.
+    pub host: Option<String>,
     pub worktree: Option<WorktreeId>,
     pub slot: String,
     pub signer: Signer,
@@ -44,11 +46,11 @@ pub struct Table {
 
 impl Entry {
     pub fn new(record: PreviewRecord) -> Self {
-        let PreviewRecord { id, port, worktree, slot, key, .. } = record.clone();
+        let PreviewRecord { id, port, host, worktree, slot, key, .. } = record.clone();
         let signer = Signer::new(id.clone(), &key);
         let connections = Arc::new(Semaphore::new(proxy::most_connections() / 4));
         let closed = CancellationToken::new();
-        let site = Arc::new(Site { id, port, worktree, slot, signer, connections, closed });
+        let site = Arc::new(Site { id, port, host, worktree, slot, signer, connections, closed });
         Self { record, site, problem: None }
     }
 

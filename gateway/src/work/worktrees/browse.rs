@@ -1,6 +1,9 @@
 //! The methods for pickers and diff views, each of them one read of the disk.
 
-use berth_shared::ipc::repo::{ListFolder, ListPaths, ListRefs, ReadBlob, ReadLog, Resolve};
+use berth_shared::ids::RepoId;
+use berth_shared::ipc::repo::{
+    ListFolder, ListPaths, ListRefs, ListUnpushed, ReadBlob, ReadLog, Resolve,
+};
 use berth_shared::methods::{
     FileContent, FilesBrowse, Folder, GitFiles, GitLog, GitRefs, GitShow, Listing, Log, Names,
 };
@@ -17,6 +20,11 @@ impl WorktreeService {
         let id = self.select_repo(&repo).await?;
         let repo = self.location(&id)?;
         self.run(&id, Class::Quick, ListRefs { repo, query: query.unwrap_or_default() }).await
+    }
+
+    /// What has commits that no remote-tracking branch has.
+    pub async fn list_unpushed(&self, id: &RepoId) -> Result<Vec<String>> {
+        self.run(id, Class::Quick, ListUnpushed { repo: self.location(id)? }).await
     }
 
     /// Every file of a worktree that git tracks or would add.

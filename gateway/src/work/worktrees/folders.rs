@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use berth_shared::ipc::disk::Job;
 use berth_shared::ipc::editing::{EditFile, SearchFiles, StatFile};
 use berth_shared::ipc::repo::{
-    DropBranch, ListFolder, ListPaths, ListRefs, ListRemotes, Locate, Measure, Patch, Prepare,
-    ReadBlob, ReadFile, ReadLog, Resolve, Status, Survey,
+    DropBranch, ListFolder, ListPaths, ListRefs, ListRemotes, ListUnpushed, Locate, Measure, Patch,
+    Prepare, ReadBlob, ReadFile, ReadLog, Resolve, Status, Survey,
 };
 use berth_shared::ipc::rescue::ListRescues;
 use berth_shared::ipc::review::{AnchorComment, ListChanges, PlaceComments, ReadFootprint};
@@ -40,6 +40,7 @@ folders! {
     ListFolder: root,
     ListPaths: site.path,
     ListRefs: repo.common,
+    ListUnpushed: repo.common,
     ListRemotes: repo.common,
     ListRescues: store.repo.common,
     Locate: path,

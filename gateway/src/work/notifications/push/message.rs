@@ -39,11 +39,17 @@ pub struct Notification {
 }
 
 impl Notification {
-    /// About a terminal's status, with the whole text of its question.
-    pub fn of(terminal: &Terminal) -> Self {
+    /// About a terminal's status, with the whole text of its question. `host` is the relayed one
+    /// that the terminal is on.
+    pub fn of(terminal: &Terminal, host: Option<&str>) -> Self {
         let question = terminal.status.question.as_ref().map(|question| &question.text);
         let body = question.or(terminal.status.message.as_ref()).cloned().unwrap_or_default();
-        Self { title: headline(terminal), body, fragment: format!("#terminal={}", terminal.id) }
+        let (id, headline) = (&terminal.id, headline(terminal));
+        let (title, fragment) = match host {
+            Some(host) => (format!("{host}: {headline}"), format!("#host={host}&terminal={id}")),
+            None => (headline, format!("#terminal={id}")),
+        };
+        Self { title, body, fragment }
     }
 
     /// What `push.test` sends.

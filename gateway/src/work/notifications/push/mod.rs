@@ -5,13 +5,14 @@
 
 mod address;
 mod message;
+mod news;
 mod sender;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use berth_shared::ipc::disk::Posted;
-use berth_shared::ipc::record::Subscription;
+use berth_shared::ipc::record::{Subscription, TokenRecord};
 use berth_shared::methods::{Done, PushAnswer, PushPublicKey, PushSeen, PushSubscribe};
 use berth_shared::time::Timestamp;
 use berth_shared::token::Token;
@@ -22,6 +23,7 @@ use self::message::Notification;
 use self::sender::Sender;
 use crate::config::Config;
 use crate::health::Health;
+use crate::work::hosts::HostService;
 use crate::work::storage::journal::Journal;
 use crate::work::terminals::fleet::Fleet;
 use crate::work::tokens::Tokens;
@@ -47,17 +49,25 @@ impl Push {
         disk: Arc<DiskPool>,
         fleet: Arc<Fleet>,
         tokens: Arc<Tokens>,
+        hosts: Arc<HostService>,
     ) -> Self {
         let stuck = Default::default();
         let unseen = Default::default();
         let sender =
-            Arc::new(Sender { config, health, journal, disk, fleet, tokens, stuck, unseen });
+            Arc::new(Sender { config, health, journal, disk, fleet, tokens, hosts, stuck, unseen });
         Self { sender, tests: Semaphore::new(TESTS_AT_ONCE) }
     }
 
     /// Sends what is owed, until the server stops.
     pub async fn run(self: Arc<Self>) {
         self.sender.clone().run().await;
+    }
+
+    /// Whether a device of a full token is subscribed, which hears of other hosts too.
+    pub fn has_owner_device(&self) -> bool {
+        let has_one =
+            |record: &TokenRecord| record.access.is_full() && !record.subscriptions.is_empty();
+        self.sender.tokens.read(|records| records.values().any(has_one))
     }
 
     /// A key that a reboot could take away is not handed out.
@@ -114,8 +124,15 @@ impl Push {
 
     /// All full tokens are the owner's, so what one has seen is news to none. A guest speaks only
     /// for itself.
-    pub fn seen(&self, token: &Token, PushSeen { id, since, .. }: &PushSeen) -> Result<Done> {
-        if self.sender.fleet.terminal(id)?.status.since == *since {
+    pub fn seen(&self, token: &Token, PushSeen { id, since, host }: &PushSeen) -> Result<Done> {
+        let is_current = match host {
+            // The client may have heard of it before this server has.
+            Some(host) if token.is_full() => {
+                self.sender.terminal(Some(host), id).is_none_or(|it| it.status.since <= *since)
+            }
+            _ => self.sender.fleet.terminal(id)?.status.since == *since,
+        };
+        if is_current {
             self.sender.set_told(id, Some(*since), |owner, _| {
                 owner.id == token.id || (owner.is_full() && token.is_full())
             });

@@ -10,7 +10,7 @@ use berth_shared::ids::TerminalId;
 use berth_shared::ipc::disk::Posted;
 use berth_shared::ipc::record::Subscription;
 use berth_shared::methods::PushSubscribe;
-use berth_shared::status::StatusState;
+use berth_shared::terminal::Terminal;
 use berth_shared::time::Timestamp;
 use berth_shared::token::Token;
 use berth_shared::{Code, Error, Result};
@@ -18,12 +18,13 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
 use super::message::{self, Notification};
+use super::news::{News, own_news, relayed_news};
 use crate::config::Config;
 use crate::health::Health;
-use crate::work::notifications::{NEWS, event_of, is_refusal_for_now, post};
+use crate::work::hosts::HostService;
+use crate::work::notifications::{NEWS, is_refusal_for_now, post};
 use crate::work::storage::journal::Journal;
 use crate::work::terminals::fleet::Fleet;
-use crate::work::terminals::registry::{Entry, Registry};
 use crate::work::tokens::Tokens;
 use crate::work::workers::blocking;
 use crate::work::workers::disk::{DiskPool, Stuck};
@@ -45,6 +46,7 @@ pub struct Sender {
     pub disk: Arc<DiskPool>,
     pub fleet: Arc<Fleet>,
     pub tokens: Arc<Tokens>,
+    pub hosts: Arc<HostService>,
     pub stuck: Stuck,
     /// By endpoint, the terminal of the message on its way, until its user is known to have seen it.
     pub unseen: Mutex<HashMap<String, TerminalId>>,
@@ -64,17 +66,18 @@ impl Sender {
         let mut backoffs: HashMap<String, Backoff> = HashMap::new();
         while !self.health.stopping.is_cancelled() {
             if sends.is_empty() {
-                self.fleet
-                    .until_any(|registry| !self.owed(registry, Duration::ZERO).is_empty())
-                    .await;
+                self.until_any_is_owed().await;
             }
             let now = Instant::now();
             backoffs.retain(|_, backoff| now < backoff.until + *RETRY_PAUSES.end());
-            for (device, id) in self.fleet.read(|registry| self.owed(registry, DELAY)) {
+            let mut news = self.fleet.read(own_news);
+            news.extend(relayed_news(&self.hosts));
+            for (device, news) in self.owed(&news, DELAY) {
                 let may_go = backoffs.get(&device.endpoint).is_none_or(|it| it.until <= now);
                 if may_go && sends.len() < SENDS_AT_ONCE && busy.insert(device.endpoint.clone()) {
                     let sender = self.clone();
-                    sends.spawn(async move { (sender.tell(&device, &id).await, device.endpoint) });
+                    sends
+                        .spawn(async move { (sender.tell(&device, &news).await, device.endpoint) });
                 }
             }
             tokio::select! {
@@ -147,15 +150,40 @@ impl Sender {
         was_news
     }
 
-    /// For each device that is owed anything that has lasted so long, the terminal of the oldest.
-    fn owed(&self, registry: &Registry, lasted: Duration) -> Vec<(PushSubscribe, TerminalId)> {
+    async fn until_any_is_owed(&self) {
+        let is_any_owed = |news: Vec<News>| !self.owed(&news, Duration::ZERO).is_empty();
+        let on_hosts = async {
+            let mut changes = self.hosts.changes();
+            while !is_any_owed(relayed_news(&self.hosts)) && changes.changed().await.is_ok() {
+                sleep(POLL).await;
+            }
+        };
+        let has_devices =
+            || self.tokens.read(|all| all.values().any(|it| !it.subscriptions.is_empty()));
+        tokio::select! {
+            () = self.fleet.until_any(|registry| has_devices() && is_any_owed(own_news(registry))) => {}
+            () = on_hosts => {}
+        }
+    }
+
+    /// A terminal of this server, or one with an event on a host that is connected.
+    pub fn terminal(&self, host: Option<&str>, id: &TerminalId) -> Option<Terminal> {
+        let Some(host) = host else { return self.fleet.terminal(id).ok() };
+        self.hosts.events(|events| {
+            let mut terminals =
+                events.filter(|(on, _)| *on == host).map(|(_, event)| &event.terminal);
+            terminals.find(|terminal| terminal.id == *id).cloned()
+        })
+    }
+
+    /// For each device that is owed anything that has lasted so long, the oldest of that.
+    fn owed(&self, news: &[News], lasted: Duration) -> Vec<(PushSubscribe, News)> {
         let now = Timestamp::now();
         let oldest = |token: &Token, subscription: &Subscription| {
-            let entries = registry.entries().filter_map(|entry| {
-                let since = owed_since(token, subscription, entry, now)?;
-                (now.since(since) >= lasted).then_some((since, &entry.record.id))
-            });
-            entries.min().map(|(_, id)| (subscription.device.clone(), id.clone()))
+            let due = news.iter().filter(|news| now.since(news.heard_at) >= lasted);
+            let owed = due.filter(|news| news.is_owed(token, subscription, now));
+            owed.min_by_key(|news| news.since)
+                .map(|news| (subscription.device.clone(), news.clone()))
         };
         self.tokens.read(|records| {
             let all = records
@@ -166,13 +194,14 @@ impl Sender {
     }
 
     /// Tells a device of a terminal's status. If that is to be tried again, returns the least pause.
-    async fn tell(&self, device: &PushSubscribe, id: &TerminalId) -> Option<Duration> {
-        let terminal = self.fleet.terminal(id).ok()?;
+    async fn tell(&self, device: &PushSubscribe, news: &News) -> Option<Duration> {
+        let (host, id) = (news.host.as_deref(), &news.id);
+        let terminal = self.terminal(host, id)?;
         let since = terminal.status.since;
         let is_it = |_: &Token, other: &PushSubscribe| other.endpoint == device.endpoint;
         // Noted before it is sent, so that neither a crash nor a lost answer repeats it.
         let note = async {
-            let is_standing = self.fleet.terminal(id).is_ok_and(|it| it.status.since == since);
+            let is_standing = self.terminal(host, id).is_some_and(|it| it.status.since == since);
             if !is_standing || !self.set_told(id, Some(since), is_it) {
                 return Err(Error::new(
                     Code::NothingToDo,
@@ -183,7 +212,7 @@ impl Sender {
             let _ = self.journal.mirrored().await;
             Ok(())
         };
-        let outcome = self.send(device, Notification::of(&terminal), note).await;
+        let outcome = self.send(device, Notification::of(&terminal, host), note).await;
         let is_unseen = self.unseen().remove(&device.endpoint).is_some();
         let (cause, asked) = match outcome {
             Ok(Posted::Answered { status: 200..300 | 404 | 410, .. }) => return None,
@@ -207,25 +236,4 @@ impl Sender {
     fn unseen(&self) -> MutexGuard<'_, HashMap<String, TerminalId>> {
         self.unseen.lock().expect("no holder panics")
     }
-}
-
-/// When the event of a terminal began, if a subscription wants it and does not know of it.
-fn owed_since(
-    token: &Token,
-    to: &Subscription,
-    entry: &Entry,
-    now: Timestamp,
-) -> Option<Timestamp> {
-    let id = &entry.record.id;
-    let (state, since) = event_of(entry, now)?;
-    let is_wanted = match state {
-        StatusState::NeedsInput => to.device.questions,
-        StatusState::Idle | StatusState::Ended => to.device.finished,
-        StatusState::Working | StatusState::Unknown => false,
-    };
-    let may_know = token.terminal.as_ref().is_none_or(|only| only == id)
-        && token.expires_at.is_none_or(|at| now < at)
-        && !entry.record.is_page();
-    let is_news = since >= to.created_at && to.told.get(id) != Some(&since);
-    (is_wanted && may_know && is_news).then_some(since)
 }

@@ -22,8 +22,9 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::pages::{self, Refusal};
 use super::upstream::Upstream;
-use super::{Proxy, cookies, entrance, headers, notice_dead_peers};
+use super::{Proxy, cookies, entrance, headers};
 use crate::auth::Grant;
+use crate::inbound::notice_dead_peers;
 use crate::inbound::{Admission, Caller};
 use crate::work::previews::pass::Pass;
 use crate::work::previews::table::Site;
@@ -136,7 +137,7 @@ impl Client {
         }
         let mut visit = self.admit(&site, &request)?;
         let upgrades = headers::for_app(request.headers_mut(), &site, caller);
-        let answer = visit.upstream.send(&self.proxy.ports, &site, request).await;
+        let answer = visit.upstream.send(&self.proxy, &site, request).await;
         let answer = answer.and_then(|mut response| {
             if response.status() == StatusCode::SWITCHING_PROTOCOLS {
                 upgrades.then_some(()).ok_or(Refusal::NotHttp(site.port))?;

@@ -128,6 +128,7 @@ mod tests {
 
     fn site(number: usize) -> Arc<Site> {
         let record = PreviewRecord {
+            host: None,
             id: format!("v_{number}").parse().unwrap(),
             port: 3000,
             worktree: None,

@@ -9,13 +9,11 @@ mod upstream;
 
 use std::io;
 use std::net::SocketAddr;
-use std::os::fd::BorrowedFd;
 use std::sync::Arc;
-use std::time::Duration;
 
 use berth_shared::{Code, Error, Result, limits};
 use ipnet::IpNet;
-use socket2::{SockRef, Socket, TcpKeepalive};
+use socket2::Socket;
 use tokio::net::TcpListener;
 use tokio::runtime::Handle;
 
@@ -29,11 +27,13 @@ use crate::config::Config;
 use crate::descriptors;
 use crate::inbound::{self, Lobby};
 use crate::quota::Quota;
+use crate::work::hosts::HostService;
 
 /// What all listeners and connections of previews share.
 pub struct Proxy {
     pub table: Table,
     pub ports: Arc<Ports>,
+    pub hosts: Arc<HostService>,
     pub origins: Origins,
     keyring: Arc<Keyring>,
     trusted_proxies: Vec<IpNet>,
@@ -46,13 +46,6 @@ pub fn most_connections() -> usize {
     limits::PREVIEW_CONNECTIONS.min(descriptors::limit() / 32)
 }
 
-/// Has the kernel end a quiet connection whose peer has vanished, as a phone's does.
-pub fn notice_dead_peers(socket: BorrowedFd<'_>) {
-    let probes = TcpKeepalive::new().with_time(Duration::from_secs(60));
-    let _ =
-        SockRef::from(&socket).set_tcp_keepalive(&probes.with_interval(Duration::from_secs(15)));
-}
-
 impl Proxy {
     /// Opens the listener for all previews, if the settings ask for one.
     pub fn start(
@@ -60,14 +53,23 @@ impl Proxy {
         keyring: Arc<Keyring>,
         table: Table,
         ports: Arc<Ports>,
+        hosts: Arc<HostService>,
         origins: Origins,
         runtime: Handle,
     ) -> Result<Arc<Self>> {
         let quota = Quota::new("connections to previews", most_connections());
         let lobby = Lobby::new(most_connections() / 2, quota);
         let trusted_proxies = config.trusted_proxies.clone();
-        let proxy =
-            Arc::new(Self { table, ports, origins, keyring, trusted_proxies, lobby, runtime });
+        let proxy = Arc::new(Self {
+            table,
+            ports,
+            hosts,
+            origins,
+            keyring,
+            trusted_proxies,
+            lobby,
+            runtime,
+        });
         if let Some(address) = proxy.origins.shared {
             let listener = proxy.bind(address).map_err(|cause| {
                 let in_use = cause.kind() == io::ErrorKind::AddrInUse;

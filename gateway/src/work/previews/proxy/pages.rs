@@ -42,6 +42,8 @@ pub enum Refusal {
     StaleLink,
     ForeignOrigin,
     Busy,
+    /// The app is on another host, which does not answer.
+    HostGone,
     /// With the app's port, as is `NotHttp`.
     Waiting(u16),
     NotHttp(u16),
@@ -66,6 +68,12 @@ impl Refusal {
             Self::Busy => {
                 (503, "busy", "This preview has too many connections".into(), "Try again.")
             }
+            Self::HostGone => (
+                503,
+                "waiting",
+                "Waiting for the host of this preview".into(),
+                "It does not answer. This page loads by itself when it is back.",
+            ),
             Self::Waiting(port) => (
                 503,
                 "waiting",
@@ -87,7 +95,7 @@ impl Refusal {
                 plain(StatusCode::OK, "text/javascript", RETIRING_SCRIPT.to_owned())
             }
             Form::Page => {
-                let is_waiting = matches!(self, Self::Waiting(_));
+                let is_waiting = matches!(self, Self::Waiting(_) | Self::HostGone);
                 page(status, &title, advice, if is_waiting { WAITING_SCRIPT } else { "" })
             }
             _ => plain(status, "text/plain", format!("{title}. {advice}\n")),

@@ -1,14 +1,16 @@
 //! A visit's connection to the app, which is kept between its requests.
 
 use axum::http::{HeaderValue, Request, Response, Uri, Version, header};
+use berth_shared::Code;
 use http_body_util::{Either, Empty};
 use hyper::body::{Body, Bytes, Incoming};
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper_util::rt::TokioIo;
 use tokio::task::JoinHandle;
 
+use super::Proxy;
 use super::pages::Refusal;
-use crate::work::previews::ports::Ports;
+use crate::inbound::Duplex;
 use crate::work::previews::table::Site;
 
 /// What is read from the app ahead of the browser, and so the longest head of a response.
@@ -36,7 +38,7 @@ impl Upstream {
     /// minutes first, and the wait ends when the browser gives up.
     pub async fn send(
         &mut self,
-        ports: &Ports,
+        proxy: &Proxy,
         site: &Site,
         request: Request<Incoming>,
     ) -> Result<Response<Incoming>, Refusal> {
@@ -65,15 +67,24 @@ impl Upstream {
             }
         }
         self.0 = None;
-        let open = self.0.insert(Box::pin(Open::connect(ports, site)).await?);
+        let open = self.0.insert(Box::pin(Open::connect(proxy, site)).await?);
         open.sender.send_request(request).await.map_err(|_| Refusal::NotHttp(site.port))
     }
 }
 
 impl Open {
-    async fn connect(ports: &Ports, site: &Site) -> Result<Self, Refusal> {
-        let connected = ports.connect(site.port, |owner| owner.worktree == site.worktree).await;
-        let (stream, _) = connected.ok().flatten().ok_or(Refusal::Waiting(site.port))?;
+    async fn connect(proxy: &Proxy, site: &Site) -> Result<Self, Refusal> {
+        let waiting = Refusal::Waiting(site.port);
+        let stream: Box<dyn Duplex> = if let Some(host) = &site.host {
+            let connected = proxy.hosts.connect_to_port(host, site.port, site.worktree.as_ref());
+            connected.await.map_err(|error| match error.code {
+                Code::NotListening => waiting,
+                _ => Refusal::HostGone,
+            })?
+        } else {
+            let connected = proxy.ports.connect(site.port, |owner| owner.worktree == site.worktree);
+            Box::new(connected.await.ok().flatten().ok_or(waiting)?.0)
+        };
         let mut http = http1::Builder::new();
         let handshake = http.max_buf_size(BUFFER_BYTES).handshake(TokioIo::new(stream)).await;
         let (sender, connection) = handshake.map_err(|_| Refusal::NotHttp(site.port))?;

@@ -50,7 +50,7 @@ impl WorktreeService {
     }
 
     /// The worktree that was made for this key.
-    pub(super) fn keyed(&self, key: Option<&String>) -> Option<WorktreeId> {
+    pub fn keyed(&self, key: Option<&String>) -> Option<WorktreeId> {
         let key = key?;
         self.read(|catalog| {
             let mut records = catalog.worktrees().map(|tree| &tree.record);

@@ -1,26 +1,30 @@
 //! `berth host`: the other servers that this user can name with `--host`.
 
+mod drain;
+mod list;
+
 use berth_client::Client;
-use berth_shared::hosts::{Host, Hosts, check_name, check_token, check_url};
-use berth_shared::methods::AuthLogin;
+use berth_shared::hosts::{Host, Hosts, check_name, check_url};
+use berth_shared::methods::{AuthLogin, HostAdded, HostRemoved, HostRm};
 use berth_shared::{Code, Error, Result, limits};
-use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
 use crate::context::Context;
 use crate::hosts;
-use crate::output::{escape, note, table};
+use crate::output::escape;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Remember a server under a name, or replace the one of that name
     Add(Add),
-    /// List the names and their addresses
+    /// List the hosts, and how each answers this machine's server
     #[command(visible_alias = "ls")]
     List,
     /// Forget a server; its token stays valid until it is revoked there
     #[command(visible_alias = "remove")]
     Rm { name: String },
+    /// Stop a server from taking new agents and worktrees, and list the work that it still holds
+    Drain(drain::Drain),
 }
 
 #[derive(clap::Args)]
@@ -41,21 +45,27 @@ impl Command {
     pub async fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::Add(add) => add.run(context).await,
-            Self::List => list(context),
-            Self::Rm { name } => {
-                let known = hosts::load(&context.global)?.0.contains_key(&name);
-                let removed = known
-                    && Hosts::update(&hosts::path(&context.global)?, |file| file.remove(&name))?;
-                context.output.result(&json!({ "name": name, "removed": removed }), || {
-                    escape(&match removed {
-                        true => format!("Removed {name}."),
-                        false => format!("There was no host named {name}."),
-                    })
-                });
-                Ok(())
-            }
+            Self::List => list::run(context).await,
+            Self::Rm { name } => remove(context, name).await,
+            Self::Drain(drain) => drain.run(context).await,
         }
     }
+}
+
+/// A name that is not in the file may be that of a discovered host which has gone.
+async fn remove(context: &Context, name: String) -> Result<()> {
+    let path = hosts::path(&context.global)?;
+    let was_in_file = Hosts::load(&path)?.0.contains_key(&name)
+        && Hosts::update(&path, |file| file.remove(&name))?;
+    let forgotten = hosts::call_local(context, HostRm { name: name.clone() }).await;
+    let removed = was_in_file || forgotten.is_some_and(|it| it.removed);
+    context.output.result(&HostRemoved { name: name.clone(), removed }, || {
+        escape(&match removed {
+            true => format!("Removed {name}."),
+            false => format!("There was no host named {name}."),
+        })
+    });
+    Ok(())
 }
 
 impl Add {
@@ -80,9 +90,10 @@ impl Add {
                 ));
             }
         };
-        let host = Host { url: url.clone(), token: check_token(&token).map_err(Error::invalid)? };
+        let host = Host::new(&url, &token)?;
         let replaced = Hosts::update(&hosts::path(&context.global)?, |file| file.set(&name, host))?;
-        context.output.result(&json!({ "name": name, "url": url, "replaced": replaced }), || {
+        hosts::local_list(context).await;
+        context.output.result(&HostAdded { name: name.clone(), url, replaced }, || {
             let verb = if replaced { "Replaced" } else { "Added" };
             format!("{verb} {name}. Try: berth --host {name} terminal list")
         });
@@ -103,19 +114,4 @@ async fn redeem(url: &str, code: &str) -> Result<String> {
     let client = Client::connect(&hosts::direct(&stranger)).await?;
     let session = client.call(AuthLogin { token: None, code: Some(code.to_owned()) }).await?;
     session.token.ok_or_else(|| Error::new(Code::Unauthorized, format!("{url} gave no token")))
-}
-
-fn list(context: &Context) -> Result<()> {
-    let Hosts(hosts) = hosts::load(&context.global)?;
-    let shown = hosts.iter().map(|(name, host)| json!({ "name": name, "url": host.url }));
-    context.output.result(&json!({ "hosts": shown.collect::<Vec<_>>() }), || {
-        if hosts.is_empty() {
-            note("No hosts. Add one with `berth host add NAME LOGIN-LINK`.");
-        }
-        table(
-            &["NAME", "URL"],
-            hosts.iter().map(|(name, host)| vec![name.clone(), host.url.clone()]),
-        )
-    });
-    Ok(())
 }

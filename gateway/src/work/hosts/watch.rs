@@ -1,0 +1,184 @@
+//! Watches one host: stays connected to it, follows its events, and times its pongs.
+
+use std::convert::Infallible;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use berth_client::{Backoff, Client};
+use berth_shared::methods::{HostState, Pong, ServerPing};
+use berth_shared::stats::Status;
+use berth_shared::time::Timestamp;
+use berth_shared::{Code, Error, Result, pacing};
+use tokio::time::{sleep, timeout};
+
+use super::HostService;
+use super::table::{Assignment, Connection, Entry};
+
+const PING_INTERVAL: Duration = Duration::from_secs(1);
+/// A pong that takes longer makes a host `slow`. A bad mobile link takes half of it.
+const SLOW: Duration = Duration::from_secs(1);
+/// A host that takes longer for a pong, or to be reached at all, is `gone`.
+const GONE: Duration = Duration::from_secs(6);
+/// After a refusal, or finding a server that is listed already, the next try will go the same way.
+const LONG_PAUSE: Duration = Duration::from_secs(10);
+
+/// Runs until the host is removed, and holds a connection for as long as hosts are wanted.
+pub async fn run(service: Arc<HostService>, assignment: Assignment) {
+    let watcher = Watcher { service: &service, assignment: &assignment };
+    let watch = async {
+        loop {
+            service.wanted().await;
+            tokio::select! {
+                never = Box::pin(watcher.stay_connected()) => match never {},
+                () = service.unwanted() => {}
+            }
+            watcher.update(|entry| {
+                entry.disconnect();
+                entry.set_state(HostState::Connecting, None);
+            });
+        }
+    };
+    assignment.removed.run_until_cancelled::<_>(watch).await;
+}
+
+struct Watcher<'a> {
+    service: &'a HostService,
+    assignment: &'a Assignment,
+}
+
+fn silent() -> Error {
+    Error::new(Code::Unreachable, format!("it has not answered for {} s", GONE.as_secs()))
+}
+
+impl Watcher<'_> {
+    fn update(&self, change: impl FnOnce(&mut Entry)) {
+        self.service.table.send_modify(|table| table.update(self.assignment, change));
+    }
+
+    async fn stay_connected(&self) -> Infallible {
+        let Assignment { name, try_now, .. } = self.assignment;
+        let mut backoff = Backoff::default();
+        let mut last_problem = None;
+        loop {
+            let error = match timeout(GONE, self.connect()).await.unwrap_or_else(|_| Err(silent()))
+            {
+                Ok((connection, pong)) => {
+                    let Err(error) = self.follow(connection, pong, &mut backoff).await;
+                    error
+                }
+                Err(error) => error,
+            };
+            let is_refused = matches!(error.code, Code::Unauthorized | Code::Forbidden);
+            let is_listed = error.code == Code::AlreadyExists;
+            if !is_listed
+                && last_problem.replace(error.message.clone()) != Some(error.message.clone())
+            {
+                tracing::warn!(host = name, cause = ?error.message, "a host is out of reach");
+            }
+            self.update(|entry| {
+                entry.disconnect();
+                entry.failures += 1;
+                let state = if is_refused { HostState::Refused } else { HostState::Gone };
+                entry.set_state(state, Some(error.message));
+                if is_listed {
+                    entry.hide();
+                }
+            });
+            tokio::select! {
+                () = try_now.notified() => {}
+                () = sleep(LONG_PAUSE) => {}
+                () = backoff.pause(), if !is_refused && !is_listed => {}
+            }
+        }
+    }
+
+    async fn connect(&self) -> Result<(Connection, Pong)> {
+        let route = Arc::new(self.service.dialer.locate(&self.assignment.host).await?);
+        let opened = route.open(&format!("/ws?{}", pacing::QUERY)).await?;
+        let client = Client::upgraded(opened.stream, opened.paced).await;
+        let pong = client.call(ServerPing {}).await?;
+        Ok((Connection { route, client, removed: self.assignment.removed.clone() }, pong))
+    }
+
+    /// Lets clients through to the host, unless it is this server or one that is listed already.
+    fn enter(&self, connection: &Connection, pong: &Pong) -> Result<()> {
+        let mut other_name = None;
+        self.service.table.send_modify(|table| {
+            other_name =
+                pong.host.as_ref().and_then(|facts| match facts.id == self.service.own_id {
+                    true => Some("this server".to_owned()),
+                    false => table.name_of(&facts.id).map(str::to_owned),
+                });
+            if other_name.is_none() {
+                table.update(self.assignment, |entry| {
+                    entry.set_facts(pong.host.clone());
+                    entry.connection = Some(connection.clone());
+                });
+            }
+        });
+        other_name.map_or(Ok(()), |name| {
+            Err(Error::new(Code::AlreadyExists, format!("its address leads to {name}")))
+        })
+    }
+
+    /// Follows a host until its connection ends or it stops answering.
+    async fn follow(
+        &self,
+        connection: Connection,
+        first: Pong,
+        backoff: &mut Backoff,
+    ) -> Result<Infallible> {
+        self.enter(&connection, &first)?;
+        let client = &connection.client;
+        let mut events = client.subscribe_json(None).await?;
+        let apply = |entry: &mut Entry, event| {
+            entry.digest.get_or_insert_default().apply(&event, Timestamp::now());
+        };
+        // Without pacing no pong overtakes the snapshot, so none is timed until that has come.
+        let Some(snapshot) = events.recv().await else { return Err(client.ended().await) };
+        self.update(|entry| {
+            apply(entry, snapshot);
+            set_pong(entry, first);
+        });
+        *backoff = Backoff::default();
+        let listen = async {
+            while let Some(event) = events.recv().await {
+                self.update(|entry| apply(entry, event));
+            }
+            Err(client.ended().await)
+        };
+        tokio::select! {
+            ended = listen => ended,
+            ended = self.ping(client) => ended,
+        }
+    }
+
+    async fn ping(&self, client: &Client) -> Result<Infallible> {
+        loop {
+            sleep(PING_INTERVAL).await;
+            let mut call = pin!(client.call(ServerPing {}));
+            if let Ok(pong) = timeout(SLOW, &mut call).await {
+                let pong = pong?;
+                self.update(|entry| set_pong(entry, pong));
+                continue;
+            }
+            let problem = format!("it takes over {} s to answer", SLOW.as_secs());
+            self.update(|entry| entry.set_state(HostState::Slow, Some(problem)));
+            timeout(GONE - SLOW, call).await.map_err(|_| silent())??;
+        }
+    }
+}
+
+fn set_pong(entry: &mut Entry, Pong { status, host }: Pong) {
+    let problem = match status {
+        Status::Ok => None,
+        Status::Degraded => Some("its disk is stalled, full or failing"),
+        Status::Starting => Some("it is starting"),
+        Status::Stopping => Some("it is stopping"),
+        Status::Stuck => Some("its work plane is stuck"),
+    };
+    let state = if problem.is_some() { HostState::Degraded } else { HostState::Ok };
+    entry.set_state(state, problem.map(str::to_owned));
+    entry.set_facts(host);
+}
