@@ -156,7 +156,8 @@ impl Health {
     /// What a relay is told with each pong.
     pub fn facts(&self) -> HostFacts {
         let id = self.id.get_or_init(ids::random_key).clone();
-        HostFacts { id, release: RELEASE.to_owned(), draining: self.is_draining() }
+        let name = rustix::system::uname().nodename().to_string_lossy().into_owned();
+        HostFacts { id, name, release: RELEASE.to_owned(), draining: self.is_draining() }
     }
 
     /// Stops the server. The first outcome is the one that it exits with.

@@ -81,6 +81,11 @@ impl Discovery {
         format!("{}{ordinal}", self.prefix)
     }
 
+    /// Whether a name is that of one of the pods.
+    pub fn has_name(&self, name: &str) -> bool {
+        name.strip_prefix(&self.prefix).is_some_and(|ordinal| ordinal.parse::<usize>().is_ok())
+    }
+
     /// A pod's name in the DNS.
     pub fn domain(&self, ordinal: usize) -> String {
         format!("{}.{}", self.name(ordinal), self.service)

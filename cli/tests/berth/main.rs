@@ -8,6 +8,7 @@ mod connections;
 mod daemons;
 mod deployment;
 mod heartbeat;
+mod hosts;
 mod lifecycle;
 mod orca;
 mod pages;

@@ -130,6 +130,8 @@ results! {
     pub struct HostFacts {
         /// Random, and the same for as long as the gateway runs. It tells two names of one server.
         pub id: String,
+        /// That of its machine or pod.
+        pub name: String,
         pub release: String,
         pub draining: bool,
     }

@@ -4,6 +4,7 @@ mod access;
 mod forward;
 mod lifetime;
 mod links;
+mod relayed;
 mod scripts;
 mod traffic;
 

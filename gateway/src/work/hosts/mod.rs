@@ -21,7 +21,7 @@ use berth_shared::ids::WorktreeId;
 use berth_shared::ipc::disk::Job;
 use berth_shared::ipc::hosts::EditHosts;
 use berth_shared::methods::{
-    FORWARD_ROUTE, FORWARD_WORKTREE, HostAdd, HostAdded, HostList, HostRemoved, HostRm, Hosts,
+    FORWARD_ROUTE, FORWARD_WORKTREE, HostAdd, HostAdded, HostFacts, HostList, HostRemoved, HostRm, Hosts,
     Method,
 };
 use berth_shared::time::Timestamp;
@@ -54,8 +54,8 @@ const REACH_TIMEOUT: Duration = Duration::from_secs(8);
 /// The hosts, and the tasks that find and watch them.
 pub struct HostService {
     config: HostsConfig,
-    /// By this a host is known to be this server itself.
-    own_id: String,
+    /// What this server says of itself, by which a host is known to be this server.
+    own: HostFacts,
     /// Tells this gateway's versions of the list from another's.
     epoch: String,
     table: Sender<Table>,
@@ -80,11 +80,6 @@ impl Workers {
     }
 }
 
-/// The name of this machine or pod.
-fn own_name() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into_owned()
-}
-
 impl HostService {
     /// Puts the hosts' shared token in force, and starts the tasks, which wait for a first use.
     pub fn start(
@@ -100,7 +95,7 @@ impl HostService {
         let workers = Workers { disk, stuck: Stuck::default() };
         let service = Arc::new(Self {
             config,
-            own_id: health.facts().id,
+            own: health.facts(),
             epoch: format!("{:08x}-", u32::from_ne_bytes(ids::random())),
             table: Sender::default(),
             wanted_until: Sender::default(),
@@ -155,7 +150,7 @@ impl HostService {
         }
         let table = self.table.borrow();
         Hosts {
-            name: own_name(),
+            name: self.own.name.clone(),
             version: format!("{}{}", self.epoch, table.version),
             names: table.names(),
             hosts: table.changed_since(after.unwrap_or(0)),

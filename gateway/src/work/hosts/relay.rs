@@ -7,7 +7,7 @@ use std::io::{self, Cursor};
 use std::sync::Arc;
 use std::time::Duration;
 
-use berth_shared::methods::RelayGreeting;
+use berth_shared::methods::{FORWARD_ROUTE, RelayGreeting};
 use berth_shared::{Code, Error, Result, limits, rpc};
 use serde::Deserialize;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -78,6 +78,9 @@ impl Relay {
     async fn carry(&self, request: RelayRequest) -> io::Result<()> {
         let RelayRequest { host, route, grant, handover } = request;
         let admission = handover.admission.clone();
+        if route.starts_with(FORWARD_ROUTE) {
+            handover.allow_pauses()?;
+        }
         let mut client = handover.into_stream()?;
         let reach = async {
             let visit = self.admit(&mut client, grant, admission.as_deref()).await?;

@@ -13,7 +13,7 @@ use tokio::sync::watch::Sender;
 use tokio::time::{sleep, timeout};
 
 use super::table::Origin;
-use super::{HostService, own_name, watch};
+use super::{HostService, watch};
 
 /// Between two readings that nobody has asked for. A cluster's DNS caches for at least this long.
 const INTERVAL: Duration = Duration::from_secs(5);
@@ -106,8 +106,7 @@ pub async fn follow_dns(service: Arc<HostService>) {
                         Host { url: discovery.url(ordinal), token: token.clone() },
                     )
                 });
-            let own_name = own_name();
-            Ok(pods.filter(|(name, _)| *name != own_name).collect())
+            Ok(pods.filter(|(name, _)| *name != service.own.name).collect())
         };
         take_reading(&service, Origin::Dns, "the name server", read).await;
         requests.answered.send_replace(asked);

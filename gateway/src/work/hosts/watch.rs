@@ -98,6 +98,13 @@ impl Watcher<'_> {
         let opened = route.open(&format!("/ws?{}", pacing::QUERY)).await?;
         let client = Client::upgraded(opened.stream, opened.paced).await;
         let pong = client.call(ServerPing {}).await?;
+        // A cluster gives an ended pod's address to another, while the DNS may still have it cached.
+        if let Some((facts, discovery)) = pong.host.as_ref().zip(self.service.config.discover.as_ref())
+            && [&facts.name, &self.assignment.name].iter().all(|name| discovery.has_name(name))
+            && facts.name != self.assignment.name
+        {
+            return Err(Error::new(Code::Unreachable, format!("its address leads to {}", facts.name)));
+        }
         Ok((Connection { route, client, removed: self.assignment.removed.clone() }, pong))
     }
 
@@ -106,7 +113,7 @@ impl Watcher<'_> {
         let mut other_name = None;
         self.service.table.send_modify(|table| {
             other_name =
-                pong.host.as_ref().and_then(|facts| match facts.id == self.service.own_id {
+                pong.host.as_ref().and_then(|facts| match facts.id == self.service.own.id {
                     true => Some("this server".to_owned()),
                     false => table.name_of(&facts.id).map(str::to_owned),
                 });

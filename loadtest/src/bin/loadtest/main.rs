@@ -5,6 +5,7 @@ mod corpus;
 mod peers;
 mod report;
 mod scenarios;
+mod simulated;
 mod usage;
 
 use std::ffi::OsString;
@@ -21,8 +22,8 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use self::report::Report;
 use self::scenarios::{
-    adopt, agents, client, compare, interrupt, memory, previews, soak, stall, throughput, waits,
-    worktrees,
+    adopt, agents, client, compare, interrupt, memory, previews, relay, soak, stall, throughput,
+    waits, worktrees,
 };
 
 const MISSED: u8 = 1;
@@ -65,6 +66,11 @@ enum Scenario {
     Memory(memory::Options),
     /// Load one app through a preview and through nginx, and ping meanwhile
     Previews(previews::Options),
+    /// Time a terminal through a relay beside a direct one, and weigh a relay of many hosts
+    Relay(relay::Options),
+    /// Print the hosts.toml of many simulated hosts, and serve them until standard input ends
+    #[command(hide = true)]
+    HostsServe(relay::Fleet),
     /// Time a restarted gateway's adoption of many terminals
     Adopt(adopt::Options),
     /// Time the lists of many worktrees and of a large diff beside git, and weigh conflict checks
@@ -110,6 +116,9 @@ async fn run(arguments: &Arguments) -> Result<ExitCode> {
             let error = Command::new(program).args(args).exec();
             bail!("cannot run {}: {error}", program.display());
         }
+        Scenario::HostsServe(fleet) => {
+            return relay::serve_fleet(fleet).await.map(|()| ExitCode::SUCCESS);
+        }
         Scenario::Stall(options) => match enter_sandbox(limit)? {
             Side::Outside(command) => return run_sandbox(command),
             Side::Inside(sandbox) => bounded(limit, stall::run(&berth, &sandbox, options)).await,
@@ -128,6 +137,7 @@ async fn run(arguments: &Arguments) -> Result<ExitCode> {
         Scenario::Waits(options) => bounded(limit, waits::run(&berth, options)).await,
         Scenario::Memory(options) => bounded(limit, memory::run(&berth, options)).await,
         Scenario::Previews(options) => bounded(limit, previews::run(&berth, options)).await,
+        Scenario::Relay(options) => bounded(limit, relay::run(&berth, options)).await,
         Scenario::Worktrees(options) => bounded(limit, worktrees::run(&berth, options)).await,
         Scenario::Adopt(options) => bounded(limit, adopt::run(&berth, options)).await,
     }?;

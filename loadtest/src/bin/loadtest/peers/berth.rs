@@ -62,7 +62,12 @@ impl Berth {
     ) -> Result<Self> {
         let endpoint =
             Endpoint::Remote { url: format!("ws://{address}/ws"), token: token.to_owned() };
-        let client = Client::connect(&endpoint).await?;
+        Self::open_at(&endpoint, command, mode).await
+    }
+
+    /// As [`Self::open`], for any way to a server.
+    pub async fn open_at(endpoint: &Endpoint, command: &[&str], mode: Mode) -> Result<Self> {
+        let client = Client::connect(endpoint).await?;
         let terminal = create(&client, command).await?;
         let window = (mode == Mode::Lossless).then_some(*limits::WINDOW.end());
         let attach = TerminalAttach {

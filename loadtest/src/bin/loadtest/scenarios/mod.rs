@@ -12,6 +12,7 @@ pub mod interrupt;
 mod latency;
 pub mod memory;
 pub mod previews;
+pub mod relay;
 pub mod soak;
 pub mod stall;
 pub mod throughput;
