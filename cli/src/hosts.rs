@@ -14,7 +14,7 @@ use crate::context::Context;
 use crate::global::Global;
 
 /// What this machine's server gets for an answer, where a command can do without it.
-const LOCAL_TIMEOUT: Duration = Duration::from_secs(3);
+const LOCAL_TIMEOUT: Duration = Duration::from_millis(1500);
 
 /// The file of hosts, which is beside the configuration.
 pub fn path(global: &Global) -> Result<PathBuf> {
@@ -39,13 +39,12 @@ pub fn direct(host: &Host) -> Endpoint {
 /// How to reach `NAME` or `RELAY/NAME`. A name that is not in the file may be one that this
 /// machine's server has discovered. The error for an unknown one lists those there are.
 pub async fn endpoint(context: &Context, name: &str) -> Result<Endpoint> {
+    if name == LOCAL {
+        return context.local_endpoint();
+    }
     if let Some((relay, host)) = name.split_once('/') {
         let host = hosts::check_name(host).map_err(Error::invalid)?;
-        let relay = match relay {
-            LOCAL => context.local_endpoint()?,
-            _ => Box::pin(endpoint(context, relay)).await?,
-        };
-        return Ok(relay.relayed(&host));
+        return Ok(Box::pin(endpoint(context, relay)).await?.relayed(&host));
     }
     let Hosts(own) = load(&context.global)?;
     if let Some(host) = own.get(name) {
@@ -54,10 +53,16 @@ pub async fn endpoint(context: &Context, name: &str) -> Result<Endpoint> {
     if name == AUTO {
         return Err(Error::invalid("--host auto is for `agent start` alone"));
     }
-    let relayed = local_list(context).await.map(|listed| listed.names).unwrap_or_default();
-    if relayed.iter().any(|known| known == name) {
-        return Ok(context.local_endpoint()?.relayed(name));
+    if hosts::check_name(name).is_ok() {
+        let relayed = context.local_endpoint()?.relayed(name);
+        match Client::connect(&relayed).await {
+            Ok(_) => return Ok(relayed),
+            Err(error) if error.details.contains_key("host") => return Err(error),
+            // No server runs here, or it has no such host.
+            Err(_) => {}
+        }
     }
+    let relayed = local_list(context).await.map(|listed| listed.names).unwrap_or_default();
     let relayed = relayed.iter().filter(|name| !own.contains_key(*name));
     let names: Vec<_> = own.keys().chain(relayed).map(String::as_str).chain([LOCAL]).collect();
     Err(Error::new(Code::NotFound, format!("there is no host named {}", quote(name)))

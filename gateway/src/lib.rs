@@ -113,8 +113,7 @@ fn run(
     // With one thread, no flood of an app's can take more than one core from the planes.
     let previews = runtime("previews", 1)?;
     let (forwards, forward_requests) = mpsc::channel(limits::FORWARDS);
-    // Likewise for what passes through to other hosts.
-    let relay = runtime("relay", 1)?;
+    let relay = plane("relay")?;
     let (relays, relay_requests) = mpsc::channel(limits::RELAYED_SOCKETS);
     let (health, keyring) = (Arc::new(Health::default()), Arc::new(Keyring::default()));
     let (calls, jobs) = bridge::queue(health.quotas.calls.clone());

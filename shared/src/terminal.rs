@@ -67,6 +67,13 @@ pub struct Terminal {
     pub daemons: Vec<Daemon>,
 }
 
+impl Terminal {
+    /// Whether it runs, or is an agent that has not been released.
+    pub fn holds_work(&self) -> bool {
+        self.state != State::Ended || self.agent.as_ref().is_some_and(|it| it.released_at.is_none())
+    }
+}
+
 /// A process that outlives its terminal, because others are connected to a socket of its.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, TS)]
 pub struct Daemon {

@@ -158,7 +158,13 @@ impl WorkPlane {
         );
         let pages =
             Arc::new(PageService::new(config.clone(), terminals.clone(), worktrees.clone()));
-        let hosts = HostService::start(config.hosts.clone(), &health, &keyring, disk.clone());
+        let hosts = HostService::start(
+            config.hosts.clone(),
+            &health,
+            &keyring,
+            disk.clone(),
+            &carriers.relay,
+        );
         carriers.relay.spawn(hosts::relay::serve(hosts.clone(), keyring.clone(), carriers.relays));
         health.set_draining(runtime_dir::is_draining(&config.runtime_dir));
         let previews = PreviewService::new(

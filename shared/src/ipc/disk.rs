@@ -140,6 +140,7 @@ jobs! {
     SearchFiles -> FileMatches: Nothing, Safe;
     ReadLog -> Log: Nothing, Safe;
     ListRefs -> Names: Nothing, Safe;
+    CountUnsaved -> usize: Nothing, Safe;
     ListUnpushed -> Vec<String>: Nothing, Safe;
     ListPaths -> Names: Nothing, Safe;
     ReadBlob -> FileContent: Nothing, Safe;

@@ -263,6 +263,11 @@ messages! {
         pub query: String,
     }
 
+    /// Counts a worktree's uncommitted files, and what its submodules have not committed or pushed.
+    pub struct CountUnsaved {
+        pub site: Site,
+    }
+
     /// Names the branches, the stash and the detached checkouts whose commits no remote has.
     pub struct ListUnpushed {
         pub repo: Location,

@@ -50,6 +50,8 @@ results! {
         pub names: Vec<String>,
         /// With `after`, only those that have changed since.
         pub hosts: Vec<HostSummary>,
+        /// False while there is a `problem`, and until the file and the DNS have first been read.
+        pub complete: bool,
         /// Why the file of hosts or the discovery has failed. The hosts from before stay listed.
         pub problem: Option<String>,
     }
@@ -115,7 +117,8 @@ results! {
         pub id: WorktreeId,
         pub name: String,
         pub path: String,
-        pub changed_files: u32,
+        /// Those in submodules count too, and so does a submodule with commits that were not pushed.
+        pub changed_files: usize,
     }
 
     pub struct HeldRepo {

@@ -1269,7 +1269,11 @@ unpushed: Array<string>, };
 
 export type HeldTerminal = { id: TerminalId, title: string, status: StatusState, };
 
-export type HeldWorktree = { id: WorktreeId, name: string, path: string, changedFiles: number, };
+export type HeldWorktree = { id: WorktreeId, name: string, path: string, 
+/**
+ * Those in submodules count too, and so does a submodule with commits that were not pushed.
+ */
+changedFiles: number, };
 
 export type HookReview = { repo: RepoId, 
 /**
@@ -1353,7 +1357,11 @@ export type HostFacts = {
 /**
  * Random, and the same for as long as the gateway runs. It tells two names of one server.
  */
-id: string, release: string, draining: boolean, };
+id: string, 
+/**
+ * That of its machine or pod.
+ */
+name: string, release: string, draining: boolean, };
 
 /**
  * Lists the hosts that this server relays to.
@@ -1423,6 +1431,10 @@ names: Array<string>,
  * With `after`, only those that have changed since.
  */
 hosts: Array<HostSummary>, 
+/**
+ * False while there is a `problem`, and until the file and the DNS have first been read.
+ */
+complete: boolean, 
 /**
  * Why the file of hosts or the discovery has failed. The hosts from before stay listed.
  */

@@ -34,7 +34,7 @@ use rustix::process::{Signal, WaitOptions};
 use self::repo::removal::{self, branch, delete};
 use self::repo::{
     browse, clone, create, diff, editing, fetch, files, git, layout, locate, operation, rescue,
-    review, search, status, survey, watch,
+    review, search, status, survey, unsaved, watch,
 };
 use crate::tree;
 
@@ -155,7 +155,8 @@ fn perform(mut link: &UnixStream, job: AnyJob) -> io::Result<()> {
             answer(link, job, |job| browse::log(&layout::open(&job.site)?, &job))
         }
         AnyJob::ListRefs(job) => answer(link, job, |job| browse::refs(&job)),
-        AnyJob::ListUnpushed(job) => answer(link, job, |job| browse::unpushed(&job)),
+        AnyJob::ListUnpushed(job) => answer(link, job, |job| unsaved::list_unpushed(&job)),
+        AnyJob::CountUnsaved(job) => answer(link, job, |job| unsaved::count(&job)),
         AnyJob::ListPaths(job) => answer(link, job, |job| browse::paths(&layout::open(&job.site)?)),
         AnyJob::ReadBlob(job) => {
             answer(link, job, |job| browse::blob(&layout::open(&job.site)?, &job))

@@ -8,7 +8,7 @@ use std::time::Duration;
 use berth_client::Backoff;
 use berth_shared::error::quote;
 use berth_shared::hosts::{AUTO, LOCAL};
-use berth_shared::methods::{AgentPlacement, AgentStart, Suitability};
+use berth_shared::methods::{AgentPlacement, AgentStart, HostList, Suitability};
 use berth_shared::terminal::Terminal;
 use berth_shared::time::Timestamp;
 use berth_shared::{Code, Error, Result, ids};
@@ -26,11 +26,12 @@ use crate::{config, hosts};
 const STRAGGLER_TIMEOUT: Duration = Duration::from_secs(1);
 /// How often a client tries whose ballot another has overtaken.
 const ATTEMPTS: usize = 12;
+const KEY_HINT: &str = "try again later, name a host with --host, or leave out --key";
 
 type Answers<'a> = Vec<(&'a Member, Result<Suitability>)>;
 
 /// The hosts to choose among, if `--host` is `auto` or `RELAY/auto`.
-pub async fn candidates(context: &Context) -> Result<Option<Vec<Member>>> {
+pub async fn candidates(context: &Context, has_key: bool) -> Result<Option<Vec<Member>>> {
     let relay = match context.host.as_deref().map(|host| (host, host.rsplit_once('/'))) {
         Some((AUTO, _)) if !hosts::load(&context.global)?.0.contains_key(AUTO) => None,
         Some((_, Some((relay, AUTO)))) => Some(relay),
@@ -43,7 +44,29 @@ pub async fn candidates(context: &Context) -> Result<Option<Vec<Member>>> {
     {
         members.retain(|member| member.name != LOCAL);
     }
+    if has_key && let Some(first) = members.first().filter(|it| relay.is_some() || it.name == LOCAL)
+    {
+        check_none_is_missing(first, &members).await?;
+    }
     Ok(Some(members))
+}
+
+/// Fails unless a relay knows all of its hosts, and each is among the `members`.
+async fn check_none_is_missing(relay: &Member, members: &[Member]) -> Result<()> {
+    let is_member =
+        |name: &String| members.iter().any(|it| it.name.rsplit('/').next() == Some(name));
+    let cause = match all_hosts::ask(&relay.endpoint, &HostList::default()).await.map(|it| it.value)
+    {
+        Ok(listed) if listed.complete && listed.names.iter().all(is_member) => return Ok(()),
+        Err(error) if error.code == Code::MethodNotFound => return Ok(()),
+        Ok(listed) => listed.problem.unwrap_or_else(|| "it is still looking for them".to_owned()),
+        Err(error) => error.message,
+    };
+    let message = format!(
+        "any host may have this key, and {} cannot say which there are: {cause}",
+        relay.name
+    );
+    Err(Error::new(Code::Unreachable, message).hint(KEY_HINT).with("host", &relay.name))
 }
 
 /// Starts the agent on the host that has it already, or else on the best one. Returns that host's
@@ -127,7 +150,7 @@ fn choose<'a>(question: &AgentPlacement, answers: Answers<'a>) -> Result<&'a Mem
             Err(error) if error.code != Code::MethodNotFound => {
                 let message = format!("{name} may have this key, and cannot be asked: {error}");
                 return Err(Error::new(Code::Unreachable, message)
-                    .hint("try again when it is back, name a host with --host, or leave out --key")
+                    .hint(KEY_HINT)
                     .with("host", name));
             }
             _ => {}

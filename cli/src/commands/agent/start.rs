@@ -70,7 +70,7 @@ pub struct Start {
 impl Start {
     /// Starts an agent, under the default parent unless one is named or `--no-parent` is given.
     pub async fn run(self, context: &Context) -> Result<()> {
-        let candidates = place::candidates(context).await?;
+        let candidates = place::candidates(context, self.key.is_some()).await?;
         if candidates.is_some()
             && (self.repo.is_none() || self.worktree.is_some() || self.parent.is_some())
         {

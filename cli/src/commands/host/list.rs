@@ -1,27 +1,24 @@
 //! `host list`: the user's named hosts, with what a relay has last heard of each.
 
+use std::collections::BTreeMap;
+
 use berth_shared::Result;
-use berth_shared::hosts::Hosts;
 use berth_shared::methods::{HostList, HostSummary};
 use serde_json::json;
 
 use crate::context::Context;
 use crate::hosts;
+use crate::link::Link;
 use crate::output::{note, table, table_dropping};
 
-/// With `--host`, lists the hosts that that server relays to.
-pub async fn run(context: &Context) -> Result<()> {
-    let relayed = match context.global.host.as_ref().and(context.host.as_ref()) {
-        Some(_) => Some(context.connect().await?.call(&HostList::default()).await?.value),
-        None => None,
-    };
-    let Hosts(mut own) = hosts::load(&context.global)?;
-    let relayed = match relayed {
-        Some(relayed) => {
-            own.clear();
-            Some(relayed)
+/// With a `relay`, lists the hosts of that server in place of the user's.
+pub async fn run(context: &Context, relay: Option<String>) -> Result<()> {
+    let (mut own, relayed) = match relay {
+        Some(relay) => {
+            let mut relay = Link::open(hosts::endpoint(context, &relay).await?).await?;
+            (BTreeMap::new(), Some(relay.call(&HostList::default()).await?.value))
         }
-        None => hosts::local_list(context).await,
+        None => (hosts::load(&context.global)?.0, hosts::local_list(context).await),
     };
     let (heard, problem) = relayed.map(|it| (it.hosts, it.problem)).unwrap_or_default();
     // Those that are left are this server itself, or are not known to a server at all.

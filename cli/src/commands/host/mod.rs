@@ -11,6 +11,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
 use crate::context::Context;
 use crate::hosts;
+use crate::link::Link;
 use crate::output::escape;
 
 #[derive(clap::Subcommand)]
@@ -19,10 +20,16 @@ pub enum Command {
     Add(Add),
     /// List the hosts, and how each answers this machine's server
     #[command(visible_alias = "ls")]
-    List,
+    List {
+        /// List the hosts that this one relays to
+        relay: Option<String>,
+    },
     /// Forget a server; its token stays valid until it is revoked there
     #[command(visible_alias = "remove")]
-    Rm { name: String },
+    Rm {
+        /// A name, or RELAY/NAME for a host of another server
+        name: String,
+    },
     /// Stop a server from taking new agents and worktrees, and list the work that it still holds
     Drain(drain::Drain),
 }
@@ -45,7 +52,7 @@ impl Command {
     pub async fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::Add(add) => add.run(context).await,
-            Self::List => list::run(context).await,
+            Self::List { relay } => list::run(context, relay).await,
             Self::Rm { name } => remove(context, name).await,
             Self::Drain(drain) => drain.run(context).await,
         }
@@ -54,11 +61,16 @@ impl Command {
 
 /// A name that is not in the file may be that of a discovered host which has gone.
 async fn remove(context: &Context, name: String) -> Result<()> {
-    let path = hosts::path(&context.global)?;
-    let was_in_file = Hosts::load(&path)?.0.contains_key(&name)
-        && Hosts::update(&path, |file| file.remove(&name))?;
-    let forgotten = hosts::call_local(context, HostRm { name: name.clone() }).await;
-    let removed = was_in_file || forgotten.is_some_and(|it| it.removed);
+    let removed = if let Some((relay, name)) = name.split_once('/') {
+        let mut relay = Link::open(hosts::endpoint(context, relay).await?).await?;
+        relay.call(&HostRm { name: name.to_owned() }).await?.value.removed
+    } else {
+        let path = hosts::path(&context.global)?;
+        let was_in_file = Hosts::load(&path)?.0.contains_key(&name)
+            && Hosts::update(&path, |file| file.remove(&name))?;
+        let forgotten = hosts::call_local(context, HostRm { name: name.clone() }).await;
+        was_in_file || forgotten.is_some_and(|it| it.removed)
+    };
     context.output.result(&HostRemoved { name: name.clone(), removed }, || {
         escape(&match removed {
             true => format!("Removed {name}."),

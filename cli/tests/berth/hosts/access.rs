@@ -79,9 +79,8 @@ async fn only_a_full_token_of_the_relay_passes_and_only_while_it_is_in_force() {
 
 #[tokio::test]
 async fn a_relay_follows_no_chain_and_no_loop() {
-    let ((a, at_a), (b, _), (c, _)) = tokio::join!(start(), start(), start());
+    let ((a, at_a), (mut b, at_b), (c, _)) = tokio::join!(start(), start(), start());
     tokio::join!(join(&b, "a", &a), join(&b, "c", &c), join(&a, "b", &b));
-    until_state(&at_a, "b", HostState::Ok).await;
     join(&a, "b-again", &b).await;
     join(&a, "itself", &a).await;
     add_host(&a, "c", &format!("{}/hosts/c", b.ready().url), &b.token().await.unwrap()).await;
@@ -91,9 +90,21 @@ async fn a_relay_follows_no_chain_and_no_loop() {
         .await;
     assert_eq!(through(&a, "c").await.err().unwrap().code, Code::Unreachable);
     assert_eq!(through(&a, "itself").await.err().unwrap().code, Code::NotFound);
+    create(&at_b, &["cat"]).await;
+    until_host(&at_a, "b", |host| host.terminals == Some(1)).await;
+    b.kill(Signal::KILL).await.unwrap();
+    until_state(&at_a, "b", HostState::Gone).await;
+    assert_eq!(hosts(&at_a).await.names, ["b", "c"]);
+    b.start().await.unwrap();
+    assert_eq!(list(&through(&a, "b-again").await.unwrap()).await.len(), 1);
+    until_state(&at_a, "b", HostState::Ok).await;
+    assert_eq!(hosts(&at_a).await.names, ["b", "c"]);
+
     // One relay is a step that works.
     assert_eq!(cli(&a, &["stats", "--host", "b/c"]).await["pid"], c.ready().pid);
     assert_eq!(cli_error(&a, &["stats", "--host", "local/b/c"]).await.code, Code::InvalidParams);
+    assert_eq!(cli(&a, &["host", "rm", "b/c"]).await["removed"], true);
+    assert_eq!(cli(&a, &["host", "list", "b"]).await["hosts"].as_array().unwrap().len(), 1);
     tokio::join!(finish(a), finish(b), finish(c));
 }
 

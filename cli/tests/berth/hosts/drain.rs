@@ -10,7 +10,7 @@ async fn a_drained_host_takes_no_new_work_and_is_empty_only_when_all_of_its_own_
     let ((relay, near), mut host) = tokio::join!(start(), Project::with(hasty()));
     join(&relay, "box", &host.server).await;
     host.in_main(
-        "git init -q --bare ../origin; git remote add origin ../origin; git push -q origin main",
+        "git init -q --bare ../origin; git remote add origin $PWD/../origin; git push -q origin main",
     );
     let start =
         |name| ["agent", "start", "--host", "box", "--repo", "app", "--name", name, "--", "cat"];
@@ -49,4 +49,25 @@ async fn a_drained_host_takes_no_new_work_and_is_empty_only_when_all_of_its_own_
     host.crash().await;
     cli(&relay, &start("new")).await;
     tokio::join!(finish(relay), host.finish());
+}
+
+#[tokio::test]
+async fn work_inside_a_submodule_is_held_too() {
+    let host = Project::start().await;
+    host.in_main(
+        "git init -q --bare ../origin; git remote add origin ../origin; git clone -q . ../library
+         git -c protocol.file.allow=always submodule add -q \"$PWD/../library\"
+         git commit -qm library; git push -q origin main",
+    );
+    let changed = async || {
+        let held = host.client.call(HostDrain::default()).await.unwrap();
+        assert_eq!(held.empty, held.worktrees.is_empty(), "{held:?}");
+        held.worktrees.first().map(|it| it.changed_files)
+    };
+    assert_eq!(changed().await, None);
+    host.in_main("echo a > library/a; echo b > library/b");
+    assert_eq!(changed().await, Some(2));
+    host.in_main("git -C library add .; git -C library commit -qm a; git commit -qam a; git push -q origin main");
+    assert_eq!(changed().await, Some(1));
+    host.finish().await;
 }

@@ -57,7 +57,8 @@ impl Network {
 async fn named<T>(name: &str, start: impl Future<Output = T>) -> T {
     let mut command = Command::new("unshare");
     command.args(["--uts", "sh", "-c", &format!("hostname {name}; echo; cat")]);
-    let (own, other) = (as_root(|| File::open("/proc/thread-self/ns/uts")).unwrap(), namespace_of(command, "uts"));
+    let (own, other) =
+        (as_root(|| File::open("/proc/thread-self/ns/uts")).unwrap(), namespace_of(command, "uts"));
     let enter = |to: &File| as_root(|| move_into_link_name_space(to.as_fd(), None)).unwrap();
     enter(&other);
     let started = start.await;
@@ -184,12 +185,19 @@ async fn a_fleet_rides_out_a_partition_a_kill_and_a_stalled_disk() {
         assert_eq!(list(&second).await.len(), 1);
 
         println!("scaling down");
-        close(&second, &on_two.id).await;
+        // A shell that has exited stays on its host's list, and is no work.
+        send(&second, &on_two.id, "exit\r").await;
         until_host(&near, "pod-2", |host| host.terminals == Some(0)).await;
         std::fs::write(&dns, records(&[0])).unwrap();
         eventually("the empty host to go", async || hosts(&near).await.names == ["pod-1"]).await;
         assert_eq!(cli(&relay, &["host", "rm", "pod-1"]).await["removed"], true);
         assert_eq!(hosts(&near).await.names, [""; 0]);
+
+        println!("a name server that fails");
+        std::fs::write(&dns, "").unwrap();
+        let start = "agent start --host auto --repo app --name a --key k -- cat";
+        let refused = cli_error(&relay, &start.split(' ').collect::<Vec<_>>()).await;
+        assert!(refused.message.contains("cannot say which there are"), "{refused}");
 
         assert_steady(pulse).await;
         tokio::join!(finish(relay), finish(one), finish(two));

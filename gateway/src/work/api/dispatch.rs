@@ -99,6 +99,7 @@ fn belongs_to_relay(call: &Call) -> bool {
             call,
             Call::TokenCreate(_)
                 | Call::TokenInvite(_)
+                | Call::TokenRevoke(_)
                 | Call::AuthLogout(_)
                 | Call::PushSubscribe(_)
                 | Call::HostList(_)

@@ -1,9 +1,7 @@
 //! `host.drain`: takes the server out of use, and lists the work that it still holds.
 
-use berth_shared::methods::{
-    Drained, GitStatus, HeldRepo, HeldTerminal, HeldWorktree, HostDrain, RescueList,
-};
-use berth_shared::terminal::State;
+use berth_shared::methods::{Drained, HeldRepo, HeldTerminal, HeldWorktree, HostDrain, RescueList};
+use berth_shared::terminal::Terminal;
 use berth_shared::worktree::WorktreeState;
 use berth_shared::{Error, Result};
 use futures_util::{StreamExt, stream};
@@ -38,13 +36,9 @@ impl Context {
             + services.terminals.resources.admission.queued().len();
         let (terminals, is_loaded) =
             self.fleet().read(|registry| (registry.terminals(true), registry.is_loaded()));
-        let is_held = |it: &berth_shared::terminal::Terminal| {
-            it.state != State::Ended
-                || it.agent.as_ref().is_some_and(|agent| agent.released_at.is_none())
-        };
         let terminals: Vec<_> = terminals
             .into_iter()
-            .filter(is_held)
+            .filter(Terminal::holds_work)
             .map(|it| HeldTerminal { id: it.id, title: it.title, status: it.status.state })
             .collect();
         let mut warnings =
@@ -64,13 +58,11 @@ impl Context {
         let service = &self.services.worktrees;
         let mut all = service.list(None).await?.worktrees;
         all.retain(|worktree| worktree.state != WorktreeState::Missing);
-        let looks = stream::iter(all).map(|worktree| async move {
-            let asked = GitStatus { worktree: format!("id:{}", worktree.id) };
-            (service.changes(&asked).await, worktree)
-        });
+        let looks = stream::iter(all)
+            .map(|worktree| async move { (service.count_unsaved(&worktree.id).await, worktree) });
         let mut held = Vec::new();
         for (changes, it) in looks.buffered(LOOKS_AT_ONCE).collect::<Vec<_>>().await {
-            match changes.map(|changes| changes.total) {
+            match changes {
                 Ok(0) => {}
                 Ok(changed_files) => {
                     held.push(HeldWorktree {

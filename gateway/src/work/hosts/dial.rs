@@ -24,13 +24,18 @@ use tokio_tungstenite::tungstenite::handshake::client::generate_key;
 use super::Workers;
 use crate::descriptors;
 use crate::inbound::{Duplex, notice_dead_peers};
+use crate::work::workers::slots::Slots;
 
 /// Each of a host's addresses has this head start on the next, as in RFC 8305.
 const HEAD_START: Duration = Duration::from_millis(250);
 
+/// Each lookup is a process. It takes a few milliseconds, unless its name server is silent.
+const LOOKUPS_AT_ONCE: usize = 64;
+
 /// Finds the routes to hosts.
 pub struct Dialer {
     workers: Workers,
+    lookups: Slots<LOOKUPS_AT_ONCE>,
     /// The system's certificates take a megabyte, so all routes that are in use share them.
     tls: Mutex<Weak<ClientConfig>>,
 }
@@ -55,7 +60,7 @@ fn failed(cause: impl std::fmt::Display) -> Error {
 
 impl Dialer {
     pub fn new(workers: Workers) -> Self {
-        Self { workers, tls: Mutex::default() }
+        Self { workers, lookups: Slots::default(), tls: Mutex::default() }
     }
 
     /// Looks a host up. The caller sets the deadline.
@@ -71,6 +76,7 @@ impl Dialer {
             _ => {
                 let roots_file = paths::variable("SSL_CERT_FILE").map(Into::into);
                 let job = LocateHost { name: name.clone(), port, wants_roots, roots_file };
+                let _slot = self.lookups.acquire().await;
                 let found = self.workers.run(job).await?;
                 (found.addresses, found.roots)
             }

@@ -19,13 +19,21 @@ pub struct Event {
     pub heard_at: Timestamp,
 }
 
+#[derive(PartialEq, Eq)]
+enum Life {
+    Running,
+    /// An agent that has ended, and has not been released.
+    Resumable,
+    Over,
+}
+
 /// Follows a host's events. A terminal of a later release that cannot be read is still counted.
 #[derive(Default)]
 pub struct Digest {
     /// The host has yet to read its store, so what is missing here may exist.
     is_loading: bool,
-    /// Each open terminal, and whether it has ended.
-    terminals: BTreeMap<TerminalId, bool>,
+    /// The open terminals.
+    terminals: BTreeMap<TerminalId, Life>,
     events: BTreeMap<TerminalId, Box<Event>>,
     worktrees: BTreeSet<WorktreeId>,
 }
@@ -67,10 +75,15 @@ impl Digest {
         if !json["closedAt"].is_null() {
             return self.remove(&id);
         }
-        let has_ended = State::deserialize(&json["state"]).is_ok_and(|state| state == State::Ended);
-        self.terminals.insert(id.clone(), has_ended);
+        let terminal = Terminal::deserialize(json).ok();
+        let life = match &terminal {
+            Some(it) if it.state == State::Ended && it.holds_work() => Life::Resumable,
+            Some(it) if it.state == State::Ended => Life::Over,
+            _ => Life::Running,
+        };
+        self.terminals.insert(id.clone(), life);
         let before = self.events.remove(&id);
-        if let Some(terminal) = Terminal::deserialize(json).ok().filter(is_event) {
+        if let Some(terminal) = terminal.filter(is_event) {
             let same =
                 before.filter(|before| before.terminal.status.since == terminal.status.since);
             let heard_at = same.map_or(now, |before| before.heard_at);
@@ -85,12 +98,12 @@ impl Digest {
 
     /// The terminals that have not ended.
     pub fn running(&self) -> usize {
-        self.terminals.values().filter(|has_ended| !**has_ended).count()
+        self.terminals.values().filter(|life| **life == Life::Running).count()
     }
 
-    /// Whether the host is known to have no open terminal, ended or not.
-    pub fn is_empty(&self) -> bool {
-        !self.is_loading && self.terminals.is_empty()
+    /// Whether the host may have a terminal that runs, or an agent that could be resumed.
+    pub fn may_hold_work(&self) -> bool {
+        self.is_loading || self.terminals.values().any(|life| *life != Life::Over)
     }
 
     /// Whether the host is known to have no such worktree.

@@ -21,12 +21,13 @@ use berth_shared::ids::WorktreeId;
 use berth_shared::ipc::disk::Job;
 use berth_shared::ipc::hosts::EditHosts;
 use berth_shared::methods::{
-    FORWARD_ROUTE, FORWARD_WORKTREE, HostAdd, HostAdded, HostFacts, HostList, HostRemoved, HostRm, Hosts,
-    Method,
+    FORWARD_ROUTE, FORWARD_WORKTREE, HostAdd, HostAdded, HostFacts, HostList, HostRemoved, HostRm,
+    Hosts, Method,
 };
 use berth_shared::time::Timestamp;
 use berth_shared::token::Token;
 use berth_shared::{Code, Error, Result, ids, limits};
+use tokio::runtime::Handle;
 use tokio::sync::watch::{Receiver, Sender};
 use tokio::time::{Instant, sleep, timeout};
 
@@ -66,7 +67,7 @@ pub struct HostService {
     workers: Workers,
 }
 
-/// Runs the jobs that read files and ask name servers. None waits for a slot behind another.
+/// Runs the jobs that read files and ask name servers.
 #[derive(Clone)]
 struct Workers {
     disk: Arc<DiskPool>,
@@ -81,12 +82,14 @@ impl Workers {
 }
 
 impl HostService {
-    /// Puts the hosts' shared token in force, and starts the tasks, which wait for a first use.
+    /// Puts the hosts' shared token in force, and starts the tasks on `runtime`. They wait for a
+    /// first use.
     pub fn start(
         config: HostsConfig,
         health: &Health,
         keyring: &Keyring,
         disk: Arc<DiskPool>,
+        runtime: &Handle,
     ) -> Arc<Self> {
         if let Some(secret) = &config.token {
             let id = "hosts".parse().expect("it is a valid id");
@@ -103,8 +106,8 @@ impl HostService {
             dialer: Dialer::new(workers.clone()),
             workers,
         });
-        tokio::spawn(sources::follow_file(service.clone()));
-        tokio::spawn(sources::follow_dns(service.clone()));
+        runtime.spawn(sources::follow_file(service.clone()));
+        runtime.spawn(sources::follow_dns(service.clone()));
         service
     }
 
@@ -144,7 +147,7 @@ impl HostService {
         } else {
             let settle = async {
                 self.sources.refresh().await;
-                let _ = table.wait_for(Table::is_settled).await;
+                let _ = table.wait_for(|table| table.is_settled(SETTLE_TIMEOUT)).await;
             };
             let _ = timeout(SETTLE_TIMEOUT, settle).await;
         }
@@ -154,6 +157,7 @@ impl HostService {
             version: format!("{}{}", self.epoch, table.version),
             names: table.names(),
             hosts: table.changed_since(after.unwrap_or(0)),
+            complete: table.is_complete(),
             problem: table.problem(),
         }
     }
@@ -241,7 +245,7 @@ impl HostService {
         loop {
             {
                 let table = table.borrow_and_update();
-                let entry = table.listed(name).ok_or_else(|| {
+                let entry = table.get(name).ok_or_else(|| {
                     Error::new(
                         Code::NotFound,
                         format!("the relay has no host named {}", quote(name)),
@@ -266,6 +270,7 @@ impl HostService {
 /// Whatever the cause, the client's own token is not at fault, and the client may try again.
 fn unreachable(host: &str, cause: impl std::fmt::Display) -> Error {
     Error::new(Code::Unreachable, format!("the relay cannot reach {host}: {cause}"))
+        .with("host", host)
 }
 
 async fn within_reach<T>(host: &str, work: impl Future<Output = Result<T>>) -> Result<T> {

@@ -12,7 +12,7 @@ use berth_shared::ipc::hosts::{DiscoverHosts, Discovered, ReadHosts};
 use tokio::sync::watch::Sender;
 use tokio::time::{sleep, timeout};
 
-use super::table::Origin;
+use super::table::{Origin, Reading};
 use super::{HostService, watch};
 
 /// Between two readings that nobody has asked for. A cluster's DNS caches for at least this long.
@@ -70,10 +70,8 @@ pub async fn follow_file(service: Arc<HostService>) {
         service.wanted().await;
         let asked = *requests.asked.borrow();
         let read = async {
-            match service.config.file.clone() {
-                Some(file) => service.workers.run(ReadHosts { file }).await,
-                None => Ok(BTreeMap::new()),
-            }
+            let Some(file) = service.config.file.clone() else { return Ok(whole(BTreeMap::new())) };
+            service.workers.run(ReadHosts { file }).await.map(whole)
         };
         take_reading(&service, Origin::File, "the disk of the file of hosts", read).await;
         requests.answered.send_replace(asked);
@@ -94,19 +92,23 @@ pub async fn follow_dns(service: Arc<HostService>) {
         let asked = *requests.asked.borrow();
         let settings = service.config.discover.as_ref().zip(service.config.token.as_ref());
         let read = async {
-            let Some((discovery, token)) = settings else { return Ok(BTreeMap::new()) };
+            let Some((discovery, token)) = settings else { return Ok(whole(BTreeMap::new())) };
             let job = DiscoverHosts { discovery: discovery.clone(), known: known.clone() };
             known = service.workers.run(job).await?;
-            // A StatefulSet has no gaps, so a pod that is missing between others is one that is gone.
-            let ordinals = known.ordinals.first().zip(known.ordinals.last());
-            let pods =
-                ordinals.into_iter().flat_map(|(first, last)| *first..=*last).map(|ordinal| {
-                    (
-                        discovery.name(ordinal),
-                        Host { url: discovery.url(ordinal), token: token.clone() },
-                    )
-                });
-            Ok(pods.filter(|(name, _)| *name != service.own.name).collect())
+            // A StatefulSet has no gaps, so a pod that is missing below others is one that is gone.
+            let ordinals = 0..known.ordinals.last().map_or(0, |last| last + 1);
+            let pods = ordinals.map(|ordinal| {
+                (
+                    discovery.name(ordinal),
+                    Host { url: discovery.url(ordinal), token: token.clone() },
+                )
+            });
+            let hosts = pods.filter(|(name, _)| *name != service.own.name).collect();
+            let problem = known
+                .addresses
+                .is_empty()
+                .then(|| format!("{} has an address that no pod's name has", discovery.service));
+            Ok(Reading { hosts: Some(hosts), problem })
         };
         take_reading(&service, Origin::Dns, "the name server", read).await;
         requests.answered.send_replace(asked);
@@ -122,7 +124,7 @@ async fn take_reading(
     service: &Arc<HostService>,
     origin: Origin,
     what: &str,
-    read: impl Future<Output = Result<BTreeMap<String, Host>>>,
+    read: impl Future<Output = Result<Reading>>,
 ) {
     let set = |reading| {
         service.table.send_modify(|table| {
@@ -135,9 +137,17 @@ async fn take_reading(
     let reading = match timeout(SLOW, &mut read).await {
         Ok(reading) => reading,
         Err(_) => {
-            set(Err(format!("{what} does not answer")));
+            set(failed(format!("{what} does not answer")));
             read.await
         }
     };
-    set(reading.map_err(|error| error.message));
+    set(reading.unwrap_or_else(|error| failed(error.message)));
+}
+
+fn whole(hosts: BTreeMap<String, Host>) -> Reading {
+    Reading { hosts: Some(hosts), problem: None }
+}
+
+fn failed(problem: String) -> Reading {
+    Reading { hosts: None, problem: Some(problem) }
 }

@@ -1,7 +1,8 @@
 //! The list of hosts, with the last that each has said. It does no I/O.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use berth_client::Client;
 use berth_shared::RELEASE;
@@ -21,19 +22,19 @@ pub struct Table {
     /// Rises with each change that a client can see.
     pub version: u64,
     entries: BTreeMap<String, Entry>,
-    file: Source,
-    dns: Source,
+    file: Reading,
+    dns: Reading,
 }
 
-/// What the file or the DNS has last given.
+/// What the file or the DNS has given.
 #[derive(Default)]
-struct Source {
-    /// `None` until it has first been read.
-    hosts: Option<BTreeMap<String, Host>>,
-    problem: Option<String>,
+pub struct Reading {
+    /// If reading fails, `None`, and the hosts from before stay.
+    pub hosts: Option<BTreeMap<String, Host>>,
+    pub problem: Option<String>,
 }
 
-impl Source {
+impl Reading {
     fn get(&self, name: &str) -> Option<&Host> {
         self.hosts.as_ref()?.get(name)
     }
@@ -69,10 +70,14 @@ pub struct Entry {
     summary: HostSummary,
     /// The table's version at the last change of `summary`.
     version: u64,
-    /// It is this server, or one that is listed under another name.
-    is_hidden: bool,
-    /// The gateway that answers, while one does that says so.
+    /// It is this server, which is not listed.
+    pub is_self: bool,
+    /// It is listed under another name.
+    is_alias: bool,
+    /// The gateway that last answered, if that said so.
     id: Option<String>,
+    /// Whether `digest` is from the present connection.
+    pub is_current: bool,
     /// `None` until it has listed its terminals.
     pub digest: Option<Digest>,
     pub connection: Option<Connection>,
@@ -107,7 +112,9 @@ impl Entry {
             host,
             summary,
             version,
-            is_hidden: false,
+            is_self: false,
+            is_alias: false,
+            is_current: false,
             id: None,
             digest: None,
             connection: None,
@@ -135,32 +142,22 @@ impl Entry {
         self.summary.other_release = (release != RELEASE).then(|| release.to_owned());
         self.summary.draining = facts.as_ref().is_some_and(|facts| facts.draining);
         self.id = facts.map(|facts| facts.id);
-        self.is_hidden = false;
+        self.is_self = false;
     }
 
     /// Notes that there is no connection. What the host has said stays.
     pub fn disconnect(&mut self) {
-        (self.connection, self.id) = (None, None);
-    }
-
-    /// Leaves it out of lists, unless it has shown terminals of its own before. Then its address has
-    /// passed to another server, and it is gone.
-    pub fn hide(&mut self) {
-        self.is_hidden = self.digest.as_ref().is_none_or(Digest::is_empty);
+        self.connection = None;
+        self.is_current = false;
     }
 }
 
 impl Table {
-    /// Takes in a reading of one source, and returns the hosts that need a watcher. After a failure
-    /// the source's hosts stay as they were.
-    pub fn set_source(
-        &mut self,
-        origin: Origin,
-        reading: Result<BTreeMap<String, Host>, String>,
-    ) -> Vec<Assignment> {
+    /// Takes in a reading of one source, and returns the hosts that need a watcher.
+    pub fn set_source(&mut self, origin: Origin, reading: Reading) -> Vec<Assignment> {
         let before = (self.problem(), self.entries.len());
         let source = if origin == Origin::File { &mut self.file } else { &mut self.dns };
-        source.problem = reading.map(|hosts| source.hosts = Some(hosts)).err();
+        *source = Reading { hosts: reading.hosts.or(source.hosts.take()), ..reading };
 
         let Self { entries, file, dns, .. } = self;
         entries.retain(|name, entry| match (file.get(name), entry.summary.discovered) {
@@ -168,7 +165,7 @@ impl Table {
             (None, false) => false,
             // A pod leaves the DNS while it is replaced, and its work must not seem to have gone.
             (None, true) => {
-                dns.get(name).is_some() || entry.digest.as_ref().is_some_and(|it| !it.is_empty())
+                dns.get(name).is_some() || entry.digest.as_ref().is_some_and(Digest::may_hold_work)
             }
         });
         let has_lost_some = entries.len() != before.1;
@@ -189,6 +186,7 @@ impl Table {
         }
         self.version +=
             u64::from(has_lost_some || !assignments.is_empty() || self.problem() != before.0);
+        self.find_aliases();
         assignments
     }
 
@@ -202,6 +200,7 @@ impl Table {
         let has_vanished = self.file.get(name).or(self.dns.get(name)).is_none();
         let was_there = has_vanished && self.entries.remove(name).is_some();
         self.version += u64::from(was_there);
+        self.find_aliases();
         was_there
     }
 
@@ -209,26 +208,37 @@ impl Table {
     pub fn update(&mut self, watcher: &Assignment, change: impl FnOnce(&mut Entry)) {
         let entry = self.entries.get_mut(&watcher.name);
         let Some(entry) = entry.filter(|_| !watcher.removed.is_cancelled()) else { return };
-        let before = (entry.summary.clone(), entry.is_hidden);
+        let before = (entry.summary.clone(), entry.is_self, entry.id.clone());
         change(entry);
         if let Some(digest) = &entry.digest {
             entry.summary.terminals = Some(digest.running());
             entry.summary.asking = digest.asking();
         }
-        if (&before.0, before.1) != (&entry.summary, entry.is_hidden) {
+        if (&before.0, before.1) != (&entry.summary, entry.is_self) {
             self.version += 1;
             entry.version = self.version;
         }
+        if before.2 != entry.id {
+            self.find_aliases();
+        }
     }
 
-    /// The name under which the gateway with this id is connected.
-    pub fn name_of(&self, id: &str) -> Option<&str> {
-        let mut entries = self.entries.iter();
-        entries.find(|(_, entry)| entry.id.as_deref() == Some(id)).map(|(name, _)| name.as_str())
+    /// Of the names of one server only the first is listed, and one from the file before any other.
+    fn find_aliases(&mut self) {
+        let mut entries: Vec<_> = self.entries.values_mut().collect();
+        entries.sort_by_key(|entry| entry.summary.discovered);
+        let mut ids = HashSet::new();
+        for entry in entries {
+            let is_alias = entry.id.clone().is_some_and(|id| !ids.insert(id));
+            if std::mem::replace(&mut entry.is_alias, is_alias) != is_alias {
+                self.version += 1;
+                entry.version = self.version;
+            }
+        }
     }
 
     fn all_listed(&self) -> impl Iterator<Item = &Entry> {
-        self.entries.values().filter(|entry| !entry.is_hidden)
+        self.entries.values().filter(|entry| !entry.is_self && !entry.is_alias)
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -236,8 +246,8 @@ impl Table {
     }
 
     /// The entry of a host that clients may use.
-    pub fn listed(&self, name: &str) -> Option<&Entry> {
-        self.entries.get(name).filter(|entry| !entry.is_hidden)
+    pub fn get(&self, name: &str) -> Option<&Entry> {
+        self.entries.get(name).filter(|entry| !entry.is_self)
     }
 
     pub fn names(&self) -> Vec<String> {
@@ -258,23 +268,31 @@ impl Table {
         self.file.problem.clone().or_else(|| self.dns.problem.clone())
     }
 
-    /// Whether every host has listed its terminals, or has failed to.
-    pub fn is_settled(&self) -> bool {
-        self.all_listed().all(|entry| entry.summary.state != HostState::Connecting)
+    /// Whether both sources have been read, and so no host is missing from the list.
+    pub fn is_complete(&self) -> bool {
+        self.file.hosts.is_some() && self.dns.hosts.is_some() && self.problem().is_none()
+    }
+
+    /// Whether every host has listed its terminals, has failed to, or has had so long for it.
+    pub fn is_settled(&self, time: Duration) -> bool {
+        let now = Timestamp::now();
+        let is_new =
+            |it: &HostSummary| it.state == HostState::Connecting && now.since(it.since) < time;
+        !self.all_listed().any(|entry| is_new(&entry.summary))
     }
 
     /// Whether a host is known to have been removed, or to have no such worktree.
     pub fn has_lost(&self, name: &str, worktree: Option<&WorktreeId>) -> bool {
         let Some(entry) = self.entries.get(name) else {
-            return self.file.hosts.is_some() && self.dns.hosts.is_some();
+            return self.is_complete();
         };
-        let current = entry.digest.as_ref().filter(|_| entry.summary.state.is_connected());
+        let current = entry.digest.as_ref().filter(|_| entry.is_current);
         current.zip(worktree).is_some_and(|(digest, worktree)| digest.lacks(worktree))
     }
 
     /// What may be news on the hosts that are connected, each with its host's name.
     pub fn events(&self) -> impl Iterator<Item = (&str, &Event)> {
-        self.all_listed().filter(|entry| entry.summary.state.is_connected()).flat_map(|entry| {
+        self.all_listed().filter(|entry| entry.is_current).flat_map(|entry| {
             let events = entry.digest.iter().flat_map(Digest::events);
             events.map(|event| (entry.summary.name.as_str(), event))
         })

@@ -20,7 +20,7 @@ const PING_INTERVAL: Duration = Duration::from_secs(1);
 const SLOW: Duration = Duration::from_secs(1);
 /// A host that takes longer for a pong, or to be reached at all, is `gone`.
 const GONE: Duration = Duration::from_secs(6);
-/// After a refusal, or finding a server that is listed already, the next try will go the same way.
+/// After a refusal, or finding this server itself, the next try will go the same way.
 const LONG_PAUSE: Duration = Duration::from_secs(10);
 
 /// Runs until the host is removed, and holds a connection for as long as hosts are wanted.
@@ -70,8 +70,8 @@ impl Watcher<'_> {
                 Err(error) => error,
             };
             let is_refused = matches!(error.code, Code::Unauthorized | Code::Forbidden);
-            let is_listed = error.code == Code::AlreadyExists;
-            if !is_listed
+            let is_self = error.code == Code::AlreadyExists;
+            if !is_self
                 && last_problem.replace(error.message.clone()) != Some(error.message.clone())
             {
                 tracing::warn!(host = name, cause = ?error.message, "a host is out of reach");
@@ -81,14 +81,12 @@ impl Watcher<'_> {
                 entry.failures += 1;
                 let state = if is_refused { HostState::Refused } else { HostState::Gone };
                 entry.set_state(state, Some(error.message));
-                if is_listed {
-                    entry.hide();
-                }
+                entry.is_self |= is_self;
             });
             tokio::select! {
                 () = try_now.notified() => {}
                 () = sleep(LONG_PAUSE) => {}
-                () = backoff.pause(), if !is_refused && !is_listed => {}
+                () = backoff.pause(), if !is_refused && !is_self => {}
             }
         }
     }
@@ -98,35 +96,21 @@ impl Watcher<'_> {
         let opened = route.open(&format!("/ws?{}", pacing::QUERY)).await?;
         let client = Client::upgraded(opened.stream, opened.paced).await;
         let pong = client.call(ServerPing {}).await?;
+        if pong.host.as_ref().is_some_and(|facts| facts.id == self.service.own.id) {
+            return Err(Error::new(Code::AlreadyExists, "it is this server"));
+        }
         // A cluster gives an ended pod's address to another, while the DNS may still have it cached.
-        if let Some((facts, discovery)) = pong.host.as_ref().zip(self.service.config.discover.as_ref())
+        if let Some((facts, discovery)) =
+            pong.host.as_ref().zip(self.service.config.discover.as_ref())
             && [&facts.name, &self.assignment.name].iter().all(|name| discovery.has_name(name))
             && facts.name != self.assignment.name
         {
-            return Err(Error::new(Code::Unreachable, format!("its address leads to {}", facts.name)));
+            return Err(Error::new(
+                Code::Unreachable,
+                format!("its address leads to {}", facts.name),
+            ));
         }
         Ok((Connection { route, client, removed: self.assignment.removed.clone() }, pong))
-    }
-
-    /// Lets clients through to the host, unless it is this server or one that is listed already.
-    fn enter(&self, connection: &Connection, pong: &Pong) -> Result<()> {
-        let mut other_name = None;
-        self.service.table.send_modify(|table| {
-            other_name =
-                pong.host.as_ref().and_then(|facts| match facts.id == self.service.own.id {
-                    true => Some("this server".to_owned()),
-                    false => table.name_of(&facts.id).map(str::to_owned),
-                });
-            if other_name.is_none() {
-                table.update(self.assignment, |entry| {
-                    entry.set_facts(pong.host.clone());
-                    entry.connection = Some(connection.clone());
-                });
-            }
-        });
-        other_name.map_or(Ok(()), |name| {
-            Err(Error::new(Code::AlreadyExists, format!("its address leads to {name}")))
-        })
     }
 
     /// Follows a host until its connection ends or it stops answering.
@@ -136,9 +120,21 @@ impl Watcher<'_> {
         first: Pong,
         backoff: &mut Backoff,
     ) -> Result<Infallible> {
-        self.enter(&connection, &first)?;
         let client = &connection.client;
-        let mut events = client.subscribe_json(None).await?;
+        self.update(|entry| {
+            entry.connection = Some(connection.clone());
+            match first.status {
+                Status::Ok => entry.set_facts(first.host.clone()),
+                _ => set_pong(entry, first.clone()),
+            }
+        });
+        let mut events = loop {
+            match client.subscribe_json(None).await {
+                // Its work plane is stuck.
+                Err(error) if error.code == Code::Timeout => {}
+                subscribed => break subscribed?,
+            }
+        };
         let apply = |entry: &mut Entry, event| {
             entry.digest.get_or_insert_default().apply(&event, Timestamp::now());
         };
@@ -146,6 +142,7 @@ impl Watcher<'_> {
         let Some(snapshot) = events.recv().await else { return Err(client.ended().await) };
         self.update(|entry| {
             apply(entry, snapshot);
+            entry.is_current = true;
             set_pong(entry, first);
         });
         *backoff = Backoff::default();

@@ -1,8 +1,8 @@
 //! The methods for pickers and diff views, each of them one read of the disk.
 
-use berth_shared::ids::RepoId;
+use berth_shared::ids::{RepoId, WorktreeId};
 use berth_shared::ipc::repo::{
-    ListFolder, ListPaths, ListRefs, ListUnpushed, ReadBlob, ReadLog, Resolve,
+    CountUnsaved, ListFolder, ListPaths, ListRefs, ListUnpushed, ReadBlob, ReadLog, Resolve,
 };
 use berth_shared::methods::{
     FileContent, FilesBrowse, Folder, GitFiles, GitLog, GitRefs, GitShow, Listing, Log, Names,
@@ -20,6 +20,11 @@ impl WorktreeService {
         let id = self.select_repo(&repo).await?;
         let repo = self.location(&id)?;
         self.run(&id, Class::Quick, ListRefs { repo, query: query.unwrap_or_default() }).await
+    }
+
+    /// How many files of a worktree are uncommitted, also inside its submodules.
+    pub async fn count_unsaved(&self, id: &WorktreeId) -> Result<usize> {
+        self.read_in(&format!("id:{id}"), |site| CountUnsaved { site }).await
     }
 
     /// What has commits that no remote-tracking branch has.

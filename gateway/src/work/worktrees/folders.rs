@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use berth_shared::ipc::disk::Job;
 use berth_shared::ipc::editing::{EditFile, SearchFiles, StatFile};
 use berth_shared::ipc::repo::{
-    DropBranch, ListFolder, ListPaths, ListRefs, ListRemotes, ListUnpushed, Locate, Measure, Patch,
-    Prepare, ReadBlob, ReadFile, ReadLog, Resolve, Status, Survey,
+    CountUnsaved, DropBranch, ListFolder, ListPaths, ListRefs, ListRemotes, ListUnpushed, Locate,
+    Measure, Patch, Prepare, ReadBlob, ReadFile, ReadLog, Resolve, Status, Survey,
 };
 use berth_shared::ipc::rescue::ListRescues;
 use berth_shared::ipc::review::{AnchorComment, ListChanges, PlaceComments, ReadFootprint};
@@ -39,6 +39,7 @@ folders! {
     ListChanges: patch.site.path,
     ListFolder: root,
     ListPaths: site.path,
+    CountUnsaved: site.path,
     ListRefs: repo.common,
     ListUnpushed: repo.common,
     ListRemotes: repo.common,

@@ -57,8 +57,12 @@ async fn serve(stream: TcpStream, terminals: usize, since: Arc<Value>) -> Result
             |result: Value| Message::text(rpc::success(&request["id"], &result.to_string()));
         match request["method"].as_str() {
             Some(ServerPing::NAME) => {
-                let facts =
-                    HostFacts { id: name.clone(), name: name.clone(), release: RELEASE.into(), draining: false };
+                let facts = HostFacts {
+                    id: name.clone(),
+                    name: name.clone(),
+                    release: RELEASE.into(),
+                    draining: false,
+                };
                 socket.send(success(json!(Pong { status: Status::Ok, host: Some(facts) }))).await?;
             }
             Some(EventsSubscribe::NAME) => {

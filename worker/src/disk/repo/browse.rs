@@ -1,10 +1,9 @@
 //! Asks git for names, commits and earlier contents.
 
-use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 
 use berth_shared::error::quote;
-use berth_shared::ipc::repo::{ListRefs, ListUnpushed, ReadBlob, ReadLog};
+use berth_shared::ipc::repo::{ListRefs, ReadBlob, ReadLog};
 use berth_shared::methods::{FileContent, Log, LoggedCommit, Names};
 use berth_shared::time::Timestamp;
 use berth_shared::{Code, Error, Result, filename, limits};
@@ -21,18 +20,6 @@ pub fn refs(ListRefs { repo, query }: &ListRefs) -> Result<Names> {
     let names = whole(&bytes, b'\n').map(|name| String::from_utf8_lossy(name).into_owned());
     let names = names.filter(|name| name.to_lowercase().contains(&query)).collect();
     Ok(Names { names, truncated })
-}
-
-/// The names by which commits are reached that no remote-tracking branch has. Of several branches with
-/// the same such commits, one is named.
-pub fn unpushed(ListUnpushed { repo }: &ListUnpushed) -> Result<Vec<String>> {
-    // Tags and notes come from remotes too, and Berth's own refs are rescues and backups.
-    let skipped = ["--exclude=refs/tags/*", "--exclude=refs/notes/*", "--exclude=refs/berth/*"];
-    let log = ["log", "--no-show-signature", "--format=%S"].into_iter().chain(skipped);
-    let log = log.chain(["--all", "--not", "--remotes"]);
-    let Output { bytes, .. } = Git::refs(&repo.common).head(log, limits::NAMES_BYTES)?;
-    let names = whole(&bytes, b'\n').map(|name| git::short(&git::line(name)).to_owned());
-    Ok(names.collect::<BTreeSet<_>>().into_iter().collect())
 }
 
 /// Every file that git tracks or would add.

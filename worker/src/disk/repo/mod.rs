@@ -25,6 +25,7 @@ mod seed;
 pub mod status;
 pub mod survey;
 mod unfinished;
+pub mod unsaved;
 mod walk;
 pub mod watch;
 

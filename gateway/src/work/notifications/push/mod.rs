@@ -133,7 +133,7 @@ impl Push {
             _ => self.sender.fleet.terminal(id)?.status.since == *since,
         };
         if is_current {
-            self.sender.set_told(id, Some(*since), |owner, _| {
+            self.sender.set_told(&news::told_as(host.as_deref(), id), Some(*since), |owner, _| {
                 owner.id == token.id || (owner.is_full() && token.is_full())
             });
         }

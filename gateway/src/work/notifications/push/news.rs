@@ -5,6 +5,7 @@ use berth_shared::ipc::record::Subscription;
 use berth_shared::status::StatusState;
 use berth_shared::time::Timestamp;
 use berth_shared::token::Token;
+use sha2::{Digest, Sha256};
 
 use crate::work::hosts::HostService;
 use crate::work::notifications::{NEWS, event_of};
@@ -21,6 +22,13 @@ pub struct News {
     pub since: Timestamp,
     /// When it became known, by this server's clock.
     pub heard_at: Timestamp,
+}
+
+/// What a subscription remembers a terminal by. A host whose disk was cloned has another's ids.
+pub fn told_as(host: Option<&str>, id: &TerminalId) -> TerminalId {
+    let Some(host) = host else { return id.clone() };
+    let digest = Sha256::digest(format!("{host}/{id}"));
+    format!("h_{digest:.16x}").parse().expect("it is a valid id")
 }
 
 /// The events of this server's terminals.
@@ -60,7 +68,8 @@ impl News {
         let may_know = token.terminal.as_ref().is_none_or(|only| *only == self.id)
             && token.expires_at.is_none_or(|at| now < at)
             && (self.host.is_none() || token.is_full());
-        let is_new = self.since >= to.created_at && to.told.get(&self.id) != Some(&self.since);
+        let is_new = self.since >= to.created_at
+            && to.told.get(&told_as(self.host.as_deref(), &self.id)) != Some(&self.since);
         is_wanted && may_know && is_new
     }
 }

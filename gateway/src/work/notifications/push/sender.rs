@@ -18,7 +18,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
 use super::message::{self, Notification};
-use super::news::{News, own_news, relayed_news};
+use super::news::{News, own_news, relayed_news, told_as};
 use crate::config::Config;
 use crate::health::Health;
 use crate::work::hosts::HostService;
@@ -197,18 +197,18 @@ impl Sender {
     async fn tell(&self, device: &PushSubscribe, news: &News) -> Option<Duration> {
         let (host, id) = (news.host.as_deref(), &news.id);
         let terminal = self.terminal(host, id)?;
-        let since = terminal.status.since;
+        let (since, told) = (terminal.status.since, &told_as(host, id));
         let is_it = |_: &Token, other: &PushSubscribe| other.endpoint == device.endpoint;
         // Noted before it is sent, so that neither a crash nor a lost answer repeats it.
         let note = async {
             let is_standing = self.terminal(host, id).is_some_and(|it| it.status.since == since);
-            if !is_standing || !self.set_told(id, Some(since), is_it) {
+            if !is_standing || !self.set_told(told, Some(since), is_it) {
                 return Err(Error::new(
                     Code::NothingToDo,
                     "it is over or seen, or the device has gone",
                 ));
             }
-            self.unseen().insert(device.endpoint.clone(), id.clone());
+            self.unseen().insert(device.endpoint.clone(), told.clone());
             let _ = self.journal.mirrored().await;
             Ok(())
         };
@@ -227,7 +227,7 @@ impl Sender {
             Err(error) => (error.message, 0),
         };
         if is_unseen {
-            self.set_told(id, None, is_it);
+            self.set_told(told, None, is_it);
         }
         tracing::warn!(terminal = %id, ?cause, "a push message failed, and is tried again");
         Some(Duration::from_secs(asked.into()).min(NEWS))
