@@ -11,13 +11,30 @@ use rustix::process::{Pid, PidfdFlags, Signal, WaitId, WaitIdOptions, waitid};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-/// The host and the boot that this process runs in.
-static HERE: LazyLock<(String, String)> = LazyLock::new(|| {
+/// Takes the place of `/etc/machine-id`, which in a container belongs to the image or the node, and
+/// not to the volume that holds the records.
+pub const MACHINE_ID_VAR: &str = "BERTH_MACHINE_ID";
+
+/// Where this process runs.
+struct Here {
+    host: String,
+    boot: String,
+    /// The start time of PID 1, or 0 if that is hidden. No process of its namespace is older.
+    first_start_time: u64,
+}
+
+static HERE: LazyLock<Here> = LazyLock::new(|| {
     let read = |path| std::fs::read_to_string(path).unwrap_or_default().trim().to_owned();
-    // The machine id is confidential, so only a keyed digest of it is kept. Containers often have
-    // none, and then count as one host.
-    let digest = Sha256::digest(format!("berth:{}", read("/etc/machine-id")));
-    (format!("{digest:.16x}"), read("/proc/sys/kernel/random/boot_id"))
+    let given = crate::paths::variable(MACHINE_ID_VAR).map(|id| id.to_string_lossy().into_owned());
+    let machine_id = given.unwrap_or_else(|| read("/etc/machine-id"));
+    // The machine id is confidential, so only a keyed digest of it is kept. Hosts that have none
+    // count as one.
+    let digest = Sha256::digest(format!("berth:{machine_id}"));
+    Here {
+        host: format!("{digest:.16x}"),
+        boot: read("/proc/sys/kernel/random/boot_id"),
+        first_start_time: stat(1).map_or(0, |first| first.starttime),
+    }
 });
 
 /// Names one process for good, across reused pids, reboots and hosts.
@@ -43,8 +60,8 @@ pub enum Verdict {
 impl Identity {
     /// The identity of a process whose pid cannot have been reused: this one, or an unreaped child.
     pub fn of(pid: u32) -> io::Result<Self> {
-        let (host, boot) = HERE.clone();
-        Ok(Self { host, boot, pid, start_time: stat(pid)?.starttime })
+        let start_time = stat(pid)?.starttime;
+        Ok(Self { host: HERE.host.clone(), boot: HERE.boot.clone(), pid, start_time })
     }
 
     /// The identity of another process of the same host and boot.
@@ -56,12 +73,14 @@ impl Identity {
     /// Whether the process was started on another host.
     pub fn is_foreign(&self) -> bool {
         // A boot id is unique, so a match overrules a machine id that has been regenerated.
-        self.host != HERE.0 && !self.is_of_this_boot()
+        self.host != HERE.host && !self.is_of_this_boot()
     }
 
-    /// Whether the process was started on this host since it last booted.
+    /// Whether the process was started on this host since it last booted. For a container, that is
+    /// since it was started: an earlier one on the same node had the same boot id, and its pids,
+    /// sessions and cgroups mean nothing here.
     pub fn is_of_this_boot(&self) -> bool {
-        self.boot == HERE.1
+        self.boot == HERE.boot && self.start_time >= HERE.first_start_time
     }
 
     /// Asks the kernel whether this very process still runs. An error, such as running out of

@@ -10,7 +10,8 @@ use std::time::Duration;
 use berth_shared::git_env;
 use berth_shared::ipc::{self, Role};
 use berth_shared::limits;
-use berth_shared::process::{Handle, Identity};
+use berth_shared::paths;
+use berth_shared::process::{Handle, Identity, MACHINE_ID_VAR};
 use rustix::process::Signal;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -132,6 +133,8 @@ pub async fn spawn(role: Role) -> io::Result<Spawned> {
         }
         let mut command = role.command();
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
+        // A worker names its own process too, and must name the same host.
+        command.envs(paths::variable(MACHINE_ID_VAR).map(|id| (MACHINE_ID_VAR, id)));
         if role == Role::Disk {
             command.envs(git_env::variables().map(|variable| (variable.name, variable.value)));
             command.envs(&*LOGIN_VARIABLES.read().unwrap_or_else(PoisonError::into_inner));
