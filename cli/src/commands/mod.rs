@@ -6,6 +6,7 @@ mod doctor;
 mod events;
 mod forward;
 mod host;
+mod init;
 mod links;
 mod mcp;
 mod orca;
@@ -37,6 +38,8 @@ use crate::context::Context;
 pub enum Command {
     /// Run the server
     Serve(serve::Serve),
+    /// Run the server as a container's first process, and start it again whenever it ends
+    Init(init::Init),
     /// Create, list, type into, read and close terminals
     #[command(subcommand)]
     Terminal(terminal::Command),
@@ -110,7 +113,12 @@ impl Command {
         match self {
             Self::Serve(serve::Serve { instead: Some(serve::Instead::Stats(show)), .. })
             | Self::Stats(show) => client(show.run(context)),
+            // The end of PID 1 is the end of every terminal, so that must not be the gateway.
+            Self::Serve(serve) if rustix::process::getpid().is_init() => {
+                return init::Init::from(serve.flags).run(context);
+            }
             Self::Serve(serve) => serve.run(context),
+            Self::Init(init) => return init.run(context),
             Self::Terminal(command) => return client(command.run(context)),
             Self::Attach(attach) => return client(attach.run(context)),
             Self::Tab(command) => client(command.run(context)),

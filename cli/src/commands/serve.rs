@@ -19,7 +19,7 @@ const DETACHED_LOG_BYTES: usize = 8 << 20;
                         file, by default ~/.config/berth/config.toml.")]
 pub struct Serve {
     #[command(flatten)]
-    flags: Flags,
+    pub flags: Flags,
     /// For the terminal client: leave its session, and keep the log in standard error short
     #[arg(long, hide = true)]
     detached: bool,
@@ -27,7 +27,7 @@ pub struct Serve {
     pub instead: Option<Instead>,
 }
 
-// The settings that have a flag, here and in `service install`.
+// The settings that have a flag, here, in `init` and in `service install`.
 #[derive(clap::Args)]
 pub struct Flags {
     /// The address to listen on; port 0 picks a free one [default: 127.0.0.1:6770]
@@ -86,10 +86,7 @@ pub enum Instead {
 impl Serve {
     /// Loads the settings, and runs the gateway in this process until it stops.
     pub fn run(self, context: &Context) -> Result<()> {
-        if context.global.host.is_some() && context.host.is_some() {
-            return Err(Error::invalid("--host cannot start a server on another machine")
-                .hint("to choose the address to listen on, use --listen ADDRESS:PORT"));
-        }
+        check_local(context)?;
         // First, since the copy starts afresh, and a configuration in a pipe can be read only once.
         let executable = berth_gateway::run_from_memory().map_err(Error::internal)?;
         let mut config = config::load(&context.global, self.flags.entries())?;
@@ -106,7 +103,23 @@ impl Serve {
     }
 }
 
+/// Refuses `--host`, which is easily mistaken for the address to listen on.
+pub fn check_local(context: &Context) -> Result<()> {
+    if context.global.host.is_some() && context.host.is_some() {
+        return Err(Error::invalid("--host cannot start a server on another machine")
+            .hint("to choose the address to listen on, use --listen ADDRESS:PORT"));
+    }
+    Ok(())
+}
+
 impl Flags {
+    /// The flags that were given, as arguments for another `berth serve`.
+    pub fn arguments(mut self) -> Vec<String> {
+        // It is the one flag that takes no value.
+        let orca = std::mem::take(&mut self.orca).then(|| "--orca".to_owned());
+        self.entries().iter().filter_map(Entry::argument).chain(orca).collect()
+    }
+
     /// The flags that were given, as entries of the configuration.
     pub fn entries(self) -> Vec<Entry> {
         let origins = (!self.allow_origin.is_empty()).then(|| self.allow_origin.join(","));

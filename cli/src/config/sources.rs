@@ -22,6 +22,12 @@ impl Entry {
         Some(Self { key, value, origin: flag.to_owned() })
     }
 
+    /// The entry of a flag as it is written on a command line: `--flag=value`.
+    pub fn argument(&self) -> Option<String> {
+        let Shape::Text(text) = &self.value.shape else { return None };
+        Some(format!("{}={text}", self.origin))
+    }
+
     /// An `InvalidConfig` error that names where the value was written.
     pub(super) fn refuse(&self, why: &str) -> Error {
         Error::new(Code::InvalidConfig, format!("{}: {why}", self.origin))

@@ -3,6 +3,7 @@
 use std::process::Stdio;
 use std::time::Duration;
 
+use berth_shared::cgroup::Cgroup;
 use berth_shared::kernel;
 use berth_shared::methods::Setup;
 use berth_shared::paths::{RUNTIME_DIR_VAR, RuntimeDir};
@@ -83,7 +84,10 @@ pub fn limits() -> Vec<Finding> {
         let fix = format!("run `sudo sysctl kernel.pty.max={}`", most.saturating_mul(2));
         enough(Check("ptys"), most.saturating_sub(used), ENOUGH_FREE_PTYS, "free", &fix)
     });
+    let own = Cgroup::of(std::process::id());
+    let enclosing = own.iter().flat_map(Cgroup::ancestry).filter_map(|it| it.number("pids.max"));
     let bounds = [
+        (enclosing.min(), "raise the container's limit on processes, or TasksMax in systemd"),
         (getrlimit(Resource::Nproc).current, "raise nproc in /etc/security/limits.conf"),
         (sysctl("kernel/pid_max"), "run `sudo sysctl kernel.pid_max=4194304`"),
     ];

@@ -79,7 +79,7 @@ async fn local(context: &Context) -> Vec<Finding> {
             findings.extend(server::binary(&stats, &running));
             findings.extend(server::code_in_memory(&running));
             findings.extend(containment::check(&stats.containment));
-            findings.push(server::supervision(&running));
+            findings.push(server::supervision(&running, stats.pid));
             findings.extend(rescues::check(context).await);
             setup = Some(running);
         }

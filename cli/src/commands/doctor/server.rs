@@ -72,11 +72,20 @@ pub fn code_in_memory(setup: &Setup) -> Option<Finding> {
     })
 }
 
-/// Whether systemd watches the server and holds its socket.
-pub fn supervision(setup: &Setup) -> Finding {
+/// Whether the parent of the process `pid` is a Berth too, which only `berth init` stays.
+fn is_under_init(pid: u32) -> bool {
+    let stat = berth_shared::process::stat;
+    stat(pid).and_then(|own| stat(own.ppid.cast_unsigned())).is_ok_and(|it| it.comm == "berth")
+}
+
+/// Whether something watches the server, whose process is `pid`, and holds its socket.
+pub fn supervision(setup: &Setup, pid: u32) -> Finding {
     let check = Check("service");
     let lacking = match (setup.watchdog, setup.socket_activated) {
         (true, true) => return check.ok("systemd watches the server, and holds its socket"),
+        (true, false) if is_under_init(pid) => {
+            return check.ok("`berth init` watches the server, and restarts it");
+        }
         (true, false) => "connections are refused while the server restarts",
         (false, true) => "nothing restarts the server if it hangs",
         (false, false) => "no systemd service watches the server, or restarts it after a crash",

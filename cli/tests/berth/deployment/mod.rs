@@ -3,9 +3,11 @@
 //! What needs a real systemd is in `deploy/guest`.
 
 mod activation;
+mod container;
 mod doctor;
 mod forwarded;
 mod in_memory;
+mod init;
 mod install;
 mod kernel;
 mod package;
