@@ -136,7 +136,7 @@ fn memory(workers: &[u32], host: Host) -> Memory {
         gateway_bytes: statm(std::process::id()).map(|pages| pages.resident * procfs::page_size()),
         workers_bytes: Some(anonymous.sum::<u64>() * procfs::page_size()),
         host_total_bytes: host.total,
-        host_available_bytes: host.available,
+        host_available_bytes: host.usable(),
         pressure: host.pressure,
     }
 }
@@ -149,7 +149,8 @@ fn processor(workers: &[u32]) -> Processor {
     Processor {
         gateway_millis: millis(std::process::id()),
         workers_millis: Some(workers.iter().copied().filter_map(millis).sum()),
-        host_cores: rustix::thread::sched_getaffinity(None).ok().map(|cores| cores.count()),
+        // It follows the affinity and the cgroup's quota, such as a pod's CPU limit.
+        host_cores: std::thread::available_parallelism().ok().map(|cores| cores.get() as u32),
         host_load: LoadAverage::current().ok().map(|load| load.one.into()),
     }
 }

@@ -1,6 +1,7 @@
 //! What terminals may use and do use: containment, admission and sampling.
 
 pub mod admission;
+mod ceiling;
 pub mod containment;
 pub mod sampler;
 

@@ -13,9 +13,10 @@ use berth_shared::methods::{Consumption, Usage};
 use berth_shared::resources::Bytes;
 use berth_shared::stats::FleetSample;
 use berth_shared::time::Timestamp;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, timeout, timeout_at};
 
-use super::Resources;
+use super::{Resources, ceiling};
+use crate::work::terminals::registry::Registry;
 use crate::work::workers::link::ANSWER_DEADLINE;
 
 /// One sample serves every caller for this long, so that many viewers cost no more than one.
@@ -157,7 +158,11 @@ impl Resources {
         let (mut written, mut logged_at) = (None::<FleetSample>, None::<Instant>);
         let mut pause = self.config.fleet.sample_interval;
         loop {
-            sleep(std::mem::replace(&mut pause, self.config.fleet.sample_interval)).await;
+            let due =
+                Instant::now() + std::mem::replace(&mut pause, self.config.fleet.sample_interval);
+            while timeout_at(due, self.nearing_ceiling()).await.is_ok() {
+                self.shed().await;
+            }
             let is_empty = self.fleet.read(|registry| registry.supervised().is_empty());
             if is_empty && written.as_ref().is_none_or(|written| written.terminals == 0) {
                 continue;
@@ -172,7 +177,7 @@ impl Resources {
             if written.as_ref().is_none_or(|written| is_news(written, &fleet)) {
                 self.journal.save_sample(written.insert(fleet).clone());
             }
-            if self.shed(&sample).await {
+            if sample.sampled.hog.is_some() && self.shed().await {
                 // Long enough that no sample from before the kill passes for fresh.
                 pause = 2 * FRESH;
             }
@@ -188,26 +193,42 @@ impl Resources {
             terminals: trees.len(),
             processes: trees.iter().map(|tree| u64::from(tree.processes)).sum(),
             memory_bytes: trees.iter().map(|tree| tree.memory_bytes).sum(),
-            host_available_bytes: self.supply().await.host.available,
+            host_available_bytes: self.supply().await.host.usable(),
             queued: self.admission.queued().len(),
             trees,
         }
     }
 
-    /// Does the kernel's job where it has no memory controller. Says whether there was one to do.
-    async fn shed(&self, sample: &Sample) -> bool {
-        if sample.sampled.hog.is_none() {
-            return false;
+    /// Returns when the fleet may be on its way to the limit of a cgroup above it, and only
+    /// sampling can stop it.
+    async fn nearing_ceiling(&self) {
+        let containment = self.containment();
+        match containment.limits.memory_max.filter(|_| !containment.has("memory")) {
+            Some(limit) => ceiling::growth_past(&containment.enclosing, limit.0).await,
+            None => std::future::pending().await,
         }
-        // That sample may be seconds old, and a hog that has ended since would cost its shell.
+    }
+
+    /// Does the kernel's job where it has no memory controller. Says whether there was one to do.
+    async fn shed(&self) -> bool {
+        // The last sample may be seconds old, and a hog that has ended since would cost its shell.
         let Ok(sample) = self.sample_within(Duration::ZERO).await else { return false };
         let hog = sample.sampled.hog.as_ref();
         let record = hog.and_then(|id| self.fleet.record(id).ok());
         let Some((record, limit)) = record.zip(self.containment().limits.memory_max) else {
             return false;
         };
-        let _ =
-            timeout(ANSWER_DEADLINE, self.calls.ask_once::<()>(&record, &Call::Shed(limit))).await;
+        // The worker answers before it kills, and a second request could cost the hog's shell too.
+        let has_killed = |registry: &Registry| {
+            let now = registry.record(&record.id);
+            (!now.is_ok_and(|now| now.out_of_memory == record.out_of_memory)).then_some(())
+        };
+        let kill = async {
+            if self.calls.ask_once::<()>(&record, &Call::Shed(limit)).await.is_ok() {
+                self.fleet.until(&record.id, has_killed).await;
+            }
+        };
+        let _ = timeout(ANSWER_DEADLINE, kill).await;
         true
     }
 }

@@ -8,7 +8,6 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
-use berth_shared::cgroup::Cgroup;
 use berth_shared::ids::TerminalId;
 use berth_shared::ipc::disk::Weight;
 use berth_shared::ipc::record::Spec;
@@ -25,6 +24,7 @@ use tokio_util::sync::CancellationToken;
 use self::supply::Tenant;
 pub use self::supply::{Host, Supply};
 use super::Resources;
+use super::ceiling::Ceiling;
 use crate::work::terminals::registry::Registry;
 use crate::work::workers::blocking;
 
@@ -198,14 +198,15 @@ impl Resources {
         let enclosing = self.containment().enclosing.clone();
         blocking(move || {
             let memory = Meminfo::current().ok();
-            let room = |cgroup: &Cgroup| {
-                Some(cgroup.number("memory.max")?.saturating_sub(cgroup.held_bytes()?))
-            };
+            let ceilings: Vec<_> = Ceiling::read_all(&enclosing).collect();
+            let limits = ceilings.iter().map(|ceiling| ceiling.limit);
+            let tightest = ceilings.iter().min_by_key(|ceiling| ceiling.room());
+            let host_pressure = || MemoryPressure::current().ok().map(|it| it.full.avg10.into());
             Host {
-                total: memory.as_ref().map(|memory| memory.mem_total),
+                total: limits.chain(memory.as_ref().map(|memory| memory.mem_total)).min(),
                 available: memory.and_then(|memory| memory.mem_available),
-                enclosing: enclosing.iter().filter_map(room).min(),
-                pressure: MemoryPressure::current().ok().map(|it| it.full.avg10.into()),
+                enclosing: tightest.map(Ceiling::room),
+                pressure: tightest.and_then(Ceiling::pressure).or_else(host_pressure),
             }
         })
         .await

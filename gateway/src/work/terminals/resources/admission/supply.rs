@@ -15,11 +15,20 @@ const PRESSURE: f64 = 20.0;
 /// The host's memory in bytes, and its memory pressure.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Host {
+    /// The machine's memory, or the lowest limit of a cgroup above the fleet, such as a pod's.
     pub total: Option<u64>,
     pub available: Option<u64>,
     /// What the tightest cgroup above the fleet still allows.
     pub enclosing: Option<u64>,
+    /// That cgroup's if there is one, and else the machine's.
     pub pressure: Option<f64>,
+}
+
+impl Host {
+    /// What the machine has available and the cgroups allow.
+    pub fn usable(&self) -> Option<u64> {
+        self.available.into_iter().chain(self.enclosing).min()
+    }
 }
 
 /// A terminal that runs, or is about to.
@@ -94,7 +103,7 @@ impl Supply {
             .with("fleetBytes", self.used)
             .with("reservedBytes", self.reserved)
             .with("fleetMaxBytes", self.fleet_max)
-            .with("hostAvailableBytes", self.host.available)
+            .with("hostAvailableBytes", self.host.usable())
             .with("pressure", self.host.pressure))
     }
 
