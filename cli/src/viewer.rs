@@ -38,6 +38,8 @@ pub struct Viewer {
     wants_history: bool,
     position: StreamPosition,
     input: InputWindow,
+    /// A frame of `input` whose sending was cancelled.
+    interrupted: Option<Body>,
     /// How many bytes have been queued in all.
     queued: u64,
     /// Which of the unacknowledged bytes are reports of ours, and nothing that the user typed.
@@ -61,6 +63,7 @@ impl Viewer {
             wants_history,
             position: StreamPosition::default(),
             input: InputWindow::default(),
+            interrupted: None,
             queued: 0,
             reports: Vec::new(),
             incoming: None,
@@ -95,6 +98,7 @@ impl Viewer {
         let is_restarted = self.position.handle_attached(attached);
         self.claims |= is_restarted;
         self.sent_view = None;
+        self.interrupted = None;
         let keys = self.unsent_keys();
         let dropped = self.input.resume(attached.input_seq, !is_restarted).min(keys);
         (dropped > 0)
@@ -161,7 +165,7 @@ impl Viewer {
     }
 
     /// Sends the size and the colours if they are new, and then input. A send fails only when the
-    /// connection has ended, which the next read finds out.
+    /// connection has ended, which the next read finds out. Safe to cancel.
     pub async fn send_due(&mut self, stream: &Stream, size: Option<Size>, theme: Option<Theme>) {
         if let Some(size) = size.filter(|_| self.writes())
             && self.sent_view != Some((size, theme))
@@ -173,15 +177,18 @@ impl Viewer {
                 self.claims = false;
             }
         }
-        while let Some(frame) = self.input.next_frame() {
+        while let Some(frame) = self.interrupted.take().or_else(|| self.input.next_frame()) {
+            self.interrupted = Some(frame.clone());
             let _ = stream.send(frame).await;
+            self.interrupted = None;
         }
     }
 
-    /// Tells the server that the output so far has been consumed, if it does not know.
+    /// Tells the server that the output so far has been consumed, if it does not know. Safe to cancel.
     pub async fn give_credit(&mut self, stream: &Stream) {
-        if std::mem::take(&mut self.owes_credit) {
+        if self.owes_credit {
             let _ = stream.credit().await;
+            self.owes_credit = false;
         }
     }
 

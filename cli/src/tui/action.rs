@@ -4,6 +4,7 @@ use berth_shared::ids::{TerminalId, WorktreeId};
 use berth_shared::workspace::Direction;
 use terminput::KeyCode;
 
+use super::hosts::HostKey;
 use super::input::Key;
 use super::layout::Side;
 
@@ -12,7 +13,10 @@ use super::layout::Side;
 pub enum Action {
     Show(TerminalId),
     ShowWorktree(WorktreeId),
+    /// A host, at this terminal or else where the user last was on it.
+    ShowHost(HostKey, Option<TerminalId>),
     Pick,
+    PickHost,
     NextAsking,
     Answer,
     NewTerminal,
@@ -65,6 +69,7 @@ pub fn bindings() -> Vec<Binding> {
     let digits = ('1'..='9').map(Key::Char).zip((0..).map(Action::Tab));
     vec![
         any("w s", "Go to a terminal or a worktree", Action::Pick),
+        any("h", "Go to a host", Action::PickHost),
         any("a", "Go to the next one that needs you", Action::NextAsking),
         any("q", "Answer its question", Action::Answer),
         any("c", "New terminal", Action::NewTerminal),

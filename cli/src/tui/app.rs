@@ -1,10 +1,11 @@
-//! The client's state. It does no I/O: it queues requests and bytes.
+//! The client's state for one host. It does no I/O: it queues requests and bytes.
 
 use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use berth_screen::Size;
 use berth_shared::ids::TerminalId;
+use berth_shared::methods::HostState;
 use berth_shared::terminal::State;
 use berth_shared::workspace::{self, Event};
 use berth_shared::{Error, Result};
@@ -13,6 +14,7 @@ use ratatui::layout::Position;
 use super::dialog::Dialog;
 use super::draw::Targets;
 use super::draw::sidebar::Sidebar;
+use super::hosts::{Asking, HostKey, Hosts};
 use super::input::Input;
 use super::layout::{Layout, SIDEBAR_FROM_COLS, size_of};
 use super::navigator::Navigator;
@@ -28,6 +30,7 @@ use crate::tty::control_key::ControlKey;
 const FOCUS_EVENTS: u32 = 1004;
 
 /// What is fixed for one run of the client.
+#[derive(Clone)]
 pub struct Options {
     pub prefix: ControlKey,
     /// The server's name, unless it is this machine's.
@@ -57,8 +60,17 @@ pub struct Notice {
 /// Tells the requests of one run apart.
 pub type RequestNumber = u64;
 
-/// All that the client shows, and what it has yet to send.
+/// All that the client shows of one host, and what it has yet to send there.
 pub struct App {
+    pub host: HostKey,
+    /// An app that is not shown lays out no pane.
+    pub is_shown: bool,
+    /// Every host. Only the app that is shown has them.
+    pub hosts: Hosts,
+    /// The host that the user has asked to see, with a terminal on it.
+    pub destination: Option<(HostKey, Option<TerminalId>)>,
+    /// The host that the user has come from, until they go to another terminal here.
+    pub came_from: Option<HostKey>,
     pub options: Options,
     pub navigator: Navigator,
     /// Those of the layout, and any other that has input on its way.
@@ -82,6 +94,8 @@ pub struct App {
     /// The link that the focused program offers, until the next key.
     pub offer: Option<Offered>,
     pub is_offline: bool,
+    /// Why the connection was lost, or the last attempt to make it failed.
+    pub connection_problem: Option<String>,
     pub is_detached: bool,
     /// Whether anything but the panes' screens may look different.
     pub is_chrome_stale: bool,
@@ -102,8 +116,13 @@ pub struct App {
 
 impl App {
     /// Starts with nothing to show.
-    pub fn new(options: Options, window: Size) -> Self {
+    pub fn new(host: HostKey, options: Options, window: Size) -> Self {
         let mut app = Self {
+            host,
+            is_shown: true,
+            hosts: Hosts::default(),
+            destination: None,
+            came_from: None,
             navigator: Navigator::new(options.own_terminal.clone()),
             options,
             panes: BTreeMap::new(),
@@ -120,6 +139,7 @@ impl App {
             notice: None,
             offer: None,
             is_offline: false,
+            connection_problem: None,
             is_detached: false,
             is_chrome_stale: true,
             passed_on: Vec::new(),
@@ -133,6 +153,67 @@ impl App {
         };
         app.arrange();
         app
+    }
+
+    /// An app for a host that is reached through the home server.
+    pub fn for_host(&self, host: HostKey) -> Self {
+        Self::new(host, Options { host: None, cwd: None, ..self.options.clone() }, self.window)
+    }
+
+    /// Hides this app and shows `next`, which gets what belongs to the user and not to a host.
+    pub fn hand_over(&mut self, next: &mut Self) {
+        next.hosts = std::mem::take(&mut self.hosts);
+        next.copied = self.copied.take();
+        next.shows_sidebar = self.shows_sidebar;
+        next.window = self.window;
+        next.came_from = Some(self.host.clone());
+        next.is_shown = true;
+        next.arrange();
+
+        self.is_shown = false;
+        self.awaited = None;
+        self.navigator.wanted = None;
+        self.is_dropping_keys = false;
+        self.notice = None;
+        self.offer = None;
+        self.drag = None;
+        self.targets.clear();
+        self.arrange();
+    }
+
+    /// Turns to a terminal from the list of who needs the user, which may be ahead of the workspace.
+    pub fn turn_to(&mut self, id: TerminalId) {
+        let outline = &self.navigator.outline;
+        let is_early = outline.workspace.loading && outline.tab_of(&id).is_none();
+        match self.hosts.find_asking(&self.host, &id).filter(|_| is_early) {
+            Some(terminal) => self.navigator.show_ahead(terminal.clone()),
+            None => self.navigator.want(id),
+        }
+        self.arrange();
+    }
+
+    /// Who needs the user, on every host.
+    pub fn asking(&self) -> Vec<Asking<'_>> {
+        let outline = &self.navigator.outline;
+        let is_live = self.host == HostKey::Home || !(self.is_offline || outline.workspace.loading);
+        self.hosts.asking(is_live.then_some((&self.host, outline)))
+    }
+
+    /// Whether this is a relayed host from which no answer is to be expected soon.
+    pub fn is_host_late(&self) -> bool {
+        use HostState::{Degraded, Ok};
+        let answers = matches!(self.hosts.state(&self.host), Some(Ok | Degraded));
+        self.host != HostKey::Home && (!answers || self.connection_problem.is_some())
+    }
+
+    /// Whether this is a relayed host that is out of reach, so that its workspace is an old one.
+    pub fn is_host_lost(&self) -> bool {
+        self.host != HostKey::Home && (self.is_offline || !self.hosts.is_connected(&self.host))
+    }
+
+    /// Whether the focused terminal's screen has come.
+    pub fn has_screen(&self) -> bool {
+        self.focused_pane().is_some_and(|pane| pane.screen().is_some())
     }
 
     /// The pane of the focused terminal.
@@ -156,14 +237,15 @@ impl App {
         running.map(|(_, pane)| pane.viewer.unsent_keys()).sum()
     }
 
-    /// Follows changes to the workspace. With no terminal at all at the start, it makes one.
+    /// Follows changes to the workspace. With no terminal at all at the start, it makes one on
+    /// the home server.
     pub fn handle_events(&mut self, events: impl IntoIterator<Item = Event>) {
         self.navigator.apply(events);
         self.arrange();
         let has_focus = self.navigator.focus.is_some();
         if self.is_starting && (has_focus || !self.navigator.outline.workspace.loading) {
             self.is_starting = false;
-            if !has_focus && !self.options.is_read_only {
+            if !has_focus && !self.options.is_read_only && self.host == HostKey::Home {
                 commands::perform(self, action::Action::NewTerminal);
             }
         }
@@ -175,13 +257,20 @@ impl App {
         self.arrange();
     }
 
-    /// Whether `input` has to wait, because what it is meant for has not opened yet.
+    /// Whether `input` has to wait, because what it is meant for has not opened yet. Nothing waits
+    /// for a host that is late, since the keys that lead away from it would wait too.
     pub fn holds(&self, input: &Input) -> bool {
-        let is_opening = self.awaited.is_some() && !matches!(self.mode, Mode::Dialog(_));
         // How a paste is marked depends on the program's modes.
         let lacks_modes = *input == Input::PasteStart
             && self.focused_pane().is_some_and(|it| it.screen().is_none() && it.problem.is_none());
-        self.is_starting || is_opening || self.navigator.wanted.is_some() || lacks_modes
+        (self.is_starting || self.is_opening() || lacks_modes) && !self.is_host_late()
+    }
+
+    /// Whether the next keys are meant for a terminal that does not have the focus yet.
+    pub fn is_opening(&self) -> bool {
+        (self.awaited.is_some() && !matches!(self.mode, Mode::Dialog(_)))
+            || self.navigator.wanted.is_some()
+            || (self.is_starting && self.navigator.focus.is_none())
     }
 
     /// Stops waiting for what held input was meant for.
@@ -189,7 +278,10 @@ impl App {
         self.is_starting = false;
         self.awaited = None;
         self.navigator.wanted = None;
-        self.drop_keys("The server is slow to answer.");
+        self.drop_keys(&match &self.host {
+            HostKey::Home => "The server is slow to answer.".to_owned(),
+            HostKey::Relayed(name) => format!("No answer from {name}."),
+        });
     }
 
     /// Says why a terminal has not opened, and drops the keys for it until the user pauses.
@@ -216,6 +308,7 @@ impl App {
         match outcome {
             Outcome::Done(text) => text.iter().for_each(|text| self.say(text)),
             Outcome::Started(id, warnings) if is_awaited => {
+                self.came_from = None;
                 self.navigator.want(id);
                 self.arrange();
                 warnings
@@ -234,7 +327,7 @@ impl App {
     pub fn send(&mut self, request: Request) -> bool {
         if self.is_offline {
             let tell = if request.takes_the_keys() { Self::drop_keys } else { Self::fail };
-            tell(self, NOT_CONNECTED);
+            tell(self, &self.not_connected());
             return false;
         }
         self.last_request += 1;
@@ -243,6 +336,14 @@ impl App {
         }
         self.requests.push((self.last_request, request));
         true
+    }
+
+    /// Why a request cannot be sent while the app is offline.
+    pub fn not_connected(&self) -> String {
+        match &self.host {
+            HostKey::Home => "Not connected to the server.".to_owned(),
+            HostKey::Relayed(name) => format!("Not connected to {name}."),
+        }
     }
 
     /// Gives the keys to someone else.
@@ -286,9 +387,12 @@ impl App {
         self.zoomed.take_if(|zoomed| Some(&*zoomed) != focus.as_ref() || !is_split);
         let alone = focus.clone().map(|id| workspace::Pane::Terminal { id });
         let root = root.filter(|_| self.zoomed.is_none()).or(alone.as_ref());
+        let root = root.filter(|_| self.is_shown);
         let shows_sidebar = self.shows_sidebar.unwrap_or(self.window.cols >= SIDEBAR_FROM_COLS);
         self.layout = Layout::new(self.window, shows_sidebar, root, focus.as_ref());
-        self.sidebar.follow(&self.navigator, self.layout.sidebar);
+        if self.is_shown {
+            self.sidebar = self.sidebar.following(self);
+        }
 
         for placed in &self.layout.panes {
             if Some(&placed.id) != self.options.own_terminal.as_ref() {
@@ -304,8 +408,8 @@ impl App {
     /// Tells the programs if the focus has moved. A pane counts once its screen has come, since only
     /// that says whether its program wants to know.
     pub fn report_focus_change(&mut self) {
-        let has_screen = self.focused_pane().is_some_and(|pane| pane.screen().is_some());
-        let focus = self.navigator.focus.clone().filter(|_| has_screen && !self.is_detached);
+        let is_seen = self.has_screen() && self.is_shown && !self.is_detached;
+        let focus = self.navigator.focus.clone().filter(|_| is_seen);
         if self.told_of_focus != focus {
             let last = std::mem::replace(&mut self.told_of_focus, focus.clone());
             self.report_focus(last, false);
@@ -340,8 +444,6 @@ impl App {
         }
     }
 }
-
-pub const NOT_CONNECTED: &str = "Not connected to the server.";
 
 /// An error and its hint, on one line.
 pub fn describe(error: &Error) -> String {

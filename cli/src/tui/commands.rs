@@ -12,6 +12,7 @@ use ratatui::layout::Position;
 use super::action::Action;
 use super::app::{App, Mode};
 use super::dialog::{Dialog, contents};
+use super::hosts::Asking;
 use super::input::Input;
 use super::layout::{Side, divide, size_of};
 use super::request::Request;
@@ -55,9 +56,21 @@ fn look_around(app: &mut App, action: &Action) -> Option<Done> {
         Action::Show(id) => {
             (navigator.outline.tab_of(id).map(|_| id.clone()), "That terminal has been closed.")
         }
+        Action::ShowHost(host, id) => {
+            app.destination = Some((host.clone(), id.clone()));
+            return Some(Ok(()));
+        }
         Action::NextAsking => {
-            let asking: Vec<_> = navigator.outline.asking().map(|terminal| &terminal.id).collect();
-            (navigator.next_among(&asking).cloned(), "Nobody needs you.")
+            let asking = app.asking();
+            let ids: Vec<_> = asking.iter().map(|asking| &asking.terminal.id).collect();
+            let next = navigator.next_among(&ids);
+            match asking.iter().find(|asking| Some(&asking.terminal.id) == next) {
+                Some(next) => return look_around(app, &show(app, next)),
+                None => (None, "Nobody needs you."),
+            }
+        }
+        Action::LastTerminal if app.came_from.is_some() => {
+            return look_around(app, &Action::ShowHost(app.came_from.clone()?, None));
         }
         Action::StepTab(step) => (navigator.tab_after(*step), "There is no tab."),
         Action::Tab(index) => {
@@ -78,14 +91,28 @@ fn look_around(app: &mut App, action: &Action) -> Option<Done> {
         }
         _ => return change_view(app, action),
     };
+    if target.is_some() && target != app.navigator.focus {
+        app.came_from = None;
+    }
     Some(target.map(|id| _ = app.navigator.show(&id)).ok_or(otherwise))
 }
 
+/// The action that goes to a terminal that needs the user, on whichever host it is.
+pub fn show(app: &App, Asking { host, terminal, .. }: &Asking) -> Action {
+    match *host == app.host && app.navigator.outline.tab_of(&terminal.id).is_some() {
+        true => Action::Show(terminal.id.clone()),
+        false => Action::ShowHost(host.clone(), Some(terminal.id.clone())),
+    }
+}
+
 fn change_view(app: &mut App, action: &Action) -> Option<Done> {
+    let has_hosts = app.hosts.has_others(&app.host);
     match action {
         Action::ShowWorktree(id) => app.navigator.show_place(Some(id.clone())),
-        Action::Pick => open(app, contents::go_to(&app.navigator)),
-        Action::Help => open(app, contents::help(app.options.prefix)),
+        Action::Pick => open(app, contents::go_to(app)),
+        Action::PickHost if has_hosts => open(app, contents::go_to_host(app)),
+        Action::PickHost => return Some(Err("There is no other host; `berth host add` adds one.")),
+        Action::Help => open(app, contents::help(app.options.prefix, has_hosts)),
         Action::Zoom => app.zoomed = app.navigator.focus.clone().filter(|_| !app.is_zoomed()),
         Action::ToggleSidebar => app.shows_sidebar = Some(app.layout.sidebar.is_empty()),
         Action::Detach => app.is_detached = true,
@@ -107,7 +134,10 @@ const NO_TERMINAL: &str = "There is no terminal here.";
 /// Carries out an action that changes something on the server, or opens its dialog.
 fn change(app: &mut App, action: &Action) -> Done {
     let has_repo = !app.navigator.outline.workspace.repos.is_empty();
+    let is_unseen = app.is_offline && app.navigator.outline.workspace.loading;
     match action {
+        // Its repositories are not known, so the form for a first one would mislead.
+        Action::NewWorktree | Action::NewAgent if is_unseen => app.drop_keys(&app.not_connected()),
         Action::NewTerminal => {
             let worktree = app.navigator.place.as_ref().map(ToString::to_string);
             let cwd = app.options.cwd.clone().filter(|_| worktree.is_none());

@@ -1,7 +1,8 @@
 //! The terminal client: the whole workspace, in the user's own terminal.
 //!
 //! `session` is the only loop. It feeds keys, frames and events to the `app`, which does no I/O, and
-//! then has `draw` bring the window up to date. See `docs/terminal-client.md`.
+//! then has `draw` bring the window up to date. Each host that the user visits has an app and a
+//! connection of its own, and `open_hosts` knows which is shown. See `docs/terminal-client.md`.
 
 mod action;
 mod app;
@@ -10,11 +11,14 @@ mod commands;
 mod connection;
 mod dialog;
 mod draw;
+mod host_session;
+mod hosts;
 mod input;
 mod keyboard;
 mod layout;
 mod mouse;
 mod navigator;
+mod open_hosts;
 mod outline;
 mod pane;
 mod pick;

@@ -87,6 +87,15 @@ impl Navigator {
         self.wanted = (!self.show(&id)).then_some(id);
     }
 
+    /// Turns to a terminal that is known from elsewhere, while the workspace is still loading.
+    pub fn show_ahead(&mut self, terminal: Terminal) {
+        self.focus = Some(terminal.id.clone());
+        self.wanted = None;
+        if self.outline.terminal(&terminal.id).is_none() {
+            self.change(|workspace| workspace.terminals.push(terminal));
+        }
+    }
+
     /// Turns to a terminal. Returns false if it has no pane.
     pub fn show(&mut self, id: &TerminalId) -> bool {
         let Some(tab) = self.outline.tab_of(id) else { return false };

@@ -105,6 +105,11 @@ impl Outline {
         self.asking.iter().map(|&index| &self.workspace.terminals[index])
     }
 
+    /// How many terminals have not ended.
+    pub fn running(&self) -> usize {
+        self.workspace.terminals.iter().filter(|terminal| terminal.state != State::Ended).count()
+    }
+
     /// A worktree's name behind that of its repository.
     pub fn place_name(&self, worktree: &Worktree) -> String {
         let repo = self.workspace.repos.iter().find(|repo| repo.id == worktree.repo);

@@ -1,6 +1,6 @@
 //! Decides who gets each input: a dialog, a command, the scrollback or the focused program.
 
-use super::app::{App, Mode, NOT_CONNECTED};
+use super::app::{App, Mode};
 use super::dialog::{Choice, Dialog};
 use super::input::{Input, Key, PASTE_END, PASTE_START};
 use super::{action, commands, pointer, scrollback};
@@ -12,7 +12,12 @@ pub fn handle(app: &mut App, input: Input) {
     if is_prefix && matches!(app.mode, Mode::Dialog(Dialog::Menu(_) | Dialog::Picker(_))) {
         app.mode = Mode::Typing;
     }
-    if app.is_dropping_keys && !is_prefix && !matches!(input, Input::Mouse(_) | Input::Focus(_)) {
+    let is_typed = !is_prefix && !matches!(input, Input::Mouse(_) | Input::Focus(_));
+    // Such input has not been held, because the host is late.
+    if is_typed && app.is_opening() && matches!(app.mode, Mode::Typing) {
+        app.give_up_waiting();
+    }
+    if app.is_dropping_keys && is_typed {
         return;
     }
     app.is_dropping_keys &= !is_prefix;
@@ -42,10 +47,11 @@ pub fn handle(app: &mut App, input: Input) {
 
 fn handle_choice(app: &mut App, choice: Choice) {
     if let (Choice::Send(request), Mode::Dialog(Dialog::Form(_))) = (&choice, &app.mode) {
+        let not_connected = app.not_connected();
         if let (false, Mode::Dialog(Dialog::Form(form))) =
             (app.send((**request).clone()), &mut app.mode)
         {
-            form.fail(NOT_CONNECTED.to_owned());
+            form.fail(not_connected);
         }
         return;
     }

@@ -34,17 +34,23 @@ struct Slot {
 
 /// The streams of the app's panes, by terminal.
 #[derive(Default)]
-pub struct Streams(BTreeMap<TerminalId, Slot>);
+pub struct Streams {
+    slots: BTreeMap<TerminalId, Slot>,
+    is_congested: bool,
+}
 
 impl Streams {
-    /// Opens and drops streams to match the panes, and sends each pane's size and input.
-    pub async fn sync(&mut self, app: &mut App, client: &Client, theme: Option<Theme>) {
-        self.0.retain(|id, _| app.panes.contains_key(id));
+    /// Opens and drops streams to match the panes, and sends each pane's size and input as far as
+    /// the connection has room.
+    pub fn sync(&mut self, app: &mut App, client: &Client, theme: Option<Theme>) {
+        self.is_congested = false;
+        self.slots.retain(|id, _| app.panes.contains_key(id));
         for (id, pane) in &mut app.panes {
             let run = app.navigator.outline.terminal(id).map(|it| (it.incarnation, it.state));
-            let after_pause = match self.0.get(id) {
+            let after_pause = match self.slots.get(id) {
                 Some(Slot { stage: Stage::Open(stream), .. }) => {
-                    pane.viewer.send_due(stream, Some(pane.room()), theme).await;
+                    let sending = pane.viewer.send_due(stream, Some(pane.room()), theme);
+                    self.is_congested |= sending.now_or_never().is_none();
                     continue;
                 }
                 _ if app.is_offline => continue,
@@ -55,29 +61,34 @@ impl Streams {
             };
             let opening = attach(client.clone(), pane.viewer.attach_params(), after_pause);
             let stage = Stage::Opening(opening.boxed_local());
-            self.0.insert(id.clone(), Slot { stage, tried_at: run });
+            self.slots.insert(id.clone(), Slot { stage, tried_at: run });
         }
     }
 
     /// Tells the server that all output so far has been drawn. Under a flood it then skips ahead,
     /// and does not send what nobody would see.
-    pub async fn give_credit(&self, app: &mut App) {
-        for (id, slot) in &self.0 {
+    pub fn give_credit(&mut self, app: &mut App) {
+        for (id, slot) in &self.slots {
             if let (Stage::Open(stream), Some(pane)) = (&slot.stage, app.panes.get_mut(id)) {
-                pane.viewer.give_credit(stream).await;
+                self.is_congested |= pane.viewer.give_credit(stream).now_or_never().is_none();
             }
         }
     }
 
+    /// Whether the connection has had no room for something, which the next turn has to send.
+    pub fn is_congested(&self) -> bool {
+        self.is_congested
+    }
+
     /// Forgets the streams of a connection that has been lost.
     pub fn clear(&mut self) {
-        self.0.clear();
+        self.slots.clear();
     }
 
     /// Gives the panes what has arrived for them. It is ready if that was anything.
     pub fn poll(&mut self, app: &mut App, context: &mut Context) -> Poll<()> {
         let mut result = Poll::Pending;
-        for (id, slot) in &mut self.0 {
+        for (id, slot) in &mut self.slots {
             for _ in 0..FRAMES_PER_TURN {
                 if slot.poll(id, app, context).is_pending() {
                     break;
@@ -91,7 +102,7 @@ impl Streams {
     /// Waits until the terminals have taken what was typed into them.
     pub async fn flush(&mut self, app: &mut App) {
         let mut panes: BTreeMap<_, _> = app.panes.iter_mut().collect();
-        let each = self.0.iter_mut().filter_map(|(id, slot)| {
+        let each = self.slots.iter_mut().filter_map(|(id, slot)| {
             let viewer = &mut panes.remove(id).filter(|pane| pane.viewer.unsent() > 0)?.viewer;
             Some(async move {
                 if let Stage::Opening(opening) = &mut slot.stage

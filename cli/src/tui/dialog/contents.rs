@@ -17,9 +17,14 @@ use super::form::Field;
 use super::menu::Item;
 use super::picker::Entry;
 use super::{Dialog, Form, Menu, Picker, TextField};
+use crate::output::count;
 use crate::tty::control_key::ControlKey;
 use crate::tui::action::{Action, bindings};
+use crate::tui::app::App;
+use crate::tui::commands;
+use crate::tui::draw::hosts;
 use crate::tui::draw::theme::{self, ACCENT, FAINT, PLAIN};
+use crate::tui::hosts::{Asking, HostKey};
 use crate::tui::navigator::Navigator;
 use crate::tui::outline::{Outline, Row, asks};
 use crate::tui::request::Request;
@@ -28,8 +33,10 @@ use crate::tui::request::Request;
 const NAME_WORDS: usize = 4;
 const NAME_BYTES: usize = 32;
 
-/// Every terminal and worktree: those that need the user first, and then the recently used.
-pub fn go_to(navigator: &Navigator) -> Dialog {
+/// Every terminal and worktree of the shown host: those that need the user first, and then the
+/// recently used. Those that need the user elsewhere follow the first, and the hosts come last.
+pub fn go_to(app: &App) -> Dialog {
+    let navigator = &app.navigator;
     let outline = &navigator.outline;
     let mut entries = Vec::new();
     let mut worktrees = Vec::new();
@@ -43,14 +50,58 @@ pub fn go_to(navigator: &Navigator) -> Dialog {
     let recent: Vec<_> = navigator.recent().skip(usize::from(navigator.focus.is_some())).collect();
     let age = |id| recent.iter().position(|other| *other == id).unwrap_or(usize::MAX);
     entries.sort_by_cached_key(|terminal| (!asks(terminal), age(&terminal.id)));
+    let asking_here = entries.partition_point(|terminal| asks(terminal));
     let mut entries: Vec<_> = entries.into_iter().map(|it| terminal_entry(outline, it)).collect();
+    let elsewhere = app.asking().into_iter().filter(|asking| asking.host != app.host);
+    entries.splice(asking_here..asking_here, elsewhere.map(|asking| asking_entry(app, &asking)));
     entries.extend(worktrees.into_iter().map(|worktree| {
         let name = outline.place_name(worktree);
         let spans = [Span::raw("  "), theme::text(&name, PLAIN), Span::styled("  worktree", FAINT)];
         let action = Action::ShowWorktree(worktree.id.clone());
         Entry { line: Line::from_iter(spans), text: name, action }
     }));
+    entries.extend(app.hosts.keys(&app.host).into_iter().map(|key| host_entry(app, key)));
     Dialog::Picker(Picker::new("Go to".to_owned(), entries))
+}
+
+/// Every host, the home server first.
+pub fn go_to_host(app: &App) -> Dialog {
+    let entries = app.hosts.keys(&app.host).into_iter().map(|key| host_entry(app, key));
+    Dialog::Picker(Picker::new("Go to a host".to_owned(), entries.collect()))
+}
+
+fn host_entry(app: &App, key: HostKey) -> Entry {
+    let is_shown = key == app.host;
+    let terminals = match key == HostKey::Home && is_shown {
+        true => Some(app.navigator.outline.running()),
+        false => app.hosts.terminals(&key),
+    };
+    let details = [
+        Some(if is_shown { "this host" } else { "host" }.to_owned()),
+        terminals.map(|terminals| count(terminals, "terminal")),
+        app.hosts.summary(&key).and_then(|host| host.problem.clone()),
+    ];
+    let details = details.into_iter().flatten().collect::<Vec<_>>().join(" · ");
+    let [name, remarks] = hosts::label(&app.hosts, &key);
+    let text = format!("{name}{remarks}");
+    let spans = [Span::raw("  "), name, remarks, theme::text(&format!("  {details}"), FAINT)];
+    Entry { line: Line::from_iter(spans), text, action: Action::ShowHost(key, None) }
+}
+
+fn asking_entry(app: &App, asking: &Asking) -> Entry {
+    let terminal = asking.terminal;
+    let [host, remarks] = hosts::label(&app.hosts, &asking.host);
+    let details = format!("on {host}{remarks} · needs input · {}", theme::subtitle(terminal));
+    let spans = [
+        theme::mark(terminal, asking.is_stale),
+        theme::text(&terminal.title, PLAIN),
+        theme::text(&format!("  {details}"), FAINT),
+    ];
+    Entry {
+        line: Line::from_iter(spans),
+        text: format!("{} {details} {}", terminal.title, terminal.id),
+        action: commands::show(app, asking),
+    }
 }
 
 /// These terminals, in this order.
@@ -76,11 +127,12 @@ fn terminal_entry(outline: &Outline, terminal: &Terminal) -> Entry {
 }
 
 /// The keys, as a list in which each can also be looked for and run.
-pub fn help(prefix: ControlKey) -> Dialog {
+pub fn help(prefix: ControlKey, has_hosts: bool) -> Dialog {
     let entries = bindings().into_iter().filter_map(|binding| {
         let keys = Span::styled(format!("{:9}", binding.label), ACCENT);
         let line = Line::from_iter([keys, Span::raw(binding.help)]);
         let (_, action) = binding.keys.into_iter().next()?;
+        let action = Some(action).filter(|action| has_hosts || *action != Action::PickHost)?;
         Some(Entry { line, text: binding.help.to_owned(), action })
     });
     let title = format!("Keys after {prefix} (twice sends it to the program)");

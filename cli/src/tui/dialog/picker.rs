@@ -15,7 +15,7 @@ use crate::tui::input::Key;
 use crate::tui::layout::{cut_columns, cut_rows};
 
 /// Room for every line of the help.
-const MOST_ROWS: usize = 28;
+const MOST_ROWS: usize = 29;
 
 /// One line of a picker.
 pub struct Entry {

@@ -9,13 +9,12 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 
-use super::Targets;
 use super::display::Chrome;
 use super::theme::{self, ACCENT, ASKS, BAD, FAINT, PLAIN, SELECTED, STRONG};
+use super::{Targets, hosts};
 use crate::tui::action::Action;
 use crate::tui::app::{App, Mode};
 use crate::tui::layout::cut_columns;
-use crate::tui::outline::Outline;
 use crate::tui::pane::Pane;
 use crate::tui::scrollback::Scrollback;
 
@@ -39,7 +38,7 @@ pub fn tab_bar(app: &App, buffer: &mut Buffer, targets: &mut Targets) {
     }
     let tabs = navigator.outline.tabs_in(navigator.place.as_ref());
     let current = navigator.tab().and_then(|tab| tabs.iter().position(|other| other.id == tab.id));
-    let label = |index: usize| tab_label(&navigator.outline, tabs[index], index);
+    let label = |index: usize| tab_label(app, tabs[index], index);
     let mut used = 0;
     let fitting = (0..current.map_or(0, |index| index + 1)).rev().take_while(|&index| {
         used += width_of(&label(index)).min(MOST_TAB_COLS);
@@ -61,14 +60,15 @@ pub fn tab_bar(app: &App, buffer: &mut Buffer, targets: &mut Targets) {
     }
 }
 
-fn tab_label(outline: &Outline, tab: &Tab, index: usize) -> Line<'static> {
+fn tab_label(app: &App, tab: &Tab, index: usize) -> Line<'static> {
+    let outline = &app.navigator.outline;
     let terminals: Vec<_> =
         tab.root.terminals().into_iter().filter_map(|id| outline.terminal(id)).collect();
-    let foremost = terminals.iter().map(|it| theme::verdict(it)).min_by_key(|it| it.urgency);
+    let foremost = terminals.iter().min_by_key(|it| theme::verdict(it).urgency);
     let title = tab.title.as_ref().or(terminals.first().map(|terminal| &terminal.title));
     Line::from_iter([
         Span::styled(format!(" {} ", index + 1), FAINT),
-        foremost.map(|verdict| verdict.mark).unwrap_or_default(),
+        foremost.map(|terminal| theme::mark(terminal, app.is_host_lost())).unwrap_or_default(),
         theme::text(&format!("{} ", title.map_or("", String::as_str)), PLAIN),
     ])
 }
@@ -87,11 +87,22 @@ pub fn status_line(app: &App, chrome: &mut Chrome, targets: &mut Targets) {
     let (text, style) = message(app, scrollback);
     let left = theme::text(&format!(" {text} "), style);
 
-    let asking = app.navigator.outline.asking().len();
+    // Among several hosts, the name of the one that gets the keys gives way to nothing.
+    let has_hosts = app.hosts.has_others(&app.host);
+    if has_hosts {
+        let [name, remarks] = hosts::label(&app.hosts, &app.host);
+        let line = Line::from_iter([Span::raw(" on "), name, remarks, Span::raw(" ")]);
+        let end;
+        (area, end) = cut_columns(area, area.width - width_of(&line).min(area.width / 2));
+        line.render(end, &mut chrome.buffer);
+        targets.push((end, Action::PickHost));
+    }
+    let only_host = app.options.host.as_ref().filter(|_| !has_hosts);
+    let asking = app.asking().len();
     let verb = if asking == 1 { "needs" } else { "need" };
     let right = [
         Some((format!(" {prefix} ? help "), FAINT, Action::Help)),
-        app.options.host.as_ref().map(|host| (format!(" on {host} "), STRONG, Action::Pick)),
+        only_host.map(|host| (format!(" on {host} "), STRONG, Action::Pick)),
         (asking > 0)
             .then(|| (format!(" {asking} {verb} you: {prefix} a "), ASKS, Action::NextAsking)),
     ];
@@ -122,6 +133,8 @@ fn message(app: &App, scrollback: Option<&Scrollback>) -> (String, Style) {
         (keys.to_owned(), SELECTED)
     } else if let Some(notice) = &app.notice {
         (notice.text.clone(), if notice.is_failure { BAD.bold() } else { STRONG })
+    } else if let Some((text, _)) = hosts::trouble(app).filter(|_| scrollback.is_none()) {
+        (text, hosts::style(&app.hosts, &app.host).bold())
     } else if app.is_offline {
         (format!("Connection lost. Reconnecting; {prefix} d detaches."), BAD.bold())
     } else if let Some(scrollback) = scrollback {

@@ -3,6 +3,7 @@
 mod bars;
 pub mod canvas;
 pub mod display;
+pub mod hosts;
 mod modes;
 pub mod sidebar;
 pub mod theme;
@@ -63,7 +64,7 @@ pub fn frame(app: &mut App, display: &mut Display, now: Instant) {
 fn chrome(app: &App) -> (Chrome, Targets) {
     let mut chrome = Chrome::new(app.layout.window);
     let mut targets = Targets::new();
-    app.sidebar.draw(&app.navigator, app.layout.sidebar, &mut chrome.buffer, &mut targets);
+    app.sidebar.draw(app, &mut chrome.buffer, &mut targets);
     bars::tab_bar(app, &mut chrome.buffer, &mut targets);
     bars::status_line(app, &mut chrome, &mut targets);
     for divider in app.layout.dividers.iter().filter(|it| it.direction == Direction::Right) {
@@ -73,7 +74,9 @@ fn chrome(app: &App) -> (Chrome, Targets) {
             .render(divider.line, &mut chrome.buffer);
     }
     app.layout.panes.iter().for_each(|placed| pane_frame(app, placed, &mut chrome));
-    if app.layout.panes.is_empty() && !app.navigator.outline.workspace.loading {
+    if let Some(text) = trouble_in_full(app).filter(|_| app.layout.panes.is_empty()) {
+        centered(&text, app.layout.stage, &mut chrome);
+    } else if app.layout.panes.is_empty() && !app.navigator.outline.workspace.loading {
         let prefix = app.options.prefix;
         let text = format!(
             "No terminal here.\n\n{prefix} c starts one, {prefix} A starts an agent, and {prefix} ? lists the keys."
@@ -97,7 +100,7 @@ fn pane_frame(app: &App, Placed { id, title, body }: &Placed, chrome: &mut Chrom
         let line = if is_focused { "━" } else { "─" };
         let spans = [
             Span::styled(format!("{line} "), style),
-            theme::verdict(terminal).mark,
+            theme::mark(terminal, app.is_host_lost()),
             theme::text(&terminal.title, if is_focused { STRONG } else { PLAIN }),
             Span::styled(format!(" {}", line.repeat(title.width.into())), style),
         ];
@@ -105,11 +108,18 @@ fn pane_frame(app: &App, Placed { id, title, body }: &Placed, chrome: &mut Chrom
     }
     match app.panes.get(id) {
         None => centered("This client runs in this terminal, so it cannot show it.", *body, chrome),
-        Some(pane) => match &pane.problem {
-            Some(problem) if pane.screen().is_none() => centered(problem, *body, chrome),
+        Some(pane) => match trouble_in_full(app).or_else(|| pane.problem.clone()) {
+            Some(problem) if pane.screen().is_none() => centered(&problem, *body, chrome),
             _ => chrome.leave_open(*body),
         },
     }
+}
+
+/// What is wrong with the shown host, for where a screen would be.
+fn trouble_in_full(app: &App) -> Option<String> {
+    let (text, cause) = hosts::trouble(app)?;
+    let cause = cause.map(|cause| format!("{cause}\n\n")).unwrap_or_default();
+    Some(format!("{text}\n\n{cause}{} h goes to another host.", app.options.prefix))
 }
 
 fn centered(text: &str, area: Rect, chrome: &mut Chrome) {

@@ -15,6 +15,7 @@ pub const FAINT: Style = Style::new().dim();
 pub const SELECTED: Style = Style::new().reversed();
 pub const BAD: Style = Style::new().fg(Color::Indexed(1));
 pub const GOOD: Style = Style::new().fg(Color::Indexed(2));
+pub const WARNING: Style = Style::new().fg(Color::Indexed(3));
 pub const ASKS: Style = Style::new().fg(Color::Indexed(5)).bold();
 pub const ACCENT: Style = Style::new().fg(Color::Indexed(6));
 
@@ -45,6 +46,11 @@ pub fn verdict(terminal: &Terminal) -> Verdict {
         _ => (3, "· ", PLAIN, "running".into()),
     };
     Verdict { mark: Span::styled(mark, style), words: words.replace('_', " "), urgency }
+}
+
+/// A terminal's mark, which claims nothing while what is known of its host `is_stale`.
+pub fn mark(terminal: &Terminal, is_stale: bool) -> Span<'static> {
+    if is_stale { Span::styled("? ", FAINT) } else { verdict(terminal).mark }
 }
 
 /// Someone else's text, in a form that only shows.

@@ -1,5 +1,6 @@
 //! Bare `berth`, the terminal client, in a real PTY.
 
+mod hosts;
 mod lifetime;
 mod panes;
 mod programs;

@@ -1,0 +1,126 @@
+//! Several hosts in one client, through the server that relays to them.
+
+use super::*;
+
+async fn relay_to(relay: &Server, name: &str, host: &Server) {
+    add_host(relay, name, &host.ready().url, &host.token().await.unwrap()).await;
+}
+
+/// A terminal that asks for one of two words, and then copies its input.
+async fn asker(client: &Client, title: &str, words: &str) -> TerminalId {
+    let script = format!("select it in {words}; do echo picked $it; break; done; cat");
+    let create = TerminalCreate { title: Some(title.into()), ..running(&["bash", "-c", &script]) };
+    let id = client.call(create).await.unwrap().id;
+    until("its question", async || show(client, &id).await.status.question).await;
+    id
+}
+
+/// Waits until the status line names this host, with whatever is said of it.
+async fn is_on(window: &Window, host: &str) {
+    let end = format!(" on {host}");
+    window.until(&end, |window| window.rows().last().unwrap().ends_with(&end)).await;
+}
+
+#[tokio::test]
+async fn one_list_has_who_asks_on_any_host_and_leads_there_and_back() {
+    let ((here, near), (there, far)) = tokio::join!(start(), start());
+    let remote = asker(&far, "drinks", "tea coffee").await;
+    let local = asker(&near, "colours", "red green").await;
+    let mine = named(&near, "mine").await;
+    let window = open(&here, 100, 30, &[]).await;
+    window.shows("Needs you: 1").await;
+    relay_to(&here, "box", &there).await;
+    relay_to(&here, "box-again", &there).await;
+    window.shows("▸ box-again (1)").await;
+    window.shows("Needs you: 2").await;
+
+    // Keys that follow the jump wait for the connection.
+    command(&window, &format!("a{PREFIX}q2typed there\r"));
+    mirrors(&window, &far, &remote, "picked coffee").await;
+    wait_for_text(&far, &remote, "typed there").await;
+    is_on(&window, "box").await;
+    window.shows("Needs you: 1").await;
+    command(&window, "lecho back-$((6 * 7))\r");
+    mirrors(&window, &near, &mine, "back-42").await;
+
+    command(&window, &format!("hbox\r{PREFIX}cecho new-$((6 * 7))\r"));
+    let new = newest_of(&far, 2).await;
+    mirrors(&window, &far, &new.id, "new-42").await;
+    assert_eq!(new.cwd.as_str(), there.home().to_str().unwrap());
+    click(&window, place_of(&window, "colours").await);
+    mirrors(&window, &near, &local, "1) red").await;
+    assert_eq!(list(&near).await.len(), 2);
+    detach(window).await;
+    tokio::join!(finish(here), finish(there));
+}
+
+#[tokio::test]
+async fn a_host_that_stops_answering_keeps_its_terminals_and_its_keys_and_delays_no_other() {
+    let ((here, near), (mut there, far)) = tokio::join!(start(), start());
+    let mine = named(&near, "mine").await;
+    let kept = named(&far, "kept").await;
+    let doomed = named(&far, "doomed").await;
+    relay_to(&here, "box", &there).await;
+    let window = open(&here, 100, 30, &[]).await;
+    window.shows("▸ box (2)").await;
+    command(&window, "hbox\r");
+    mirrors(&window, &far, &doomed, "doomed>").await;
+    window.shows("· kept").await;
+
+    there.signal(Signal::STOP).unwrap();
+    command(&window, &format!("xy{PREFIX}1echo late-$((6 * 7))\r"));
+    is_on(&window, "box slow").await;
+    // These are for a terminal that never opens, and the keys that lead away do not wait for it.
+    command(&window, &format!("cecho lost\r{PREFIX}h\recho home-$((6 * 7))\r"));
+    mirrors(&window, &near, &mine, "home-42").await;
+    window.shows("▸ box slow").await;
+
+    there.kill(Signal::KILL).await.unwrap();
+    window.shows("▸ box gone").await;
+    command(&window, "l");
+    window.shows("box is gone; its terminals may still run").await;
+    window.shows("? doomed").await;
+    command(&window, "xy");
+    window.shows("Not connected to box").await;
+    assert!(!window.rows().concat().contains("Ended"));
+
+    there.start().await.unwrap();
+    let far = loaded(&there).await;
+    relay_to(&here, "box", &there).await;
+    is_on(&window, "box").await;
+    wait_for_text(&far, &kept, "late-42").await;
+    let typed_there = read(&far, &kept).await.concat();
+    assert!(typed_there.matches("late-42").count() == 1 && !typed_there.contains("lost"));
+    let typed_here = read(&near, &mine).await.concat();
+    assert!(!typed_here.contains("late") && !typed_here.contains("lost"), "{typed_here}");
+    detach(window).await;
+    tokio::join!(finish(here), finish(there));
+}
+
+#[tokio::test]
+async fn only_the_hosts_that_were_visited_last_stay_connected() {
+    let ((here, near), (there, far)) = tokio::join!(start(), start());
+    named(&near, "mine").await;
+    named(&far, "theirs").await;
+    let token = there.token().await.unwrap();
+    let names: Vec<_> = (0..8).map(|number| format!("pod{number}")).collect();
+    for name in &names {
+        add_host(&here, name, &there.ready().url, &token).await;
+    }
+    let window = open(&here, 100, 30, &[]).await;
+    for name in &names {
+        window.shows(&format!("▸ {name} (1)")).await;
+    }
+    let sockets = async || far.call(ServerStats {}).await.unwrap().connections;
+    // The relay's own for each name, and this test's.
+    let unvisited = names.len() + 1;
+    eventually("no socket of the client's", async || sockets().await == unvisited).await;
+    for name in &names {
+        command(&window, &format!("h{name}\r"));
+        is_on(&window, name).await;
+        window.shows("theirs>").await;
+    }
+    eventually("five sockets of the client's", async || sockets().await == unvisited + 5).await;
+    detach(window).await;
+    tokio::join!(finish(here), finish(there));
+}
