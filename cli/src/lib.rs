@@ -9,6 +9,7 @@ mod completion;
 mod config;
 mod context;
 mod global;
+mod host_lists;
 mod hosts;
 mod link;
 mod offers;

@@ -1,14 +1,16 @@
 //! Completion in the user's shell. The shell asks this program at each Tab, so that it can offer the
-//! names of the terminals and tabs that exist. Where it offers nothing, the shell completes files.
+//! names of the terminals, tabs and hosts that exist. Where it offers nothing, the shell completes
+//! files.
 
 mod line;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::io::Write;
 use std::time::Duration;
 
-use berth_shared::methods::{Method, TerminalList, WorkspaceGet};
+use berth_shared::hosts::{Hosts, LOCAL};
+use berth_shared::methods::{HostList, Method, TerminalList, WorkspaceGet};
 use berth_shared::terminal::Terminal;
 use berth_shared::{Error, Result};
 use clap::builder::ValueParser;
@@ -21,6 +23,7 @@ use crate::args::Arguments;
 use crate::commands::{self, TabName};
 use crate::context::Context;
 use crate::global::Global;
+use crate::hosts;
 use crate::output::escape;
 use crate::terminal_name::TerminalName;
 
@@ -108,7 +111,7 @@ struct Names {
 }
 
 impl Names {
-    /// Makes each argument that names a terminal or a tab offer those, and none offer files.
+    /// Makes each argument that names a terminal, a tab or a host offer those, and none offer files.
     fn offer_in(&self, command: Command) -> Command {
         let offer = |arg: Arg| {
             let names = self.clone();
@@ -117,6 +120,8 @@ impl Names {
                 arg.add(ArgValueCandidates::new(move || names.terminals()))
             } else if kind == ValueParser::from(value_parser!(TabName)).type_id() {
                 arg.add(ArgValueCandidates::new(move || names.tabs()))
+            } else if arg.get_long() == Some("host") {
+                arg.add(ArgValueCandidates::new(move || names.hosts()))
             } else if arg.get_value_hint() != ValueHint::Unknown {
                 arg.value_hint(ValueHint::Other)
             } else {
@@ -142,6 +147,17 @@ impl Names {
         titles.into_iter().chain(ids).collect()
     }
 
+    /// Those in the user's file, and those that this machine's server has discovered. The hosts
+    /// behind another server would cost a connection to it at each Tab.
+    fn hosts(&self) -> Vec<CompletionCandidate> {
+        let Some(context) = self.context() else { return Vec::new() };
+        let own = hosts::load(&context.global).map(|Hosts(own)| own).unwrap_or_default();
+        let listed = ask(&Context { host: None, ..context }, &HostList::default());
+        let relayed = listed.into_iter().flat_map(|listed| listed.names);
+        let names: BTreeSet<_> = own.into_keys().chain(relayed).chain([LOCAL.into()]).collect();
+        self.unique(names.iter().map(String::as_str))
+    }
+
     /// The names that occur once, and can be typed as an argument.
     fn unique<'a>(&self, names: impl Iterator<Item = &'a str>) -> Vec<CompletionCandidate> {
         let mut uses: BTreeMap<&str, usize> = BTreeMap::new();
@@ -152,13 +168,20 @@ impl Names {
     }
 
     fn ask<M: Method>(&self, params: &M) -> Option<M::Output> {
+        ask(&self.context()?, params)
+    }
+
+    fn context(&self) -> Option<Context> {
         let command = Arguments::command().ignore_errors(true);
         let matches = command.try_get_matches_from(&self.words).ok()?;
-        let context = Context::new(Global::from_arg_matches(&matches).ok()?);
-        let asking = async { context.connect().await?.call_once(params).await };
-        let asked = commands::client(async { Ok(tokio::time::timeout(TIMEOUT, asking).await) });
-        Some(asked.ok()?.ok()?.ok()?.value)
+        Some(Context::new(Global::from_arg_matches(&matches).ok()?))
     }
+}
+
+fn ask<M: Method>(context: &Context, params: &M) -> Option<M::Output> {
+    let asking = async { context.connect().await?.call_once(params).await };
+    let asked = commands::client(async { Ok(tokio::time::timeout(TIMEOUT, asking).await) });
+    Some(asked.ok()?.ok()?.ok()?.value)
 }
 
 fn names_of(terminal: &Terminal) -> impl Iterator<Item = &str> {

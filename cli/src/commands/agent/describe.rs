@@ -11,7 +11,8 @@ use crate::commands::worktree::saved;
 use crate::context::Context;
 use crate::output::{self, escape, note, roughly, table_dropping};
 
-const HEADER: [&str; 7] = ["ID", "NAME", "STATUS", "FOR", "SOURCE", "PARENT", "MESSAGE"];
+const HEADER: [&str; 8] = ["HOST", "ID", "NAME", "STATUS", "FOR", "SOURCE", "PARENT", "MESSAGE"];
+const DISPENSABLE: [&str; 2] = ["SOURCE", "PARENT"];
 
 fn name(terminal: &Terminal) -> &str {
     terminal.agent.as_ref().map_or(terminal.id.as_str(), |agent| &agent.name)
@@ -23,26 +24,43 @@ pub fn list(context: &Context, Agents { agents, loading }: &Agents) -> String {
     if agents.is_empty() && !loading {
         note(&format!("No agents. Start one with `{}`.", context.spell("agent start")));
     }
-    let row = |terminal: &Terminal| {
-        let (agent, told) = (terminal.agent.as_ref(), &terminal.status);
-        let parent = agent.and_then(|agent| agent.parent.as_ref()).map(|id| {
-            agents.iter().find(|other| other.id == *id).map_or(id.as_str(), name).to_owned()
-        });
-        let released = agent.is_some_and(|agent| agent.released_at.is_some());
-        let ending = terminal.exit.as_ref().map(|_| status(terminal));
-        vec![
-            terminal.id.to_string(),
-            name(terminal).to_owned(),
-            if released { "released".to_owned() } else { told.state.to_string() },
-            roughly(Timestamp::now().since(told.since)),
-            output::name(&told.source),
-            parent.unwrap_or_default(),
-            remark(terminal).or(ending).unwrap_or_default(),
-        ]
-    };
-    let mut agents: Vec<_> = agents.iter().collect();
-    agents.sort_by_key(|agent| agent.status.state != StatusState::NeedsInput);
-    table_dropping(&HEADER, &["SOURCE", "PARENT"], agents.into_iter().map(row))
+    let mut sorted: Vec<_> = agents.iter().collect();
+    sorted.sort_by_key(|agent| !needs_input(agent));
+    let rows = sorted.into_iter().map(|agent| row(agent, agents.iter()));
+    table_dropping(&HEADER[1..], &DISPENSABLE, rows)
+}
+
+/// A table of the agents of several hosts, each with its host's name.
+pub fn by_host(agents: &[(String, Terminal)]) -> String {
+    let mut sorted: Vec<_> = agents.iter().collect();
+    sorted.sort_by_key(|(_, agent)| !needs_input(agent));
+    let rows = sorted.into_iter().map(|(host, agent)| {
+        [vec![host.clone()], row(agent, agents.iter().map(|(_, other)| other))].concat()
+    });
+    table_dropping(&HEADER, &DISPENSABLE, rows)
+}
+
+fn needs_input(terminal: &Terminal) -> bool {
+    terminal.status.state == StatusState::NeedsInput
+}
+
+/// A parent that is among the `listed` goes by its name.
+fn row<'a>(terminal: &'a Terminal, mut listed: impl Iterator<Item = &'a Terminal>) -> Vec<String> {
+    let agent = terminal.agent.as_ref();
+    let told = &terminal.status;
+    let parent = agent.and_then(|agent| agent.parent.as_ref());
+    let parent = parent.map(|id| listed.find(|other| other.id == *id).map_or(id.as_str(), name));
+    let released = agent.is_some_and(|agent| agent.released_at.is_some());
+    let ending = terminal.exit.as_ref().map(|_| status(terminal));
+    vec![
+        terminal.id.to_string(),
+        name(terminal).to_owned(),
+        if released { "released".to_owned() } else { told.state.to_string() },
+        roughly(Timestamp::now().since(told.since)),
+        output::name(&told.source),
+        parent.unwrap_or_default().to_owned(),
+        remark(terminal).or(ending).unwrap_or_default(),
+    ]
 }
 
 /// The status's message, cut to fit a table, after a count of the messages that wait or have failed.

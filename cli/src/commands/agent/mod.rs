@@ -2,6 +2,7 @@
 
 mod describe;
 mod hook;
+mod list;
 mod place;
 mod report;
 mod start;
@@ -10,8 +11,8 @@ mod withdraw;
 
 use berth_shared::ids::{QuestionId, TerminalId};
 use berth_shared::methods::{
-    AgentAnswer, AgentExplain, AgentList, AgentProfiles, AgentRelease, AgentResult, AgentResume,
-    AgentSleep, AgentWait, TerminalShow,
+    AgentAnswer, AgentExplain, AgentProfiles, AgentRelease, AgentResult, AgentResume, AgentSleep,
+    AgentWait, TerminalShow,
 };
 use berth_shared::status::StatusState;
 use berth_shared::time::Span;
@@ -27,14 +28,7 @@ pub enum Command {
     Start(Box<start::Start>),
     /// List the agents that are not released, those that need input first
     #[command(visible_alias = "ls")]
-    List {
-        /// Add the released ones that are still on record
-        #[arg(long, short)]
-        all: bool,
-        /// Only the children of this terminal
-        #[arg(long, value_name = "ID")]
-        parent: Option<TerminalName>,
-    },
+    List(list::List),
     /// Wait until agents need input, are idle or have ended
     Wait {
         /// Agents' names, or the titles or the starts of the ids of any terminals
@@ -122,11 +116,7 @@ impl Command {
     pub async fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::Start(start) => start.run(context).await,
-            Self::List { all, parent } => {
-                let parent = TerminalName::find_agent_if_given(parent, context).await?;
-                let params = AgentList { all: Some(all), parent };
-                context.call(params, |listed| describe::list(context, listed)).await
-            }
+            Self::List(list) => list.run(context).await,
             Self::Wait { ids, any, states, timeout, idle } => {
                 let subject = ids.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
                 let ids = TerminalName::find_agents(&ids, context).await?;

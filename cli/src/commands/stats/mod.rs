@@ -13,6 +13,10 @@ use berth_shared::time::Timestamp;
 use crate::context::Context;
 use crate::output::{bytes, fields, limits, name, roughly, table, table_dropping};
 
+/// The columns of [`tree_row`], and those of them that a narrow window does without.
+pub const TREE_HEADER: [&str; 7] = ["ID", "MEMORY", "LIMIT", "CPU", "PROCESSES", "PORTS", "TITLE"];
+pub const TREE_DISPENSABLE: [&str; 2] = ["LIMIT", "PROCESSES"];
+
 #[derive(clap::Args)]
 pub struct Show {
     /// Read the fleet's last samples from the state directory, with no server running
@@ -117,24 +121,22 @@ fn daemons(stats: &Stats) -> String {
 
 /// A table after a blank line, or nothing; as is [`queue`].
 pub fn trees(trees: &[Consumption]) -> String {
+    section(table_dropping(&TREE_HEADER, &TREE_DISPENSABLE, trees.iter().map(tree_row)))
+}
+
+/// What one terminal's processes use.
+pub fn tree_row(tree: &Consumption) -> Vec<String> {
     let unset = || "-".to_owned();
-    let rows = trees.iter().map(|tree| {
-        let ports: Vec<_> = tree.ports.iter().map(u16::to_string).collect();
-        vec![
-            tree.id.to_string(),
-            bytes(tree.memory_bytes),
-            tree.memory_max.map_or_else(unset, bytes),
-            tree.cpu_percent.map_or_else(unset, |percent| format!("{percent:.1}%")),
-            tree.processes.to_string(),
-            if ports.is_empty() { unset() } else { ports.join(",") },
-            tree.title.clone(),
-        ]
-    });
-    section(table_dropping(
-        &["ID", "MEMORY", "LIMIT", "CPU", "PROCESSES", "PORTS", "TITLE"],
-        &["LIMIT", "PROCESSES"],
-        rows,
-    ))
+    let ports: Vec<_> = tree.ports.iter().map(u16::to_string).collect();
+    vec![
+        tree.id.to_string(),
+        bytes(tree.memory_bytes),
+        tree.memory_max.map_or_else(unset, bytes),
+        tree.cpu_percent.map_or_else(unset, |percent| format!("{percent:.1}%")),
+        tree.processes.to_string(),
+        if ports.is_empty() { unset() } else { ports.join(",") },
+        tree.title.clone(),
+    ]
 }
 
 /// A table of the creates that wait for memory; empty if none does.

@@ -4,11 +4,10 @@ use berth_shared::Result;
 use berth_shared::methods::{TerminalList, Terminals, WorktreeShow};
 use berth_shared::terminal::Terminal;
 use berth_shared::time::Timestamp;
-use serde_json::{Value, json};
 
 use super::status;
-use crate::all_hosts::{self, Member};
 use crate::context::Context;
+use crate::host_lists;
 use crate::link::Reply;
 use crate::output::{note, roughly, table_dropping};
 use crate::selector::selector;
@@ -21,7 +20,7 @@ pub struct List {
     /// Add the closed ones that are still on record
     #[arg(long, short)]
     all: bool,
-    /// Ask this machine's server and every named host
+    /// Ask this machine's server and every other host
     #[arg(long)]
     all_hosts: bool,
     /// Only those of this worktree: its id, name, branch or path, or `.`
@@ -34,7 +33,8 @@ impl List {
     pub async fn run(self, context: &Context) -> Result<()> {
         let params = TerminalList { all: Some(self.all) };
         if self.all_hosts {
-            return everywhere(context, &params).await;
+            let unpack = |Terminals { terminals, loading }| (terminals, loading);
+            return host_lists::print(context, &params, "terminals", unpack, by_host).await;
         }
         let mut link = context.connect().await?;
         let Reply { value: Terminals { mut terminals, loading }, mut json } =
@@ -80,41 +80,8 @@ fn row(terminal: &Terminal) -> Vec<String> {
     ]
 }
 
-async fn everywhere(context: &Context, params: &TerminalList) -> Result<()> {
-    let members = all_hosts::members(context, None).await?;
-    let asked = members.iter().map(|member| all_hosts::ask(&member.endpoint, params));
-    let answers = futures_util::future::join_all(asked).await;
-
-    let (mut terminals, mut hosts, mut rows, mut notes) = (vec![], vec![], vec![], vec![]);
-    let mut loading = false;
-    for (Member { name: host, .. }, answer) in members.iter().zip(answers) {
-        match answer {
-            Ok(Reply { value, json }) => {
-                for mut terminal in json["terminals"].as_array().into_iter().flatten().cloned() {
-                    terminal["host"] = Value::from(host.as_str());
-                    terminals.push(terminal);
-                }
-                let named = |terminal| [vec![host.to_string()], row(terminal)].concat();
-                rows.extend(value.terminals.iter().map(named));
-                hosts.push(json!({ "name": host, "loading": value.loading, "error": null }));
-                notes.extend(value.loading.then(|| format!("{host}: still loading its records")));
-                loading |= value.loading;
-            }
-            Err(error) => {
-                notes.push(format!("{host}: {error}"));
-                hosts.push(json!({ "name": host, "loading": false, "error": error }));
-            }
-        }
-    }
-    let result = json!({ "terminals": terminals, "loading": loading, "hosts": hosts });
-    context.output.result(&result, || {
-        if rows.is_empty() && notes.is_empty() {
-            note("No terminals on any host.");
-        }
-        table_dropping(&HEADER, &DISPENSABLE, rows)
-    });
-    if !context.output.json {
-        notes.iter().for_each(|text| note(&format!("warning: {text}")));
-    }
-    Ok(())
+/// A table of the terminals of several hosts, each with its host's name.
+fn by_host(terminals: &[(String, Terminal)]) -> String {
+    let rows = terminals.iter().map(|(host, it)| [vec![host.clone()], row(it)].concat());
+    table_dropping(&HEADER, &DISPENSABLE, rows)
 }

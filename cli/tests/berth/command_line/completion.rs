@@ -25,7 +25,7 @@ async fn completes_in(shell: &str, words: &[&str], set_up: &str) {
     for (typed, shown) in [
         ("berth terminal read de\t\r", "in dev server"),
         ("berth terminal read od\t\r", "in odd $(touch ran) 'name'"),
-        ("berth --host far terminal show els\t\r", "title"),
+        ("berth --host f\tterminal show els\t\r", "title"),
         ("berth service install --no-l\t", "--no-linger"),
     ] {
         window.press(typed);

@@ -1,5 +1,6 @@
 //! The command line as people and scripts use it.
 
+mod all_hosts;
 pub mod attach;
 mod completion;
 mod configuration;
