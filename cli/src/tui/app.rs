@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use berth_screen::Size;
 use berth_shared::ids::TerminalId;
-use berth_shared::methods::HostState;
 use berth_shared::terminal::State;
 use berth_shared::workspace::{self, Event};
 use berth_shared::{Error, Result};
@@ -21,7 +20,7 @@ use super::navigator::Navigator;
 use super::pane::Pane;
 use super::pointer::Drag;
 use super::request::{Outcome, Request};
-use super::{action, commands};
+use super::{action, commands, reach};
 use crate::offers::Offered;
 use crate::output::count;
 use crate::tty::control_key::ControlKey;
@@ -199,18 +198,6 @@ impl App {
         self.hosts.asking(is_live.then_some((&self.host, outline)))
     }
 
-    /// Whether this is a relayed host from which no answer is to be expected soon.
-    pub fn is_host_late(&self) -> bool {
-        use HostState::{Degraded, Ok};
-        let answers = matches!(self.hosts.state(&self.host), Some(Ok | Degraded));
-        self.host != HostKey::Home && (!answers || self.connection_problem.is_some())
-    }
-
-    /// Whether this is a relayed host that is out of reach, so that its workspace is an old one.
-    pub fn is_host_lost(&self) -> bool {
-        self.host != HostKey::Home && (self.is_offline || !self.hosts.is_connected(&self.host))
-    }
-
     /// Whether the focused terminal's screen has come.
     pub fn has_screen(&self) -> bool {
         self.focused_pane().is_some_and(|pane| pane.screen().is_some())
@@ -263,7 +250,7 @@ impl App {
         // How a paste is marked depends on the program's modes.
         let lacks_modes = *input == Input::PasteStart
             && self.focused_pane().is_some_and(|it| it.screen().is_none() && it.problem.is_none());
-        (self.is_starting || self.is_opening() || lacks_modes) && !self.is_host_late()
+        (self.is_starting || self.is_opening() || lacks_modes) && !reach::is_late(self)
     }
 
     /// Whether the next keys are meant for a terminal that does not have the focus yet.
@@ -327,7 +314,7 @@ impl App {
     pub fn send(&mut self, request: Request) -> bool {
         if self.is_offline {
             let tell = if request.takes_the_keys() { Self::drop_keys } else { Self::fail };
-            tell(self, &self.not_connected());
+            tell(self, &reach::not_connected(self));
             return false;
         }
         self.last_request += 1;
@@ -336,14 +323,6 @@ impl App {
         }
         self.requests.push((self.last_request, request));
         true
-    }
-
-    /// Why a request cannot be sent while the app is offline.
-    pub fn not_connected(&self) -> String {
-        match &self.host {
-            HostKey::Home => "Not connected to the server.".to_owned(),
-            HostKey::Relayed(name) => format!("Not connected to {name}."),
-        }
     }
 
     /// Gives the keys to someone else.

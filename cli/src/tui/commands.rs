@@ -11,12 +11,12 @@ use ratatui::layout::Position;
 
 use super::action::Action;
 use super::app::{App, Mode};
-use super::dialog::{Dialog, contents};
+use super::dialog::{Dialog, contents, places};
 use super::hosts::Asking;
 use super::input::Input;
 use super::layout::{Side, divide, size_of};
 use super::request::Request;
-use super::routing;
+use super::{reach, routing};
 
 /// How far a key moves a divider, in columns and in rows.
 const DIVIDER_STEP: Position = Position::new(5, 2);
@@ -108,9 +108,12 @@ pub fn show(app: &App, Asking { host, terminal, .. }: &Asking) -> Action {
 fn change_view(app: &mut App, action: &Action) -> Option<Done> {
     let has_hosts = app.hosts.has_others(&app.host);
     match action {
-        Action::ShowWorktree(id) => app.navigator.show_place(Some(id.clone())),
-        Action::Pick => open(app, contents::go_to(app)),
-        Action::PickHost if has_hosts => open(app, contents::go_to_host(app)),
+        Action::ShowWorktree(id) => {
+            app.came_from = None;
+            app.navigator.show_place(Some(id.clone()));
+        }
+        Action::Pick => open(app, places::go_to(app)),
+        Action::PickHost if has_hosts => open(app, places::go_to_host(app)),
         Action::PickHost => return Some(Err("There is no other host; `berth host add` adds one.")),
         Action::Help => open(app, contents::help(app.options.prefix, has_hosts)),
         Action::Zoom => app.zoomed = app.navigator.focus.clone().filter(|_| !app.is_zoomed()),
@@ -137,7 +140,9 @@ fn change(app: &mut App, action: &Action) -> Done {
     let is_unseen = app.is_offline && app.navigator.outline.workspace.loading;
     match action {
         // Its repositories are not known, so the form for a first one would mislead.
-        Action::NewWorktree | Action::NewAgent if is_unseen => app.drop_keys(&app.not_connected()),
+        Action::NewWorktree | Action::NewAgent if is_unseen => {
+            app.drop_keys(&reach::not_connected(app))
+        }
         Action::NewTerminal => {
             let worktree = app.navigator.place.as_ref().map(ToString::to_string);
             let cwd = app.options.cwd.clone().filter(|_| worktree.is_none());

@@ -13,6 +13,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::app::{App, RequestNumber, describe};
 use super::connection::{self, News};
+use super::reach;
 use super::request::Outcome;
 use super::streams::Streams;
 use crate::link::Link;
@@ -69,7 +70,7 @@ impl HostSession {
 
     /// Whether nothing that the user has typed or asked for is still on its way.
     pub fn is_settled(&self) -> bool {
-        self.app.panes.is_empty() && self.app.requests.is_empty() && self.calls.is_empty()
+        self.app.unsent() == 0 && self.app.requests.is_empty() && self.calls.is_empty()
     }
 
     /// Sends what the app has queued, without waiting for the host.
@@ -122,7 +123,7 @@ impl HostSession {
         if !self.app.is_offline {
             self.streams.flush(&mut self.app).await;
             self.streams.clear();
-            if self.app.is_shown && !self.app.is_host_late() {
+            if self.app.is_shown && !reach::is_late(&self.app) {
                 self.tell_focus().await;
             }
             while self.calls.next().await.is_some() {}

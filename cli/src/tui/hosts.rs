@@ -118,6 +118,7 @@ impl Hosts {
         let state = match self.state(key) {
             Some(HostState::Ok) => None,
             Some(state) => Some(state.to_string()),
+            None if *key == HostKey::Home => Some("offline".to_owned()),
             None if self.is_home_lost => Some("unknown".to_owned()),
             None => Some("removed".to_owned()),
         };

@@ -23,6 +23,7 @@ mod outline;
 mod pane;
 mod pick;
 mod pointer;
+mod reach;
 mod request;
 mod routing;
 mod scrollback;

@@ -10,7 +10,7 @@ use berth_shared::{Code, Error, Result};
 use ratatui::layout::Rect;
 
 use super::action::Action;
-use super::dialog::{Choice, Dialog, contents};
+use super::dialog::{Choice, Dialog, places};
 use super::draw::Modes;
 use super::draw::display::{Chrome, Display};
 use super::keyboard::Keyboard;
@@ -38,7 +38,7 @@ pub async fn pick_terminal(
     display.send(colours::QUERY.as_bytes());
     let mut tty = Tty::take_over(display)?;
     let mut keyboard = Keyboard::new();
-    let picked = run(&mut tty, &mut keyboard, contents::attach_to(&outline, &terminals)).await;
+    let picked = run(&mut tty, &mut keyboard, places::attach_to(&outline, &terminals)).await;
     tty.take_late_answers(&mut keyboard.colours).await;
     Ok(picked)
 }

@@ -3,7 +3,7 @@
 use super::app::{App, Mode};
 use super::dialog::{Choice, Dialog};
 use super::input::{Input, Key, PASTE_END, PASTE_START};
-use super::{action, commands, pointer, scrollback};
+use super::{action, commands, pointer, reach, scrollback};
 
 /// Passes an input to whoever it is for.
 pub fn handle(app: &mut App, input: Input) {
@@ -47,7 +47,7 @@ pub fn handle(app: &mut App, input: Input) {
 
 fn handle_choice(app: &mut App, choice: Choice) {
     if let (Choice::Send(request), Mode::Dialog(Dialog::Form(_))) = (&choice, &app.mode) {
-        let not_connected = app.not_connected();
+        let not_connected = reach::not_connected(app);
         if let (false, Mode::Dialog(Dialog::Form(form))) =
             (app.send((**request).clone()), &mut app.mode)
         {

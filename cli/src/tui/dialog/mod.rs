@@ -6,6 +6,7 @@ mod form;
 mod fuzzy;
 mod menu;
 mod picker;
+pub mod places;
 
 use ratatui::layout::{Position, Rect};
 use ratatui::widgets::{Block, BorderType, Clear, Padding, Widget};

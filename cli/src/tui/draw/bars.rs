@@ -16,6 +16,7 @@ use crate::tui::action::Action;
 use crate::tui::app::{App, Mode};
 use crate::tui::layout::cut_columns;
 use crate::tui::pane::Pane;
+use crate::tui::reach;
 use crate::tui::scrollback::Scrollback;
 
 const MOST_TAB_COLS: u16 = 24;
@@ -68,7 +69,7 @@ fn tab_label(app: &App, tab: &Tab, index: usize) -> Line<'static> {
     let title = tab.title.as_ref().or(terminals.first().map(|terminal| &terminal.title));
     Line::from_iter([
         Span::styled(format!(" {} ", index + 1), FAINT),
-        foremost.map(|terminal| theme::mark(terminal, app.is_host_lost())).unwrap_or_default(),
+        foremost.map(|terminal| theme::mark(terminal, reach::is_lost(app))).unwrap_or_default(),
         theme::text(&format!("{} ", title.map_or("", String::as_str)), PLAIN),
     ])
 }
@@ -133,7 +134,7 @@ fn message(app: &App, scrollback: Option<&Scrollback>) -> (String, Style) {
         (keys.to_owned(), SELECTED)
     } else if let Some(notice) = &app.notice {
         (notice.text.clone(), if notice.is_failure { BAD.bold() } else { STRONG })
-    } else if let Some((text, _)) = hosts::trouble(app).filter(|_| scrollback.is_none()) {
+    } else if let Some((text, _)) = reach::trouble(app).filter(|_| scrollback.is_none()) {
         (text, hosts::style(&app.hosts, &app.host).bold())
     } else if app.is_offline {
         (format!("Connection lost. Reconnecting; {prefix} d detaches."), BAD.bold())

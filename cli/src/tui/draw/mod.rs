@@ -21,6 +21,7 @@ use self::theme::{ACCENT, FAINT, PLAIN, STRONG};
 use super::action::Action;
 use super::app::{App, Mode};
 use super::layout::{Placed, cut_rows};
+use super::reach;
 use crate::output::escape;
 
 /// The places on which a click does something.
@@ -100,7 +101,7 @@ fn pane_frame(app: &App, Placed { id, title, body }: &Placed, chrome: &mut Chrom
         let line = if is_focused { "━" } else { "─" };
         let spans = [
             Span::styled(format!("{line} "), style),
-            theme::mark(terminal, app.is_host_lost()),
+            theme::mark(terminal, reach::is_lost(app)),
             theme::text(&terminal.title, if is_focused { STRONG } else { PLAIN }),
             Span::styled(format!(" {}", line.repeat(title.width.into())), style),
         ];
@@ -117,7 +118,7 @@ fn pane_frame(app: &App, Placed { id, title, body }: &Placed, chrome: &mut Chrom
 
 /// What is wrong with the shown host, for where a screen would be.
 fn trouble_in_full(app: &App) -> Option<String> {
-    let (text, cause) = hosts::trouble(app)?;
+    let (text, cause) = reach::trouble(app)?;
     let cause = cause.map(|cause| format!("{cause}\n\n")).unwrap_or_default();
     Some(format!("{text}\n\n{cause}{} h goes to another host.", app.options.prefix))
 }

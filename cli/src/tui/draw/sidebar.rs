@@ -13,11 +13,11 @@ use super::{Targets, hosts};
 use crate::output::name;
 use crate::tui::action::Action;
 use crate::tui::app::App;
-use crate::tui::commands;
 use crate::tui::hosts::{Asking, HostKey};
 use crate::tui::layout::{cut_columns, cut_rows};
 use crate::tui::navigator::Navigator;
 use crate::tui::outline::{Row, worktree_name};
+use crate::tui::{commands, reach};
 
 /// How far the tree is scrolled.
 #[derive(Default, Clone, Copy)]
@@ -144,7 +144,7 @@ fn row_line(app: &App, row: Row) -> (Line<'static>, Option<Action>) {
         }
         Row::Terminal(index) => {
             let terminal = &outline.workspace.terminals[index];
-            (terminal_line(terminal, app.is_host_lost()), Some(Action::Show(terminal.id.clone())))
+            (terminal_line(terminal, reach::is_lost(app)), Some(Action::Show(terminal.id.clone())))
         }
     };
     match is_current(&app.navigator, row) {
