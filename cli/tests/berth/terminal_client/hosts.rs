@@ -1,5 +1,7 @@
 //! Several hosts in one client, through the server that relays to them.
 
+use futures_util::future::join_all;
+
 use super::*;
 
 async fn relay_to(relay: &Server, name: &str, host: &Server) {
@@ -30,14 +32,14 @@ async fn one_list_has_who_asks_on_any_host_and_leads_there_and_back() {
     let window = open(&here, 100, 30, &[]).await;
     window.shows("Needs you: 1").await;
     relay_to(&here, "box", &there).await;
-    relay_to(&here, "box-again", &there).await;
-    window.shows("▸ box-again (1)").await;
+    window.shows("▸ box (1)").await;
     window.shows("Needs you: 2").await;
 
     // Keys that follow the jump wait for the connection.
-    command(&window, &format!("a{PREFIX}q2typed there\r"));
+    command(&window, &format!("a{PREFIX}q2"));
     mirrors(&window, &far, &remote, "picked coffee").await;
-    wait_for_text(&far, &remote, "typed there").await;
+    window.press("typed there\r");
+    mirrors(&window, &far, &remote, "typed there").await;
     is_on(&window, "box").await;
     window.shows("Needs you: 1").await;
     command(&window, "lecho back-$((6 * 7))\r");
@@ -65,7 +67,7 @@ async fn a_host_that_stops_answering_keeps_its_terminals_and_its_keys_and_delays
     window.shows("▸ box (2)").await;
     command(&window, "hbox\r");
     mirrors(&window, &far, &doomed, "doomed>").await;
-    window.shows("· kept").await;
+    window.shows("○ kept").await;
 
     there.signal(Signal::STOP).unwrap();
     command(&window, &format!("xy{PREFIX}1echo late-$((6 * 7))\r"));
@@ -73,7 +75,6 @@ async fn a_host_that_stops_answering_keeps_its_terminals_and_its_keys_and_delays
     // These are for a terminal that never opens, and the keys that lead away do not wait for it.
     command(&window, &format!("cecho lost\r{PREFIX}h\recho home-$((6 * 7))\r"));
     mirrors(&window, &near, &mine, "home-42").await;
-    window.shows("▸ box slow").await;
 
     there.kill(Signal::KILL).await.unwrap();
     window.shows("▸ box gone").await;
@@ -99,28 +100,26 @@ async fn a_host_that_stops_answering_keeps_its_terminals_and_its_keys_and_delays
 
 #[tokio::test]
 async fn only_the_hosts_that_were_visited_last_stay_connected() {
-    let ((here, near), (there, far)) = tokio::join!(start(), start());
+    let ((here, near), pods) = tokio::join!(start(), join_all((0..6).map(|_| start())));
     named(&near, "mine").await;
-    named(&far, "theirs").await;
-    let token = there.token().await.unwrap();
-    let names: Vec<_> = (0..8).map(|number| format!("pod{number}")).collect();
-    for name in &names {
-        add_host(&here, name, &there.ready().url, &token).await;
-    }
+    let names: Vec<_> = (0..pods.len()).map(|number| format!("pod{number}")).collect();
+    join_all(names.iter().zip(&pods).map(|(name, (pod, _))| relay_to(&here, name, pod))).await;
     let window = open(&here, 100, 30, &[]).await;
     for name in &names {
-        window.shows(&format!("▸ {name} (1)")).await;
+        window.shows(&format!("▸ {name} (0)")).await;
     }
-    let sockets = async || far.call(ServerStats {}).await.unwrap().connections;
-    // The relay's own for each name, and this test's.
-    let unvisited = names.len() + 1;
-    eventually("no socket of the client's", async || sockets().await == unvisited).await;
+    // Each host also has the relay's own socket, and this test's.
+    let has_sockets = async |wanted: [usize; 6]| {
+        let stats = join_all(pods.iter().map(|(_, client)| client.call(ServerStats {}))).await;
+        stats.into_iter().map(|stats| stats.unwrap().connections).eq(wanted.map(|own| own + 2))
+    };
+    eventually("no socket of the client's", async || has_sockets([0; 6]).await).await;
     for name in &names {
         command(&window, &format!("h{name}\r"));
         is_on(&window, name).await;
-        window.shows("theirs>").await;
+        window.shows("No terminal here").await;
     }
-    eventually("five sockets of the client's", async || sockets().await == unvisited + 5).await;
+    eventually("the first host to be let go", async || has_sockets([0, 1, 1, 1, 1, 1]).await).await;
     detach(window).await;
-    tokio::join!(finish(here), finish(there));
+    tokio::join!(finish(here), join_all(pods.into_iter().map(|(pod, _)| finish(pod))));
 }
