@@ -85,9 +85,13 @@ impl OpenHosts {
         let mut kept = 0;
         self.hidden.retain_mut(|host| {
             host.send_due(theme);
-            let must_stay = host.app.host == HostKey::Home || !host.is_settled();
-            kept += usize::from(!must_stay);
-            must_stay || kept <= KEPT_HOSTS
+            if host.app.host == HostKey::Home || !host.is_settled() {
+                return true;
+            }
+            // One that was never reached has nothing to go back to, and would only be tried again.
+            let was_reached = host.link.is_some();
+            kept += usize::from(was_reached);
+            was_reached && kept <= KEPT_HOSTS
         });
         let home = self.home();
         match home.client().filter(|_| home.has_started()) {

@@ -107,7 +107,8 @@ fn entries(app: &App) -> Vec<Entry> {
 fn asking_lines(app: &App, Asking { host, terminal, is_stale }: &Asking) -> [Line<'static>; 2] {
     let title = [theme::mark(terminal, *is_stale), theme::text(&terminal.title, PLAIN)];
     let message = terminal.status.message.clone().unwrap_or_else(|| theme::subtitle(terminal));
-    let host = app.hosts.has_others(&app.host).then(|| format!("{}: ", app.hosts.name(host)));
+    let room = usize::from(app.layout.sidebar.width / 2);
+    let host = app.hosts.has_others(&app.host).then(|| shorten(app.hosts.name(host), room) + ": ");
     let host = theme::text(&format!("  {}", host.unwrap_or_default()), PLAIN);
     [Line::from_iter(title), Line::from_iter([host, theme::text(&message, FAINT)])]
 }
@@ -120,14 +121,19 @@ fn host_line(app: &App, key: &HostKey) -> Line<'static> {
     // The arrow and its space, and the border.
     let room = usize::from(app.layout.sidebar.width).saturating_sub(3);
     let room = room.saturating_sub(first_word).max(room / 2);
-    // The ends of names differ, as in `berth-0` and `berth-1`.
-    if let Some(excess @ 1..) = name.content.chars().count().checked_sub(room) {
-        name.content = ['…'].into_iter().chain(name.content.chars().skip(excess + 1)).collect();
-    }
+    name.content = shorten(&name.content, room).into();
     let terminals = app.hosts.terminals(key).filter(|_| !is_shown && app.hosts.is_connected(key));
     let terminals = terminals.map(|terminals| Span::styled(format!(" ({terminals})"), FAINT));
     let arrow = Span::styled(if is_shown { "▾ " } else { "▸ " }, ACCENT);
     Line::from_iter([arrow, name, remarks, terminals.unwrap_or_default()])
+}
+
+/// Cuts the start off a long name, since it is the ends that differ, as in `berth-0` and `berth-1`.
+fn shorten(name: &str, room: usize) -> String {
+    match name.chars().count().checked_sub(room) {
+        Some(excess @ 1..) => ['…'].into_iter().chain(name.chars().skip(excess + 1)).collect(),
+        _ => name.to_owned(),
+    }
 }
 
 fn row_line(app: &App, row: Row) -> (Line<'static>, Option<Action>) {
