@@ -3,15 +3,16 @@ import "@preact/signals";
 import { render } from "preact";
 import type { Dial } from "./link/connection";
 import { Credentials, parseLogin } from "./link/credentials";
-import { Link } from "./link/link";
+import { HomeLink } from "./link/home-link";
 import { Lazy } from "./model/lazy";
 import { openStore } from "./model/key-value-store";
 import { wantsWebgl, webglAddon } from "./terminal/renderer";
 import { routeStylesThroughCssom } from "./terminal/styles";
 import { AddressBar } from "./ui/address-bar";
-import { App, AppContext } from "./ui/app";
+import { Apps } from "./ui/hosts/apps";
 import { followUpgrades, startServiceWorker } from "./ui/installed";
 import { guardLeaving } from "./ui/leaving";
+import { PageState } from "./ui/page-state";
 import { ignoreStrayRepeats } from "./ui/repeats";
 import { Root } from "./ui/shell/root";
 import { returnStrayFocus } from "./ui/stray-focus";
@@ -22,24 +23,29 @@ const FONT_TIMEOUT_MS = 3000;
 
 const base = new URL(".", location.href);
 
-const dial: Dial = (events) => {
-  const socket = new WebSocket(new URL("ws?pacing=1", base).href.replace(/^http/, "ws"));
-  socket.binaryType = "arraybuffer";
-  socket.addEventListener("open", events.open);
-  socket.addEventListener("close", events.closed);
-  socket.addEventListener("message", ({ data }: MessageEvent<string | ArrayBuffer>) =>
-    events.message(data),
-  );
-  return {
-    send: (message) => socket.readyState === WebSocket.OPEN && socket.send(message),
-    close: () => socket.close(),
+/** `route` is under the page's own address. */
+const dial =
+  (route: string): Dial =>
+  (events) => {
+    const socket = new WebSocket(new URL(`${route}?pacing=1`, base).href.replace(/^http/, "ws"));
+    socket.binaryType = "arraybuffer";
+    socket.addEventListener("open", events.open);
+    socket.addEventListener("close", events.closed);
+    socket.addEventListener("message", ({ data }: MessageEvent<string | ArrayBuffer>) =>
+      events.message(data),
+    );
+    return {
+      send: (message) => socket.readyState === WebSocket.OPEN && socket.send(message),
+      close: () => socket.close(),
+    };
   };
-};
 
 const device = openStore(() => localStorage, base.pathname);
 const visit = openStore(() => sessionStorage, base.pathname);
-const link = new Link(dial, new Credentials(device, visit));
-const app = new App(link, device, visit, base);
+const link = new HomeLink(dial("ws"), new Credentials(device, visit));
+const shared = new PageState(device, visit, base);
+const apps = new Apps(shared, link, (name) => dial(`hosts/${name}/ws`));
+const wake = (): void => apps.all.peek().forEach((app) => app.link.wake());
 
 /** A secret leaves the address bar, and so the history, before anything else happens. */
 function takeLogin(hash: string): boolean {
@@ -50,7 +56,7 @@ function takeLogin(hash: string): boolean {
   return true;
 }
 
-const addressBar = new AddressBar(app);
+const addressBar = new AddressBar(apps);
 if (!addressBar.open(location.hash)) takeLogin(location.hash);
 link.start();
 addEventListener("hashchange", ({ newURL }) => {
@@ -58,28 +64,28 @@ addEventListener("hashchange", ({ newURL }) => {
   const { hash } = new URL(newURL);
   if (!addressBar.open(hash) && takeLogin(hash)) link.start();
 });
-addEventListener("online", () => link.wake());
-addEventListener("offline", () => link.wake());
+addEventListener("online", wake);
+addEventListener("offline", wake);
 addEventListener("storage", () => {
-  app.store.closes.sync();
-  app.settings.sync();
+  for (const { store } of apps.all.peek()) store.closes.sync();
+  shared.settings.sync();
   const signedOut = link.state.peek().phase === "signedOut";
   if (signedOut && link.credentials.held) link.start();
   else if (!signedOut && !link.credentials.held) {
-    app.closeDialog();
+    apps.home.closeDialog();
     link.signOut();
   }
 });
-document.addEventListener("visibilitychange", () => document.hidden || link.wake());
+document.addEventListener("visibilitychange", () => document.hidden || wake());
 routeStylesThroughCssom();
 ignoreStrayRepeats();
-returnStrayFocus(app);
-guardLeaving(app);
-followUpgrades(app, import.meta.url);
+returnStrayFocus(apps);
+guardLeaving(apps);
+followUpgrades(apps, import.meta.url);
 startServiceWorker((address) => addressBar.open(address));
 Lazy.failed.subscribe((failures) => {
   if (failures === 0) return;
-  app.store.notices.show({
+  apps.home.store.notices.show({
     tone: "problem",
     text: "A part of the page did not load: the server is out of reach, or was upgraded.",
     action: { label: "Reload", run: () => location.reload() },
@@ -89,12 +95,7 @@ Lazy.failed.subscribe((failures) => {
 // The font and the renderer decide the size of a cell, so both have to be there first.
 const ready = Promise.allSettled([
   ...["400", "700"].map((weight) => document.fonts.load(`${weight} 1em "JetBrains Mono"`)),
-  wantsWebgl(app.settings.current.peek().renderer) && webglAddon.load(),
+  wantsWebgl(shared.settings.current.peek().renderer) && webglAddon.load(),
 ]);
 await Promise.race([ready, new Promise((resolve) => setTimeout(resolve, FONT_TIMEOUT_MS))]);
-render(
-  <AppContext.Provider value={app}>
-    <Root />
-  </AppContext.Provider>,
-  document.getElementById("app") ?? document.body,
-);
+render(<Root apps={apps} />, document.getElementById("app") ?? document.body);

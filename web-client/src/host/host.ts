@@ -19,7 +19,7 @@ export class Host {
   /** The last kill for memory that was dismissed in each terminal. */
   readonly knownKills: Marks;
 
-  /** `device` outlasts the page. `page` is what the views of all hosts share. */
+  /** `device` outlasts the page, and is this host's alone. `page` is what its views need of the page. */
   constructor(
     readonly link: Link,
     device: KeyValueStore,
@@ -28,7 +28,7 @@ export class Host {
     this.store = new Store(link, device);
     this.health = new Health(link);
     this.activity = new Activity(this.store, device);
-    this.knownKills = new Marks("kill:", device, this.store);
+    this.knownKills = new Marks("kill:", device, this.store.allTerminals);
     this.uploads = new Uploads(link);
     this.views = new Views({ ...page, store: this.store, uploads: this.uploads });
   }

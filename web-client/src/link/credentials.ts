@@ -1,6 +1,6 @@
 // Which secret the page logs in with, and where it is kept.
 import type { AuthLogin, Session } from "../generated/protocol";
-import type { KeyValueStore } from "../model/key-value-store";
+import { HOSTS_PREFIX, type KeyValueStore } from "../model/key-value-store";
 
 const TOKEN = "token";
 /** Stored beside a token that a code was redeemed for, and so is this browser's alone. */
@@ -55,6 +55,11 @@ export class Credentials {
   /** Whether this tab uses a shared link, beside the browser's own login. */
   get isGuest(): boolean {
     return this.visit.get(TOKEN) !== null;
+  }
+
+  /** The token of the last login. */
+  get inUse(): string | undefined {
+    return this.tried;
   }
 
   private get stored(): string | null {
@@ -120,9 +125,10 @@ export class Credentials {
   }
 }
 
-/** What was asked for with one token must not be done with the next. */
+/** What was asked for with one token must not be done with the next, nor its hosts be known to it. */
 function dropToken(storage: KeyValueStore): void {
-  for (const name of storage.names()) if (name.startsWith(QUEUED_CLOSE)) storage.delete(name);
+  for (const name of storage.names())
+    if (name.startsWith(QUEUED_CLOSE) || name.startsWith(HOSTS_PREFIX)) storage.delete(name);
   storage.delete(REDEEMED);
   storage.delete(TOKEN);
 }

@@ -1,9 +1,16 @@
-// The link to the server: dials, logs in, listens for a heartbeat, and dials again.
+// The link to a server: dials, logs in, listens for a heartbeat, and dials again.
 import { batch, signal } from "@preact/signals-core";
 import type { EventCursor, ServerStatus, Token, WorkspaceEvent } from "../generated/protocol";
+import type { KeyValueStore } from "../model/key-value-store";
 import { until } from "../model/until";
-import { Connection, type Dial, type Method, type Params, type Result } from "./connection";
-import type { Credentials } from "./credentials";
+import {
+  Connection,
+  type Method,
+  type Params,
+  type Result,
+  type Socket,
+  type SocketEvents,
+} from "./connection";
 import { CallError, describe, hasCode } from "./error";
 import { ResultCache } from "./result-cache";
 
@@ -32,7 +39,8 @@ export function redialDelay(failures: number, random: number): number {
   return (ceiling * (1 + random)) / 2;
 }
 
-export class Link {
+/** `HomeLink` and `RelayedLink` differ in how they log in, and in what a refusal means. */
+export abstract class Link {
   readonly state = signal<LinkState>({ phase: "signedOut", reason: null });
   /** What the last login allowed. It stays through an outage. */
   readonly access = signal<Token | null>(null);
@@ -42,16 +50,23 @@ export class Link {
   /** The last event that was passed on, from which the next connection resumes. */
   private cursor: EventCursor | undefined;
   private results = new ResultCache();
-  private current: Connection | null = null;
+  protected current: Connection | null = null;
   private failures = 0;
   private pings = 0;
   /** Whichever comes next: a redial, a deadline or a ping. */
   private timer: ReturnType<typeof setTimeout> | undefined;
 
-  constructor(
-    private readonly dial: Dial,
-    readonly credentials: Credentials,
-  ) {}
+  /** Whether it leads through the page's own server to another host. */
+  abstract readonly isRelayed: boolean;
+
+  /** Where requests wait that are to outlast the page, but not its token. */
+  abstract get storage(): KeyValueStore;
+
+  /** Opens a socket. */
+  protected abstract dial(events: SocketEvents): Socket;
+
+  /** Logs in on a socket that has just opened, and returns what the login allows. */
+  protected abstract logIn(connection: Connection): Promise<Token>;
 
   /** The connection, while it is logged in. */
   get connection(): Connection | null {
@@ -69,46 +84,11 @@ export class Link {
     });
   }
 
-  /** Starts over with the best credential at hand. */
-  start(): void {
-    this.failures = 0;
-    this.hangUp();
-    if (!this.credentials.best()) return this.signedOut(null);
-    this.state.value = { phase: "dialling", failures: 0, reason: null };
-    this.connect();
-  }
-
-  /** Forgets the token. */
-  signOut(reason: string | null = null): void {
-    this.credentials.forget();
-    this.hangUp();
-    this.signedOut(reason);
-  }
-
-  /** Signs out, and first revokes a token that a code was redeemed for. */
-  async logOut(): Promise<void> {
-    if (!this.credentials.isRedeemed) return this.signOut();
-    const { connection } = this;
-    this.credentials.forget();
-    // The revocation closes the socket, at times ahead of its own answer.
-    const isRevoked = await this.call("auth.logout", {}).then(
-      () => true,
-      () => connection?.wasRefused,
-    );
-    this.signOut(
-      isRevoked
-        ? null
-        : "Signed out here, but the server could not be told. Revoke this device from another, under Devices.",
-    );
-  }
-
   /** The page is shown again or the network is back: find out now whether the link lives. */
   wake(): void {
     const state = this.state.value;
     if (state.phase === "online") this.ping(state.connection, WAKE_SILENCE_MS);
-    // To hang up on a code that is being redeemed would spend it for nothing.
-    else if (state.phase === "dialling" && !(this.current && this.credentials.offered?.code))
-      this.connect();
+    else if (state.phase === "dialling") this.connect();
   }
 
   call<M extends Method>(method: M, params: Params<M>): Promise<Result<M>> {
@@ -149,13 +129,21 @@ export class Link {
     return this.state.peek().phase === "online";
   }
 
-  private connect(): void {
+  /** Dials as if for the first time. */
+  protected dialAnew(): void {
+    this.failures = 0;
     this.hangUp();
-    const connection: Connection = new Connection(this.dial, {
-      open: () => void this.logIn(connection),
+    this.state.value = { phase: "dialling", failures: 0, reason: null };
+    this.connect();
+  }
+
+  protected connect(): void {
+    this.hangUp();
+    const connection: Connection = new Connection((events) => this.dial(events), {
+      open: () => void this.goOnline(connection),
       event: (event) => {
         this.cursor = { epoch: event.epoch, revision: event.revision };
-        this.onEvent(event);
+        this.receive(event);
       },
       // Even after a revocation it is the next login that decides whether the token is forgotten.
       ended: () => this.current === connection && this.lost(null),
@@ -164,39 +152,26 @@ export class Link {
     this.after(DIAL_DEADLINE_MS, () => connection.end());
   }
 
-  private async logIn(connection: Connection): Promise<void> {
+  protected receive(event: WorkspaceEvent): void {
+    this.onEvent(event);
+  }
+
+  private async goOnline(connection: Connection): Promise<void> {
     try {
-      const session = await connection.call("auth.login", this.credentials.best() ?? {});
-      const replaced = this.credentials.accepted(session);
-      if (replaced) this.revoke(replaced);
+      const access = await this.logIn(connection);
       // Another token sees another workspace, and a server without pacing cannot resume.
-      if (session.access.id !== this.access.peek()?.id || !connection.paced)
-        this.cursor = undefined;
+      if (access.id !== this.access.peek()?.id || !connection.paced) this.cursor = undefined;
       await connection.call("events.subscribe", { since: this.cursor });
       if (this.current !== connection) return;
       this.failures = 0;
       this.ping(connection, SILENCE_MS);
       batch(() => {
-        this.access.value = session.access;
+        this.access.value = access;
         this.state.value = { phase: "online", connection };
       });
     } catch (error) {
       if (this.current === connection) this.lost(error);
     }
-  }
-
-  /** Logs in once more with a token, on a socket of its own, to revoke it. */
-  private revoke(token: string): void {
-    const logOut = async (): Promise<void> => {
-      await connection.call("auth.login", { token });
-      await connection.call("auth.logout", {});
-    };
-    const end = (): void => connection.end();
-    const connection: Connection = new Connection(this.dial, {
-      open: () => void logOut().then(end, end),
-      event: () => {},
-      ended: () => {},
-    });
   }
 
   private ping(connection: Connection, patience: number): void {
@@ -219,18 +194,15 @@ export class Link {
     }, again);
   }
 
-  private lost(cause: unknown): void {
+  protected lost(cause: unknown): void {
     this.hangUp();
-    if (hasCode(cause, "unauthorized", "invalid_params")) {
-      this.credentials.refused();
-      if (!this.credentials.best()) return this.signedOut(describe(cause));
-    }
     const failures = ++this.failures;
     this.state.value = { phase: "dialling", failures, reason: cause ? describe(cause) : null };
     this.after(redialDelay(failures, Math.random()), () => this.connect());
   }
 
-  private signedOut(reason: string | null): void {
+  protected signedOut(reason: string | null): void {
+    this.hangUp();
     this.results = new ResultCache();
     batch(() => {
       this.access.value = null;

@@ -5,7 +5,6 @@ import { isAsleep } from "./agents";
 import { Marks } from "./marks";
 import type { KeyValueStore } from "./key-value-store";
 import { needsInput } from "./status";
-import type { Store } from "./store";
 
 /** Time for a tab that shows the terminal to say so, and for a question that answers itself. */
 const SETTLE_MS = 1000;
@@ -24,6 +23,14 @@ export function eventOf(terminal: Terminal): string | null {
   return status.state === "idle" && saysSo ? `${id} idle ${status.since}` : null;
 }
 
+/** Where terminals are known from: a host's store, or what the relay says of a host. */
+export interface TerminalSource {
+  scene: ReadonlySignal<{ terminals: ReadonlyMap<string, Terminal> }>;
+  allTerminals: ReadonlySignal<ReadonlyMap<string, Terminal> | null>;
+  loading: ReadonlySignal<boolean>;
+  signedIn: ReadonlySignal<boolean>;
+}
+
 export class Alerts {
   private readonly told: Marks;
   /** The events that stand, each with what ends its wait or takes its notification away. */
@@ -31,21 +38,28 @@ export class Alerts {
   /** The events of the first list, which happened before this page was there. */
   private readonly old = new Set<string>();
   private caughtUp = false;
+  private readonly stopFollowing: () => void;
 
   constructor(
-    private readonly store: Store,
+    private readonly source: TerminalSource,
     storage: KeyValueStore,
     /** The terminals that someone is looking at. */
     watched: ReadonlySignal<readonly string[]>,
     private readonly announce: Announce,
   ) {
-    this.told = new Marks("told:", storage, store);
-    effect(() => {
-      const [{ terminals }, seen] = [store.scene.value, watched.value];
-      const [loading, signedIn] = [store.loading.value, store.link.access.value !== null];
+    this.told = new Marks("told:", storage, source.allTerminals);
+    this.stopFollowing = effect(() => {
+      const [{ terminals }, seen] = [source.scene.value, watched.value];
+      const [loading, signedIn] = [source.loading.value, source.signedIn.value];
       untracked(() => this.review(terminals.values(), seen));
       this.caughtUp = signedIn && (this.caughtUp || !loading);
     });
+  }
+
+  /** Takes its notifications away, and shows no more. */
+  stop(): void {
+    this.stopFollowing();
+    this.review([], []);
   }
 
   private review(terminals: Iterable<Terminal>, seen: readonly string[]): void {
@@ -73,7 +87,7 @@ export class Alerts {
   }
 
   private tell(id: string, event: string): void {
-    const terminal = this.store.scene.peek().terminals.get(id);
+    const terminal = this.source.scene.peek().terminals.get(id);
     if (!terminal || this.told.has(id, event)) return;
     this.told.set(id, event);
     this.standing.set(event, this.announce(terminal, event));

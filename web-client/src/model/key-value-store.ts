@@ -46,6 +46,22 @@ export function openStore(open: () => Backing, scope: string): KeyValueStore {
   };
 }
 
+/** Starts the name of all that is stored about other hosts. The host's name and a slash follow. */
+export const HOSTS_PREFIX = "hosts/";
+
+/** The part of a store that is one host's. The page's own server, `null`, has the store itself. */
+export function ofHost(storage: KeyValueStore, host: string | null): KeyValueStore {
+  if (host === null) return storage;
+  const prefix = `${HOSTS_PREFIX}${host}/`;
+  return {
+    get: (name) => storage.get(prefix + name),
+    set: (name, value) => storage.set(prefix + name, value),
+    delete: (name) => storage.delete(prefix + name),
+    names: () =>
+      storage.names().flatMap((name) => (name.startsWith(prefix) ? name.slice(prefix.length) : [])),
+  };
+}
+
 /** A stored JSON object, or an empty one if it is missing or damaged. Its fields are unchecked. */
 export function readObject(storage: KeyValueStore, name: string): Record<string, unknown> {
   try {

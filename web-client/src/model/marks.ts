@@ -1,7 +1,6 @@
 // One note for each terminal, which every tab of this browser shares and which goes with the terminal.
-import { computed, signal } from "@preact/signals-core";
+import { computed, type ReadonlySignal, signal } from "@preact/signals-core";
 import type { KeyValueStore } from "./key-value-store";
-import type { Store } from "./store";
 
 export class Marks {
   private readonly changes = signal(0);
@@ -9,19 +8,14 @@ export class Marks {
   constructor(
     private readonly prefix: string,
     private readonly storage: KeyValueStore,
-    store: Store,
+    /** Null while not all are known: only a whole list says which terminals are no more. */
+    terminals: ReadonlySignal<ReadonlyMap<string, unknown> | null>,
   ) {
-    // Only a whole list says which terminals are no more.
-    const listed = computed(() =>
-      store.loading.value || store.link.access.value?.terminal !== null
-        ? null
-        : store.replica.value.terminals.size,
-    );
-    listed.subscribe((count) => {
-      const { terminals } = store.replica.peek();
-      for (const name of count === null ? [] : storage.names())
-        if (name.startsWith(prefix) && !terminals.has(name.slice(prefix.length)))
-          storage.delete(name);
+    computed(() => terminals.value?.size).subscribe(() => {
+      const listed = terminals.peek();
+      if (!listed) return;
+      for (const name of storage.names())
+        if (name.startsWith(prefix) && !listed.has(name.slice(prefix.length))) storage.delete(name);
     });
   }
 

@@ -1,7 +1,6 @@
 // What the page shows and where its focus is. It has no DOM, and never tells the server its state.
 import { batch, computed, signal } from "@preact/signals-core";
 import type { Terminal, WorkspaceEvent } from "../generated/protocol";
-import { nameIdsWith } from "../link/error";
 import type { Link } from "../link/link";
 import { Closes } from "./closes";
 import { Labels } from "./labels";
@@ -11,7 +10,6 @@ import { apply, EMPTY, known } from "./replica";
 import { readObject, type KeyValueStore } from "./key-value-store";
 import { asking } from "./status";
 import { until } from "./until";
-import { nameOf } from "./wording";
 
 /** Twice the server's own deadline for a start, for the case that its verdict never comes. */
 const START_TIMEOUT_MS = 20_000;
@@ -48,6 +46,13 @@ export class Store {
   readonly loading = computed(() => this.replica.value.loading);
   /** The server has sent a list that it has yet to complete. */
   readonly listing = computed(() => this.loading.value && this.replica.value.epoch !== null);
+  /** Every terminal of the server, or null while the page does not know them all. */
+  readonly allTerminals = computed(() =>
+    this.loading.value || this.link.access.value?.terminal !== null
+      ? null
+      : this.replica.value.terminals,
+  );
+  readonly signedIn = computed(() => this.link.access.value !== null);
   readonly asking = computed(() => asking(this.scene.value));
   readonly tabs = computed(() => tabsIn(this.scene.value, this.focus.value.place));
   readonly tab = computed(() => this.scene.value.tabOf.get(this.focus.value.terminal ?? ""));
@@ -69,7 +74,6 @@ export class Store {
     );
     const { terminal } = readObject(device, "focus");
     this.awaited = typeof terminal === "string" ? terminal : null;
-    nameIdsWith((id) => nameOf(id, this.scene.peek()));
     link.onEvent = (event) => this.receive(event);
     link.access.subscribe((access) => {
       if (!access) this.replica.value = EMPTY;
@@ -80,6 +84,11 @@ export class Store {
       this.follow(before, scene);
       before = scene;
     });
+  }
+
+  /** The focused terminal, or while the list loads, the one that is to have the focus. */
+  get wanted(): string | null {
+    return (this.loading.peek() ? this.awaited : null) ?? this.focus.peek().terminal;
   }
 
   /** Focuses a terminal now, or as soon as it is listed. */

@@ -41,6 +41,8 @@ export interface Surroundings {
   uploads: Uploads;
   lastKey: LastKey;
   scheme: ReadonlySignal<Scheme>;
+  /** Whether the page shows this host, and not another. */
+  isShown: ReadonlySignal<boolean>;
   /** Text is composed in a box, so a tap on the terminal raises no keyboard. */
   touch: ReadonlySignal<boolean>;
   /** Follows a link that someone has clicked in a terminal. */

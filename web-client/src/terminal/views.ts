@@ -5,6 +5,8 @@ import { type Surroundings, View } from "./view";
 
 /** A parked view holds its history, up to some 20 MB. The server has it too, a snapshot away. */
 const PARKED = 6;
+/** For a host that is not the one shown, of which there can be many. */
+const PARKED_ELSEWHERE = 1;
 
 export class Views {
   /** The one shown longest ago comes first. */
@@ -72,7 +74,7 @@ export class Views {
     );
     for (const view of [
       ...hidden.filter(({ id }) => !terminals.has(id)),
-      ...idle.slice(0, -PARKED),
+      ...idle.slice(0, this.around.isShown.peek() ? -PARKED : -PARKED_ELSEWHERE),
     ]) {
       const size = view.sizing.leads.peek() && view.sizing.actual.peek();
       if (size) this.ownSizes.set(view.id, size);

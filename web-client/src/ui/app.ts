@@ -1,6 +1,6 @@
-// What every component shares: the host that is shown, and the state of this page's own furniture.
-import { batch, computed, type ReadonlySignal, signal } from "@preact/signals";
-import { type ComponentChild, createContext } from "preact";
+// What the components of one host share: that host, and what the page has open on it.
+import { batch, computed, signal } from "@preact/signals";
+import { createContext } from "preact";
 import { useContext } from "preact/hooks";
 import type {
   AgentStart,
@@ -12,22 +12,19 @@ import type {
 import { Host } from "../host/host";
 import { concat, type Size } from "../link/frame";
 import type { Link } from "../link/link";
-import { Alerts } from "../model/alerts";
 import { measure, type Rect, WHOLE } from "../model/layout";
-import type { LastKey } from "../model/pacing";
 import { randomName } from "../model/random";
-import { Settings } from "../model/settings";
-import type { KeyValueStore } from "../model/key-value-store";
+import { type KeyValueStore, ofHost } from "../model/key-value-store";
 import type { Store } from "../model/store";
 import { shellWord } from "../model/uploads";
 import { visible } from "../model/wording";
 import { Zoom } from "../model/zoom";
 import { cellsIn } from "../terminal/metrics";
 import { wantsWebgl } from "../terminal/renderer";
-import type { Scheme } from "../terminal/themes";
 import { TypeAhead } from "../terminal/type-ahead";
 import type { View } from "../terminal/view";
-import { announce, reportSeen } from "./notifications";
+import type { Apps } from "./hosts/apps";
+import { DialogSlot, type PageState } from "./page-state";
 import { openLink } from "./previews/open";
 
 /** What styles/panes.css puts around a terminal. A wrong guess costs one resize. */
@@ -38,94 +35,58 @@ const QUEUE_TIMEOUT = "10m";
 
 export type Page = "terminals" | "changes" | "health" | "devices" | "rescues";
 
-function media(query: string): ReadonlySignal<boolean> {
-  const list = matchMedia(query);
-  const matches = signal(list.matches);
-  list.addEventListener("change", () => (matches.value = list.matches));
-  return matches;
-}
-
 export class App {
   readonly host: Host;
-  readonly settings: Settings;
-  readonly alerts: Alerts;
-  readonly lastKey: LastKey = { screen: null, at: -Infinity };
-  /** False while the browser shows another tab. */
-  readonly inSight = signal(!document.hidden);
-  /** False while another window has the keyboard. */
-  private readonly inFront = signal(document.hasFocus());
-  /** One pane at a time, with the sidebar as a drawer. */
-  readonly narrow = media("(max-width: 720px), (max-height: 480px) and (pointer: coarse)");
-  readonly touch = media("(pointer: coarse)");
-  private readonly prefersLight = media("(prefers-color-scheme: light)");
-  readonly scheme = computed<Scheme>(() => {
-    const { theme } = this.settings.current.value;
-    return theme === "system" ? (this.prefersLight.value ? "light" : "dark") : theme;
-  });
+  readonly shared: PageState;
+  /** This host's part of the browser's storage, and of the tab's. */
+  readonly device: KeyValueStore;
+  readonly visit: KeyValueStore;
+  /** Whether the page shows this host beside the sidebar. */
+  readonly isShown = computed(() => this.apps.shownName.value === this.name);
+  /** What the relay says of this host. The page's own server has none. */
+  readonly summary = computed(() => this.apps.list.summaries.value.get(this.name ?? ""));
 
   readonly page = signal<Page>("terminals");
-  readonly dialog = signal<ComponentChild>(null);
-  readonly drawer = signal(false);
+  readonly dialog = new DialogSlot(this);
   readonly zoomed = new Zoom(() => this.store.tab.value);
   /** Terminals whose question cards were collapsed. Whoever answers by keyboard wants the next one so too. */
   readonly collapsedQuestions = signal<Readonly<Record<string, boolean>>>({});
   /** The terminal whose search box is open. Each new object sends the keyboard to the box. */
   readonly finding = signal<{ id: string } | null>(null);
-  /** Rises whenever the keyboard should go back to the focused terminal. */
-  readonly focusRequests = signal(0);
   /** Terminals that were asked for and have yet to start. */
   readonly starting = signal(0);
   /** Terminals that wait in line for memory. The server gives them up if the page goes. */
   queued = 0;
-  /** Takes the keys until the terminal that was asked for last has opened, or one goes elsewhere. */
-  readonly opening = signal<TypeAhead | null>(null);
   /** The composer's text for each terminal: sent to another, a draft could be a command. */
   readonly drafts = signal<Readonly<Record<string, string>>>({});
   /** The unsent message to each agent, and the task for a new one. They outlast their dialogs. */
   readonly messageDrafts = signal<Readonly<Record<string, string>>>({});
   readonly taskDraft = signal("");
-  /** The element that the panes fill. */
-  stage: HTMLElement | null = null;
 
   constructor(
+    readonly apps: Apps,
+    /** The host's name. Null for the page's own server. */
+    readonly name: string | null,
     link: Link,
-    readonly device: KeyValueStore,
-    /** Lasts as long as the browser's tab. */
-    readonly visit: KeyValueStore,
-    /** The page's own address, ending in a slash. */
-    readonly base: URL,
   ) {
-    this.settings = new Settings(device, this.narrow.peek() ? 12 : 14);
-    const { settings, lastKey, scheme, touch } = this;
-    this.host = new Host(link, device, {
+    const { settings, lastKey, scheme, touch } = (this.shared = apps.shared);
+    this.device = ofHost(this.shared.device, name);
+    this.visit = ofHost(this.shared.visit, name);
+    this.host = new Host(link, this.device, {
       settings,
       lastKey,
       scheme,
       touch,
+      isShown: this.isShown,
       openLink: (url, terminal) => openLink(this, url, terminal),
     });
-    const watched = computed(() => {
-      const [tab, { terminal }] = [this.store.tab.value, this.store.focus.value];
-      if (!tab || !this.inSight.value || !this.inFront.value || this.page.value !== "terminals")
-        return [];
-      const single = this.narrow.value || this.zoomed.value;
-      return tab.terminals.filter((id) => !single || id === terminal);
-    });
-    reportSeen(this.store, watched);
-    this.alerts = new Alerts(this.store, device, watched, (...about) => announce(this, ...about));
-    addEventListener("focus", () => (this.inFront.value = true));
-    addEventListener("blur", () => (this.inFront.value = false));
     link.onLoginEnd(() => {
       this.drafts.value = {};
       this.messageDrafts.value = {};
       this.taskDraft.value = "";
-      for (const name of visit.names()) if (name.startsWith("review")) visit.delete(name);
-      this.closeDialog();
-      this.go("terminals");
     });
     link.access.subscribe(() => this.mayOpen(this.page.peek()) || (this.page.value = "terminals"));
     this.store.focus.subscribe(({ terminal }) => this.keepFinding(terminal));
-    document.addEventListener("visibilitychange", () => (this.inSight.value = !document.hidden));
   }
 
   get link(): Link {
@@ -145,15 +106,18 @@ export class App {
   /** Whether this login has any use for a page. */
   mayOpen(page: Page): boolean {
     if (page === "health") return this.link.access.value?.terminal === null;
+    if (page === "devices" && this.name !== null) return false;
     return page === "terminals" || this.store.owner.value;
   }
 
+  /** Turns to this host, and to one of its pages. */
   go(page: Page): void {
     batch(() => {
+      this.apps.turnTo(this.name);
       this.page.value = this.mayOpen(page) ? page : "terminals";
-      this.drawer.value = false;
-      this.opening.value = null;
-      this.focusRequests.value++;
+      this.shared.drawer.value = false;
+      this.shared.opening.value = null;
+      this.shared.focusRequests.value++;
     });
   }
 
@@ -180,7 +144,7 @@ export class App {
   find(id: string): void {
     batch(() => {
       // A terminal that is still opening would take the keyboard in the middle of the search text.
-      this.opening.value = null;
+      this.shared.opening.value = null;
       this.finding.value = { id };
     });
   }
@@ -193,15 +157,6 @@ export class App {
     const id = this.finding.peek()?.id;
     const hasGone = id !== undefined && !this.store.scene.peek().terminals.has(id);
     if (hasGone && next !== null && document.activeElement?.closest(".find")) this.find(next);
-  }
-
-  /** Goes round those that need input, from the one that has waited longest. */
-  showNextAsking(): void {
-    const ids = this.store.asking.peek().map(({ id }) => id);
-    const at =
-      this.page.peek() === "terminals" ? ids.indexOf(this.store.focus.peek().terminal ?? "") : -1;
-    const next = ids[(at + 1) % ids.length];
-    if (next) this.show(next);
   }
 
   closeDialog(): void {
@@ -280,7 +235,7 @@ export class App {
       direction === "right"
         ? { ...rect, width: rect.width / 2 }
         : { ...rect, height: rect.height / 2 };
-    const size = this.narrow.peek() ? this.sizeFor(WHOLE, false) : this.sizeFor(half, true);
+    const size = this.shared.narrow.peek() ? this.sizeFor(WHOLE, false) : this.sizeFor(half, true);
     this.zoomed.value = false;
     return this.start(
       size,
@@ -301,7 +256,7 @@ export class App {
         const path = await this.host.uploads.send(id, file);
         if (path === null || !this.store.scene.peek().terminals.has(id)) return;
         const word = `${shellWord(path)} `;
-        const draft = this.touch.peek() && this.drafts.peek()[id];
+        const draft = this.shared.touch.peek() && this.drafts.peek()[id];
         const { input } = this.host.views.of(id);
         // Typed now, the path would come before the text that is being composed.
         if (draft) {
@@ -319,8 +274,8 @@ export class App {
   /** Without a dialog to wait in, the keys typed meanwhile are kept for the new terminal. */
   private async start(size: Size, call: Promise<Terminal>, waiting?: () => boolean): Promise<void> {
     const ahead = new TypeAhead();
-    if (!waiting) this.opening.value = ahead;
-    const wanted = waiting ?? ((): boolean => this.opening.peek() === ahead);
+    if (!waiting) this.shared.opening.value = ahead;
+    const wanted = waiting ?? ((): boolean => this.shared.opening.peek() === ahead);
     const stopListening = this.link.onLoginEnd(() => ahead.typed.splice(0));
     this.starting.value++;
     try {
@@ -333,17 +288,18 @@ export class App {
     } finally {
       stopListening();
       this.starting.value--;
-      if (wanted()) this.focusRequests.value++;
-      if (this.opening.peek() === ahead) this.opening.value = null;
+      if (wanted()) this.shared.focusRequests.value++;
+      if (this.shared.opening.peek() === ahead) this.shared.opening.value = null;
       if (ahead.typed.length > 0)
         this.store.notices.problem("What you typed for the new terminal was not sent.");
     }
   }
 
   private sizeFor(rect: Rect, header: boolean): Size {
-    const { fontSize, renderer } = this.settings.current.peek();
-    const width = (this.stage?.offsetWidth || innerWidth) * rect.width - PANE_CHROME.width;
-    const height = (this.stage?.offsetHeight || innerHeight) * rect.height - PANE_CHROME.height;
+    const { fontSize, renderer } = this.shared.settings.current.peek();
+    const width = (this.shared.stage?.offsetWidth || innerWidth) * rect.width - PANE_CHROME.width;
+    const height =
+      (this.shared.stage?.offsetHeight || innerHeight) * rect.height - PANE_CHROME.height;
     return cellsIn(
       { width, height: height - (header ? PANE_CHROME.header : 0) },
       fontSize,

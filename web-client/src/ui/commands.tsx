@@ -13,6 +13,7 @@ import { closeEnded, closeTab, closeTerminal } from "./dialogs/close";
 import { Rename, RunCommand, TerminalText } from "./dialogs/forms";
 import { Palette } from "./dialogs/palette";
 import { Preferences } from "./dialogs/preferences";
+import { showNextAsking } from "./hosts/asking";
 import { canLockKeyboard, toggleFullScreen } from "./leaving";
 import { notificationsAreOn, turnOnNotifications } from "./notifications";
 import { openOnDemand } from "./on-demand";
@@ -108,7 +109,7 @@ export function terminalCommands(app: App): Command[] {
   ];
   const parent = store.scene.value.terminals.get(terminal.agent?.parent ?? "");
   const split = (direction: Direction) => (): void => {
-    const stage = app.narrow.peek() ? null : app.stage?.getBoundingClientRect();
+    const stage = app.shared.narrow.peek() ? null : app.shared.stage?.getBoundingClientRect();
     if (stage && !canSplit(tab.root, id, direction, stage))
       store.notices.problem("The panes are too small to split. Close one, or open a new tab.");
     else app.attempt("The pane was not split.", app.split(id, direction));
@@ -123,7 +124,7 @@ export function terminalCommands(app: App): Command[] {
     },
     owner && { label: "Split down", icon: icons.Rows2, shortcut: "splitDown", run: split("down") },
     tab.terminals.length > 1 &&
-      !app.narrow.value && {
+      !app.shared.narrow.value && {
         label: app.zoomed.value ? "Show all panes" : "Zoom pane",
         icon: app.zoomed.value ? icons.Minimize2 : icons.Maximize2,
         shortcut: "zoom",
@@ -160,11 +161,13 @@ export function terminalCommands(app: App): Command[] {
         icon: icons.Link2,
         run: () => finishSignIn(app, id),
       },
-    owner && {
-      label: "Share read-only…",
-      icon: icons.Share2,
-      run: () => openOnDemand(app, ({ Share }) => <Share terminal={terminal} />),
-    },
+    // A link holds a limited token, and those reach no other host.
+    owner &&
+      app.name === null && {
+        label: "Share read-only…",
+        icon: icons.Share2,
+        run: () => openOnDemand(app, ({ Share }) => <Share terminal={terminal} />),
+      },
     writable && {
       label: "Rename terminal…",
       icon: icons.Pencil,
@@ -215,7 +218,8 @@ function tabCommands(app: App): Command[] {
     );
   const split = tab.terminals.length > 1;
   const grow = (label: string, icon: icons.LucideIcon, direction: Direction): Command | null => {
-    const change = movable && !app.narrow.value ? growth(tab.root, terminal.id, direction) : null;
+    const change =
+      movable && !app.shared.narrow.value ? growth(tab.root, terminal.id, direction) : null;
     const resize = (params: TabResize): void =>
       app.attempt("The pane was not resized.", app.link.call("tab.resize", params));
     return change && { label, icon, run: () => resize({ id: tab.id, ...change }) };
@@ -265,15 +269,16 @@ function tabCommands(app: App): Command[] {
 }
 
 function pageCommands(app: App): Command[] {
-  const { store, settings } = app;
+  const { store } = app;
+  const { settings } = app.shared;
   const { fontSize, sidebar } = settings.current.value;
   const notifying = notificationsAreOn(app);
-  const other = app.scheme.value === "dark" ? "light" : "dark";
+  const other = app.shared.scheme.value === "dark" ? "light" : "dark";
   const ended = [...store.scene.value.terminals.values()]
     .filter((terminal) => terminal.state === "ended" && !isAsleep(terminal))
     .map(({ id }) => id);
   const toList = (): void => {
-    if (app.narrow.value) app.drawer.value = true;
+    if (app.shared.narrow.value) app.shared.drawer.value = true;
     else settings.change({ sidebar: true });
     requestAnimationFrame(() => {
       const find = (selector: string): HTMLElement | null =>
@@ -288,14 +293,14 @@ function pageCommands(app: App): Command[] {
         icon: icons.ListX,
         run: () => closeEnded(app, ended),
       },
-    store.asking.value.length > 0 && {
+    app.apps.asking.value.length > 0 && {
       label: "Next terminal that needs input",
       icon: icons.BellRing,
       shortcut: "asking",
-      run: () => app.showNextAsking(),
+      run: () => showNextAsking(app.apps),
     },
     { label: "Go to the sidebar", icon: icons.List, shortcut: "leave", run: toList },
-    !app.narrow.value && {
+    !app.shared.narrow.value && {
       label: sidebar ? "Hide the sidebar" : "Show the sidebar",
       icon: icons.PanelLeft,
       shortcut: "sidebar",
@@ -305,7 +310,7 @@ function pageCommands(app: App): Command[] {
     store.owner.value && {
       label: "Devices and sharing",
       icon: icons.Smartphone,
-      run: () => app.go("devices"),
+      run: () => app.apps.home.go("devices"),
     },
     store.owner.value && {
       label: "Ports and previews…",
@@ -314,7 +319,7 @@ function pageCommands(app: App): Command[] {
     },
     store.owner.value && { label: "Rescues", icon: icons.LifeBuoy, run: () => app.go("rescues") },
     canLockKeyboard() &&
-      !app.touch.value && {
+      !app.shared.touch.value && {
         label: document.fullscreenElement
           ? "Leave full screen"
           : "Full screen, with Ctrl+W for the terminal",
@@ -347,7 +352,7 @@ function pageCommands(app: App): Command[] {
     {
       label: "Settings and shortcuts",
       icon: icons.Settings,
-      run: () => (app.dialog.value = <Preferences />),
+      run: () => (app.apps.home.dialog.value = <Preferences />),
     },
   );
 }

@@ -1,5 +1,5 @@
 // What keeps a page that lives for weeks current and reachable: its service worker, and upgrades.
-import type { App } from "./app";
+import type { Apps } from "./hosts/apps";
 import { hasUnsentWork } from "./leaving";
 
 /** The part of Trusted Types that the content policy requires for a worker's address. */
@@ -24,12 +24,12 @@ export function startServiceWorker(open: (address: string) => void): void {
 }
 
 /** After each login, reloads if the server has another page by now. It asks if that would lose anything. */
-export function followUpgrades(app: App, ownScript: string): void {
+export function followUpgrades({ home: app, all }: Apps, ownScript: string): void {
   const check = async (): Promise<void> => {
-    const answer = await fetch(app.base, { cache: "no-cache" });
+    const answer = await fetch(app.shared.base, { cache: "no-cache" });
     const script = /assets\/main-\w+\.js/.exec(await answer.text())?.[0];
     if (!script || ownScript.endsWith(script)) return;
-    if (!hasUnsentWork(app) && !app.dialog.peek()) return location.reload();
+    if (!all.peek().some(hasUnsentWork) && !app.dialog.peek()) return location.reload();
     const action = { label: "Reload", run: (): void => location.reload() };
     app.store.notices.show({ tone: "info", text: "The server has been upgraded.", action });
   };

@@ -1,5 +1,6 @@
 // Has the browser ask before the page is left, when that would lose something or is likely a slip.
 import type { App } from "./app";
+import type { Apps } from "./hosts/apps";
 
 /** The Keyboard Lock API, which Chromium alone has, and only over HTTPS or on localhost. */
 const { keyboard } = navigator as { keyboard?: { lock?(codes: string[]): Promise<void> } };
@@ -20,14 +21,15 @@ export async function toggleFullScreen(): Promise<void> {
 }
 
 /** Guards the page for as long as it is open. */
-export function guardLeaving(app: App): void {
+export function guardLeaving(apps: Apps): void {
   // A page never hears Ctrl+W, but it does hear the Ctrl.
   let controlIsDown = false;
   for (const name of ["keydown", "keyup"] as const)
     addEventListener(name, (event) => (controlIsDown = event.ctrlKey), { capture: true });
   addEventListener("blur", () => (controlIsDown = false));
   addEventListener("beforeunload", (event) => {
-    if (!hasUnsentWork(app) && !mayMeanTheTerminal(app, controlIsDown)) return;
+    const wouldLose = apps.all.peek().some(hasUnsentWork);
+    if (!wouldLose && !mayMeanTheTerminal(apps.shown.peek(), controlIsDown)) return;
     event.preventDefault();
     // Chrome before 119 goes by this alone.
     event.returnValue = true;
@@ -36,7 +38,7 @@ export function guardLeaving(app: App): void {
 
 /** What only this page holds. A queued close is not among it, since that is in storage. */
 export function hasUnsentWork(app: App): boolean {
-  const { drafts, messageDrafts, taskDraft, opening, queued } = app;
+  const { drafts, messageDrafts, taskDraft, queued } = app;
   const { store, views, uploads } = app.host;
   const { terminals } = store.scene.peek();
   const hasDraft = [drafts, messageDrafts]
@@ -47,7 +49,7 @@ export function hasUnsentWork(app: App): boolean {
     // A task whose dialog was cancelled is kept only as a convenience.
     (!!app.dialog.peek() && taskDraft.peek().trim() !== "") ||
     views.hasUnsentInput ||
-    !!opening.peek()?.typed.length ||
+    !!app.shared.opening.peek()?.typed.length ||
     uploads.active.peek().size > 0 ||
     queued > 0
   );
@@ -60,6 +62,7 @@ function mayMeanTheTerminal(app: App, controlIsDown: boolean): boolean {
   if (!view?.shown.peek() || !isRunning || !store.writable.peek() || document.hidden) return false;
   const hasKeyboard = document.activeElement === view.term.textarea;
   // A phone has no Ctrl+W unless someone types straight into the terminal, with real keys.
-  if (view.term.buffer.active.type === "alternate") return !app.touch.peek() || controlIsDown;
+  if (view.term.buffer.active.type === "alternate")
+    return !app.shared.touch.peek() || controlIsDown;
   return hasKeyboard && controlIsDown && view.hasOpenLine;
 }

@@ -1,18 +1,19 @@
 // Gives the keyboard back to the terminal when a control has taken it and has no use for it.
-import type { App } from "./app";
+import type { Apps } from "./hosts/apps";
 
 /**
  * Guards the whole page, for as long as it is open. A control that was reached by keyboard keeps
  * the focus until it goes away. One that was clicked or dragged keeps it only if it takes text.
  */
-export function returnStrayFocus(app: App): void {
+export function returnStrayFocus(apps: Apps): void {
   const giveBack = (): void => {
-    if (app.touch.peek() || app.dialog.peek() || app.page.peek() !== "terminals") return;
+    const app = apps.shown.peek();
+    if (app.shared.touch.peek() || app.dialog.peek() || app.page.peek() !== "terminals") return;
     // No terminal is shown yet, and a request would make the page forget the address that it awaits.
     if (!app.link.access.peek() || app.store.loading.peek()) return;
-    const opening = app.opening.peek();
+    const opening = app.shared.opening.peek();
     if (opening) opening.focus();
-    else app.focusRequests.value++;
+    else app.shared.focusRequests.value++;
   };
   const afterPointer = (event: MouseEvent): void => {
     const holder = document.activeElement;

@@ -1,7 +1,7 @@
 // Stand-ins for the browser and the server, for tests of the parts that have no DOM.
 import { setImmediate } from "node:timers/promises";
 import { Credentials } from "../../src/link/credentials";
-import { Link } from "../../src/link/link";
+import { HomeLink } from "../../src/link/home-link";
 import { openStore } from "../../src/model/key-value-store";
 
 export const settle = () => setImmediate();
@@ -105,7 +105,7 @@ export class FakeSocket {
 export function dialling(device = memoryStore()) {
   const sockets: FakeSocket[] = [];
   const dial = (events) => sockets[sockets.push(new FakeSocket(events)) - 1];
-  const link = new Link(dial, new Credentials(device, memoryStore()));
+  const link = new HomeLink(dial, new Credentials(device, memoryStore()));
   device.set("token", "secret");
   link.start();
   return { link, sockets, device };

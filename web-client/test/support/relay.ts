@@ -52,6 +52,9 @@ export class Relay {
   /** Every path that was asked for, and every message from a page. */
   readonly paths: string[] = [];
   readonly sent: Message[] = [];
+  /** Every message on the sockets to other hosts, in each direction. No filter sees them. */
+  readonly toHosts: string[] = [];
+  readonly fromHosts: string[] = [];
   dials = 0;
   /** Taken off each path, as a proxy that strips a prefix does. */
   strip = "";
@@ -102,6 +105,10 @@ export class Relay {
       page.send(JSON.stringify({ jsonrpc: "2.0", ...message, raw: undefined }));
   }
 
+  get openSockets() {
+    return this.pairs.size;
+  }
+
   calls(method: string) {
     return this.sent.filter((message) => message.method === method);
   }
@@ -149,6 +156,12 @@ export class Relay {
       () => false,
     );
     this.pairs.add(pair);
+    server.on("error", () => {}).on("close", () => pair.silent || page.close());
+    page.on("close", () => {
+      this.pairs.delete(pair);
+      server.terminate();
+    });
+    if (request.url.includes("/hosts/")) return this.passAsItIs(page, server, opened);
     const acks = listen(page, pair, async (message) => {
       this.sent.push(message);
       if ((await opened) && !pair.silent && this.toServer(message)) server.send(message.raw);
@@ -157,10 +170,17 @@ export class Relay {
     listen(server, pair, (message) => {
       if (!pair.silent && this.toPage(message)) page.send(message.raw);
     });
-    server.on("error", () => {}).on("close", () => pair.silent || page.close());
-    page.on("close", () => {
-      this.pairs.delete(pair);
-      server.terminate();
+  }
+
+  /** On a socket to another host, pacing starts after the greeting, and is left to the two ends. */
+  private passAsItIs(page: WebSocket, server: WebSocket, opened: Promise<boolean>) {
+    page.on("message", async (data, binary) => {
+      this.toHosts.push(String(data));
+      if (await opened) server.send(data, { binary });
+    });
+    server.on("message", (data, binary) => {
+      this.fromHosts.push(String(data));
+      page.send(data, { binary });
     });
   }
 }

@@ -1,12 +1,13 @@
 // A real server with private directories, and an owner's connection to it.
 import assert from "node:assert/strict";
-import { type ChildProcess, spawn, spawnSync } from "node:child_process";
+import { type ChildProcess, execFile, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
 import { WebSocket } from "ws";
 import { Connection, type Method, type Params } from "../../src/link/connection";
 import { WITH_STOCK_LIMITS } from "./account";
@@ -14,6 +15,8 @@ import { becomes, eventually } from "./wait";
 
 export const BINARY =
   process.env.BERTH_BIN ?? fileURLToPath(new URL("../../../target/debug/berth", import.meta.url));
+
+const run = promisify(execFile);
 
 /** Terminals outlive their gateway, so a run that is interrupted has to close them itself. */
 const running = new Set<Server>();
@@ -117,6 +120,13 @@ export class Server {
 
   call<M extends Method>(method: M, params: Params<M>) {
     return this.connection.call(method, params);
+  }
+
+  /** Has this server relay to another, as its owner would. */
+  async addHost(name: string, { url, token }: { url: string; token: string }) {
+    const added = run(BINARY, ["host", "add", name, url, "--token-stdin"], { env: this.env });
+    added.child.stdin.end(token);
+    await added;
   }
 
   /** Runs a shell script in a new terminal, which then stays. */

@@ -17,6 +17,7 @@ export class World {
   readonly server: Server;
   readonly relay = new Relay(() => this.server.url);
   readonly faults: string[] = [];
+  private readonly hosts: Server[] = [];
   private readonly contexts: BrowserContext[] = [];
 
   constructor(
@@ -29,6 +30,15 @@ export class World {
   async start() {
     await this.server.start();
     await this.relay.start();
+  }
+
+  /** Starts another server, to which the world's own relays under this name. */
+  async host(name: string) {
+    const host = new Server();
+    this.hosts.push(host);
+    await host.start();
+    await this.server.addHost(name, host);
+    return host;
   }
 
   /** A page in a browser profile of its own. */
@@ -57,7 +67,7 @@ export class World {
   async stop() {
     for (const context of this.contexts) await context.close();
     this.relay.stop();
-    await this.server.stop();
+    await Promise.all([this.server, ...this.hosts].map((server) => server.stop()));
   }
 }
 

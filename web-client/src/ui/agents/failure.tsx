@@ -12,7 +12,7 @@ export function TurnFailure({ terminal }: { terminal: Terminal }): JSX.Element |
   if (dismissed) return null;
   const dismiss = (): void => {
     setDismissed(true);
-    app.focusRequests.value++;
+    app.shared.focusRequests.value++;
   };
   return (
     <div class="strip" role="alert">

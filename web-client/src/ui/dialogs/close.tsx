@@ -80,7 +80,7 @@ interface ConfirmCloseProps {
 }
 
 function ConfirmClose({ title, ids, busy: { value: busy } }: ConfirmCloseProps): JSX.Element {
-  const { link, store } = useApp();
+  const { link, store, name } = useApp();
   const several = ids.length > 1;
   const running = (busy ?? []).flatMap(({ terminal, jobs }) => {
     const commands = jobs?.length ? jobs : [visible(terminal.command.join(" "))];
@@ -119,7 +119,7 @@ function ConfirmClose({ title, ids, busy: { value: busy } }: ConfirmCloseProps):
           <p class="caution">
             {link.connection
               ? "The server did not say what runs there now."
-              : "The server is out of reach, so what runs there now is not known. The close is sent once it is back."}
+              : `${name ?? "The server"} is out of reach, so what runs there now is not known. The close is sent once it is back.`}
           </p>
         )}
       </Form>

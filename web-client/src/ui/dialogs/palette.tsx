@@ -1,60 +1,44 @@
 // One box that finds any terminal or command.
-import { BellRing, GitBranch, Search, SquareTerminal } from "lucide-preact";
+import { Search } from "lucide-preact";
 import type { JSX } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
-import type { Terminal } from "../../generated/protocol";
 import { rank } from "../../model/fuzzy";
-import { needsInput, statusMessage, statusVerdict } from "../../model/status";
-import { placeName, subtitle, visible } from "../../model/wording";
 import { useApp } from "../app";
 import type { Command } from "../commands";
 import { Keys, VERBATIM } from "../parts/controls";
 import { Modal } from "../parts/dialog";
 import { runCommand } from "../parts/menu";
+import {
+  askerEntry,
+  type Entry,
+  hostEntries,
+  terminalEntry,
+  worktreeEntries,
+} from "./palette-entries";
 
 /** Nobody scrolls further; they type another letter. */
 const SHOWN = 60;
-
-interface Entry extends Command {
-  detail?: string;
-  status?: string;
-}
 
 export function Palette({ commands }: { commands: Command[] }): JSX.Element {
   const app = useApp();
   const [query, setQuery] = useState("");
   const [chosen, setChosen] = useState(0);
-  const scene = app.store.scene.value;
-  const placeOf = (id: string | null): string => {
-    const worktree = scene.worktrees.get(id ?? "");
-    return worktree ? `${placeName(worktree, scene)} · ` : "";
-  };
-  const tabOf = ({ id, title }: Terminal): string => {
-    const name = scene.tabOf.get(id)?.title;
-    return name && name !== title ? `${visible(name)} · ` : "";
-  };
-  const places = [...scene.worktrees.values()].map((worktree): Entry => ({
-    label: placeName(worktree, scene),
-    icon: GitBranch,
-    run: () => app.showWorktree(worktree.id),
-  }));
-  const entryOf = (terminal: Terminal): Entry => ({
-    label: visible(terminal.title),
-    detail:
-      tabOf(terminal) +
-      placeOf(terminal.worktree) +
-      (statusMessage(terminal) ?? subtitle(terminal)),
-    status: statusVerdict(terminal).label,
-    icon: needsInput(terminal) ? BellRing : SquareTerminal,
-    run: () => app.show(terminal.id),
-  });
+  const { apps } = app;
   // As of when it opened: an entry that moved would make Enter run another than the one chosen.
-  const [first] = useState(() => new Set(app.store.asking.peek().map(({ id }) => id)));
-  const asking = [...first].flatMap((id) => scene.terminals.get(id) ?? []).map(entryOf);
-  const terminals = [...scene.terminals.values()].filter(({ id }) => !first.has(id)).map(entryOf);
+  const [first] = useState(() => apps.asking.peek());
+  const asking = first.flatMap((asker) => askerEntry(apps, asker) ?? []);
+  const askingIds = new Set(first.map(({ terminal }) => terminal.id));
+  const open = [app, ...apps.all.value.filter((other) => other !== app)];
+  const terminals = open.flatMap((each) =>
+    [...each.store.scene.value.terminals.values()]
+      .filter(({ id }) => !askingIds.has(id))
+      .map((terminal) => terminalEntry(apps, each.name, terminal)),
+  );
+  const places = open.flatMap(worktreeEntries);
+  const hosts = hostEntries(apps);
   const all: Entry[] = query
-    ? [...asking, ...terminals, ...places, ...commands]
-    : [...asking, ...commands, ...terminals, ...places];
+    ? [...hosts, ...asking, ...terminals, ...places, ...commands]
+    : [...asking, ...commands, ...hosts, ...terminals, ...places];
   const entries = rank(query, all, ({ label, detail }) => `${label} ${detail ?? ""}`).slice(
     0,
     SHOWN,

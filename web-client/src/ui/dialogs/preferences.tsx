@@ -22,7 +22,7 @@ const RENDERERS = [
 
 export function Preferences(): JSX.Element {
   const app = useApp();
-  const { settings } = app;
+  const { settings } = app.shared;
   const parts = onDemand.value;
   const now = settings.current.value;
   const [refusal, setRefusal] = useState<{ why: string | null }>({ why: null });
@@ -35,10 +35,10 @@ export function Preferences(): JSX.Element {
     app.closeDialog();
     // A token that is not revoked would go on pushing to a browser that has left.
     if (wantsPush(app)) parts?.unsubscribe(app).catch(() => {});
-    void app.link.logOut();
+    void app.apps.homeLink.logOut();
   };
   return (
-    <Dialog title="Settings">
+    <Dialog title="Settings" forAllHosts>
       <Choice
         label="Theme"
         value={now.theme}
@@ -73,7 +73,7 @@ export function Preferences(): JSX.Element {
         onChange={(on) => void notify(on)}
       />
       <Problem>{refusal.why}</Problem>
-      {parts && !app.link.credentials.isGuest && <parts.PushSettings />}
+      {parts && !app.apps.homeLink.credentials.isGuest && <parts.PushSettings />}
       <Check
         label="Let a program copy right after I type"
         value={now.programsCopy}
@@ -84,7 +84,7 @@ export function Preferences(): JSX.Element {
         value={now.screenReader}
         onChange={(screenReader) => settings.change({ screenReader })}
       />
-      {!app.touch.value && (
+      {!app.shared.touch.value && (
         <dl class="shortcuts">
           {(Object.keys(SHORTCUTS) as Shortcut[]).map((name) => (
             <div key={name}>

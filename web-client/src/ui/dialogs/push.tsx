@@ -53,7 +53,7 @@ async function subscribe(app: App, { pushQuestions, pushFinished }: Choices): Pr
     endpoint,
     p256dh: keys.p256dh ?? "",
     auth: keys.auth ?? "",
-    page: app.base.href,
+    page: app.shared.base.href,
     questions: pushQuestions,
     finished: pushFinished,
   });
@@ -62,7 +62,7 @@ async function subscribe(app: App, { pushQuestions, pushFinished }: Choices): Pr
 
 /** Ends the subscription in the browser, after which its service takes no message for it. */
 export async function unsubscribe(app: App): Promise<void> {
-  app.settings.change({ pushQuestions: false, pushFinished: false });
+  app.shared.settings.change({ pushQuestions: false, pushFinished: false });
   const held = await (await pushManager()).getSubscription();
   if (!held) return;
   // If the server does not hear of it, the push service tells it at the next message.
@@ -73,8 +73,8 @@ export async function unsubscribe(app: App): Promise<void> {
 /** Browsers replace subscriptions without notice, so each connection tells the server again. */
 export async function renewPush(app: App): Promise<void> {
   if (obstacle() === null && Notification.permission === "granted")
-    return void (await subscribe(app, app.settings.current.peek()));
-  app.settings.change({ pushQuestions: false, pushFinished: false });
+    return void (await subscribe(app, app.shared.settings.current.peek()));
+  app.shared.settings.change({ pushQuestions: false, pushFinished: false });
 }
 
 async function choose(app: App, choices: Choices): Promise<void> {
@@ -85,11 +85,11 @@ async function choose(app: App, choices: Choices): Promise<void> {
       "The browser blocks this site's notifications. Allow them in its site settings.",
     );
   await subscribe(app, choices);
-  app.settings.change(choices);
+  app.shared.settings.change(choices);
 }
 
 async function test(app: App): Promise<string> {
-  const endpoint = await subscribe(app, app.settings.current.peek());
+  const endpoint = await subscribe(app, app.shared.settings.current.peek());
   const { status } = await app.link.call("push.test", { endpoint });
   if (status === null) throw new Error("The push service gave the server no answer.");
   if (status < 300) return "The push service has taken it. It should show in a moment.";
@@ -101,7 +101,7 @@ async function test(app: App): Promise<string> {
 
 export function PushSettings(): JSX.Element {
   const app = useApp();
-  const { pushQuestions, pushFinished } = app.settings.current.value;
+  const { pushQuestions, pushFinished } = app.shared.settings.current.value;
   const [state, setState] = useState<{ busy?: boolean; said?: string; problem?: string }>({});
   const run = (work: () => Promise<string | void>): void => {
     if (state.busy) return setState({ ...state });

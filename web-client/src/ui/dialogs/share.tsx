@@ -102,7 +102,7 @@ export function Share({ terminal }: { terminal: Terminal }): JSX.Element {
       expires,
     });
     // The token itself, since a login code works only once and for ten minutes.
-    return reachableLink(app.base, made.loginUrl, `token=${made.token}`);
+    return reachableLink(app.shared.base, made.loginUrl, `token=${made.token}`);
   };
   return (
     <ShareDialog
@@ -134,7 +134,7 @@ function Waiting({ invitation }: { invitation: Invitation }): JSX.Element {
       <strong class="short-code">{invitation.shortCode}</strong>
     </>
   );
-  return <LinkToShare link={reachableLink(app.base, invitation.loginUrl)} note={note} />;
+  return <LinkToShare link={reachableLink(app.shared.base, invitation.loginUrl)} note={note} />;
 }
 
 export function AddDevice({ added }: { added(): void }): JSX.Element {

@@ -7,7 +7,7 @@ import { bytes, count, duration, type Tone, visible } from "../../model/wording"
 import { useApp } from "../app";
 import { Chart } from "../parts/chart";
 import { Spinner } from "../parts/controls";
-import { verdictOf } from "../shell/messages";
+import { verdictOf } from "../hosts/verdict";
 import { Fleet } from "./fleet";
 import { Kills, MemoryByTerminal } from "./memory";
 

@@ -9,7 +9,7 @@ import { Problem, Spinner, VERBATIM } from "../parts/controls";
 const FAILURES_BEFORE_ADVICE = 3;
 
 export function Login(): JSX.Element {
-  const { link } = useApp();
+  const link = useApp().apps.homeLink;
   const state = link.state.value;
   const [malformed, setMalformed] = useState(false);
   const submit = (event: TargetedSubmitEvent<HTMLFormElement>): void => {

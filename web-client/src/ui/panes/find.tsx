@@ -29,7 +29,7 @@ export function Find({ view, box }: FindProps): JSX.Element {
   const [regex, setRegex] = useState(false);
   const [found, setFound] = useState({ resultIndex: -1, resultCount: 0 });
   const valid = !regex || compiles(query);
-  const colours = MATCH_COLOURS[app.scheme.value];
+  const colours = MATCH_COLOURS[app.shared.scheme.value];
   const ruler = {
     matchOverviewRuler: colours.activeMatchBackground,
     activeMatchColorOverviewRuler: colours.activeMatchBackground,

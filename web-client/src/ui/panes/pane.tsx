@@ -30,8 +30,8 @@ export function Pane({ id, rect, focused, headed }: PaneProps): JSX.Element | nu
   const findBox = useRef<HTMLInputElement>(null);
   /** Whether the search box, and not the terminal, had the keyboard last. */
   const wasInFind = useRef(false);
-  const takesKeys = focused && !app.dialog.value && !app.opening.value;
-  const touch = app.touch.value;
+  const takesKeys = focused && !app.dialog.value && !app.shared.opening.value;
+  const touch = app.shared.touch.value;
 
   useLayoutEffect(() => {
     if (screen.current && body.current) view.show(screen.current, body.current);
@@ -48,7 +48,7 @@ export function Pane({ id, rect, focused, headed }: PaneProps): JSX.Element | nu
       if (findBox.current && wasInFind.current) findBox.current.focus();
       else if (!touch) view.term.focus();
     });
-  }, [takesKeys, touch, !finding, app.focusRequests.value]);
+  }, [takesKeys, touch, !finding, app.shared.focusRequests.value]);
   useLayoutEffect(() => {
     queueMicrotask(() => {
       findBox.current?.focus();
@@ -88,7 +88,7 @@ export function Pane({ id, rect, focused, headed }: PaneProps): JSX.Element | nu
       data-state={view.stream.state.value.name}
       onPointerDown={() => {
         store.select(id);
-        app.opening.value = null;
+        app.shared.opening.value = null;
       }}
       onFocusIn={({ target }) => {
         if (target === findBox.current || target === view.term.textarea)
@@ -100,7 +100,7 @@ export function Pane({ id, rect, focused, headed }: PaneProps): JSX.Element | nu
       onDrop={drop}
     >
       {headed && (
-        <div class="pane-head" onClick={() => app.focusRequests.value++}>
+        <div class="pane-head" onClick={() => app.shared.focusRequests.value++}>
           <Dot verdict={statusVerdict(terminal)} />
           <span class="name clip">{title}</span>
           <span class="grow muted">{subtitle(terminal)}</span>

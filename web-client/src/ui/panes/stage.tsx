@@ -7,6 +7,8 @@ import type { ShownTab } from "../../model/reconcile";
 import type { Box } from "../../terminal/metrics";
 import { useApp } from "../app";
 import { newTerminal } from "../commands";
+import { verdictOf } from "../hosts/verdict";
+import { onDemand } from "../on-demand";
 import { Empty, Keys } from "../parts/controls";
 import { Loading } from "../parts/loading";
 import { VacantWorktree } from "../worktrees/vacant";
@@ -24,6 +26,8 @@ export function Stage(): JSX.Element {
   const tab = app.store.tab.value;
   if (tab) return <Panes tab={tab} />;
   if (app.store.loading.value) {
+    const parts = app.name !== null && verdictOf(app).tone === "bad" && onDemand.value;
+    if (parts) return <parts.NotReached />;
     return (
       <Loading what="the workspace">
         {app.store.listing.value && <p>The server is still reading its list of terminals.</p>}
@@ -61,7 +65,7 @@ function Panes({ tab }: { tab: ShownTab }): JSX.Element {
     if (stage.current) observer.observe(stage.current);
     return () => observer.disconnect();
   }, []);
-  const single = focused !== null && (app.narrow.value || app.zoomed.value);
+  const single = focused !== null && (app.shared.narrow.value || app.zoomed.value);
   const { panes, dividers } = single
     ? { panes: [{ id: focused, rect: WHOLE }], dividers: [] }
     : measure(tab.root, held, size);
@@ -83,7 +87,7 @@ function Panes({ tab }: { tab: ShownTab }): JSX.Element {
           id={id}
           rect={rect}
           focused={id === focused}
-          headed={tab.terminals.length > 1 && !app.narrow.value}
+          headed={tab.terminals.length > 1 && !app.shared.narrow.value}
         />
       ))}
       {app.store.owner.value &&

@@ -11,6 +11,7 @@ import { resume, sendMessage } from "../agents/commands";
 import { useApp } from "../app";
 import { restart } from "../commands";
 import { closeTerminal } from "../dialogs/close";
+import { pendingClose, verdictOf as wayVerdict } from "../hosts/verdict";
 import { onDemand } from "../on-demand";
 import { Spinner } from "../parts/controls";
 
@@ -18,6 +19,8 @@ import { Spinner } from "../parts/controls";
 const UNSENT_TIMEOUT_MS = 600;
 
 const LABELS: Record<WayOut, string> = { retry: "Retry", restart: "Restart", close: "Close pane" };
+
+const CLOSING: Verdict = { tone: "busy", label: "Close pending" };
 
 function verdictOf(state: PaneState, terminal: Terminal): Verdict | null {
   if (state.name === "gone")
@@ -34,7 +37,10 @@ export function PaneStatus({ view, terminal }: { view: View; terminal: Terminal 
   const app = useApp();
   const { store } = app;
   const state = view.stream.state.value;
-  const verdict = verdictOf(state, terminal);
+  const closing = pendingClose(app, terminal.id);
+  // A host that is well confirms a close within a round trip, which is a passing state.
+  const verdict =
+    closing && wayVerdict(app).tone === "good" ? CLOSING : (closing ?? verdictOf(state, terminal));
   const writable = store.writable.value;
   const actual = view.sizing.actual.value;
   const kill = app.freshKill(terminal);
@@ -60,7 +66,7 @@ export function PaneStatus({ view, terminal }: { view: View; terminal: Terminal 
   };
   const then = (act: () => void) => (): void => {
     act();
-    app.focusRequests.value++;
+    app.shared.focusRequests.value++;
   };
   const isPassing = verdict?.tone === "busy";
   const verdictStrip = verdict && (
@@ -165,7 +171,7 @@ function Unsent({ view }: { view: View }): JSX.Element | null {
   if (unsent === 0 || !late) return null;
   const discard = (): void => {
     view.stream.discardInput();
-    app.focusRequests.value++;
+    app.shared.focusRequests.value++;
   };
   const cause = view.stream.state.value.name === "live" ? "the terminal" : "the connection";
   return (

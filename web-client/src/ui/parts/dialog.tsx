@@ -4,6 +4,7 @@ import type { ComponentChildren, CSSProperties, JSX } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { describe } from "../../link/error";
 import { useApp } from "../app";
+import { HostBadge } from "../hosts/badge";
 import { IconButton, Problem, Spinner, VERBATIM } from "./controls";
 
 interface ModalProps {
@@ -55,15 +56,18 @@ export function Modal({ label, kind, style, children }: ModalProps): JSX.Element
 interface DialogProps {
   title: string;
   wide?: boolean;
+  /** Otherwise its heading names the host that it acts on. */
+  forAllHosts?: boolean;
   children: ComponentChildren;
 }
 
-export function Dialog({ title, wide, children }: DialogProps): JSX.Element {
+export function Dialog({ title, wide, forAllHosts, children }: DialogProps): JSX.Element {
   const app = useApp();
   return (
     <Modal label={title} kind={wide ? "sheet wide" : "sheet"}>
       <div class="sheet-head">
         <h2>{title}</h2>
+        {!forAllHosts && <HostBadge />}
         <IconButton icon={X} label="Close dialog" onClick={() => app.closeDialog()} />
       </div>
       <div class="sheet-body">{children}</div>

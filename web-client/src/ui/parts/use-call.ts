@@ -2,6 +2,7 @@
 import { useEffect, useState } from "preact/hooks";
 import type { Method, Params, Result } from "../../link/connection";
 import { describe, hasCode } from "../../link/error";
+import type { Link } from "../../link/link";
 import { useApp } from "../app";
 
 export interface Answer<T> {
@@ -19,7 +20,16 @@ export function useCall<M extends Method>(
   params: Params<M>,
   everyMs?: number,
 ): Answer<Result<M>> {
-  const { link } = useApp();
+  return useCallOn(useApp().link, method, params, everyMs);
+}
+
+/** The same on another link than that of the component's host. */
+export function useCallOn<M extends Method>(
+  link: Link,
+  method: M,
+  params: Params<M>,
+  everyMs?: number,
+): Answer<Result<M>> {
   const { connection } = link;
   const question = JSON.stringify([method, params]);
   const [round, setRound] = useState(0);

@@ -8,7 +8,7 @@ import { useApp } from "../app";
 import { ShareDialog } from "../dialogs/share";
 import { IconButton, Problem, Spinner } from "../parts/controls";
 import { Dialog } from "../parts/dialog";
-import { useCall } from "../parts/use-call";
+import { useCall, useCallOn } from "../parts/use-call";
 import { openLink } from "./open";
 
 /** The server samples the ports no more often. */
@@ -23,10 +23,12 @@ interface Entry {
 }
 
 export function Previews(): JSX.Element {
-  const { terminals } = useApp().store.scene.value;
-  const listed = useCall("preview.list", {}, INTERVAL_MS);
+  const { apps, name, store } = useApp();
+  const { terminals } = store.scene.value;
+  // The page's own server serves the previews of all hosts.
+  const listed = useCallOn(apps.homeLink, "preview.list", {}, INTERVAL_MS);
   const usage = useCall("terminal.usage", {}, INTERVAL_MS);
-  const previews = listed.value?.previews ?? [];
+  const previews = (listed.value?.previews ?? []).filter(({ host = null }) => host === name);
   const listening = (usage.value?.terminals ?? []).flatMap(({ id, ports }): Entry[] => {
     const worktree = terminals.get(id)?.worktree;
     return worktree === undefined ? [] : ports.map((port) => ({ port, worktree, terminal: id }));
@@ -59,6 +61,7 @@ export function Previews(): JSX.Element {
 
 function Row({ entry, changed }: { entry: Entry; changed(): void }): JSX.Element {
   const app = useApp();
+  const { homeLink } = app.apps;
   const { port, terminal, preview } = entry;
   const scene = app.store.scene.value;
   const worktree = scene.worktrees.get(entry.worktree ?? "");
@@ -66,13 +69,13 @@ function Row({ entry, changed }: { entry: Entry; changed(): void }): JSX.Element
   const facts = [
     title === undefined ? "Nothing listens" : visible(title),
     worktree && placeName(worktree, scene),
-    preview && (preview.problem ?? reachablePreview(app.base, preview.origin).host),
+    preview && (preview.problem ?? reachablePreview(app.shared.base, preview.origin).host),
   ];
   const share = async (expires: string): Promise<URL> => {
-    const asked = { port, terminal: terminal ?? undefined };
-    const { id } = preview ?? (await app.link.callWithRetry("preview.open", asked));
-    const { url } = await app.link.callWithRetry("preview.share", { id, expires });
-    return reachablePreview(app.base, url);
+    const asked = { port, terminal: terminal ?? undefined, host: app.name ?? undefined };
+    const { id } = preview ?? (await homeLink.callWithRetry("preview.open", asked));
+    const { url } = await homeLink.callWithRetry("preview.share", { id, expires });
+    return reachablePreview(app.shared.base, url);
   };
   const sharing = (
     <ShareDialog
@@ -87,7 +90,7 @@ function Row({ entry, changed }: { entry: Entry; changed(): void }): JSX.Element
   const close = (id: string): void =>
     app.attempt(
       "The preview was not closed.",
-      app.link.callWithRetry("preview.close", { id }).then(changed),
+      homeLink.callWithRetry("preview.close", { id }).then(changed),
     );
   return (
     <li>

@@ -27,16 +27,17 @@ export function openLink(app: App, address: string, terminal?: string): void {
   if (tab) tab.opener = null;
   const port = Number(url.port || 80);
   const path = url.pathname.replace(/^\/+/, "/") + url.search;
-  app.link.callWithRetry("preview.open", { port, path, terminal }).then(
+  const host = app.name ?? undefined;
+  app.apps.homeLink.callWithRetry("preview.open", { port, path, terminal, host }).then(
     (opened) => {
-      const link = reachablePreview(app.base, opened.url + url.hash);
+      const link = reachablePreview(app.shared.base, opened.url + url.hash);
       const action = { label: "Open", run: (): void => openTab(link) };
       if (tab) tab.location.replace(link);
       else app.store.notices.show({ tone: "info", text: `Port ${port} is ready.`, action });
     },
     (error: unknown) => {
       // On the server's own machine, a port that is no terminal's may still answer.
-      if (tab && isLocal(app.base) && hasCode(error, "not_listening"))
+      if (tab && !host && isLocal(app.shared.base) && hasCode(error, "not_listening"))
         return tab.location.replace(url);
       tab?.close();
       app.store.notices.show({
@@ -94,8 +95,9 @@ export function followOffers(app: App): () => void {
         show(offers);
         ask(version);
       },
-      // A new connection asks anew, and stops this.
-      () => setTimeout(() => stopped || ask(after), RETRY_MS),
+      // A new connection asks anew, and stops this. A host of the first release has no offers.
+      (error: unknown) =>
+        hasCode(error, "method_not_found") || setTimeout(() => stopped || ask(after), RETRY_MS),
     );
   ask();
   return () => {

@@ -86,7 +86,7 @@ export function Changes({ worktree }: { worktree: Worktree }): JSX.Element {
               onChange={show}
             />
           )}
-          {!app.narrow.value && (
+          {!app.shared.narrow.value && (
             <Choice
               label="Layout"
               value={position.isSplit ? "split" : "unified"}

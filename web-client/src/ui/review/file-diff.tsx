@@ -20,7 +20,7 @@ const SHOWN_LINES = 2000;
 
 export function FileDiff({ file }: { file: DiffFile }): JSX.Element {
   const { review } = useReview();
-  const isNarrow = useApp().narrow.value;
+  const isNarrow = useApp().shared.narrow.value;
   const section = useRef<HTMLElement>(null);
   const [isNear, setNear] = useState(false);
   useEffect(() => {

@@ -19,7 +19,7 @@ const highlighter = new Lazy(() => import("./highlight"));
 export function DiffLines({ file, lines }: { file: DiffFile; lines: PatchLine[] }): JSX.Element {
   const { review, asked, from, comments } = useReview();
   const { draft, isSplit } = review.position.value;
-  const isNarrow = useApp().narrow.value;
+  const isNarrow = useApp().shared.narrow.value;
   const hasTwoSides = !!isSplit && !isNarrow;
   const colours = highlighter.value;
   const tokens = useMemo(() => colour(file.path, lines, colours), [lines, colours]);

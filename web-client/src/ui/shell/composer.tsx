@@ -76,7 +76,7 @@ export function Composer(): JSX.Element | null {
   if (!terminal || terminal.state === "ended") return null;
 
   // What is meant for a terminal that is opening must not be sent to this one.
-  const running = terminal.state === "running" && !app.opening.value;
+  const running = terminal.state === "running" && !app.shared.opening.value;
   const stopped = terminal.state === "closing" ? "Ending" : "Starting";
   const { input } = app.host.views.of(terminal.id);
   const send = (enter: boolean): void => {

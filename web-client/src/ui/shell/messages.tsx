@@ -2,13 +2,11 @@
 import { CircleAlert, Info, TriangleAlert, X } from "lucide-preact";
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { count, linkVerdict, type Verdict } from "../../model/wording";
-import { type App, useApp } from "../app";
+import { count } from "../../model/wording";
+import { AppContext, useApp } from "../app";
+import { HostBadge } from "../hosts/badge";
+import { verdictOf } from "../hosts/verdict";
 import { IconButton, Spinner } from "../parts/controls";
-
-export function verdictOf({ host: { link, health } }: App): Verdict {
-  return linkVerdict(link.state.value, link.status.value, health.latest.value?.planes);
-}
 
 export function Banner(): JSX.Element {
   const app = useApp();
@@ -18,6 +16,7 @@ export function Banner(): JSX.Element {
   const [dismissed, setDismissed] = useState<string>();
   useEffect(() => setDismissed(undefined), [detail]);
   const closes = app.store.closes.pending.value.length;
+  const retry = (): void => (app.apps.homeLink.connection ? app.link : app.apps.homeLink).wake();
   return (
     <div class="banner-place" role="status">
       {detail && detail !== dismissed && (
@@ -31,7 +30,7 @@ export function Banner(): JSX.Element {
               ` ${count(closes, "terminal")} will be closed once it is back.`}
           </span>
           {offline ? (
-            <button class="button" onClick={() => app.link.wake()}>
+            <button class="button" onClick={retry}>
               Retry now
             </button>
           ) : (
@@ -43,16 +42,29 @@ export function Banner(): JSX.Element {
   );
 }
 
+/** The notices of every open host, whichever is shown. */
 export function NoticeList(): JSX.Element {
+  return (
+    <div class="notices" role="log" aria-label="Notices">
+      {useApp().apps.all.value.map((app) => (
+        <AppContext.Provider key={app.name} value={app}>
+          <HostNotices />
+        </AppContext.Provider>
+      ))}
+    </div>
+  );
+}
+
+function HostNotices(): JSX.Element {
   const app = useApp();
   const { notices } = app.store;
   return (
-    <div class="notices" role="log" aria-label="Notices">
+    <>
       {notices.list.value.map((notice) => {
         const dismiss = (): void => {
           notices.dismiss(notice);
           notice.dismissed?.();
-          app.focusRequests.value++;
+          app.shared.focusRequests.value++;
         };
         return (
           <div
@@ -60,7 +72,10 @@ export function NoticeList(): JSX.Element {
             class={`notice is-${notice.tone}${notice.pinned ? " pinned" : ""}`}
           >
             {notice.tone === "problem" ? <CircleAlert /> : <Info />}
-            <p>{notice.text}</p>
+            <p>
+              {!app.isShown.value && <HostBadge />}
+              {notice.text}
+            </p>
             {notice.action && (
               <button
                 class="button primary"
@@ -76,6 +91,6 @@ export function NoticeList(): JSX.Element {
           </div>
         );
       })}
-    </div>
+    </>
   );
 }

@@ -1,118 +1,122 @@
 // The whole page: the login form, or the sidebar beside the terminals, with dialogs and notices on top.
 import { untracked, useSignalEffect } from "@preact/signals";
-import { Fragment, type JSX } from "preact";
+import type { JSX } from "preact";
 import { useEffect, useLayoutEffect, useMemo, useRef } from "preact/hooks";
-import { poll } from "../../model/poll";
+import { isFirstRelease } from "../../model/host-status";
 import { visible } from "../../model/wording";
 import type { TypeAhead } from "../../terminal/type-ahead";
-import { type App, useApp } from "../app";
+import { AppContext, useApp } from "../app";
 import { allCommands, newTerminal, openPalette } from "../commands";
+import type { Apps } from "../hosts/apps";
 import { wantsPush } from "../notifications";
 import { onDemand } from "../on-demand";
 import { HealthPage } from "../pages/health";
 import { Login } from "../pages/login";
 import { Stage } from "../panes/stage";
 import { Loading } from "../parts/loading";
-import { followOffers } from "../previews/open";
 import { shortcutOf } from "../shortcuts";
 import { Composer } from "./composer";
 import { Banner, NoticeList } from "./messages";
+import { hasSidebar, Polls } from "./polls";
 import { Sidebar } from "./sidebar";
 import { TopBar } from "./top-bar";
 
-/** The sidebar's figures need no more; the health page asks more often. */
-const STATS_INTERVAL_MS = 5000;
-/** Workers report their output once a second, so asking more often tells little. */
-const ACTIVITY_INTERVAL_MS = 2000;
-
-export function Root(): JSX.Element {
-  const app = useApp();
-  const scheme = app.scheme.value;
+export function Root({ apps }: { apps: Apps }): JSX.Element {
+  const scheme = apps.shared.scheme.value;
   useLayoutEffect(() => {
     document.documentElement.dataset.scheme = scheme;
     const chrome = getComputedStyle(document.documentElement).getPropertyValue("--chrome");
     document.querySelector("meta[name=theme-color]")?.setAttribute("content", chrome);
   }, [scheme]);
   useSignalEffect(() => {
-    const title = app.store.terminal.value?.title;
-    const { length } = app.store.asking.value;
-    const name = title ? `${visible(title)} · Berth` : "Berth";
+    const app = apps.shown.value;
+    const parts = [app.store.terminal.value?.title, apps.areSeveral.value && apps.label(app.name)];
+    const { length } = apps.asking.value;
+    const name = visible([...parts.filter(Boolean), "Berth"].join(" · "));
     document.title = length > 0 ? `(${length}) ${name}` : name;
   });
+  useSignalEffect(() =>
+    apps.list.isEmpty.value ? undefined : onDemand.value?.alertOfAllHosts(apps),
+  );
   useEffect(followKeyboard, []);
-  return app.link.access.value ? <Workbench /> : <Login />;
+  return (
+    <AppContext.Provider value={apps.shown.value}>
+      {apps.homeLink.access.value ? <Workbench /> : <Login />}
+    </AppContext.Provider>
+  );
 }
 
 function Workbench(): JSX.Element {
   const app = useApp();
-  const [page, narrow, opening] = [app.page.value, app.narrow.value, app.opening.value];
-  const sidebar = narrow
-    ? app.drawer.value
-    : app.settings.current.value.sidebar && app.link.access.value?.terminal === null;
-  const watching = (): boolean => app.link.connection !== null && app.inSight.value;
+  const [page, narrow, opening] = [
+    app.page.value,
+    app.shared.narrow.value,
+    app.shared.opening.value,
+  ];
+  const { apps } = app;
+  const { home, homeLink } = apps;
+  const sidebar = hasSidebar(app);
   const worktree = app.store.worktree.value;
-  useEffect(() => void (page === "changes" && !worktree && app.go("terminals")), [page, worktree]);
-  useLayoutEffect(() => listenForShortcuts(app), []);
-  useSignalEffect(() => {
-    // A change of status asks at once, since the figures say what is wrong.
-    void app.link.status.value;
-    return watching() ? poll(() => app.host.health.ask(), STATS_INTERVAL_MS) : undefined;
-  });
-  useSignalEffect(() =>
-    watching() ? poll(() => app.host.activity.ask(), ACTIVITY_INTERVAL_MS) : undefined,
+  useEffect(
+    () => void (page === "changes" && !worktree && app.go("terminals")),
+    [app, page, worktree],
   );
-  useSignalEffect(() =>
-    watching() ? poll(() => app.host.health.askUsage(), STATS_INTERVAL_MS) : undefined,
-  );
-  useSignalEffect(() =>
-    app.link.connection && app.store.owner.value ? followOffers(app) : undefined,
-  );
-  const { connection } = app.link;
+  useLayoutEffect(() => listenForShortcuts(apps), []);
+  const { connection } = homeLink;
   useEffect(() => {
-    if (!connection || !wantsPush(app)) return;
+    if (!connection || !wantsPush(home)) return;
     onDemand
       .load()
-      .then(() => onDemand.value?.renewPush(app))
+      .then(() => onDemand.value?.renewPush(home))
       .catch(() => {});
   }, [connection]);
   useSignalEffect(() => {
-    const { store, link } = app;
-    if (store.loading.value || !link.credentials.takeIsNew()) return;
+    const { store } = home;
+    // A server that only relays to others is not empty, so this waits for the list of hosts.
+    if (store.loading.value || (store.owner.value && !apps.list.isKnown.value)) return;
+    if (!homeLink.credentials.takeIsNew()) return;
     const { terminals, repos } = store.scene.peek();
     // Whoever follows a login link to an empty server has come for a shell.
-    if (store.owner.peek() && terminals.size + repos.size === 0) untracked(() => newTerminal(app));
+    const isEmpty = terminals.size + repos.size === 0 && apps.list.isEmpty.peek();
+    if (store.owner.peek() && isEmpty) untracked(() => newTerminal(home));
   });
   useEffect(() => () => app.closeDialog(), []);
   return (
     <div class={narrow ? "workbench narrow" : "workbench"}>
       {sidebar && <Sidebar />}
-      {sidebar && narrow && <div class="scrim" onClick={() => (app.drawer.value = false)} />}
-      <main inert={sidebar && narrow}>
+      {sidebar && narrow && <div class="scrim" onClick={() => (app.shared.drawer.value = false)} />}
+      {/* With the key, nothing that a component holds of one host is left for the next. */}
+      <main key={app.name ?? ""} inert={sidebar && narrow}>
         <TopBar sidebar={sidebar} />
-        <div class="content" ref={(element) => void (app.stage = element)}>
+        <div class="content" ref={(element) => void (element && (app.shared.stage = element))}>
           {page === "terminals" && <Stage />}
           {page === "health" && <HealthPage />}
           {page !== "terminals" && page !== "health" && <OnDemandPage page={page} />}
           <Banner />
           <NoticeList />
         </div>
-        {page === "terminals" && app.touch.value && app.store.writable.value && (
+        {page === "terminals" && app.shared.touch.value && app.store.writable.value && (
           // If its terminal goes, the box loses the keyboard: the rest of a line is not for the next.
           <Composer key={app.store.focus.value.terminal} />
         )}
       </main>
-      {opening && !app.dialog.value && !app.touch.value && (
+      {opening && !app.dialog.value && !app.shared.touch.value && (
         <EarlyKeys key={opening} ahead={opening} />
       )}
       <OpenDialog />
+      {apps.all.value.map((each) => (
+        <Polls key={each.name ?? ""} app={each} />
+      ))}
     </div>
   );
 }
 
 function OnDemandPage({ page }: { page: "changes" | "devices" | "rescues" }): JSX.Element | null {
-  const worktree = useApp().store.worktree.value;
+  const { store, summary } = useApp();
+  const worktree = store.worktree.value;
   const pages = onDemand.value;
   if (!pages) return <Loading what={`the ${page}`} />;
+  if (isFirstRelease(summary.value)) return <pages.EarlierRelease page={page} />;
   if (page === "devices") return <pages.Devices />;
   if (page === "rescues") return <pages.Rescues />;
   return worktree ? <pages.Changes key={worktree.id} worktree={worktree} /> : null;
@@ -124,16 +128,23 @@ function EarlyKeys({ ahead }: { ahead: TypeAhead }): JSX.Element {
   return <div class="unseen" ref={host} />;
 }
 
-function OpenDialog(): JSX.Element {
-  const dialog = useApp().dialog.value;
+function OpenDialog(): JSX.Element | null {
+  const dialog = useApp().shared.dialog.value;
   // A dialog that follows another of its kind must not inherit its state.
-  const key = useMemo(() => ({}), [dialog]);
-  return <Fragment key={key}>{dialog}</Fragment>;
+  const key = useMemo(() => ({}), [dialog?.content]);
+  return (
+    dialog && (
+      <AppContext.Provider key={key} value={dialog.app}>
+        {dialog.content}
+      </AppContext.Provider>
+    )
+  );
 }
 
-function listenForShortcuts(app: App): () => void {
+function listenForShortcuts(apps: Apps): () => void {
   const stop = new AbortController();
   const onKeyDown = (event: KeyboardEvent): void => {
+    const app = apps.shown.peek();
     const shortcut = shortcutOf(event);
     if (!shortcut || app.dialog.peek()) return;
     event.preventDefault();
@@ -141,7 +152,7 @@ function listenForShortcuts(app: App): () => void {
     // A key that is held down must not close one terminal after another.
     if (event.repeat && !/^(next|previous)/.test(shortcut)) return;
     // It is meant for the terminal that is opening, and would close the one before.
-    if (shortcut === "close" && app.opening.peek()) return;
+    if (shortcut === "close" && app.shared.opening.peek()) return;
     if (shortcut === "palette") openPalette(app);
     else
       allCommands(app)

@@ -4,14 +4,18 @@ import type { JSX } from "preact";
 import { useApp } from "../app";
 import { openPalette } from "../commands";
 import { Preferences } from "../dialogs/preferences";
+import { verdictOf } from "../hosts/verdict";
+import { onDemand } from "../on-demand";
 import { IconButton, Keys } from "../parts/controls";
 import { moveFocus } from "../parts/menu";
 import { AskingList } from "./asking";
-import { verdictOf } from "./messages";
 import { Tree } from "./tree";
 
 export function Sidebar(): JSX.Element {
   const app = useApp();
+  const { home } = app.apps;
+  // Reading it fetches it, which a server without hosts has no need of.
+  const parts = app.apps.areSeveral.value && onDemand.value;
   const page = app.page.value;
   const onKeyDown = (event: KeyboardEvent): void => {
     if (event.key === "Escape") app.go(page);
@@ -22,18 +26,18 @@ export function Sidebar(): JSX.Element {
       <div class="brand">
         <img src="icon.svg" alt="" />
         <span class="grow">Berth</span>
-        {app.narrow.value ? (
+        {app.shared.narrow.value ? (
           <IconButton
             icon={X}
             label="Close the sidebar"
-            onClick={() => (app.drawer.value = false)}
+            onClick={() => (app.shared.drawer.value = false)}
           />
         ) : (
           <IconButton
             icon={PanelLeft}
             label="Hide the sidebar"
             shortcut="sidebar"
-            onClick={() => app.settings.change({ sidebar: false })}
+            onClick={() => app.shared.settings.change({ sidebar: false })}
           />
         )}
       </div>
@@ -43,7 +47,7 @@ export function Sidebar(): JSX.Element {
         <Keys shortcut="palette" />
       </button>
       <AskingList />
-      <Tree />
+      {parts ? <parts.HostSections /> : <Tree />}
       <div class="sidebar-foot">
         <LinkState />
         {app.mayOpen("health") && (
@@ -67,13 +71,13 @@ export function Sidebar(): JSX.Element {
             icon={Smartphone}
             label="Devices and sharing"
             pressed={page === "devices"}
-            onClick={() => app.go("devices")}
+            onClick={() => home.go("devices")}
           />
         )}
         <IconButton
           icon={Settings}
           label="Settings"
-          onClick={() => (app.dialog.value = <Preferences />)}
+          onClick={() => (home.dialog.value = <Preferences />)}
         />
       </div>
     </aside>

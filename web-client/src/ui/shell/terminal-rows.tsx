@@ -7,6 +7,7 @@ import type { ShownTab } from "../../model/reconcile";
 import { statusMessage, statusVerdict } from "../../model/status";
 import { bytes, consumption, subtitle, terminalVerdict, visible } from "../../model/wording";
 import { useApp } from "../app";
+import { pendingClose } from "../hosts/verdict";
 import { Dot, Unread } from "../parts/controls";
 import { openLink, showPreviews } from "../previews/open";
 
@@ -36,10 +37,12 @@ function Row({ terminal, parent }: RowProps): JSX.Element {
   const app = useApp();
   const { id } = terminal;
   const current = useComputed(
-    () => app.page.value === "terminals" && app.store.focus.value.terminal === id,
+    () =>
+      app.isShown.value && app.page.value === "terminals" && app.store.focus.value.terminal === id,
   );
   const unread = useComputed(() => app.host.activity.unread.value.has(id));
-  const state = terminalVerdict(terminal);
+  const closing = pendingClose(app, id);
+  const state = closing ?? terminalVerdict(terminal);
   const kill = app.freshKill(terminal);
   const trouble = kill ? "Out of memory" : state.tone !== "good" && state.label;
   const startedBy = parent === undefined ? null : `Started by ${visible(parent)}`;
@@ -50,7 +53,7 @@ function Row({ terminal, parent }: RowProps): JSX.Element {
         aria-current={current.value || undefined}
         onClick={() => app.show(id)}
       >
-        <Dot verdict={statusVerdict(terminal)} />
+        <Dot verdict={closing ?? statusVerdict(terminal)} />
         {startedBy && (
           <span class="child" role="img" aria-label={startedBy} title={startedBy}>
             <CornerDownRight />

@@ -5,11 +5,12 @@ import { placeName, subtitle, visible } from "../../model/wording";
 import { sendMessage } from "../agents/commands";
 import { useApp } from "../app";
 import { newTerminal, terminalCommands } from "../commands";
+import { HostBadge } from "../hosts/badge";
+import { verdictOf } from "../hosts/verdict";
 import { Dot, IconButton, Spinner } from "../parts/controls";
 import { MenuButton } from "../parts/menu";
 import { runScripts, showChanges } from "../worktrees/commands";
 import { AskingButton } from "./asking";
-import { verdictOf } from "./messages";
 import { Tabs } from "./tabs";
 
 const TITLES = {
@@ -22,10 +23,11 @@ const TITLES = {
 
 export function TopBar({ sidebar }: { sidebar: boolean }): JSX.Element {
   const app = useApp();
-  const { store, settings } = app;
+  const { store } = app;
+  const { settings } = app.shared;
   const [page, narrow, terminal, owner] = [
     app.page.value,
-    app.narrow.value,
+    app.shared.narrow.value,
     store.terminal.value,
     store.owner.value,
   ];
@@ -36,6 +38,7 @@ export function TopBar({ sidebar }: { sidebar: boolean }): JSX.Element {
   const [script] = terminals && worktree && owner && !narrow ? runScripts(app, worktree) : [];
   const message = terminals && terminal && sendMessage(app, terminal);
   const under = place ?? (terminals && terminal && subtitle(terminal));
+  const host = narrow && app.apps.areSeveral.value && visible(app.apps.label(app.name));
   const alone = app.link.access.value?.terminal !== null;
   const split = (direction: "right" | "down") => (): void =>
     void (terminal && app.attempt("The pane was not split.", app.split(terminal.id, direction)));
@@ -45,7 +48,7 @@ export function TopBar({ sidebar }: { sidebar: boolean }): JSX.Element {
         <IconButton
           icon={Menu}
           label="Open the sidebar"
-          onClick={() => (app.drawer.value = true)}
+          onClick={() => (app.shared.drawer.value = true)}
         />
       )}
       {!narrow && !sidebar && !alone && (
@@ -63,9 +66,16 @@ export function TopBar({ sidebar }: { sidebar: boolean }): JSX.Element {
           onClick={() => app.go("terminals")}
         />
       )}
+      {!narrow && <HostBadge />}
       <h1 class={terminals && !narrow ? "unseen" : "heading"}>
         <span class="clip">{terminals && terminal ? visible(terminal.title) : TITLES[page]}</span>
-        {under && <small class="clip">{under}</small>}
+        {(under || host) && (
+          <small class="clip">
+            {host && <strong class="host-name">{host}</strong>}
+            {host && under && " · "}
+            {under}
+          </small>
+        )}
       </h1>
       {terminals && !narrow && <Tabs />}
       {terminals && app.starting.value > 0 && <Spinner />}

@@ -13,7 +13,7 @@ import {
 import type { JSX } from "preact";
 import type { Repo, Worktree } from "../../generated/protocol";
 import { sentence } from "../../link/error";
-import { type ShownTab, tabsByPlace, tabsIn, worktreesIn } from "../../model/reconcile";
+import { type Scene, type ShownTab, tabsByPlace, tabsIn, worktreesIn } from "../../model/reconcile";
 import { statusVerdict } from "../../model/status";
 import { count, visible, worktreeVerdict } from "../../model/wording";
 import { useApp } from "../app";
@@ -28,7 +28,7 @@ export function Tree(): JSX.Element {
   const app = useApp();
   const { store } = app;
   const [scene, owner, loading] = [store.scene.value, store.owner.value, store.loading.value];
-  const repos = [...scene.repos.values()].sort((a, b) => a.name.localeCompare(b.name));
+  const repos = reposByName(scene);
   const loose = tabsIn(scene, null);
   return (
     <nav class="tree" aria-label="Repositories and terminals">
@@ -65,11 +65,17 @@ export function Tree(): JSX.Element {
   );
 }
 
-function RepoItem({ repo }: { repo: Repo }): JSX.Element {
+export function reposByName({ repos }: Scene): Repo[] {
+  return [...repos.values()].sort((a, b) => a.name.localeCompare(b.name));
+}
+
+export function RepoItem({ repo }: { repo: Repo }): JSX.Element {
   const app = useApp();
   const scene = app.store.scene.value;
-  const { folded } = app.settings.current.value;
-  const open = !folded.includes(repo.id);
+  const { folded } = app.shared.settings.current.value;
+  // The setting has the repositories of all hosts, and each host clears out only its own.
+  const prefix = app.name === null ? "" : `${app.name}/`;
+  const open = !folded.includes(prefix + repo.id);
   const worktrees = worktreesIn(scene, repo.id);
   const tabs = tabsByPlace(scene);
   const terminals = worktrees
@@ -78,8 +84,11 @@ function RepoItem({ repo }: { repo: Repo }): JSX.Element {
   const asks = app.store.asking.value.find(({ id }) => terminals.includes(id));
   const name = visible(repo.name);
   const toggle = (): void => {
-    const others = folded.filter((id) => id !== repo.id && scene.repos.has(id));
-    app.settings.change({ folded: open ? [...others, repo.id] : others });
+    const others = folded.filter((key) => {
+      const id = key.slice(key.indexOf("/") + 1);
+      return key !== prefix + id || (id !== repo.id && scene.repos.has(id));
+    });
+    app.shared.settings.change({ folded: open ? [...others, prefix + repo.id] : others });
   };
   return (
     <li class="repo">
@@ -131,7 +140,8 @@ function WorktreeItem({ worktree, tabs }: WorktreeItemProps): JSX.Element {
   const current = useComputed(() => {
     const { place, terminal } = store.focus.value;
     const page = app.page.value;
-    return place === id && (page === "changes" || (page === "terminals" && terminal === null));
+    const isAboutPlace = page === "changes" || (page === "terminals" && terminal === null);
+    return app.isShown.value && place === id && isAboutPlace;
   });
   const verdict = worktreeVerdict(worktree);
   // Without a terminal, the stage gives the reason.

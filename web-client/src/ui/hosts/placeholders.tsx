@@ -1,0 +1,28 @@
+// What takes the place of a view that a host cannot give.
+import { Server, ServerOff } from "lucide-preact";
+import type { JSX } from "preact";
+import { visible } from "../../model/wording";
+import { useApp } from "../app";
+import { Empty } from "../parts/controls";
+
+/** For the pages that need more than the first release has. */
+export function EarlierRelease({ page }: { page: string }): JSX.Element {
+  return (
+    <Empty icon={Server} title={`${useApp().name} runs an earlier release`}>
+      <p>Its terminals work here. Upgrade it to see its {page}.</p>
+    </Empty>
+  );
+}
+
+/** For the terminals of a host that the page has not reached yet. The banner above it says why. */
+export function NotReached(): JSX.Element {
+  const { apps, name } = useApp();
+  return (
+    <Empty icon={ServerOff} title={`Waiting for ${name}`}>
+      <p>Its terminals show here once it answers. No other host waits for it.</p>
+      <button class="button" onClick={() => apps.home.go("terminals")}>
+        Go to {visible(apps.label(null))}
+      </button>
+    </Empty>
+  );
+}
