@@ -163,6 +163,9 @@ export class Store {
       if (state !== "starting" || this.startTimers.has(id)) continue;
       const giveUp = (): void => {
         if (this.closes.ids.peek().has(id)) return;
+        // Another host that is out of reach may well have started it.
+        if (this.link.isRelayed && !this.link.connection)
+          return void this.startTimers.set(id, setTimeout(giveUp, START_TIMEOUT_MS));
         this.overdue.value = new Set(this.overdue.peek()).add(id);
         const waited = `“${title}” did not start within ${START_TIMEOUT_MS / 1000} seconds, so its pane was removed.`;
         this.notices.problem(`${waited} The disk that holds ${cwd} may be stalled.`);

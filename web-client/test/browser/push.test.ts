@@ -180,3 +180,34 @@ scenario(
     assert.equal(device.log.filter((line) => line.includes("before my eyes")).length, 0);
   },
 );
+
+scenario(
+  "another host's question is pushed unless it is seen, and leads to that host",
+  async (world) => {
+    const { server, relay } = world;
+    const device = (await new PushService().start(server)).device();
+    const east = await world.host("east");
+    const [shown, hidden] = [await east.run("shown", "echo ready"), await east.run("hidden", "")];
+    await callAs(server, server.token, "push.subscribe", device.wanting());
+    const page = await world.open();
+    await page.goto(`${relay.url}/#host=east&terminal=${shown.id}`);
+    await shows(page, /ready/, shown.id);
+
+    await ask(east, shown.id, "before my eyes");
+    await becomes(() => relay.calls("push.seen").map(({ params }) => params.host), ["east"]);
+    await ask(east, hidden.id, "behind my back");
+    await becomes(() => device.log.some((line) => line.includes("behind my back")), true);
+    assert.equal(device.log.length, 1);
+
+    const { hash } = new URL(JSON.parse(device.requests[0].text).notification.navigate);
+    assert.equal(hash, `#host=east&terminal=${hidden.id}`);
+    await button(page, "Devices and sharing").click();
+    await page.getByRole("heading", { name: "Devices and sharing" }).waitFor();
+    // As the service worker hands on a tap.
+    await page.evaluate(
+      (data) => navigator.serviceWorker.dispatchEvent(new MessageEvent("message", { data })),
+      hash,
+    );
+    await pane(page, hidden.id).waitFor();
+  },
+);

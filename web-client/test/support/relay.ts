@@ -105,8 +105,9 @@ export class Relay {
       page.send(JSON.stringify({ jsonrpc: "2.0", ...message, raw: undefined }));
   }
 
+  /** The paths of the sockets that are open. */
   get openSockets() {
-    return this.pairs.size;
+    return [...this.pairs].map(({ server }) => new URL(server.url).pathname);
   }
 
   calls(method: string) {

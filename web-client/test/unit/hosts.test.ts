@@ -90,3 +90,14 @@ test("a worktree of the first release gets the fields that the page reads", asyn
   await list(sockets[0], { worktrees: [{ id: "w" }] });
   assert.equal(store.scene.value.worktrees.get("w").wouldConflict.withBase, false);
 });
+
+test("a terminal that was starting stays while its host is out of reach", async (t) => {
+  const { store, sockets } = await relayed();
+  await list(sockets[0], { terminals: [terminal("a", { state: "starting" })] });
+  sockets[0].events.closed();
+  t.mock.timers.tick(60_000);
+  assert.deepEqual(
+    [[...store.scene.value.terminals.keys()], store.notices.list.value],
+    [["a"], []],
+  );
+});

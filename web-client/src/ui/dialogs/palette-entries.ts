@@ -1,7 +1,7 @@
 // What the palette finds besides commands: terminals, worktrees and hosts.
 import { BellRing, GitBranch, Server, SquareTerminal } from "lucide-preact";
 import type { Terminal } from "../../generated/protocol";
-import { hostRemarks, hostVerdict } from "../../model/host-status";
+import { hostRemarks, hostVerdict, isReached } from "../../model/host-status";
 import { needsInput, statusMessage, statusVerdict } from "../../model/status";
 import { placeName, subtitle, visible } from "../../model/wording";
 import type { App } from "../app";
@@ -21,6 +21,7 @@ function hostLabel(apps: Apps, host: string | null): string | undefined {
 export function terminalEntry(apps: Apps, host: string | null, terminal: Terminal): Entry {
   const scene = apps.find(host)?.store.scene.value;
   const tab = scene?.tabOf.get(terminal.id)?.title;
+  const isStale = host !== null && !isReached(apps.list.summaries.value.get(host));
   const details = [
     hostLabel(apps, host),
     tab && tab !== terminal.title && visible(tab),
@@ -30,7 +31,7 @@ export function terminalEntry(apps: Apps, host: string | null, terminal: Termina
   return {
     label: visible(terminal.title),
     detail: details.filter(Boolean).join(" · "),
-    status: statusVerdict(terminal).label,
+    status: isStale ? "Last heard" : statusVerdict(terminal).label,
     icon: needsInput(terminal) ? BellRing : SquareTerminal,
     run: () => apps.get(host).show(terminal.id),
   };

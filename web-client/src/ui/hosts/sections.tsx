@@ -7,7 +7,7 @@ import { localTime, sentence } from "../../link/error";
 import { hostRemarks, hostVerdict, isReached } from "../../model/host-status";
 import { tabsIn } from "../../model/reconcile";
 import { count, type Verdict, visible } from "../../model/wording";
-import { AppContext, useApp } from "../app";
+import { type App, AppContext, useApp } from "../app";
 import { type Command, newTerminal } from "../commands";
 import { IconButton } from "../parts/controls";
 import { MenuButton } from "../parts/menu";
@@ -48,13 +48,15 @@ function Section({ summary }: { summary?: HostSummary }): JSX.Element {
   const app = useComputed(() => apps.find(name)).value;
   const isExpanded = useComputed(() => apps.isExpanded(name)).value;
   const label = visible(apps.label(name));
-  const verdict = verdictOfLine(apps, summary);
-  const isCurrent = !!apps.homeLink.connection && (!summary || isReached(summary));
+  const verdict = verdictOfLine(apps, summary, app);
+  const state = app?.link.state.value;
+  const isCutOff = state?.phase === "dialling" && state.failures > 0;
+  const isCurrent = !!apps.homeLink.connection && !isCutOff && (!summary || isReached(summary));
   const terminals = useComputed(() => (name === null ? runningAtHome(apps) : null)).value;
   const number = summary ? summary.terminals : terminals;
   const about = summary && [
     summary.url,
-    `${verdict.label} since ${localTime(summary.since)}`,
+    `${hostVerdict(summary).label} since ${localTime(summary.since)}`,
     summary.problem && sentence(summary.problem),
   ];
   return (
@@ -123,9 +125,14 @@ function HostTree({ isCurrent }: { isCurrent: boolean }): JSX.Element {
   );
 }
 
-function verdictOfLine(apps: Apps, summary: HostSummary | undefined): Verdict {
+function verdictOfLine(
+  apps: Apps,
+  summary: HostSummary | undefined,
+  app: App | undefined,
+): Verdict {
   if (!summary) return verdictOf(apps.home);
-  return apps.homeLink.connection ? hostVerdict(summary) : UNKNOWN;
+  if (!apps.homeLink.connection) return UNKNOWN;
+  return app ? verdictOf(app) : hostVerdict(summary);
 }
 
 /** Counted as the relay counts those of other hosts. */
@@ -137,6 +144,7 @@ function runningAtHome({ home }: Apps): number {
 /** Each opens the host only when it is run. */
 function hostCommands(apps: Apps, name: string | null): Command[] {
   return [
+    { label: "New terminal", icon: icons.Plus, run: () => newTerminal(apps.get(name), null) },
     {
       label: "Show terminals",
       icon: icons.SquareTerminal,
