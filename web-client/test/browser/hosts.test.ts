@@ -4,6 +4,7 @@ import type { Page } from "playwright-core";
 import { fromPalette } from "../support/agents";
 import { accessible } from "../support/axe";
 import { DESKTOP } from "../support/browser";
+import { asFirstRelease } from "../support/first-release";
 import { makeRepo, write } from "../support/repo";
 import { isAlive, type Server } from "../support/server";
 import { becomes, eventually } from "../support/wait";
@@ -90,6 +91,11 @@ scenario(
     await page.getByRole("menuitem", { name: "Add a repository" }).click();
     await page.getByRole("dialog").getByTitle("On the host east").waitFor();
     await button(page, "Close dialog").click();
+
+    // Keys that are typed at once wait for the new terminal, and go to no other host's.
+    await button(page, "New terminal on east").click();
+    await enter(page, "echo early in $HOME");
+    await shows(page, new RegExp(`early in ${east.home}`));
 
     const opened = page.context().waitForEvent("page");
     await section(page, "west").locator(".ports").click();
@@ -242,3 +248,38 @@ scenario("of many hosts only those in use get a socket, and all are heard", asyn
   await fromPalette(page, "h10");
   await becomes(() => hash(page), `#host=h10&terminal=${id}`);
 });
+
+scenario(
+  "a host of the first release is labelled, and its terminals outlast an outage",
+  async (world) => {
+    const { server, relay } = world;
+    const host = await world.host("old");
+    const { id: repo } = await host.call("repo.add", { path: makeRepo(host, "shop", { a: "" }) });
+    const task = await host.call("worktree.create", { repo, name: "task" });
+    const { id } = await host.call("terminal.create", { worktree: task.id });
+    const old = await asFirstRelease(host);
+    try {
+      await server.addHost("old", old);
+      const page = await world.blank(STILL);
+      await page.goto(`${relay.url}/#token=${server.token}`);
+      await section(page, "old").getByText("Earlier release").waitFor();
+      await section(page, "old").locator(".terminal-row").click();
+      await shows(page, /^\$/, id);
+
+      relay.cut();
+      await section(page, "old").getByText("Unknown").waitFor();
+      await enter(page, "echo $((6 * 7))");
+      relay.mend();
+      await shows(page, /^42$/m);
+
+      await page.keyboard.press("Control+Shift+G");
+      await page.getByRole("heading", { name: "old runs an earlier release" }).waitFor();
+      await fromPalette(page, "New agent");
+      await page.getByRole("dialog", { name: "Not on this release" }).waitFor();
+      assert.ok(old.missed.includes("link.list"));
+      assert.deepEqual(await page.locator(".notice, .problem").allTextContents(), []);
+    } finally {
+      old.stop();
+    }
+  },
+);

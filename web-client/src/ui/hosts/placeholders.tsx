@@ -4,6 +4,7 @@ import type { JSX } from "preact";
 import { visible } from "../../model/wording";
 import { useApp } from "../app";
 import { Empty } from "../parts/controls";
+import { Dialog } from "../parts/dialog";
 
 /** For the pages that need more than the first release has. */
 export function EarlierRelease({ page }: { page: string }): JSX.Element {
@@ -11,6 +12,19 @@ export function EarlierRelease({ page }: { page: string }): JSX.Element {
     <Empty icon={Server} title={`${useApp().name} runs an earlier release`}>
       <p>Its terminals work here. Upgrade it to see its {page}.</p>
     </Empty>
+  );
+}
+
+/** The same for a dialog. */
+export function UpgradeFirst(): JSX.Element {
+  const { name } = useApp();
+  return (
+    <Dialog title="Not on this release">
+      <p>
+        {name} runs an earlier release, of which this page handles only the terminals. Upgrade it,
+        or use its own page.
+      </p>
+    </Dialog>
   );
 }
 

@@ -93,7 +93,7 @@ function Section({ summary }: { summary?: HostSummary }): JSX.Element {
         )}
       </div>
       {app && isExpanded && (
-        <AppContext.Provider value={app}>
+        <AppContext.Provider key={app} value={app}>
           <HostTree isCurrent={isCurrent} />
         </AppContext.Provider>
       )}

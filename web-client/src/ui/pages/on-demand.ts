@@ -9,7 +9,7 @@ export { PushSettings, renewPush, unsubscribe } from "../dialogs/push";
 export { Release } from "../dialogs/release";
 export { Share } from "../dialogs/share";
 export { alertOfAllHosts } from "../hosts/alerts";
-export { EarlierRelease, NotReached } from "../hosts/placeholders";
+export { EarlierRelease, NotReached, UpgradeFirst } from "../hosts/placeholders";
 export { HostSections } from "../hosts/sections";
 export { Previews } from "../previews/list";
 export { SignIn } from "../previews/sign-in";

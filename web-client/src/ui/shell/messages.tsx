@@ -47,7 +47,7 @@ export function NoticeList(): JSX.Element {
   return (
     <div class="notices" role="log" aria-label="Notices">
       {useApp().apps.all.value.map((app) => (
-        <AppContext.Provider key={app.name} value={app}>
+        <AppContext.Provider key={app} value={app}>
           <HostNotices />
         </AppContext.Provider>
       ))}

@@ -86,7 +86,7 @@ function Workbench(): JSX.Element {
       {sidebar && <Sidebar />}
       {sidebar && narrow && <div class="scrim" onClick={() => (app.shared.drawer.value = false)} />}
       {/* With the key, nothing that a component holds of one host is left for the next. */}
-      <main key={app.name ?? ""} inert={sidebar && narrow}>
+      <main key={app} inert={sidebar && narrow}>
         <TopBar sidebar={sidebar} />
         <div class="content" ref={(element) => void (element && (app.shared.stage = element))}>
           {page === "terminals" && <Stage />}
@@ -105,7 +105,7 @@ function Workbench(): JSX.Element {
       )}
       <OpenDialog />
       {apps.all.value.map((each) => (
-        <Polls key={each.name ?? ""} app={each} />
+        <Polls key={each} app={each} />
       ))}
     </div>
   );
