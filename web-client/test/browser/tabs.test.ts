@@ -19,6 +19,7 @@ const scenario = scenarios();
 const READS = [
   "auth.login",
   "events.subscribe",
+  "host.list",
   "link.list",
   "server.ping",
   "server.stats",
