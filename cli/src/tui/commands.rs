@@ -94,6 +94,10 @@ fn look_around(app: &mut App, action: &Action) -> Option<Done> {
     if target.is_some() && target != app.navigator.focus {
         app.came_from = None;
     }
+    if target.is_some() {
+        app.awaited = None;
+        app.navigator.wanted = None;
+    }
     Some(target.map(|id| _ = app.navigator.show(&id)).ok_or(otherwise))
 }
 
@@ -143,6 +147,8 @@ fn change(app: &mut App, action: &Action) -> Done {
         Action::NewWorktree | Action::NewAgent if is_unseen => {
             app.drop_keys(&reach::not_connected(app))
         }
+        // It is meant for a terminal that a late host has yet to open, and would hit the one before.
+        _ if app.is_opening() && !matches!(action, Action::NewTerminal) => app.give_up_waiting(),
         Action::NewTerminal => {
             let worktree = app.navigator.place.as_ref().map(ToString::to_string);
             let cwd = app.options.cwd.clone().filter(|_| worktree.is_none());

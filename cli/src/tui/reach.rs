@@ -16,6 +16,13 @@ pub fn is_lost(app: &App) -> bool {
     app.host != HostKey::Home && (app.is_offline || !app.hosts.is_connected(&app.host))
 }
 
+/// Whether it is a host that has been gone since before its first screen. Keys kept for it would
+/// reach whatever runs there when it is back.
+pub fn is_unseen(app: &App) -> bool {
+    let is_gone = matches!(app.hosts.state(&app.host), Some(HostState::Gone | HostState::Refused));
+    is_gone && !app.has_screen() && app.navigator.outline.workspace.loading
+}
+
 /// Why a request cannot be sent while the app is offline.
 pub fn not_connected(app: &App) -> String {
     match &app.host {

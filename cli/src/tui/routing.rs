@@ -14,7 +14,7 @@ pub fn handle(app: &mut App, input: Input) {
     }
     let is_typed = !is_prefix && !matches!(input, Input::Mouse(_) | Input::Focus(_));
     // Such input has not been held, because the host is late.
-    if is_typed && app.is_opening() && matches!(app.mode, Mode::Typing) {
+    if is_typed && (app.is_opening() || reach::is_unseen(app)) && matches!(app.mode, Mode::Typing) {
         app.give_up_waiting();
     }
     if app.is_dropping_keys && is_typed {

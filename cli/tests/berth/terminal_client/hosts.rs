@@ -72,6 +72,8 @@ async fn a_host_that_stops_answering_keeps_its_terminals_and_its_keys_and_delays
     there.signal(Signal::STOP).unwrap();
     command(&window, &format!("xy{PREFIX}1echo late-$((6 * 7))\r"));
     is_on(&window, "box slow").await;
+    command(&window, &format!("c{PREFIX}x"));
+    window.shows("No answer from box").await;
     // These are for a terminal that never opens, and the keys that lead away do not wait for it.
     command(&window, &format!("cecho lost\r{PREFIX}h\recho home-$((6 * 7))\r"));
     mirrors(&window, &near, &mine, "home-42").await;
@@ -94,6 +96,28 @@ async fn a_host_that_stops_answering_keeps_its_terminals_and_its_keys_and_delays
     assert!(typed_there.matches("late-42").count() == 1 && !typed_there.contains("lost"));
     let typed_here = read(&near, &mine).await.concat();
     assert!(!typed_here.contains("late") && !typed_here.contains("lost"), "{typed_here}");
+    detach(window).await;
+    tokio::join!(finish(here), finish(there));
+}
+
+#[tokio::test]
+async fn an_answer_typed_for_a_host_that_is_gone_and_was_never_shown_is_dropped() {
+    let ((here, near), (mut there, far)) = tokio::join!(start(), start());
+    named(&near, "mine").await;
+    let remote = asker(&far, "drinks", "tea coffee").await;
+    relay_to(&here, "box", &there).await;
+    let window = open(&here, 100, 30, &[]).await;
+    window.shows("Needs you: 1").await;
+    there.kill(Signal::KILL).await.unwrap();
+    window.shows("box gone").await;
+    command(&window, "a1\r");
+    is_on(&window, "box gone").await;
+
+    there.start().await.unwrap();
+    let far = loaded(&there).await;
+    mirrors(&window, &far, &remote, "1) tea").await;
+    command(&window, "q2");
+    wait_for_text(&far, &remote, "picked coffee").await;
     detach(window).await;
     tokio::join!(finish(here), finish(there));
 }

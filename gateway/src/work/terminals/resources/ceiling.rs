@@ -50,12 +50,16 @@ impl Ceiling {
 }
 
 /// Returns when the tightest of `cgroups` holds more than `fleet_max`, and is growing. That is a
-/// reason to weigh the terminals at once. If no cgroup has a limit, it never returns.
+/// reason to weigh the terminals at once. Only a cgroup that the kernel would kill whole counts: in
+/// any other, such as a user's slice, it kills just the hog. If there is none, this never returns.
 pub async fn growth_past(cgroups: &[Cgroup], fleet_max: u64) {
     let mut growth = Growth::new(fleet_max);
     loop {
         let cgroups = cgroups.to_vec();
-        let tightest = move || Ceiling::read_all(&cgroups).min_by_key(Ceiling::room);
+        let tightest = move || {
+            let dies_whole = |it: &Ceiling| it.cgroup.number("memory.oom.group") == Some(1);
+            Ceiling::read_all(&cgroups).filter(dies_whole).min_by_key(Ceiling::room)
+        };
         let Some(ceiling) = blocking(tightest).await else { return std::future::pending().await };
         let Some(pause) = growth.handle_reading(ceiling.held) else { return };
         tokio::time::sleep(pause).await;

@@ -202,6 +202,7 @@ impl Resources {
     /// Returns when the fleet may be on its way to the limit of a cgroup above it, and only
     /// sampling can stop it.
     async fn nearing_ceiling(&self) {
+        self.fleet.until_any(|registry| registry.unended().next().is_some()).await;
         let containment = self.containment();
         match containment.limits.memory_max.filter(|_| !containment.has("memory")) {
             Some(limit) => ceiling::growth_past(&containment.enclosing, limit.0).await,
