@@ -122,6 +122,8 @@ export class Credentials {
   forget(): void {
     this.offered = null;
     this.refused();
+    // The page goes on storing things while it waits for a revocation, or to hear of another tab's.
+    if (this.device.get(TOKEN) === null) dropToken(this.device);
   }
 }
 

@@ -59,6 +59,7 @@ export class Alerts {
   /** Takes its notifications away, and shows no more. */
   stop(): void {
     this.stopFollowing();
+    this.told.stop();
     this.review([], []);
   }
 

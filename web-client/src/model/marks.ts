@@ -4,6 +4,8 @@ import type { KeyValueStore } from "./key-value-store";
 
 export class Marks {
   private readonly changes = signal(0);
+  /** Ends the clearing out, which would keep this alive for as long as the list is. */
+  readonly stop: () => void;
 
   constructor(
     private readonly prefix: string,
@@ -11,7 +13,7 @@ export class Marks {
     /** Null while not all are known: only a whole list says which terminals are no more. */
     terminals: ReadonlySignal<ReadonlyMap<string, unknown> | null>,
   ) {
-    computed(() => terminals.value?.size).subscribe(() => {
+    this.stop = computed(() => terminals.value?.size).subscribe(() => {
       const listed = terminals.peek();
       if (!listed) return;
       for (const name of storage.names())

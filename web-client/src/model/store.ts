@@ -76,7 +76,9 @@ export class Store {
     this.awaited = typeof terminal === "string" ? terminal : null;
     link.onEvent = (event) => this.receive(event);
     link.access.subscribe((access) => {
-      if (!access) this.replica.value = EMPTY;
+      if (access) return;
+      this.replica.value = EMPTY;
+      this.watchStarts(EMPTY.terminals);
     });
     link.onLoginEnd(() => this.notices.clear());
     let before = this.scene.peek();

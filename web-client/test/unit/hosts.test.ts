@@ -1,7 +1,9 @@
 // The link to another host, and the closes that wait for it.
 import assert from "node:assert/strict";
 import { beforeEach, test } from "node:test";
+import { signal } from "@preact/signals-core";
 import { RelayedLink } from "../../src/link/relayed-link";
+import { Alerts } from "../../src/model/alerts";
 import { hostsWithCloses } from "../../src/model/closes";
 import { ofHost } from "../../src/model/key-value-store";
 import { Store } from "../../src/model/store";
@@ -100,4 +102,32 @@ test("a terminal that was starting stays while its host is out of reach", async 
     [[...store.scene.value.terminals.keys()], store.notices.list.value],
     [["a"], []],
   );
+});
+
+test("a host that the page has hung up on keeps no timer for a starting terminal", async (t) => {
+  const { home, link, sockets } = await relayed();
+  await list(sockets[0], { terminals: [terminal("a", { state: "starting" })] });
+  link.stop();
+  home.signOut();
+  const timers = t.mock.method(globalThis, "setTimeout");
+  t.mock.timers.tick(60_000);
+  assert.equal(timers.mock.callCount(), 0);
+});
+
+test("what is stored about a host while a sign-out is under way goes too", async () => {
+  const { home, homeSockets, device } = await relayed();
+  device.set("redeemed", "true");
+  const done = home.logOut();
+  ofHost(device, "east").set("seen", "{}");
+  await homeSockets[0].answer("auth.logout", {});
+  await done;
+  assert.deepEqual(device.names(), []);
+});
+
+test("alerts that have stopped no longer follow their host", async () => {
+  const { device, store, sockets } = await relayed();
+  new Alerts(store, device, signal([]), () => () => {}).stop();
+  device.set("told:a", "event");
+  await list(sockets[0], { terminals: [] });
+  assert.equal(device.get("told:a"), "event");
 });
