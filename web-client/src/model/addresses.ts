@@ -1,5 +1,10 @@
 // Addresses that other devices are to open.
 
+/** For addresses that a terminal or another host has sent. Other schemes run code or start programs. */
+export function isWebAddress(address: string): boolean {
+  return /^https?:\/\//i.test(address);
+}
+
 export function isLocal({ hostname }: URL): boolean {
   return /^(localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1?\])$/.test(hostname);
 }

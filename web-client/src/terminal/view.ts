@@ -3,6 +3,7 @@ import { effect, type ReadonlySignal, signal, untracked } from "@preact/signals-
 import type { SearchAddon } from "@xterm/addon-search";
 import { Terminal } from "@xterm/xterm";
 import { sameSize, type Size } from "../link/frame";
+import { isWebAddress } from "../model/addresses";
 import { Lazy } from "../model/lazy";
 import { type LastKey, PacedScreen } from "../model/pacing";
 import type { Settings } from "../model/settings";
@@ -238,7 +239,7 @@ export class View {
   }
 
   private open(url: string): void {
-    if (/^https?:\/\//i.test(url) && !this.term.hasSelection()) this.around.openLink(url, this.id);
+    if (isWebAddress(url) && !this.term.hasSelection()) this.around.openLink(url, this.id);
   }
 
   /** Runs again whenever a preference changes, and when the pane is shown or parked. */

@@ -1,7 +1,7 @@
 // Opens what terminals point at. `localhost` there is the server, so it goes through a preview.
 import type { OfferedLink } from "../../generated/protocol";
 import { describe, hasCode } from "../../link/error";
-import { isLocal, reachablePreview } from "../../model/addresses";
+import { isLocal, isWebAddress, reachablePreview } from "../../model/addresses";
 import type { Notice } from "../../model/notices";
 import { visible } from "../../model/wording";
 import type { App } from "../app";
@@ -92,7 +92,8 @@ export function followOffers(app: App): () => void {
     void app.link.call("link.list", { after }).then(
       ({ offers, version }) => {
         if (stopped) return;
-        show(offers);
+        // A host checks its own offers, but is not trusted to.
+        show(offers.filter(({ url }) => isWebAddress(url)));
         ask(version);
       },
       // A new connection asks anew, and stops this. A host of the first release has no offers.

@@ -2,6 +2,7 @@
 import type { JSX } from "preact";
 import type { Changes, PullRequest, Unfinished, Worktree } from "../../generated/protocol";
 import { sentence } from "../../link/error";
+import { isWebAddress } from "../../model/addresses";
 import { randomName } from "../../model/random";
 import { visible } from "../../model/wording";
 import { useApp } from "../app";
@@ -134,7 +135,7 @@ function Request({ request }: { request: PullRequest }): JSX.Element {
   const { forge, url, number, state, checks, problem } = request;
   return (
     <div class="standing">
-      <a href={url} target="_blank" rel="noreferrer">
+      <a href={isWebAddress(url) ? url : undefined} target="_blank" rel="noreferrer">
         {forge === "gitlab" ? `Merge request !${number}` : `Pull request #${number}`}
       </a>
       <span class="badge">{state}</span>
