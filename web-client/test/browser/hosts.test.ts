@@ -41,7 +41,9 @@ function hash(page: Page) {
 }
 
 function storedAboutHosts(page: Page) {
-  return page.evaluate(() => Object.keys(localStorage).filter((key) => key.includes(":hosts/")));
+  return page.evaluate(() =>
+    Object.entries(localStorage).filter((entry) => /:hosts\/|east\//.test(entry.join())),
+  );
 }
 
 scenario(
@@ -102,6 +104,27 @@ scenario(
     await (await opened).getByRole("heading", { name: "Served in the west" }).waitFor();
     await (await opened).close();
 
+    const showPreviews = async (host: string) => {
+      await button(page, `Actions for ${host}`).click();
+      await page.getByRole("menuitem", { name: "Ports and previews" }).click();
+    };
+    await showPreviews(own);
+    await page.getByText("No terminal listens on a port").waitFor();
+    await button(page, "Close dialog").click();
+    await showPreviews("west");
+    await button(page, /^Share port/).click();
+    await button(page, "Create link").click();
+    const link = await page.getByLabel("Link", { exact: true }).inputValue();
+    const guest = await world.blank();
+    await guest.goto(link);
+    await guest.getByRole("heading", { name: "Served in the west" }).waitFor();
+    await button(page, "Close dialog").click();
+    await showPreviews("west");
+    const closePreview = button(page, /^Close the preview/);
+    await closePreview.click();
+    await closePreview.waitFor({ state: "detached" });
+    await assert.rejects(guest.goto(link), /ERR_CONNECTION_REFUSED/);
+
     await page.goto("about:blank");
     await page.goto(`${relay.url}/#host=east&changes=${task.id}`);
     await page.locator(".patch").getByText("new line").waitFor();
@@ -113,6 +136,8 @@ scenario(
     const withToken = relay.toHosts.filter((message) => message.includes(server.token));
     assert.deepEqual(new Set(withToken), new Set([JSON.stringify({ token: server.token })]));
 
+    // The settings name a folded repository by its host.
+    await section(page, "east").locator(".host-tree [aria-expanded=true]").first().click();
     assert.notDeepEqual(await storedAboutHosts(page), []);
     await button(page, "Settings").click();
     await button(page, "Sign out").click();
@@ -247,6 +272,16 @@ scenario("of many hosts only those in use get a socket, and all are heard", asyn
   assert.equal(await focused(page), quiet.id);
   await fromPalette(page, "h10");
   await becomes(() => hash(page), `#host=h10&terminal=${id}`);
+});
+
+scenario("a mistake in the file of hosts is shown although no host is listed", async (world) => {
+  const { server } = world;
+  await server.kill("SIGTERM");
+  write(server.root, { "hosts.toml": "oops" });
+  await server.start();
+  const page = await world.open(STILL);
+  await page.locator(".sidebar").getByText("hosts.toml:1").waitFor();
+  await button(page, "Add a repository").waitFor();
 });
 
 scenario(

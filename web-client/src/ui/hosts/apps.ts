@@ -149,7 +149,7 @@ export class Apps {
   }
 
   private forgetLogin(): void {
-    const { visit } = this.shared;
+    const { visit, settings } = this.shared;
     batch(() => {
       this.home.closeDialog();
       this.home.go("terminals");
@@ -158,6 +158,10 @@ export class Apps {
     });
     for (const name of visit.names())
       if (name.startsWith("review") || name.startsWith(HOSTS_PREFIX)) visit.delete(name);
+    // Another host's repository is folded as `HOST/ID`.
+    const { folded } = settings.current.peek();
+    const own = folded.filter((key) => !key.includes("/"));
+    if (own.length < folded.length) settings.change({ folded: own });
   }
 }
 

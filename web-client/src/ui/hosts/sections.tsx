@@ -17,6 +17,7 @@ import { TerminalRows } from "../shell/terminal-rows";
 import { RepoItem, reposByName } from "../shell/tree";
 import { addRepo } from "../worktrees/commands";
 import type { Apps } from "./apps";
+import { HostsProblem } from "./problem";
 import { verdictOf } from "./verdict";
 
 /** Of every other host, while the page's own server is out of reach. */
@@ -24,13 +25,12 @@ const UNKNOWN: Verdict = { tone: "idle", label: "Unknown" };
 
 export function HostSections(): JSX.Element {
   const { apps } = useApp();
-  const problem = apps.list.problem.value;
   return (
     <nav class="tree" aria-label="Hosts">
       <div class="group">
         <h2 class="grow">Hosts</h2>
       </div>
-      {problem && <p class="hint is-modified">{sentence(visible(problem))}</p>}
+      <HostsProblem />
       <ul>
         <Section />
         {[...apps.list.summaries.value.values()].map((summary) => (

@@ -18,6 +18,7 @@ import { statusVerdict } from "../../model/status";
 import { count, visible, worktreeVerdict } from "../../model/wording";
 import { useApp } from "../app";
 import { newTerminal } from "../commands";
+import { HostsProblem } from "../hosts/problem";
 import { Dot, IconButton, Unread } from "../parts/controls";
 import { MenuButton } from "../parts/menu";
 import { addRepo, newWorktree, repoCommands, worktreeCommands } from "../worktrees/commands";
@@ -32,6 +33,7 @@ export function Tree(): JSX.Element {
   const loose = tabsIn(scene, null);
   return (
     <nav class="tree" aria-label="Repositories and terminals">
+      <HostsProblem />
       <Queue />
       {(owner || repos.length > 0) && (
         <div class="group">
