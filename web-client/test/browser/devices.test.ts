@@ -94,6 +94,7 @@ scenario("a second login link revokes the token of the first", async (world) => 
       const { tokens } = await server.call("token.list", {});
       return tokens.filter((it) => it.name !== "Laptop").map((it) => [it.name, it.connected]);
     }, [[name, true]]);
+    // The server counts a device as connected before its page has the token.
+    await shows(page, /ready/);
   }
-  await shows(page, /ready/);
 });
