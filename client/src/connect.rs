@@ -74,10 +74,8 @@ pub(super) struct Opened {
 
 /// Opens one of a server's routes. A refusal comes back as the server's error, or the relay's.
 pub(super) async fn open(endpoint: &Endpoint, route: &str) -> Result<Opened> {
-    let query = match (route, endpoint) {
-        (NATIVE_ROUTE, Endpoint::Remote { .. } | Endpoint::Relayed { .. }) => pacing::QUERY,
-        _ => "",
-    };
+    let is_paced = route == NATIVE_ROUTE && !matches!(endpoint, Endpoint::Unix(_));
+    let query = if is_paced { &[pacing::QUERY, pacing::DEFLATE_QUERY][..] } else { &[] };
     let Endpoint::Relayed { relay, host } = endpoint else {
         return open_directly(endpoint, route, query).await;
     };
@@ -110,7 +108,7 @@ impl Opened {
 }
 
 /// Does the handshake within `HANDSHAKE_DEADLINE`.
-async fn open_directly(endpoint: &Endpoint, route: &str, query: &str) -> Result<Opened> {
+async fn open_directly(endpoint: &Endpoint, route: &str, query: &[&str]) -> Result<Opened> {
     let unreachable = |cause: &dyn Display| {
         let error = Error::new(Code::Unreachable, format!("cannot reach {endpoint}: {cause}"));
         match endpoint {
@@ -159,21 +157,24 @@ fn config() -> WebSocketConfig {
 }
 
 /// The address of another route of the server whose native protocol is at `url`. A query that
-/// `url` has, as for a proxy, is kept.
-fn route_url(url: &str, route: &str, query: &str) -> String {
+/// `url` has, as for a proxy, is kept, and overrules the same names in `query`.
+fn route_url(url: &str, route: &str, query: &[&str]) -> String {
     let (path, own_query) = url.split_once('?').unwrap_or((url, ""));
     let path = match route {
         NATIVE_ROUTE => path.to_owned(),
         _ => format!("{}{route}", path.strip_suffix(NATIVE_ROUTE).unwrap_or(path)),
     };
-    match (own_query, query) {
-        ("", "") => path,
-        ("", only) | (only, "") => format!("{path}?{only}"),
-        _ => format!("{path}?{own_query}&{query}"),
+    let name_of = |pair: &str| pair.split('=').next().map(str::to_owned);
+    let mut pairs: Vec<_> = own_query.split('&').filter(|pair| !pair.is_empty()).collect();
+    for option in query {
+        if pairs.iter().all(|pair| name_of(pair) != name_of(option)) {
+            pairs.push(option);
+        }
     }
+    if pairs.is_empty() { path } else { format!("{path}?{}", pairs.join("&")) }
 }
 
-async fn handshake(endpoint: &Endpoint, route: &str, query: &str) -> Result<Opened, WsError> {
+async fn handshake(endpoint: &Endpoint, route: &str, query: &[&str]) -> Result<Opened, WsError> {
     let config = config();
     let meter = Meter::default();
     match endpoint {

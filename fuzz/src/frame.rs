@@ -2,7 +2,7 @@
 
 use berth_shared::Code;
 use berth_shared::frame::{Body, End, Frame, HEADER_BYTES, Theme, View};
-use berth_shared::pacing::{Pacer, PacingFrame, Piece, Received};
+use berth_shared::pacing::{Content, Pacer, PacingFrame, Piece, Received};
 use berth_shared::terminal::Size;
 
 pub fn check(bytes: &[u8]) {
@@ -36,7 +36,14 @@ fn check_pacing(bytes: &[u8]) {
 }
 
 fn piece(offset: u64, data: &'static str) -> Vec<u8> {
-    PacingFrame::Piece(Piece { number: 3, total: 10, offset, data: data.into() }).encode()
+    PacingFrame::Piece(Piece {
+        content: Content::Text,
+        number: 3,
+        total: 10,
+        offset,
+        data: data.into(),
+    })
+    .encode()
 }
 
 pub fn samples() -> Vec<Vec<u8>> {

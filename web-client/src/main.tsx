@@ -27,7 +27,9 @@ const base = new URL(".", location.href);
 const dial =
   (route: string): Dial =>
   (events) => {
-    const socket = new WebSocket(new URL(`${route}?pacing=1`, base).href.replace(/^http/, "ws"));
+    const socket = new WebSocket(
+      new URL(`${route}?pacing=1&deflate=1`, base).href.replace(/^http/, "ws"),
+    );
     socket.binaryType = "arraybuffer";
     socket.addEventListener("open", events.open);
     socket.addEventListener("close", events.closed);

@@ -1,5 +1,6 @@
 //! What crosses between the planes: calls one way, and their outcomes back.
 
+mod compression;
 mod handover;
 mod outbox;
 mod pong_window;

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use berth_shared::limits;
-use berth_shared::pacing::{self, Lane, Pacer, PacingFrame};
+use berth_shared::pacing::{self, Content, Lane, Pacer, PacingFrame};
 use bytes::Bytes;
 use futures_util::{Sink, SinkExt};
 use tokio::sync::{mpsc, oneshot};
@@ -16,6 +16,7 @@ use tokio_tungstenite::tungstenite::protocol::frame::Frame;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::{Data, OpCode};
 use tokio_util::sync::CancellationToken;
 
+use super::compression::Compression;
 use super::pong_window::PongWindow;
 use super::unread::Unread;
 use crate::auth::Grant;
@@ -49,6 +50,7 @@ pub struct Receipt {
     _hold: Option<UntilWritten>,
 }
 
+#[derive(Default)]
 struct Text {
     text: String,
     /// Under pacing it may overtake all that is not in its lane.
@@ -58,9 +60,18 @@ struct Text {
     close: Option<CloseFrame>,
     /// A binary message that takes the place of the text.
     frame: Option<Bytes>,
+    /// Under pacing, the text compressed, which takes its place.
+    deflated: Option<Bytes>,
 }
 
-/// Nothing here waits, but for `frame`. Both text queues are bounded together, in bytes.
+impl Text {
+    /// What it counts for among the socket's unread bytes.
+    fn cost(&self) -> usize {
+        self.text.len() + self.deflated.as_ref().map_or(0, Bytes::len) + TEXT_OVERHEAD
+    }
+}
+
+/// Nothing here waits, but for `frame` and compression. Both text queues are bounded together, in bytes.
 pub struct Outbox {
     pings: mpsc::Sender<()>,
     urgent: mpsc::UnboundedSender<Text>,
@@ -71,6 +82,7 @@ pub struct Outbox {
     /// Only the heartbeat plane uses it, since it has a lock.
     pacer: Arc<OnceLock<Box<Pacer<Receipt>>>>,
     pong_window: Arc<OnceLock<PongWindow>>,
+    pub compression: Compression,
     /// Cancelled when the client has left too much unread.
     pub overflowed: CancellationToken,
 }
@@ -102,6 +114,7 @@ impl Outbox {
             long_bytes: Arc::default(),
             pacer: Arc::default(),
             pong_window: Arc::default(),
+            compression: Compression::default(),
             overflowed: CancellationToken::new(),
         };
         let writer = Writer {
@@ -147,25 +160,38 @@ impl Outbox {
 
     /// Queues a reply or a notification. `hold` is dropped once it has been written.
     pub fn send(&self, text: String, hold: Option<UntilWritten>) {
-        self.push(&self.texts, Text { text, lane: None, hold, close: None, frame: None });
+        self.push(&self.texts, Text { text, hold, ..Text::default() });
     }
 
-    /// As [`Outbox::send`], for an event, which no later event may overtake.
-    pub fn send_event(&self, text: String, hold: Option<UntilWritten>) {
-        let lane = Some(Lane::Named("events".to_owned()));
-        self.push(&self.texts, Text { text, lane, hold, close: None, frame: None });
+    /// As [`Outbox::send`], for a reply that may be worth compressing.
+    pub async fn send_reply(&self, text: String, hold: Option<UntilWritten>) {
+        self.send_compressed(text, None, hold).await;
+    }
+
+    /// As [`Outbox::send_reply`], for an event, which no later event may overtake.
+    pub async fn send_event(&self, text: String, hold: Option<UntilWritten>) {
+        self.send_compressed(text, Some(Lane::Named("events".to_owned())), hold).await;
+    }
+
+    async fn send_compressed(&self, text: String, lane: Option<Lane>, hold: Option<UntilWritten>) {
+        let plain = Bytes::from(text);
+        let (text, deflated) = match self.compression.apply(&plain).await {
+            Some(packed) => (String::new(), Some(packed)),
+            None => (String::from_utf8(plain.into()).expect("it was a text"), None),
+        };
+        self.push(&self.texts, Text { text, lane, hold, deflated, ..Text::default() });
     }
 
     /// As [`Outbox::send`], for a binary message that keeps its place among the texts. It is for a
     /// socket without pacing, and the caller bounds how many wait.
     pub fn send_binary(&self, frame: Bytes, hold: Option<UntilWritten>) {
-        let text = Text { text: String::new(), lane: None, hold, close: None, frame: Some(frame) };
+        let text = Text { hold, frame: Some(frame), ..Text::default() };
         self.push(&self.texts, text);
     }
 
     /// Queues an answer of the heartbeat plane's own, ahead of the others.
     pub fn send_first(&self, text: String) {
-        self.push(&self.urgent, Text { text, lane: None, hold: None, close: None, frame: None });
+        self.push(&self.urgent, Text { text, ..Text::default() });
     }
 
     /// Has whole messages written no faster than the client's pongs show that it receives them.
@@ -192,13 +218,7 @@ impl Outbox {
             window.release();
         }
         self.queued.add(text.len() + TEXT_OVERHEAD);
-        let _ = self.urgent.send(Text {
-            text,
-            lane: None,
-            hold: None,
-            close: Some(close),
-            frame: None,
-        });
+        let _ = self.urgent.send(Text { text, close: Some(close), ..Text::default() });
     }
 
     /// Waits for a turn. Returns false once the socket has closed.
@@ -215,13 +235,17 @@ impl Outbox {
         }
         let (hold, written) = oneshot::channel::<()>();
         let receipt = Receipt { cost, _hold: Some(UntilWritten::keep(hold)) };
-        pacer.push(Some(Lane::Stream(stream)), Message::Binary(frame), receipt);
+        let lane = Some(Lane::Stream(stream));
+        match self.compression.apply(&frame).await {
+            Some(packed) => pacer.push_deflated(lane, Content::DeflatedFrame, packed, receipt),
+            None => pacer.push(lane, Message::Binary(frame), receipt),
+        }
         let _ = written.await;
         true
     }
 
     fn push(&self, queue: &mpsc::UnboundedSender<Text>, text: Text) {
-        if self.reserve(text.text.len() + TEXT_OVERHEAD) {
+        if self.reserve(text.cost()) {
             let _ = queue.send(text);
         }
     }
@@ -300,9 +324,12 @@ impl Writer {
                         return sink.send(Message::Close(close)).await;
                     }
                 }
-                Some(Text { text, lane, hold, .. }) = self.texts.recv() => {
-                    let receipt = Receipt { cost: text.len() + TEXT_OVERHEAD, _hold: hold };
-                    pacer.push(lane, Message::text(text), receipt);
+                Some(text) = self.texts.recv() => {
+                    let receipt = Receipt { cost: text.cost(), _hold: text.hold };
+                    match text.deflated {
+                        Some(packed) => pacer.push_deflated(text.lane, Content::DeflatedText, packed, receipt),
+                        None => pacer.push(text.lane, Message::text(text.text), receipt),
+                    }
                 }
                 (message, receipt) = pacer.next() => {
                     self.count_if_long(&message);

@@ -104,7 +104,10 @@ impl SocketHandler for Connection {
             return Err(CloseReason::unauthorized(not_logged_in()));
         }
         match pacer.receive(bytes) {
-            Ok(Received::Nothing) => Ok(()),
+            Ok(Received::Nothing) => {
+                self.outbox.compression.handle_round_trip(pacer.round_trip());
+                Ok(())
+            }
             Ok(Received::Text(text)) => self.handle_request(&text),
             Ok(Received::Frame(bytes)) => self.handle_frame(bytes),
             Err(error) => {
@@ -229,7 +232,6 @@ impl Connection {
         // What an earlier subscription has queued must not pass for the new one's first event.
         let subscribes =
             matches!(&task, Task::Call { method, .. } if method == EventsSubscribe::NAME);
-        let send = if subscribes { Outbox::send_event } else { Outbox::send };
         let (outcome, connection, id) = (self.state.calls.submit(task)?, self.clone(), id.clone());
         tokio::spawn(async move {
             let outcome = connection.closed.run_until_cancelled(outcome).await?;
@@ -237,7 +239,12 @@ impl Connection {
             let (id, outbox) = (id?, &connection.outbox);
             match outcome.and_then(|outcome| then(&connection, outcome)) {
                 Ok(Outcome { result, hold, stream: None }) => {
-                    send(outbox, digest::success(&id, &result, held.as_deref()).await, hold)
+                    let text = digest::success(&id, &result, held.as_deref()).await;
+                    drop(result);
+                    match subscribes {
+                        true => outbox.send_event(text, hold).await,
+                        false => outbox.send_reply(text, hold).await,
+                    }
                 }
                 Ok(Outcome { result, hold, stream: Some(upstream) }) => {
                     let (written, announced) = oneshot::channel::<()>();

@@ -20,7 +20,7 @@ use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body
 
 use super::HeartbeatState;
 use super::accept::Transport;
-use super::http::{asks_for_pacing, authorize, refusal};
+use super::http::{asks_for, authorize, refusal};
 use crate::bridge::{ForwardRequest, Handover, RelayRequest};
 
 /// `/forward/PORT`, for the previews' runtime.
@@ -74,8 +74,11 @@ pub async fn relay(
             None if route != "/ws" => {
                 return Err(Error::new(Code::NotFound, "only /ws and /forward/PORT are relayed"));
             }
-            None if asks_for_pacing(&request) => format!("{route}?{}", pacing::QUERY),
-            None => route,
+            None => {
+                let options = [pacing::QUERY, pacing::DEFLATE_QUERY].into_iter();
+                let asked: Vec<_> = options.filter(|option| asks_for(&request, option)).collect();
+                format!("{route}?{}", asked.join("&"))
+            }
         };
         grant.iter().try_for_each(|grant| grant.permit_full())?;
         let describe = move |handover| RelayRequest { host, route, grant, handover };

@@ -87,11 +87,15 @@ async fn log_in(
     });
     match admitted {
         Ok(grant) => {
-            let paced = asks_for_pacing(&request);
+            let paced = asks_for(&request, pacing::QUERY);
+            let compresses = paced && asks_for(&request, pacing::DEFLATE_QUERY);
             let is_relayed = request.headers().contains_key(RELAYED_HEADER);
             let response = upgrade(state.clone(), request, move |outbox| {
                 if paced {
                     outbox.start_pacing();
+                }
+                if compresses {
+                    outbox.compression.start();
                 }
                 Connection::new(state, transport, outbox, grant, is_relayed)
             });
@@ -101,8 +105,9 @@ async fn log_in(
     }
 }
 
-pub(super) fn asks_for_pacing(request: &Request) -> bool {
-    request.uri().query().unwrap_or_default().split('&').any(|pair| pair == pacing::QUERY)
+/// Whether the request's query has this `name=value`.
+pub(super) fn asks_for(request: &Request, option: &str) -> bool {
+    request.uri().query().unwrap_or_default().split('&').any(|pair| pair == option)
 }
 
 /// Answers a request with the upgrade to a WebSocket, which the handler that `begin` makes then

@@ -1,4 +1,4 @@
-//! The two binary frames of pacing. Their header has the layout of a stream's frame.
+//! The binary frames of pacing. Their header has the layout of a stream's frame.
 
 use bytes::{Buf, BufMut, Bytes};
 
@@ -7,6 +7,8 @@ use crate::{Code, Error, Result};
 
 const PIECE: u8 = 32;
 const ACK: u8 = 33;
+const DEFLATED_TEXT: u8 = 34;
+const DEFLATED_FRAME: u8 = 35;
 
 /// A frame that belongs to the socket, and to none of its streams.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -18,12 +20,24 @@ pub enum PacingFrame {
     },
 }
 
-/// A part of a text message. It may begin or end inside a character.
+/// What the pieces of one message make when they are joined.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Content {
+    Text = PIECE,
+    /// A text, compressed. Only the server sends this and the next.
+    DeflatedText = DEFLATED_TEXT,
+    /// A frame of a stream, compressed.
+    DeflatedFrame = DEFLATED_FRAME,
+}
+
+/// A part of a message. It may begin or end inside a character.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Piece {
-    /// Tells the text from the others that are under way.
+    pub content: Content,
+    /// Tells the message from the others that are under way.
     pub number: u32,
-    /// The length of the whole text.
+    /// The length of all its pieces together.
     pub total: u32,
     pub offset: u64,
     pub data: Bytes,
@@ -33,7 +47,9 @@ impl PacingFrame {
     /// The frame as a binary message.
     pub fn encode(&self) -> Vec<u8> {
         let (kind, number, total, position, data) = match self {
-            Self::Piece(piece) => (PIECE, piece.number, piece.total, piece.offset, &piece.data[..]),
+            Self::Piece(piece) => {
+                (piece.content as u8, piece.number, piece.total, piece.offset, &piece.data[..])
+            }
             Self::Ack { received } => (ACK, 0, 0, *received, &[][..]),
         };
         let mut out = Vec::with_capacity(HEADER_BYTES + data.len());
@@ -47,7 +63,13 @@ impl PacingFrame {
 
     /// Reads a binary message; `None` if it is of another kind.
     pub fn decode(bytes: &Bytes) -> Result<Option<Self>> {
-        let Some(&kind @ (PIECE | ACK)) = bytes.first() else { return Ok(None) };
+        let content = match bytes.first() {
+            Some(&ACK) => None,
+            Some(&PIECE) => Some(Content::Text),
+            Some(&DEFLATED_TEXT) => Some(Content::DeflatedText),
+            Some(&DEFLATED_FRAME) => Some(Content::DeflatedFrame),
+            _ => return Ok(None),
+        };
         if bytes.len() < HEADER_BYTES {
             return Err(malformed(format!("it is shorter than its {HEADER_BYTES}-byte header")));
         }
@@ -55,9 +77,9 @@ impl PacingFrame {
         let number = data.get_u32();
         let total = data.get_u32();
         let position = data.get_u64();
-        Ok(Some(match kind {
-            PIECE => Self::Piece(Piece { number, total, offset: position, data }),
-            _ => Self::Ack { received: position },
+        Ok(Some(match content {
+            Some(content) => Self::Piece(Piece { content, number, total, offset: position, data }),
+            None => Self::Ack { received: position },
         }))
     }
 }

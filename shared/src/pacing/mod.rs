@@ -4,8 +4,10 @@
 //! them at once. So each end of a paced WebSocket acknowledges what it has received, and writes
 //! only what the link delivers in a moment (`window`). The rest waits in this process, where
 //! short messages go first (`sender`). A long text travels in pieces (`frame`), which the other
-//! end joins (`receiver`). Both ends run the same code; `docs/protocol.md` has the wire format.
+//! end joins (`receiver`). So does what the server has compressed (`deflate`). Both ends run the same
+//! code; `docs/protocol.md` has the wire format.
 
+mod deflate;
 mod frame;
 mod receiver;
 mod sender;
@@ -14,13 +16,14 @@ mod tests;
 mod window;
 
 use std::sync::{Mutex, MutexGuard};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use tokio::sync::Notify;
 use tokio_tungstenite::tungstenite::Message;
 
-pub use self::frame::{PacingFrame, Piece};
+pub use self::deflate::deflate;
+pub use self::frame::{Content, PacingFrame, Piece};
 pub use self::receiver::Receiver;
 pub use self::sender::Lane;
 use self::sender::Sender;
@@ -29,6 +32,8 @@ use crate::{Result, limits};
 
 /// The query parameter with which a client asks for pacing.
 pub const QUERY: &str = "pacing=1";
+/// The query parameter with which a paced client says that it takes compressed messages.
+pub const DEFLATE_QUERY: &str = "deflate=1";
 /// The header of the upgrade's response with which the server agrees to it.
 pub const HEADER: &str = "berth-pacing";
 
@@ -49,7 +54,7 @@ pub struct Progress {
 }
 
 /// What a binary message turned out to be.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq)]
 pub enum Received {
     /// An acknowledgement, or a piece that is not the last of its text.
     Nothing,
@@ -73,24 +78,36 @@ struct State<T> {
     receiver: Receiver,
     /// The peer is known to pace too. Until then messages are only counted.
     is_agreed: bool,
+    /// Input is never compressed, so the server's end takes nothing that is.
+    takes_deflated: bool,
 }
 
 impl<T> Pacer<T> {
     /// The server's end.
     pub fn server() -> Self {
         let receiver = Receiver::new(PARTIAL_REQUESTS, limits::MESSAGE_BYTES);
-        Self::new(Sender::new(usize::MAX), receiver, true)
+        Self::new(State {
+            sender: Sender::new(usize::MAX),
+            receiver,
+            is_agreed: true,
+            takes_deflated: false,
+        })
     }
 
     /// The client's end. `is_agreed` says whether [`HEADER`] came. A proxy may drop that, so the
     /// server's first acknowledgement counts as agreement too.
     pub fn client(is_agreed: bool) -> Self {
         let receiver = Receiver::new(usize::MAX, limits::REPLY_BYTES);
-        Self::new(Sender::new(PARTIAL_REQUESTS), receiver, is_agreed)
+        Self::new(State {
+            sender: Sender::new(PARTIAL_REQUESTS),
+            receiver,
+            is_agreed,
+            takes_deflated: true,
+        })
     }
 
-    fn new(sender: Sender<T>, receiver: Receiver, is_agreed: bool) -> Self {
-        Self { state: Mutex::new(State { sender, receiver, is_agreed }), changed: Notify::new() }
+    fn new(state: State<T>) -> Self {
+        Self { state: Mutex::new(state), changed: Notify::new() }
     }
 
     /// Whether the peer paces too. Until it does, write messages whole and use [`Self::count_sent`].
@@ -102,6 +119,17 @@ impl<T> Pacer<T> {
     pub fn push(&self, lane: Option<Lane>, message: Message, receipt: T) {
         self.lock().sender.push(lane, message, receipt);
         self.changed.notify_one();
+    }
+
+    /// As [`Self::push`], for what [`deflate`] has made of a text or a frame.
+    pub fn push_deflated(&self, lane: Option<Lane>, content: Content, packed: Bytes, receipt: T) {
+        self.lock().sender.push_as(lane, Message::Binary(packed), Some(content), receipt);
+        self.changed.notify_one();
+    }
+
+    /// The shortest time in which the peer has acknowledged anything.
+    pub fn round_trip(&self) -> Option<Duration> {
+        self.lock().sender.window.round_trip()
     }
 
     /// Waits until a message may be written, and counts it as written. Safe to cancel.
@@ -144,8 +172,13 @@ impl<T> Pacer<T> {
         }
         Ok(match frame {
             None => Received::Frame(bytes),
-            Some(PacingFrame::Piece(piece)) => {
-                state.receiver.handle_piece(&piece)?.map_or(Received::Nothing, Received::Text)
+            Some(PacingFrame::Piece(piece))
+                if piece.content == Content::Text || state.takes_deflated =>
+            {
+                state.receiver.handle_piece(&piece)?
+            }
+            Some(PacingFrame::Piece(_)) => {
+                return Err(frame::malformed("only the server compresses"));
             }
             Some(PacingFrame::Ack { received }) => {
                 state.is_agreed = true;

@@ -7,10 +7,9 @@
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::time::Instant;
 
-use bytes::Bytes;
 use tokio_tungstenite::tungstenite::Message;
 
-use super::frame::{PacingFrame, Piece};
+use super::frame::{Content, PacingFrame, Piece};
 use super::window::Window;
 use super::{MIN_PIECE_BYTES, Progress};
 use crate::frame::{Body, Frame, HEADER_BYTES};
@@ -68,6 +67,8 @@ struct Item<T> {
     number: u64,
     /// A frame is replaced by its rest as it is cut. A text stays whole, and `sent` moves.
     message: Message,
+    /// If set, it goes in pieces of this kind whatever its length, and stays whole as a text does.
+    content: Option<Content>,
     sent: usize,
     receipt: T,
 }
@@ -90,9 +91,20 @@ impl<T> Sender<T> {
 
     /// Queues a message at the end of its lane. With no lane it keeps no order.
     pub fn push(&mut self, lane: Option<Lane>, message: Message, receipt: T) {
+        self.push_as(lane, message, None, receipt);
+    }
+
+    /// As [`Self::push`]. With a `content`, the message goes in pieces of that kind.
+    pub fn push_as(
+        &mut self,
+        lane: Option<Lane>,
+        message: Message,
+        content: Option<Content>,
+        receipt: T,
+    ) {
         self.last_number += 1;
         self.queued_bytes += message.len();
-        let item = Item { number: self.last_number, message, sent: 0, receipt };
+        let item = Item { number: self.last_number, message, content, sent: 0, receipt };
         let lane = lane.unwrap_or(Lane::Single(item.number));
         match self.busy.get_mut(&lane) {
             Some(queue) => queue.items.push_back(item),
@@ -195,19 +207,22 @@ impl<T> Item<T> {
 
     /// Takes up to `length` bytes off the front; `None` if the message goes as it is.
     fn cut(&mut self, length: usize) -> Option<Message> {
-        let part = match &mut self.message {
-            Message::Text(text) if self.sent > 0 || text.len() > length => {
-                let offset = self.sent;
-                self.sent = text.len().min(offset + length);
+        let is_long_text = self.message.is_text() && self.message.len() > length;
+        let content = self.content.or((is_long_text || self.sent > 0).then_some(Content::Text));
+        let part = match (&mut self.message, content) {
+            (message, Some(content)) => {
+                let (offset, total) = (self.sent, message.len());
+                self.sent = total.min(offset + length);
                 let piece = Piece {
+                    content,
                     number: self.number as u32,
-                    total: text.len() as u32,
+                    total: total as u32,
                     offset: offset as u64,
-                    data: Bytes::from(text.clone()).slice(offset..self.sent),
+                    data: message.clone().into_data().slice(offset..self.sent),
                 };
                 PacingFrame::Piece(piece).encode()
             }
-            Message::Binary(frame) if frame.len() > HEADER_BYTES + length => {
+            (Message::Binary(frame), None) if frame.len() > HEADER_BYTES + length => {
                 let (first, rest) = split(Frame::decode(frame.clone()).ok()?, length)?;
                 *frame = rest.encode().into();
                 first.encode()

@@ -24,6 +24,7 @@ struct Link {
     receiver: Receiver,
     messages: VecDeque<(Instant, Message)>,
     acks: VecDeque<(Instant, u64)>,
+    compresses: bool,
     texts: Vec<String>,
     output: HashMap<u32, Vec<u8>>,
 }
@@ -40,6 +41,7 @@ impl Link {
             receiver: Receiver::new(PARTIAL_REQUESTS, usize::MAX),
             messages: VecDeque::new(),
             acks: VecDeque::new(),
+            compresses: false,
             texts: Vec::new(),
             output: HashMap::new(),
         }
@@ -48,7 +50,11 @@ impl Link {
     fn push_output(&mut self, stream: u32, offset: usize, data: Vec<u8>) {
         let body = Body::Output { offset: offset as u64, data: data.into() };
         let frame = Frame { stream, incarnation: 1, body }.encode();
-        self.sender.push(Some(Lane::Stream(stream)), Message::binary(frame), ());
+        // Odd streams compress what they can, so their frames are of both kinds by turns.
+        let packed = deflate(&frame).filter(|_| stream % 2 == 1 && self.compresses);
+        let content = packed.is_some().then_some(Content::DeflatedFrame);
+        let message = Message::binary(packed.unwrap_or(frame));
+        self.sender.push_as(Some(Lane::Stream(stream)), message, content, ());
     }
 
     fn tick(&mut self) {
@@ -74,9 +80,14 @@ impl Link {
         let Message::Binary(bytes) = message else {
             return self.texts.push(message.to_string());
         };
-        if let Some(PacingFrame::Piece(piece)) = PacingFrame::decode(&bytes).unwrap() {
-            return self.texts.extend(self.receiver.handle_piece(&piece).unwrap());
-        }
+        let bytes = match PacingFrame::decode(&bytes).unwrap() {
+            Some(PacingFrame::Piece(piece)) => match self.receiver.handle_piece(&piece).unwrap() {
+                Received::Nothing => return,
+                Received::Text(text) => return self.texts.push(text),
+                Received::Frame(frame) => frame,
+            },
+            _ => bytes,
+        };
         let Frame { stream, body, .. } = Frame::decode(bytes).unwrap();
         let Body::Output { offset, data } = body else { panic!("{body:?}") };
         let output = self.output.entry(stream).or_default();
@@ -134,8 +145,22 @@ fn an_acknowledgement_of_more_than_was_sent_opens_no_window() {
 }
 
 #[test]
+fn a_compressed_message_that_is_broken_or_swells_past_the_limit_is_refused() {
+    let packed = deflate(&[b'x'; 5000]).unwrap();
+    let take = |data: &[u8], limit| {
+        let (total, data) = (data.len() as u32, data.to_vec().into());
+        let piece = Piece { content: Content::DeflatedText, number: 1, total, offset: 0, data };
+        Receiver::new(1, limit).handle_piece(&piece).map_err(|error| error.code)
+    };
+    assert_eq!(take(&packed, 5000), Ok(Received::Text("x".repeat(5000))));
+    assert_eq!(take(&packed, 4999), Err(Code::LimitReached));
+    assert_eq!(take(&packed[..packed.len() / 2], 5000), Err(Code::InvalidRequest));
+}
+
+#[test]
 fn pieces_that_do_not_fit_together_are_refused() {
     let piece = |number, total, offset, data: &'static [u8]| Piece {
+        content: Content::Text,
         number,
         total,
         offset,
@@ -151,7 +176,7 @@ fn pieces_that_do_not_fit_together_are_refused() {
     ];
     for (second, code) in cases {
         let mut receiver = Receiver::new(1, 8);
-        assert_eq!(receiver.handle_piece(&piece(1, 4, 0, b"ab")), Ok(None));
+        assert_eq!(receiver.handle_piece(&piece(1, 4, 0, b"ab")), Ok(Received::Nothing));
         assert_eq!(receiver.handle_piece(&second).unwrap_err().code, code, "{second:?}");
     }
 }
@@ -168,6 +193,7 @@ proptest! {
         steps in prop::collection::vec((0..5u32, 1..15_000usize, 0..20), 0..40),
     ) {
         let mut link = Link::new(speed, round_trip);
+        link.compresses = true;
         let mut texts = Vec::new();
         let mut output = HashMap::<u32, Vec<u8>>::new();
         for (index, (kind, length, pause)) in steps.into_iter().enumerate() {

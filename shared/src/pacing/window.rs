@@ -42,6 +42,11 @@ impl Window {
         delivered.clamp(MIN_BYTES, MAX_BYTES)
     }
 
+    /// The shortest round trip so far.
+    pub fn round_trip(&self) -> Option<Duration> {
+        self.round_trip
+    }
+
     /// The bytes that are unacknowledged.
     pub fn in_flight(&self) -> u64 {
         self.sent - self.acknowledged

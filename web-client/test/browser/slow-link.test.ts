@@ -11,6 +11,9 @@ import { choose, scenarios, shows, tabs, type World } from "../support/world";
 
 const scenario = scenarios();
 
+/** Text of this length that compression shrinks by only a quarter. */
+const noise = (length: number) => randomBytes((length * 3) / 4).toString("base64");
+
 async function open(world: World) {
   const link = await new SlowLink(world.server.url).start();
   const page = await world.blank();
@@ -54,7 +57,7 @@ async function assertProgress(page: Page, name: string) {
 scenario("a long diff shows its progress, delays no ping or key, and comes once", async (world) => {
   const { server } = world;
   const folder = makeRepo(server, "shop", { "a.txt": "one\n" });
-  write(folder, { "long.txt": `${"é".repeat(2000)}\n`.repeat(450) });
+  write(folder, { "long.txt": Array.from({ length: 450 }, () => `é${noise(4000)}\n`).join("") });
   await server.call("repo.add", { path: folder });
   await server.run("agent", "echo ready; exec cat", { worktree: folder });
   const { link, page, waits } = await open(world);
@@ -62,7 +65,7 @@ scenario("a long diff shows its progress, delays no ping or key, and comes once"
 
   await page.keyboard.press("Control+Shift+G");
   await assertProgress(page, "Loading the diff");
-  await page.getByText(/Loading the diff: .* of 1\.7 MiB/).waitFor();
+  await page.getByText(/Loading the diff: .* of 1\.3 MiB/).waitFor();
   await accessible(page);
   await page.getByRole("button", { name: "Back to the terminals" }).click();
   await shows(page, /ready/);
@@ -81,7 +84,7 @@ scenario("a long diff shows its progress, delays no ping or key, and comes once"
   // Enough for the diff to have been asked for again, beside the status and the sidebar's figures.
   const unchanged = waits.unchanged;
   await becomes(() => waits.unchanged >= unchanged + 8, true);
-  assert.ok(link.carried < 2_200_000, `${link.carried} bytes`);
+  assert.ok(link.carried < 1_900_000, `${link.carried} bytes`);
   write(folder, { "a.txt": "two\n" });
   await becomes(() => page.locator(".diff-line.added").count(), 451);
   assert.equal(link.dials, 1);
@@ -92,7 +95,7 @@ scenario(
   async (world) => {
     const { server } = world;
     for (const title of ["a", "b", "c", "d", "e", "f"])
-      await server.run(title, `: ${"x".repeat(100_000)}`);
+      await server.run(title, `: ${noise(100_000)}`);
     const { id } = await server.run("small", "");
     const { link, page } = await open(world);
     await assertProgress(page, "Loading the workspace");
@@ -128,4 +131,17 @@ scenario("a key passes an upload, which arrives whole", async (world) => {
   assert.ok(link.carried - before < BYTES_PER_SECOND, `${link.carried - before} bytes`);
   link.fast = true;
   await eventually(() => assert.ok(fs.readFileSync(keys().slice(1).trim()).equals(buffer)));
+});
+
+scenario("a history comes compressed, and whole", async (world) => {
+  const { server } = world;
+  const { id } = await server.run("log", "echo top; seq -f 'é%070.0f' 5000; echo full; exec cat");
+  await server.call("terminal.wait", { id, for: "text:full" });
+  const { link, page } = await open(world);
+  await shows(page, /full/);
+  await page.keyboard.press("Control+Shift+F");
+  await page.keyboard.type("top");
+  await shows(page, /^top\né0{69}1$/m);
+  // The history alone has 365 KB, and the page itself is not counted.
+  assert.ok(link.carried < 100_000, `${link.carried} bytes`);
 });

@@ -1,24 +1,32 @@
 //! A host on a slow link: long replies, and what a reconnect need not fetch again.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::json;
+
 use super::pty::Window;
 use super::*;
-use crate::connections::slow_link::proxy::SlowProxy;
-use crate::connections::slow_link::with_history;
+use crate::connections::slow_link::proxy::{BYTES_PER_SECOND, SlowProxy};
 
 #[tokio::test]
 async fn a_long_read_shows_its_progress_on_a_terminal_and_erases_it() {
     let (server, client) = start().await;
-    let id = with_history(&client, 9000).await;
+    let id = sh(
+        &client,
+        "echo first; head -c 675000 /dev/urandom | base64 -w 100; echo full.; exec cat",
+    )
+    .await
+    .id;
+    wait_for_text(&client, &id, "full\\.\n").await;
     let proxy = SlowProxy::to(&server).await;
     add_host(&server, "far", &proxy.ws_url(), &server.token().await.unwrap()).await;
 
     let mut window = Window::open(120, 10);
     window.run(&server, &["terminal", "read", id.as_str(), "--host", "far"]);
-    window.shows("% of 9").await;
+    window.shows("% of 6").await;
     proxy.speed_up();
     assert!(window.exited().await.success());
     let lines = window.lines();
-    assert_eq!(lines[0], format!("{:0100}", 1));
+    assert_eq!(lines[0], "first");
     finish(server).await;
 }
 
@@ -26,13 +34,16 @@ async fn a_long_read_shows_its_progress_on_a_terminal_and_erases_it() {
 async fn a_host_whose_list_is_still_arriving_is_not_given_up() {
     let (server, client) = start().await;
     for _ in 0..3 {
-        create(&client, &["sh", "-c", "exec cat", &"x".repeat(100_000)]).await;
+        // Random, so that it stays long when it is compressed.
+        let long = BASE64_STANDARD.encode(berth_shared::ids::random::<90_000>());
+        create(&client, &["sh", "-c", "exec cat", &long]).await;
     }
     let proxy = SlowProxy::to(&server).await;
     add_host(&server, "far", &proxy.ws_url(), &server.token().await.unwrap()).await;
 
     let listed = cli(&server, &["terminal", "list", "--all-hosts"]).await;
-    assert_eq!(listed["terminals"].as_array().unwrap().len(), 6, "{}", listed["hosts"]);
+    assert_eq!(listed["hosts"][1], json!({ "name": "far", "loading": false, "error": null }));
+    assert!(proxy.down() > 4 * BYTES_PER_SECOND, "the list came before the deadline");
     finish(server).await;
 }
 

@@ -8,7 +8,7 @@ use berth_shared::{Result, rpc};
 use tokio::sync::{broadcast, oneshot};
 
 use super::{Context, Services};
-use crate::bridge::{Outcome, UntilWritten};
+use crate::bridge::{Outbox, Outcome, UntilWritten};
 use crate::work::events::Revision;
 
 /// What a one-terminal token sees: its terminal, alone in a tab.
@@ -59,6 +59,16 @@ fn alone(tab: &Tab, only: &TerminalId) -> Option<Tab> {
     })
 }
 
+/// Sends an event, and waits until it has been written. A slow client so falls behind here, where
+/// that costs nothing, and gets a snapshot later.
+async fn notify(outbox: &Outbox, event: Event) {
+    let (written, done) = oneshot::channel::<()>();
+    let text = rpc::notification(rpc::EVENT, &event);
+    drop(event);
+    outbox.send_event(text, Some(UntilWritten::keep(written))).await;
+    let _ = done.await;
+}
+
 impl Services {
     /// The whole workspace as of one revision, and every revision after it.
     fn snapshot(&self) -> (Workspace, broadcast::Receiver<Revision>) {
@@ -106,13 +116,6 @@ impl Context {
         let (services, outbox, mut scope) =
             (self.services.clone(), self.session.outbox.clone(), self.scope());
         let (replied, reply) = oneshot::channel::<()>();
-        let notify = move |event: Event| {
-            let (written, done) = oneshot::channel::<()>();
-            let text = rpc::notification(rpc::EVENT, &event);
-            outbox.send_event(text, Some(UntilWritten::keep(written)));
-            // A slow client falls behind here, where it costs nothing, and gets a snapshot later.
-            done
-        };
         // A one-terminal token's snapshot is tiny, and its changes depend on what it was told.
         let held =
             params.since.filter(|at| at.epoch == services.events.epoch && scope.only.is_none());
@@ -127,7 +130,7 @@ impl Context {
                     None => {
                         let _turn = services.health.quotas.large_reply_turn(&holder).await;
                         let (workspace, revisions) = services.snapshot();
-                        let _ = notify(Event::Snapshot(scope.snapshot(workspace))).await;
+                        notify(&outbox, Event::Snapshot(scope.snapshot(workspace))).await;
                         (Vec::new(), revisions)
                     }
                 };
@@ -140,7 +143,7 @@ impl Context {
                         batch.1.iter().filter_map(|change| scope.change(change)).collect();
                     if !changes.is_empty() {
                         let epoch = services.events.epoch.clone();
-                        let _ = notify(Event::Changes { epoch, revision: batch.0, changes }).await;
+                        notify(&outbox, Event::Changes { epoch, revision: batch.0, changes }).await;
                     }
                 }
             }

@@ -93,7 +93,8 @@ impl Watcher<'_> {
 
     async fn connect(&self) -> Result<(Connection, Pong)> {
         let route = Arc::new(self.service.dialer.locate(&self.assignment.host).await?);
-        let opened = route.open(&format!("/ws?{}", pacing::QUERY)).await?;
+        let opened =
+            route.open(&format!("/ws?{}&{}", pacing::QUERY, pacing::DEFLATE_QUERY)).await?;
         let client = Client::upgraded(opened.stream, opened.paced).await;
         let pong = client.call(ServerPing {}).await?;
         if pong.host.as_ref().is_some_and(|facts| facts.id == self.service.own.id) {

@@ -44,6 +44,42 @@ pub fn coloured(bytes: usize) -> Corpus {
     fill(bytes, |index, line| paint(index, line) + "\n")
 }
 
+/// So many lines of [`coloured`]. Their letters are random, so they compress as little as text can.
+pub fn coloured_lines(count: usize) -> String {
+    lines()
+        .take(count)
+        .enumerate()
+        .map(|(index, line)| paint(index, line.trim_end()) + "\n")
+        .collect()
+}
+
+/// So many lines as a build and its tests print them: a few forms, filled from a thousand random words.
+pub fn build_log(count: usize) -> String {
+    let mut random = fastrand::Rng::with_seed(1);
+    let words: Vec<String> =
+        (0..1000).map(|_| (0..random.usize(3..10)).map(|_| random.lowercase()).collect()).collect();
+    let line = |_| {
+        // As in any language, a few words are common and most are rare.
+        let [a, b, c, d] =
+            [(); 4].map(|()| &words[(words.len() as f64).powf(random.f64()) as usize - 1]);
+        let (number, form) = (random.u32(1..400), random.u32(..8));
+        match form {
+            0 | 1 => format!(
+                "\x1b[1;32m   Compiling\x1b[0m {a}-{b} v0.{}.{}\n",
+                number / 20,
+                number % 20
+            ),
+            2 => format!(
+                "\x1b[1;33mwarning\x1b[0m\x1b[1m: unused variable `{a}`\x1b[0m \x1b[1;34m-->\x1b[0m src/{b}/{c}.rs:{number}\n"
+            ),
+            _ => format!(
+                " \x1b[32m✓\x1b[0m \x1b[2mtests/{a}.test.ts >\x1b[0m {b} {c} {d} \x1b[33m{number}ms\x1b[0m\n"
+            ),
+        }
+    };
+    (0..count).map(line).collect()
+}
+
 /// As `top` or an editor draws: every row addressed, painted and erased to its end, over and over.
 pub fn redraws(bytes: usize) -> Corpus {
     let row =

@@ -27,6 +27,9 @@ const LAGGING_FRAME: Duration = Duration::from_millis(30);
 const ANSWER_TIME: Duration = Duration::from_millis(100);
 /// After this long without a skip, a resize or a key, the history is worth sending.
 const CALM: Duration = Duration::from_millis(400);
+/// A snapshot is not drawn as it comes, so only the link bounds how much of it may be on its way.
+/// Compressed, this much fills 1 MB/s over a round trip of 200 ms.
+const PACED_SNAPSHOT_WINDOW: u64 = 1 << 20;
 /// Resizes that a lossless viewer has not reached yet. Beyond that, the latest replaces the last.
 const PENDING_RESIZES: usize = 64;
 
@@ -251,7 +254,8 @@ impl Viewer {
     }
 
     fn usable_window(&mut self, now: Instant) -> u64 {
-        self.link.as_mut().map_or(self.window, |link| link.size(now).min(self.window))
+        let most = if self.snapshot.is_some() { PACED_SNAPSHOT_WINDOW } else { self.window };
+        self.link.as_mut().map_or(self.window, |link| link.size(now).min(most))
     }
 
     /// What may come between a key and its answer, besides what is on its way already.

@@ -1,6 +1,7 @@
 //! A link of 50 KB/s behind a proxy: nothing keeps a ping or an echo waiting, and what a client
 //! holds is not sent again.
 
+mod compression;
 mod conditional;
 mod pacing;
 pub mod proxy;

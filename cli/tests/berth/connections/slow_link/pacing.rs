@@ -8,7 +8,7 @@ use berth_shared::frame::Body;
 use berth_shared::ids::ClientId;
 use berth_shared::limits;
 use berth_shared::methods::*;
-use berth_shared::pacing::{HEADER, PacingFrame, Piece};
+use berth_shared::pacing::{Content, HEADER, PacingFrame, Piece};
 use berth_shared::workspace::Event;
 use futures_util::SinkExt;
 use futures_util::future::join_all;
@@ -272,12 +272,23 @@ async fn pieces_beyond_the_limits_close_the_socket_with_the_reason() {
     let (server, _client) = start().await;
     let bearer = format!("Bearer {}", server.token().await.unwrap());
     let logged_in = [("Authorization", bearer.as_str())];
-    let piece = |number, total, offset| Piece { number, total, offset, data: "{".into() };
+    let piece = |number, total, offset| Piece {
+        content: Content::Text,
+        number,
+        total,
+        offset,
+        data: "{".into(),
+    };
     let cases = [
         (&logged_in[..], vec![piece(1, limits::MESSAGE_BYTES as u32 + 1, 0)], "limit_reached"),
         (&logged_in, (0..5).map(|number| piece(number, 9, 0)).collect(), "limit_reached"),
         (&logged_in, vec![piece(1, 9, 0), piece(1, 9, 2)], "invalid_request"),
         (&logged_in, vec![Piece { data: b"\xff"[..].into(), ..piece(1, 1, 0) }], "parse_error"),
+        (
+            &logged_in,
+            vec![Piece { content: Content::DeflatedText, ..piece(1, 2, 0) }],
+            "invalid_request",
+        ),
         (&[], vec![piece(1, 9, 0)], "unauthorized"),
     ];
     for (headers, pieces, code) in cases {

@@ -45,9 +45,11 @@ impl SlowProxy {
         format!("ws://{}/ws", self.address)
     }
 
+    /// A client that takes nothing compressed, so that a test's long texts stay long.
     pub async fn client(&self, server: &Server) -> Client {
+        let url = format!("{}?deflate=0", self.ws_url());
         let token = server.token().await.unwrap();
-        Client::connect(&Endpoint::Remote { url: self.ws_url(), token }).await.unwrap()
+        Client::connect(&Endpoint::Remote { url, token }).await.unwrap()
     }
 
     /// Lifts the limit, so that a test need not wait for the rest of a long message.

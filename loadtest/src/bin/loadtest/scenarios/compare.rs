@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use berth_loadtest::account::as_root;
 
-use super::{connections, fleet, idle, latency, throughput};
+use super::{connections, fleet, history, idle, latency, throughput};
 use crate::chart;
 use crate::report::Report;
 
@@ -13,6 +13,7 @@ use crate::report::Report;
 enum Part {
     Throughput,
     Latency,
+    History,
     Idle,
     Connections,
     Fleet,
@@ -47,6 +48,7 @@ pub async fn run(binary: &Path, options: &Options) -> Result<Report> {
         report.append(match part {
             Part::Throughput => throughput::run(binary, &options.throughput).await,
             Part::Latency => latency::run(binary, rounds).await,
+            Part::History => history::run(binary).await,
             Part::Idle => idle::run(binary, rounds).await,
             Part::Connections => connections::run(binary, &options.connections).await,
             Part::Fleet => fleet::run(binary, &options.fleet).await,

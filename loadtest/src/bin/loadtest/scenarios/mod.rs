@@ -7,6 +7,7 @@ pub mod client;
 pub mod compare;
 mod connections;
 mod fleet;
+mod history;
 mod idle;
 pub mod interrupt;
 mod latency;
