@@ -7,7 +7,7 @@ import { accessible } from "../support/axe";
 import { makeRepo, write } from "../support/repo";
 import { BYTES_PER_SECOND, SlowLink } from "../support/slow-link";
 import { becomes, eventually } from "../support/wait";
-import { choose, scenarios, shows, tabs, type World } from "../support/world";
+import { choose, rows, scenarios, shows, tabs, type World } from "../support/world";
 
 const scenario = scenarios();
 
@@ -141,7 +141,11 @@ scenario("a history comes compressed, and whole", async (world) => {
   await shows(page, /full/);
   await page.keyboard.press("Control+Shift+F");
   await page.keyboard.type("top");
-  await shows(page, /^top\né0{69}1$/m);
+  // The screen comes first, and the search finds nothing until the history has followed.
+  await becomes(async () => {
+    await page.keyboard.press("Enter");
+    return /^top\né0{69}1$/m.test((await rows(page)).join("\n"));
+  }, true);
   // The history alone has 365 KB, and the page itself is not counted.
   assert.ok(link.carried < 100_000, `${link.carried} bytes`);
 });

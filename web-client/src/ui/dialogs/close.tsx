@@ -14,6 +14,11 @@ const QUIET_CHECK_MS = 1500;
 /** The terminals whose check is under way. A second close of one of them adds nothing. */
 const checking = new Set<string>();
 
+/** Whether a close of one of this host's terminals waits for its check. */
+export function isCheckingClose({ store }: App): boolean {
+  return [...checking].some((id) => store.scene.peek().terminals.has(id));
+}
+
 /** Closes one terminal, after asking if a job or an agent runs in it. */
 export function closeTerminal(app: App, id: string): void {
   const title = visible(app.store.scene.peek().terminals.get(id)?.title ?? "");

@@ -10,6 +10,7 @@ import { isReached } from "../../model/host-status";
 import { HOSTS_PREFIX } from "../../model/key-value-store";
 import { nameOf } from "../../model/wording";
 import { App } from "../app";
+import { isCheckingClose } from "../dialogs/close";
 import { hasUnsentWork } from "../leaving";
 import { followEvents } from "../notifications";
 import type { PageState } from "../page-state";
@@ -170,6 +171,7 @@ function isInUse(app: App): boolean {
   return (
     hasUnsentWork(app) ||
     app.starting.peek() > 0 ||
+    isCheckingClose(app) ||
     app.shared.dialog.peek()?.app === app ||
     app.store.notices.list.peek().length > 0
   );

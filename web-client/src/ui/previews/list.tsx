@@ -39,7 +39,8 @@ export function Previews(): JSX.Element {
       ({ port, worktree }) => !previews.some((it) => it.port === port && it.worktree === worktree),
     ),
   ].sort((a, b) => a.port - b.port);
-  const isLoaded = !!listed.value && !!usage.value;
+  // The previews of a host that is out of reach can still be closed.
+  const isLoaded = !!listed.value && (!!usage.value || previews.length > 0);
   const problem = listed.problem ?? usage.problem;
   return (
     <Dialog title="Ports and previews" wide>
