@@ -170,8 +170,13 @@ impl Viewer {
         if let Some(size) = size.filter(|_| self.writes())
             && self.sent_view != Some((size, theme))
         {
-            let view =
-                View { cols: size.cols.into(), rows: size.rows.into(), claim: self.claims, theme };
+            let view = View {
+                cols: size.cols.into(),
+                rows: size.rows.into(),
+                claim: self.claims,
+                theme,
+                predicts: false,
+            };
             if stream.send(Body::View(view)).await.is_ok() {
                 self.sent_view = Some((size, theme));
                 self.claims = false;

@@ -57,11 +57,12 @@ pub fn samples() -> Vec<Vec<u8>> {
         Body::SnapshotEnd,
         Body::Resized { offset: 7, size },
         Body::InputAck { seq: 1 },
+        Body::EchoAck { seq: 1, password_prompt: true },
         Body::End(End::Ended),
         Body::End(End::Refused { error: berth_shared::Error::invalid("no").with("pids", [1]) }),
         Body::Input { seq: 0, data: "ls\r".into() },
         Body::Credit { consumed: 4096 },
-        Body::View(View { cols: 80, rows: 24, claim: true, theme: Some(theme) }),
+        Body::View(View { cols: 80, rows: 24, claim: true, theme: Some(theme), predicts: true }),
         Body::Detach,
     ];
     let frames = bodies.map(|body| Frame { stream: 3, incarnation: 1, body }.encode());

@@ -20,6 +20,7 @@ const SNAPSHOT_END: u8 = 4;
 const RESIZED: u8 = 5;
 const INPUT_ACK: u8 = 6;
 const END: u8 = 7;
+const ECHO_ACK: u8 = 8;
 const INPUT: u8 = 16;
 const CREDIT: u8 = 17;
 const VIEW: u8 = 18;
@@ -61,6 +62,13 @@ pub enum Body {
     InputAck {
         seq: u64,
     },
+    /// For a viewer that predicts: the program has had [`crate::limits::ECHO_ACK_DELAY`] to answer
+    /// the input up to `seq`, and what it drew in that time came before this frame.
+    EchoAck {
+        seq: u64,
+        /// The program's terminal is in line mode with echo off.
+        password_prompt: bool,
+    },
     /// The last frame of a stream.
     End(End),
     /// From a client: input whose first byte is number `seq` of all that this client has typed.
@@ -99,6 +107,10 @@ pub struct View {
     pub claim: bool,
     #[serde(default)]
     pub theme: Option<Theme>,
+    /// The viewer predicts its echo, and wants `EchoAck` frames.
+    #[serde(default)]
+    #[ts(as = "Option<bool>", optional)]
+    pub predicts: bool,
 }
 
 /// The colours with which a program's colour queries are answered, as red, green and blue.
@@ -139,6 +151,9 @@ impl Frame {
             Body::SnapshotEnd => put(SNAPSHOT_END, 0, &[]),
             Body::Resized { offset, size } => put(RESIZED, *offset, &[&sized(size)]),
             Body::InputAck { seq } => put(INPUT_ACK, *seq, &[]),
+            Body::EchoAck { seq, password_prompt } => {
+                put(ECHO_ACK, *seq, &[&[u8::from(*password_prompt)]]);
+            }
             Body::End(end) => put(END, 0, &[to_json(end).as_bytes()]),
             Body::Input { seq, data } => put(INPUT, *seq, &[data]),
             Body::Credit { consumed } => put(CREDIT, *consumed, &[]),
@@ -176,6 +191,10 @@ impl Frame {
             SNAPSHOT_END => Body::SnapshotEnd,
             RESIZED => Body::Resized { offset: position, size: size(&mut bytes)? },
             INPUT_ACK => Body::InputAck { seq: position },
+            ECHO_ACK => {
+                let password_prompt = bytes.try_get_u8().map_err(bad)? & 1 == 1;
+                Body::EchoAck { seq: position, password_prompt }
+            }
             END => Body::End(json(&bytes)?),
             INPUT => Body::Input { seq: position, data: bytes },
             CREDIT => Body::Credit { consumed: position },

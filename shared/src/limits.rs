@@ -65,6 +65,8 @@ pub const INPUT_WINDOW: usize = 64 * KIB;
 pub const INPUT_QUEUE_BYTES: usize = 2 * MIB;
 /// How long a viewer that asked for every byte may hold a program back without progress.
 pub const LOSSLESS_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a program has to draw a key before an `EchoAck` covers it. Shells take far less.
+pub const ECHO_ACK_DELAY: Duration = Duration::from_millis(50);
 
 pub const COLS: std::ops::RangeInclusive<u16> = 2..=1000;
 pub const ROWS: std::ops::RangeInclusive<u16> = 1..=500;

@@ -10,7 +10,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 fn body() -> impl Strategy<Value = Body> {
-    let parts = (0..11, 0..u64::MAX / 2, any::<Vec<u8>>(), any::<(u16, u16, bool)>(), ".*");
+    let parts = (0..12, 0..u64::MAX / 2, any::<Vec<u8>>(), any::<(u16, u16, bool)>(), ".*");
     parts.prop_map(|(kind, position, data, (cols, rows, flag), text)| {
         let (data, size) = (Bytes::from(data), Size { cols, rows });
         match kind {
@@ -23,9 +23,14 @@ fn body() -> impl Strategy<Value = Body> {
             6 => Body::End(End::Refused { error: Error::invalid(text) }),
             7 => Body::Input { seq: position, data },
             8 => Body::Credit { consumed: position },
-            9 => {
-                Body::View(View { cols: cols.into(), rows: rows.into(), claim: flag, theme: None })
-            }
+            9 => Body::View(View {
+                cols: cols.into(),
+                rows: rows.into(),
+                claim: flag,
+                theme: None,
+                predicts: flag,
+            }),
+            10 => Body::EchoAck { seq: position, password_prompt: flag },
             _ => Body::Detach,
         }
     })

@@ -156,7 +156,9 @@ async fn an_oversized_message_closes_its_socket_with_the_limit() {
 #[tokio::test]
 async fn a_bad_frame_ends_its_own_stream_alone() {
     let scene = Scene::new().await;
-    let view = |side| Body::View(View { cols: side, rows: side, claim: true, theme: None });
+    let view = |side| {
+        Body::View(View { cols: side, rows: side, claim: true, theme: None, predicts: false })
+    };
     let input = |length| Body::Input { seq: 0, data: vec![b'x'; length].into() };
     let mut socket = scene.socket().await;
     for (body, incarnation, cause) in [

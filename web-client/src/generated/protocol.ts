@@ -3413,7 +3413,11 @@ export type Usage = { sampledAt: Timestamp | null, terminals: Array<Consumption>
 /**
  * A viewer's size and colours. They take effect when it types, or at once with `claim`.
  */
-export type View = { cols: number, rows: number, claim: boolean, theme: Theme | null, };
+export type View = { cols: number, rows: number, claim: boolean, theme: Theme | null, 
+/**
+ * The viewer predicts its echo, and wants `EchoAck` frames.
+ */
+predicts?: boolean, };
 
 export type Waited = { 
 /**

@@ -1,7 +1,7 @@
 //! The terminal worker: one loop around `poll` that owns a PTY, its screen and its processes.
 //!
-//! `lifecycle`, `viewer`, `input`, `handover`, `status` and `schedule` are state machines, given
-//! the time.
+//! `lifecycle`, `viewer`, `echo`, `input`, `handover`, `status` and `schedule` are state machines,
+//! given the time.
 //! `driver` polls the descriptors and feeds them; `calls` and `streams` serve the gateway, each
 //! within its `share` of the time. `search` runs the waits for text beside the loop, and
 //! `line_search` the searches of the history.
@@ -15,6 +15,7 @@ mod choose;
 mod conversation;
 mod daemons;
 mod driver;
+mod echo;
 mod files;
 mod foreground;
 mod handover;

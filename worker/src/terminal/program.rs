@@ -222,6 +222,13 @@ impl Program {
         modes.is_some_and(|modes| modes.local_modes.contains(LocalModes::ICANON))
     }
 
+    /// Whether the kernel collects a line without echoing it, as it does for a password.
+    pub fn reads_password(&self) -> bool {
+        let modes = self.master().and_then(|master| termios::tcgetattr(master).ok());
+        let both = LocalModes::ICANON | LocalModes::ECHO;
+        modes.is_some_and(|modes| modes.local_modes & both == LocalModes::ICANON)
+    }
+
     /// Closes the PTY, which reaches even processes of another user, as after `sudo`.
     pub fn drop_line(&mut self) {
         self.pty = None;

@@ -11,6 +11,7 @@ use berth_shared::{Error, Result, limits};
 use bytes::Bytes;
 
 use super::Worker;
+use super::echo::EchoAcks;
 use super::handover::{Decision, Wanted};
 use super::keystrokes::Keystrokes;
 use super::output::Output;
@@ -39,6 +40,8 @@ pub struct Stream {
     /// How much of its input the client has been told was taken.
     acknowledged: u64,
     ack_due: Option<Instant>,
+    /// Only for a viewer that predicts its echo.
+    echo_acks: Option<Box<EchoAcks>>,
     /// Its turn ended with more to send.
     has_more: bool,
 }
@@ -47,6 +50,12 @@ impl Stream {
     fn send(&self, body: Body, outbox: &mut Outbox) {
         let frame = Frame { stream: self.number, incarnation: self.incarnation, body };
         outbox.push(|out| frame.encode_into(out));
+    }
+
+    fn send_echo_ack(&mut self, password_prompt: bool, outbox: &mut Outbox) {
+        let acks = self.echo_acks.as_mut().filter(|_| !self.viewer.is_finished());
+        let ack = acks.and_then(|acks| acks.poll(self.viewer.sent_offset(), password_prompt));
+        ack.into_iter().for_each(|ack| self.send(ack, outbox));
     }
 }
 
@@ -144,6 +153,7 @@ impl Worker {
             view: None,
             acknowledged: input_seq,
             ack_due: None,
+            echo_acks: None,
             has_more: false,
         }));
     }
@@ -168,8 +178,15 @@ impl Worker {
                 stream.viewer.handle_credit(consumed, now);
                 false
             }
-            Body::View(View { cols, rows, claim, theme }) => {
+            Body::View(View { cols, rows, claim, theme, predicts }) => {
                 let view = (Size::new(cols, rows)?, theme);
+                if stream.client_id.is_some() && predicts != stream.echo_acks.is_some() {
+                    stream.echo_acks = predicts.then(Box::default);
+                    // A frame that changes nothing else has no say in the size.
+                    if !claim && stream.view == Some(view) {
+                        return Ok(());
+                    }
+                }
                 stream.view = Some(view);
                 let id = stream.member_id.get_or_insert_with(ClientId::generate);
                 self.handover.handle_view(id, view, now);
@@ -288,6 +305,13 @@ impl Worker {
                 stream.send(Body::InputAck { seq }, &mut peer.outbox);
             }
         }
+        if let Some(acks) = &mut stream.echo_acks {
+            acks.advance(seq, self.output.ring().end(), now);
+        }
+        // Asked after the output was read and sent ahead of it, so a prompt never comes first.
+        let acks_echo = stream.echo_acks.is_some() && !stream.has_more;
+        let password_prompt = acks_echo.then(|| self.program.reads_password());
+        password_prompt.into_iter().for_each(|flag| stream.send_echo_ack(flag, &mut peer.outbox));
         let share = &mut shares.snapshots;
         let mut source = Metered { output: &mut self.output, share, now, was_refused: false };
         while !stream.has_more
@@ -296,6 +320,7 @@ impl Worker {
             stream.send(body, &mut peer.outbox);
             stream.has_more = peer.outbox.len() >= TURN_BYTES;
         }
+        password_prompt.into_iter().for_each(|flag| stream.send_echo_ack(flag, &mut peer.outbox));
         let was_refused = source.was_refused;
         if let Some(started) = started.filter(|_| !peer.outbox.is_empty()) {
             peer.flush();
@@ -312,9 +337,10 @@ impl Worker {
         // After its turn, so that a viewer that keeps up gets a clear as the program sent it.
         stream.viewer.drop_cleared(self.output.cleared_at(), now);
         let ack_due = stream.ack_due.filter(|due| *due > now);
+        let echo_due = stream.echo_acks.as_ref().and_then(|acks| acks.timeout());
         if stream.viewer.is_finished() {
             peer.role = Role::Answered;
         }
-        timeout.into_iter().chain(ack_due).min()
+        timeout.into_iter().chain(ack_due).chain(echo_due).min()
     }
 }

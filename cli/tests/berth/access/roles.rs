@@ -159,7 +159,7 @@ async fn a_read_only_stream_is_ended_by_input_or_a_size() {
     let id = shell(&owner).await.id;
     let guest = server.remote(&issue(&owner, true, None).await.token).await.unwrap();
     let input = Body::Input { seq: 0, data: "intruding\r".into() };
-    let view = |claim| Body::View(View { cols: 50, rows: 10, claim, theme: None });
+    let view = |claim| Body::View(View { cols: 50, rows: 10, claim, theme: None, predicts: false });
     for frame in [input, view(true), view(false)] {
         let client_id = Some(ClientId::generate());
         let attach = TerminalAttach { client_id, ..TerminalAttach::new(id.clone()) };

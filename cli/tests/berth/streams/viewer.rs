@@ -173,6 +173,9 @@ impl Viewer {
     }
 
     pub async fn view(&self, (cols, rows): (u32, u32), claim: bool, theme: Option<Theme>) {
-        self.stream.send(Body::View(View { cols, rows, claim, theme })).await.unwrap();
+        self.stream
+            .send(Body::View(View { cols, rows, claim, theme, predicts: false }))
+            .await
+            .unwrap();
     }
 }

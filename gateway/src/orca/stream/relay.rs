@@ -266,7 +266,8 @@ impl Relay {
         {
             let claim = std::mem::take(&mut self.claims);
             self.view_is_due = false;
-            let view = View { cols: cols.into(), rows: rows.into(), claim, theme: None };
+            let view =
+                View { cols: cols.into(), rows: rows.into(), claim, theme: None, predicts: false };
             return Some(Body::View(view));
         }
         if let Some(input) = self.input.next_frame() {

@@ -109,6 +109,11 @@ impl Viewer {
         self.offset.filter(|_| self.lossless)
     }
 
+    /// The offset up to which the frames so far show the output; `None` until a snapshot is whole.
+    pub fn sent_offset(&self) -> Option<u64> {
+        self.offset.filter(|_| self.snapshot.is_none())
+    }
+
     /// Whether the frame that ends the stream has been yielded.
     pub fn is_finished(&self) -> bool {
         self.finished
