@@ -12,6 +12,7 @@ export type Incoming =
   | { kind: "snapshotData"; data: Uint8Array }
   | { kind: "snapshotEnd" }
   | { kind: "inputAck"; seq: number }
+  | { kind: "echoAck"; seq: number; isPassword: boolean }
   | { kind: "end"; end: StreamEnd };
 
 export type Outgoing =
@@ -74,6 +75,10 @@ export function decode(frame: ArrayBuffer): { stream: number; body: Incoming } |
     case 7: {
       const end = JSON.parse(new TextDecoder().decode(data)) as StreamEnd;
       return { stream, body: { kind: "end", end } };
+    }
+    case 8: {
+      const isPassword = (view.getUint8(HEADER_BYTES) & 1) === 1;
+      return { stream, body: { kind: "echoAck", seq: position, isPassword } };
     }
     default:
       return null;

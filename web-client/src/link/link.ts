@@ -16,6 +16,10 @@ import { ResultCache } from "./result-cache";
 
 /** A browser cannot see the server's own pings, so the page sends some. */
 const PING_INTERVAL_MS = 4000;
+/** A round trip that is this much longer than the steady one may be a hiccup, or the new normal. */
+const SLOWER_BY_MS = 50;
+/** The next ping, which tells the two apart, then comes this soon. */
+const RECHECK_MS = 400;
 /** Silence after a ping that counts as a dead link. */
 const SILENCE_MS = 8000;
 /** The same when someone has just come back to the page, and the link has most likely died. */
@@ -46,6 +50,9 @@ export abstract class Link {
   readonly access = signal<Token | null>(null);
   readonly status = signal<ServerStatus>("ok");
   readonly roundTripMs = signal<number | null>(null);
+  /** The shortest of the last three round trips, so that a busy moment does not make a link slow. */
+  readonly steadyRoundTripMs = signal(0);
+  private roundTrips = [0, 0, 0];
   onEvent: (event: WorkspaceEvent) => void = () => {};
   /** The last event that was passed on, from which the next connection resumes. */
   private cursor: EventCursor | undefined;
@@ -182,16 +189,22 @@ export abstract class Link {
         connection.heard === heard ? connection.end() : listen(connection.heard),
       );
     const turn = ++this.pings;
-    const again = (): void => {
+    const again = (delay: number): void => {
       if (this.current === connection && turn === this.pings)
-        this.after(PING_INTERVAL_MS, () => this.ping(connection, SILENCE_MS));
+        this.after(delay, () => this.ping(connection, SILENCE_MS));
     };
     listen(connection.heard);
-    connection.call("server.ping", {}).then(({ status }) => {
-      this.status.value = status;
-      if (timed) this.roundTripMs.value = performance.now() - sentAt;
-      again();
-    }, again);
+    connection.call("server.ping", {}).then(
+      ({ status }) => {
+        this.status.value = status;
+        const elapsed = performance.now() - sentAt;
+        if (timed) this.roundTripMs.value = elapsed;
+        this.roundTrips = [...this.roundTrips.slice(1), elapsed];
+        const steady = (this.steadyRoundTripMs.value = Math.min(...this.roundTrips));
+        again(elapsed > steady + SLOWER_BY_MS ? RECHECK_MS : PING_INTERVAL_MS);
+      },
+      () => again(PING_INTERVAL_MS),
+    );
   }
 
   protected lost(cause: unknown): void {

@@ -43,6 +43,11 @@ export class Outbox {
     return this.bytes.length;
   }
 
+  /** The number of the next byte to be typed. */
+  get end(): number {
+    return this.acknowledged + this.bytes.length;
+  }
+
   /** Takes all of it, or none. */
   push(data: Uint8Array, now = Date.now()): boolean {
     if (this.bytes.length + data.length > OUTBOX_BYTES) return false;
@@ -50,7 +55,7 @@ export class Outbox {
     if (open && now - open.typedAt <= HELD_INPUT_MS) open.typedAt = now;
     // An Enter expires with its text. Alone, it would confirm whatever the screen now asks.
     else if (!open || data[0] !== ENTER)
-      this.lines.push({ start: this.acknowledged + this.bytes.length, typedAt: now });
+      this.lines.push({ start: this.end, typedAt: now });
     this.bytes = concat([this.bytes, data]);
     return true;
   }

@@ -9,6 +9,8 @@ const FONT_SIZES = { least: 8, most: 32 } as const;
 export interface Preferences {
   theme: (typeof THEMES)[number];
   renderer: (typeof RENDERERS)[number];
+  /** Whether keys show before their echo on a slow link. */
+  echo: "auto" | "off";
   fontSize: number;
   sidebar: boolean;
   /** Repositories whose worktrees are hidden. */
@@ -53,6 +55,7 @@ export class Settings {
     return {
       theme: THEMES.find((theme) => theme === stored.theme) ?? "system",
       renderer: RENDERERS.find((renderer) => renderer === stored.renderer) ?? "auto",
+      echo: stored.echo === "off" ? "off" : "auto",
       fontSize: Math.min(FONT_SIZES.most, Math.max(FONT_SIZES.least, size)),
       sidebar: stored.sidebar !== false,
       folded: Array.isArray(stored.folded) ? stored.folded.map(String) : [],

@@ -19,6 +19,16 @@ export interface Screen {
   restore(size: Size, data: Uint8Array, done: () => void): void;
 }
 
+/** What predictive echo needs to know of a stream. */
+export interface EchoListener {
+  /** `end` is the input number after the last byte. */
+  typed(data: Uint8Array, end: number): void;
+  /** An EchoAck, once the output before it has been parsed. */
+  acknowledged(seq: number, isPassword: boolean): void;
+  /** A snapshot has replaced the screen. */
+  replaced(): void;
+}
+
 export interface StreamInputs {
   shown: boolean;
   connection: Connection | null;
@@ -49,6 +59,8 @@ export class Stream {
   drops = 0;
   /** How far the output has been shown. */
   reached: Resume | null = null;
+  /** While it is set, the next key asks the server for EchoAck frames. */
+  echo: EchoListener | null = null;
   private inputs: StreamInputs = {
     shown: false,
     connection: null,
@@ -98,6 +110,7 @@ export class Stream {
     }
     this.look = { look, claim: this.look?.claim ?? false };
     this.flush();
+    this.echo?.typed(data, this.outbox.end);
   }
 
   /** Gives the terminal this size and these colours now. */
@@ -206,6 +219,12 @@ export class Stream {
         this.outbox.acknowledge(body.seq);
         this.movedAt = Date.now();
         return this.flush();
+      case "echoAck": {
+        const { echo } = this;
+        return this.screen.write(new Uint8Array(), () =>
+          echo?.acknowledged(body.seq, body.isPassword),
+        );
+      }
       case "end":
         return this.ended(body.end);
     }
@@ -220,6 +239,7 @@ export class Stream {
     this.restoring++;
     this.screen.restore(snapshot.size, concat(snapshot.parts), () => {
       this.restoring--;
+      this.echo?.replaced();
       if (this.attachment) this.credit(this.attachment, 0);
     });
     this.handle({ type: "caughtUp" });
@@ -251,7 +271,8 @@ export class Stream {
   private flush(): void {
     const attachment = this.attachment;
     if (attachment && this.look) {
-      const { look, claim } = this.look;
+      const { claim } = this.look;
+      const look = this.echo ? { ...this.look.look, predicts: true } : this.look.look;
       const text = JSON.stringify(look);
       if (claim || text !== attachment.look) this.send({ kind: "view", view: { ...look, claim } });
       attachment.look = text;

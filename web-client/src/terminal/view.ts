@@ -13,6 +13,7 @@ import { type Look, Stream } from "../model/stream";
 import type { Uploads } from "../model/uploads";
 import type { Bookmark } from "./bookmark";
 import { copy, decodeOsc52, offerCopy } from "./clipboard";
+import { predictEcho } from "./echo";
 import { emulationOptions, installEmulation } from "./emulation";
 import { Input, type Intent } from "./input";
 import { cell, cellsIn, FONT_FAMILY, fontFor, GUTTER } from "./metrics";
@@ -122,6 +123,7 @@ export class View {
         this.layOut();
         this.bookmarker();
       }),
+      predictEcho(this.term, this.stream, store.link, around.settings),
       store.link.onLoginEnd(() => this.stream.discardInput()),
     ];
   }

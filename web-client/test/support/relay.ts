@@ -7,6 +7,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { WebSocket, WebSocketServer } from "ws";
 import { Receiver } from "../../src/link/receiver";
 import { Sender } from "../../src/link/sender";
+import { Delay } from "./delay";
 
 /** A JSON message as an object, or a binary frame with its kind. */
 export type Message = {
@@ -61,6 +62,9 @@ export class Relay {
   /** A message passes only if its filter says so. */
   toServer = (_message: Message) => true;
   toPage = (_message: Message) => true;
+  /** On the way to the page, from its own server and from other hosts. */
+  readonly delay = new Delay();
+  readonly hostDelay = new Delay();
   private down = false;
   private readonly pairs = new Set<{ page: WebSocket; server: WebSocket; silent: boolean }>();
   private readonly http = http.createServer((request, response) => this.serve(request, response));
@@ -169,7 +173,7 @@ export class Relay {
     });
     acks.sendAck(0);
     listen(server, pair, (message) => {
-      if (!pair.silent && this.toPage(message)) page.send(message.raw);
+      if (!pair.silent && this.toPage(message)) this.delay.pass(() => page.send(message.raw));
     });
   }
 
@@ -181,7 +185,7 @@ export class Relay {
     });
     server.on("message", (data, binary) => {
       this.fromHosts.push(String(data));
-      page.send(data, { binary });
+      this.hostDelay.pass(() => page.send(data, { binary }));
     });
   }
 }

@@ -19,6 +19,10 @@ const RENDERERS = [
   ["webgl", "WebGL"],
   ["dom", "DOM"],
 ] as const;
+const ECHOES = [
+  ["auto", "Automatic"],
+  ["off", "Off"],
+] as const;
 
 export function Preferences(): JSX.Element {
   const app = useApp();
@@ -66,6 +70,12 @@ export function Preferences(): JSX.Element {
         value={now.renderer}
         options={RENDERERS}
         onChange={(renderer) => settings.change({ renderer })}
+      />
+      <Choice
+        label="Predictive echo"
+        value={now.echo}
+        options={ECHOES}
+        onChange={(echo) => settings.change({ echo })}
       />
       <Check
         label="Notify me of questions and finished agents while this page is open"
