@@ -54,8 +54,7 @@ export class Outbox {
     const open = endsLine(this.bytes) ? undefined : this.lines.at(-1);
     if (open && now - open.typedAt <= HELD_INPUT_MS) open.typedAt = now;
     // An Enter expires with its text. Alone, it would confirm whatever the screen now asks.
-    else if (!open || data[0] !== ENTER)
-      this.lines.push({ start: this.end, typedAt: now });
+    else if (!open || data[0] !== ENTER) this.lines.push({ start: this.end, typedAt: now });
     this.bytes = concat([this.bytes, data]);
     return true;
   }

@@ -3,8 +3,8 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import type { Page } from "playwright-core";
 import { predicted, warmUp, watchPredictions, whileHeld } from "../support/echo";
-import { becomes, eventually } from "../support/wait";
-import { button, focused, pane, rows, scenarios, shows, type World } from "../support/world";
+import { becomes } from "../support/wait";
+import { button, focused, pane, rows, scenarios, shows, tabs, type World } from "../support/world";
 
 const scenario = scenarios();
 const [VIEW, ECHO_ACK] = [18, 8];
@@ -24,7 +24,7 @@ function caretColumn(page: Page) {
     );
 }
 
-scenario.main("keys show before their echo, and never enter the terminal's text", async (world) => {
+scenario("keys show before their echo, and never enter the terminal's text", async (world) => {
   const { server, relay } = world;
   const { id } = await server.call("terminal.create", {});
   relay.delay.ms = 170;
@@ -64,7 +64,7 @@ scenario("no password shows, also if its prompt interrupts echoed typing", async
   const { server, relay } = world;
   const stars = 'while read -rsn1 key && [ -n "$key" ]; do printf "*"; done';
   const prompts = [
-    // Only the server's flag tells of this one, since it prints nothing.
+    // Only the server's flag tells of this one, since nothing on the screen changes.
     { name: "", script: "read -rs" },
     { name: "Password: ", script: "read -rs" },
     { name: "Stars: ", script: stars },
@@ -73,9 +73,9 @@ scenario("no password shows, also if its prompt interrupts echoed typing", async
   const script = prompts.map(
     ({ name, script }, at) =>
       `printf '\\ntext ${at}: '; until [ -e ~/${at} ]; do read -rn1 -t0.05; done
-      stty -echo; printf '${name}'; ${script}; stty echo`,
+      stty -echo; printf '\\e[m${name}'; ${script}; stty echo`,
   );
-  await server.run("asks", `${script.join("\n")}\necho done`);
+  const { id } = await server.run("asks", `${script.join("\n")}\necho done`);
   let isPassword = false;
   relay.toPage = ({ kind, raw }) => {
     if (kind === ECHO_ACK) isPassword = raw.at(-1) === 1;
@@ -90,12 +90,10 @@ scenario("no password shows, also if its prompt interrupts echoed typing", async
     fs.writeFileSync(`${server.home}/${at}`, "");
     if (name) await shows(page, new RegExp(name.trim()));
     else {
-      // The flag comes with the first key, whose character is not looked for below.
-      await eventually(async () => {
-        await page.keyboard.press("a");
-        assert.ok(isPassword);
-      });
-      await becomes(() => predicted(page), null);
+      await becomes(() => isPassword, true);
+      // This follows the flag on the link.
+      await server.call("terminal.rename", { id, title: "flagged" });
+      await becomes(() => tabs(page), ["flagged"]);
     }
     // Slowly enough that the first are acknowledged before the last are typed.
     await page.keyboard.type("**123\n", { delay: 60 });
