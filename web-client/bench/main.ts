@@ -6,6 +6,7 @@ import type { Page } from "playwright-core";
 import { launch } from "../test/support/browser";
 import { becomes } from "../test/support/wait";
 import { pane, shows, World } from "../test/support/world";
+import { percentile, summary } from "./percentile";
 
 const LISTED = 200;
 const ROUNDS = 3;
@@ -88,10 +89,6 @@ async function keyToPaint(page: Page, id: string) {
   return times;
 }
 
-function percentile(times: number[], share: number) {
-  return times.toSorted((a, b) => a - b)[Math.ceil(times.length * share) - 1];
-}
-
 const load = os.loadavg()[0];
 const world = new World(await launch());
 await world.start();
@@ -128,12 +125,12 @@ try {
   assert.deepEqual(world.faults, []);
 
   const ratio = percentile(flooded, 0.95) / percentile(idle, 0.95);
-  const line = (times) =>
-    `p50 ${percentile(times, 0.5).toFixed(1)} ms, p95 ${percentile(times, 0.95).toFixed(1)} ms`;
   console.log(
     `${os.availableParallelism()} cores, load ${load.toFixed(1)} before and ${os.loadavg()[0].toFixed(1)} after`,
   );
-  console.log(`key to paint, idle: ${line(idle)}\nkey to paint, beside a flood: ${line(flooded)}`);
+  console.log(
+    `key to paint, idle: ${summary(idle)}\nkey to paint, beside a flood: ${summary(flooded)}`,
+  );
   console.log(`ratio of p95: ${ratio.toFixed(2)} (target ${TARGET_RATIO})`);
   if (ratio > TARGET_RATIO) process.exitCode = 1;
 } finally {
