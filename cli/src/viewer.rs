@@ -46,8 +46,10 @@ pub struct Viewer {
     reports: Vec<Range<u64>>,
     /// A snapshot that has not all arrived, and whether it holds the history.
     incoming: Option<(Box<Screen>, bool)>,
-    /// The size and colours that the current stream has been sent.
-    sent_view: Option<(Size, Option<Theme>)>,
+    /// Whether to ask for `EchoAck` frames.
+    predicts: bool,
+    /// The size, the colours and the `predicts` that the current stream has been sent.
+    sent_view: Option<(Size, Option<Theme>, bool)>,
     /// Whether the next size that is sent becomes the terminal's at once.
     claims: bool,
     /// Whether output has come since credit was last given.
@@ -67,6 +69,7 @@ impl Viewer {
             queued: 0,
             reports: Vec::new(),
             incoming: None,
+            predicts: false,
             sent_view: None,
             claims: true,
             owes_credit: false,
@@ -159,6 +162,16 @@ impl Viewer {
         self.input.waiting()
     }
 
+    /// The input number after the last byte that has been queued.
+    pub fn next_seq(&self) -> u64 {
+        self.input.next_seq()
+    }
+
+    /// Asks for `EchoAck` frames, or for no more of them.
+    pub fn set_predicts(&mut self, predicts: bool) {
+        self.predicts = predicts;
+    }
+
     /// Makes the next size that is sent the terminal's, even if another viewer has typed since.
     pub fn claim_size(&mut self) {
         self.claims = true;
@@ -168,17 +181,17 @@ impl Viewer {
     /// connection has ended, which the next read finds out. Safe to cancel.
     pub async fn send_due(&mut self, stream: &Stream, size: Option<Size>, theme: Option<Theme>) {
         if let Some(size) = size.filter(|_| self.writes())
-            && self.sent_view != Some((size, theme))
+            && self.sent_view != Some((size, theme, self.predicts))
         {
             let view = View {
                 cols: size.cols.into(),
                 rows: size.rows.into(),
                 claim: self.claims,
                 theme,
-                predicts: false,
+                predicts: self.predicts,
             };
             if stream.send(Body::View(view)).await.is_ok() {
-                self.sent_view = Some((size, theme));
+                self.sent_view = Some((size, theme, self.predicts));
                 self.claims = false;
             }
         }

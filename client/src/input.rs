@@ -26,6 +26,11 @@ impl InputWindow {
         self.queue.len()
     }
 
+    /// The number that the next byte to be queued will have.
+    pub fn next_seq(&self) -> u64 {
+        self.acknowledged + self.queue.len() as u64
+    }
+
     /// The next frame that the window has room for.
     pub fn next_frame(&mut self) -> Option<Body> {
         let end = self.queue.len().min(limits::INPUT_WINDOW);

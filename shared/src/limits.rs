@@ -65,6 +65,9 @@ pub const INPUT_WINDOW: usize = 64 * KIB;
 pub const INPUT_QUEUE_BYTES: usize = 2 * MIB;
 /// How long a viewer that asked for every byte may hold a program back without progress.
 pub const LOSSLESS_TIMEOUT: Duration = Duration::from_secs(5);
+/// A key's acknowledgement would travel just ahead of its echo and hold that up at every hop, so it
+/// waits this long.
+pub const INPUT_ACK_DELAY: Duration = Duration::from_millis(25);
 /// How long a program has to draw a key before an `EchoAck` covers it. Shells take far less.
 pub const ECHO_ACK_DELAY: Duration = Duration::from_millis(50);
 

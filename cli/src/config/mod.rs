@@ -14,11 +14,12 @@ use berth_shared::document::Document;
 use berth_shared::paths::{self, RuntimeDir};
 use berth_shared::{Code, Error, Result};
 
-use self::settings::{DISCOVER, LISTEN, PREFIX, RUNTIME_DIR, SETTINGS, STATE_DIR};
+use self::settings::{DISCOVER, LISTEN, PREDICT, PREFIX, RUNTIME_DIR, SETTINGS, STATE_DIR};
 pub use self::sources::Entry;
 pub use self::value::expand_home;
 use crate::global::Global;
 use crate::tty::control_key::ControlKey;
+use crate::tui::Predict;
 
 const CONFIG_VAR: &str = "BERTH_CONFIG";
 
@@ -113,6 +114,13 @@ pub fn state_dir(global: &Global) -> Result<PathBuf> {
 pub fn prefix(global: &Global) -> Result<ControlKey> {
     given(global, PREFIX)?.map_or(Ok(ControlKey::DEFAULT_PREFIX), |entry| {
         settings::control_key(&entry.value).map_err(|why| entry.refuse(&why))
+    })
+}
+
+/// When the terminal client predicts echo.
+pub fn predict(global: &Global) -> Result<Predict> {
+    given(global, PREDICT)?.map_or(Ok(Predict::default()), |entry| {
+        settings::predict(&entry.value).map_err(|why| entry.refuse(&why))
     })
 }
 

@@ -16,12 +16,14 @@ use berth_shared::stats::ContainmentLevel;
 use super::agents;
 use super::value::{Read, Value};
 use crate::tty::control_key::ControlKey;
+use crate::tui::Predict;
 use berth_shared::address::Address;
 
 pub const STATE_DIR: &str = "stateDir";
 pub const RUNTIME_DIR: &str = "runtimeDir";
 pub const LISTEN: &str = "listen";
 pub const PREFIX: &str = "client.prefix";
+pub const PREDICT: &str = "client.predict";
 pub const DISCOVER: &str = "hosts.discover";
 pub const ENV: &str = "terminal.env";
 
@@ -89,6 +91,7 @@ pub const SETTINGS: &[Setting] = &[
     setting!("log.format", log.json = |value| value.choice(&["text", "json"])? == "json"),
     setting!("log.level", log.level = |value| level(value)?),
     Setting { key: PREFIX, apply: |_, value| control_key(value).map(drop) },
+    Setting { key: PREDICT, apply: |_, value| predict(value).map(drop) },
     setting!("terminal.shell", terminal.shell = |value| program(value)?),
     setting!(ENV, terminal.env = |value| environment(value)?),
     setting!("terminal.passEnv", terminal.pass_env = |value| each(value, variable)?),
@@ -160,6 +163,15 @@ fn each<T>(value: &Value, read: fn(&str) -> Read<T>) -> Read<Vec<T>> {
 /// Reads a key such as `ctrl-a`.
 pub fn control_key(value: &Value) -> Read<ControlKey> {
     value.text()?.parse().map_err(str::to_owned)
+}
+
+/// Reads when the terminal client is to predict echo.
+pub fn predict(value: &Value) -> Read<Predict> {
+    Ok(match value.choice(&["auto", "always", "never"])? {
+        "always" => Predict::Always,
+        "never" => Predict::Never,
+        _ => Predict::Auto,
+    })
 }
 
 /// Reads the token that all discovered hosts share. No error shows it.

@@ -9,6 +9,7 @@ use berth_shared::terminal::State;
 use berth_shared::workspace::{self, Event};
 use berth_shared::{Error, Result};
 use ratatui::layout::Position;
+use tokio::time::Instant;
 
 use super::dialog::Dialog;
 use super::draw::Targets;
@@ -19,6 +20,7 @@ use super::layout::{Layout, SIDEBAR_FROM_COLS, size_of};
 use super::navigator::Navigator;
 use super::pane::Pane;
 use super::pointer::Drag;
+use super::predict::Predict;
 use super::request::{Outcome, Request};
 use super::{action, commands, reach};
 use crate::offers::Offered;
@@ -32,6 +34,7 @@ const FOCUS_EVENTS: u32 = 1004;
 #[derive(Clone)]
 pub struct Options {
     pub prefix: ControlKey,
+    pub predict: Predict,
     /// The server's name, unless it is this machine's.
     pub host: Option<String>,
     /// The client's own directory, if the server is this machine's.
@@ -353,7 +356,7 @@ impl App {
     /// Types into a terminal, unless it has ended.
     pub fn type_into(&mut self, id: &TerminalId, bytes: &[u8]) {
         if !self.has_ended(id) {
-            self.panes.get_mut(id).into_iter().for_each(|pane| pane.viewer.type_in(bytes));
+            self.panes.get_mut(id).into_iter().for_each(|pane| pane.type_in(bytes, Instant::now()));
         }
     }
 
@@ -376,7 +379,8 @@ impl App {
         for placed in &self.layout.panes {
             if Some(&placed.id) != self.options.own_terminal.as_ref() {
                 let room = size_of(placed.body);
-                let new = || Pane::new(placed.id.clone(), !self.options.is_read_only, room);
+                let Options { is_read_only, predict, .. } = self.options;
+                let new = || Pane::new(placed.id.clone(), !is_read_only, predict, room);
                 self.panes.entry(placed.id.clone()).or_insert_with(new).set_room(room);
             }
         }

@@ -23,6 +23,7 @@ mod outline;
 mod pane;
 mod pick;
 mod pointer;
+mod predict;
 mod reach;
 mod request;
 mod routing;
@@ -38,6 +39,7 @@ use berth_shared::{Code, Result, paths};
 
 use self::app::Options;
 pub use self::pick::pick_terminal;
+pub use self::predict::Predict;
 use self::session::Session;
 use crate::config;
 use crate::context::Context;
@@ -50,6 +52,7 @@ use crate::viewer::warn_of_unsent;
 /// Runs the client until the user detaches. It starts this machine's server if none is running.
 pub async fn run(context: &Context, prefix: Option<ControlKey>) -> Result<ExitCode> {
     let prefix = prefix.map_or_else(|| config::prefix(&context.global), Ok)?;
+    let predict = config::predict(&context.global)?;
     let link = match context.connect_as_login().await {
         Err(error) if error.code == Code::Unreachable && context.host.is_none() => {
             server::start(&context.global).await?;
@@ -64,6 +67,7 @@ pub async fn run(context: &Context, prefix: Option<ControlKey>) -> Result<ExitCo
     let cwd = std::env::current_dir().ok().filter(|_| context.host.is_none());
     let options = Options {
         prefix,
+        predict,
         host: context.host.clone(),
         cwd: cwd.and_then(|cwd| cwd.into_os_string().into_string().ok()),
         own_terminal: own_terminal(),

@@ -5,10 +5,12 @@ use std::time::Duration;
 use berth_screen::{Cue, Cursor, Screen, Size};
 use berth_shared::frame::Body;
 use berth_shared::ids::TerminalId;
+use berth_shared::methods::Attached;
 use ratatui::layout::Position;
 use tokio::time::Instant;
 
 use super::draw::canvas::{self, Cell};
+use super::predict::{Overlay, Predict, Predictor};
 use super::scrollback::Scrollback;
 use crate::viewer::{Update, Viewer};
 
@@ -46,11 +48,14 @@ pub struct Pane {
     is_stale: bool,
     /// Since when drawing waits for the program to finish a synchronized update.
     held_since: Option<Instant>,
+    predictor: Predictor,
+    /// The predicted row that is drawn over the screen.
+    overlay: Option<Overlay>,
 }
 
 impl Pane {
     /// A pane with no screen yet.
-    pub fn new(id: TerminalId, writes: bool, room: Size) -> Self {
+    pub fn new(id: TerminalId, writes: bool, predict: Predict, room: Size) -> Self {
         Self {
             viewer: Viewer::new(id, writes, true),
             problem: None,
@@ -65,6 +70,8 @@ impl Pane {
             has_output: false,
             is_stale: true,
             held_since: None,
+            predictor: Predictor::new(if writes { predict } else { Predict::Never }),
+            overlay: None,
         }
     }
 
@@ -98,9 +105,37 @@ impl Pane {
         self.scrollback.iter_mut().for_each(|scrollback| scrollback.set_height(room.rows));
     }
 
+    /// Goes on with a new stream, whose attach `took` so long. Returns a warning if typed bytes had
+    /// to be dropped.
+    pub fn handle_attached(&mut self, attached: &Attached, took: Duration) -> Option<String> {
+        let warning = self.viewer.handle_attached(attached);
+        self.predictor.handle_attached(took);
+        self.viewer.set_predicts(self.predictor.is_on());
+        warning
+    }
+
+    /// Queues one key, or other input of the user's.
+    pub fn type_in(&mut self, bytes: &[u8], now: Instant) {
+        if !bytes.is_empty() {
+            self.viewer.type_in(bytes);
+            self.predictor.handle_key(bytes, self.viewer.next_seq(), now);
+        }
+    }
+
     /// Applies a frame, and appends to `passed_on` what it has for the user's own terminal. Returns
     /// whether it has replaced the screen.
-    pub fn handle_frame(&mut self, body: Body, passed_on: &mut Vec<u8>) -> bool {
+    pub fn handle_frame(&mut self, body: Body, passed_on: &mut Vec<u8>, now: Instant) -> bool {
+        match body {
+            Body::InputAck { seq } => {
+                self.predictor.handle_input_ack(seq, now);
+                self.viewer.set_predicts(self.predictor.is_on());
+            }
+            Body::EchoAck { seq, password_prompt } => {
+                self.predictor.handle_echo_ack(seq, password_prompt, now);
+            }
+            Body::SnapshotEnd => self.predictor.reset(),
+            _ => {}
+        }
         match (self.viewer.handle_frame(body), &mut self.screen) {
             (Some(Update::Output(data)), Some(screen)) => {
                 let mut whole = Vec::with_capacity(data.len());
@@ -156,14 +191,18 @@ impl Pane {
         Position::new(at.x + self.origin.x, at.y + top)
     }
 
-    /// When a synchronized update that holds up drawing has had its time.
-    pub fn held_until(&self) -> Option<Instant> {
-        self.held_since.filter(|_| self.has_output).map(|since| since + SYNCHRONIZED_TIMEOUT)
+    /// When a synchronized update that holds up drawing has had its time, or else a prediction.
+    pub fn redraw_at(&self) -> Option<Instant> {
+        let held_until = self.held_since.map(|since| since + SYNCHRONIZED_TIMEOUT);
+        held_until.or(self.screen.as_ref().and(self.predictor.timeout()))
     }
 
     /// The rows of the pane that have to be drawn again.
     pub fn take_changed_rows(&mut self, now: Instant) -> Vec<u16> {
-        let Some(screen) = self.screen.as_mut().filter(|_| self.has_output || self.is_stale) else {
+        let is_predicting = self.predictor.has_keys() || self.overlay.is_some();
+        let may_differ =
+            self.has_output || self.is_stale || is_predicting || self.held_since.is_some();
+        let Some(screen) = self.screen.as_mut().filter(|_| may_differ) else {
             return Vec::new();
         };
         let is_synchronizing = screen.has_mode(SYNCHRONIZED_OUTPUT);
@@ -173,8 +212,12 @@ impl Pane {
         }
         self.has_output = false;
         self.held_since = None;
-        let cursor = screen.cursor();
-        let (origin, changed) = match &self.scrollback {
+        let overlay = self.predictor.update(screen, now).filter(|_| self.scrollback.is_none());
+        let mut cursor = screen.cursor();
+        if let Some(overlay) = overlay.as_ref().filter(|overlay| overlay.y == cursor.y) {
+            cursor.x = overlay.cursor_x;
+        }
+        let (origin, mut changed) = match &self.scrollback {
             Some(scrollback) => {
                 let x = (scrollback.cursor().x + 1).saturating_sub(self.room.cols);
                 self.page = self.is_stale.then(|| scrollback.page()).or(self.page.take());
@@ -182,6 +225,10 @@ impl Pane {
             }
             None => (origin_for(screen, self.room), screen.take_changed_rows()),
         };
+        if overlay != self.overlay {
+            changed.extend(self.overlay.iter().chain(&overlay).map(|it| usize::from(it.y)));
+            self.overlay = overlay;
+        }
         self.cursor = Some(cursor);
         let has_moved = std::mem::replace(&mut self.origin, origin) != origin;
         if std::mem::take(&mut self.is_stale) || has_moved {
@@ -197,6 +244,13 @@ impl Pane {
         let source = self.page.as_ref().or(self.screen());
         let Some(source) = source.filter(|source| y < source.size().rows) else { return };
         canvas::copy_row(source, y, left, cells);
+        if let Some(overlay) = self.overlay.as_ref().filter(|overlay| overlay.y == y) {
+            let predicted = overlay.cells.iter().skip(left.into());
+            cells
+                .iter_mut()
+                .zip(predicted)
+                .for_each(|(cell, predicted)| cell.clone_from(predicted));
+        }
         if let Some(scrollback) = &self.scrollback {
             let marked = scrollback.highlight(y.into());
             for (x, cell) in (usize::from(left)..).zip(cells) {

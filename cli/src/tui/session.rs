@@ -169,7 +169,7 @@ impl Session {
         let app = &self.hosts.shown.app;
         let reads = self.keyboard.has_room() && app.unsent() < QUEUED_INPUT_BYTES;
         let shown = app.layout.panes.iter().filter_map(|it| app.panes.get(&it.id));
-        let held_frame = shown.filter_map(|pane| pane.held_until()).min();
+        let held_frame = shown.filter_map(|pane| pane.redraw_at()).min();
         let was_dropping = app.is_dropping_keys;
         let pause_at = self.typed_at.filter(|_| was_dropping).map(|at| at + TYPING_PAUSE);
         let redraw_at = self.next_frame.or(held_frame).filter(|_| !self.tty.is_writing());

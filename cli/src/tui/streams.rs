@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use berth_client::{Backoff, Client, Stream, is_transient};
 use berth_shared::frame::{Body, End, Theme};
@@ -11,6 +12,7 @@ use berth_shared::terminal::State;
 use berth_shared::{Code, Result};
 use futures_util::FutureExt;
 use futures_util::future::{LocalBoxFuture, join_all};
+use tokio::time::Instant;
 
 use super::app::{App, describe};
 
@@ -18,7 +20,7 @@ use super::app::{App, describe};
 const FRAMES_PER_TURN: usize = 8;
 
 enum Stage {
-    Opening(LocalBoxFuture<'static, Result<Stream>>),
+    Opening(LocalBoxFuture<'static, Result<(Stream, Duration)>>),
     Open(Stream),
     /// It has ended or was refused. It is tried again when the terminal's run or state changes.
     Over,
@@ -106,7 +108,7 @@ impl Streams {
             let viewer = &mut panes.remove(id).filter(|pane| pane.viewer.unsent() > 0)?.viewer;
             Some(async move {
                 if let Stage::Opening(opening) = &mut slot.stage
-                    && let Ok(stream) = opening.await
+                    && let Ok((stream, _)) = opening.await
                 {
                     viewer.handle_attached(&stream.attached);
                     slot.stage = Stage::Open(stream);
@@ -128,8 +130,8 @@ impl Slot {
         let next = match &mut self.stage {
             Stage::Over | Stage::Broken => return Poll::Pending,
             Stage::Opening(opening) => {
-                std::task::ready!(opening.poll_unpin(context)).map(|stream| {
-                    warning = pane.viewer.handle_attached(&stream.attached);
+                std::task::ready!(opening.poll_unpin(context)).map(|(stream, took)| {
+                    warning = pane.handle_attached(&stream.attached, took);
                     Stage::Open(stream)
                 })
             }
@@ -139,7 +141,8 @@ impl Slot {
                     Some(Body::End(End::Ended)) => Ok(Stage::Over),
                     Some(Body::End(End::Refused { error })) => Err(error),
                     Some(body) => {
-                        app.is_chrome_stale |= pane.handle_frame(body, &mut app.passed_on);
+                        app.is_chrome_stale |=
+                            pane.handle_frame(body, &mut app.passed_on, Instant::now());
                         return Poll::Ready(());
                     }
                 }
@@ -157,16 +160,22 @@ impl Slot {
     }
 }
 
-/// The pause keeps a stream that breaks at once from being opened in a tight loop.
-async fn attach(client: Client, params: TerminalAttach, after_pause: bool) -> Result<Stream> {
+/// Opens a stream, and says how long the call took. The pause keeps a stream that breaks at once
+/// from being opened in a tight loop.
+async fn attach(
+    client: Client,
+    params: TerminalAttach,
+    after_pause: bool,
+) -> Result<(Stream, Duration)> {
     let mut backoff = Backoff::default();
     if after_pause {
         backoff.pause().await;
     }
     loop {
+        let began = Instant::now();
         match client.attach(params.clone()).await {
             Err(error) if error.code == Code::Busy => backoff.pause().await,
-            result => return result,
+            result => return result.map(|stream| (stream, began.elapsed())),
         }
     }
 }

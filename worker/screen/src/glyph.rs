@@ -16,6 +16,11 @@ impl Pen {
         self
     }
 
+    /// Whether its foreground and background are swapped.
+    pub fn is_inverse(self) -> bool {
+        self.0.is_inverse()
+    }
+
     /// This pen with its foreground and background swapped.
     pub fn inverted(self) -> Pen {
         Pen(self.0.inverted())

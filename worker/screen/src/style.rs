@@ -111,6 +111,11 @@ impl Style {
         Style { foreground, background, ..self }
     }
 
+    /// Whether foreground and background are swapped.
+    pub fn is_inverse(&self) -> bool {
+        self.attributes & INVERSE != 0
+    }
+
     /// This style with inverse video switched over.
     pub fn inverted(self) -> Style {
         Style { attributes: self.attributes ^ INVERSE, ..self }

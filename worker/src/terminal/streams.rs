@@ -1,6 +1,6 @@
 //! Serves attached viewers: their frames in, and output out.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use berth_shared::frame::{Body, End, Frame, View};
 use berth_shared::ids::ClientId;
@@ -22,9 +22,7 @@ use super::viewer::{Source, Viewer};
 
 /// Frames queued for one viewer in one turn of the loop, so that all viewers move together.
 const TURN_BYTES: usize = 2 * limits::FRAME_DATA_BYTES;
-/// A key's acknowledgement would travel just ahead of its echo and hold that up at every hop, so it
-/// waits this long. That of a paste, whose sender waits for it, does not.
-const ACK_DELAY: Duration = Duration::from_millis(25);
+/// So much input is a paste, whose sender waits for its acknowledgement, so that is not delayed.
 const PASTE_BYTES: u64 = 256;
 
 /// One attached client: its flow control, its view, and how much of its input is acknowledged.
@@ -299,7 +297,7 @@ impl Worker {
         stream.has_more = !peer.outbox.is_empty();
         let seq = stream.client_id.as_ref().map_or(0, |id| self.input.written(id));
         if !stream.has_more && seq > stream.acknowledged {
-            let due = *stream.ack_due.get_or_insert(now + ACK_DELAY);
+            let due = *stream.ack_due.get_or_insert(now + limits::INPUT_ACK_DELAY);
             if now >= due || ended || seq - stream.acknowledged >= PASTE_BYTES {
                 (stream.acknowledged, stream.ack_due) = (seq, None);
                 stream.send(Body::InputAck { seq }, &mut peer.outbox);
