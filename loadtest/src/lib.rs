@@ -1,6 +1,7 @@
 //! Runs the real `berth` binary, with faults if asked, for the tests and the benchmarks.
 
 pub mod account;
+pub mod delayed_link;
 pub mod fault;
 pub mod http;
 pub mod process;

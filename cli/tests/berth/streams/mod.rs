@@ -1,6 +1,7 @@
 //! Terminal streams: exact screens, flow control, input, and the calls that scripts use.
 
 mod cleared;
+mod echo_acks;
 mod exact;
 mod flow;
 mod handover;

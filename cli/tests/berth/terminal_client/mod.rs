@@ -3,6 +3,7 @@
 mod hosts;
 mod lifetime;
 mod panes;
+pub mod prediction;
 mod programs;
 mod scrollback;
 mod workspace;

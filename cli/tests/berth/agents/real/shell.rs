@@ -23,6 +23,7 @@ pub async fn type_in(kind: &'static Kind) {
     lab.expect(&id, Idle).await;
     lab.record(&id, "fresh").await;
     assert_eq!(show(&lab.client, &id).await.profile.as_deref(), Some(kind.name));
+    super::terminal_client::typing_is_predicted(&lab, &id).await;
     lab.agent(&["tell", id.as_str(), "RUN{touch ran} [shell-1]"]).await;
     lab.answer(&id, &lab.question(&id, kind.permission[0]).await, kind.permission[1]).await;
     lab.expect(&id, Idle).await;

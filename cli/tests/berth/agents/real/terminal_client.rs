@@ -1,11 +1,28 @@
 //! An agent that is started, answered and talked to in the terminal client.
 
+use berth_shared::ids::TerminalId;
 use berth_shared::status::StatusState::Idle;
 
 use super::kinds::CLAUDE;
 use super::lab::Lab;
 use crate::support::*;
+use crate::terminal_client::prediction::Remote;
 use crate::terminal_client::{command, detach, hides, mirrors, open};
+
+/// Types into an agent's empty input box over a slow link, and leaves it empty.
+pub async fn typing_is_predicted(lab: &Lab, id: &TerminalId) {
+    let remote = Remote::slow(&lab.server).await;
+    mirrors(&remote.window, &lab.client, id, lab.kind.ready).await;
+    let typed = remote.type_until_predicted("").await;
+    let longer = format!("{typed}a");
+    assert!(remote.predicts("a", &longer).await, "{:#?}", remote.window.rows());
+    mirrors(&remote.window, &lab.client, id, &longer).await;
+    lab.press(id, &vec!["backspace"; longer.len()]).await;
+    hides(&remote.window, &typed[..2]).await;
+    detach(remote.window).await;
+    // The client has taken the focus with it, and without that Gemini CLI shows no cursor.
+    send(&lab.client, id, "\x1b[I").await;
+}
 
 #[tokio::test]
 #[ignore = "agent-tests/run runs it"]
