@@ -48,7 +48,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Scenario {
-    /// Run Berth, ttyd, tmux, Zellij and a bare PTY in turns, and write a table, JSON and a chart
+    /// Run Berth, ttyd, tmux, Zellij, mosh and a bare PTY in turns, and write a table, JSON and a chart
     Compare(compare::Options),
     /// Ping many connections while a disk of the server stalls (needs root)
     Stall(stall::Options),

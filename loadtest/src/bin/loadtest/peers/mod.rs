@@ -2,6 +2,7 @@
 
 pub mod arena;
 pub mod berth;
+pub mod mosh;
 pub mod pty;
 pub mod tmux;
 pub mod ttyd;

@@ -20,7 +20,8 @@ use crate::peers::{Viewer, berth};
 use crate::report::{Report, Target, millis};
 use crate::usage;
 
-const SHELL: [&str; 5] = ["env", "PS1=READY", "bash", "--norc", "--noprofile"];
+/// A shell whose prompt is `READY`.
+pub const SHELL: [&str; 5] = ["env", "PS1=READY", "bash", "--norc", "--noprofile"];
 /// Its lines differ, so that every frame has to be drawn. The new prompt differs from its own echo.
 const FLOOD: &[u8] = b"PS1=PROMPT-$((6 * 7)); seq 1000000000000\r";
 const FLOOD_TIME: Duration = Duration::from_secs(1);

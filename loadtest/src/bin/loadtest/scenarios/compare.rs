@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use berth_loadtest::account::as_root;
 
-use super::{connections, fleet, history, idle, latency, throughput};
+use super::{connections, fleet, history, idle, latency, prediction, throughput};
 use crate::chart;
 use crate::report::Report;
 
@@ -14,6 +14,7 @@ enum Part {
     Throughput,
     Latency,
     History,
+    Prediction,
     Idle,
     Connections,
     Fleet,
@@ -49,6 +50,7 @@ pub async fn run(binary: &Path, options: &Options) -> Result<Report> {
             Part::Throughput => throughput::run(binary, &options.throughput).await,
             Part::Latency => latency::run(binary, rounds).await,
             Part::History => history::run(binary).await,
+            Part::Prediction => prediction::run(binary, rounds).await,
             Part::Idle => idle::run(binary, rounds).await,
             Part::Connections => connections::run(binary, &options.connections).await,
             Part::Fleet => fleet::run(binary, &options.fleet).await,

@@ -12,6 +12,7 @@ mod idle;
 pub mod interrupt;
 mod latency;
 pub mod memory;
+mod prediction;
 pub mod previews;
 pub mod relay;
 pub mod soak;
