@@ -197,11 +197,15 @@ impl Pane {
         held_until.or(self.screen.as_ref().and(self.predictor.timeout()))
     }
 
+    /// Whether a key waits for its echo, or a prediction is still drawn.
+    pub fn is_predicting(&self) -> bool {
+        self.predictor.has_keys() || self.overlay.is_some()
+    }
+
     /// The rows of the pane that have to be drawn again.
     pub fn take_changed_rows(&mut self, now: Instant) -> Vec<u16> {
-        let is_predicting = self.predictor.has_keys() || self.overlay.is_some();
         let may_differ =
-            self.has_output || self.is_stale || is_predicting || self.held_since.is_some();
+            self.has_output || self.is_stale || self.is_predicting() || self.held_since.is_some();
         let Some(screen) = self.screen.as_mut().filter(|_| may_differ) else {
             return Vec::new();
         };

@@ -14,6 +14,7 @@ use super::attention::Attention;
 use super::draw::{self, display::Display};
 use super::keyboard::{Keyboard, sleep_until};
 use super::open_hosts::OpenHosts;
+use super::pane::Pane;
 use super::routing;
 use crate::link::Link;
 use crate::offers::{self, Offered};
@@ -82,8 +83,9 @@ impl Session {
         let ending = loop {
             let has_typed = self.handle_inputs();
             self.send_due();
-            if has_typed {
-                // Lets the connection's task write the keys before anything is drawn.
+            if has_typed && !self.hosts.shown.app.focused_pane().is_some_and(Pane::is_predicting) {
+                // Lets the connection's task write the keys before anything is drawn. On a slow
+                // link the user waits for the prediction instead.
                 tokio::task::yield_now().await;
             }
             if self.hosts.shown.app.is_detached {
