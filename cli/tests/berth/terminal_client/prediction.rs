@@ -100,13 +100,14 @@ async fn a_password_prompt_that_follows_echoed_typing_shows_no_key() {
     let script = r#"
         read -p 'name0 '; read -s -p 'secret0 '; echo
         read -p 'name1 '; read -s -n 99 -p 'secret1 '; echo
-        read -p 'name2 '; stty -echo; printf 'secret2 '; while read -s -n 1; do printf '*'; done"#;
+        read -p 'name2 '; python3 -c 'import getpass; getpass.getpass("secret2 ")'
+        read -p 'name3 '; stty -echo; printf 'secret3 '; while read -s -n 1; do printf '*'; done"#;
     // The window shows a terminal's command, so the prompts must not be in that.
     let path = server.home().join("prompts");
     std::fs::write(&path, script).unwrap();
     let id = create(&client, &["env", "LANG=C.UTF-8", "bash", path.to_str().unwrap()]).await.id;
     let remote = Remote::slow(&server).await;
-    for (number, stars) in ["", "", "*"].into_iter().enumerate() {
+    for (number, stars) in ["", "", "", "*"].into_iter().enumerate() {
         let typed = remote.type_until_predicted(&format!("name{number} ")).await;
         wait_for_text(&client, &id, &format!("name{number} {typed}")).await;
         // This client has pressed no key that would warn it.
