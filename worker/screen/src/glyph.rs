@@ -21,6 +21,11 @@ impl Pen {
         self.0.is_inverse()
     }
 
+    /// Whether both fill a cell with the same colour.
+    pub fn fills_like(self, other: Pen) -> bool {
+        self.0.look().fill == other.0.look().fill
+    }
+
     /// This pen with its foreground and background swapped.
     pub fn inverted(self) -> Pen {
         Pen(self.0.inverted())

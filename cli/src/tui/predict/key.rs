@@ -41,9 +41,9 @@ impl Edit {
         })
     }
 
-    /// Whether its echo proves that the program shows what is typed. That of a star does not, since
-    /// a password prompt may answer every key with one.
+    /// Whether its echo proves that the program shows what is typed. That of a sign or an x does
+    /// not, since a password prompt may answer every key with one.
     pub fn proves_echo(self) -> bool {
-        matches!(self, Self::Insert(character) if character.is_alphanumeric())
+        matches!(self, Self::Insert(character) if character.is_alphanumeric() && !matches!(character, 'x' | 'X'))
     }
 }

@@ -79,7 +79,10 @@ impl Line {
     fn insert(&mut self, character: char, underlines: bool) -> bool {
         let width = berth_screen::width(character);
         let room = self.cells.get(self.end..self.end + width + RIGHT_MARGIN);
-        if room.is_none_or(|cells| cells.iter().any(is_border)) {
+        // Some boxes have no border, and end where their background does.
+        let is_outside =
+            |cell: &Cell| is_border(cell) || !cell.pen.fills_like(self.cells[self.end].pen);
+        if room.is_none_or(|cells| cells.iter().any(is_outside)) {
             return false;
         }
         let text = character.to_compact_string();

@@ -145,6 +145,14 @@ fn a_drawn_cursor_moves_and_a_border_stays() {
 }
 
 #[test]
+fn predictions_stay_within_a_box_that_is_only_a_background() {
+    let mut link = Link::new(100, "\x1b[44m      \r");
+    link.press(&["a", "b", "c", "d", "e", "f", "g"]);
+    link.print("a");
+    assert_eq!(link.shown(), "abcd");
+}
+
+#[test]
 fn a_suggestion_is_typed_over_or_erased_and_a_right_prompt_stays() {
     let mut link = Link::new(100, "\x1b[20Gmain\r$ ");
     link.press(&["e"]);
@@ -174,10 +182,12 @@ fn no_password_shows() {
         assert_eq!(link.shown(), shown);
     }
 
-    let mut link = Link::new(100, "PIN ");
-    link.press(&["*", "s"]);
-    link.print("*");
-    assert_eq!(link.shown(), "PIN *");
+    for mask in ["*", "x"] {
+        let mut link = Link::new(100, "PIN ");
+        link.press(&[mask, "s"]);
+        link.print(mask);
+        assert_eq!(link.shown(), format!("PIN {mask}"));
+    }
 
     // The password is typed ahead, and begins like the command, whose echo is late.
     let mut link = Link::new(100, "$ ");
