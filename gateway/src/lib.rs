@@ -149,6 +149,7 @@ fn run(
         keyring,
         setup,
         calls,
+        compressors: bridge::Compressors::start().map_err(Error::internal)?,
         forwards,
         relays,
     });

@@ -20,6 +20,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+pub use self::compression::Compressors;
 pub use self::handover::{ForwardRequest, Handover, RelayRequest};
 pub use self::outbox::{Outbox, UntilWritten, Writer};
 use crate::auth::Grant;

@@ -95,7 +95,7 @@ async fn log_in(
                     outbox.start_pacing();
                 }
                 if compresses {
-                    outbox.compression.start();
+                    outbox.compression.start(state.compressors.clone());
                 }
                 Connection::new(state, transport, outbox, grant, is_relayed)
             });

@@ -24,7 +24,7 @@ pub use self::accept::{Transport, bind};
 pub use self::http::upgrade;
 pub use self::socket::{CloseReason, SocketHandler};
 use crate::auth::Keyring;
-use crate::bridge::{Calls, ForwardRequest, RelayRequest};
+use crate::bridge::{Calls, Compressors, ForwardRequest, RelayRequest};
 use crate::config::Config;
 use crate::descriptors;
 use crate::health::Health;
@@ -41,6 +41,7 @@ pub struct HeartbeatState {
     pub keyring: Arc<Keyring>,
     pub setup: Arc<Observed>,
     pub calls: Calls,
+    pub compressors: Arc<Compressors>,
     /// Takes the sockets of `berth forward` to the previews' runtime.
     pub forwards: mpsc::Sender<ForwardRequest>,
     /// Takes the sockets to other hosts to the relay's runtime.

@@ -10,8 +10,8 @@ use std::sync::{Arc, OnceLock};
 use berth_shared::pacing::{Content, Lane, Pacer};
 use bytes::Bytes;
 use tokio::sync::{mpsc, oneshot};
-use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::protocol::CloseFrame;
+use tokio_tungstenite::tungstenite::{Message, Utf8Bytes};
 use tokio_util::sync::CancellationToken;
 
 pub use self::writer::Writer;
@@ -48,7 +48,7 @@ pub struct Receipt {
 
 #[derive(Default)]
 struct Text {
-    text: String,
+    text: Utf8Bytes,
     /// Under pacing it may overtake all that is not in its lane.
     lane: Option<Lane>,
     hold: Option<UntilWritten>,
@@ -123,6 +123,7 @@ impl Outbox {
     pub fn set_grant(&self, grant: &Grant) {
         if matches!(Holder::from(grant), Holder::Limited(_)) {
             self.queued.count_in(&grant.unread_bytes);
+            self.compression.set_guest();
         }
     }
 
@@ -143,7 +144,7 @@ impl Outbox {
 
     /// Queues a reply or a notification. `hold` is dropped once it has been written.
     pub fn send(&self, text: String, hold: Option<UntilWritten>) {
-        self.push(&self.texts, Text { text, hold, ..Text::default() });
+        self.push(&self.texts, Text { text: text.into(), hold, ..Text::default() });
     }
 
     /// As [`Outbox::send`], for a reply that may be worth compressing.
@@ -157,11 +158,9 @@ impl Outbox {
     }
 
     async fn send_compressed(&self, text: String, lane: Option<Lane>, hold: Option<UntilWritten>) {
-        let plain = Bytes::from(text);
-        let (text, deflated) = match self.compression.apply(&plain).await {
-            Some(packed) => (String::new(), Some(packed)),
-            None => (String::from_utf8(plain.into()).expect("it was a text"), None),
-        };
+        let plain = Utf8Bytes::from(text);
+        let deflated = self.compression.apply(plain.clone().into()).await;
+        let text = if deflated.is_some() { Utf8Bytes::default() } else { plain };
         self.push(&self.texts, Text { text, lane, hold, deflated, ..Text::default() });
     }
 
@@ -174,7 +173,7 @@ impl Outbox {
 
     /// Queues an answer of the heartbeat plane's own, ahead of the others.
     pub fn send_first(&self, text: String) {
-        self.push(&self.urgent, Text { text, ..Text::default() });
+        self.push(&self.urgent, Text { text: text.into(), ..Text::default() });
     }
 
     /// Has whole messages written no faster than the client's pongs show that it receives them.
@@ -201,7 +200,7 @@ impl Outbox {
             window.release();
         }
         self.queued.add(text.len() + TEXT_OVERHEAD);
-        let _ = self.urgent.send(Text { text, close: Some(close), ..Text::default() });
+        let _ = self.urgent.send(Text { text: text.into(), close: Some(close), ..Text::default() });
     }
 
     /// Waits for a turn. Returns false once the socket has closed.
@@ -212,6 +211,8 @@ impl Outbox {
     /// As [`Outbox::frame`], for a frame of the native protocol's stream `stream`.
     pub async fn stream_frame(&self, stream: u32, frame: Bytes) -> bool {
         let Some(pacer) = self.pacer() else { return self.frame(frame).await };
+        // Before it is counted: the stream may end during this wait, and nothing would uncount it.
+        let packed = self.compression.apply(frame.clone()).await;
         let cost = frame.len() + TEXT_OVERHEAD;
         if !self.reserve(cost) {
             return false;
@@ -219,7 +220,7 @@ impl Outbox {
         let (hold, written) = oneshot::channel::<()>();
         let receipt = Receipt { cost, _hold: Some(UntilWritten::keep(hold)) };
         let lane = Some(Lane::Stream(stream));
-        match self.compression.apply(&frame).await {
+        match packed {
             Some(packed) => pacer.push_deflated(lane, Content::DeflatedFrame, packed, receipt),
             None => pacer.push(lane, Message::Binary(frame), receipt),
         }

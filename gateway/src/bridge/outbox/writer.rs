@@ -38,7 +38,7 @@ impl Writer {
     pub async fn next_text(&mut self) -> Option<String> {
         let Text { text, .. } = self.texts.recv().await?;
         self.queued.remove(text.len() + TEXT_OVERHEAD);
-        Some(text)
+        Some(text.to_string())
     }
 
     /// Writes until the socket is closed or fails.
