@@ -43,9 +43,9 @@ fn an_incomplete_tail_is_held_back() {
 fn a_query_is_answered_once_and_never_reaches_viewers() {
     let version = format!("\x1bP>|Berth({})\x1b\\", env!("CARGO_PKG_VERSION"));
     for (query, answer) in [
-        ("\x1b[c", "\x1b[?1;2c"),
-        ("\x1bZ", "\x1b[?1;2c"),
-        ("\u{9b}0c", "\x1b[?1;2c"),
+        ("\x1b[c", "\x1b[?1;2;52c"),
+        ("\x1bZ", "\x1b[?1;2;52c"),
+        ("\u{9b}0c", "\x1b[?1;2;52c"),
         ("\x1b[>c", "\x1b[>0;276;0c"),
         ("\x1b[=c", "\x1bP!|00000000\x1b\\"),
         ("\x1b[>q", &version),
@@ -63,6 +63,7 @@ fn a_query_is_answered_once_and_never_reaches_viewers() {
         ("\x1bP$qr\x1b\\", "\x1bP1$r1;6r\x1b\\"),
         ("\x1bP$qrm -rf\x1b\\", "\x1bP0$r\x1b\\"),
         ("\x1bP+q436f;zz\x1b\\", "\x1bP1+r436F=323536\x1b\\\x1bP0+r\x1b\\"),
+        ("\x1bP+q4d73\x1b\\", "\x1bP1+r4D73=1B5D35323B25703125733B257032257307\x1b\\"),
         ("\x1b]10;?\x1b\\", "\x1b]10;rgb:ffff/ffff/ffff\x1b\\"),
         ("\x1b]11;?\x07", "\x1b]11;rgb:0000/0000/0000\x07"),
         ("\x1b]4;67;?\x07", "\x1b]4;67;rgb:5f5f/8787/afaf\x07"),

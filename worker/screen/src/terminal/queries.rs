@@ -6,13 +6,20 @@ use crate::csi::Csi;
 use crate::put;
 
 /// The terminfo capabilities that XTGETTCAP reports.
-const CAPABILITIES: [(&str, &str); 5] =
-    [("TN", "xterm-256color"), ("Co", "256"), ("colors", "256"), ("RGB", "8"), ("Tc", "")];
+const CAPABILITIES: [(&str, &str); 6] = [
+    ("TN", "xterm-256color"),
+    ("Co", "256"),
+    ("colors", "256"),
+    ("RGB", "8"),
+    ("Tc", ""),
+    ("Ms", "\x1b]52;%p1%s;%p2%s\x07"),
+];
 
 impl Terminal {
-    /// DA1 and DECID: a VT100 with advanced video, as xterm.js says.
+    /// DA1 and DECID: a VT100 with advanced video, as xterm.js says, that writes the clipboard
+    /// with OSC 52.
     pub(super) fn identify(&self, replies: &mut Vec<u8>) -> Forward {
-        replies.extend(b"\x1b[?1;2c");
+        replies.extend(b"\x1b[?1;2;52c");
         Forward::Withhold
     }
 
