@@ -32,6 +32,7 @@ export function installEmulation(term: Emulator): void {
   correctUnderlineColor(core);
   correctEraseAbove(term, core);
   correctSplitCharacters(term, core);
+  correctScrollUp(core);
 }
 
 function widthOf(codePoint: number): 0 | 1 | 2 {
@@ -168,6 +169,19 @@ function correctSplitCharacters(term: Emulator, core: Core): void {
   }
 }
 
+/** xterm.js drops the rows that `CSI S` pushes off the top, where xterm keeps them in the history. */
+function correctScrollUp(core: Core): void {
+  const input = core._inputHandler;
+  const scrollUp = input.scrollUp.bind(input);
+  input.scrollUp = (params: Params): boolean => {
+    const { scrollTop, scrollBottom } = core.buffer;
+    if (scrollTop > 0) return scrollUp(params);
+    const count = Math.min(params.params[0] || 1, scrollBottom + 1);
+    for (let done = 0; done < count; done++) core._bufferService.scroll(input._eraseAttrData());
+    return true;
+  };
+}
+
 interface Params {
   params: Int32Array;
 }
@@ -196,6 +210,7 @@ interface Core {
     berthSaved?: { x: number; y: number; pen: Pen; sets: unknown[]; level: number } | undefined;
   };
   coreService: { isCursorHidden: boolean; decPrivateModes: { wraparound: boolean } };
+  _bufferService: { scroll(blank: Pen): void };
   _inputHandler: {
     _curAttrData: Pen;
     _charsetService: { _charsets: unknown[]; glevel: number; setgLevel(level: number): void };
@@ -210,6 +225,7 @@ interface Core {
     fullReset(): boolean;
     eraseInDisplay(params: Params, selective: boolean): boolean;
     eraseInLine(params: Params, selective: boolean): boolean;
+    scrollUp(params: Params): boolean;
     insertChars(params: Params): boolean;
     insertColumns(params: Params): boolean;
   };

@@ -145,3 +145,16 @@ fn a_snapshot_reads_as_its_screen_does() {
         assert_eq!(fresh.text(0).lines, screen.text(0).lines, "seed {seed}: {output:?}");
     }
 }
+
+#[test]
+fn rows_that_scroll_out_of_a_region_at_the_top_reach_the_history() {
+    let rows = "one\r\ntwo\r\nthree\r\nprompt";
+    for scroll in ["\x1b[2S", "\x1b[3H\n\n", "\x1b[3H\x1bD\x1bD"] {
+        let screen = showing(&format!("{rows}\x1b[1;3r{scroll}"));
+        assert_eq!(screen.text(0).lines, ["one", "two", "three", "", "", "prompt"], "{scroll:?}");
+    }
+    assert_eq!(showing(&format!("{rows}\x1b[1;3r\x1b[99S")).top_line(), 3);
+    for elsewhere in ["\x1b[2;3r", "\x1b[?1049h"] {
+        assert_eq!(showing(&format!("{rows}{elsewhere}\x1b[2S")).top_line(), 0);
+    }
+}

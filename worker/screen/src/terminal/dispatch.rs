@@ -125,7 +125,7 @@ impl Terminal {
             b'Z' => self.tab_back(count),
             b'L' => self.insert_lines(count),
             b'M' => self.delete_lines(count),
-            b'S' => self.delete_rows(region, count),
+            b'S' => self.scroll_up(count),
             _ => self.buffer.scroll_down(region, count, Cell::default()),
         }
         // With more parameters, `CSI T` starts xterm's highlight tracking, which sends reports.

@@ -131,8 +131,17 @@ impl Terminal {
         }
     }
 
+    /// SU: scrolls the region. Rows that leave the top of the normal buffer go to the history.
+    pub(super) fn scroll_up(&mut self, count: usize) {
+        let region = self.buffer.region.clone();
+        if region.start == 0 && !self.is_alternate() {
+            (0..count.min(region.end)).for_each(|y| self.retire_row(y, Exit::Scrolled));
+        }
+        self.buffer.scroll_up(region, count, self.erased());
+    }
+
     /// Deletes the first `count` of `rows`. Unlike a line feed, this adds nothing to the history.
-    pub(super) fn delete_rows(&mut self, rows: Range<usize>, count: usize) {
+    fn delete_rows(&mut self, rows: Range<usize>, count: usize) {
         if rows.start == 0 && !self.is_alternate() {
             self.history.close();
         }

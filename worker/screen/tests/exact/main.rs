@@ -26,6 +26,7 @@ fn a_viewer_can_join_at_any_byte_of_a_hard_case() {
         "\x1b[5;4:3;58;5;9ma\x1b]8;id=1;http://a.test\x1b\\0123456789\x1b]8;;\x1b\\b",
         "\x1b[6H0123456789\x1b[44mx\x1b[m\x1b[K\r\n\r\n",
         "-\x1b[12b",
+        "0123456789ab\r\nc\x1b[6Hprompt\x1b[1;4r\x1b[S\x1b[44m\x1b[9S",
     ] {
         let every_byte: Vec<usize> = (0..stream.len()).collect();
         if let Err(problem) = oracle.check(SMALL, 100, stream.as_bytes(), &every_byte) {
