@@ -116,7 +116,7 @@ impl Viewer {
             Body::Output { data, .. } => return Some(Update::Output(data)),
             Body::SnapshotBegin { size, history, .. } => {
                 let limit = if self.wants_history { HISTORY } else { NO_HISTORY };
-                let screen = Screen::new(Size { cols: size.cols, rows: size.rows }, limit);
+                let screen = Screen::for_snapshot(Size { cols: size.cols, rows: size.rows }, limit);
                 self.incoming = Some((Box::new(screen), history));
             }
             Body::SnapshotData(data) => {

@@ -32,9 +32,9 @@ pub fn used_rows(lines: &[String]) -> usize {
 /// The longest start of `line` that fits in `cols` columns.
 pub fn cut(line: &str, cols: u16) -> &str {
     let mut width = 0;
-    let beyond = line.char_indices().find(|&(_, c)| {
-        width += berth_screen::width(c);
-        width > usize::from(cols)
+    let fitting = berth_screen::glyphs(line).take_while(|(_, cells)| {
+        width += cells;
+        width <= usize::from(cols)
     });
-    beyond.map_or(line, |(index, _)| &line[..index])
+    &line[..fitting.map(|(text, _)| text.len()).sum()]
 }

@@ -1,5 +1,7 @@
 // Makes an xterm.js terminal behave as the server's screen model does. See docs/screen.md.
-import { widthRuns } from "../generated/widths";
+import { installEmoji } from "./emoji";
+import type { Core, Params, Pen, Row } from "./internals";
+import { widthOf } from "./width";
 
 /** Options that a terminal needs before `installEmulation`. */
 export const emulationOptions = {
@@ -33,18 +35,7 @@ export function installEmulation(term: Emulator): void {
   correctEraseAbove(term, core);
   correctSplitCharacters(term, core);
   correctScrollUp(core);
-}
-
-function widthOf(codePoint: number): 0 | 1 | 2 {
-  if (codePoint >= 0x20 && codePoint < 0x7f) return 1;
-  let low = 0;
-  let high = widthRuns.length;
-  while (high - low > 1) {
-    const middle = (low + high) >> 1;
-    if ((widthRuns[middle] ?? 0) >> 2 <= codePoint) low = middle;
-    else high = middle;
-  }
-  return ((widthRuns[low] ?? 1) & 3) as 0 | 1 | 2;
+  installEmoji(core);
 }
 
 function installWidths(term: Emulator): void {
@@ -179,54 +170,5 @@ function correctScrollUp(core: Core): void {
     const count = Math.min(params.params[0] || 1, scrollBottom + 1);
     for (let done = 0; done < count; done++) core._bufferService.scroll(input._eraseAttrData());
     return true;
-  };
-}
-
-interface Params {
-  params: Int32Array;
-}
-
-interface Pen {
-  extended: { urlId: number };
-  clone(): Pen;
-  updateExtended(): void;
-}
-
-interface Row {
-  isWrapped: boolean;
-  getWidth(x: number): number;
-  setCellFromCodepoint(x: number, codePoint: number, width: number, pen: Pen): void;
-}
-
-/** The private parts of xterm.js 6.0 that the corrections touch. */
-interface Core {
-  buffer: {
-    x: number;
-    y: number;
-    ybase: number;
-    scrollTop: number;
-    scrollBottom: number;
-    lines: { length: number; get(index: number): Row };
-    berthSaved?: { x: number; y: number; pen: Pen; sets: unknown[]; level: number } | undefined;
-  };
-  coreService: { isCursorHidden: boolean; decPrivateModes: { wraparound: boolean } };
-  _bufferService: { scroll(blank: Pen): void };
-  _inputHandler: {
-    _curAttrData: Pen;
-    _charsetService: { _charsets: unknown[]; glevel: number; setgLevel(level: number): void };
-    _parser: { precedingJoinState: number };
-    _eraseAttrData(): Pen;
-    _processSGR0(pen: Pen): void;
-    _restrictCursor(): void;
-    print(text: Uint32Array, start: number, end: number): void;
-    saveCursor(): boolean;
-    restoreCursor(): boolean;
-    softReset(): boolean;
-    fullReset(): boolean;
-    eraseInDisplay(params: Params, selective: boolean): boolean;
-    eraseInLine(params: Params, selective: boolean): boolean;
-    scrollUp(params: Params): boolean;
-    insertChars(params: Params): boolean;
-    insertColumns(params: Params): boolean;
   };
 }

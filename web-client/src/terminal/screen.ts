@@ -1,9 +1,15 @@
 // Puts a snapshot on an xterm.js terminal, in order with the output around it, and scrolls it.
 import type { IParser, Terminal } from "@xterm/xterm";
 import { concat, type Size } from "../link/frame";
+import { SEPARATE_EMOJI } from "./emoji";
 
-/** CAN ends whatever sequence or character was cut off. A full reset leaves the colours, so they follow. */
-const RESET = new TextEncoder().encode("\x18\x1bc\x1b]104\x07\x1b]110\x07\x1b]111\x07\x1b]112\x07");
+/**
+ * CAN ends whatever sequence or character was cut off. A full reset leaves the colours, so they follow.
+ * Emoji are laid out as in the first release, until the snapshot says otherwise.
+ */
+const RESET = new TextEncoder().encode(
+  `\x18\x1bc\x1b]104\x07\x1b]110\x07\x1b]111\x07\x1b]112\x07\x1b[?${SEPARATE_EMOJI}h`,
+);
 
 interface Writable {
   write(data: string | Uint8Array, done?: () => void): void;

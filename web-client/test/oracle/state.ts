@@ -29,6 +29,7 @@ export function run(cols, rows, scrollback, bytes) {
   state.set("charsets", describeCharsets(input._charsetService._charsets, input._charsetService.glevel));
   state.set("modes", [core.coreService.modes, core.coreService.decPrivateModes]);
   state.set("newline mode and blinking", [term.options.convertEol, term.options.cursorBlink]);
+  state.set("separate emoji", core.berthSeparatesEmoji ?? false);
   state.set("mouse", [core.coreMouseService.activeProtocol, core.coreMouseService.activeEncoding]);
   state.set("titles", [input._windowTitle, input._windowTitleStack]);
   state.set("palette", [...palette].toSorted(([a], [b]) => a - b));

@@ -65,6 +65,19 @@ test("a local address is a link without its scheme, but not as the end of anothe
   }
 });
 
+test("an emoji is as wide as in the worker that sent the snapshot", async () => {
+  const { term, write } = emulator();
+  for (const [snapshot, width] of [
+    ["\x1b[H", 4],
+    ["\x1b[?23785l\x1b[H", 2],
+    ["\x1b[H", 4],
+  ] as const) {
+    restoreSnapshot(term, { cols: 20, rows: 8 }, Buffer.from(snapshot), () => {});
+    await write("\x1bc👍🏽");
+    assert.equal(term.buffer.active.cursorX, width);
+  }
+});
+
 test("Shift+Enter has its own code only while a program asks for the kitty protocol", async () => {
   const { term, write } = emulator();
   const shiftEnter = trackShiftEnter(term);

@@ -3,6 +3,7 @@
 use alacritty_terminal::grid::GridCell;
 use alacritty_terminal::term::cell::Flags;
 
+use crate::emoji;
 use crate::interned::Interned;
 use crate::style::{Color, Style};
 
@@ -64,6 +65,12 @@ impl Cell {
     /// The cell's id in the table of clusters, if it holds a character with combining marks.
     pub fn cluster(&self) -> Option<u16> {
         (self.content > LAST_CHARACTER).then(|| (self.content - LAST_CHARACTER) as u16)
+    }
+
+    /// A quick test for a cell that the rules for emoji may apply to.
+    #[inline]
+    pub fn may_join(&self) -> bool {
+        char::from_u32(self.content).is_none_or(emoji::may_join)
     }
 
     /// Replaces the content with the cluster `id`, and keeps the style and the flags.

@@ -9,6 +9,7 @@ mod cell;
 mod charset;
 mod csi;
 mod cue;
+mod emoji;
 mod glyph;
 mod history;
 mod interned;
@@ -24,6 +25,7 @@ mod view;
 mod width;
 
 pub use cue::Cue;
+pub use emoji::glyphs;
 pub use glyph::{Cursor, Glyph, Pen, StoredRow};
 pub use history::HistoryLimit;
 pub use modes::InputModes;

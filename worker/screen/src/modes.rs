@@ -15,9 +15,13 @@ pub const APPLICATION_KEYPAD: u32 = 66;
 const FOCUS_EVENTS: u32 = 1004;
 const BRACKETED_PASTE: u32 = 2004;
 const SYNCHRONIZED_OUTPUT: u32 = 2026;
+/// Berth's own mode, in which each part of an emoji sequence takes cells of its own, as it does in
+/// a worker of the first release. Viewers set it before a snapshot, and the snapshots of later
+/// releases reset it. They also use it to keep apart two cells that would otherwise join.
+pub const SEPARATE_EMOJI: u32 = 23785;
 
 /// The private modes that are plain switches. A soft reset clears the first `SOFT_SWITCHES`.
-const SWITCHES: [u32; 18] = [
+const SWITCHES: [u32; 19] = [
     AUTOWRAP,
     ORIGIN,
     APPLICATION_CURSOR,
@@ -36,6 +40,7 @@ const SWITCHES: [u32; 18] = [
     1034, // Meta sets the eighth bit.
     1036, // Meta sends ESC.
     1039, // Alt sends ESC.
+    SEPARATE_EMOJI,
 ];
 const SOFT_SWITCHES: usize = 9;
 
@@ -105,11 +110,12 @@ impl Modes {
         (self.insert, self.cursor_shape) = (false, 0);
     }
 
-    /// Returns every mode to its default but cursor blinking, which outlasts a reset in xterm.js.
+    /// Returns every mode to its default but cursor blinking, which outlasts a reset in xterm.js,
+    /// and [`SEPARATE_EMOJI`], which describes the worker rather than the program.
     pub fn full_reset(&mut self) {
         let old = std::mem::take(self);
-        if old.is_on(CURSOR_BLINK) {
-            self.set(CURSOR_BLINK, true);
+        for mode in [CURSOR_BLINK, SEPARATE_EMOJI].into_iter().filter(|&mode| old.is_on(mode)) {
+            self.set(mode, true);
         }
     }
 

@@ -2,8 +2,9 @@
 
 use crate::cell::Cell;
 use crate::interned::Interned;
-use crate::put;
+use crate::modes::SEPARATE_EMOJI;
 use crate::style::{Color, Style};
+use crate::{emoji, put};
 
 /// Links are left out of the rest of a row this long. A link is written again after every
 /// interruption, so a few bytes of output could otherwise make megabytes of every row.
@@ -27,12 +28,13 @@ impl Tables {
         }
     }
 
-    /// Appends `cells`, starting and ending in the default style. Tells whether any had another.
-    pub fn write_cells(&self, cells: &[Cell], out: &mut Vec<u8>) -> bool {
+    /// Appends `cells`, starting and ending in the default style. Tells whether that took any
+    /// sequence. `follows_text` says that they may be printed straight after other cells.
+    pub fn write_cells(&self, cells: &[Cell], follows_text: bool, out: &mut Vec<u8>) -> bool {
         let (mut style, mut styled) = (Style::default(), false);
         let start = out.len();
         out.reserve(cells.len());
-        for cell in cells {
+        for (x, cell) in cells.iter().enumerate() {
             if cell.style != style {
                 let mut next = cell.style;
                 if out.len() - start > MAX_LINKED_ROW_BYTES {
@@ -43,11 +45,31 @@ impl Tables {
             }
             match cell.ascii() {
                 Some(byte) => out.push(byte),
+                None if cell.is_tail() => {}
+                None if cell.may_join() => styled |= self.write_emoji(cells, x, follows_text, out),
                 None => cell.write_text(&self.clusters, out),
             }
         }
         self.write_style(&style, &Style::default(), out);
         styled
+    }
+
+    /// Appends the text of cell `x` so that it neither joins the cell before nor changes its
+    /// width. Tells whether that took any sequence.
+    fn write_emoji(&self, cells: &[Cell], x: usize, follows_text: bool, out: &mut Vec<u8>) -> bool {
+        let (mut buffer, mut buffer_before) = ([0; 4], [0; 4]);
+        let text = cells[x].text(&self.clusters, &mut buffer);
+        let before = match cells[..x].iter().rfind(|cell| !cell.is_tail()) {
+            Some(cell) => Some(cell.text(&self.clusters, &mut buffer_before)),
+            None => (!follows_text).then_some(""),
+        };
+        let (prefix, rest) =
+            text.split_at(emoji::separate_prefix(before, text, cells[x].is_head()));
+        if !prefix.is_empty() {
+            put!(out, "\x1b[?{SEPARATE_EMOJI}h{prefix}\x1b[?{SEPARATE_EMOJI}l");
+        }
+        out.extend_from_slice(rest.as_bytes());
+        !prefix.is_empty()
     }
 }
 
@@ -94,16 +116,16 @@ pub fn encode(
     let erased = Cell::erased(background);
     if last.is_blank() && last != erased {
         shape.used = shape.width;
-        shape.styled = tables.write_cells(&cells[..width - 1], out);
+        shape.styled = tables.write_cells(&cells[..width - 1], wrapped, out);
         let start = out.len();
-        shape.styled |= tables.write_cells(&[last], out);
+        shape.styled |= tables.write_cells(&[last], false, out);
         return (shape, Some(Gap { style: last.style, bytes: out.len() - start }));
     }
     let used = cells.iter().rposition(|cell| *cell != erased).map_or(0, |x| x + 1);
     // It takes a character to make a terminal wrap.
     let used = used.max(wrapped.into());
     shape.used = used as u16;
-    shape.styled = tables.write_cells(&cells[..used], out);
+    shape.styled = tables.write_cells(&cells[..used], wrapped, out);
     (shape, (last == erased).then_some(Gap { style: last.style, bytes: 0 }))
 }
 

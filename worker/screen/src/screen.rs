@@ -79,6 +79,14 @@ impl Screen {
         }
     }
 
+    /// A blank screen for a viewer, which is fed a snapshot first. It lays emoji out as the worker
+    /// that made the snapshot does, whatever its release.
+    pub fn for_snapshot(size: Size, limit: HistoryLimit) -> Screen {
+        let mut screen = Screen::new(size, limit);
+        screen.terminal.expect_snapshot();
+        screen
+    }
+
     /// A screen for a restarted terminal. What `snapshot(true)` of an earlier screen of size `was`
     /// showed lies above a fresh cursor, with every mode reset and the alternate buffer left. Line
     /// numbers continue from that screen's `first_line()`.

@@ -158,3 +158,48 @@ fn rows_that_scroll_out_of_a_region_at_the_top_reach_the_history() {
         assert_eq!(showing(&format!("{rows}{elsewhere}\x1b[2S")).top_line(), 0);
     }
 }
+
+#[test]
+fn an_emoji_sequence_is_one_wide_glyph() {
+    for emoji in [
+        "👍🏽",
+        "☝🏽",
+        "👨\u{200d}👩\u{200d}👧\u{200d}👦",
+        "👩🏻\u{200d}❤\u{fe0f}\u{200d}💋\u{200d}👨🏿",
+        "🏳\u{fe0f}\u{200d}🌈",
+        "🇩🇪",
+        "❤\u{fe0f}",
+        "#\u{fe0f}\u{20e3}",
+    ] {
+        let line = format!("{emoji}{emoji}│");
+        let screen = showing(&line);
+        let mut cells = Vec::new();
+        screen.for_each_glyph(0, &mut |glyph| cells.push(glyph.text.to_owned()));
+        assert_eq!(cells[..6], [emoji, "", emoji, "", "│", " "]);
+        assert!(berth_screen::glyphs(&line).eq([(emoji, 2), (emoji, 2), ("│", 1)]), "{emoji}");
+
+        let at_the_edge = showing(&format!("012345678{emoji}!"));
+        assert_eq!(at_the_edge.screen_lines()[..2], ["012345678".to_owned(), format!("{emoji}!")]);
+        assert_eq!(at_the_edge.text(0).lines, [format!("012345678{emoji}!")]);
+    }
+    assert_eq!(showing("a\u{fe0f}│🏽a\u{200d}💻").cursor().x, 7);
+}
+
+#[test]
+fn a_snapshot_of_the_first_release_keeps_its_layout() {
+    // That release gave this emoji four cells, so the line filled its row and wrapped.
+    let old = "\x1b[H👩\u{200d}💻456789next";
+    let mut viewer = Screen::for_snapshot(SIZE, HistoryLimit::default());
+    feed(&mut viewer, &format!("{old}\x1bc{old}"));
+    let mut restarted = Screen::below(old.as_bytes(), SIZE, 0, SIZE, HistoryLimit::default());
+    for screen in [&viewer, &restarted] {
+        assert_eq!(screen.screen_lines()[..2], ["👩\u{200d}💻456789", "next"]);
+    }
+
+    let mut viewer = Screen::for_snapshot(SIZE, HistoryLimit::default());
+    viewer.feed(&restarted.snapshot(true), &mut Vec::new(), &mut Vec::new());
+    for screen in [&mut viewer, &mut restarted] {
+        feed(screen, "👩\u{200d}💻");
+        assert_eq!((screen.screen_lines()[1].as_str(), screen.cursor().x), ("next", 2));
+    }
+}

@@ -80,11 +80,18 @@ impl Canvas {
         let old = std::mem::take(&mut self.rows[usize::from(y)]);
         let blank = Cell::default();
         let used = cells.iter().rposition(|cell| *cell != blank).map_or(0, |x| x + 1);
+        // A terminal that draws an emoji sequence in parts overwrites the cells after it.
+        let mut may_spill = false;
         for ((cell, old), x) in cells[..used].iter().zip(&old).zip(0..) {
-            if cell != old && cell.width > 0 {
+            if (cell != old || may_spill) && cell.width > 0 {
                 self.move_to(Position::new(x, y), out);
                 self.set_style(cell, out);
                 let next = Position::new(x + u16::from(cell.width), y);
+                if cell.width == 2 && cell.text.chars().count() > 1 {
+                    // One that draws it narrow would leave the second cell as it was.
+                    out.extend(b"\x1b[2X");
+                    may_spill = true;
+                }
                 // With wrapping off, tmux puts a mark in the last column on the character before.
                 if usize::from(next.x) == cells.len() && cell.text.chars().count() > 1 {
                     let _ = write!(out, "\x1b[?7h{}\x1b[?7l", cell.text);
@@ -95,7 +102,7 @@ impl Canvas {
                     .then_some(next);
             }
         }
-        if old[used..] != cells[used..] {
+        if old[used..] != cells[used..] || (may_spill && used < cells.len()) {
             self.move_to(Position::new(used as u16, y), out);
             self.set_style(&blank, out);
             out.extend(b"\x1b[K");
@@ -145,6 +152,8 @@ mod tests {
         "漢",
         "e\u{301}",
         "🙂",
+        "a👍🏽",
+        "❤\u{fe0f}",
         "\r\n",
         "\x1b[H",
         "\x1b[2;3H",
@@ -168,6 +177,22 @@ mod tests {
         copy_row(screen, y, left, &mut cells);
         blank_cut_characters(&mut cells);
         cells
+    }
+
+    #[test]
+    fn a_terminal_that_draws_an_emoji_in_parts_keeps_the_rest_of_the_row() {
+        let size = Size { cols: 9, rows: 1 };
+        let mut screen = Screen::new(size, NO_HISTORY);
+        // With no snapshot, this one gives each part of an emoji its own cells.
+        let mut window = Screen::for_snapshot(size, NO_HISTORY);
+        let mut out = b"\x1b[?7l".to_vec();
+        let mut canvas = Canvas::new(size, &mut out);
+        for output in ["abcdefg", "\r👍🏽\x1b[5G❤\u{fe0f}"] {
+            screen.feed(output.as_bytes(), &mut Vec::new(), &mut Vec::new());
+            canvas.draw_row(0, row(&screen, 0, 0, size.cols), &mut out);
+        }
+        window.feed(&out, &mut Vec::new(), &mut Vec::new());
+        assert_eq!(window.screen_lines(), ["👍cd❤\u{fe0f} g"]);
     }
 
     proptest! {

@@ -281,13 +281,12 @@ impl Scrollback {
 
     fn characters(&self, row: usize) -> impl Iterator<Item = Placed> {
         let mut cells = 0..0;
-        self.rows[row].text.chars().map(move |character| {
-            // A combining mark shares the cells of the character before it.
-            if let width @ 1.. = berth_screen::width(character) {
-                cells = cells.end..cells.end + width;
-            }
+        berth_screen::glyphs(&self.rows[row].text).flat_map(move |(text, width)| {
+            cells = cells.end..cells.end + width;
+            let first = Point { row, column: cells.start };
             let last = Point { row, column: cells.end.saturating_sub(1) };
-            Placed { character, first: Point { row, column: cells.start }, last }
+            // Combining marks and the parts of an emoji share their cells.
+            text.chars().map(move |character| Placed { character, first, last })
         })
     }
 
@@ -346,7 +345,7 @@ struct Placed {
 }
 
 fn width(text: &str) -> usize {
-    text.chars().map(berth_screen::width).sum()
+    berth_screen::glyphs(text).map(|(_, cells)| cells).sum()
 }
 
 #[cfg(test)]

@@ -1,14 +1,14 @@
-//! Printing characters: wrapping, wide characters, combining marks and repetition.
+//! Printing characters: wrapping, wide characters, combining marks, emoji and repetition.
 
 use super::{Forward, Terminal};
 use crate::cell::{self, Cell};
 use crate::history::Exit;
-use crate::modes::AUTOWRAP;
+use crate::modes::{AUTOWRAP, SEPARATE_EMOJI};
 use crate::scanner::printable_prefix;
 use crate::style::Style;
-use crate::{Size, put, width};
+use crate::{Size, emoji, put, width};
 
-/// The most that one cell holds. A flag with its tags, the longest real case, takes 28 bytes.
+/// The most that one cell holds. A kiss with two skin tones, the longest emoji, takes 35 bytes.
 const MAX_CLUSTER_BYTES: usize = 48;
 
 /// What REP would repeat.
@@ -57,6 +57,9 @@ impl Terminal {
 
     /// Tells whether there was room to keep the character.
     fn print_character(&mut self, character: char) -> bool {
+        if emoji::may_join(character) && self.joins_emoji(character) {
+            return self.extend_emoji(character);
+        }
         let cells = width(character);
         if cells == 0 {
             return self.put_mark(character);
@@ -97,27 +100,67 @@ impl Terminal {
         self.x = end;
     }
 
+    /// Whether `character` continues an emoji in the cell before the cursor.
+    fn joins_emoji(&self, character: char) -> bool {
+        let row = self.buffer.row(self.y);
+        if self.x == 0
+            || self.modes.is_on(SEPARATE_EMOJI)
+            || row.get(self.x).is_some_and(Cell::is_tail)
+        {
+            return false;
+        }
+        let before = row[self.column_before_cursor()];
+        emoji::joins(before.text(&self.tables.clusters, &mut [0; 4]), character)
+    }
+
+    /// Adds `character` to the emoji before the cursor. A narrow one is printed again as a wide
+    /// character, so it may wrap. Tells whether there was room to keep the character.
+    fn extend_emoji(&mut self, character: char) -> bool {
+        let x = self.column_before_cursor();
+        let before = self.buffer.row(self.y)[x];
+        let Some(id) = self.intern_cluster(before, character) else { return false };
+        self.repeat = Repeat::Sent;
+        if !before.is_head() {
+            self.x = x;
+            if self.modes.insert {
+                cell::delete(self.buffer.row_mut(self.y), x, 1, Cell::blank(self.pen));
+            }
+            self.put_character(' ', 2);
+        }
+        // Without autowrap, a wide character that does not fit is dropped.
+        if self.repeat == Repeat::Sent {
+            self.buffer.row_start_mut(self.y, self.x)[self.x - 2].set_cluster(id);
+        }
+        true
+    }
+
+    /// The id of the text of `cell` with `character` after it, if there is room for that.
+    fn intern_cluster(&mut self, cell: Cell, character: char) -> Option<u16> {
+        self.sweep_tables();
+        let (mut buffer, mut bytes) = ([0; 4], [0; MAX_CLUSTER_BYTES]);
+        let text = cell.text(&self.tables.clusters, &mut buffer);
+        let cluster = bytes.get_mut(..text.len() + character.len_utf8())?;
+        cluster[..text.len()].copy_from_slice(text.as_bytes());
+        character.encode_utf8(&mut cluster[text.len()..]);
+        self.tables.clusters.intern(str::from_utf8(cluster).ok()?)
+    }
+
     /// Adds a mark to the cell before the cursor. In the first column it sits on a new space.
     fn put_mark(&mut self, mark: char) -> bool {
-        self.sweep_tables();
         let row = self.buffer.row(self.y);
-        let mut text = Vec::new();
-        if self.x == 0 || row.get(self.x).is_some_and(Cell::is_tail) {
-            text.push(b' ');
-        } else {
-            row[self.column_before_cursor()].write_text(&self.tables.clusters, &mut text);
-        }
-        text.extend(mark.encode_utf8(&mut [0; 4]).as_bytes());
-        let cluster = str::from_utf8(&text).ok().filter(|text| text.len() <= MAX_CLUSTER_BYTES);
-        let Some(id) = cluster.and_then(|text| self.tables.clusters.intern(text)) else {
-            return false;
-        };
+        let has_base = self.x > 0 && !row.get(self.x).is_some_and(Cell::is_tail);
+        let base = if has_base { row[self.column_before_cursor()] } else { Cell::default() };
+        let Some(id) = self.intern_cluster(base, mark) else { return false };
         if self.x == 0 {
             self.put_character(' ', 1);
         }
-        cell::split_at(self.buffer.row_mut(self.y), self.x, Cell::blank(self.pen));
+        cell::split_at(
+            self.buffer.row_start_mut(self.y, self.x + 1),
+            self.x,
+            Cell::blank(self.pen),
+        );
         let x = self.column_before_cursor();
-        self.buffer.row_mut(self.y)[x].set_cluster(id);
+        self.buffer.row_start_mut(self.y, self.x)[x].set_cluster(id);
         true
     }
 
@@ -148,6 +191,10 @@ impl Terminal {
         let mut bytes = Vec::new();
         last.write_text(&self.tables.clusters, &mut bytes);
         let text = String::from_utf8_lossy(&bytes);
+        // Copies that join each other could not be sent as one copy and a count.
+        if text.chars().next().is_some_and(|first| emoji::joins(&text, first)) {
+            return Forward::Withhold;
+        }
         let count = asked.min(Size::MAX.cols.into());
         let as_asked = self.repeat == Repeat::Sent && count == asked;
         for _ in 0..count {

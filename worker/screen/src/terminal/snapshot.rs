@@ -5,7 +5,7 @@ use crate::buffer::{Buffer, SavedCursor};
 use crate::cell::Cell;
 use crate::charset::Charsets;
 use crate::history::{Exit, History, Line};
-use crate::modes::ORIGIN;
+use crate::modes::{ORIGIN, SEPARATE_EMOJI};
 use crate::row::{self, Row};
 use crate::scanner::Scanner;
 use crate::style::{Color, Style};
@@ -23,10 +23,16 @@ impl Terminal {
             str::from_utf8(digits).ok()?.parse::<u32>().ok()
         });
         let mut terminal = Terminal::new(size, limit, first_line + u64::from(omitted.unwrap_or(0)));
+        terminal.expect_snapshot();
         let (viewers, replies) = (&mut Vec::new(), &mut Vec::new());
         let mut output = Output { viewers, replies, theme: &Theme::default() };
         terminal.feed(&mut Scanner::default(), bytes, &mut output);
         terminal
+    }
+
+    /// Takes on the first release's widths for emoji, until a snapshot says otherwise.
+    pub fn expect_snapshot(&mut self) {
+        self.modes.set(SEPARATE_EMOJI, true);
     }
 
     /// Bytes that give a freshly reset terminal of the same size this one's contents and state.
@@ -77,7 +83,7 @@ impl Terminal {
         if omitted > 0 {
             put!(out, "{OMITTED_LINES}{omitted}\x1b\\");
         }
-        out.extend(b"\x1b[H");
+        put!(out, "\x1b[?{SEPARATE_EMOJI}l\x1b[H");
         let screen = self.encode(normal);
         let screen = screen.entries(0, None).enumerate().map(|(y, mut entry)| {
             entry.row.shape.wrapped &= y > 0 || joins;
@@ -144,7 +150,7 @@ impl Terminal {
             put!(out, "\x1b[{};{}H", self.y - self.origin() + 1, x + 1);
         }
         if self.x == self.cols {
-            self.tables.write_cells(&self.buffer.row(self.y)[x..], out);
+            self.tables.write_cells(&self.buffer.row(self.y)[x..], true, out);
         }
     }
 }

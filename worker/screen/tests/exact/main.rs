@@ -26,12 +26,32 @@ fn a_viewer_can_join_at_any_byte_of_a_hard_case() {
         "\x1b[5;4:3;58;5;9ma\x1b]8;id=1;http://a.test\x1b\\0123456789\x1b]8;;\x1b\\b",
         "\x1b[6H0123456789\x1b[44mx\x1b[m\x1b[K\r\n\r\n",
         "-\x1b[12b",
+        "👨\u{200d}👩\u{200d}👧👍🏽🇩🇪🇫🇷a❤\u{fe0f}1\u{fe0f}\u{20e3}",
+        "\x1b[3G🏽\r👍\x1b[2;2H🇪\r🇩\x1b[3;3H💻\r👩\u{200d}",
         "0123456789ab\r\nc\x1b[6Hprompt\x1b[1;4r\x1b[S\x1b[44m\x1b[9S",
     ] {
         let every_byte: Vec<usize> = (0..stream.len()).collect();
         if let Err(problem) = oracle.check(SMALL, 100, stream.as_bytes(), &every_byte) {
             panic!("{stream:?}: {problem}");
         }
+    }
+}
+
+/// The page asks its JavaScript engine what the model asks the crate `unicode-width`.
+#[test]
+fn both_ends_know_the_same_emoji() {
+    let symbols = ('!'..='~')
+        .chain('\u{a0}'..'\u{2c00}')
+        .chain('\u{3000}'..'\u{3300}')
+        .chain('\u{1f000}'..'\u{1fb00}');
+    let samples: Vec<_> = symbols
+        .filter(|&symbol| berth_screen::width(symbol) > 0)
+        .map(|symbol| format!("{symbol}\u{fe0f}{symbol}🏽"))
+        .collect();
+    let mut oracle = Oracle::start();
+    // A screen holds only so many different clusters.
+    for some in samples.chunks(4000) {
+        oracle.check(Size { cols: 200, rows: 130 }, 0, some.concat().as_bytes(), &[]).unwrap();
     }
 }
 

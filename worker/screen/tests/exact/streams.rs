@@ -29,7 +29,8 @@ pub fn seeds(usual: u64) -> std::ops::Range<u64> {
 }
 
 const TEXT: &str = "a|xy|hello |  |lqk#|0123456789abcdef|é|─|漢|漢字か|😀|🫠|e\u{301}|\u{301}|\
-    漢\u{308}|❤\u{fe0f}|👩\u{200d}💻|\u{ad}|\u{feff}|\x7f";
+    漢\u{308}|❤\u{fe0f}|👩\u{200d}💻|\u{ad}|\u{feff}|\x7f|👍|🏽|👍🏽|☝|🇩|🇩🇪|❤|\u{fe0f}|\u{200d}|\
+    👩\u{200d}|1\u{fe0f}\u{20e3}|🏳\u{fe0f}\u{200d}🌈";
 const CONTROLS: &str = "\r|\n|\r\n|\r\n|\r\n|\x08|\x08\x08\x08|\t|\x0b|\x0c|\x0e|\x0f|\x07|\0|\
     \u{84}|\u{85}|\u{88}";
 const ESCAPES: &str = "7|8|7|8|D|E|H|M|M|=|>|n|o|~|(0|(B|(B|)0|)B|(A|*0|+0|%G";
@@ -37,7 +38,7 @@ const STYLES: &str = "|0|0|1|2|3|4|5|7|8|9|21|22|23|24|25|27|28|29|53|55|31|97|4
     4:0|4:3|4:5|4:9|4:|38;5;3|48;5;200|38;2;1;2;3|48;2;9;80;255|38:2::4:5:6|48:2:4:5:6|38:5:99|\
     58;5;9|58:2::255:255:255|58;2;7;8;9|38;2:1:2:3|38;5:7|48;2;300|38;5|38|38;7;1;2;3;4|6";
 const MODES: &str = "1|6|7|7|9|12|25|45|47|66|1000|1002|1003|1004|1006|1016|1047|1048|1049|1049|\
-    2004|2026|5|1005|1;1000;1006|2004;2031|3";
+    2004|2026|5|1005|1;1000;1006|2004;2031|3|23785";
 const COMMANDS: &str = "0;title|2;other 漢|2;|1;icon|8;;http://a.test/|8;id=x;http://b.test/;c|8;;|\
     8;;|8;id=y;|4;1;#102030|4;200;rgb:f/8/0;3;#abc|4;2;?;5;rgb:1234/5678/9abc|10;#123456789|\
     11;rgb:11/22/33;#fff|12;#010203|11;?|104|104;1;3|110|111|112|52;c;aGk=|52;c;?|133;A|9;done|5000;x";
@@ -63,7 +64,7 @@ pub fn piece(random: &mut Random) -> Vec<u8> {
         30..=31 => format!("\x1b[{}{}", random.one_of("|0|1|2|?|?1|?2"), random.one_of("K|K|J")),
         32..=33 => format!("\x1b[?{}{}", random.one_of(MODES), random.one_of("h|l")),
         34 => format!("\x1b]{}{}", random.one_of(COMMANDS), random.one_of("\x07|\x1b\\")),
-        35 => format!("{}\x1b[{first}b", random.one_of("x|q|漢|e\u{301}|\r")),
+        35 => format!("{}\x1b[{first}b", random.one_of("x|q|漢|e\u{301}|\r|x👍🏽|x❤\u{fe0f}")),
         36 => (0..random.below(12))
             .map(|_| format!("{}\r\n", &"plain text, long enough to wrap"[..random.below(32)]))
             .collect(),

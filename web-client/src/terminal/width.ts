@@ -1,0 +1,15 @@
+// The server's table of character widths.
+import { widthRuns } from "../generated/widths";
+
+/** The number of cells that a character takes by itself. */
+export function widthOf(codePoint: number): 0 | 1 | 2 {
+  if (codePoint >= 0x20 && codePoint < 0x7f) return 1;
+  let low = 0;
+  let high = widthRuns.length;
+  while (high - low > 1) {
+    const middle = (low + high) >> 1;
+    if ((widthRuns[middle] ?? 0) >> 2 <= codePoint) low = middle;
+    else high = middle;
+  }
+  return ((widthRuns[low] ?? 1) & 3) as 0 | 1 | 2;
+}
