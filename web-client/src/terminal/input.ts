@@ -2,7 +2,8 @@
 import type { Terminal } from "@xterm/xterm";
 import type { Stream } from "../model/stream";
 import { visible } from "../model/wording";
-import { controlChord, keyBytes, type NamedKey, trackShiftEnter, withControl } from "./keyboard";
+import { CHORDS, controlChord, keyBytes, type NamedKey, shiftEnter, withControl } from "./keyboard";
+import { type Chord, kittyBytes, trackKitty } from "./kitty";
 
 /** Programs that tell a paste by its speed take an Enter that follows too soon for a part of it. */
 const ENTER_DELAY_MS = 150;
@@ -17,6 +18,7 @@ const MOUSE_REPORT = /^\x1b\[(?:<(\d+);\d+;\d+[Mm]$|M([^]))/;
 export type Intent = "typed" | "pointed" | "ambient";
 
 export class Input {
+  private readonly usesKitty: () => boolean;
   private intent: Intent | null = null;
   private readonly attached: string[] = [];
   private pendingEnter: { drops: number; stop(): void } | null = null;
@@ -43,12 +45,10 @@ export class Input {
       ),
     );
 
-    const shiftEnter = trackShiftEnter(term);
+    this.usesKitty = trackKitty(term);
     term.attachCustomKeyEventHandler((event) => {
-      const { key, shiftKey, ctrlKey, altKey, metaKey, isComposing } = event;
-      const isShiftEnter = key === "Enter" && shiftKey && !ctrlKey && !altKey && !metaKey;
-      const bytes = isShiftEnter ? shiftEnter() : controlChord(event);
-      if (bytes === null || isComposing) return true;
+      const bytes = this.kittyBytes(event) ?? shiftEnter(event) ?? controlChord(event);
+      if (bytes === null || event.isComposing) return true;
       event.preventDefault();
       if (event.type === "keydown") term.input(bytes);
       return false;
@@ -61,11 +61,12 @@ export class Input {
   }
 
   press(key: NamedKey, control = false): void {
-    this.term.input(keyBytes(key, control, this.term.modes.applicationCursorKeysMode));
+    const usual = keyBytes(key, control, this.term.modes.applicationCursorKeysMode);
+    this.term.input(this.kittyBytes({ ctrlKey: control, ...CHORDS[key] }) ?? usual);
   }
 
   pressWithControl(letter: string): void {
-    this.term.input(withControl(letter));
+    this.term.input(this.kittyBytes({ key: letter, ctrlKey: true }) ?? withControl(letter));
   }
 
   paste(text: string): void {
@@ -124,6 +125,10 @@ export class Input {
       clearTimeout(timer);
     };
     this.pendingEnter = { drops: this.stream.drops, stop };
+  }
+
+  private kittyBytes(chord: Chord): string | null {
+    return this.usesKitty() ? kittyBytes(chord) : null;
   }
 
   private emit(text: string, data: Uint8Array): void {

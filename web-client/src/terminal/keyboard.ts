@@ -1,8 +1,5 @@
-// The bytes for keys that xterm.js does not send itself: the key bar's, Shift+Enter and some with Ctrl.
-import type { Terminal } from "@xterm/xterm";
-
-/** As deep as a program can sensibly nest keyboard modes. */
-const STACK_DEPTH = 16;
+// The bytes for keys that xterm.js does not send itself: the key bar's, and some with Ctrl.
+import type { Chord } from "./kitty";
 
 const ARROWS = { up: "A", down: "B", right: "C", left: "D" } as const;
 const PLAIN = {
@@ -30,6 +27,20 @@ const CONTROLS: Readonly<Record<string, string>> = {
 };
 
 export type NamedKey = keyof typeof ARROWS | keyof typeof PLAIN;
+
+/** The key bar's keys, as a keyboard would report them. */
+export const CHORDS: Readonly<Record<NamedKey, Chord>> = {
+  up: { key: "ArrowUp" },
+  down: { key: "ArrowDown" },
+  right: { key: "ArrowRight" },
+  left: { key: "ArrowLeft" },
+  escape: { key: "Escape" },
+  tab: { key: "Tab" },
+  backTab: { key: "Tab", shiftKey: true },
+  enter: { key: "Enter" },
+  backspace: { key: "Backspace" },
+  interrupt: { key: "c", ctrlKey: true },
+};
 
 export function keyBytes(key: NamedKey, control: boolean, applicationCursor: boolean): string {
   if (key in PLAIN) return PLAIN[key as keyof typeof PLAIN];
@@ -61,28 +72,8 @@ export function controlChord({
   return bytes === key ? null : bytes;
 }
 
-/**
- * Returns what Shift+Enter sends at the moment: its own code to a program that has turned the kitty
- * keyboard protocol on, else Alt+Enter, which coding agents and shells take for a new line.
- */
-export function trackShiftEnter(term: Terminal): () => string {
-  let stacks = { normal: [0], alternate: [0] };
-  const stack = (): number[] => stacks[term.buffer.active.type];
-  const on = (prefix: string, change: (first: number, second: number) => void): void => {
-    term.parser.registerCsiHandler({ prefix, final: "u" }, (params) => {
-      change(Number(params[0] ?? 0), Number(params[1] ?? 1));
-      return true;
-    });
-  };
-  on(">", (flags) => stack().push(flags) > STACK_DEPTH && stack().shift());
-  on("<", (count) => stack().splice(-Math.max(1, count)));
-  on("=", (flags, mode) => {
-    const before = stack().pop() ?? 0;
-    stack().push(mode === 2 ? before | flags : mode === 3 ? before & ~flags : flags);
-  });
-  term.parser.registerEscHandler({ final: "c" }, () => {
-    stacks = { normal: [0], alternate: [0] };
-    return false;
-  });
-  return () => (stack().at(-1) ? "\x1b[13;2u" : "\x1b\r");
+/** Shift+Enter sends Alt+Enter, which coding agents and shells take for a new line. */
+export function shiftEnter(event: KeyboardEvent): string | null {
+  const { key, shiftKey, ctrlKey, altKey, metaKey } = event;
+  return key === "Enter" && shiftKey && !ctrlKey && !altKey && !metaKey ? "\x1b\r" : null;
 }

@@ -40,6 +40,43 @@ scenario("every control key arrives, and no control keeps the keyboard", async (
   }
 });
 
+scenario("a program that turns the kitty protocol on gets its codes", async (world) => {
+  const { server } = world;
+  await server.run("first", `printf '\\033[?1h\\033[>1u'; ${RECORD}`);
+  const page = await world.open();
+  await shows(page, /ready/);
+
+  const keys = {
+    a: "a",
+    "Shift+A": "A",
+    Enter: "\r",
+    Tab: "\t",
+    Backspace: "\x7f",
+    Escape: "\x1b[27u",
+    "Shift+Enter": "\x1b[13;2u",
+    "Shift+Tab": "\x1b[9;2u",
+    "Control+Backspace": "\x1b[127;5u",
+    "Control+c": "\x1b[99;5u",
+    "Control+i": "\x1b[105;5u",
+    "Control+Space": "\x1b[32;5u",
+    "Alt+[": "\x1b[91;3u",
+    "Alt+Shift+Digit3": "\x1b[51;4u",
+    "Control+Shift+Minus": "\x1b[45;6u",
+    "Control+Shift+B": "",
+    ArrowUp: "\x1b[A",
+    "Alt+ArrowLeft": "\x1b[1;3D",
+    F1: "\x1b[P",
+    F3: "\x1b[13~",
+    Delete: "\x1b[3~",
+    NumpadEnter: "\x1b[57414u",
+  };
+  for (const key of Object.keys(keys)) await page.keyboard.press(key);
+  await becomes(
+    () => fs.readFileSync(`${server.home}/keys`, "latin1"),
+    Object.values(keys).join(""),
+  );
+});
+
 scenario("the compose box hides a password, and keeps Ctrl and paths in place", async (world) => {
   const { server } = world;
   const ask = "read go; stty -echo; printf 'Password: '; read word; echo \"got $word\"";

@@ -4,7 +4,7 @@ import { test } from "node:test";
 import headless from "@xterm/headless";
 import { rank } from "../../src/model/fuzzy";
 import { emulationOptions, installEmulation } from "../../src/terminal/emulation";
-import { trackShiftEnter } from "../../src/terminal/keyboard";
+import { kittyBytes, trackKitty } from "../../src/terminal/kitty";
 import { findLinks } from "../../src/terminal/links";
 import { restoreSnapshot } from "../../src/terminal/screen";
 import { shortcutOf } from "../../src/ui/shortcuts";
@@ -78,21 +78,32 @@ test("an emoji is as wide as in the worker that sent the snapshot", async () => 
   }
 });
 
-test("Shift+Enter has its own code only while a program asks for the kitty protocol", async () => {
+test("the kitty protocol is on only while a program asks for it", async () => {
   const { term, write } = emulator();
-  const shiftEnter = trackShiftEnter(term);
+  const usesKitty = trackKitty(term);
   for (const [output, kitty] of [
     ["", false],
     ["\x1b[>1u", true],
     ["\x1b[?1049h", false],
     ["\x1b[?1049l", true],
     ["\x1b[<u", false],
+    ["\x1b[?1049h\x1b[>1u\x1b[?1049l\x1b[?1049h", false],
     ["\x1b[=1u", true],
     ["\x1bc", false],
   ]) {
     await write(output);
-    assert.equal(shiftEnter(), kitty ? "\x1b[13;2u" : "\x1b\r", JSON.stringify(output));
+    assert.equal(usesKitty(), kitty, JSON.stringify(output));
   }
+});
+
+test("under the kitty protocol, keys that type text or belong to the browser are left alone", () => {
+  const optionL = { key: "@", code: "KeyL", altKey: true };
+  const altGrQ = { key: "@", ctrlKey: true, altKey: true, getModifierState: () => true };
+  assert.equal(kittyBytes(optionL, true), null);
+  assert.equal(kittyBytes(altGrQ, false), null);
+  assert.equal(kittyBytes({ key: "V", ctrlKey: true, shiftKey: true }, false), null);
+  assert.equal(kittyBytes({ key: "ArrowLeft", metaKey: true }, true), null);
+  assert.equal(kittyBytes({ key: "с", code: "KeyC", ctrlKey: true }, false), "\x1b[99;5u");
 });
 
 test("no shortcut takes a key that means something to a terminal", () => {

@@ -166,7 +166,9 @@ pub struct KittyKeyboard {
 }
 
 impl KittyKeyboard {
-    const ALL_FLAGS: u32 = 0b1_1111;
+    /// "Disambiguate escape codes" is the only enhancement that the page and named keys send. A
+    /// program learns that from its query, as the protocol provides.
+    pub const SUPPORTED_FLAGS: u32 = 0b1;
 
     /// `CSI > flags u`: saves the present flags, and replaces them.
     pub fn push(&mut self, flags: u32) {
@@ -187,7 +189,7 @@ impl KittyKeyboard {
     /// `CSI = flags ; how u`: `how` 0 or 1 replaces the flags, 2 adds to them and 3 removes from
     /// them.
     pub fn change(&mut self, flags: u32, how: u32) {
-        let flags = (flags & KittyKeyboard::ALL_FLAGS) as u8;
+        let flags = (flags & KittyKeyboard::SUPPORTED_FLAGS) as u8;
         match how {
             0 | 1 => self.flags = flags,
             2 => self.flags |= flags,

@@ -120,18 +120,18 @@ fn a_snapshot_fires_nothing_again() {
 #[test]
 fn kitty_keyboard_stacks_and_modify_other_keys_return() {
     let (mut live, mut joined) = (screen(), screen());
-    feed(&mut live, "\x1b[=2u\x1b[>1u\x1b[>5u\x1b[>4;2m\x1b[?1;2004;1049h\x1b[>31u");
+    feed(&mut live, "\x1b[=1u\x1b[>0u\x1b[>1u\x1b[>4;2m\x1b[?1;2004;1049h\x1b[>1u");
     feed(&mut joined, &snapshot(&mut live));
     for screen in [&mut live, &mut joined] {
         let modes = InputModes {
             bracketed_paste: true,
             application_cursor: true,
-            kitty_flags: 31,
+            kitty_flags: 1,
             modify_other_keys: 2,
         };
         assert_eq!(screen.input_modes(), modes);
         let answers = feed(screen, "\x1b[?1049l\x1b[?u\x1b[<u\x1b[?u\x1b[<u\x1b[?u\x1b[?4m").1;
-        assert_eq!(answers, "\x1b[?5u\x1b[?1u\x1b[?2u\x1b[>4;2m");
+        assert_eq!(answers, "\x1b[?1u\x1b[?0u\x1b[?1u\x1b[>4;2m");
     }
 }
 
@@ -161,4 +161,17 @@ fn links_and_marks_outlast_thousands_of_others() {
         assert_eq!(feed(&mut screen, &output).0, output);
     }
     assert!(snapshot(&mut screen).contains(kept));
+}
+
+#[test]
+fn a_program_gets_only_the_keyboard_flags_that_every_client_sends() {
+    for (request, passed, answer) in [
+        ("\x1b[>31u", "\x1b[>1u", "\x1b[?1u"),
+        ("\x1b[>10u", "\x1b[>0u", "\x1b[?0u"),
+        ("\x1b[=7u", "\x1b[=1;1u", "\x1b[?1u"),
+        ("\x1b[=1u\x1b[=2;3u", "\x1b[=1;1u\x1b[=0;3u", "\x1b[?1u"),
+    ] {
+        let got = feed(&mut screen(), &format!("{request}\x1b[?u"));
+        assert_eq!(got, (passed.into(), answer.into()), "{request:?}");
+    }
 }

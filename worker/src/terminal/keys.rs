@@ -44,17 +44,24 @@ pub fn encode(name: &str, modes: InputModes) -> Result<String> {
             .hint("use names such as enter, escape, up, f5, ctrl-c or shift-tab")
     })?;
     let parameter = modifiers + 1;
+    // The kitty keyboard protocol has no SS3 forms, and no F3 that reads like a cursor report.
+    let is_kitty = modes.kitty_flags & 1 == 1;
+    let key = match key {
+        Key::Letter { letter: 'R', .. } if is_kitty => Key::Tilde(13),
+        key => key,
+    };
     Ok(match key {
-        Key::Letter { letter, ss3: true } if modifiers == 0 => format!("\x1bO{letter}"),
+        Key::Letter { letter, ss3: true } if modifiers == 0 && !is_kitty => {
+            format!("\x1bO{letter}")
+        }
         Key::Letter { letter, .. } if modifiers == 0 => format!("\x1b[{letter}"),
         Key::Letter { letter, .. } => format!("\x1b[1;{parameter}{letter}"),
         Key::Tilde(number) if modifiers == 0 => format!("\x1b[{number}~"),
         Key::Tilde(number) => format!("\x1b[{number};{parameter}~"),
         // The kitty keyboard protocol, for the keys that the old encoding leaves ambiguous.
-        Key::Char('\x1b') if modes.kitty_flags & 1 == 1 && modifiers == 0 => "\x1b[27u".to_owned(),
+        Key::Char('\x1b') if is_kitty && modifiers == 0 => "\x1b[27u".to_owned(),
         Key::Char(key)
-            if modes.kitty_flags & 1 == 1
-                && (modifiers > SHIFT || (modifiers == SHIFT && key.is_control())) =>
+            if is_kitty && (modifiers > SHIFT || (modifiers == SHIFT && key.is_control())) =>
         {
             format!("\x1b[{};{parameter}u", u32::from(key.to_ascii_lowercase()))
         }
@@ -133,9 +140,10 @@ mod tests {
             ("alt+x", "\x1bx", "\x1b[120;3u"),
             ("shift-tab", "\x1b[Z", "\x1b[9;2u"),
             ("escape", "\x1b", "\x1b[27u"),
-            ("up", "\x1b[A", "\x1bOA"),
+            ("up", "\x1b[A", "\x1b[A"),
             ("ctrl-shift-left", "\x1b[1;6D", "\x1b[1;6D"),
-            ("f1", "\x1bOP", "\x1bOP"),
+            ("f1", "\x1bOP", "\x1b[P"),
+            ("shift-f3", "\x1b[1;2R", "\x1b[13;2~"),
             ("f12", "\x1b[24~", "\x1b[24~"),
             ("-", "-", "-"),
             ("é", "é", "é"),
@@ -143,6 +151,7 @@ mod tests {
             assert_eq!(encode(name, PLAIN).unwrap(), plain, "{name}");
             assert_eq!(encode(name, FANCY).unwrap(), fancy, "{name}");
         }
+        assert_eq!(encode("up", InputModes { kitty_flags: 0, ..FANCY }).unwrap(), "\x1bOA");
         for name in ["", "f0", "f13", "ctrl-", "hyper-a", "entre"] {
             assert!(encode(name, PLAIN).is_err(), "{name}");
         }

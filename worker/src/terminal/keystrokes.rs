@@ -88,6 +88,8 @@ impl Keystrokes {
         /// In a mouse report, the bits for a movement and for the wheel.
         const NO_CLICK: u32 = 32 | 64;
         const CTRL: u32 = 4;
+        /// Its code in the kitty keyboard protocol.
+        const KEYPAD_ENTER: u32 = 57414;
         let mut numbers = parameters.trim_start_matches('<').split(';');
         let mut next = || numbers.next().and_then(|it| it.split(':').next()?.parse::<u32>().ok());
         let (first, second, third) = (next().unwrap_or(0), next().unwrap_or(1), next());
@@ -98,6 +100,7 @@ impl Keystrokes {
             b'B'..=b'D' | b'H' | b'F' | b'I' | b'O' => return,
             b'~' if matches!(first, 1 | 4..=8) => return,
             b'M' | b'm' if first & NO_CLICK != 0 => return,
+            b'u' if first == KEYPAD_ENTER => Some(b'\r'.into()),
             b'u' => Some(first),
             b'~' if first == 27 => third,
             _ => None,

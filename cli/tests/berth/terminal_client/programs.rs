@@ -22,7 +22,7 @@ async fn keys_arrive_as_they_were_spelt_and_the_users_terminal_spells_them_as_th
             (cursor_and_keypad, keys.kitty_flags, keys.modify_other_keys, screen.cursor().shape)
         })
     };
-    window.until("the program's modes", |window| modes(window) == (true, 11, 2, 5)).await;
+    window.until("the program's modes", |window| modes(window) == (true, 1, 2, 5)).await;
     let keys = "a漢\x00\x03\x1a\x1d\x7f\x1bOA\x1b[1;5C\x1bx\x1b\x1b[A\x1b[13;2u\x1b[97;1:3u\x1b[27;5;9~\x1b[15~";
     window.press([keys.as_bytes(), b"\xff"].concat());
     window.press("\x1b[98;5u");

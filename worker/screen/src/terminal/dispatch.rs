@@ -6,7 +6,7 @@
 use super::{Forward, Output, Terminal};
 use crate::cell::{self, Cell};
 use crate::csi::Csi;
-use crate::modes::{APPLICATION_KEYPAD, ORIGIN};
+use crate::modes::{APPLICATION_KEYPAD, KittyKeyboard, ORIGIN};
 use crate::{Cue, Size, put};
 
 const ENQ: u8 = 0x05;
@@ -108,9 +108,8 @@ impl Terminal {
             (b'>', 0, b'm') if first == 4 => self.modes.modify_other_keys = csi.param(1),
             (b'>', 0, b'm') if csi.params() == [0] => self.modes.modify_other_keys = 0,
             (b'>', 0, b'n') if first == 4 => self.modes.modify_other_keys = 0,
-            (b'>', 0, b'u') => self.kitty[kitty].push(first),
+            (b'>' | b'=', 0, b'u') => return self.set_keyboard_flags(&csi, output.viewers),
             (b'<', 0, b'u') => self.kitty[kitty].pop(count),
-            (b'=', 0, b'u') => self.kitty[kitty].change(first, csi.param(1)),
             _ => return self.answer_csi(&csi, output.replies),
         }
         Forward::Pass
@@ -133,6 +132,21 @@ impl Terminal {
             return Forward::Pass;
         }
         put!(output.viewers, "\x1b[{count}{}", char::from(csi.action));
+        Forward::Withhold
+    }
+
+    /// Pushes or changes the kitty keyboard flags. A viewer's own terminal is asked for no more than
+    /// the program is told that it has.
+    fn set_keyboard_flags(&mut self, csi: &Csi, viewers: &mut Vec<u8>) -> Forward {
+        let flags = csi.param(0) & KittyKeyboard::SUPPORTED_FLAGS;
+        let keyboard = &mut self.kitty[usize::from(self.is_alternate())];
+        if csi.prefix == b'>' {
+            keyboard.push(flags);
+            put!(viewers, "\x1b[>{flags}u");
+        } else {
+            keyboard.change(flags, csi.param(1));
+            put!(viewers, "\x1b[={flags};{}u", csi.amount(1));
+        }
         Forward::Withhold
     }
 
