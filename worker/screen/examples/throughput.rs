@@ -10,11 +10,23 @@ const ROUNDS: usize = 15;
 
 fn main() {
     let line = format!("{}\r\n", "plain text".repeat(8));
-    let kinds: [(&str, &[u8]); 4] = [
+    let region = format!("\x1b[2;39r\x1b[39H{}", "a line in a region\r\n".repeat(200));
+    let dense: String = (0..4800)
+        .map(|n| format!("\x1b[38;5;{};48;5;{};1;4m{}", n % 156 + 100, n % 99, n % 10))
+        .collect();
+    let dense = format!("\x1b[H{dense}");
+    let motion: String =
+        (0..4800).map(|n| format!("\x1b[{};{}Hx", n * 7 % 40 + 1, n * 13 % 120 + 1)).collect();
+    let unicode = "naïve привет 漢字かな 한국어 ─┼─ e\u{301} 🙂 👍🏽 λόγος\r\n";
+    let kinds: [(&str, &[u8]); 8] = [
         ("yes", b"y\r\n"),
         ("80-column text", line.as_bytes()),
         ("coloured build", include_bytes!("../tests/recordings/build.raw")),
         ("vim", include_bytes!("../tests/recordings/vim.raw")),
+        ("scroll region", region.as_bytes()),
+        ("dense cells", dense.as_bytes()),
+        ("cursor motion", motion.as_bytes()),
+        ("Unicode", unicode.as_bytes()),
     ];
     for (name, unit) in kinds {
         let stream = unit.repeat(STREAM_BYTES / unit.len());

@@ -3,10 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use alacritty_terminal::grid::{Dimensions, Grid};
-use alacritty_terminal::index::{Column, Line};
-
-use crate::cell::Cell;
+use crate::cell::{self, Cell};
 use crate::charset::Charsets;
 use crate::style::Style;
 
@@ -22,24 +19,58 @@ pub struct SavedCursor {
     pub charsets: Charsets,
 }
 
-/// What has been written to a row since it was last cleared.
-#[derive(Clone, Copy, Default)]
-struct Writes {
-    /// Every cell from this column on is blank.
-    end: u16,
-    /// Whether any came after the last [`Buffer::forget_changes`].
-    are_new: bool,
+/// One row of the grid.
+#[derive(Default)]
+struct GridRow {
+    /// Empty while the row has only ever held default cells, so that it takes no memory.
+    cells: Box<[Cell]>,
+    /// The cells from this column on are blank, and all alike.
+    written: u16,
+    /// Whether it was written to after the last [`Buffer::forget_changes`], and not cleared since.
+    is_changed: bool,
+}
+
+impl GridRow {
+    /// Makes every cell from column `start` on `blank`, and touches only those that may differ.
+    #[inline]
+    fn erase_from(&mut self, start: usize, cols: usize, blank: Cell) {
+        let written = usize::from(self.written);
+        let end = if self.cells.get(written).copied().unwrap_or_default() == blank {
+            written
+        } else {
+            self.allocate(cols);
+            cols
+        };
+        if start < end {
+            self.cells[start..end].fill(blank);
+            self.written = start as u16;
+        }
+    }
+
+    #[inline]
+    fn allocate(&mut self, cols: usize) {
+        if self.cells.is_empty() {
+            self.cells = vec![Cell::default(); cols].into();
+        }
+    }
+
+    #[inline]
+    fn clear(&mut self, cols: usize, blank: Cell) {
+        self.erase_from(0, cols, blank);
+        self.is_changed = false;
+    }
 }
 
 /// A grid of cells, with its scroll region, tab stops and saved cursor.
 ///
-/// `wrapped` and `writes` have one entry for each row, and scroll with the grid.
+/// `wrapped` has one entry for each row, and scrolls with the grid.
 pub struct Buffer {
     /// Has no scrollback of its own: rows are encoded into the history as they leave.
-    grid: Grid<Cell>,
+    grid: VecDeque<GridRow>,
+    /// What is read in place of a row that has no cells of its own.
+    blank_row: Box<[Cell]>,
     /// For each row, whether it continues the row above.
     pub wrapped: VecDeque<bool>,
-    writes: VecDeque<Writes>,
     /// The rows that scroll.
     pub region: Range<usize>,
     pub tabs: Vec<bool>,
@@ -49,9 +80,9 @@ pub struct Buffer {
 impl Buffer {
     pub fn new(cols: usize, rows: usize) -> Buffer {
         Buffer {
-            grid: Grid::new(rows, cols, 0),
+            grid: (0..rows).map(|_| GridRow::default()).collect(),
+            blank_row: vec![Cell::default(); cols].into(),
             wrapped: vec![false; rows].into(),
-            writes: vec![Writes::default(); rows].into(),
             region: 0..rows,
             tabs: (0..cols).map(is_default_tab).collect(),
             saved: SavedCursor::default(),
@@ -61,7 +92,8 @@ impl Buffer {
     /// All cells of row `y`, counted from the top of the screen.
     #[inline]
     pub fn row(&self, y: usize) -> &[Cell] {
-        &self.grid[Line(y as i32)][..]
+        let cells = &self.grid[y].cells;
+        if cells.is_empty() { &self.blank_row } else { cells }
     }
 
     /// All cells of row `y`, which from then on counts as changed.
@@ -72,35 +104,43 @@ impl Buffer {
     /// The cells before column `end`. The grid later resets only as much as was borrowed.
     #[inline]
     pub fn row_start_mut(&mut self, y: usize, end: usize) -> &mut [Cell] {
-        let end = Column(end.min(self.grid.columns()));
-        let writes = &mut self.writes[y];
-        *writes = Writes { end: writes.end.max(end.0 as u16), are_new: true };
-        &mut self.grid[Line(y as i32)][..end]
+        let (cols, row) = (self.blank_row.len(), &mut self.grid[y]);
+        let end = end.min(cols);
+        row.allocate(cols);
+        row.written = row.written.max(end as u16);
+        row.is_changed = true;
+        &mut row.cells[..end]
+    }
+
+    /// Makes the cells of row `y` from column `x` on `blank`, with a wide character that `x` cuts.
+    pub fn erase_from(&mut self, y: usize, x: usize, blank: Cell) {
+        cell::split_at(self.row_start_mut(y, x + 1), x, blank);
+        self.grid[y].erase_from(x, self.blank_row.len(), blank);
     }
 
     /// The start of a row, after which all its cells are blank.
     pub fn written(&self, y: usize) -> &[Cell] {
-        &self.row(y)[..self.writes[y].end.into()]
+        &self.row(y)[..self.grid[y].written.into()]
     }
 
     /// Whether a row has been written to since [`Buffer::forget_changes`].
     pub fn is_changed(&self, y: usize) -> bool {
-        self.writes[y].are_new
+        self.grid[y].is_changed
     }
 
     /// Marks every row as unchanged, for [`Buffer::is_changed`].
     pub fn forget_changes(&mut self) {
-        self.writes.iter_mut().for_each(|writes| writes.are_new = false);
+        self.grid.iter_mut().for_each(|row| row.is_changed = false);
     }
 
-    /// Every cell, row by row.
+    /// Every cell that has been written to, row by row.
     pub fn cells(&self) -> impl Iterator<Item = &Cell> {
-        (0..self.wrapped.len()).flat_map(|y| self.row(y))
+        (0..self.wrapped.len()).flat_map(|y| self.written(y))
     }
 
     /// The number of rows down to the last that has anything printed on it.
     pub fn used_rows(&self) -> usize {
-        let is_used = |&y: &usize| self.row(y).iter().any(|cell| !cell.is_blank());
+        let is_used = |&y: &usize| self.written(y).iter().any(|cell| !cell.is_blank());
         (0..self.wrapped.len()).rfind(is_used).map_or(0, |y| y + 1)
     }
 
@@ -116,43 +156,32 @@ impl Buffer {
 
     /// Resets row `y` to `blank`, and marks it as not continuing the row above.
     pub fn clear_row(&mut self, y: usize, blank: Cell) {
-        self.grid[Line(y as i32)].reset::<Cell>(&blank);
+        self.grid[y].clear(self.blank_row.len(), blank);
         self.wrapped[y] = false;
-        self.writes[y] = Writes::default();
     }
 
     /// Drops the first `count` of `rows`, and adds as many rows of `blank` at their bottom.
     #[inline]
     pub fn scroll_up(&mut self, rows: Range<usize>, count: usize, blank: Cell) {
-        let count = count.min(rows.len());
-        self.grid.cursor.template = blank;
-        self.grid.scroll_up::<Cell>(&lines(&rows), count);
-        for _ in 0..count {
-            self.wrapped.remove(rows.start);
-            self.wrapped.insert(rows.end - 1, false);
-            self.writes.remove(rows.start);
-            self.writes.insert(rows.end - 1, Writes::default());
-        }
+        (0..count.min(rows.len())).for_each(|_| self.recycle(rows.start, rows.end - 1, blank));
     }
 
     /// Drops the last `count` of `rows`, and adds as many rows of `blank` at their top.
     pub fn scroll_down(&mut self, rows: Range<usize>, count: usize, blank: Cell) {
-        let count = count.min(rows.len());
-        self.grid.cursor.template = blank;
-        self.grid.scroll_down::<Cell>(&lines(&rows), count);
-        for _ in 0..count {
-            self.wrapped.remove(rows.end - 1);
-            self.wrapped.insert(rows.start, false);
-            self.writes.remove(rows.end - 1);
-            self.writes.insert(rows.start, Writes::default());
-        }
+        (0..count.min(rows.len())).for_each(|_| self.recycle(rows.end - 1, rows.start, blank));
+    }
+
+    /// Takes row `from` out, and puts it back as a row of `blank` that becomes row `to`.
+    #[inline]
+    fn recycle(&mut self, from: usize, to: usize, blank: Cell) {
+        let mut row = self.grid.remove(from).unwrap_or_default();
+        row.clear(self.blank_row.len(), blank);
+        self.grid.insert(to, row);
+        self.wrapped.remove(from);
+        self.wrapped.insert(to, false);
     }
 }
 
 fn is_default_tab(x: usize) -> bool {
     x.is_multiple_of(TAB_WIDTH)
-}
-
-fn lines(rows: &Range<usize>) -> Range<Line> {
-    Line(rows.start as i32)..Line(rows.end as i32)
 }

@@ -148,8 +148,15 @@ impl History {
     }
 
     /// Encodes and adds a row that leaves the screen. `wrapped` says that it continues the row
-    /// above.
-    pub fn push(&mut self, cells: &[Cell], wrapped: bool, exit: Exit, tables: &Tables) {
+    /// above. The cells from column `written` on are erased alike.
+    pub fn push(
+        &mut self,
+        cells: &[Cell],
+        written: usize,
+        wrapped: bool,
+        exit: Exit,
+        tables: &Tables,
+    ) {
         let mut line = self.line_of(wrapped, exit);
         let after_gap = line == Line::Same && self.ends_in_gap(&cells[0]);
         if line == Line::Same
@@ -165,7 +172,7 @@ impl History {
         }
         let mut bytes = std::mem::take(&mut self.scratch);
         bytes.clear();
-        let (shape, gap) = row::encode(cells, wrapped, tables, &mut bytes);
+        let (shape, gap) = row::encode(cells, written, wrapped, tables, &mut bytes);
         self.transcribe(&bytes, shape, if after_gap { Line::SameAfterGap } else { line });
         self.append(&bytes, shape, line, exit);
         (self.gap, self.scratch) = (gap, bytes);

@@ -102,9 +102,10 @@ impl Gap {
     }
 }
 
-/// Appends the bytes of a row.
+/// Appends the bytes of a row, whose cells from column `written` on are erased alike.
 pub fn encode(
     cells: &[Cell],
+    written: usize,
     wrapped: bool,
     tables: &Tables,
     out: &mut Vec<u8>,
@@ -121,7 +122,7 @@ pub fn encode(
         shape.styled |= tables.write_cells(&[last], false, out);
         return (shape, Some(Gap { style: last.style, bytes: out.len() - start }));
     }
-    let used = cells.iter().rposition(|cell| *cell != erased).map_or(0, |x| x + 1);
+    let used = cells[..written].iter().rposition(|cell| *cell != erased).map_or(0, |x| x + 1);
     // It takes a character to make a terminal wrap.
     let used = used.max(wrapped.into());
     shape.used = used as u16;

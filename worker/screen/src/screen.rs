@@ -17,7 +17,7 @@ pub struct Size {
 impl Size {
     /// A wide character needs two columns.
     pub const MIN: Size = Size { cols: 2, rows: 1 };
-    /// More than an 8K display shows. Each buffer of this size takes 12 MB.
+    /// More than an 8K display shows. Each buffer of this size takes up to 12 MB.
     pub const MAX: Size = Size { cols: 1000, rows: 500 };
 
     fn clamped(self) -> Size {

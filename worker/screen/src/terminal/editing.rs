@@ -13,7 +13,10 @@ impl Terminal {
     /// A `selective` erase spares protected cells.
     fn erase_cells(&mut self, y: usize, columns: Range<usize>, selective: bool) {
         let blank = self.erased();
-        let row = self.buffer.row_mut(y);
+        if !selective && columns.end >= self.cols {
+            return self.buffer.erase_from(y, columns.start, blank);
+        }
+        let row = self.buffer.row_start_mut(y, columns.end + 1);
         let columns = columns.start..columns.end.min(row.len());
         let is_spared = |cell: &Cell| selective && cell.style.is_protected();
         for edge in [columns.start, columns.end] {

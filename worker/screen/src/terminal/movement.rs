@@ -71,7 +71,8 @@ impl Terminal {
 
     /// Copies a row of the active buffer to the history.
     pub(super) fn retire_row(&mut self, y: usize, exit: Exit) {
-        self.history.push(self.buffer.row(y), self.buffer.wrapped[y], exit, &self.tables);
+        let (cells, written) = (self.buffer.row(y), self.buffer.written(y).len());
+        self.history.push(cells, written, self.buffer.wrapped[y], exit, &self.tables);
     }
 
     /// LF: goes down a row or scrolls, and in newline mode also returns to the first column.

@@ -56,7 +56,7 @@ impl Terminal {
         while laid_out.len() > y + 1 && laid_out.pop_if(|row| is_spare(row)).is_some() {}
         let leaving = laid_out.len().saturating_sub(rows).min(y);
         for (cells, wrapped) in &laid_out[..leaving] {
-            self.history.push(cells, *wrapped, Exit::Scrolled, &self.tables);
+            self.history.push(cells, cols, *wrapped, Exit::Scrolled, &self.tables);
         }
         let mut new = successor(old, cols, rows);
         for (y, (cells, wrapped)) in laid_out[leaving..].iter().take(rows).enumerate() {

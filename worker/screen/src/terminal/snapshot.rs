@@ -69,7 +69,8 @@ impl Terminal {
     pub(super) fn encode(&self, buffer: &Buffer) -> History {
         let mut rows = History::new(HistoryLimit { lines: usize::MAX, bytes: usize::MAX }, 0);
         for y in 0..self.rows {
-            rows.push(buffer.row(y), buffer.wrapped[y], Exit::Scrolled, &self.tables);
+            let written = buffer.written(y).len();
+            rows.push(buffer.row(y), written, buffer.wrapped[y], Exit::Scrolled, &self.tables);
         }
         rows
     }

@@ -25,7 +25,7 @@ fn a_screen_and_its_history_are_small() {
     }
     let full = sys::held() - start;
     println!("empty: {} KiB, with 10,000 lines: {} KiB", empty / KIB, full / KIB);
-    assert!(empty < 128 * KIB && full < 1200 * KIB);
+    assert!(empty < 8 * KIB && full < 1200 * KIB);
     assert_eq!(screen.top_line() - screen.first_line(), 10_000);
 }
 
