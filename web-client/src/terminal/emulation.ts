@@ -1,6 +1,7 @@
 // Makes an xterm.js terminal behave as the server's screen model does. See docs/screen.md.
 import { installEmoji } from "./emoji";
-import type { Core, Params, Pen, Row } from "./internals";
+import type { Cell, Core, Params, Pen, Row } from "./internals";
+import { installMargins } from "./margins";
 import { widthOf } from "./width";
 
 /** Options that a terminal needs before `installEmulation`. */
@@ -20,7 +21,7 @@ interface WidthProvider {
 export interface Emulator {
   readonly cols: number;
   readonly options: { convertEol?: boolean };
-  readonly buffer: { readonly active: { readonly cursorX: number } };
+  readonly buffer: { readonly active: { readonly cursorX: number; getNullCell(): unknown } };
   readonly unicode: { register(provider: WidthProvider): void; activeVersion: string };
 }
 
@@ -34,8 +35,11 @@ export function installEmulation(term: Emulator): void {
   correctUnderlineColor(core);
   correctEraseAbove(term, core);
   correctSplitCharacters(term, core);
-  correctScrollUp(core);
+  correctScrolling(core);
+  correctOrigin(core);
+  correctTestPattern(core);
   installEmoji(core);
+  installMargins(core, term.buffer.active.getNullCell() as Cell);
 }
 
 function installWidths(term: Emulator): void {
@@ -160,8 +164,11 @@ function correctSplitCharacters(term: Emulator, core: Core): void {
   }
 }
 
-/** xterm.js drops the rows that `CSI S` pushes off the top, where xterm keeps them in the history. */
-function correctScrollUp(core: Core): void {
+/**
+ * xterm.js drops the rows that `CSI S` pushes off the top, where xterm keeps them in the history.
+ * And the rows that `CSI T` adds lack the background colour, which terminfo's `bce` promises.
+ */
+function correctScrolling(core: Core): void {
   const input = core._inputHandler;
   const scrollUp = input.scrollUp.bind(input);
   input.scrollUp = (params: Params): boolean => {
@@ -170,5 +177,49 @@ function correctScrollUp(core: Core): void {
     const count = Math.min(params.params[0] || 1, scrollBottom + 1);
     for (let done = 0; done < count; done++) core._bufferService.scroll(input._eraseAttrData());
     return true;
+  };
+  const scrollDown = input.scrollDown.bind(input);
+  input.scrollDown = (params: Params): boolean => {
+    scrollDown(params);
+    const { ybase, scrollTop, scrollBottom, lines } = core.buffer;
+    const end = Math.min(scrollTop + (params.params[0] || 1), scrollBottom + 1);
+    for (let y = scrollTop; y < end; y++)
+      lines.get(ybase + y).fill(core.buffer.getNullCell(input._eraseAttrData()));
+    return true;
+  };
+}
+
+/** In origin mode, xterm.js adds the top margin to the row again at each relative move. */
+function correctOrigin(core: Core): void {
+  const input = core._inputHandler;
+  const hasOrigin = (): boolean => core.coreService.decPrivateModes.origin;
+  const top = (): number => (hasOrigin() ? core.buffer.scrollTop : 0);
+  const left = (): number => (hasOrigin() ? (core.berthMargins?.left ?? 0) : 0);
+  const place = (x: number, y: number): boolean => {
+    input._dirtyRowTracker.markDirty(core.buffer.y);
+    core.buffer.x = x;
+    core.buffer.y = y;
+    input._restrictCursor();
+    return true;
+  };
+  input._setCursor = (x, y) => place(left() + x, top() + y);
+  input._moveCursor = (right, down) => {
+    input._restrictCursor();
+    place(core.buffer.x + right, core.buffer.y + down);
+  };
+  input.cursorCharAbsolute = input.charPosAbsolute = ({ params }) =>
+    place(left() + (params[0] || 1) - 1, core.buffer.y);
+  input.linePosAbsolute = ({ params }) => place(core.buffer.x, top() + (params[0] || 1) - 1);
+}
+
+/** DECALN in xterm.js leaves the margins, and in origin mode the rows above them. */
+function correctTestPattern(core: Core): void {
+  const input = core._inputHandler;
+  const fill = input.screenAlignmentPattern.bind(input);
+  input.screenAlignmentPattern = (): boolean => {
+    core.buffer.scrollTop = 0;
+    core.buffer.scrollBottom = core._bufferService.rows - 1;
+    core.berthMargins = undefined;
+    return fill();
   };
 }

@@ -16,7 +16,9 @@ export type Cell = Pen;
 
 export interface Row {
   isWrapped: boolean;
-  length: number;
+  fill(cell: Cell): void;
+  loadCell(x: number, into: Cell): Cell;
+  setCell(x: number, cell: Cell): void;
   getString(x: number): string;
   addCodepointToCell(x: number, codePoint: number, width: number): void;
   deleteCells(x: number, count: number, blank: Cell): void;
@@ -24,7 +26,53 @@ export interface Row {
   setCellFromCodepoint(x: number, codePoint: number, width: number, pen: Pen): void;
 }
 
+/** The methods that each carry out one control or sequence, from its parameters. */
+export type Action =
+  | "carriageReturn"
+  | "backspace"
+  | "tab"
+  | "lineFeed"
+  | "index"
+  | "reverseIndex"
+  | "nextLine"
+  | "cursorUp"
+  | "cursorDown"
+  | "cursorForward"
+  | "cursorBackward"
+  | "cursorNextLine"
+  | "cursorPrecedingLine"
+  | "cursorForwardTab"
+  | "cursorBackwardTab"
+  | "cursorCharAbsolute"
+  | "charPosAbsolute"
+  | "linePosAbsolute"
+  | "hPositionRelative"
+  | "scrollUp"
+  | "scrollDown"
+  | "scrollLeft"
+  | "scrollRight"
+  | "insertLines"
+  | "deleteLines"
+  | "insertChars"
+  | "deleteChars"
+  | "insertColumns"
+  | "deleteColumns"
+  | "repeatPrecedingCharacter";
+
+/** Left and right margins that leave out part of the screen. */
+export interface Margins {
+  left: number;
+  /** The first column beyond them. */
+  right: number;
+  /** Whether the last column has just been printed, and the cursor waits there. */
+  isWrapPending: boolean;
+}
+
+/** The fields that start with `berth` hold the state of the corrections. */
 export interface Core {
+  berthAllowsMargins?: boolean;
+  berthMargins?: Margins | undefined;
+  optionsService: { rawOptions: { convertEol: boolean } };
   berthSeparatesEmoji?: boolean;
   buffer: {
     x: number;
@@ -39,17 +87,28 @@ export interface Core {
   coreService: {
     isCursorHidden: boolean;
     modes: { insertMode: boolean };
-    decPrivateModes: { wraparound: boolean };
+    decPrivateModes: { wraparound: boolean; origin: boolean };
   };
-  _bufferService: { scroll(blank: Pen): void };
-  _inputHandler: {
+  _bufferService: {
+    cols: number;
+    rows: number;
+    scroll(blank: Pen): void;
+    onResize(listener: () => void): void;
+  };
+  _inputHandler: Record<Action, (params: Params) => boolean> & {
     _curAttrData: Pen;
     _charsetService: { _charsets: unknown[]; glevel: number; setgLevel(level: number): void };
-    _parser: { precedingJoinState: number };
+    _parser: {
+      precedingJoinState: number;
+      registerCsiHandler(id: { final: string }, handler: (params: Params) => boolean): void;
+    };
     _dirtyRowTracker: { markDirty(y: number): void };
     _eraseAttrData(): Pen;
     _processSGR0(pen: Pen): void;
-    _restrictCursor(): void;
+    _restrictCursor(lastColumn?: number): void;
+    _setCursor(x: number, y: number): void;
+    _moveCursor(right: number, down: number): void;
+    screenAlignmentPattern(): boolean;
     print(text: Uint32Array, start: number, end: number): void;
     setModePrivate(params: Params): boolean;
     resetModePrivate(params: Params): boolean;
@@ -59,21 +118,21 @@ export interface Core {
     fullReset(): boolean;
     eraseInDisplay(params: Params, selective: boolean): boolean;
     eraseInLine(params: Params, selective: boolean): boolean;
-    scrollUp(params: Params): boolean;
-    insertChars(params: Params): boolean;
-    insertColumns(params: Params): boolean;
   };
 }
 
-/** Calls `listener` before a private mode that xterm.js does not know is set or reset. */
+/** Calls `listener` when a private mode that xterm.js does not know is set or reset. */
 export function watchMode(core: Core, mode: number, listener: (isOn: boolean) => void): void {
   const input = core._inputHandler;
   for (const name of ["setModePrivate", "resetModePrivate"] as const) {
     const change = input[name].bind(input);
-    input[name] = (params) => {
-      if (params.params.subarray(0, params.length).includes(mode))
-        listener(name === "setModePrivate");
-      return change(params);
+    input[name] = ({ params, length }) => {
+      // One at a time, since a mode can depend on those before it.
+      for (const each of params.subarray(0, length)) {
+        if (each === mode) listener(name === "setModePrivate");
+        else change({ params: Int32Array.of(each), length: 1 });
+      }
+      return true;
     };
   }
 }

@@ -30,6 +30,7 @@ export function run(cols, rows, scrollback, bytes) {
   state.set("modes", [core.coreService.modes, core.coreService.decPrivateModes]);
   state.set("newline mode and blinking", [term.options.convertEol, term.options.cursorBlink]);
   state.set("separate emoji", core.berthSeparatesEmoji ?? false);
+  state.set("side margins", [core.berthAllowsMargins ?? false, core.berthMargins]);
   state.set("mouse", [core.coreMouseService.activeProtocol, core.coreMouseService.activeEncoding]);
   state.set("titles", [input._windowTitle, input._windowTitleStack]);
   state.set("palette", [...palette].toSorted(([a], [b]) => a - b));

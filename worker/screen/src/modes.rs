@@ -12,6 +12,8 @@ pub const CURSOR_BLINK: u32 = 12;
 pub const CURSOR_VISIBLE: u32 = 25;
 pub const REVERSE_WRAP: u32 = 45;
 pub const APPLICATION_KEYPAD: u32 = 66;
+/// DECLRMM: `CSI s` sets the left and right margins, in place of saving the cursor.
+pub const SIDE_MARGINS: u32 = 69;
 const FOCUS_EVENTS: u32 = 1004;
 const BRACKETED_PASTE: u32 = 2004;
 const SYNCHRONIZED_OUTPUT: u32 = 2026;
@@ -21,13 +23,14 @@ const SYNCHRONIZED_OUTPUT: u32 = 2026;
 pub const SEPARATE_EMOJI: u32 = 23785;
 
 /// The private modes that are plain switches. A soft reset clears the first `SOFT_SWITCHES`.
-const SWITCHES: [u32; 19] = [
+const SWITCHES: [u32; 20] = [
     AUTOWRAP,
     ORIGIN,
     APPLICATION_CURSOR,
     CURSOR_VISIBLE,
     REVERSE_WRAP,
     APPLICATION_KEYPAD,
+    SIDE_MARGINS,
     FOCUS_EVENTS,
     BRACKETED_PASTE,
     SYNCHRONIZED_OUTPUT,
@@ -42,7 +45,7 @@ const SWITCHES: [u32; 19] = [
     1039, // Alt sends ESC.
     SEPARATE_EMOJI,
 ];
-const SOFT_SWITCHES: usize = 9;
+const SOFT_SWITCHES: usize = 10;
 
 /// The modes that decide how keys and pastes are encoded.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

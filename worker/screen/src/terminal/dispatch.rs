@@ -3,28 +3,29 @@
 //! Viewers get only sequences that are listed here. An unknown one may be a query, or may change
 //! a viewer's screen in a way that no snapshot repeats.
 
+use super::margins::PENDING_WRAP;
 use super::{Forward, Output, Terminal};
-use crate::cell::{self, Cell};
+use crate::cell;
 use crate::csi::Csi;
-use crate::modes::{APPLICATION_KEYPAD, KittyKeyboard, ORIGIN};
+use crate::modes::{APPLICATION_KEYPAD, KittyKeyboard, ORIGIN, SIDE_MARGINS};
 use crate::{Cue, Size, put};
 
 const ENQ: u8 = 0x05;
 
-/// Private modes that viewers never get: VT52 (2), 132 columns (3), side margins (69) and other
-/// widths (2027) change the layout, and the rest make a terminal send reports of its own accord.
-const WITHHELD_MODES: [u32; 8] = [2, 3, 69, 2027, 2031, 2048, 5522, 9001];
+/// Private modes that viewers never get: VT52 (2), 132 columns (3) and other widths
+/// (2027) change the layout, and the rest make a terminal send reports of its own accord.
+const WITHHELD_MODES: [u32; 7] = [2, 3, 2027, 2031, 2048, 5522, 9001];
 
 impl Terminal {
     /// Applies a C0 control character. Viewers get all but ENQ, which is a query.
     #[inline]
     pub(super) fn control(&mut self, byte: u8) -> Forward {
         match byte {
-            b'\r' => self.x = 0,
+            b'\r' => self.carriage_return(),
             b'\n' | 0x0b | 0x0c => self.line_feed(),
             0x07 => self.cues.push(Cue::Bell),
-            0x08 => self.backspace(),
-            b'\t' => self.tab_forward(1),
+            0x08 => self.stop_at_margins(Terminal::backspace),
+            b'\t' => self.stop_at_margins(|terminal| terminal.tab_forward(1)),
             0x0e => self.charsets.active = 1,
             0x0f => self.charsets.active = 0,
             ENQ => return Forward::Withhold,
@@ -40,8 +41,8 @@ impl Terminal {
             [b'8'] => self.restore_cursor(),
             [b'D'] => self.index(),
             [b'E'] => {
-                self.x = 0;
                 self.index();
+                self.carriage_return();
             }
             [b'H'] => self.set_tab(true),
             [b'M'] => self.reverse_index(),
@@ -70,19 +71,19 @@ impl Terminal {
             (0, 0, b'm') => self.pen.apply_sgr(&csi),
             (0, 0, b'A') => self.move_up(count),
             (0, 0, b'B') => self.move_down(count),
-            (0, 0, b'C' | b'a') => self.move_by(count as isize, 0),
-            (0, 0, b'D') => self.move_by(-(count as isize), 0),
+            (0, 0, b'C' | b'a') => self.stop_at_margins(|it| it.move_by(count as isize, 0)),
+            (0, 0, b'D') => self.stop_at_margins(|it| it.move_by(-(count as isize), 0)),
             (0, 0, b'E') => {
                 self.move_down(count);
-                self.x = 0;
+                self.carriage_return();
             }
             (0, 0, b'F') => {
                 self.move_up(count);
-                self.x = 0;
+                self.carriage_return();
             }
-            (0, 0, b'G' | b'`') => self.move_to(count - 1, self.y),
+            (0, 0, b'G' | b'`') => self.move_to_column(count - 1),
             (0, 0, b'H' | b'f') => self.move_to(csi.amount(1) - 1, count - 1),
-            (0, 0, b'd') => self.move_to(self.x, count - 1),
+            (0, 0, b'd') => self.move_to_row(count - 1),
             (0, 0, b'e') => self.move_by(0, count as isize),
             (0, 0, b'I' | b'Z' | b'L' | b'M' | b'S' | b'T') => return self.counted(&csi, output),
             (0 | b'?', 0, b'J') => self.erase_display(first, csi.prefix == b'?'),
@@ -90,14 +91,17 @@ impl Terminal {
             (0, 0, b'X') => self.erase_characters(count),
             (0, 0, b'@') => self.shift_characters(cell::insert, count),
             (0, 0, b'P') => self.shift_characters(cell::delete, count),
-            (0, b' ', b'@') => self.shift_columns(cell::delete, 0, count),
-            (0, b' ', b'A') => self.shift_columns(cell::insert, 0, count),
+            (0, b' ', b'@') => self.shift_columns(cell::delete, self.columns().start, count),
+            (0, b' ', b'A') => self.shift_columns(cell::insert, self.columns().start, count),
             (0, b'\'', b'}') => self.shift_columns(cell::insert, self.x, count),
             (0, b'\'', b'~') => self.shift_columns(cell::delete, self.x, count),
             (0, 0, b'b') => return self.repeat_last(count, output.viewers),
             (0, 0, b'g') if first == 0 => self.set_tab(false),
             (0, 0, b'g') if first == 3 => self.buffer.tabs.fill(false),
             (0, 0, b'r') => self.set_region(count, csi.param(1) as usize),
+            (0, 0, b's') if self.modes.is_on(SIDE_MARGINS) => {
+                self.set_margins(count, csi.param(1) as usize)
+            }
             (0, 0, b's') => self.save_cursor(),
             (0, 0, b'u') => self.restore_cursor(),
             (0 | b'?', 0, b'h' | b'l') => return self.set_modes(&csi, output.viewers),
@@ -120,12 +124,12 @@ impl Terminal {
         let count = csi.amount(0).min(Size::MAX.cols.into());
         let region = self.buffer.region.clone();
         match csi.action {
-            b'I' => self.tab_forward(count),
-            b'Z' => self.tab_back(count),
+            b'I' => self.stop_at_margins(|terminal| terminal.tab_forward(count)),
+            b'Z' => self.stop_at_margins(|terminal| terminal.tab_back(count)),
             b'L' => self.insert_lines(count),
             b'M' => self.delete_lines(count),
             b'S' => self.scroll_up(count),
-            _ => self.buffer.scroll_down(region, count, Cell::default()),
+            _ => self.insert_rows(region, count),
         }
         // With more parameters, `CSI T` starts xterm's highlight tracking, which sends reports.
         if count == csi.amount(0) && csi.params().len() == 1 {
@@ -175,6 +179,8 @@ impl Terminal {
         self.modes.set(mode, on);
         match (mode, on) {
             (ORIGIN, _) => self.move_to(0, 0),
+            (SIDE_MARGINS, false) => self.margins = None,
+            (PENDING_WRAP, true) => self.resume_pending_wrap(),
             (47 | 1047, true) => self.enter_alternate(),
             (47 | 1047, false) => self.leave_alternate(),
             (1048, true) => self.save_cursor(),

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::Terminal;
+use super::margins::Scroll;
 use crate::cell::{self, Cell};
 use crate::history::Exit;
 
@@ -105,16 +106,32 @@ impl Terminal {
     /// ICH and DCH: inserts or deletes `count` cells at the cursor.
     pub(super) fn shift_characters(&mut self, shift: Shift, count: usize) {
         self.confine();
+        if self.is_between_margins() {
+            self.shift_cells(shift, self.y, self.x..self.columns().end, count);
+        }
+    }
+
+    /// Inserts or deletes `count` cells at the start of `columns`, and moves none beyond their end.
+    pub(super) fn shift_cells(
+        &mut self,
+        shift: Shift,
+        y: usize,
+        columns: Range<usize>,
+        count: usize,
+    ) {
         let blank = self.erased();
-        shift(self.buffer.row_mut(self.y), self.x, count, blank);
+        let row = self.buffer.row_mut(y);
+        cell::split_at(row, columns.end, blank);
+        shift(&mut row[..columns.end], columns.start, count, blank);
     }
 
     /// SL, SR, DECIC and DECDC, which shift every row of the scroll region at column `x`.
     pub(super) fn shift_columns(&mut self, shift: Shift, x: usize, count: usize) {
-        if self.buffer.region.contains(&self.y) {
-            let blank = self.erased();
+        if self.buffer.region.contains(&self.y) && self.is_between_margins() {
+            // xterm.js takes the column of a pending wrap for the first.
+            let start = if x == self.cols { self.columns().start } else { x };
             for y in self.buffer.region.clone() {
-                shift(self.buffer.row_mut(y), x % self.cols, count, blank);
+                self.shift_cells(shift, y, start..self.columns().end, count);
                 self.buffer.wrapped[y] = false;
             }
         }
@@ -123,7 +140,15 @@ impl Terminal {
     /// IL: inserts blank rows at the cursor, if that is in the scroll region.
     pub(super) fn insert_lines(&mut self, count: usize) {
         if let Some(rows) = self.start_line_edit() {
-            self.buffer.scroll_down(rows, count, self.erased());
+            self.insert_rows(rows, count);
+        }
+    }
+
+    /// Inserts `count` blank rows at the top of `rows`, and drops as many at their bottom.
+    pub(super) fn insert_rows(&mut self, rows: Range<usize>, count: usize) {
+        match self.margins {
+            Some(_) => self.scroll_between_margins(rows, Scroll::Down, count),
+            None => self.buffer.scroll_down(rows, count, self.erased()),
         }
     }
 
@@ -137,6 +162,9 @@ impl Terminal {
     /// SU: scrolls the region. Rows that leave the top of the normal buffer go to the history.
     pub(super) fn scroll_up(&mut self, count: usize) {
         let region = self.buffer.region.clone();
+        if self.margins.is_some() {
+            return self.scroll_between_margins(region, Scroll::Up, count);
+        }
         if region.start == 0 && !self.is_alternate() {
             (0..count.min(region.end)).for_each(|y| self.retire_row(y, Exit::Scrolled));
         }
@@ -145,6 +173,9 @@ impl Terminal {
 
     /// Deletes the first `count` of `rows`. Unlike a line feed, this adds nothing to the history.
     fn delete_rows(&mut self, rows: Range<usize>, count: usize) {
+        if self.margins.is_some() {
+            return self.scroll_between_margins(rows, Scroll::Up, count);
+        }
         if rows.start == 0 && !self.is_alternate() {
             self.history.close();
         }
@@ -154,18 +185,20 @@ impl Terminal {
     /// The rows from the cursor to the bottom margin, if the cursor is in the scroll region.
     fn start_line_edit(&mut self) -> Option<Range<usize>> {
         self.confine();
-        self.buffer.region.contains(&self.y).then(|| {
-            self.x = 0;
+        (self.buffer.region.contains(&self.y) && self.is_between_margins()).then(|| {
+            self.x = self.columns().start;
             self.y..self.buffer.region.end
         })
     }
 
-    /// DECALN: moves the cursor home, and fills the rows from there down with `E`.
+    /// DECALN: removes all margins, moves the cursor home, and fills the screen with `E`.
     pub(super) fn fill_with_test_pattern(&mut self) {
+        self.buffer.region = 0..self.rows;
+        self.margins = None;
         self.move_to(0, 0);
         let mut cell = Cell::new('E', self.pen);
         cell.style.link = 0;
-        (self.y..self.rows).for_each(|y| self.buffer.clear_row(y, Cell::default()));
-        (self.y..self.rows).for_each(|y| self.buffer.row_mut(y).fill(cell));
+        (0..self.rows).for_each(|y| self.buffer.clear_row(y, Cell::default()));
+        (0..self.rows).for_each(|y| self.buffer.row_mut(y).fill(cell));
     }
 }

@@ -3,6 +3,7 @@
 mod dispatch;
 mod editing;
 mod glyphs;
+mod margins;
 mod movement;
 mod osc;
 mod passages;
@@ -24,6 +25,7 @@ use crate::scanner::{Scanner, Token};
 use crate::style::Style;
 use crate::{HistoryLimit, InputModes, Size, Theme};
 pub use glyphs::Seen;
+use margins::Margins;
 use osc::Titles;
 use printing::Repeat;
 
@@ -59,6 +61,8 @@ pub struct Terminal {
     y: usize,
     /// The lowest row of the normal buffer that a line feed has reached since it was cleared.
     reached: usize,
+    /// Shared by both buffers.
+    margins: Option<Margins>,
     pen: Style,
     charsets: Charsets,
     repeat: Repeat,
@@ -94,6 +98,7 @@ impl Terminal {
             x: 0,
             y: 0,
             reached: 0,
+            margins: None,
             pen: Style::default(),
             charsets: Charsets::default(),
             repeat: Repeat::Nothing,
@@ -237,6 +242,7 @@ impl Terminal {
 
     fn soft_reset(&mut self) {
         self.buffer.region = 0..self.rows;
+        self.margins = None;
         self.buffer.saved = SavedCursor::default();
         self.pen = Style::default();
         self.charsets = Charsets::default();

@@ -1,6 +1,7 @@
 //! Moving the cursor, and the scrolling that this causes.
 
 use super::Terminal;
+use super::margins::Scroll;
 use crate::buffer::SavedCursor;
 use crate::history::Exit;
 use crate::modes::{ORIGIN, REVERSE_WRAP};
@@ -16,6 +17,7 @@ impl Terminal {
     pub(super) fn confine_row(&mut self) {
         let rows = if self.modes.is_on(ORIGIN) { &self.buffer.region } else { &(0..self.rows) };
         self.y = self.y.clamp(rows.start, rows.end - 1);
+        self.confine_to_margins();
     }
 
     /// The row that row numbers count from.
@@ -23,18 +25,35 @@ impl Terminal {
         if self.modes.is_on(ORIGIN) { self.buffer.region.start } else { 0 }
     }
 
-    /// Puts the cursor at column `x`, `y` rows below the origin, as far as it may go.
+    /// Puts the cursor at `x` columns right of the origin and `y` rows below it, as far as it may go.
     pub(super) fn move_to(&mut self, x: usize, y: usize) {
-        (self.x, self.y) = (x, self.origin() + y);
+        (self.x, self.y) = (self.origin_column() + x, self.origin() + y);
         self.confine();
     }
 
-    /// Moves the cursor from where it is, as far as it may go. As in xterm.js, origin mode adds the
-    /// top margin to the row once more.
+    /// CHA and HPA: puts the cursor `x` columns right of the origin.
+    pub(super) fn move_to_column(&mut self, x: usize) {
+        self.x = self.origin_column() + x;
+        self.confine();
+    }
+
+    /// VPA: puts the cursor `y` rows below the origin.
+    pub(super) fn move_to_row(&mut self, y: usize) {
+        self.y = self.origin() + y;
+        self.confine();
+    }
+
+    /// CR: goes to the left margin, or from left of that to the first column.
+    #[inline]
+    pub(super) fn carriage_return(&mut self) {
+        self.stop_at_margins(|terminal| terminal.x = 0);
+    }
+
+    /// Moves the cursor from where it is, as far as it may go.
     pub(super) fn move_by(&mut self, right: isize, down: isize) {
         self.confine();
         self.x = self.x.saturating_add_signed(right);
-        self.y = (self.origin() + self.y).saturating_add_signed(down);
+        self.y = self.y.saturating_add_signed(down);
         self.confine();
     }
 
@@ -57,6 +76,10 @@ impl Terminal {
         let moves = self.y + 1 != region.end && self.y + 1 < self.rows;
         if moves {
             self.y += 1;
+        } else if self.y + 1 == region.end && self.margins.is_some() {
+            if self.is_between_margins() {
+                self.scroll_between_margins(region, Scroll::Up, 1);
+            }
         } else if self.y + 1 == region.end {
             if region.start == 0 && !self.is_alternate() {
                 self.retire_row(0, Exit::Scrolled);
@@ -77,7 +100,8 @@ impl Terminal {
 
     /// LF: goes down a row or scrolls, and in newline mode also returns to the first column.
     pub(super) fn line_feed(&mut self) {
-        self.x = if self.modes.newline { 0 } else { self.x.min(self.cols - 1) };
+        let x = if self.modes.newline { 0 } else { self.x.min(self.cols - 1) };
+        self.stop_at_margins(|terminal| terminal.x = x);
         if self.step_down() {
             self.buffer.wrapped[self.y] = false;
         }
@@ -92,10 +116,10 @@ impl Terminal {
     /// RI: goes up a row, or scrolls down at the top margin.
     pub(super) fn reverse_index(&mut self) {
         self.confine();
-        if self.y == self.buffer.region.start {
-            self.buffer.scroll_down(self.buffer.region.clone(), 1, self.erased());
-        } else {
+        if self.y != self.buffer.region.start {
             self.y = self.y.saturating_sub(1);
+        } else if self.is_between_margins() {
+            self.insert_rows(self.buffer.region.clone(), 1);
         }
     }
 

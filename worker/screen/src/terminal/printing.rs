@@ -27,6 +27,9 @@ impl Terminal {
     pub(super) fn print_ascii(&mut self, mut run: &[u8], viewers: &mut Vec<u8>) {
         viewers.extend_from_slice(run);
         self.repeat = Repeat::Sent;
+        if self.margins.is_some() {
+            return run.iter().for_each(|&byte| _ = self.print_character(self.charsets.map(byte)));
+        }
         if !self.charsets.is_ascii() || self.modes.insert || !self.modes.is_on(AUTOWRAP) {
             return run.iter().for_each(|&byte| self.put_character(self.charsets.map(byte), 1));
         }
@@ -57,6 +60,15 @@ impl Terminal {
 
     /// Tells whether there was room to keep the character.
     fn print_character(&mut self, character: char) -> bool {
+        match self.margins {
+            Some(margins) => self.print_between_margins(margins, character),
+            None => self.print_at_cursor(character),
+        }
+    }
+
+    /// Prints without regard to side margins. Tells whether there was room to keep the character.
+    #[inline]
+    pub(super) fn print_at_cursor(&mut self, character: char) -> bool {
         if emoji::may_join(character) && self.joins_emoji(character) {
             return self.extend_emoji(character);
         }
@@ -72,7 +84,8 @@ impl Terminal {
     fn put_character(&mut self, character: char, cells: usize) {
         let blank = Cell::blank(self.pen);
         if self.x + cells > self.cols {
-            let wraps = self.modes.is_on(AUTOWRAP);
+            // Between side margins, all but an emoji that grows wide has been wrapped already.
+            let wraps = self.modes.is_on(AUTOWRAP) && self.margins.is_none();
             if !wraps {
                 self.x = self.cols - 1;
             }
@@ -184,7 +197,13 @@ impl Terminal {
         if self.repeat == Repeat::Nothing || self.x == 0 {
             return Forward::Withhold;
         }
-        let last = self.buffer.row(self.y)[self.column_before_cursor()];
+        let row = self.buffer.row(self.y);
+        let last = match self.margins {
+            Some(margins) if margins.is_wrap_pending => {
+                row[self.x - usize::from(row[self.x].is_tail())]
+            }
+            _ => row[self.column_before_cursor()],
+        };
         if last.is_blank() {
             return Forward::Withhold;
         }
@@ -217,6 +236,7 @@ impl Terminal {
         let is_plain = self.x == 0
             && self.y + 1 == self.rows
             && self.buffer.region.len() == self.rows
+            && self.margins.is_none()
             && !self.is_alternate()
             && self.pen == Style::default()
             && self.charsets.is_ascii()

@@ -3,6 +3,7 @@
 
 use super::{Forward, Terminal};
 use crate::csi::Csi;
+use crate::modes::SIDE_MARGINS;
 use crate::put;
 
 /// The terminfo capabilities that XTGETTCAP reports.
@@ -36,8 +37,8 @@ impl Terminal {
             }
             (0, 0, b'n', 5) => replies.extend(b"\x1b[0n"),
             (0 | b'?', 0, b'n', 6) => {
-                let (row, column) =
-                    (self.y.saturating_sub(self.origin()), self.x.min(self.cols - 1));
+                let row = self.y.saturating_sub(self.origin());
+                let column = self.x.min(self.cols - 1).saturating_sub(self.origin_column());
                 put!(replies, "\x1b[{private}{};{}R", row + 1, column + 1);
             }
             (0 | b'?', b'$', b'p', mode) => {
@@ -46,6 +47,9 @@ impl Terminal {
                     (0, 20) => Some(self.modes.newline),
                     (0, _) => None,
                     (_, 47 | 1047 | 1049) => Some(self.is_alternate()),
+                    // A program that asks can do without, and many of the terminals that
+                    // `berth attach` passes output to have no side margins.
+                    (_, SIDE_MARGINS) => None,
                     _ => self.modes.get(mode),
                 };
                 let code = state.map_or(0, |on| if on { 1 } else { 2 });
@@ -90,6 +94,7 @@ impl Terminal {
         let value = match setting {
             b"m" => self.pen.sgr_params(),
             b"r" => format!("{};{}", region.start + 1, region.end),
+            b"s" => format!("{};{}", self.columns().start + 1, self.columns().end),
             b" q" => match self.modes.cursor_shape {
                 0 => "2".to_owned(),
                 shape => shape.to_string(),

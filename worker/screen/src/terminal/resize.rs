@@ -36,6 +36,7 @@ impl Terminal {
             (self.buffer, (self.x, self.y)) = self.rewrap(&old, cursor, cols, rows);
         }
         (self.cols, self.rows) = (cols, rows);
+        self.margins = None;
         for saved in [&mut self.buffer.saved, &mut self.alternate_saved] {
             (saved.x, saved.y) = (saved.x.min(cols - 1), saved.y.min(rows - 1));
         }

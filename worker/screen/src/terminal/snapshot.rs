@@ -1,5 +1,6 @@
 //! The bytes that rebuild a terminal.
 
+use super::margins::PENDING_WRAP;
 use super::{Output, Terminal};
 use crate::buffer::{Buffer, SavedCursor};
 use crate::cell::Cell;
@@ -56,6 +57,7 @@ impl Terminal {
             write_saved(&self.buffer.saved, "\x1b7", &mut out);
         }
         self.write_region(&self.buffer, &mut out);
+        self.write_margins(&mut out);
         self.write_cursor(&mut out);
         self.modes.write(&mut out);
         self.charsets.write_change(&Charsets::default(), &mut out);
@@ -138,20 +140,24 @@ impl Terminal {
     }
 
     fn write_cursor(&self, out: &mut Vec<u8>) {
-        // Only printing the last character of the row again leaves a wrap pending.
-        let x = if self.x == self.cols { self.column_before_cursor() } else { self.x };
+        // Without side margins, printing the last character again leaves a wrap pending.
+        let reprints = self.x == self.cols && self.margins.is_none();
+        let x = if reprints { self.column_before_cursor() } else { self.x.min(self.cols - 1) };
+        let column = x.saturating_sub(self.origin_column()) + 1;
         let origin_mode = self.modes.is_on(ORIGIN);
         if origin_mode {
             out.extend(b"\x1b[?6h");
         }
         if origin_mode && !self.buffer.region.contains(&self.y) {
             // The cursor got out of the region by a change of buffers, and needs one again.
-            put!(out, "\x1b[?1047h\x1b[{};{}H\x1b[?1047l", self.y + 1, x + 1);
+            put!(out, "\x1b[?1047h\x1b[{};{column}H\x1b[?1047l", self.y + 1);
         } else {
-            put!(out, "\x1b[{};{}H", self.y - self.origin() + 1, x + 1);
+            put!(out, "\x1b[{};{column}H", self.y - self.origin() + 1);
         }
-        if self.x == self.cols {
+        if reprints {
             self.tables.write_cells(&self.buffer.row(self.y)[x..], true, out);
+        } else if self.margins.is_some_and(|it| it.is_wrap_pending || self.x == self.cols) {
+            put!(out, "\x1b[?{PENDING_WRAP}h");
         }
     }
 }

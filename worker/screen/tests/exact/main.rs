@@ -26,6 +26,7 @@ fn a_viewer_can_join_at_any_byte_of_a_hard_case() {
         "\x1b[5;4:3;58;5;9ma\x1b]8;id=1;http://a.test\x1b\\0123456789\x1b]8;;\x1b\\b",
         "\x1b[6H0123456789\x1b[44mx\x1b[m\x1b[K\r\n\r\n",
         "-\x1b[12b",
+        "0123456789\x1b[?69h\x1b[3;6s\x1b[1;2r\x1b[?6habcd\x1b[31me漢x\x1b[6b\x1b[L\x1b[?69lz",
         "👨\u{200d}👩\u{200d}👧👍🏽🇩🇪🇫🇷a❤\u{fe0f}1\u{fe0f}\u{20e3}",
         "\x1b[3G🏽\r👍\x1b[2;2H🇪\r🇩\x1b[3;3H💻\r👩\u{200d}",
         "0123456789ab\r\nc\x1b[6Hprompt\x1b[1;4r\x1b[S\x1b[44m\x1b[9S",

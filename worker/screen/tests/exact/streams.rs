@@ -38,7 +38,7 @@ const STYLES: &str = "|0|0|1|2|3|4|5|7|8|9|21|22|23|24|25|27|28|29|53|55|31|97|4
     4:0|4:3|4:5|4:9|4:|38;5;3|48;5;200|38;2;1;2;3|48;2;9;80;255|38:2::4:5:6|48:2:4:5:6|38:5:99|\
     58;5;9|58:2::255:255:255|58;2;7;8;9|38;2:1:2:3|38;5:7|48;2;300|38;5|38|38;7;1;2;3;4|6";
 const MODES: &str = "1|6|7|7|9|12|25|45|47|66|1000|1002|1003|1004|1006|1016|1047|1048|1049|1049|\
-    2004|2026|5|1005|1;1000;1006|2004;2031|3|23785";
+    2004|2026|5|1005|1;1000;1006|2004;2031|3|23785|69|69|23786|69;6";
 const COMMANDS: &str = "0;title|2;other 漢|2;|1;icon|8;;http://a.test/|8;id=x;http://b.test/;c|8;;|\
     8;;|8;id=y;|4;1;#102030|4;200;rgb:f/8/0;3;#abc|4;2;?;5;rgb:1234/5678/9abc|10;#123456789|\
     11;rgb:11/22/33;#fff|12;#010203|11;?|104|104;1;3|110|111|112|52;c;aGk=|52;c;?|133;A|9;done|5000;x";
@@ -52,7 +52,7 @@ const RARE: &str = "\x1bc|\x1b[!p|\x1b[3J|\x1b[2J|\x1b[H\x1b[J|\x1b[m\x1b#8|\x1b
 pub fn piece(random: &mut Random) -> Vec<u8> {
     let mut number = || random.one_of("|0|1|1|2|2|3|4|5|7|12|99");
     let (first, second) = (number(), number());
-    let text = match random.below(40) {
+    let text = match random.below(41) {
         0..=12 => random.one_of(TEXT).to_owned(),
         13..=18 => random.one_of(CONTROLS).to_owned(),
         19..=20 => format!("\x1b{}", random.one_of(ESCAPES)),
@@ -71,6 +71,7 @@ pub fn piece(random: &mut Random) -> Vec<u8> {
         37 => {
             return random.pick(&[&b"\xff"[..], b"\xe6\xbc.", b"\xc0\x80", b"\xed\xa0\x80"]).into();
         }
+        38 => format!("\x1b[{}{first};{second}s", random.one_of("|?69h\x1b[")),
         _ => random.one_of(RARE).to_owned(),
     };
     text.into_bytes()
