@@ -1,5 +1,9 @@
 // The server's table of character widths.
-import { widthRuns } from "../generated/widths";
+import { widthSteps } from "../generated/widths";
+
+/** Runs of equal width, in order, each as `firstCodePoint << 2 | width`. */
+const widthRuns: number[] = [];
+for (const step of widthSteps) widthRuns.push(((widthRuns.at(-1) ?? 0) & ~3) + step);
 
 /** The number of cells that a character takes by itself. */
 export function widthOf(codePoint: number): 0 | 1 | 2 {
