@@ -1,6 +1,6 @@
 // Makes an xterm.js terminal behave as the server's screen model does. See docs/screen.md.
 import { installEmoji } from "./emoji";
-import type { Cell, Core, Params, Pen, Row } from "./internals";
+import { type Core, type Params, type Pen, type Row, watchMode } from "./internals";
 import { installMargins } from "./margins";
 import { widthOf } from "./width";
 
@@ -11,6 +11,8 @@ export const emulationOptions = {
   windowOptions: { pushTitle: true, popTitle: true },
 } as const;
 
+const REVERSE_VIDEO = 5;
+
 interface WidthProvider {
   version: string;
   wcwidth(codePoint: number): 0 | 1 | 2;
@@ -20,6 +22,8 @@ interface WidthProvider {
 /** What `@xterm/xterm` and `@xterm/headless` terminals have in common. */
 export interface Emulator {
   readonly cols: number;
+  readonly rows: number;
+  readonly element?: HTMLElement | undefined;
   readonly options: { convertEol?: boolean };
   readonly buffer: { readonly active: { readonly cursorX: number; getNullCell(): unknown } };
   readonly unicode: { register(provider: WidthProvider): void; activeVersion: string };
@@ -37,9 +41,9 @@ export function installEmulation(term: Emulator): void {
   correctSplitCharacters(term, core);
   correctScrolling(core);
   correctOrigin(core);
-  correctTestPattern(core);
+  installReverseVideo(term, core);
   installEmoji(core);
-  installMargins(core, term.buffer.active.getNullCell() as Cell);
+  installMargins(term, core);
 }
 
 function installWidths(term: Emulator): void {
@@ -84,19 +88,28 @@ function correctSavedCursor(core: Core): void {
   };
 }
 
-/** A full reset in xterm.js leaves the cursor hidden and newline mode on. */
+/** A full reset in xterm.js leaves the cursor hidden and newline mode on, and DECALN the margins. */
 function correctResets(term: Emulator, core: Core): void {
   const input = core._inputHandler;
   const softReset = input.softReset.bind(input);
   const fullReset = input.fullReset.bind(input);
   input.softReset = (): boolean => {
     core.buffer.berthSaved = undefined;
+    core.berthAllowsMargins = core.berthMargins = undefined;
     return softReset();
   };
   input.fullReset = (): boolean => {
     core.coreService.isCursorHidden = false;
     term.options.convertEol = false;
+    core.berthAllowsMargins = core.berthMargins = undefined;
     return fullReset();
+  };
+  const fill = input.screenAlignmentPattern.bind(input);
+  input.screenAlignmentPattern = (): boolean => {
+    core.buffer.scrollTop = 0;
+    core.buffer.scrollBottom = term.rows - 1;
+    core.berthMargins = undefined;
+    return fill();
   };
 }
 
@@ -212,14 +225,14 @@ function correctOrigin(core: Core): void {
   input.linePosAbsolute = ({ params }) => place(core.buffer.x, top() + (params[0] || 1) - 1);
 }
 
-/** DECALN in xterm.js leaves the margins, and in origin mode the rows above them. */
-function correctTestPattern(core: Core): void {
-  const input = core._inputHandler;
-  const fill = input.screenAlignmentPattern.bind(input);
-  input.screenAlignmentPattern = (): boolean => {
-    core.buffer.scrollTop = 0;
-    core.buffer.scrollBottom = core._bufferService.rows - 1;
-    core.berthMargins = undefined;
-    return fill();
+/** xterm.js ignores reverse video, with which terminfo's `flash` rings a visible bell. */
+function installReverseVideo(term: Emulator, core: Core): void {
+  const reverse = (isOn: boolean): void =>
+    term.element?.style.setProperty("filter", isOn ? "invert(1) hue-rotate(180deg)" : "");
+  watchMode(core, REVERSE_VIDEO, reverse);
+  const fullReset = core._inputHandler.fullReset.bind(core._inputHandler);
+  core._inputHandler.fullReset = (): boolean => {
+    reverse(false);
+    return fullReset();
   };
 }

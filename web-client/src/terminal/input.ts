@@ -1,9 +1,19 @@
 // What a viewer sends: keys, pastes, mouse reports and composed text, and which of them take the size.
 import type { Terminal } from "@xterm/xterm";
+import { Lazy } from "../model/lazy";
 import type { Stream } from "../model/stream";
 import { visible } from "../model/wording";
-import { CHORDS, controlChord, keyBytes, type NamedKey, shiftEnter, withControl } from "./keyboard";
-import { type Chord, kittyBytes, trackKitty } from "./kitty";
+import {
+  controlChord,
+  keyBytes,
+  type NamedKey,
+  shiftEnter,
+  trackKitty,
+  withControl,
+} from "./keyboard";
+
+/** Until this has come, a program that asks for the kitty protocol gets the usual codes. */
+const kitty = new Lazy(() => import("./kitty"));
 
 /** Programs that tell a paste by its speed take an Enter that follows too soon for a part of it. */
 const ENTER_DELAY_MS = 150;
@@ -45,9 +55,9 @@ export class Input {
       ),
     );
 
-    this.usesKitty = trackKitty(term);
+    this.usesKitty = trackKitty(term, () => void kitty.load());
     term.attachCustomKeyEventHandler((event) => {
-      const bytes = this.kittyBytes(event) ?? shiftEnter(event) ?? controlChord(event);
+      const bytes = this.kitty?.kittyBytes(event) ?? shiftEnter(event) ?? controlChord(event);
       if (bytes === null || event.isComposing) return true;
       event.preventDefault();
       if (event.type === "keydown") term.input(bytes);
@@ -62,11 +72,13 @@ export class Input {
 
   press(key: NamedKey, control = false): void {
     const usual = keyBytes(key, control, this.term.modes.applicationCursorKeysMode);
-    this.term.input(this.kittyBytes({ ctrlKey: control, ...CHORDS[key] }) ?? usual);
+    this.term.input(
+      this.kitty?.kittyBytes({ ctrlKey: control, ...this.kitty.CHORDS[key] }) ?? usual,
+    );
   }
 
   pressWithControl(letter: string): void {
-    this.term.input(this.kittyBytes({ key: letter, ctrlKey: true }) ?? withControl(letter));
+    this.term.input(this.kitty?.kittyBytes({ key: letter, ctrlKey: true }) ?? withControl(letter));
   }
 
   paste(text: string): void {
@@ -127,8 +139,9 @@ export class Input {
     this.pendingEnter = { drops: this.stream.drops, stop };
   }
 
-  private kittyBytes(chord: Chord): string | null {
-    return this.usesKitty() ? kittyBytes(chord) : null;
+  /** The kitty keyboard protocol, while the program has it on. */
+  private get kitty(): typeof kitty.value {
+    return this.usesKitty() ? kitty.value : null;
   }
 
   private emit(text: string, data: Uint8Array): void {

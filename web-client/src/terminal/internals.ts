@@ -70,9 +70,8 @@ export interface Margins {
 
 /** The fields that start with `berth` hold the state of the corrections. */
 export interface Core {
-  berthAllowsMargins?: boolean;
+  berthAllowsMargins?: boolean | undefined;
   berthMargins?: Margins | undefined;
-  optionsService: { rawOptions: { convertEol: boolean } };
   berthSeparatesEmoji?: boolean;
   buffer: {
     x: number;
@@ -89,12 +88,7 @@ export interface Core {
     modes: { insertMode: boolean };
     decPrivateModes: { wraparound: boolean; origin: boolean };
   };
-  _bufferService: {
-    cols: number;
-    rows: number;
-    scroll(blank: Pen): void;
-    onResize(listener: () => void): void;
-  };
+  _bufferService: { scroll(blank: Pen): void };
   _inputHandler: Record<Action, (params: Params) => boolean> & {
     _curAttrData: Pen;
     _charsetService: { _charsets: unknown[]; glevel: number; setgLevel(level: number): void };

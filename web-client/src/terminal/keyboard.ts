@@ -1,5 +1,8 @@
 // The bytes for keys that xterm.js does not send itself: the key bar's, and some with Ctrl.
-import type { Chord } from "./kitty";
+import type { Terminal } from "@xterm/xterm";
+
+/** The present kitty keyboard flags and the eight that the server's model keeps below them. */
+const STACK_DEPTH = 9;
 
 const ARROWS = { up: "A", down: "B", right: "C", left: "D" } as const;
 const PLAIN = {
@@ -27,20 +30,6 @@ const CONTROLS: Readonly<Record<string, string>> = {
 };
 
 export type NamedKey = keyof typeof ARROWS | keyof typeof PLAIN;
-
-/** The key bar's keys, as a keyboard would report them. */
-export const CHORDS: Readonly<Record<NamedKey, Chord>> = {
-  up: { key: "ArrowUp" },
-  down: { key: "ArrowDown" },
-  right: { key: "ArrowRight" },
-  left: { key: "ArrowLeft" },
-  escape: { key: "Escape" },
-  tab: { key: "Tab" },
-  backTab: { key: "Tab", shiftKey: true },
-  enter: { key: "Enter" },
-  backspace: { key: "Backspace" },
-  interrupt: { key: "c", ctrlKey: true },
-};
 
 export function keyBytes(key: NamedKey, control: boolean, applicationCursor: boolean): string {
   if (key in PLAIN) return PLAIN[key as keyof typeof PLAIN];
@@ -76,4 +65,32 @@ export function controlChord({
 export function shiftEnter(event: KeyboardEvent): string | null {
   const { key, shiftKey, ctrlKey, altKey, metaKey } = event;
   return key === "Enter" && shiftKey && !ctrlKey && !altKey && !metaKey ? "\x1b\r" : null;
+}
+
+/**
+ * Follows each buffer's stack of kitty keyboard flags, and calls `onAsked` when a program turns the
+ * protocol on. The result tells whether it is on at present.
+ */
+export function trackKitty(term: Terminal, onAsked: () => void): () => boolean {
+  let stacks = { normal: [0], alternate: [0] };
+  const stack = (): number[] => stacks[term.buffer.active.type];
+  const on = (prefix: string, change: (first: number, second: number) => void): void => {
+    term.parser.registerCsiHandler({ prefix, final: "u" }, (params) => {
+      change(Number(params[0] ?? 0), Number(params[1] ?? 1));
+      if (stack().at(-1)) onAsked();
+      return true;
+    });
+  };
+  on(">", (flags) => stack().push(flags) > STACK_DEPTH && stack().shift());
+  on("<", (count) => stack().splice(-Math.max(1, count)));
+  on("=", (flags, mode) => {
+    const before = stack().pop() ?? 0;
+    stack().push(mode === 2 ? before | flags : mode === 3 ? before & ~flags : flags);
+  });
+  term.buffer.onBufferChange(({ type }) => type === "normal" && (stacks.alternate = [0]));
+  term.parser.registerEscHandler({ final: "c" }, () => {
+    stacks = { normal: [0], alternate: [0] };
+    return false;
+  });
+  return () => Boolean(stack().at(-1));
 }

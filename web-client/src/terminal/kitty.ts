@@ -1,9 +1,6 @@
 // The first level of the kitty keyboard protocol, "disambiguate escape codes", which xterm.js lacks.
 // The server tells programs of no other: https://sw.kovidgoyal.net/kitty/keyboard-protocol/
-import type { Terminal } from "@xterm/xterm";
-
-/** The present flags and the eight that the server's model keeps below them. */
-const STACK_DEPTH = 9;
+import type { NamedKey } from "./keyboard";
 
 const [SHIFT, ALT, CTRL] = [1, 2, 4];
 const KEYPAD = 3;
@@ -39,6 +36,20 @@ const [SHIFTED, UNSHIFTED] = ['~_+{}|:"<>?', "`-=[]\\;',./"];
 /** A key with its modifiers. A `KeyboardEvent` is one. */
 export type Chord = Pick<KeyboardEvent, "key"> & Partial<KeyboardEvent>;
 
+/** The key bar's keys, as a keyboard would report them. */
+export const CHORDS: Readonly<Record<NamedKey, Chord>> = {
+  up: { key: "ArrowUp" },
+  down: { key: "ArrowDown" },
+  right: { key: "ArrowRight" },
+  left: { key: "ArrowLeft" },
+  escape: { key: "Escape" },
+  tab: { key: "Tab" },
+  backTab: { key: "Tab", shiftKey: true },
+  enter: { key: "Enter" },
+  backspace: { key: "Backspace" },
+  interrupt: { key: "c", ctrlKey: true },
+};
+
 /** What `chord` sends under the protocol, or null if that is what it always sends. */
 export function kittyBytes(chord: Chord, isMac = /Mac|iP/.test(navigator.platform)): string | null {
   const { key, shiftKey, altKey, ctrlKey } = chord;
@@ -72,28 +83,4 @@ function baseKey({ key, code = "", shiftKey }: Chord): string {
   const place = /^(?:Key|Digit)(.)$/.exec(code)?.[1];
   if (place && (key > "~" || (shiftKey && code.startsWith("Digit")))) return place.toLowerCase();
   return (shiftKey && UNSHIFTED[SHIFTED.indexOf(key)]) || key.toLowerCase();
-}
-
-/** Follows each buffer's stack of flags. The result tells whether the protocol is on at present. */
-export function trackKitty(term: Terminal): () => boolean {
-  let stacks = { normal: [0], alternate: [0] };
-  const stack = (): number[] => stacks[term.buffer.active.type];
-  const on = (prefix: string, change: (first: number, second: number) => void): void => {
-    term.parser.registerCsiHandler({ prefix, final: "u" }, (params) => {
-      change(Number(params[0] ?? 0), Number(params[1] ?? 1));
-      return true;
-    });
-  };
-  on(">", (flags) => stack().push(flags) > STACK_DEPTH && stack().shift());
-  on("<", (count) => stack().splice(-Math.max(1, count)));
-  on("=", (flags, mode) => {
-    const before = stack().pop() ?? 0;
-    stack().push(mode === 2 ? before | flags : mode === 3 ? before & ~flags : flags);
-  });
-  term.buffer.onBufferChange(({ type }) => type === "normal" && (stacks.alternate = [0]));
-  term.parser.registerEscHandler({ final: "c" }, () => {
-    stacks = { normal: [0], alternate: [0] };
-    return false;
-  });
-  return () => Boolean(stack().at(-1));
 }

@@ -1,5 +1,6 @@
 // Left and right margins (DECSLRM), by the rules of `worker/screen/src/terminal/margins.rs`.
 // Without margins, each replaced method does what it did before.
+import type { Emulator } from "./emulation";
 import {
   type Action,
   type Cell,
@@ -15,14 +16,15 @@ const SIDE_MARGINS = 69;
 /** Berth's own mode, with which a snapshot restores a wrap that is pending between margins. */
 const PENDING_WRAP = 23786;
 
-/** Wraps printing, so it comes after every other correction. `scratch` is a cell to copy through. */
-export function installMargins(core: Core, scratch: Cell): void {
+/** Wraps printing, so it comes after every other correction. */
+export function installMargins(term: Emulator, core: Core): void {
   const input = core._inputHandler;
-  const cols = (): number => core._bufferService.cols;
+  /** A cell to copy through. */
+  const scratch = term.buffer.active.getNullCell() as Cell;
   const row = (y: number): Row => core.buffer.lines.get(core.buffer.ybase + y);
   const countOf = (params: Params): number => params.params[0] || 1;
   const isBetween = ({ left, right }: Margins): boolean => {
-    const x = Math.min(core.buffer.x, cols() - 1);
+    const x = Math.min(core.buffer.x, term.cols - 1);
     return x >= left && x < right;
   };
   const isInside = (margins: Margins): boolean => {
@@ -45,7 +47,7 @@ export function installMargins(core: Core, scratch: Cell): void {
 
   /** Blanks a wide character if column `x` falls between its halves. */
   const split = (y: number, x: number): void => {
-    if (x >= cols() || row(y).getWidth(x) !== 0) return;
+    if (x >= term.cols || row(y).getWidth(x) !== 0) return;
     for (const half of [x - 1, x]) row(y).setCellFromCodepoint(half, 0, 1, input._eraseAttrData());
   };
 
@@ -85,7 +87,7 @@ export function installMargins(core: Core, scratch: Cell): void {
   /** Goes down a row, or scrolls at the bottom margin. Tells whether the cursor moved. */
   const stepDown = (margins: Margins): boolean => {
     const { buffer } = core;
-    const moves = buffer.y !== buffer.scrollBottom && buffer.y + 1 < core._bufferService.rows;
+    const moves = buffer.y !== buffer.scrollBottom && buffer.y + 1 < term.rows;
     if (moves) buffer.y++;
     else if (buffer.y === buffer.scrollBottom && isBetween(margins))
       scroll(margins, buffer.scrollTop, 1);
@@ -102,35 +104,28 @@ export function installMargins(core: Core, scratch: Cell): void {
     if (from < margins.right) buffer.x = Math.min(buffer.x, margins.right - 1);
   };
 
-  // Setting and removing margins.
-  const remove = (): void => void (core.berthMargins = undefined);
-  watchMode(core, SIDE_MARGINS, (isOn) => (core.berthAllowsMargins = isOn) || remove());
+  // Setting and removing margins. A reset removes them too, and a resize comes with a reset.
+  watchMode(core, SIDE_MARGINS, (isOn) => {
+    core.berthAllowsMargins = isOn;
+    if (!isOn) core.berthMargins = undefined;
+  });
   watchMode(core, PENDING_WRAP, (isOn) => {
     const { buffer, berthMargins: margins } = core;
     if (!isOn || !margins) return;
-    if (buffer.x + 1 === cols()) buffer.x++;
+    if (buffer.x + 1 === term.cols) buffer.x++;
     else if (buffer.x + 1 === margins.right) margins.isWrapPending = true;
   });
   input._parser.registerCsiHandler({ final: "s" }, (params) => {
     if (!core.berthAllowsMargins) return false;
     const left = countOf(params) - 1;
-    const right = Math.min((params.length > 1 && params.params[1]) || cols(), cols());
+    const right = Math.min((params.length > 1 && params.params[1]) || term.cols, term.cols);
     if (left + 1 < right) {
-      core.berthMargins = right - left < cols() ? { left, right, isWrapPending: false } : undefined;
+      core.berthMargins =
+        right - left < term.cols ? { left, right, isWrapPending: false } : undefined;
       input._setCursor(0, 0);
     }
     return true;
   });
-  for (const name of ["softReset", "fullReset"] as const) {
-    const reset = input[name].bind(input);
-    input[name] = (): boolean => {
-      core.berthAllowsMargins = false;
-      remove();
-      return reset();
-    };
-  }
-  // Margins of the old width must not outlast it, even until the snapshot that follows.
-  core._bufferService.onResize(remove);
 
   // Moving the cursor.
   const restrictCursor = input._restrictCursor.bind(input);
@@ -140,7 +135,7 @@ export function installMargins(core: Core, scratch: Cell): void {
     if (!margins) return;
     margins.isWrapPending = false;
     if (!core.coreService.decPrivateModes.origin) return;
-    const last = margins.right === cols() ? cols() : margins.right - 1;
+    const last = margins.right === term.cols ? term.cols : margins.right - 1;
     buffer.x = Math.max(margins.left, Math.min(buffer.x, last));
   };
   for (const name of [
@@ -164,7 +159,7 @@ export function installMargins(core: Core, scratch: Cell): void {
   // Scrolling and shifting.
   replace("lineFeed", (margins) => {
     const { buffer } = core;
-    const x = core.optionsService.rawOptions.convertEol ? 0 : Math.min(buffer.x, cols() - 1);
+    const x = term.options.convertEol ? 0 : Math.min(buffer.x, term.cols - 1);
     stopAtMargins(margins, () => (buffer.x = x));
     if (stepDown(margins)) row(buffer.y).isWrapped = false;
   });
@@ -198,7 +193,7 @@ export function installMargins(core: Core, scratch: Cell): void {
     for (const name of [columns, sideways])
       replace(name, (margins, params) => {
         const { x, scrollTop, scrollBottom } = core.buffer;
-        const start = name === columns && x < cols() ? x : margins.left;
+        const start = name === columns && x < term.cols ? x : margins.left;
         for (let y = scrollTop; y <= scrollBottom && isInside(margins); y++) {
           shift(y, start, margins.right, sign * countOf(params));
           row(y).isWrapped = false;
@@ -212,7 +207,7 @@ export function installMargins(core: Core, scratch: Cell): void {
     const { buffer, coreService } = core;
     const { modes, decPrivateModes } = coreService;
     const width = widthOf(text[at] ?? 0);
-    let end = buffer.x < margins.right || margins.isWrapPending ? margins.right : cols();
+    let end = buffer.x < margins.right || margins.isWrapPending ? margins.right : term.cols;
     if (margins.isWrapPending) buffer.x = end;
     if (width > 0 && buffer.x + width > end) {
       if (decPrivateModes.wraparound) {
@@ -229,7 +224,7 @@ export function installMargins(core: Core, scratch: Cell): void {
     modes.insertMode = inserts;
     decPrivateModes.wraparound = wraps;
 
-    margins.isWrapPending = end < cols() && buffer.x >= end;
+    margins.isWrapPending = end < term.cols && buffer.x >= end;
     if (margins.isWrapPending) {
       // An emoji has grown across the margin, and REP could not find it.
       if (buffer.x > end) input._parser.precedingJoinState = 0;

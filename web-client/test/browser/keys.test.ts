@@ -46,6 +46,13 @@ scenario("a program that turns the kitty protocol on gets its codes", async (wor
   const page = await world.open();
   await shows(page, /ready/);
 
+  const recorded = () => fs.readFileSync(`${server.home}/keys`, "latin1");
+  // The page fetches the codes when the program asks for them.
+  await becomes(async () => {
+    await page.keyboard.press("Control+x");
+    return recorded().endsWith("\x1b[120;5u");
+  }, true);
+
   const keys = {
     a: "a",
     "Shift+A": "A",
@@ -71,10 +78,7 @@ scenario("a program that turns the kitty protocol on gets its codes", async (wor
     NumpadEnter: "\x1b[57414u",
   };
   for (const key of Object.keys(keys)) await page.keyboard.press(key);
-  await becomes(
-    () => fs.readFileSync(`${server.home}/keys`, "latin1"),
-    Object.values(keys).join(""),
-  );
+  await becomes(() => recorded().split("\x1b[120;5u").at(-1), Object.values(keys).join(""));
 });
 
 scenario("the compose box hides a password, and keeps Ctrl and paths in place", async (world) => {

@@ -4,7 +4,8 @@ import { test } from "node:test";
 import headless from "@xterm/headless";
 import { rank } from "../../src/model/fuzzy";
 import { emulationOptions, installEmulation } from "../../src/terminal/emulation";
-import { kittyBytes, trackKitty } from "../../src/terminal/kitty";
+import { trackKitty } from "../../src/terminal/keyboard";
+import { kittyBytes } from "../../src/terminal/kitty";
 import { findLinks } from "../../src/terminal/links";
 import { restoreSnapshot } from "../../src/terminal/screen";
 import { shortcutOf } from "../../src/ui/shortcuts";
@@ -80,7 +81,7 @@ test("an emoji is as wide as in the worker that sent the snapshot", async () => 
 
 test("the kitty protocol is on only while a program asks for it", async () => {
   const { term, write } = emulator();
-  const usesKitty = trackKitty(term);
+  const usesKitty = trackKitty(term, () => {});
   for (const [output, kitty] of [
     ["", false],
     ["\x1b[>1u", true],
