@@ -84,7 +84,55 @@ pub fn build_log(count: usize) -> String {
 pub fn redraws(bytes: usize) -> Corpus {
     let row =
         |index, line: &str| format!("\x1b[{};1H{}\x1b[K", index % ROWS + 1, paint(index, line));
-    let mut corpus = fill(bytes, row);
+    parked(fill(bytes, row))
+}
+
+/// As a pager or a chat prints: lines that scroll in a region, below a heading that stays.
+pub fn scroll_region(bytes: usize) -> Corpus {
+    const HEADING: &str = "a heading";
+    let mut corpus = fill(bytes, |_, line| format!("\n{line}"));
+    corpus.text = format!("\x1b[H{HEADING}\x1b[2;{ROWS}r\x1b[{ROWS};1H{}\x1b[r", corpus.text);
+    corpus.last_rows[0] = HEADING.to_owned();
+    parked(corpus)
+}
+
+/// As a picture is drawn in text: every cell with a foreground and a background of its own.
+pub fn dense_cells(bytes: usize) -> Corpus {
+    parked(fill(bytes, |index, line| {
+        let cell =
+            |(n, letter)| format!("\x1b[38;5;{};48;5;{}m{letter}", n % 240 + 16, n * 7 % 256);
+        let cells: String = (index..).zip(line.chars()).map(cell).collect();
+        format!("\x1b[{};1H{cells}\x1b[m\x1b[K", index % ROWS + 1)
+    }))
+}
+
+/// As a game or a plot is drawn: the cursor is placed for every character, from right to left.
+pub fn cursor_motion(bytes: usize) -> Corpus {
+    parked(fill(bytes, |index, line| {
+        let row = index % ROWS + 1;
+        let cell = |(x, letter)| format!("\x1b[{row};{}H{letter}", x + 1);
+        let cells: String = line.char_indices().rev().map(cell).collect();
+        format!("{cells}\x1b[{row};{}H\x1b[K", line.len() + 1)
+    }))
+}
+
+/// Lines of accented, Greek, Cyrillic and wide letters, with combining marks and emoji.
+pub fn unicode(bytes: usize) -> Corpus {
+    // Only glyphs whose width every peer agrees on.
+    const GLYPHS: [&str; 13] =
+        ["é", "ß", "λ", "ω", "ж", "я", "─", "→", "漢", "か", "한", "e\u{301}", "🙂"];
+    let translate = |line: &str| -> String {
+        let glyph = |letter: u8| GLYPHS[usize::from(letter) % GLYPHS.len()];
+        // Half a row, so that it does not wrap even if all of it is wide.
+        line.bytes().take(usize::from(Size::DEFAULT.cols) / 2 - 1).map(glyph).collect()
+    };
+    let mut corpus = fill(bytes, |_, line| translate(line) + "\n");
+    corpus.last_rows.iter_mut().for_each(|row| *row = translate(row));
+    corpus
+}
+
+/// Ends `corpus` with a move to the last row.
+fn parked(mut corpus: Corpus) -> Corpus {
     corpus.text += &format!("\x1b[{};1H", ROWS + 1);
     corpus
 }

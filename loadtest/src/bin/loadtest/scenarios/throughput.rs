@@ -15,11 +15,13 @@ use crate::usage;
 
 /// In upper case, which the text never is.
 const FINISHED: &str = "FINISHED";
+/// How many times as many bytes as tmux Berth should take for each second of CPU.
+const EFFICIENCY_OVER_TMUX: f64 = 4.0;
 
 #[derive(clap::Args)]
 #[group(id = "throughput")]
 pub struct Options {
-    /// The size of the plain file; the coloured one and the redraws have a quarter of it
+    /// The size of the plain file; each of the others has a quarter of it
     #[arg(long, default_value_t = 64, value_parser = value_parser!(u32).range(1..=512))]
     megabytes: u32,
     /// How many times each peer prints each
@@ -27,7 +29,7 @@ pub struct Options {
     pub rounds: u32,
 }
 
-/// Times each peer on plain text, coloured text and redraws, and checks what it delivered.
+/// Times each peer on each kind of output, and checks what it delivered.
 pub async fn run(binary: &Path, options: &Options) -> Result<Report> {
     let (arena, mut report) = (Arena::start(binary).await?, Report::new("throughput"));
     let bytes = options.megabytes as usize * 1_000_000;
@@ -45,6 +47,25 @@ pub async fn run(binary: &Path, options: &Options) -> Result<Report> {
             let check = format!("{name}: Berth / {}", peer.name());
             report.check(check, against(peer), Target::AtLeast(least));
         }
+    }
+    type Generator = fn(usize) -> Corpus;
+    let costly: [(&str, Generator); 4] = [
+        ("Scroll region", corpus::scroll_region),
+        ("Dense cells", corpus::dense_cells),
+        ("Cursor motion", corpus::cursor_motion),
+        ("Unicode", corpus::unicode),
+    ];
+    for (name, generate) in costly {
+        let corpus = generate(bytes / 4);
+        let (rates, seconds) = race(&arena, &corpus, options.rounds).await.context(name)?;
+        let _ = rates.report(&mut report, name, "MB/s");
+        let cost_against = seconds.report(&mut report, &format!("{name}, server CPU"), "s");
+        let check = format!("{name}, bytes for each CPU second: Berth / tmux");
+        report.check(
+            check,
+            cost_against(Peer::Tmux).recip(),
+            Target::AtLeast(EFFICIENCY_OVER_TMUX),
+        );
     }
     arena.finish().await?;
     Ok(report)
