@@ -3,9 +3,9 @@
 use alacritty_terminal::grid::GridCell;
 use alacritty_terminal::term::cell::Flags;
 
-use crate::emoji;
 use crate::interned::Interned;
 use crate::style::{Color, Style};
+use crate::{emoji, put_utf8};
 
 /// Contents above this are ids in the table of clusters.
 const LAST_CHARACTER: u32 = char::MAX as u32;
@@ -90,8 +90,12 @@ impl Cell {
     }
 
     /// Appends the cell's text.
+    #[inline]
     pub fn write_text(&self, clusters: &Interned, out: &mut Vec<u8>) {
-        out.extend_from_slice(self.text(clusters, &mut [0; 4]).as_bytes());
+        match char::from_u32(self.content) {
+            Some(character @ '\u{1}'..) => put_utf8(character, out),
+            _ => out.extend_from_slice(self.text(clusters, &mut [0; 4]).as_bytes()),
+        }
     }
 }
 

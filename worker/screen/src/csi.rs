@@ -4,6 +4,7 @@
 const MAX_PARAMS: usize = 32;
 
 /// A well-formed control sequence, `CSI prefix params intermediate action`.
+#[derive(Default)]
 pub struct Csi {
     /// One of `<=>?`, or 0.
     pub prefix: u8,
@@ -19,9 +20,10 @@ pub struct Csi {
 }
 
 impl Csi {
-    /// Parses the bytes from the ESC to the final byte.
+    /// Parses the bytes from the ESC to the final byte, into a default value. It is filled in
+    /// place, since copying it out would cost a sixth of a cursor move.
     #[inline]
-    pub fn parse(bytes: &[u8]) -> Option<Csi> {
+    pub fn parse(&mut self, bytes: &[u8]) -> Option<&Csi> {
         let [_, _, body @ .., action] = bytes else { return None };
         let (prefix, body) = match body {
             [prefix @ b'<'..=b'?', rest @ ..] => (*prefix, rest),
@@ -31,38 +33,31 @@ impl Csi {
             [rest @ .., intermediate @ b' '..=b'/'] => (*intermediate, rest),
             _ => (0, body),
         };
-        let mut csi = Csi {
-            prefix,
-            intermediate,
-            action: *action,
-            params: [0; MAX_PARAMS],
-            count: 0,
-            subs: [None; MAX_PARAMS],
-            sub_ends: [0; MAX_PARAMS],
-        };
-        let (mut value, mut is_sub, mut subs) = (None::<u32>, false, 0);
-        for &byte in body.iter().chain(b";") {
-            if byte.is_ascii_digit() {
-                let digit = u32::from(byte - b'0');
-                value = Some(value.unwrap_or(0).saturating_mul(10).saturating_add(digit));
-                continue;
-            }
+        (self.prefix, self.intermediate, self.action) = (prefix, intermediate, *action);
+        let (mut rest, mut is_sub, mut subs) = (body, false, 0);
+        loop {
+            let value = take_number(&mut rest);
+            let separator = rest.split_off_first().copied();
+            let byte = separator.unwrap_or(b';');
             if byte != b';' && byte != b':' {
                 return None;
             }
-            if !is_sub && csi.count == MAX_PARAMS {
+            if !is_sub && self.count == MAX_PARAMS {
                 break;
             } else if !is_sub {
-                csi.params[csi.count] = value.unwrap_or(0).min(i32::MAX as u32);
-                csi.count += 1;
+                self.params[self.count] = value.unwrap_or(0).min(i32::MAX as u32);
+                self.count += 1;
             } else if subs < MAX_PARAMS {
-                csi.subs[subs] = value.map(|value| value as u16);
+                self.subs[subs] = value.map(|value| value as u16);
                 subs += 1;
             }
-            csi.sub_ends[csi.count - 1] = subs as u8;
-            (value, is_sub) = (None, byte == b':');
+            self.sub_ends[self.count - 1] = subs as u8;
+            if separator.is_none() {
+                break;
+            }
+            is_sub = byte == b':';
         }
-        Some(csi)
+        Some(self)
     }
 
     /// The values between semicolons. There is at least one.
@@ -85,4 +80,15 @@ impl Csi {
         let start = index.checked_sub(1).map_or(0, |previous| self.sub_ends[previous]);
         &self.subs[start.into()..self.sub_ends[index].into()]
     }
+}
+
+/// Takes the digits that `bytes` start with, if any. A number that is too large is `u32::MAX`.
+#[inline]
+fn take_number(bytes: &mut &[u8]) -> Option<u32> {
+    let (length, mut value) = (bytes.len(), 0);
+    while let [digit @ b'0'..=b'9', rest @ ..] = *bytes {
+        value = (value * 10 + u64::from(digit - b'0')).min(u32::MAX.into());
+        *bytes = rest;
+    }
+    (bytes.len() < length).then_some(value as u32)
 }

@@ -10,8 +10,8 @@ pub struct Pen(pub(crate) Style);
 impl Pen {
     /// This pen after an SGR sequence with these parameters, such as `1;31`.
     pub fn with_sgr(mut self, params: &str) -> Pen {
-        if let Some(csi) = Csi::parse(format!("\x1b[{params}m").as_bytes()) {
-            self.0.apply_sgr(&csi);
+        if let Some(csi) = Csi::default().parse(format!("\x1b[{params}m").as_bytes()) {
+            self.0.apply_sgr(csi);
         }
         self
     }

@@ -42,3 +42,12 @@ macro_rules! put {
     }};
 }
 use put;
+
+/// Appends `character`. It copies a fixed length and cuts that back, which spares a call to `memcpy`.
+#[inline]
+fn put_utf8(character: char, out: &mut Vec<u8>) {
+    let (mut bytes, end) = ([0; 4], out.len() + character.len_utf8());
+    character.encode_utf8(&mut bytes);
+    out.extend_from_slice(&bytes);
+    out.truncate(end);
+}

@@ -70,6 +70,13 @@ impl Scanner {
             {
                 return input.split_off(..length).map(Token::Csi);
             }
+            if self.state == State::Ground
+                && self.utf8.missing == 0
+                && let Some((character, length)) = character_prefix(input)
+            {
+                *input = &input[length..];
+                return Some(Token::Character(character));
+            }
             *input = &input[1..];
             let in_string = matches!(self.state, State::Osc | State::Dcs | State::Skipped);
             let character = if byte < 0x80 { Some(byte.into()) } else { self.utf8.push(byte) };
@@ -202,6 +209,23 @@ fn csi_prefix(bytes: &[u8]) -> Option<usize> {
     is_printable(body[end]).then_some(end + 3)
 }
 
+/// The printable character of two or three bytes that `bytes` starts with, and its length, if it is
+/// whole and well-formed. [`Utf8`] decodes the rest a byte at a time.
+#[inline]
+fn character_prefix(bytes: &[u8]) -> Option<(char, usize)> {
+    let bits = |byte: u8| u32::from(byte & 0x3f);
+    let (value, least, length) = match *bytes {
+        // Below U+00A0 are the C1 controls.
+        [first @ 0xc0..0xe0, last @ 0x80..0xc0, ..] => (bits(first) << 6 | bits(last), 0xa0, 2),
+        [first @ 0xe0..0xf0, second @ 0x80..0xc0, last @ 0x80..0xc0, ..] => {
+            (bits(first & 0x0f) << 12 | bits(second) << 6 | bits(last), 0x800, 3)
+        }
+        _ => return None,
+    };
+    let character = char::from_u32(value).filter(|_| value >= least && value != 0xfeff)?;
+    Some((character, length))
+}
+
 /// A UTF-8 decoder that drops what is malformed, and the byte order mark, as xterm.js does.
 #[derive(Default)]
 struct Utf8 {
@@ -231,6 +255,25 @@ impl Utf8 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_character_is_the_same_whole_and_in_pieces() {
+        fn characters<'a>(reads: impl Iterator<Item = &'a [u8]>) -> String {
+            let (mut scanner, mut found) = (Scanner::default(), String::new());
+            for mut read in reads {
+                while let Some(token) = scanner.next(&mut read) {
+                    if let Token::Character(character) = token {
+                        found.push(character);
+                    }
+                }
+            }
+            found
+        }
+        for (first, second) in (0x80..=0xff).flat_map(|first| (0..=0xff).map(move |n| (first, n))) {
+            let bytes = [first, second, 0xbf, 0x80];
+            assert_eq!(characters(bytes.chunks(4)), characters(bytes.chunks(1)), "{bytes:x?}");
+        }
+    }
 
     #[test]
     fn a_printable_run_ends_at_any_other_byte_in_any_place() {

@@ -64,11 +64,12 @@ impl Terminal {
 
     /// Applies or answers a CSI sequence. Queries and unknown ones are withheld from viewers.
     pub(super) fn control_sequence(&mut self, bytes: &[u8], output: &mut Output) -> Forward {
-        let Some(csi) = Csi::parse(bytes) else { return Forward::Withhold };
+        let mut csi = Csi::default();
+        let Some(csi) = csi.parse(bytes) else { return Forward::Withhold };
         let (first, count) = (csi.param(0), csi.amount(0));
         let kitty = usize::from(self.is_alternate());
         match (csi.prefix, csi.intermediate, csi.action) {
-            (0, 0, b'm') => self.pen.apply_sgr(&csi),
+            (0, 0, b'm') => self.pen.apply_sgr(csi),
             (0, 0, b'A') => self.move_up(count),
             (0, 0, b'B') => self.move_down(count),
             (0, 0, b'C' | b'a') => self.stop_at_margins(|it| it.move_by(count as isize, 0)),
@@ -85,7 +86,7 @@ impl Terminal {
             (0, 0, b'H' | b'f') => self.move_to(csi.amount(1) - 1, count - 1),
             (0, 0, b'd') => self.move_to_row(count - 1),
             (0, 0, b'e') => self.move_by(0, count as isize),
-            (0, 0, b'I' | b'Z' | b'L' | b'M' | b'S' | b'T') => return self.counted(&csi, output),
+            (0, 0, b'I' | b'Z' | b'L' | b'M' | b'S' | b'T') => return self.counted(csi, output),
             (0 | b'?', 0, b'J') => self.erase_display(first, csi.prefix == b'?'),
             (0 | b'?', 0, b'K') => self.erase_line(first, csi.prefix == b'?'),
             (0, 0, b'X') => self.erase_characters(count),
@@ -104,7 +105,7 @@ impl Terminal {
             }
             (0, 0, b's') => self.save_cursor(),
             (0, 0, b'u') => self.restore_cursor(),
-            (0 | b'?', 0, b'h' | b'l') => return self.set_modes(&csi, output.viewers),
+            (0 | b'?', 0, b'h' | b'l') => return self.set_modes(csi, output.viewers),
             (0, b'!', b'p') => self.soft_reset(),
             (0, b' ', b'q') if first <= 6 => self.modes.cursor_shape = first,
             (0, b'"', b'q') if first <= 2 => self.pen.protect(first == 1),
@@ -112,9 +113,9 @@ impl Terminal {
             (b'>', 0, b'm') if first == 4 => self.modes.modify_other_keys = csi.param(1),
             (b'>', 0, b'm') if csi.params() == [0] => self.modes.modify_other_keys = 0,
             (b'>', 0, b'n') if first == 4 => self.modes.modify_other_keys = 0,
-            (b'>' | b'=', 0, b'u') => return self.set_keyboard_flags(&csi, output.viewers),
+            (b'>' | b'=', 0, b'u') => return self.set_keyboard_flags(csi, output.viewers),
             (b'<', 0, b'u') => self.kitty[kitty].pop(count),
-            _ => return self.answer_csi(&csi, output.replies),
+            _ => return self.answer_csi(csi, output.replies),
         }
         Forward::Pass
     }

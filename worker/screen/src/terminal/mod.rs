@@ -153,6 +153,7 @@ impl Terminal {
                 Token::Osc { body, end } => {
                     [b"\x1b]", body, end.as_bytes()].iter().for_each(|p| output.viewers.extend(*p));
                 }
+                Token::Control(byte) => output.viewers.push(byte),
                 _ => output.viewers.extend_from_slice(bytes),
             }
         }

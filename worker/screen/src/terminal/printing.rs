@@ -6,7 +6,7 @@ use crate::history::Exit;
 use crate::modes::{AUTOWRAP, SEPARATE_EMOJI};
 use crate::scanner::printable_prefix;
 use crate::style::Style;
-use crate::{Size, emoji, put, width};
+use crate::{Size, emoji, put, put_utf8, width};
 
 /// The most that one cell holds. A kiss with two skin tones, the longest emoji, takes 35 bytes.
 const MAX_CLUSTER_BYTES: usize = 48;
@@ -25,7 +25,10 @@ impl Terminal {
     /// Prints a run of printable ASCII at the cursor, and passes it on to viewers.
     #[inline]
     pub(super) fn print_ascii(&mut self, mut run: &[u8], viewers: &mut Vec<u8>) {
-        viewers.extend_from_slice(run);
+        match *run {
+            [byte] => viewers.push(byte),
+            _ => viewers.extend_from_slice(run),
+        }
         self.repeat = Repeat::Sent;
         if self.margins.is_some() {
             return run.iter().for_each(|&byte| _ = self.print_character(self.charsets.map(byte)));
@@ -54,11 +57,12 @@ impl Terminal {
     /// Prints a character outside ASCII. Viewers get it unless it is a mark that found no room.
     pub(super) fn print_other(&mut self, character: char, viewers: &mut Vec<u8>) {
         if self.print_character(character) {
-            viewers.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
+            put_utf8(character, viewers);
         }
     }
 
     /// Tells whether there was room to keep the character.
+    #[inline]
     fn print_character(&mut self, character: char) -> bool {
         match self.margins {
             Some(margins) => self.print_between_margins(margins, character),
@@ -81,6 +85,7 @@ impl Terminal {
         true
     }
 
+    #[inline]
     fn put_character(&mut self, character: char, cells: usize) {
         let blank = Cell::blank(self.pen);
         if self.x + cells > self.cols {
