@@ -146,9 +146,13 @@ export function installMargins(term: Emulator, core: Core): void {
     "cursorBackward",
     "hPositionRelative",
     "cursorForwardTab",
-    "cursorBackwardTab",
   ] as const)
     replace(name, (margins, _, usual) => stopAtMargins(margins, usual));
+  replace("cursorBackwardTab", (margins, _, usual) => {
+    if (core.coreService.decPrivateModes.origin) return stopAtMargins(margins, usual);
+    usual();
+    margins.isWrapPending = false;
+  });
   for (const [name, move] of [
     ["nextLine", "index"],
     ["cursorNextLine", "cursorDown"],

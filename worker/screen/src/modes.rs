@@ -137,6 +137,8 @@ impl Modes {
         for (mode, state) in SWITCHES.into_iter().zip(self.switches) {
             match (mode, state) {
                 (ORIGIN, _) => {}
+                // A snapshot has begun with that.
+                (SEPARATE_EMOJI, Some(false)) => {}
                 (APPLICATION_KEYPAD, Some(true)) => out.extend(b"\x1b="),
                 // `Terminal.reset()` in xterm.js leaves a hidden cursor hidden.
                 (CURSOR_VISIBLE, None) | (_, Some(true)) => put!(out, "\x1b[?{mode}h"),

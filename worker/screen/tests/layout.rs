@@ -29,6 +29,7 @@ fn side_margins_confine_scrolling_shifting_and_wrapping() {
         ("\x1b[1;4H\x1b[P\x1b[2;4H\x1b[@", "abcef.gh ijk.lmop qrstuvwx 12345678"),
         ("\x1b[1;5HAB\x1b[1mC\x1b[2b", "abcdABgh ijCCCnop qrstuvwx 12345678"),
         ("\x1b[1;5H\rA\x1b[9CB\x1b[2;4H\x1b[9D\x08C\tD", "abAdeBgh ijClmDop qrstuvwx 12345678"),
+        ("\x1b[1;5H\x1b[ZA", "Abcdefgh ijklmnop qrstuvwx 12345678"),
         ("\x1b[?69l\x1b[1;5HABCD", "abcdABCD ijklmnop qrstuvwx 12345678"),
     ] {
         let screen = showing(&format!("{FILLED}{MARGINS}{output}"));

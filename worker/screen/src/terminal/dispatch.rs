@@ -126,7 +126,7 @@ impl Terminal {
         let region = self.buffer.region.clone();
         match csi.action {
             b'I' => self.stop_at_margins(|terminal| terminal.tab_forward(count)),
-            b'Z' => self.stop_at_margins(|terminal| terminal.tab_back(count)),
+            b'Z' => self.tab_back(count),
             b'L' => self.insert_lines(count),
             b'M' => self.delete_lines(count),
             b'S' => self.scroll_up(count),

@@ -150,11 +150,13 @@ impl Terminal {
         }
     }
 
-    /// Goes left by `count` tab stops, or to the first column. `count` is at least 1.
+    /// Goes left by `count` tab stops, or to the first column. `count` is at least 1. As in xterm,
+    /// the left margin stops it only in origin mode.
     pub(super) fn tab_back(&mut self, count: usize) {
         if self.x < self.cols {
             self.x = (0..self.x).filter(|&x| self.buffer.tabs[x]).nth_back(count - 1).unwrap_or(0);
         }
+        self.confine_to_margins();
     }
 
     /// Sets or clears the tab stop in the cursor's column.
