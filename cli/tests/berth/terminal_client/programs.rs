@@ -30,7 +30,7 @@ async fn keys_arrive_as_they_were_spelt_and_the_users_terminal_spells_them_as_th
     // Its release and a lone Shift are no command; the prefix again is for the program.
     window.press("\x1b[98;5:3u\x1b[57441;2u\x02\x1b");
     assert_recorded(&server, &[keys.as_bytes(), b"\xff\x1b[98;5u\x1b"].concat()).await;
-    window.until("the program's modes again", |window| modes(window).1 == 11).await;
+    window.until("the program's modes again", |window| modes(window).1 == 1).await;
     detach(window).await;
     finish(server).await;
 }
