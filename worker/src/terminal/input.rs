@@ -15,6 +15,9 @@ const REPLY_BYTES: usize = 64 * 1024;
 const PIECE_OVERHEAD: usize = 64;
 
 const CTRL_C: u8 = 3;
+/// What a terminal reports when it gains and loses the focus.
+pub const FOCUS_IN: &[u8] = b"\x1b[I";
+pub const FOCUS_OUT: &[u8] = b"\x1b[O";
 
 /// The program's end of the PTY.
 pub trait Tty {
@@ -54,6 +57,8 @@ pub struct Input {
     sent_bytes: usize,
     reply_bytes: usize,
     last_gate: u64,
+    /// The last report of the focus that was queued says that it is lost.
+    is_unfocused: bool,
 }
 
 impl Input {
@@ -90,6 +95,7 @@ impl Input {
         data.advance((client.accepted - seq) as usize);
         client.accepted = end;
         self.make_way_for_interrupt(&data);
+        self.note_focus(&data);
         self.queue.push_back(Piece::Typed(id.clone(), data));
         Ok(true)
     }
@@ -98,8 +104,22 @@ impl Input {
     pub fn send(&mut self, bytes: Vec<u8>) -> Result<()> {
         self.reserve(bytes.len() + PIECE_OVERHEAD)?;
         self.make_way_for_interrupt(&bytes);
+        self.note_focus(&bytes);
         self.queue.push_back(Piece::Sent(bytes.into()));
         Ok(())
+    }
+
+    /// Queues a report that the focus is back, if the last one took it away.
+    pub fn give_focus_back(&mut self) {
+        if self.is_unfocused {
+            // If the queue is full, the next call tries again.
+            let _ = self.send(FOCUS_IN.into());
+        }
+    }
+
+    fn note_focus(&mut self, input: &[u8]) {
+        let last = input.windows(FOCUS_IN.len()).rfind(|it| matches!(*it, FOCUS_IN | FOCUS_OUT));
+        self.is_unfocused = last.map_or(self.is_unfocused, |report| report == FOCUS_OUT);
     }
 
     /// Queues `paste`, and `after` behind a gate. Returns the gate's number, which is never 0.
@@ -268,6 +288,21 @@ mod tests {
         input.flush(&mut tty);
         assert_eq!(tty.got, b"one+answer\rtwothree\x03");
         assert_eq!((input.sent_bytes, input.reply_bytes), (0, 0));
+    }
+
+    #[test]
+    fn the_focus_is_given_back_once_and_after_the_report_that_took_it() {
+        let (mut input, id) = (Input::default(), ClientId::generate());
+        let mut tty = Reader { room: 100, got: Vec::new() };
+        input.send(b"\x1b[O\x1b[I".into()).unwrap();
+        input.give_focus_back();
+        let gate = input.send_gated(b"paste".into(), b"\r".into()).unwrap();
+        input.handle_typed(&id, 0, Bytes::from_static(b"\x1b[Oa")).unwrap();
+        input.give_focus_back();
+        input.give_focus_back();
+        input.end_gate(gate, true);
+        input.flush(&mut tty);
+        assert_eq!(tty.got, b"\x1b[O\x1b[Ipaste\r\x1b[Oa\x1b[I");
     }
 
     proptest! {

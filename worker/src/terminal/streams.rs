@@ -13,6 +13,7 @@ use bytes::Bytes;
 use super::Worker;
 use super::echo::EchoAcks;
 use super::handover::{Decision, Wanted};
+use super::input::{FOCUS_IN, FOCUS_OUT};
 use super::keystrokes::Keystrokes;
 use super::output::Output;
 use super::peer::{Outbox, Peer, Role};
@@ -194,7 +195,7 @@ impl Worker {
                 let id = stream.client_id.as_ref();
                 let id = id.ok_or_else(|| Error::invalid("attach with a clientId to type"))?;
                 // A terminal reports gaining and losing focus by itself; looking is not typing.
-                let by_hand = !data.chunks(3).all(|report| matches!(report, b"\x1b[I" | b"\x1b[O"));
+                let by_hand = !data.chunks(3).all(|report| matches!(report, FOCUS_IN | FOCUS_OUT));
                 let keys = Keystrokes::of(&data);
                 let typed = self.input.handle_typed(id, seq, data)? && by_hand;
                 if !typed {

@@ -204,6 +204,7 @@ impl Worker {
 
     /// Writes queued input, lets each Enter through or drops it, and says when to call again.
     pub(super) fn flush_input(&mut self, now: Instant) -> Option<Instant> {
+        self.keep_agent_focused();
         loop {
             self.input.flush(&mut self.program);
             let number = self.submits.waiting.front()?.number;

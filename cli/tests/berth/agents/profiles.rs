@@ -3,6 +3,7 @@
 use berth_shared::terminal::Cause;
 
 use super::*;
+use crate::streams::viewer::Viewer;
 
 const MANUAL: &str = include_str!("../../../../docs/agent-profiles.md");
 
@@ -110,6 +111,31 @@ async fn a_message_waits_while_a_resumed_agent_loads_behind_its_input_box() {
     run(project.server.home(), "rm loading");
     client.call(wait_until(&id, StatusState::Idle)).await.unwrap();
     assert_eq!(cli(&project.server, &["agent", "result", "a"]).await["text"], "Done: second");
+    project.finish().await;
+}
+
+#[tokio::test]
+async fn an_agent_takes_messages_and_keeps_its_draft_after_a_viewer_has_lost_the_focus() {
+    let project = with_acme().await;
+    let client = &project.client;
+    let acme = AgentStart { command: vec![], profile: Some("acme".into()), ..agent("a", "") };
+    let id = client.call(acme).await.unwrap().id;
+    client.call(wait_until(&id, StatusState::Idle)).await.unwrap();
+    let mut viewer = Viewer::join(client, &id).await;
+    viewer.type_through("\x1b[O").await;
+    client.call(told("a", "first")).await.unwrap();
+    client.call(wait_until(&id, StatusState::Idle)).await.unwrap();
+
+    viewer.type_through("draft\x1b[O").await;
+    drop(viewer);
+    client.call(AgentTell { wait: None, timeout: None, ..told("a", "second") }).await.unwrap();
+    let reason = async || show(client, &id).await.messages.pop()?.reason;
+    until("the draft to hold it", async || reason().await.filter(|it| it.contains("draft"))).await;
+    wait_for_text(client, &id, "acme> draft$").await;
+    send(client, &id, "\x15\x1b[O").await;
+    client.call(told("a", "third")).await.unwrap();
+    client.call(wait_until(&id, StatusState::Idle)).await.unwrap();
+    assert_eq!(log(&project), "run --no-update\nfirst\nsecond\nthird");
     project.finish().await;
 }
 

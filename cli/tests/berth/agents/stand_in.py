@@ -9,6 +9,8 @@ import sys
 import time
 import tty
 
+FOCUS_REPORT = re.compile(r"\x1b\[([IO])")
+
 
 def hook(kind, **event):
     given = json.dumps({"session_id": "s1", **event}).encode()
@@ -42,17 +44,22 @@ signal.signal(signal.SIGHUP, leave)
 signal.signal(signal.SIGTERM, leave)
 log(" ".join(["run", *sys.argv[1:]]))
 tty.setraw(0)
-print("\x1b[?2004h", end="")
+print("\x1b[?2004h\x1b[?1004h", end="")
 if "--continue" in sys.argv:
     print("acme> ", end="", flush=True)
     while os.path.exists(os.path.expanduser("~/loading")):
         time.sleep(0.02)
     print("\r\x1b[KWelcome back\r")
 draft = ""
+has_focus = True
 while True:
     shown = "[Pasted text]" if "\n" in draft else draft
-    print(f"\r\x1b[Kacme> {shown}", end="", flush=True)
-    for key in read_keys():
+    # Without the focus its cursor is not in the input box, as with Gemini CLI.
+    print(f"\r\x1b[Kacme> {shown}", end="" if has_focus else "\r", flush=True)
+    keys = read_keys()
+    for report in FOCUS_REPORT.findall(keys):
+        has_focus = report == "I"
+    for key in FOCUS_REPORT.sub("", keys):
         if key == "\x04":
             sys.exit()
         elif key == "\x15":

@@ -27,6 +27,8 @@ use super::keystrokes::Keystrokes;
 
 /// The least time between two changes of status that clients are told of unasked.
 const PAUSE: Duration = Duration::from_millis(250);
+/// The private mode in which a program is told when it gains and loses the focus.
+const FOCUS_EVENTS: u32 = 1004;
 
 /// What the gateway has been told, and what the conversation has.
 #[derive(Default)]
@@ -69,6 +71,15 @@ impl Worker {
         }
     }
 
+    /// An agent that has lost the focus may take the cursor out of its input box, as Gemini CLI
+    /// does, and the box is found by the cursor. So it gets the focus back at once. That is no key:
+    /// it answers no dialog and changes no draft.
+    pub(super) fn keep_agent_focused(&mut self) {
+        if self.status.agent.is_some() && self.output.screen().has_mode(FOCUS_EVENTS) {
+            self.input.give_focus_back();
+        }
+    }
+
     /// Runs the monitor's timers, and tells of a change at most once a [`PAUSE`]. Says when to call
     /// again.
     pub(super) fn advance_status(&mut self, now: Instant) -> Option<Instant> {
@@ -88,6 +99,8 @@ impl Worker {
         let foreground =
             self.program.foreground().filter(|_| self.lifecycle.state() == State::Running)?;
         let wake = self.status.poll(self.output.screen(), foreground, now);
+        // It may have lost the focus before it was known as an agent.
+        self.keep_agent_focused();
         let work_signs = self.status.agent.as_ref().map_or(0, |agent| agent.work_signs);
         let has_worked = work_signs != self.told.work_signs && work_signs > 0;
         if has_worked {

@@ -74,6 +74,7 @@ async fn permission(lab: &mut Lab, one: &Terminal) {
         "queued"
     );
     lab.press(&one.id, &["down", "right"]).await;
+    lab.look_away(&one.id).await;
     lab.client = restart(&mut lab.server, Signal::KILL).await;
     let stale = ["agent", "answer", "one", "--question", "q_earlier", "--choice", "1"];
     assert_eq!(cli_error(&lab.server, &stale).await.code, Code::QuestionChanged);
@@ -119,6 +120,7 @@ async fn interrupt_and_draft(lab: &Lab, one: &Terminal) {
     lab.press(&one.id, lab.kind.interrupt).await;
     lab.expect(&one.id, Idle).await;
     lab.record(&one.id, "draft").await;
+    let _viewer = lab.look_away(&one.id).await;
     lab.agent(&["tell", "one", "RUN{touch refused} [one-4]"]).await;
     let held = lab.expect(&one.id, NeedsInput).await;
     assert!(held.message.unwrap().contains("draft"));
@@ -145,6 +147,7 @@ async fn error_and_suspension(lab: &Lab, one: &Terminal) {
     if lab.kind.leave == ["ctrl-z"] {
         lab.press(&one.id, lab.kind.leave).await;
     }
+    let _viewer = lab.look_away(&one.id).await;
     lab.converse(&one.id, "one-6").await;
 }
 

@@ -129,6 +129,13 @@ impl Lab {
         }
     }
 
+    /// Attaches a viewer whose window then loses the focus.
+    pub async fn look_away(&self, id: &TerminalId) -> Viewer {
+        let mut viewer = Viewer::join(&self.client, id).await;
+        viewer.type_through("\x1b[O").await;
+        viewer
+    }
+
     pub async fn until_shown(&self, id: &TerminalId, words: &str) {
         let shows = async || screen(&self.client, id).await.unwrap().contains(words).then_some(());
         let shown = berth_loadtest::wait::until(words, shows).await;

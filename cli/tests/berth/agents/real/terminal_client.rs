@@ -20,8 +20,6 @@ pub async fn typing_is_predicted(lab: &Lab, id: &TerminalId) {
     lab.press(id, &vec!["backspace"; longer.len()]).await;
     hides(&remote.window, &typed[..2]).await;
     detach(remote.window).await;
-    // The client has taken the focus with it, and without that Gemini CLI shows no cursor.
-    send(&lab.client, id, "\x1b[I").await;
 }
 
 #[tokio::test]
