@@ -1,6 +1,7 @@
 // Typed bytes, numbered and kept until the terminal has taken them, so that each arrives once.
 import { FRAME_DATA_BYTES, INPUT_WINDOW } from "../generated/protocol";
 import { concat } from "../link/frame";
+import { lastKey } from "./last-key";
 
 /** More than anyone means to paste into a terminal. */
 export const OUTBOX_BYTES = 16 << 20;
@@ -9,6 +10,7 @@ export const OUTBOX_BYTES = 16 << 20;
 export const HELD_INPUT_MS = 60_000;
 
 const ENTER = 0x0d;
+const ESCAPE = 0x1b;
 const INTERRUPT = 0x03;
 
 /**
@@ -23,7 +25,11 @@ interface Line {
 }
 
 function endsLine(bytes: Uint8Array): boolean {
-  return [ENTER, INTERRUPT].includes(bytes.at(-1) ?? ENTER);
+  return [ENTER, INTERRUPT].includes(lastKey(bytes) ?? ENTER);
+}
+
+function startsWithEnter(data: Uint8Array): boolean {
+  return data[0] === ENTER || (data[0] === ESCAPE && lastKey(data) === ENTER);
 }
 
 export class Outbox {
@@ -54,7 +60,7 @@ export class Outbox {
     const open = endsLine(this.bytes) ? undefined : this.lines.at(-1);
     if (open && now - open.typedAt <= HELD_INPUT_MS) open.typedAt = now;
     // An Enter expires with its text. Alone, it would confirm whatever the screen now asks.
-    else if (!open || data[0] !== ENTER) this.lines.push({ start: this.end, typedAt: now });
+    else if (!open || !startsWithEnter(data)) this.lines.push({ start: this.end, typedAt: now });
     this.bytes = concat([this.bytes, data]);
     return true;
   }

@@ -18,6 +18,9 @@ const kitty = new Lazy(() => import("./kitty"));
 /** Programs that tell a paste by its speed take an Enter that follows too soon for a part of it. */
 const ENTER_DELAY_MS = 150;
 
+/** What browsers give a key that an input method has taken, also the one that ends a composition. */
+const IME_KEY_CODE = 229;
+
 const FOCUS_REPORT = /^\x1b\[[IO]$/;
 const MOUSE_REPORT = /^\x1b\[(?:<(\d+);\d+;\d+[Mm]$|M([^]))/;
 
@@ -58,7 +61,7 @@ export class Input {
     this.usesKitty = trackKitty(term, () => void kitty.load());
     term.attachCustomKeyEventHandler((event) => {
       const bytes = this.kitty?.kittyBytes(event) ?? shiftEnter(event) ?? controlChord(event);
-      if (bytes === null || event.isComposing) return true;
+      if (bytes === null || event.isComposing || event.keyCode === IME_KEY_CODE) return true;
       event.preventDefault();
       if (event.type === "keydown") term.input(bytes);
       return false;
@@ -72,6 +75,8 @@ export class Input {
 
   press(key: NamedKey, control = false): void {
     const usual = keyBytes(key, control, this.term.modes.applicationCursorKeysMode);
+    // This one still stops a command after a program has crashed with the protocol on.
+    if (key === "interrupt") return this.term.input(usual);
     this.term.input(
       this.kitty?.kittyBytes({ ctrlKey: control, ...this.kitty.CHORDS[key] }) ?? usual,
     );

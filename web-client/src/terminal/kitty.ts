@@ -37,7 +37,7 @@ const [SHIFTED, UNSHIFTED] = ['~_+{}|:"<>?', "`-=[]\\;',./"];
 export type Chord = Pick<KeyboardEvent, "key"> & Partial<KeyboardEvent>;
 
 /** The key bar's keys, as a keyboard would report them. */
-export const CHORDS: Readonly<Record<NamedKey, Chord>> = {
+export const CHORDS: Readonly<Record<Exclude<NamedKey, "interrupt">, Chord>> = {
   up: { key: "ArrowUp" },
   down: { key: "ArrowDown" },
   right: { key: "ArrowRight" },
@@ -47,7 +47,6 @@ export const CHORDS: Readonly<Record<NamedKey, Chord>> = {
   backTab: { key: "Tab", shiftKey: true },
   enter: { key: "Enter" },
   backspace: { key: "Backspace" },
-  interrupt: { key: "c", ctrlKey: true },
 };
 
 /** What `chord` sends under the protocol, or null if that is what it always sends. */

@@ -3,6 +3,7 @@ import { effect, type ReadonlySignal, signal, untracked } from "@preact/signals-
 import type { SearchAddon } from "@xterm/addon-search";
 import { Terminal } from "@xterm/xterm";
 import { sameSize, type Size } from "../link/frame";
+import { lastKey } from "../model/last-key";
 import { isWebAddress } from "../model/addresses";
 import { Lazy } from "../model/lazy";
 import { type LastKey, PacedScreen } from "../model/pacing";
@@ -367,7 +368,7 @@ export class View {
     if (intent === "typed") {
       this.screen.typed();
       if (this.pan.away.peek()) this.showLatest();
-      const last = data.at(-1) ?? 0;
+      const last = lastKey(data) ?? 0;
       if (last !== REDRAW) this.hasOpenLine = !LINE_ENDS.includes(last);
     }
     const look = this.look(

@@ -88,8 +88,11 @@ impl Keystrokes {
         /// In a mouse report, the bits for a movement and for the wheel.
         const NO_CLICK: u32 = 32 | 64;
         const CTRL: u32 = 4;
-        /// Its code in the kitty keyboard protocol.
+        /// The codes of the kitty keyboard protocol.
         const KEYPAD_ENTER: u32 = 57414;
+        const KEYPAD_UP: u32 = 57419;
+        /// From Left to End.
+        const KEYPAD_MOVES: std::ops::RangeInclusive<u32> = 57417..=57424;
         let mut numbers = parameters.trim_start_matches('<').split(';');
         let mut next = || numbers.next().and_then(|it| it.split(':').next()?.parse::<u32>().ok());
         let (first, second, third) = (next().unwrap_or(0), next().unwrap_or(1), next());
@@ -101,6 +104,8 @@ impl Keystrokes {
             b'~' if matches!(first, 1 | 4..=8) => return,
             b'M' | b'm' if first & NO_CLICK != 0 => return,
             b'u' if first == KEYPAD_ENTER => Some(b'\r'.into()),
+            b'u' if first == KEYPAD_UP => return self.recall(),
+            b'u' if KEYPAD_MOVES.contains(&first) => return,
             b'u' => Some(first),
             b'~' if first == 27 => third,
             _ => None,
@@ -121,7 +126,8 @@ mod tests {
 
     use super::*;
 
-    const MOVES: [&str; 9] = [
+    const MOVES: [&str; 10] = [
+        "\x1b[57420u",
         "\x1b[B",
         "\x1bOB",
         "\x1b[1;5C",
@@ -152,6 +158,7 @@ mod tests {
         let after = |input: &str| Keystrokes::of(input.as_bytes()).draft_after(2);
         let inputs = ["é!", "\x7f", "\x7f\x7f\x7f", "a\rb", "\x15", "\x1b[99;5u", "\x1b[D"];
         assert_eq!(inputs.map(after), [4, 1, 0, 1, 0, 0, 2]);
+        assert_eq!(after("\x1b[57419u"), after("\x1b[A"));
         assert!(after("\x1b[A\x7f\x7f\x7f") > 0 && after("\x1b[A\r") == 0);
     }
 

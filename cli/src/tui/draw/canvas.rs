@@ -93,7 +93,11 @@ impl Canvas {
                     may_spill = true;
                 }
                 // With wrapping off, tmux puts a mark in the last column on the character before.
-                if usize::from(next.x) == cells.len() && cell.text.chars().count() > 1 {
+                // With it on, a terminal that draws an emoji in parts would scroll.
+                let mut marks = cell.text.chars().skip(1).peekable();
+                let has_marks =
+                    marks.peek().is_some() && marks.all(|it| berth_screen::width(it) == 0);
+                if usize::from(next.x) == cells.len() && has_marks {
                     let _ = write!(out, "\x1b[?7h{}\x1b[?7l", cell.text);
                 } else {
                     out.extend(cell.text.as_bytes());

@@ -76,6 +76,10 @@ fn params(method: &str, id: &TerminalId) -> Value {
             json!({ "id": id, "key": "u_one", "name": "note", "size": 1, "offset": 0, "data": "eA==" })
         }
         "agent.start" => json!({ "repo": "none", "name": "none", "command": ["cat"] }),
+        "agent.placement" => json!({ "repo": "none", "name": "none" }),
+        "host.add" => json!({ "name": "", "url": "", "token": "" }),
+        "host.rm" => json!({ "name": "none" }),
+        "host.drain" => json!({ "undo": true }),
         "agent.wait" | "agent.release" | "rescue.restore" => json!({ "id": "none" }),
         "agent.report" => json!({ "id": id, "state": "idle" }),
         "agent.withdraw" => {
