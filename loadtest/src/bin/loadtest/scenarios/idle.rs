@@ -33,7 +33,7 @@ pub async fn run(binary: &Path, rounds: u32) -> Result<Report> {
         sleep(PAUSE).await;
     }
     let against = times.report(&mut report, "Create to prompt", "ms");
-    report.check("Create to prompt: Berth / tmux", against(Peer::Tmux), Target::AtMost(1.0));
+    report.check("Create to prompt: Berth / tmux", against(Peer::Tmux), Target::AtMost(0.75));
 
     let mut weights = Samples::default();
     for peer in arena.turns(1) {
@@ -58,6 +58,8 @@ pub async fn run(binary: &Path, rounds: u32) -> Result<Report> {
     let against = weights.report(&mut report, "Memory of an idle terminal", "KiB");
     let name = "Memory of an idle terminal: Berth / the shell's own";
     report.check(name, against(Peer::Pty), Target::AtMost(1.0));
+    let name = "Memory of an idle terminal: Berth / tmux";
+    report.check(name, against(Peer::Tmux), Target::AtMost(1.5));
     arena.finish().await?;
     Ok(report)
 }

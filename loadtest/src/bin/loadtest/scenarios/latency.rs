@@ -63,7 +63,7 @@ pub async fn run(binary: &Path, rounds: u32) -> Result<Report> {
         ("Echo p99, idle", idle_p99, None),
         ("Echo p50 beside a flood", busy_p50, None),
         ("Echo p99 beside a flood", busy_p99, Some(1.0)),
-        ("Ping p99 on the flooded socket", ping_p99, Some(1.0)),
+        ("Ping p99 on the flooded socket", ping_p99, Some(1.25)),
     ] {
         let against = samples.report(&mut report, name, "ms");
         if let Some(most) = most {

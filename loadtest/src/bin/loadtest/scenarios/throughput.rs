@@ -17,6 +17,8 @@ use crate::usage;
 const FINISHED: &str = "FINISHED";
 /// How many times as many bytes as tmux Berth should take for each second of CPU.
 const EFFICIENCY_OVER_TMUX: f64 = 4.0;
+/// How many times ttyd's CPU time Berth may take for plain text. ttyd keeps no screen.
+const CPU_OVER_TTYD: f64 = 1.1;
 
 #[derive(clap::Args)]
 #[group(id = "throughput")]
@@ -34,15 +36,20 @@ pub async fn run(binary: &Path, options: &Options) -> Result<Report> {
     let (arena, mut report) = (Arena::start(binary).await?, Report::new("throughput"));
     let bytes = options.megabytes as usize * 1_000_000;
     let against_tmux = &[(Peer::Tmux, 1.25)][..];
+    let against_both = &[(Peer::Ttyd, 1.0), (Peer::Tmux, 1.5)][..];
     let loads = [
-        ("Plain text", corpus::plain(bytes), &[(Peer::Ttyd, 1.0), (Peer::Tmux, 1.5)][..]),
-        ("Coloured text", corpus::coloured(bytes / 4), against_tmux),
-        ("Full-screen redraws", corpus::redraws(bytes / 4), against_tmux),
+        ("Plain text", corpus::plain(bytes), against_both, Some(CPU_OVER_TTYD)),
+        ("Coloured text", corpus::coloured(bytes / 4), against_tmux, None),
+        ("Full-screen redraws", corpus::redraws(bytes / 4), against_tmux, None),
     ];
-    for (name, corpus, targets) in loads {
+    for (name, corpus, targets, most_cpu) in loads {
         let (rates, seconds) = race(&arena, &corpus, options.rounds).await.context(name)?;
         let against = rates.report(&mut report, name, "MB/s");
-        let _ = seconds.report(&mut report, &format!("{name}, server CPU"), "s");
+        let cost_against = seconds.report(&mut report, &format!("{name}, server CPU"), "s");
+        if let Some(most) = most_cpu {
+            let check = format!("{name}, server CPU: Berth / ttyd");
+            report.check(check, cost_against(Peer::Ttyd), Target::AtMost(most));
+        }
         for &(peer, least) in targets {
             let check = format!("{name}: Berth / {}", peer.name());
             report.check(check, against(peer), Target::AtLeast(least));
