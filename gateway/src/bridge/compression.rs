@@ -36,7 +36,7 @@ struct Compressor {
 struct Job {
     message: Bytes,
     packed: oneshot::Sender<Option<Vec<u8>>>,
-    _turn: OwnedSemaphorePermit,
+    turn: OwnedSemaphorePermit,
 }
 
 impl Compressors {
@@ -49,9 +49,10 @@ impl Compressor {
     fn start() -> std::io::Result<Self> {
         let (jobs, queue) = mpsc::channel::<Job>();
         std::thread::Builder::new().name("compress".into()).spawn(move || {
-            for Job { message, packed, _turn } in queue {
+            for Job { message, packed, turn } in queue {
                 let result = pacing::deflate(&message);
-                drop(message);
+                // Before the answer, or its socket's next message could find the turn still taken.
+                drop((message, turn));
                 let _ = packed.send(result);
             }
         })?;
@@ -59,10 +60,10 @@ impl Compressor {
     }
 
     async fn deflate(&self, message: Bytes, timeout: Duration) -> Option<Bytes> {
-        let _turn =
+        let turn =
             tokio::time::timeout(timeout, self.turn.clone().acquire_owned()).await.ok()?.ok()?;
         let (packed, result) = oneshot::channel();
-        self.jobs.send(Job { message, packed, _turn }).ok()?;
+        self.jobs.send(Job { message, packed, turn }).ok()?;
         result.await.ok()?.map(Bytes::from)
     }
 }

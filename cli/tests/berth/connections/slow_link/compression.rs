@@ -61,10 +61,9 @@ async fn histories_output_replies_and_events_shrink_on_a_slow_link_also_through_
             assert_shrunk("a history", shown.len());
         }
 
-        let printer =
-            sh(&local, "stty -echo -opost; echo ready; read go; seq -f '%099.0f' 600; exec cat")
-                .await
-                .id;
+        // To a terminal, seq would write a line at a time, and a frame that short is sent as it is.
+        let script = "stty -echo -opost; echo ready; read go; seq -f '%099.0f' 600 | cat; exec cat";
+        let printer = sh(&local, script).await.id;
         wait_for_text(&local, &printer, "ready").await;
         let every_byte =
             TerminalAttach { lossless: Some(true), ..TerminalAttach::new(printer.clone()) };
