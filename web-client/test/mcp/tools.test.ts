@@ -82,6 +82,8 @@ test("every tool is described, with a plain schema of its method's parameters", 
     const known = [...(message.split("expected")[1] ?? "").matchAll(/`(\w+)`/g)].map((m) => m[1]);
     const aliases = /^git_(status|diff|changes)$/.test(name) ? ["id"] : [];
     const withheld = /^worktree_(create|run|rm)$/.test(name) ? ["trustOnce"] : [];
+    // Only a client that places agents across hosts has one.
+    if (name === "agent_start") withheld.push("ballot");
     const offered = [...Object.keys(inputSchema.properties), ...aliases, ...withheld];
     assert.deepEqual(offered.toSorted(), known.toSorted(), name);
   }
