@@ -108,7 +108,10 @@ async fn race(arena: &Arena, corpus: &Corpus, rounds: u32) -> Result<(Samples, S
         ensure!(whole, "{name} gave {got} bytes that are not the {sent} sent");
         if let Some(screen) = arena.screen(&session).await? {
             let rows: Vec<_> = screen.trim_end().lines().map(str::trim_end).collect();
-            let right = corpus.last_rows.iter().map(String::as_str).chain([FINISHED]).eq(rows);
+            // Zellij drops combining marks.
+            let is_dropped = |it| peer == Peer::Zellij && ('\u{300}'..='\u{36f}').contains(&it);
+            let expected = corpus.last_rows.iter().map(|row| row.replace(is_dropped, ""));
+            let right = expected.chain([FINISHED.to_owned()]).eq(rows);
             ensure!(right, "{name} shows a wrong screen:\n{screen}");
         }
         arena.close(session).await?;
