@@ -8,6 +8,7 @@ mod page;
 mod siblings;
 mod store;
 mod sys;
+mod template;
 mod terminal;
 mod tree;
 
@@ -19,8 +20,8 @@ use berth_shared::ipc::{Role, WORKER_COMMAND};
 
 pub use self::disk::copy::Copier;
 
-/// Runs this process as a worker if it was started as one. Call it first in `main`: whatever runs
-/// before it costs memory in every terminal.
+/// Runs this process as a worker if it was started as one. Call it first in `main`, while the
+/// process has one thread.
 pub fn run_if_worker() -> Option<ExitCode> {
     let mut arguments = std::env::args_os().skip(1);
     if arguments.next()? != WORKER_COMMAND {
@@ -28,9 +29,8 @@ pub fn run_if_worker() -> Option<ExitCode> {
     }
     let name = arguments.next()?;
     let outcome = match Role::ALL.into_iter().find(|role| name == role.name())? {
-        Role::Launch => launch::run(arguments),
         Role::Page => page::run(arguments),
-        Role::Terminal => detach(c"berth-terminal").and_then(terminal::run),
+        Role::Terminal => run_terminals(),
         Role::Store => {
             make_files_private();
             detach(c"berth-store").and_then(store::run)
@@ -38,6 +38,14 @@ pub fn run_if_worker() -> Option<ExitCode> {
         Role::Disk => detach(c"berth-disk").and_then(disk::run),
     };
     Some(if outcome.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Runs the template, and a terminal's worker in each copy that it makes of itself.
+fn run_terminals() -> std::io::Result<()> {
+    let Some((link, common)) = template::run(detach(c"berth-template")?)? else { return Ok(()) };
+    rustix::process::setsid()?;
+    rustix::thread::set_name(c"berth-terminal")?;
+    terminal::run(link, common)
 }
 
 /// Narrows the umask, for a worker that writes only Berth's own files. The others keep the user's.

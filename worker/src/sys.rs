@@ -6,9 +6,47 @@ use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
 
 use rustix::process::Signal;
 
-/// Closes every descriptor above standard error. Call it before this process opens any.
+/// Makes a child that is a copy of this process, which must have one thread. Returns the child's
+/// pid here, and `None` in the child.
+pub fn fork() -> io::Result<Option<u32>> {
+    // SAFETY: there is no other thread that could hold a lock, or be half way through a change.
+    forked(unsafe { libc::fork() }.into())
+}
+
+/// As [`fork`], but the copy is a child of this process's parent, which can then collect it.
+pub fn fork_sibling() -> io::Result<Option<u32>> {
+    let own_id = rustix::thread::gettid().as_raw_nonzero().get();
+    let mut cached_id = std::ptr::null_mut::<i32>();
+    // SAFETY: as for `fork`. glibc has no call for this, and its `fork` adds one thing that a process
+    // with one thread needs: the kernel writes the copy's thread id where glibc keeps it. That place
+    // is passed only if it holds this thread's id, and twice, since architectures differ in which
+    // argument it is.
+    forked(unsafe {
+        libc::prctl(libc::PR_GET_TID_ADDRESS, &raw mut cached_id);
+        let mut flags = libc::CLONE_PARENT | libc::SIGCHLD;
+        if cached_id.as_ref() == Some(&own_id) {
+            flags |= libc::CLONE_CHILD_SETTID | libc::CLONE_CHILD_CLEARTID;
+        }
+        let flags = libc::c_long::from(flags);
+        libc::syscall(libc::SYS_clone, flags, 0usize, 0usize, cached_id, cached_id)
+    })
+}
+
+fn forked(result: libc::c_long) -> io::Result<Option<u32>> {
+    let pid = u32::try_from(result).map_err(|_| io::Error::last_os_error())?;
+    Ok((pid != 0).then_some(pid))
+}
+
+/// Ends a child of [`fork`] at once, so that nothing of its parent's is dropped or flushed.
+pub fn exit_child() -> ! {
+    // SAFETY: the call takes an integer and does not return.
+    unsafe { libc::_exit(1) }
+}
+
+/// Closes every descriptor above standard error. Call it before this process opens any, or in a child
+/// of [`fork`] that will neither use nor drop what it has inherited.
 pub fn close_inherited() {
-    // SAFETY: at the start of a process nothing owns these descriptors.
+    // SAFETY: nothing that owns one of these descriptors is used again.
     if unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) } == 0 {
         return;
     }

@@ -234,6 +234,8 @@ impl WorkPlane {
         if let Err(error) = terminals.resources.probe().await {
             return health.stop(Err(error));
         }
+        // After the probe, which may move the gateway to another cgroup.
+        terminals.template.warm_up().await;
         let login = terminals.environment.login.clone();
         tokio::spawn(async move { login.check().await });
         let fresh = mirrored.is_empty();

@@ -4,6 +4,7 @@
 //! binary frame on a stream.
 
 pub mod clone;
+pub mod descriptor;
 pub mod disk;
 pub mod editing;
 pub mod hosts;
@@ -37,9 +38,8 @@ pub const WORKER_COMMAND: &str = "__worker";
 /// The kinds of worker that the binary can run as.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
+    /// The template of terminal workers. Each of them is a copy of it, with the same arguments.
     Terminal,
-    /// Becomes a terminal's program, in its directory.
-    Launch,
     /// Drives a browser, as the program of a terminal.
     Page,
     Store,
@@ -47,13 +47,12 @@ pub enum Role {
 }
 
 impl Role {
-    pub const ALL: [Self; 5] = [Self::Terminal, Self::Launch, Self::Page, Self::Store, Self::Disk];
+    pub const ALL: [Self; 4] = [Self::Terminal, Self::Page, Self::Store, Self::Disk];
 
     /// The argument that selects this role, after [`WORKER_COMMAND`].
     pub fn name(self) -> &'static str {
         match self {
             Self::Terminal => "terminal",
-            Self::Launch => "launch",
             Self::Page => "page",
             Self::Store => "store",
             Self::Disk => "disk",

@@ -33,6 +33,18 @@ pub const BEATS_PER_NOTICE: u32 = 2;
 /// How long a program may take to start. Only a stalled directory or executable takes longer.
 pub const START_DEADLINE: std::time::Duration = std::time::Duration::from_secs(7);
 
+/// The first message to the template of terminal workers: what is the same for all of them. Each
+/// byte after it comes with a socket, and asks for a worker that is linked to that.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Common {
+    /// The agents to know by sight.
+    pub appearances: Vec<Appearance>,
+}
+
+/// The first message from a new worker's socket: its pid, or the number of the error for which
+/// the template could not make it.
+pub type Forked = Result<u32, i32>;
+
 /// The first message on a new worker's standard input, which then serves as a `Watch`. If
 /// `restores` is set, a saved screen follows in a message of its own.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -48,8 +60,6 @@ pub struct Launch {
     pub new_session: Option<String>,
     /// Whether the command's profile has given it hooks.
     pub has_hooks: bool,
-    /// The agents to know by sight.
-    pub appearances: Vec<Appearance>,
     /// The whole environment of the program, which `SHELL` is read from.
     pub environment: BTreeMap<String, String>,
     pub preflight: Preflighted,

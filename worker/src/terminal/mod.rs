@@ -49,7 +49,7 @@ use std::time::{Duration, Instant};
 use berth_screen::HistoryLimit;
 use berth_shared::ids::{ClientId, MessageId};
 use berth_shared::ipc::screen::SavedScreen;
-use berth_shared::ipc::terminal::{Launch, Notice, PROTOCOL, Report, WorkerHeader};
+use berth_shared::ipc::terminal::{Common, Launch, Notice, PROTOCOL, Report, WorkerHeader};
 use berth_shared::terminal::State;
 use berth_shared::{RELEASE, ipc};
 use rustix::process::Signal;
@@ -118,7 +118,7 @@ struct Worker {
 /// Reads the launch from `link` and serves that terminal until it ends, then keeps any daemons that
 /// others still use. If the gateway goes before it has sent the launch, nothing has started and
 /// nothing is left.
-pub fn run(mut link: UnixStream) -> io::Result<()> {
+pub fn run(mut link: UnixStream, Common { appearances }: Common) -> io::Result<()> {
     // SIGHUP and SIGINT are taken only so that they cannot end the worker.
     let caught =
         [Signal::CHILD, Signal::TERM, Signal::USR1, search::WAKE, Signal::HUP, Signal::INT];
@@ -170,7 +170,6 @@ pub fn run(mut link: UnixStream) -> io::Result<()> {
     let clock = clock_gettime(ClockId::Monotonic).try_into().unwrap_or_default();
     let record = &report.record;
     let longest_pause = LONGEST_PAUSES[usize::from(record.spec.agent.is_none())];
-    let appearances = std::mem::take(&mut launch.appearances);
     let status = Monitor::new(
         appearances,
         record.spec.profile.as_deref(),

@@ -65,27 +65,8 @@ impl Program {
                 Error::new(Code::FailedToStart, format!("cannot set up {:?}: {cause}", cgroup.0))
             })?;
         }
-        let argv = match launch.command.first() {
-            Some(program) => [std::slice::from_ref(program), &launch.command].concat(),
-            None => {
-                let shell = launch.environment.get("SHELL").map_or("/bin/sh", String::as_str);
-                // A leading dash is how a shell is told that it is a login shell.
-                vec![shell.to_owned(), format!("-{}", shell.rsplit('/').next().unwrap_or(shell))]
-            }
-        };
-        let spawn = || {
-            let (progress, tell) = UnixStream::pair()?;
-            let child = launch::command(launch, &argv)
-                .envs(&launch.environment)
-                .stdin(pty.slave.try_clone()?)
-                .stdout(pty.slave.try_clone()?)
-                .stderr(OwnedFd::from(tell))
-                .spawn()?;
-            rustix::io::ioctl_fionbio(&progress, true)?;
-            io::Result::Ok((child.id(), progress))
-        };
-        let (child, progress) =
-            spawn().map_err(|cause| Error::not_started("start a process", &cause))?;
+        let (child, progress) = launch::start(launch, pty.slave.as_fd())
+            .map_err(|cause| Error::not_started("start a process", &cause))?;
         let starting = Some((progress, Vec::new()));
         let payload = cgroup.as_ref().map(Cgroup::payload);
         Ok(Self {

@@ -6,12 +6,10 @@ use std::time::Duration;
 
 use berth_shared::cgroup::Cgroup;
 use berth_shared::ids::TerminalId;
-use berth_shared::ipc::Role;
 use berth_shared::ipc::disk::{Preflight, Preflighted};
 use berth_shared::ipc::record::{Spec, TerminalRecord};
 use berth_shared::ipc::terminal::Launch;
 use berth_shared::methods::TerminalRead;
-use berth_shared::profile::Profile;
 use berth_shared::resources::Limits;
 use berth_shared::status::{Status, StatusState};
 use berth_shared::terminal::{Exit, Liveness, Size, State, Terminal};
@@ -24,7 +22,7 @@ use super::environment::needs_login;
 use super::profiles::Run;
 use super::registry::{Placement, Registry};
 use super::resources::admission::QueueWait;
-use crate::work::workers::link::{self, ANSWER_DEADLINE, Spawned};
+use crate::work::workers::link::{ANSWER_DEADLINE, Spawned};
 
 /// What a close may take beyond the grace period: a silent worker, a sweep and a TMPDIR.
 const CLOSE_MARGIN: Duration = Duration::from_secs(8);
@@ -163,13 +161,6 @@ impl TerminalService {
             prompt,
             new_session,
             has_hooks,
-            appearances: self
-                .config
-                .agents
-                .profiles
-                .iter()
-                .filter_map(Profile::appearance)
-                .collect(),
             environment,
             preflight,
             grace: Span(terminal.grace),
@@ -249,7 +240,7 @@ impl TerminalService {
         incarnation: u32,
     ) -> Result<(Spawned, Option<Cgroup>)> {
         self.disk.preflights().warm_up();
-        let spawned = link::spawn(Role::Terminal).await;
+        let spawned = self.template.spawn().await;
         let worker = spawned.map_err(|cause| Error::not_started("start a worker", &cause))?;
         let cgroup =
             self.resources.containment().contain(id, incarnation, worker.identity.pid).await;

@@ -16,7 +16,9 @@ pub mod supervision;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use berth_shared::ipc::terminal::Common;
 use berth_shared::process::Identity;
+use berth_shared::profile::Profile;
 use tokio::sync::mpsc;
 
 use self::calls::WorkerCalls;
@@ -32,6 +34,7 @@ use crate::work::storage::journal::Journal;
 use crate::work::storage::store::Store;
 use crate::work::storage::tombstones::Tombstones;
 use crate::work::workers::disk::DiskPool;
+use crate::work::workers::template::Template;
 
 /// How often the runtime directory is searched for workers, and what has expired is dropped.
 pub const ROUND: Duration = Duration::from_secs(2);
@@ -48,6 +51,7 @@ pub struct TerminalService {
     store: Arc<Store>,
     disk: Arc<DiskPool>,
     tombstones: Tombstones,
+    pub template: Template,
     pub environment: Environment,
     pub fleet: Arc<Fleet>,
     pub calls: WorkerCalls,
@@ -91,6 +95,7 @@ impl TerminalService {
             admission: Default::default(),
             sampler: Default::default(),
         });
+        let appearances = config.agents.profiles.iter().filter_map(Profile::appearance).collect();
         Arc::new(Self {
             config: config.clone(),
             health: health.clone(),
@@ -98,6 +103,7 @@ impl TerminalService {
             store: store.clone(),
             disk: disk.clone(),
             tombstones: Tombstones::read(&config.runtime_dir),
+            template: Template::new(Common { appearances }),
             environment: Environment::new(config, disk.clone()),
             fleet,
             calls,

@@ -2,25 +2,24 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::process::Stdio;
 use std::sync::{PoisonError, RwLock};
 use std::time::Duration;
 
 use berth_shared::git_env;
-use berth_shared::ipc::{self, Role};
+use berth_shared::ipc::{self, Role, descriptor};
 use berth_shared::limits;
 use berth_shared::paths;
 use berth_shared::process::{Handle, Identity, MACHINE_ID_VAR};
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::io::unix::AsyncFd;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, Interest};
 use tokio::net::UnixStream;
 
 use super::blocking;
-use crate::descriptors;
 
 /// A worker that is not stopped answers within this, even on a crowded host.
 pub const ANSWER_DEADLINE: Duration = Duration::from_secs(2);
@@ -58,6 +57,12 @@ impl Link {
     pub async fn send_bytes(&mut self, message: &[u8]) -> io::Result<()> {
         self.socket.write_u32(message.len() as u32).await?;
         self.socket.write_all(message).await
+    }
+
+    /// Writes one byte, with a copy of `passed`.
+    pub async fn send_descriptor(&self, passed: BorrowedFd<'_>) -> io::Result<()> {
+        let send = || descriptor::send(&self.socket, &[0], passed);
+        self.socket.async_io(Interest::WRITABLE, send).await
     }
 
     /// Safe to cancel. It reads nothing past the message, so the socket can be handed on after it.
@@ -124,13 +129,30 @@ pub struct Spawned {
     pub process: Process,
 }
 
-/// Starts a worker, which waits for its first message and exits if the link is dropped instead.
+impl Spawned {
+    /// Takes hold of a child that has not been collected. If that fails, the child is ended.
+    pub(super) fn of_child(link: Link, pid: u32) -> io::Result<Self> {
+        let found = Identity::of(pid).and_then(|identity| {
+            let handle = Handle::open(pid, identity.start_time)?.ok_or(io::ErrorKind::NotFound)?;
+            Ok(Self { link, identity, process: Process::new(handle)? })
+        });
+        found.inspect_err(|_| discard(pid))
+    }
+}
+
+/// Kills and collects a child for which there is no descriptor left.
+fn discard(child: u32) {
+    let Some(child) = Pid::from_raw(child.cast_signed()) else { return };
+    let _ = kill_process(child, Signal::KILL);
+    tokio::task::spawn_blocking(move || waitpid(Some(child), WaitOptions::empty()));
+}
+
+/// Starts the executable as a worker, which waits for its first message and exits if the link is
+/// dropped instead.
 pub async fn spawn(role: Role) -> io::Result<Spawned> {
-    let (ours, identity, handle) = blocking(move || {
-        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-        if role == Role::Terminal {
-            descriptors::check_unreserved(&theirs)?;
-        }
+    let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+    let link = Link::new(ours)?;
+    let child = blocking(move || {
         let mut command = role.command();
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
         // A worker names its own process too, and must name the same host.
@@ -139,13 +161,7 @@ pub async fn spawn(role: Role) -> io::Result<Spawned> {
             command.envs(git_env::variables().map(|variable| (variable.name, variable.value)));
             command.envs(&*LOGIN_VARIABLES.read().unwrap_or_else(PoisonError::into_inner));
         }
-        let mut child = command.spawn()?;
-        let found = Identity::of(child.id()).and_then(|identity| {
-            let handle = Handle::open(identity.pid, identity.start_time)?;
-            Ok((ours, identity, handle.ok_or(io::ErrorKind::NotFound)?))
-        });
-        found.inspect_err(|_| drop(child.kill().and_then(|()| child.wait())))
-    })
-    .await?;
-    Ok(Spawned { link: Link::new(ours)?, identity, process: Process::new(handle)? })
+        command.spawn().map(|child| child.id())
+    });
+    Spawned::of_child(link, child.await?)
 }

@@ -3,6 +3,7 @@
 pub mod disk;
 pub mod link;
 pub mod slots;
+pub mod template;
 
 /// Runs something that may block, on a thread that nothing else waits for.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {

@@ -48,7 +48,7 @@ impl Systemd {
         drop(in_time(this.connect()).await?);
         Cgroup::root().ok_or("this host has no cgroup v2 tree")?;
 
-        let spare = link::spawn(Role::Terminal).await.map_err(|cause| cause.to_string())?;
+        let spare = link::spawn(Role::Disk).await.map_err(|cause| cause.to_string())?;
         let Spawned { link, identity, process } = spare;
         let scope = this.start_scope(&format!("{name}-probe-{}", identity.pid), identity.pid).await;
         let found = scope.and_then(|scope| {
