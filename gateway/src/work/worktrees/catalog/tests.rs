@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use berth_shared::ipc::record::RemovalRecord;
-use berth_shared::ipc::repo::{Location, Surveyed};
+use berth_shared::ipc::repo::{Found, Location, Surveyed};
 use berth_shared::time::Timestamp;
 use berth_shared::worktree::{Ports, Step};
 
