@@ -83,6 +83,13 @@ impl Identity {
         self.boot == HERE.boot && self.start_time >= HERE.first_start_time
     }
 
+    /// Reads this very process's `/proc/PID/stat`. `None` if that cannot be read, or the pid has
+    /// passed to another process. Unlike [`Self::verify`], it counts a zombie as there.
+    pub fn stat(&self) -> Option<Stat> {
+        let stat = stat(self.pid).ok()?;
+        (self.is_of_this_boot() && stat.starttime == self.start_time).then_some(stat)
+    }
+
     /// Asks the kernel whether this very process still runs. An error, such as running out of
     /// descriptors, proves neither life nor death.
     pub fn verify(&self) -> io::Result<Verdict> {

@@ -10,10 +10,7 @@ use berth_shared::terminal::State;
 /// It reads only `/proc`, and does not follow the link there, so no stalled disk can hold it up.
 pub fn current(record: &TerminalRecord) -> Option<String> {
     let first = record.child.as_ref().filter(|_| record.state == State::Running)?;
-    let stat = process::stat(first.pid).ok()?;
-    if !first.is_of_this_boot() || stat.starttime != first.start_time {
-        return None;
-    }
+    let stat = first.stat()?;
     // The leader of a pipeline may have exited, and that of `sudo` belongs to another user.
     [stat.tpgid, stat.pid].into_iter().find_map(process::directory)
 }
