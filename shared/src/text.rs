@@ -33,6 +33,11 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// `text` in single quotes, which a POSIX shell reads as one word.
+pub fn shell_quote(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
 /// Decodes UTF-8 that comes in pieces. What is malformed becomes U+FFFD, as in a browser.
 pub struct Decoder(encoding_rs::Decoder);
 

@@ -1,6 +1,7 @@
 //! A terminal in words.
 
 use berth_shared::terminal::{Cause, Daemon, Exit, Liveness, Terminal};
+use berth_shared::text::shell_quote;
 use berth_shared::time::Timestamp;
 
 use crate::output::{fields, limits, name, roughly};
@@ -83,7 +84,7 @@ fn command_line(command: &[String]) -> String {
     let plain = |c: char| c.is_alphanumeric() || "-_./:=,+@%".contains(c);
     let quoted = command.iter().map(|word| match !word.is_empty() && word.chars().all(plain) {
         true => word.clone(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
+        false => shell_quote(word),
     });
     quoted.collect::<Vec<_>>().join(" ")
 }

@@ -22,7 +22,7 @@ use std::path::Path;
 
 use berth_shared::ipc::operation::{Action, Finished, Operate, Update};
 use berth_shared::methods::Performed;
-use berth_shared::text::count;
+use berth_shared::text::{count, shell_quote};
 use berth_shared::{Code, Error, Result, git_env, limits};
 
 pub use self::backup::BACKUP_REFS;
@@ -119,11 +119,7 @@ impl Operation<'_> {
 
 fn shell_word(text: &str) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "/._-".contains(c);
-    if text.chars().all(is_plain) {
-        text.to_owned()
-    } else {
-        format!("'{}'", text.replace('\'', r"'\''"))
-    }
+    if text.chars().all(is_plain) { text.to_owned() } else { shell_quote(text) }
 }
 
 /// Some names as a list in a sentence.
