@@ -22,13 +22,10 @@ use super::pane::Pane;
 use super::pointer::Drag;
 use super::predict::Predict;
 use super::request::{Outcome, Request};
-use super::{action, commands, reach};
+use super::{action, commands, focus_events, reach};
 use crate::offers::Offered;
 use crate::output::count;
 use crate::tty::control_key::ControlKey;
-
-/// The private mode in which a program is told when it gains and loses the focus.
-const FOCUS_EVENTS: u32 = 1004;
 
 /// What is fixed for one run of the client.
 #[derive(Clone)]
@@ -108,7 +105,7 @@ pub struct App {
     /// The request that the user waits for: that of the open form, or one that takes the keys.
     pub awaited: Option<RequestNumber>,
     /// The terminal that was last told that it has the focus.
-    told_of_focus: Option<TerminalId>,
+    pub told_of_focus: Option<TerminalId>,
     /// The terminal that a paste began in, and whether its program wants it marked.
     pub paste: Option<(TerminalId, bool)>,
     /// No terminal has been seen, nor a whole list without any.
@@ -384,20 +381,8 @@ impl App {
                 self.panes.entry(placed.id.clone()).or_insert_with(new).set_room(room);
             }
         }
-        self.report_focus_change();
+        focus_events::report_change(self);
         self.is_chrome_stale = true;
-    }
-
-    /// Tells the programs if the focus has moved. A pane counts once its screen has come, since only
-    /// that says whether its program wants to know.
-    pub fn report_focus_change(&mut self) {
-        let is_seen = self.has_screen() && self.is_shown && !self.is_detached;
-        let focus = self.navigator.focus.clone().filter(|_| is_seen);
-        if self.told_of_focus != focus {
-            let last = std::mem::replace(&mut self.told_of_focus, focus.clone());
-            self.report_focus(last, false);
-            self.report_focus(focus, true);
-        }
     }
 
     /// Drops the panes that are not shown, once their input has arrived or no longer can.
@@ -413,18 +398,9 @@ impl App {
         done.iter().for_each(|id| _ = self.panes.remove(id));
     }
 
-    fn has_ended(&self, id: &TerminalId) -> bool {
+    /// Whether the workspace lists this terminal as ended.
+    pub fn has_ended(&self, id: &TerminalId) -> bool {
         self.navigator.outline.terminal(id).is_some_and(|terminal| terminal.state == State::Ended)
-    }
-
-    /// Tells a program that has asked for it that it has gained or lost the focus.
-    pub fn report_focus(&mut self, id: Option<TerminalId>, is_gained: bool) {
-        let pane = id.filter(|id| !self.has_ended(id)).and_then(|id| self.panes.get_mut(&id));
-        if let Some(pane) =
-            pane.filter(|it| it.screen().is_some_and(|it| it.has_mode(FOCUS_EVENTS)))
-        {
-            pane.viewer.report(if is_gained { b"\x1b[I" } else { b"\x1b[O" });
-        }
     }
 }
 

@@ -13,9 +13,9 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::app::{App, RequestNumber, describe};
 use super::connection::{self, News};
-use super::reach;
 use super::request::Outcome;
 use super::streams::Streams;
+use super::{focus_events, reach};
 use crate::link::Link;
 
 /// Keys and requests go from the app to this link and to no other. Dropping it closes the socket.
@@ -75,7 +75,7 @@ impl HostSession {
 
     /// Sends what the app has queued, without waiting for the host.
     pub fn send_due(&mut self, theme: Option<Theme>) {
-        self.app.report_focus_change();
+        focus_events::report_change(&mut self.app);
         self.app.drop_hidden_panes();
         let Some(link) = &self.link else { return };
         self.streams.sync(&mut self.app, &link.client, theme);

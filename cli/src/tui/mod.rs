@@ -11,6 +11,7 @@ mod commands;
 mod connection;
 mod dialog;
 mod draw;
+mod focus_events;
 mod host_session;
 mod hosts;
 mod input;

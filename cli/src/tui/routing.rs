@@ -3,7 +3,7 @@
 use super::app::{App, Mode};
 use super::dialog::{Choice, Dialog};
 use super::input::{Input, Key, PASTE_END, PASTE_START};
-use super::{action, commands, pointer, reach, scrollback};
+use super::{action, commands, focus_events, pointer, reach, scrollback};
 
 /// Passes an input to whoever it is for.
 pub fn handle(app: &mut App, input: Input) {
@@ -25,7 +25,10 @@ pub fn handle(app: &mut App, input: Input) {
         app.is_chrome_stale |= app.notice.take().is_some() | app.offer.take().is_some();
     }
     match (&mut app.mode, input) {
-        (_, Input::Focus(is_gained)) => app.report_focus(app.navigator.focus.clone(), is_gained),
+        (_, Input::Focus(is_gained)) => {
+            let focus = app.navigator.focus.clone();
+            focus_events::report(app, focus, is_gained);
+        }
         (Mode::Dialog(dialog), input) => {
             app.is_chrome_stale = true;
             if let Some(choice) = dialog.handle(&input, app.layout.window) {
