@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use berth_screen::Size;
+use berth_shared::Error;
 use berth_shared::ids::TerminalId;
 use berth_shared::terminal::State;
 use berth_shared::workspace::{self, Event};
-use berth_shared::{Error, Result};
 use ratatui::layout::Position;
 use tokio::time::Instant;
 
@@ -21,7 +21,7 @@ use super::navigator::Navigator;
 use super::pane::Pane;
 use super::pointer::Drag;
 use super::predict::Predict;
-use super::request::{Outcome, Request};
+use super::request::Request;
 use super::{action, commands, focus_events, reach};
 use crate::offers::Offered;
 use crate::output::count;
@@ -275,39 +275,6 @@ impl App {
     pub fn drop_keys(&mut self, why: &str) {
         self.is_dropping_keys = true;
         self.fail(&format!("{} (keys for it are dropped)", why.trim_end_matches('.')));
-    }
-
-    /// Takes the answer to a request.
-    pub fn handle_outcome(&mut self, number: RequestNumber, outcome: Result<Outcome>) {
-        let is_awaited = self.awaited.take_if(|awaited| *awaited == number).is_some();
-        self.is_chrome_stale = true;
-        let outcome = match (outcome, &mut self.mode) {
-            (Ok(outcome), _) => outcome,
-            (Err(error), Mode::Dialog(Dialog::Form(form))) if is_awaited => {
-                return form.fail(describe(&error));
-            }
-            (Err(error), _) if is_awaited => return self.drop_keys(&describe(&error)),
-            (Err(error), _) => return self.fail(&describe(&error)),
-        };
-        if is_awaited {
-            self.mode = Mode::Typing;
-        }
-        match outcome {
-            Outcome::Done(text) => text.iter().for_each(|text| self.say(text)),
-            Outcome::Started(id, warnings) if is_awaited => {
-                self.came_from = None;
-                self.navigator.want(id);
-                self.arrange();
-                warnings
-                    .first()
-                    .iter()
-                    .for_each(|warning| self.say(&format!("Warning: {warning}")));
-            }
-            // The user has turned to something else, and keeps the focus.
-            Outcome::Started(..) => self.say("The new terminal has started."),
-            Outcome::Profiles(profiles) if is_awaited => commands::ask_for_task(self, profiles),
-            Outcome::Profiles(_) => {}
-        }
     }
 
     /// Queues a request, and returns whether it could.

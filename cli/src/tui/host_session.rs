@@ -15,7 +15,7 @@ use super::app::{App, RequestNumber, describe};
 use super::connection::{self, News};
 use super::request::Outcome;
 use super::streams::Streams;
-use super::{focus_events, reach};
+use super::{focus_events, outcome, reach};
 use crate::link::Link;
 
 /// Keys and requests go from the app to this link and to no other. Dropping it closes the socket.
@@ -98,7 +98,7 @@ impl HostSession {
     pub fn poll(&mut self, context: &mut Context) -> Poll<Result<()>> {
         let mut polled = self.streams.poll(&mut self.app, context).map(Ok);
         if let Poll::Ready(Some((number, outcome))) = self.calls.poll_next_unpin(context) {
-            self.app.handle_outcome(number, outcome);
+            outcome::handle(&mut self.app, number, outcome);
             polled = Poll::Ready(Ok(()));
         }
         if let Poll::Ready(Some(news)) = self.news.poll_recv(context) {

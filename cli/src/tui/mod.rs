@@ -20,6 +20,7 @@ mod layout;
 mod mouse;
 mod navigator;
 mod open_hosts;
+mod outcome;
 mod outline;
 mod pane;
 mod pick;
