@@ -6,11 +6,8 @@ use serde_json::json;
 
 use super::pty::Window;
 use super::*;
+use crate::hosts::join;
 use crate::worktrees::Project;
-
-async fn add_server(to: &Server, name: &str, host: &Server) {
-    add_host(to, name, &host.ready().url, &host.token().await.unwrap()).await;
-}
 
 /// Two fields of each item of a list.
 fn pairs(list: &Value, first: &str, second: &str) -> Value {
@@ -31,10 +28,10 @@ async fn agents_are_listed_once_and_those_that_ask_first_also_from_behind_a_rela
     let report = AgentReport { id, state, message: None, ttl: None, session: None };
     there.client.call(report).await.unwrap();
     let (here, there) = (here.server, there.server);
-    add_server(&here, "hub", &relay).await;
-    add_server(&here, "itself", &here).await;
+    join(&here, "hub", &relay).await;
+    join(&here, "itself", &here).await;
     add_host(&here, "locked", &there.ready().url, "wrong").await;
-    add_server(&relay, "pod", &there).await;
+    join(&relay, "pod", &there).await;
 
     let list = ["agent", "list", "--all-hosts", "--host", "hub"];
     let all = cli(&here, &list).await;
@@ -66,8 +63,8 @@ async fn top_follows_every_host_while_one_is_silent() {
     let ((here, near), (there, far)) = tokio::join!(start(), start());
     let silent = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     add_host(&here, "asleep", &format!("http://{}", silent.local_addr().unwrap()), "x").await;
-    add_server(&here, "box", &there).await;
-    add_server(&here, "itself", &here).await;
+    join(&here, "box", &there).await;
+    join(&here, "itself", &here).await;
     let local = create(&near, &["cat"]).await.id;
     let mut window = Window::open(120, 30);
     window.run(&here, &["top", "--all-hosts"]);

@@ -3,10 +3,7 @@
 use futures_util::future::join_all;
 
 use super::*;
-
-async fn relay_to(relay: &Server, name: &str, host: &Server) {
-    add_host(relay, name, &host.ready().url, &host.token().await.unwrap()).await;
-}
+use crate::hosts::join;
 
 /// A terminal that asks for one of two words, and then copies its input.
 async fn asker(client: &Client, title: &str, words: &str) -> TerminalId {
@@ -31,7 +28,7 @@ async fn one_list_has_who_asks_on_any_host_and_leads_there_and_back() {
     let mine = named(&near, "mine").await;
     let window = open(&here, 100, 30, &[]).await;
     window.shows("Needs you: 1").await;
-    relay_to(&here, "box", &there).await;
+    join(&here, "box", &there).await;
     window.shows("▸ box (1)").await;
     window.shows("Needs you: 2").await;
 
@@ -62,7 +59,7 @@ async fn a_host_that_stops_answering_keeps_its_terminals_and_its_keys_and_delays
     let mine = named(&near, "mine").await;
     let kept = named(&far, "kept").await;
     let doomed = named(&far, "doomed").await;
-    relay_to(&here, "box", &there).await;
+    join(&here, "box", &there).await;
     let window = open(&here, 100, 30, &[]).await;
     window.shows("▸ box (2)").await;
     command(&window, "hbox\r");
@@ -89,7 +86,7 @@ async fn a_host_that_stops_answering_keeps_its_terminals_and_its_keys_and_delays
 
     there.start().await.unwrap();
     let far = loaded(&there).await;
-    relay_to(&here, "box", &there).await;
+    join(&here, "box", &there).await;
     is_on(&window, "box").await;
     wait_for_text(&far, &kept, "late-42").await;
     let typed_there = read(&far, &kept).await.concat();
@@ -105,7 +102,7 @@ async fn an_answer_typed_for_a_host_that_is_gone_and_was_never_shown_is_dropped(
     let ((here, near), (mut there, far)) = tokio::join!(start(), start());
     named(&near, "mine").await;
     let remote = asker(&far, "drinks", "tea coffee").await;
-    relay_to(&here, "box", &there).await;
+    join(&here, "box", &there).await;
     let window = open(&here, 100, 30, &[]).await;
     window.shows("Needs you: 1").await;
     there.kill(Signal::KILL).await.unwrap();
@@ -127,7 +124,7 @@ async fn only_the_hosts_that_were_visited_last_stay_connected() {
     let ((here, near), pods) = tokio::join!(start(), join_all((0..6).map(|_| start())));
     named(&near, "mine").await;
     let names: Vec<_> = (0..pods.len()).map(|number| format!("pod{number}")).collect();
-    join_all(names.iter().zip(&pods).map(|(name, (pod, _))| relay_to(&here, name, pod))).await;
+    join_all(names.iter().zip(&pods).map(|(name, (pod, _))| join(&here, name, pod))).await;
     let window = open(&here, 100, 30, &[]).await;
     for name in &names {
         window.shows(&format!("▸ {name} (0)")).await;
