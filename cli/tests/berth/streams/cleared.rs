@@ -5,7 +5,7 @@ use std::time::Duration;
 use berth_shared::Code;
 use berth_shared::ipc::screen::{SavedScreen, Text};
 use berth_shared::methods::{
-    Resume, TerminalAttach, TerminalRead, TerminalRestart, TerminalSend, TerminalWait, TokenCreate,
+    Resume, TerminalAttach, TerminalRead, TerminalRestart, TerminalSend, TerminalWait,
 };
 use berth_shared::terminal::Condition;
 use berth_shared::time::Span;
@@ -26,11 +26,6 @@ fn holds_secret(bytes: &[u8]) -> bool {
 /// A script's line that prints the secret, which the terminal's record then does not hold.
 fn print_secret() -> String {
     format!("echo {}''{}", &SECRET[..5], &SECRET[5..])
-}
-
-async fn guest(server: &Server, client: &Client) -> Client {
-    let token = client.call(TokenCreate { read_only: Some(true), ..Default::default() }).await;
-    server.remote(&token.unwrap().token).await.unwrap()
 }
 
 /// Whether any file of the state directory, or any checkpoint on tmpfs, holds the secret.

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use berth_shared::methods::{TerminalAttach, TerminalResize, TokenCreate};
+use berth_shared::methods::{TerminalAttach, TerminalResize};
 
 use super::viewer::Viewer;
 use super::*;
@@ -29,8 +29,7 @@ async fn viewer(client: &Client, id: &TerminalId, cols: u32, claims: bool) -> Vi
 async fn a_detach_gives_the_size_at_once_to_whoever_typed_before() {
     let (server, client) = start().await;
     let id = scripted(&client, "").await;
-    let read_only = TokenCreate { read_only: Some(true), ..Default::default() };
-    let guest = server.remote(&client.call(read_only).await.unwrap().token).await.unwrap();
+    let guest = guest(&server, &client).await;
     let _watching = Viewer::join(&guest, &id).await;
     let _recording = Viewer::join_with(&client, TerminalAttach::new(id.clone())).await;
     // As the page does, it tells no size while it only looks.

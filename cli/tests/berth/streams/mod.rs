@@ -15,7 +15,7 @@ mod waits;
 
 use berth_client::Client;
 use berth_shared::ids::TerminalId;
-use berth_shared::methods::TerminalCreate;
+use berth_shared::methods::{TerminalCreate, TokenCreate};
 
 use crate::support::*;
 
@@ -33,6 +33,12 @@ async fn scripted_at(client: &Client, (cols, rows): (u32, u32), script: &str) ->
     let id = client.call(create).await.unwrap().id;
     wait_for_text(client, &id, "ready").await;
     id
+}
+
+/// A client with a new read-only token.
+async fn guest(server: &Server, client: &Client) -> Client {
+    let token = client.call(TokenCreate { read_only: Some(true), ..Default::default() }).await;
+    server.remote(&token.unwrap().token).await.unwrap()
 }
 
 /// Lets a script pass its next `step`, and waits for it to print `pattern`.

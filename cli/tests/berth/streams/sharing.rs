@@ -1,7 +1,6 @@
 //! Several viewers of one terminal: who answers its queries, and whose size and colours it has.
 
 use berth_shared::frame::{End, Theme};
-use berth_shared::methods::TokenCreate;
 
 use super::viewer::Viewer;
 use super::*;
@@ -98,8 +97,7 @@ async fn the_size_follows_whoever_types_or_claims_it_and_never_a_viewer_that_loo
     phone.type_through("\x1b[O").await;
     assert_size(DESK).await;
 
-    let read_only = TokenCreate { read_only: Some(true), ..Default::default() };
-    let guest = server.remote(&client.call(read_only).await.unwrap().token).await.unwrap();
+    let guest = guest(&server, &client).await;
     let mut guest = Viewer::join(&guest, &id).await;
     guest.view(PHONE, true, None).await;
     assert!(matches!(guest.until_end().await, End::Refused { .. }));

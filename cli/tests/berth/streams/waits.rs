@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use berth_shared::Code;
-use berth_shared::methods::{TerminalAttach, TerminalRead, TerminalWait, TokenCreate};
+use berth_shared::methods::{TerminalAttach, TerminalRead, TerminalWait};
 use berth_shared::terminal::Condition;
 use berth_shared::time::Span;
 use futures_util::future::{join_all, select_all};
@@ -51,11 +51,6 @@ async fn flood_time(server: &Server, client: &Client, id: &TerminalId, worker: u
     send(client, id, "\n").await;
     written(server, "floods", 1).await;
     loop_time(worker) - before
-}
-
-async fn guest(server: &Server, client: &Client) -> Client {
-    let token = client.call(TokenCreate { read_only: Some(true), ..Default::default() }).await;
-    server.remote(&token.unwrap().token).await.unwrap()
 }
 
 #[tokio::test]
