@@ -9,11 +9,11 @@ import { bytes, terminalVerdict, type Verdict, visible } from "../../model/wordi
 import type { View } from "../../terminal/view";
 import { resume, sendMessage } from "../agents/commands";
 import { useApp } from "../app";
-import { restart } from "../commands";
 import { closeTerminal } from "../dialogs/close";
 import { pendingClose, verdictOf as wayVerdict } from "../hosts/verdict";
 import { onDemand } from "../on-demand";
 import { Spinner } from "../parts/controls";
+import { restart } from "./commands";
 
 /** Every key is unsent for one round trip, which is not worth a note or a frame. */
 const UNSENT_TIMEOUT_MS = 600;

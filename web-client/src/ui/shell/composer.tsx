@@ -15,7 +15,7 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Question } from "../../generated/protocol";
 import type { NamedKey } from "../../terminal/keyboard";
 import { useApp } from "../app";
-import { chooseFiles } from "../commands";
+import { chooseFiles } from "../panes/commands";
 import { IconButton, VERBATIM } from "../parts/controls";
 
 const KEYS: readonly { key: NamedKey | "control"; label: string; face: string | LucideIcon }[] = [

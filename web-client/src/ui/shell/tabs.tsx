@@ -6,8 +6,8 @@ import type { ShownTab } from "../../model/reconcile";
 import { foremost, statusVerdict } from "../../model/status";
 import { tabTitle, type Verdict } from "../../model/wording";
 import { useApp } from "../app";
-import { moveTab, renameTab } from "../commands";
 import { closeTab } from "../dialogs/close";
+import { moveTab, renameTab } from "../panes/commands";
 import { Dot, IconButton, Unread } from "../parts/controls";
 
 const TAB_DRAG = "application/x-berth-tab";
