@@ -42,11 +42,24 @@ pub fn demote(payload: Option<&Cgroup>) -> io::Result<()> {
     // A sandbox may refuse any of these, and a terminal is still worth having.
     let _ = std::fs::write(OOM_SCORE, score.to_string());
     sys::set_io_priority(PAYLOAD_IO_LEVEL);
-    let weighed = payload.is_some_and(|payload| payload.read("cpu.weight").is_some());
+    let weighed = is_weighed(payload);
     let _ = rustix::process::setpriority_process(None, if weighed { 0 } else { PAYLOAD_NICENESS });
     if !weighed {
-        // Where the kernel groups by session, only the session's niceness counts against others.
-        let _ = std::fs::write("/proc/self/autogroup", PAYLOAD_NICENESS.to_string());
+        demote_session(std::process::id());
     }
     Ok(())
+}
+
+/// Whether the kernel gives the programs in `payload` a share of the CPU by its weight.
+pub fn is_weighed(payload: Option<&Cgroup>) -> bool {
+    payload.is_some_and(|payload| payload.read("cpu.weight").is_some())
+}
+
+/// Where the kernel groups by session, only a session's niceness counts against other sessions.
+/// Returns false if it is to be set later: ordinary accounts get one change in 100 ms among them all.
+pub fn demote_session(leader: u32) -> bool {
+    let file = format!("/proc/{leader}/autogroup");
+    let is_plain = std::fs::read_to_string(&file).is_ok_and(|group| group.ends_with(" nice 0\n"));
+    let is_early = |cause: io::Error| cause.kind() == io::ErrorKind::WouldBlock;
+    !(is_plain && std::fs::write(file, PAYLOAD_NICENESS.to_string()).is_err_and(is_early))
 }

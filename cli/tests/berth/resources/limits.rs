@@ -1,9 +1,12 @@
 //! Limits where no cgroup controller enforces them.
 
+use std::time::Duration;
+
 use berth_shared::Code;
 use berth_shared::methods::{TerminalRestart, TerminalSplit};
 use berth_shared::resources::Shortage;
 use berth_shared::terminal::{Cause, State};
+use futures_util::future::join_all;
 
 use super::*;
 
@@ -104,6 +107,25 @@ async fn programs_stand_behind_the_gateway_and_their_worker() {
     let mut ionice = std::process::Command::new("ionice");
     let class = ionice.args(["-p", &terminal.pid.unwrap().to_string()]).output().unwrap().stdout;
     assert_eq!(String::from_utf8_lossy(&class).trim(), "best-effort: prio 6");
+    finish(server).await;
+}
+
+#[tokio::test]
+async fn programs_that_start_together_all_stand_behind_other_sessions() {
+    let (server, client) = start().await;
+    let terminals = join_all((0..3).map(|_| create(&client, &["sleep", "600"]))).await;
+    let is_behind = |pid: u32| {
+        // A kernel that does not group by session has no such file.
+        let group = std::fs::read_to_string(format!("/proc/{pid}/autogroup"));
+        !group.is_ok_and(|group| group.ends_with(" nice 0\n"))
+    };
+    // Each tries every 5 s, and takes turns with every terminal of the tests that run beside it.
+    let all_behind = async {
+        while !terminals.iter().all(|terminal| is_behind(terminal.pid.unwrap())) {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(180), all_behind).await.unwrap();
     finish(server).await;
 }
 
