@@ -234,36 +234,40 @@ impl Terminal {
         Forward::Withhold
     }
 
-    /// When more lines of plain text follow than the screen shows, takes the first ones off `input`
-    /// and straight into the history. Returns how much of the remaining input it has looked at.
+    /// When more lines of plain text follow than the scroll region shows, takes the first ones off
+    /// `input` without drawing them. Returns how much of the remaining input it has looked at.
     #[inline]
     pub(super) fn skip_plain_lines(&mut self, input: &mut &[u8], viewers: &mut Vec<u8>) -> usize {
+        let region = self.buffer.region.clone();
         let is_plain = self.x == 0
-            && self.y + 1 == self.rows
-            && self.buffer.region.len() == self.rows
+            && self.y + 1 == region.end
             && self.margins.is_none()
-            && !self.is_alternate()
             && self.pen == Style::default()
             && self.charsets.is_ascii()
             && self.modes.is_on(AUTOWRAP);
         if !is_plain {
             return 0;
         }
-        // `ahead` runs a screenful of lines in front of `input`.
+        // `ahead` runs a region's worth of lines in front of `input`.
         let mut ahead = *input;
         let mut has_line = || take_plain_line(&mut ahead).is_some();
-        if (0..self.rows).all(|_| has_line())
+        if region.clone().all(|_| has_line())
             && !self.buffer.wrapped[self.y]
             && self.buffer.row(self.y).iter().all(|cell| *cell == Cell::default())
         {
-            for y in 0..self.y {
-                self.retire_row(y, Exit::Scrolled);
+            let has_history = region.start == 0 && !self.is_alternate();
+            for y in region.start..self.y {
+                if has_history {
+                    self.retire_row(y, Exit::Scrolled);
+                }
                 self.buffer.clear_row(y, Cell::default());
             }
-            self.y = 0;
+            self.y = region.start;
             let start = *input;
             while let Some(line) = take_plain_line(input) {
-                self.history.push_plain(line, self.cols);
+                if has_history {
+                    self.history.push_plain(line, self.cols);
+                }
                 if !has_line() {
                     break;
                 }

@@ -84,6 +84,27 @@ fn a_viewer_can_join_anywhere_in_a_generated_stream() {
     }
 }
 
+/// The model does not draw lines that scroll off within one read. xterm.js draws them all.
+#[test]
+fn a_run_of_plain_lines_ends_the_same_in_any_region_and_buffer() {
+    let mut oracle = Oracle::start();
+    for seed in seeds(300) {
+        let (mut random, mut stream) = (Random(seed), String::new());
+        for _ in 0..3 {
+            stream += random.one_of("|\x1b[?1049h|\x1b[?1049l|\x1b[Hone row and more of it");
+            stream += random.one_of("|\x1b[r|\x1b[1;4r|\x1b[2;4r|\x1b[3;6r");
+            stream += random.one_of("|\x1b[4H|\x1b[6H|\x1b[Habove and into the region\r\n");
+            for line in 0..random.below(20) {
+                let tail = random.one_of("|| short|-123456789| long enough to wrap twice");
+                stream += &format!("{line}{tail}\r\n");
+            }
+        }
+        if let Err(problem) = oracle.check(SMALL, 100, stream.as_bytes(), &[stream.len()]) {
+            panic!("seed {seed}, {stream:?}: {problem}");
+        }
+    }
+}
+
 #[test]
 fn a_viewer_can_join_anywhere_in_a_recording_of_a_real_program() {
     let mut oracle = Oracle::start();
