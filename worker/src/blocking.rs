@@ -3,8 +3,9 @@
 //! A thread that waits for a disk cannot be interrupted, so it is left behind and another takes the
 //! rest of the work. A process cannot always exit while it has such a thread.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -14,6 +15,30 @@ use berth_shared::process;
 const BLOCKED_THREADS: usize = 64;
 /// Once one call has blocked, others are likely to, so they get this fraction of the timeout.
 const LATER_TIMEOUT_DIVISOR: u32 = 5;
+
+thread_local! {
+    /// The helper that finished this thread's last calls. Starting one takes longer than most calls.
+    static IDLE: Cell<Option<Helper>> = const { Cell::new(None) };
+}
+
+/// A thread that does what it is sent, and ends once this is dropped.
+struct Helper {
+    id: u32,
+    work: Sender<Box<dyn FnOnce() + Send>>,
+}
+
+impl Helper {
+    fn start() -> Option<Self> {
+        let (started, id) = mpsc::channel();
+        let (work, received) = mpsc::channel::<Box<dyn FnOnce() + Send>>();
+        let serve = move || {
+            let _ = started.send(rustix::thread::gettid().as_raw_nonzero().get().cast_unsigned());
+            received.into_iter().for_each(|work| work());
+        };
+        std::thread::Builder::new().spawn(serve).ok()?;
+        Some(Self { id: id.recv().ok()?, work })
+    }
+}
 
 /// The keys whose calls have not returned. Such a key is not tried again until its call does.
 pub struct Calls<K>(Mutex<BTreeSet<K>>);
@@ -41,34 +66,35 @@ impl<K: Ord + Clone + Send + Sync> Calls<K> {
         let later_timeout = timeout / LATER_TIMEOUT_DIVISOR;
         let mut results = Vec::with_capacity(keys.len());
         while results.len() < keys.len() && self.keys().len() < BLOCKED_THREADS {
-            let Some((thread, answers)) = self.spawn(keys.clone(), results.len(), call.clone())
-            else {
-                break;
-            };
-            while results.len() < keys.len() {
-                let Some(result) = receive(&answers, thread, timeout) else {
+            let Some(helper) = IDLE.take().or_else(Helper::start) else { break };
+            let answers = self.hand_over(&helper, keys.clone(), results.len(), call.clone());
+            loop {
+                let Some(result) = receive(&answers, helper.id, timeout) else {
                     results.push(None);
                     timeout = later_timeout;
                     break;
                 };
                 results.push(result);
+                if results.len() == keys.len() {
+                    IDLE.set(Some(helper));
+                    break;
+                }
             }
         }
         results.resize_with(keys.len(), || None);
         results
     }
 
-    /// Starts a thread on the keys from `first` on. Returns its id, and its results as they come.
-    fn spawn<T: Send + 'static>(
+    /// Sets `helper` to work on the keys from `first` on, and returns its results as they come.
+    fn hand_over<T: Send + 'static>(
         &'static self,
+        helper: &Helper,
         keys: Arc<[K]>,
         first: usize,
         call: Arc<impl Fn(&K) -> T + Send + Sync + 'static>,
-    ) -> Option<(u32, Receiver<Option<T>>)> {
-        let (started, thread) = mpsc::channel();
+    ) -> Receiver<Option<T>> {
         let (results, answers) = mpsc::channel();
         let work = move || {
-            let _ = started.send(rustix::thread::gettid().as_raw_nonzero().get().cast_unsigned());
             for key in &keys[first..] {
                 let is_free = self.keys().insert(key.clone());
                 let result = is_free.then(|| call(key));
@@ -86,8 +112,8 @@ impl<K: Ord + Clone + Send + Sync> Calls<K> {
                 }
             }
         };
-        std::thread::Builder::new().spawn(work).ok()?;
-        Some((thread.recv().ok()?, answers))
+        let _ = helper.work.send(Box::new(work));
+        answers
     }
 
     fn keys(&self) -> MutexGuard<'_, BTreeSet<K>> {

@@ -23,6 +23,7 @@ mod storage_faults;
 mod store;
 mod streams;
 mod support;
+mod template;
 mod terminal_client;
 mod tmp_dirs;
 mod unread_store;

@@ -235,7 +235,7 @@ impl WorkPlane {
             return health.stop(Err(error));
         }
         // After the probe, which may move the gateway to another cgroup.
-        terminals.template.warm_up().await;
+        terminals.warm_up().await;
         let login = terminals.environment.login.clone();
         tokio::spawn(async move { login.check().await });
         let fresh = mirrored.is_empty();

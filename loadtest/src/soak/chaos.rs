@@ -27,6 +27,8 @@ const LONG_FAULTS_FROM: Duration = Duration::from_secs(60);
 
 const STORE: &str = "berth-store";
 const DISK: &str = "berth-disk";
+const PREFLIGHT: &str = "berth-preflight";
+const TEMPLATE: &str = "berth-template";
 const TERMINAL: &str = "berth-terminal";
 
 /// Runs every kind of fault at once, until the soak is over.
@@ -72,10 +74,12 @@ async fn kill_gateways(world: &World) -> Result<()> {
     }
 }
 
-/// Kills or stops the store and disk workers, and stops terminal workers for a while. Terminal
-/// workers are killed by the clients that own them, who know what must follow.
+/// Kills or stops the store, the template and disk workers, and stops terminal workers for a while.
+/// Terminal workers are killed by the clients that own them, who know what must follow.
 async fn hurt_workers(world: &World) -> Result<()> {
-    let faults = [(STORE, true), (DISK, true), (STORE, false), (DISK, false), (TERMINAL, false)];
+    let killed = [STORE, DISK, PREFLIGHT, TEMPLATE].map(|role| (role, true));
+    let stopped = [STORE, DISK, PREFLIGHT, TEMPLATE, TERMINAL].map(|role| (role, false));
+    let faults = [&killed[..], &stopped].concat();
     let (mut rng, deck) = (world.rng(), Deck::new(world, &faults));
     while let Some((role, kill)) = deck.draw() {
         world.pause(&mut rng, 500..2_500).await;

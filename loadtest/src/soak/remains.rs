@@ -83,8 +83,10 @@ pub async fn check(world: &World, at_rest: usize, memory: &[u64]) -> Result<Foot
     let gateway = server.gateway().clone();
     none("processes are left", || {
         let mut others = everyone().into_iter().filter(|it| *it != gateway).collect::<Vec<_>>();
-        let is_store = |it: &Identity| stat(it.pid).is_ok_and(|stat| stat.comm == "berth-store");
-        others.iter().position(is_store).map(|store| others.remove(store));
+        for lasting in ["berth-store", "berth-template", "berth-preflight"] {
+            let is_it = |it: &Identity| stat(it.pid).is_ok_and(|stat| stat.comm == lasting);
+            others.iter().position(is_it).map(|place| others.remove(place));
+        }
         others.iter().map(process::describe).collect()
     })
     .await?;

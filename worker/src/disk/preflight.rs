@@ -34,6 +34,8 @@ static STAMPS: Calls<PathBuf> = Calls::new();
 
 /// Answers `job`, and each further one, until the gateway hangs up.
 pub fn serve(mut link: UnixStream, mut job: Preflight) -> io::Result<()> {
+    // It lasts as long as the gateway, and should not look like a job that has hung.
+    rustix::thread::set_name(c"berth-preflight")?;
     loop {
         let tmp_dir = job.tmp_dir.and_then(make_tmp_dir);
         let (found, skipped) = search(job.program, job.path);

@@ -187,14 +187,19 @@ impl Worker {
     /// at a short read unless `to_the_end`, which saves an idle echo a system call.
     fn read_output(&mut self, reads: usize, to_the_end: bool, now: Instant) {
         let mut buffer = [0; READ_BYTES];
-        let mut replies = Vec::new();
-        for _ in 0..reads {
+        let (mut batch, mut replies) = (Vec::new(), Vec::new());
+        // The screen takes a long piece faster, since it does not draw lines that scroll off in it.
+        // A search has to see each read, since the next may erase the text.
+        let enough = if self.searches.is_watching() { 1 } else { limits::FRAME_DATA_BYTES };
+        for left in (0..reads).rev() {
             let length = self.program.read(&mut buffer);
-            if length == 0 {
-                break;
+            batch.extend_from_slice(&buffer[..length]);
+            let is_last = left == 0 || length == 0 || (length < READ_BYTES / 16 && !to_the_end);
+            if batch.len() >= enough || (is_last && !batch.is_empty()) {
+                self.take_output(&batch, &mut replies, now);
+                batch.clear();
             }
-            self.take_output(&buffer[..length], &mut replies, now);
-            if length < READ_BYTES / 16 && !to_the_end {
+            if is_last {
                 break;
             }
         }
@@ -219,7 +224,6 @@ impl Worker {
         self.active_at = now;
         self.note_output(now);
         self.schedule.handle_change(now);
-        // After each read, since the next may erase the text.
         self.searches.handle_output(&mut self.output, &fed, now);
     }
 
@@ -278,6 +282,7 @@ impl Worker {
     fn do_chores(&mut self, now: Instant) -> Instant {
         let beat = self.schedule.take_beat(now);
         if beat {
+            self.program.finish_demoting();
             self.files.restore(&self.report);
             if self.schedule.beat_has_notice() {
                 self.notify(&Notice::Beat);

@@ -66,7 +66,7 @@ use self::line_search::LineSearches;
 use self::messages::{Delivery, Inbox};
 use self::output::Output;
 use self::peer::{Peer, Role};
-use self::program::Program;
+use self::program::{Program, Pty};
 use self::schedule::Schedule;
 use self::search::Searches;
 use self::share::Shares;
@@ -125,6 +125,8 @@ pub fn run(mut link: UnixStream, Common { appearances }: Common) -> io::Result<(
     let signals = Signals::catch(&caught)?;
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
 
+    // While the gateway is still putting the terminal on record.
+    let pty = Pty::open();
     let mut launch: Launch = ipc::read_json(&mut link)?;
     siblings::set_server(&launch.runtime_dir);
     let earlier = launch.restores.then(|| ipc::read(&mut link)).transpose()?;
@@ -155,7 +157,7 @@ pub fn run(mut link: UnixStream, Common { appearances }: Common) -> io::Result<(
     };
     // The files come before the program, so that no program ever runs that a gateway cannot find.
     let started = Files::create(&launch.runtime_dir, &report)
-        .and_then(|files| Ok((files, Program::start(&launch)?)));
+        .and_then(|files| Ok((files, Program::start(&launch, pty?)?)));
     let (files, program) = match started {
         Ok(parts) => parts,
         Err(error) => {

@@ -25,7 +25,8 @@ use crate::contain;
 use crate::launch::{self, Progress};
 use crate::tree::{self, Member};
 
-struct Pty {
+/// Both ends of a pseudo-terminal.
+pub struct Pty {
     master: OwnedFd,
     /// Kept open so that the master never polls as hung up while processes live on without it.
     slave: OwnedFd,
@@ -51,15 +52,14 @@ pub struct Program {
     /// The daemons that others were using when the rest was told to end.
     spared: Vec<Used>,
     may_spare: bool,
+    is_demoted: bool,
 }
 
 impl Program {
-    /// Opens a PTY and spawns the launcher on it. [`Program::poll_start`] tells whether the program
-    /// ran.
-    pub fn start(launch: &Launch) -> Result<Self> {
+    /// Spawns the launcher on `pty`. [`Program::poll_start`] tells whether the program ran.
+    pub fn start(launch: &Launch, pty: Pty) -> Result<Self> {
         let TerminalRecord { spec, size, cgroup, .. } = &launch.record;
-        let pty =
-            Pty::open(*size).map_err(|cause| Error::not_started("open a PTY", &cause.into()))?;
+        let _ = termios::tcsetwinsize(&pty.master, winsize(*size));
         if let Some(cgroup) = cgroup {
             contain::enclose(cgroup, &spec.limits).map_err(|cause| {
                 Error::new(Code::FailedToStart, format!("cannot set up {:?}: {cause}", cgroup.0))
@@ -72,6 +72,7 @@ impl Program {
         Ok(Self {
             pty: Some(pty),
             long_lines: LongLines::default(),
+            is_demoted: contain::is_weighed(payload.as_ref()),
             payload,
             child,
             starting,
@@ -124,6 +125,13 @@ impl Program {
             }
             None => Err(Error::new(Code::FailedToStart, "the launcher did not run")),
         })
+    }
+
+    /// Lowers the session's share of the CPU, if the kernel refused that to the launcher.
+    pub fn finish_demoting(&mut self) {
+        if !self.is_demoted && self.starting.is_none() && self.child != 0 {
+            self.is_demoted = contain::demote_session(self.child);
+        }
     }
 
     /// Collects the dead, and returns the first process's status if it is among them.
@@ -318,7 +326,12 @@ fn kill_by_cgroup(payload: &Cgroup, members: &[Member]) {
 }
 
 impl Pty {
-    fn open(size: Size) -> rustix::io::Result<Self> {
+    /// Opens one that has no size yet.
+    pub fn open() -> Result<Self> {
+        Self::open_ends().map_err(|cause| Error::not_started("open a PTY", &cause.into()))
+    }
+
+    fn open_ends() -> rustix::io::Result<Self> {
         let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
         // Like libc, rustix turns the kernel's ENOSPC into EAGAIN, which elsewhere means no pids.
         let no_space = |cause| if cause == Errno::AGAIN { Errno::NOSPC } else { cause };
@@ -329,7 +342,6 @@ impl Pty {
         // Makes the kernel's line editing erase a whole character.
         modes.input_modes |= InputModes::IUTF8;
         termios::tcsetattr(&slave, OptionalActions::Now, &modes)?;
-        termios::tcsetwinsize(&master, winsize(size))?;
         rustix::io::ioctl_fionbio(&master, true)?;
         Ok(Self { master, slave })
     }

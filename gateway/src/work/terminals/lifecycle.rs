@@ -233,13 +233,17 @@ impl TerminalService {
         Ok(self.store.saved_screen(&record).await?.text.read(&wanted, true).lines)
     }
 
+    /// Starts the two processes that every start of a terminal needs.
+    pub async fn warm_up(&self) {
+        tokio::join!(self.template.warm_up(), self.disk.preflights().warm_up());
+    }
+
     /// Starts a terminal worker that has no program yet, and puts it in its cgroup if it gets one.
     pub(super) async fn spawn_worker(
         &self,
         id: &TerminalId,
         incarnation: u32,
     ) -> Result<(Spawned, Option<Cgroup>)> {
-        self.disk.preflights().warm_up();
         let spawned = self.template.spawn().await;
         let worker = spawned.map_err(|cause| Error::not_started("start a worker", &cause))?;
         let cgroup =

@@ -51,7 +51,7 @@ pub struct TerminalService {
     store: Arc<Store>,
     disk: Arc<DiskPool>,
     tombstones: Tombstones,
-    pub template: Template,
+    template: Template,
     pub environment: Environment,
     pub fleet: Arc<Fleet>,
     pub calls: WorkerCalls,

@@ -150,6 +150,11 @@ impl Searches {
         wait
     }
 
+    /// Whether any search is waiting for output.
+    pub fn is_watching(&self) -> bool {
+        self.feed.is_some()
+    }
+
     /// Copies out what one read has added to `output`.
     pub fn handle_output(&mut self, output: &mut Output, fed: &Fed, now: Instant) {
         if let Some(feed) = &mut self.feed {

@@ -1,6 +1,6 @@
 //! Has one disk worker prepare the starts of terminals.
 //!
-//! The worker serves one start after another, so that a burst of creates pays for one process. It
+//! The worker serves one start after another, so that no terminal waits for a process to start. It
 //! remembers the folders that do not answer, so only the first start waits for a stalled disk.
 
 use std::path::PathBuf;
@@ -8,15 +8,16 @@ use std::time::Duration;
 
 use berth_shared::ipc::disk::{Preflight, Preflighted};
 use berth_shared::{Error, Result};
+use futures_util::future::OptionFuture;
 use tokio::sync::{mpsc, oneshot, watch};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::{Stuck, Worker, spawn};
 
 /// Starts that wait for the worker. Further ones wait to join them.
 const QUEUE: usize = 64;
-/// The worker ends when it has had nothing to do for this long, unless it still waits for a disk.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(1);
+/// How often an idle worker that waits for a disk is asked whether that has come back.
+const RECHECK_INTERVAL: Duration = Duration::from_secs(1);
 /// The worker bounds its own waits, so only one that is stopped takes this long.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(4);
 
@@ -37,9 +38,9 @@ impl Preflights {
         Self { requests, stalled }
     }
 
-    /// Has the worker start up now, while the terminal's own does.
-    pub fn warm_up(&self) {
-        let _ = self.requests.try_send((Preflight::default(), oneshot::channel().0));
+    /// Starts the worker ahead of the first terminal.
+    pub async fn warm_up(&self) {
+        self.run(Preflight::default()).await;
     }
 
     /// If no worker can do the job, the answer is that of one which did nothing.
@@ -61,23 +62,25 @@ async fn serve(
     all_stuck: Stuck,
 ) {
     let stuck = Stuck::default();
-    let mut worker = None;
+    let mut worker: Option<Worker<Preflight>> = None;
     loop {
-        let request = match worker {
-            Some(_) => timeout(IDLE_TIMEOUT, requests.recv()).await,
-            None => Ok(requests.recv().await),
-        };
-        let (job, reply) = match request {
-            Ok(Some(request)) => request,
-            Ok(None) => return,
-            Err(_) if stalled.borrow().is_empty() => {
+        let is_stalled = !stalled.borrow().is_empty();
+        let (job, reply) = tokio::select! {
+            request = requests.recv() => match request {
+                Some(request) => request,
+                None => return,
+            },
+            // An empty job finds out whether the disk has come back.
+            () = sleep(RECHECK_INTERVAL), if is_stalled => {
+                (Preflight::default(), oneshot::channel().0)
+            }
+            // An idle worker answers only by dying. Dropping it has it collected.
+            Some(_) = OptionFuture::from(worker.as_mut().map(Worker::answer)) => {
                 worker = None;
                 continue;
             }
-            // An empty job finds out whether the disk has come back.
-            Err(_) => (Preflight::default(), oneshot::channel().0),
         };
-        if reply.is_closed() && worker.is_some() && stalled.borrow().is_empty() {
+        if reply.is_closed() && !is_stalled {
             continue;
         }
         let mut answer = ask(&mut worker, job.clone(), &stuck, &all_stuck).await;
