@@ -44,7 +44,6 @@ pub fn run_if_worker() -> Option<ExitCode> {
 fn run_terminals() -> std::io::Result<()> {
     let Some((link, common)) = template::run(detach(c"berth-template")?)? else { return Ok(()) };
     rustix::process::setsid()?;
-    rustix::thread::set_name(c"berth-terminal")?;
     terminal::run(link, common)
 }
 

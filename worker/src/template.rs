@@ -29,6 +29,7 @@ pub fn run(mut gateway: UnixStream) -> io::Result<Option<(UnixStream, Common)>> 
             Ok(Some(_)) => {}
             Ok(None) => {
                 drop(gateway);
+                rustix::thread::set_name(c"berth-terminal")?;
                 // The copy says so itself, so the gateway learns of its child if the template dies.
                 ipc::write_json(&mut link, &Forked::Ok(std::process::id()))?;
                 return Ok(Some((link, common)));

@@ -84,7 +84,9 @@ async fn hurt_workers(world: &World) -> Result<()> {
     while let Some((role, kill)) = deck.draw() {
         world.pause(&mut rng, 500..2_500).await;
         world.all_served().await;
-        let has_role = |it: &Identity| stat(it.pid).is_ok_and(|stat| stat.comm == role);
+        // A child has its parent's name for a moment, but not yet a session of its own.
+        let has_role =
+            |it: &Identity| stat(it.pid).is_ok_and(|it| it.comm == role && it.session == it.pid);
         let mut workers = world.server.lock().await.processes();
         workers.retain(has_role);
         // The youngest disk worker is the likeliest to be in the middle of a job.

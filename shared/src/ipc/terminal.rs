@@ -45,7 +45,7 @@ pub struct Common {
 /// the template could not make it.
 pub type Forked = Result<u32, i32>;
 
-/// The first message on a new worker's standard input, which then serves as a `Watch`. If
+/// The first message to a new worker's socket, which then serves as a `Watch`. If
 /// `restores` is set, a saved screen follows in a message of its own.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

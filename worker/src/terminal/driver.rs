@@ -32,6 +32,7 @@ const WATCH_BACKLOG: usize = 1 << 20;
 /// `poll` takes time for each descriptor, so while output comes, calls that wait and the streams of
 /// guests are polled only this often.
 const SLOW_POLL: Duration = Duration::from_millis(10);
+const ESC: u8 = 0x1b;
 
 impl Tty for Program {
     fn write(&mut self, bytes: &[u8]) -> usize {
@@ -49,6 +50,7 @@ impl Worker {
             let timers = [
                 self.guard_memory(now),
                 self.advance_lifecycle(now),
+                self.program.finish_demoting(now),
                 self.flush_input(now),
                 self.advance_messages(now),
                 self.continue_suspended(now),
@@ -188,14 +190,19 @@ impl Worker {
     fn read_output(&mut self, reads: usize, to_the_end: bool, now: Instant) {
         let mut buffer = [0; READ_BYTES];
         let (mut batch, mut replies) = (Vec::new(), Vec::new());
-        // The screen takes a long piece faster, since it does not draw lines that scroll off in it.
-        // A search has to see each read, since the next may erase the text.
-        let enough = if self.searches.is_watching() { 1 } else { limits::FRAME_DATA_BYTES };
         for left in (0..reads).rev() {
             let length = self.program.read(&mut buffer);
-            batch.extend_from_slice(&buffer[..length]);
+            let read = &buffer[..length];
+            batch.extend_from_slice(read);
             let is_last = left == 0 || length == 0 || (length < READ_BYTES / 16 && !to_the_end);
-            if batch.len() >= enough || (is_last && !batch.is_empty()) {
+            // The screen takes plain lines faster in one piece, since it does not draw those that
+            // scroll off. A search has to see each read, and marks the screen right after a clear.
+            let can_wait = !is_last
+                && batch.len() < limits::FRAME_DATA_BYTES
+                && !self.searches.is_watching()
+                && read.is_ascii()
+                && !read.contains(&ESC);
+            if !can_wait && !batch.is_empty() {
                 self.take_output(&batch, &mut replies, now);
                 batch.clear();
             }
@@ -282,7 +289,6 @@ impl Worker {
     fn do_chores(&mut self, now: Instant) -> Instant {
         let beat = self.schedule.take_beat(now);
         if beat {
-            self.program.finish_demoting();
             self.files.restore(&self.report);
             if self.schedule.beat_has_notice() {
                 self.notify(&Notice::Beat);

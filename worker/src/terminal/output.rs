@@ -26,7 +26,7 @@ pub struct Output {
     /// The offset just after the last output that may have drawn on the alternate buffer. Programs
     /// there, such as tmux, clear by drawing over the text, so guests cannot resume from before it.
     alternate_at: u64,
-    /// Scratch space for one read's bytes on their way to the ring.
+    /// Scratch space for bytes on their way to the ring.
     filtered: Vec<u8>,
     /// Oldest first, and one for each cursor.
     marks: Vec<Mark>,
@@ -179,6 +179,8 @@ impl Output {
 
     /// The screen, its history, the marks and `answer`, encoded as a [`SavedScreen`] for a checkpoint.
     pub fn save(&mut self, answer: Option<Answer>) -> Vec<u8> {
+        // Every burst of output is followed by a save.
+        self.filtered = Vec::new();
         let (size, offset, snapshot) = (self.size(), self.ring.end(), self.screen.snapshot(true));
         let (text, rows, marks) = (self.text(0), self.rows(), self.marks.clone());
         let hidden = self.hidden().map(Box::new);

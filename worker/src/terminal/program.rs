@@ -3,6 +3,7 @@
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
 
 use berth_shared::cgroup::Cgroup;
 use berth_shared::error::quote;
@@ -10,7 +11,7 @@ use berth_shared::ipc::record::TerminalRecord;
 use berth_shared::ipc::terminal::Launch;
 use berth_shared::process::{Handle, Identity, signal_name};
 use berth_shared::terminal::Size;
-use berth_shared::{Code, Error, Result, ipc};
+use berth_shared::{Code, Error, Result, ids, ipc};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::process::{Signal, WaitOptions};
@@ -52,7 +53,8 @@ pub struct Program {
     /// The daemons that others were using when the rest was told to end.
     spared: Vec<Used>,
     may_spare: bool,
-    is_demoted: bool,
+    /// When to see to it that the session is demoted, unless that is done.
+    demote_at: Option<Instant>,
 }
 
 impl Program {
@@ -72,7 +74,7 @@ impl Program {
         Ok(Self {
             pty: Some(pty),
             long_lines: LongLines::default(),
-            is_demoted: contain::is_weighed(payload.as_ref()),
+            demote_at: (!contain::is_weighed(payload.as_ref())).then(|| soon(Instant::now())),
             payload,
             child,
             starting,
@@ -127,11 +129,15 @@ impl Program {
         })
     }
 
-    /// Lowers the session's share of the CPU, if the kernel refused that to the launcher.
-    pub fn finish_demoting(&mut self) {
-        if !self.is_demoted && self.starting.is_none() && self.child != 0 {
-            self.is_demoted = contain::demote_session(self.child);
+    /// Lowers the session's share of the CPU, if the kernel refused that to the launcher. Returns
+    /// when to try again.
+    pub fn finish_demoting(&mut self, now: Instant) -> Option<Instant> {
+        if self.demote_at? <= now {
+            let is_done =
+                self.starting.is_none() && (self.child == 0 || contain::demote_session(self.child));
+            self.demote_at = (!is_done).then(|| soon(now));
         }
+        self.demote_at
     }
 
     /// Collects the dead, and returns the first process's status if it is among them.
@@ -323,6 +329,11 @@ fn kill_by_cgroup(payload: &Cgroup, members: &[Member]) {
             group.kill();
         }
     }
+}
+
+/// A random time within the next 2 s, so that workers which started together take turns.
+fn soon(now: Instant) -> Instant {
+    now + Duration::from_millis(8) * u32::from(ids::random::<1>()[0])
 }
 
 impl Pty {

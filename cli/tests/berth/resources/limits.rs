@@ -1,7 +1,5 @@
 //! Limits where no cgroup controller enforces them.
 
-use std::time::Duration;
-
 use berth_shared::Code;
 use berth_shared::methods::{TerminalRestart, TerminalSplit};
 use berth_shared::resources::Shortage;
@@ -119,13 +117,8 @@ async fn programs_that_start_together_all_stand_behind_other_sessions() {
         let group = std::fs::read_to_string(format!("/proc/{pid}/autogroup"));
         !group.is_ok_and(|group| group.ends_with(" nice 0\n"))
     };
-    // Each tries every 5 s, and takes turns with every terminal of the tests that run beside it.
-    let all_behind = async {
-        while !terminals.iter().all(|terminal| is_behind(terminal.pid.unwrap())) {
-            tokio::time::sleep(Duration::from_millis(100)).await;
-        }
-    };
-    tokio::time::timeout(Duration::from_secs(180), all_behind).await.unwrap();
+    let all_behind = async || terminals.iter().all(|terminal| is_behind(terminal.pid.unwrap()));
+    eventually("every session is behind", all_behind).await;
     finish(server).await;
 }
 

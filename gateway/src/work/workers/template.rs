@@ -4,15 +4,14 @@
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::sync::Arc;
 
 use berth_shared::ipc::Role;
 use berth_shared::ipc::terminal::{Common, Forked};
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
-use super::link::{self, ANSWER_DEADLINE, Link, Process, Spawned};
+use super::link::{self, ANSWER_DEADLINE, Link, Spawned};
 use crate::descriptors;
 
 /// Owns the template's process, and starts another when that has died.
@@ -24,7 +23,8 @@ pub struct Template {
 /// A template's process, which exits when its link is dropped.
 struct Running {
     link: Link,
-    process: Arc<Process>,
+    /// Its process group, which also holds each copy until that has reported.
+    group: Pid,
 }
 
 impl Template {
@@ -53,37 +53,36 @@ impl Template {
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         descriptors::check_unreserved(&theirs)?;
         let mut link = Link::new(ours)?;
-        let template = self.request(theirs.as_fd()).await?;
+        let group = self.request(theirs.as_fd()).await?;
         drop(theirs);
         let forked = loop {
             match timeout(ANSWER_DEADLINE, link.receive::<Forked>()).await {
                 Ok(forked) => break forked?,
-                // While it is stopped, no terminal can open.
-                Err(_) => template.signal(Signal::CONT),
+                // The template or the copy is stopped. Had both gone, the link would be closed.
+                Err(_) => _ = kill_process_group(group, Signal::CONT),
             }
         };
         Spawned::of_child(link, forked.map_err(io::Error::from_raw_os_error)?)
     }
 
-    /// Asks for a worker that is linked to `socket`, and returns the template that was asked.
-    async fn request(&self, socket: BorrowedFd<'_>) -> io::Result<Arc<Process>> {
+    /// Asks for a worker that is linked to `socket`, and returns the group that was asked.
+    async fn request(&self, socket: BorrowedFd<'_>) -> io::Result<Pid> {
         let mut running = self.running.lock().await;
         if let Some(template) = &*running
             && template.link.send_descriptor(socket).await.is_ok()
         {
-            return Ok(template.process.clone());
+            return Ok(template.group);
         }
         let template = running.insert(self.start().await?);
         template.link.send_descriptor(socket).await?;
-        Ok(template.process.clone())
+        Ok(template.group)
     }
 
     async fn start(&self) -> io::Result<Running> {
-        let Spawned { mut link, process, .. } = link::spawn(Role::Terminal).await?;
-        let process = Arc::new(process);
-        let collected = process.clone();
-        tokio::spawn(async move { collected.exited().await });
+        let Spawned { mut link, process, identity } = link::spawn(Role::Terminal).await?;
+        tokio::spawn(async move { process.exited().await });
         link.send(&self.common).await?;
-        Ok(Running { link, process })
+        let group = Pid::from_raw(identity.pid.cast_signed()).ok_or(io::ErrorKind::NotFound)?;
+        Ok(Running { link, group })
     }
 }

@@ -1,5 +1,8 @@
 //! The task of one supervisor: it waits on the worker's socket and process, and does the steps
 //! that the [machine](super::machine) names.
+//!
+//! A task is as large as the largest step that it may take, and each terminal has one. So the rare
+//! steps are boxed, and take memory only while they run.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -31,7 +34,7 @@ const REMOVAL_TIMEOUT: Duration = Duration::from_secs(2);
 /// Does the I/O for one [`Supervisor`].
 pub struct Driver {
     shared: Arc<Supervision>,
-    machine: Supervisor,
+    machine: Box<Supervisor>,
     /// Takes the reason why the program did not start, for the call that launched it.
     failure: Option<oneshot::Sender<Error>>,
 }
@@ -42,7 +45,7 @@ impl Driver {
         run: TerminalRecord,
         failure: Option<oneshot::Sender<Error>>,
     ) -> Self {
-        Self { shared, machine: Supervisor::new(run), failure }
+        Self { shared, machine: Box::new(Supervisor::new(run)), failure }
     }
 
     /// The worker's process, or `None` on proof that it is not running here.
@@ -82,7 +85,7 @@ impl Driver {
         if let Some(process) = process {
             tokio::spawn(async move { process.exited().await });
         }
-        self.clear_up(recent).await;
+        Box::pin(self.clear_up(recent)).await;
     }
 
     /// Listens to the worker, and connects again whenever the link breaks. Returns only if the
@@ -99,10 +102,10 @@ impl Driver {
                 (*link, heard_at) = (None, Instant::now());
                 sleep(pause).await;
             }
-            if self.shared.custody_report(&self.machine.run).await.is_some() {
+            if Box::pin(self.shared.custody_report(&self.machine.run)).await.is_some() {
                 return;
             }
-            match self.shared.calls.connect(&self.machine.run, &Call::Watch).await {
+            match Box::pin(self.shared.calls.connect(&self.machine.run, &Call::Watch)).await {
                 Ok(open) => *link = Some(open),
                 Err(cause) => {
                     // An ending worker takes its socket away a moment before it exits.
@@ -133,7 +136,8 @@ impl Driver {
                     Err(_) => self.note_silence(&"it does not answer"),
                 },
                 closed_at = &mut close => {
-                    let _ = link.send(&calls::request(&record, Call::Close { closed_at })).await;
+                    let request = Box::new(calls::request(&record, Call::Close { closed_at }));
+                    let _ = link.send(&request).await;
                 }
             }
             time_limit = SILENCE;
@@ -245,6 +249,10 @@ impl Supervision {
     /// Never returns. Once the terminal is closed, a worker that does not answer is done without.
     async fn enforce_close(&self, record: &TerminalRecord) {
         self.until_closed(record).await;
+        Box::pin(self.sweep_if_silent(record)).await;
+    }
+
+    async fn sweep_if_silent(&self, record: &TerminalRecord) {
         loop {
             if !self.fleet.read(|registry| registry.is_silent(&record.id)) {
                 sleep(CLOSE_CHECK).await;
