@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
+import { fileURLToPath } from "node:url";
 import { type Browser, chromium } from "playwright-core";
 
 export const DESKTOP = { viewport: { width: 1440, height: 900 } };
@@ -61,7 +62,7 @@ async function launchFirefox() {
 /** `more` are flags for Chromium. */
 export function launch(more: string[] = []) {
   if (FIREFOX) return launchFirefox();
-  const executablePath = find("CHROMIUM", ["chromium", "chromium-browser", "google-chrome"]);
+  const CHROMIUM = find("CHROMIUM", ["chromium", "chromium-browser", "google-chrome"]);
   const quiet = [
     "--disable-quic",
     "--no-first-run",
@@ -69,5 +70,9 @@ export function launch(more: string[] = []) {
     "--disable-component-update",
     "--disable-sync",
   ];
-  return chromium.launch({ executablePath, args: [...quiet, "--disable-gpu", ...more] });
+  return chromium.launch({
+    executablePath: fileURLToPath(new URL("chromium.sh", import.meta.url)),
+    env: { ...process.env, CHROMIUM },
+    args: [...quiet, "--disable-gpu", ...more],
+  });
 }

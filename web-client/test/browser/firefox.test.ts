@@ -4,8 +4,8 @@ import fs from "node:fs";
 process.env.BROWSER_UNDER_TEST = "firefox";
 process.env.SCENARIOS = "main";
 
-const folder = new URL("browser/", import.meta.url);
+const folder = new URL(".", import.meta.url);
 for (const name of fs.readdirSync(folder)) {
   const file = new URL(name, folder);
-  if (fs.readFileSync(file, "utf8").includes("scenario.main(")) await import(file.href);
+  if (/scenario\.main\(/.test(fs.readFileSync(file, "utf8"))) await import(file.href);
 }
