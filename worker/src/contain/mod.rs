@@ -2,6 +2,7 @@
 
 mod guard;
 pub mod memory;
+mod retry;
 
 use std::io;
 
@@ -9,6 +10,7 @@ use berth_shared::cgroup::Cgroup;
 use berth_shared::resources::{Bytes, Limits};
 
 pub use self::guard::{Guard, Kill};
+pub use self::retry::Retry;
 use crate::sys;
 
 /// Against the worker's 100: a busy program cannot hold up its own Ctrl-C.

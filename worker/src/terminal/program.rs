@@ -3,7 +3,7 @@
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use berth_shared::cgroup::Cgroup;
 use berth_shared::error::quote;
@@ -11,7 +11,7 @@ use berth_shared::ipc::record::TerminalRecord;
 use berth_shared::ipc::terminal::Launch;
 use berth_shared::process::{Handle, Identity, signal_name};
 use berth_shared::terminal::Size;
-use berth_shared::{Code, Error, Result, ids, ipc};
+use berth_shared::{Code, Error, Result, ipc};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::process::{Signal, WaitOptions};
@@ -22,7 +22,7 @@ use super::daemons::{self, Used};
 use super::foreground::Foreground;
 use super::lifecycle::{Processes, Status};
 use super::long_lines::LongLines;
-use crate::contain;
+use crate::contain::{self, Retry};
 use crate::launch::{self, Progress};
 use crate::tree::{self, Member};
 
@@ -54,7 +54,7 @@ pub struct Program {
     spared: Vec<Used>,
     may_spare: bool,
     /// When to see to it that the session is demoted, unless that is done.
-    demote_at: Option<Instant>,
+    demotion: Option<Retry>,
 }
 
 impl Program {
@@ -74,7 +74,7 @@ impl Program {
         Ok(Self {
             pty: Some(pty),
             long_lines: LongLines::default(),
-            demote_at: (!contain::is_weighed(payload.as_ref())).then(|| soon(Instant::now())),
+            demotion: (!contain::is_weighed(payload.as_ref())).then(|| Retry::new(Instant::now())),
             payload,
             child,
             starting,
@@ -132,12 +132,13 @@ impl Program {
     /// Lowers the session's share of the CPU, if the kernel refused that to the launcher. Returns
     /// when to try again.
     pub fn finish_demoting(&mut self, now: Instant) -> Option<Instant> {
-        if self.demote_at? <= now {
+        let retry = self.demotion.as_ref()?;
+        if retry.at <= now {
             let is_done =
                 self.starting.is_none() && (self.child == 0 || contain::demote_session(self.child));
-            self.demote_at = (!is_done).then(|| soon(now));
+            self.demotion = (!is_done).then(|| retry.next(now));
         }
-        self.demote_at
+        Some(self.demotion.as_ref()?.at)
     }
 
     /// Collects the dead, and returns the first process's status if it is among them.
@@ -329,11 +330,6 @@ fn kill_by_cgroup(payload: &Cgroup, members: &[Member]) {
             group.kill();
         }
     }
-}
-
-/// A random time within the next 2 s, so that workers which started together take turns.
-fn soon(now: Instant) -> Instant {
-    now + Duration::from_millis(8) * u32::from(ids::random::<1>()[0])
 }
 
 impl Pty {
