@@ -77,6 +77,8 @@ async fn land_through(kill_gateway: bool) {
         );
         assert_eq!(desk.in_task("git status -sb; git diff main"), "## task", "{hook}: {condition}");
         assert!(desk.ok("status task").await["unfinished"].is_null());
+        // What the interrupted step left in the reflog is nobody's work.
+        desk.ok("rm task").await;
         desk.finish().await;
     }
 }

@@ -66,7 +66,11 @@ impl Reflog {
                 continue;
             }
             if next.checkout().is_some_and(|(from, _)| from == last.id) {
-                left.insert(last.id.clone());
+                match self.before_copies(index) {
+                    // Such copies hold nothing that their originals lack.
+                    Some(original) => doubtful.push(&original.id),
+                    None => drop(left.insert(last.id.clone())),
+                }
                 continue;
             }
             // No other move says whether HEAD was detached: `rebase BASE OTHER` reads like any
@@ -87,6 +91,13 @@ impl Reflog {
             left.extend(doubtful.into_iter().filter(|id| !on_branches.contains(*id)).cloned());
         }
         Ok(left)
+    }
+
+    /// The move before a rebase, if that rebase has only copied commits up to the move at `index`.
+    fn before_copies(&self, index: usize) -> Option<&Move> {
+        let mut earlier = self.0[..=index].iter().rev();
+        let start = earlier.find(|one| one.action() != "rebase (pick)")?;
+        earlier.next().filter(|_| start.starts_rebase())
     }
 }
 

@@ -97,6 +97,24 @@ fn commits_that_only_the_worktree_knows_count() {
 }
 
 #[test]
+fn the_copies_of_an_abandoned_rebase_count_only_where_they_hold_work() {
+    let diverged = "(cd ../main; echo m >> b; git commit -qam m)
+        for n in 1 2; do echo $n >> a; git commit -qam $n; done";
+    let (copy, leave) =
+        ("git rebase -q -x false main || :", "git checkout -q tree; git rebase --quit");
+    finds(&format!("{diverged}; {copy}; {leave}"), &[]);
+    finds(&format!("{diverged}; {copy}; {leave}; git rebase -q main"), &[]);
+
+    finds(&format!("git checkout -q --detach; {diverged}; {copy}; {leave}"), &["commits ."]);
+    for work in ["echo x > new; git add new; git commit -qm new", "git commit -q --amend -m other"]
+    {
+        finds(&format!("{diverged}; {copy}; {work}; {leave}"), &["commits ."]);
+        let copy_on = "git rebase --continue || :";
+        finds(&format!("{diverged}; {copy}; {work}; {copy_on}; {leave}"), &["commits ."]);
+    }
+}
+
+#[test]
 fn commits_of_submodules_and_nested_repositories_count() {
     let commit = "echo x >> lib; git commit -qam unpushed";
     let recorded = format!("{SUBMODULE} (cd sub; {commit}); git commit -qam bump;");
