@@ -17,7 +17,13 @@ scenario(
       await devtools.send("HeapProfiler.collectGarbage");
       const { nodes, jsEventListeners } = await devtools.send("Memory.getDOMCounters");
       const { usedSize, backingStorageSize = 0 } = await devtools.send("Runtime.getHeapUsage");
-      const sheets = await page.evaluate(() => document.adoptedStyleSheets.length);
+      // The page loads predictive echo and its one sheet when it first finds the server slow.
+      const sheets = await page.evaluate(
+        () =>
+          document.adoptedStyleSheets.filter(
+            (sheet) => !sheet.cssRules[0]?.cssText.startsWith(".predictions"),
+          ).length,
+      );
       return { nodes, listeners: jsEventListeners, sheets, heap: usedSize + backingStorageSize };
     };
     const shell = { title: "brief", command: ["sh"] };
