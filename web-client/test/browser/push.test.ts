@@ -164,9 +164,15 @@ scenario(
       registrationId: await registered,
       data: device.requests[2].text,
     };
+    // Chromium drops a notification from its list if the list is read while it is being shown.
+    await worker.evaluate(`{
+      const show = registration.showNotification.bind(registration);
+      registration.showNotification = (...what) => show(...what).then(() => (self.isShown = true));
+    }`);
     await session.send("ServiceWorker.deliverPushMessage", pushed);
+    await becomes(() => worker.evaluate("self.isShown"), true);
     const titles = "registration.getNotifications().then((all) => all.map(({ title }) => title))";
-    await becomes(() => worker.evaluate(titles), ["hidden needs input"]);
+    assert.deepEqual(await worker.evaluate(titles), ["hidden needs input"]);
     // An event that a script has made may not focus a window, or keep the worker waiting.
     await worker.evaluate(`registration.getNotifications().then(([notification]) => {
     WindowClient.prototype.focus = ExtendableEvent.prototype.waitUntil = () => {};
