@@ -23,6 +23,8 @@ use super::git_crypt;
 
 /// As far as git looks for the NUL that makes a file binary.
 pub const SNIFFED_BYTES: usize = 8000;
+/// What the reflog calls a rebase that Berth runs, which is always one of a branch.
+pub const OWN_REBASE: &str = "rebase by berth";
 /// The list of a few million files.
 const OUTPUT_BYTES: usize = 512 << 20;
 /// The waits before a git that met a changing worktree is run again. One change takes microseconds,

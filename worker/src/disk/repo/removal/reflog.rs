@@ -66,10 +66,8 @@ impl Reflog {
                 continue;
             }
             if next.checkout().is_some_and(|(from, _)| from == last.id) {
-                match self.before_copies(index) {
-                    // Such copies hold nothing that their originals lack.
-                    Some(original) => doubtful.push(&original.id),
-                    None => drop(left.insert(last.id.clone())),
+                if !self.is_own_copy(index) {
+                    left.insert(last.id.clone());
                 }
                 continue;
             }
@@ -93,11 +91,13 @@ impl Reflog {
         Ok(left)
     }
 
-    /// The move before a rebase, if that rebase has only copied commits up to the move at `index`.
-    fn before_copies(&self, index: usize) -> Option<&Move> {
-        let mut earlier = self.0[..=index].iter().rev();
-        let start = earlier.find(|one| one.action() != "rebase (pick)")?;
-        earlier.next().filter(|_| start.starts_rebase())
+    /// Whether a rebase by Berth has done nothing but copy commits up to the move at `index`. Such
+    /// copies hold nothing that their branch lacks. A user's rebase is not trusted so: its
+    /// originals may be on no branch, and `--apply` logs a resolved conflict as a plain copy.
+    fn is_own_copy(&self, index: usize) -> bool {
+        let mut steps =
+            self.0[..=index].iter().rev().map(|one| one.action().strip_prefix(git::OWN_REBASE));
+        steps.find(|step| *step != Some(" (pick)")) == Some(Some(" (start)"))
     }
 }
 
