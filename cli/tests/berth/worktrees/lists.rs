@@ -69,9 +69,7 @@ async fn scans_follow_edits_and_commits_with_any_number_of_watches() {
 async fn looking_takes_no_lock_and_runs_nothing_that_the_repository_configures() {
     let mut project = Project::start().await;
     let made = project.create("x").await;
-    // A scan switches off only the filters that exist as it begins, so none may be under way.
-    project.server.kill(Signal::TERM).await.unwrap();
-    project.server.none_left().await.unwrap();
+    project.stop_scans().await;
     let ran = project.file("ran");
     run(
         &made.path,

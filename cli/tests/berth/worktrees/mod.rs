@@ -188,6 +188,13 @@ impl Project {
         self.client = restart(&mut self.server, Signal::KILL).await;
     }
 
+    /// Stops the server. A scan switches off only the filters that exist as it begins, so a test
+    /// that adds one lets no scan be under way.
+    pub async fn stop_scans(&mut self) {
+        self.server.kill(Signal::TERM).await.unwrap();
+        self.server.none_left().await.unwrap();
+    }
+
     pub async fn finish(self) {
         finish(self.server).await;
     }

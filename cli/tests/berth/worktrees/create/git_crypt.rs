@@ -62,7 +62,7 @@ async fn a_locked_repository_gives_a_worktree_that_is_locked_too() {
 
 #[tokio::test]
 async fn reading_never_runs_what_the_repository_names_as_git_crypt() {
-    let project = Project::start().await;
+    let mut project = Project::start().await;
     project.in_main(ENCRYPT);
     let made = project.create("x").await;
     let ran = project.file("ran");
@@ -75,7 +75,9 @@ async fn reading_never_runs_what_the_repository_names_as_git_crypt() {
     );
     assert_eq!(changed(&project).await, ["secret"]);
     assert_eq!(patch(&project, &[]).await, "-password=1 +password=2");
+    project.stop_scans().await;
     run(&made.path, &format!("git config filter.git-crypt.process 'touch {ran:?}'"));
+    project.client = start_gateway(&mut project.server).await;
     assert_eq!(changed(&project).await, ["secret"]);
     assert!(!exists(ran));
     project.finish().await;
