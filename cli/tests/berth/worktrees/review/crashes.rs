@@ -108,3 +108,37 @@ async fn a_rebase_that_dies_with_its_gateway_is_taken_back_unasked() {
     eventually("it to be taken back", async || desk.state() == before).await;
     desk.finish().await;
 }
+
+#[tokio::test]
+async fn a_removal_counts_what_an_interrupted_rebase_left_only_if_it_is_more_than_copies() {
+    let new = "echo new > new; git add new; git commit -qm new";
+    // As git 2.34 logs the commit of a hook.
+    let as_pick =
+        format!("export GIT_REFLOG_ACTION=\"${{GIT_REFLOG_ACTION:-rebase}} (pick)\"; {new}");
+    let amended =
+        "git update-ref -d CHERRY_PICK_HEAD; echo more >> x1; git commit -qa --amend --no-edit";
+    for (work, is_work) in [("true", false), (new, true), (&as_pick, true), (amended, true)] {
+        let desk = Desk::start().await;
+        desk.in_main(&commit("t", "t"));
+        desk.in_task(&[commit("x1", "x1"), commit("x2", "x2")].concat());
+        desk.hook("post-commit", &format!("if mkdir $ROOT/once; then {work}; kill -9 $PPID; fi"));
+        desk.ok("sync task").await;
+        assert_eq!(desk.in_task("git log --format=%s"), "x2\nx1\nt\nfirst", "{work}");
+        // No reflog of a branch has the originals now.
+        desk.in_task("git checkout -qb next; git branch -qD task");
+        assert_eq!(desk.ok("rm task --dry-run").await["lossCount"], u8::from(is_work), "{work}");
+        desk.finish().await;
+    }
+}
+
+#[tokio::test]
+async fn a_removal_counts_what_a_hook_of_a_rebase_left_on_a_detached_head() {
+    let desk = Desk::start().await;
+    desk.in_main(&commit("t", "t"));
+    desk.in_task(&commit("x", "x"));
+    let aside = commit("aside", "aside");
+    desk.hook("post-rewrite", &format!("git checkout -q --detach; {aside} git checkout -q task"));
+    desk.ok("sync task").await;
+    desk.refused("rm task", Code::WouldLoseWork).await;
+    desk.finish().await;
+}

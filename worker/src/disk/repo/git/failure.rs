@@ -94,9 +94,13 @@ pub fn is_full(message: &str) -> bool {
     message.contains("no space left") || message.contains("quota exceeded")
 }
 
-/// Commands such as `branch` and `worktree add` read every worktree's registration before they
-/// change anything. They take no lock for that, and die of one that is being made or removed.
-pub fn met_changing_worktree(complaint: &str) -> bool {
+/// Whether git gave up because of something that another git does for a moment.
+pub fn met_another_git(complaint: &str) -> bool {
+    // Commands such as `branch` and `worktree add` read every worktree's registration before they
+    // change anything. They take no lock for that, and die of one that is being made or removed.
     let deaths = ["fatal: Invalid path ", "fatal: failed to read "];
-    complaint.contains("/worktrees") && deaths.iter().any(|words| complaint.contains(words))
+    let met_changing_worktree =
+        complaint.contains("/worktrees") && deaths.iter().any(|words| complaint.contains(words));
+    // Git waits for the lock of a ref, but not for this one, which any `git status` may take.
+    met_changing_worktree || complaint.contains("/index.lock': File exists")
 }

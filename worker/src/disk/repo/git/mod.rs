@@ -17,18 +17,16 @@ use berth_shared::{Code, Error, Result, git_env};
 pub use self::child::{Output, bar_starts};
 use self::child::{collect, follow};
 pub use self::failure::{is_full, unless_killed};
-use self::failure::{met_changing_worktree, summarize};
+use self::failure::{met_another_git, summarize};
 pub use self::text::{fields, is_object_id, line, nul_terminated, path, pathspec, short};
 use super::git_crypt;
 
 /// As far as git looks for the NUL that makes a file binary.
 pub const SNIFFED_BYTES: usize = 8000;
-/// What the reflog calls a rebase that Berth runs, which is always one of a branch.
-pub const OWN_REBASE: &str = "rebase by berth";
 /// The list of a few million files.
 const OUTPUT_BYTES: usize = 512 << 20;
-/// The waits before a git that met a changing worktree is run again. One change takes microseconds,
-/// unless whoever makes it has to wait for a core.
+/// The waits before a git that met another is run again. The other is done in a moment, unless it
+/// has to wait for a core.
 const RETRY_MILLIS: [u64; 6] = [0, 5, 20, 50, 150, 500];
 
 const SETTINGS: &[(&str, &str)] = &[
@@ -274,7 +272,7 @@ impl Git {
         let mut command = self.command("git", args);
         let mut outcome = collect(&mut command, input, limit);
         for millis in RETRY_MILLIS {
-            if !matches!(&outcome, Ok(Err((_, complaint))) if met_changing_worktree(complaint)) {
+            if !matches!(&outcome, Ok(Err((_, complaint))) if met_another_git(complaint)) {
                 break;
             }
             std::thread::sleep(Duration::from_millis(millis));

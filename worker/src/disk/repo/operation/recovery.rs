@@ -44,8 +44,14 @@ pub fn roll_back(tree: &Checkout, intent: &Intent) -> Result<Option<String>> {
         Intent::Rebasing { branch, head, onto } if is_our_rebase(tree, head) => {
             let written = sync::rebase_paths(tree, head, onto)?;
             let saved = put_back(tree, |path| written.contains(path))?;
+            let mut leaving = tree.git.clone();
+            if has_only_copied(tree, head, onto).unwrap_or(false) {
+                // Logged as git logs an abort, so that a removal does not take the copies for work.
+                let action = format!("rebase (abort): returning to {branch}");
+                leaving = leaving.variable("GIT_REFLOG_ACTION", action);
+            }
             // Unlike `--abort`, these work on half-written state, and keep edits of other files.
-            tree.git.run(["checkout", "--quiet", git::short(branch), "--"])?;
+            leaving.run(["checkout", "--quiet", git::short(branch), "--"])?;
             tree.git.run(["rebase", "--quit"]).map(drop).or_else(|error| {
                 std::fs::remove_dir_all(tree.admin.join("rebase-merge")).map_err(|_| error)
             })?;
@@ -74,6 +80,22 @@ fn is_our_rebase(tree: &Checkout, head: &str) -> bool {
     let began_at = unfinished::rebase_state(&tree.admin, "orig-head").filter(|id| !id.is_empty());
     unfinished::command(&tree.admin) == Some(GitCommand::Rebase)
         && began_at.is_none_or(|id| id == head)
+}
+
+/// Whether the open rebase has done nothing since its start but copy commits of `head`.
+fn has_only_copied(tree: &Checkout, head: &str, onto: &str) -> Result<bool> {
+    let log =
+        |args: &[&str]| tree.git.line([&["log", "--no-show-signature"], args, &["--"]].concat());
+    // A copy keeps the author time and the subject. Older gits log a hook's commit as a pick too.
+    let originals = log(&["--format=%at %s", head, "--not", onto])?;
+    let moves = log(&["--walk-reflogs", "--format=%gs%x00%at %s", "HEAD"])?;
+    let before_copies =
+        moves.lines().filter_map(|line| line.split_once('\0')).find(|(action, commit)| {
+            !(action.starts_with("rebase (pick)") && originals.lines().any(|it| it == *commit))
+        });
+    // A rebase with `--apply` has another folder, and logs a resolved conflict as a pick.
+    Ok(tree.admin.join("rebase-merge").is_dir()
+        && before_copies.is_some_and(|(action, _)| action.starts_with("rebase (start)")))
 }
 
 /// A file is the merge's own if it is gone, is empty, or has the content of `target`. Once a merge has

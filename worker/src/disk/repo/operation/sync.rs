@@ -147,7 +147,6 @@ pub fn catch_up(operation: &mut Operation, branch: &str, target: &str, way: Way)
         operation.step(format!("rebasing on {name}"));
         // Other branches are not this operation's to move.
         let git = tree.user.clone().setting("rebase.updateRefs", "false");
-        let git = git.variable("GIT_REFLOG_ACTION", git::OWN_REBASE);
         let options =
             ["--no-autostash", "--no-autosquash", "--no-fork-point", "--no-rerere-autoupdate"];
         let args = ["rebase", "--merge", "--onto", &onto]

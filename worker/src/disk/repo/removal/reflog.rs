@@ -66,9 +66,7 @@ impl Reflog {
                 continue;
             }
             if next.checkout().is_some_and(|(from, _)| from == last.id) {
-                if !self.is_own_copy(index) {
-                    left.insert(last.id.clone());
-                }
+                left.insert(last.id.clone());
                 continue;
             }
             // No other move says whether HEAD was detached: `rebase BASE OTHER` reads like any
@@ -89,15 +87,6 @@ impl Reflog {
             left.extend(doubtful.into_iter().filter(|id| !on_branches.contains(*id)).cloned());
         }
         Ok(left)
-    }
-
-    /// Whether a rebase by Berth has done nothing but copy commits up to the move at `index`. Such
-    /// copies hold nothing that their branch lacks. A user's rebase is not trusted so: its
-    /// originals may be on no branch, and `--apply` logs a resolved conflict as a plain copy.
-    fn is_own_copy(&self, index: usize) -> bool {
-        let mut steps =
-            self.0[..=index].iter().rev().map(|one| one.action().strip_prefix(git::OWN_REBASE));
-        steps.find(|step| *step != Some(" (pick)")) == Some(Some(" (start)"))
     }
 }
 

@@ -1,7 +1,6 @@
 //! What a removal counts as work.
 
 use super::*;
-use crate::disk::repo::git::OWN_REBASE;
 
 #[track_caller]
 fn finds(script: &str, expected: &[&str]) {
@@ -97,28 +96,6 @@ fn commits_that_only_the_worktree_knows_count() {
     assert!(detail.starts_with("1 commit") && detail.ends_with(" alone"), "{detail}");
 }
 
-const DIVERGED: &str = "(cd ../main; echo m >> b; git commit -qam m)
-    for n in 1 2; do echo $n >> a; git commit -qam $n; done";
-
-#[test]
-fn the_copies_of_berths_interrupted_rebase_count_only_where_they_hold_work() {
-    let copy =
-        format!("{DIVERGED}; GIT_REFLOG_ACTION='{OWN_REBASE}' git rebase -qx false main || :");
-    let leave = "git checkout -q tree; git rebase --quit";
-    finds(&format!("{copy}; {leave}"), &[]);
-    finds(&format!("{copy}; {leave}; git rebase -q main"), &[]);
-    finds(
-        &format!("{copy}; {leave}; git rebase -q main; git checkout -qb next; git branch -qD tree"),
-        &[],
-    );
-
-    for work in ["echo x > new; git add new; git commit -qm new", "git commit -q --amend -m other"]
-    {
-        finds(&format!("{copy}; {work}; {leave}"), &["commits ."]);
-        finds(&format!("{copy}; {work}; git rebase --continue || :; {leave}"), &["commits ."]);
-    }
-}
-
 #[test]
 fn what_a_users_rebase_leaves_on_a_detached_head_counts() {
     // This backend logs a commit with a resolved conflict as it logs a plain copy.
@@ -128,11 +105,10 @@ fn what_a_users_rebase_leaves_on_a_detached_head_counts() {
     let fetched = "git clone -q ../main ../other; (cd ../other; echo o >> a; git commit -qam o)
         (cd ../main; echo m >> b; git commit -qam m); git fetch -q ../other main
         git rebase -q main FETCH_HEAD; git checkout -q tree";
-    let moved = format!(
-        "{DIVERGED}; git checkout -q --detach; git rebase -q main
-        git checkout -q tree; git reset -q --hard main"
-    );
-    for script in [resolved, fetched, &moved] {
+    let moved = "(cd ../main; echo m >> b; git commit -qam m); echo t >> a; git commit -qam t
+        git checkout -q --detach; git rebase -q main
+        git checkout -q tree; git reset -q --hard main";
+    for script in [resolved, fetched, moved] {
         finds(script, &["commits ."]);
     }
 }

@@ -112,3 +112,13 @@ fn a_repository_is_found_from_anywhere_in_it() {
         [(&fixture.site.repo.main, Some("main")), (&fixture.site.path, Some("tree"))]
     );
 }
+
+#[test]
+fn a_command_outlasts_another_gits_hold_on_the_index() {
+    let fixture = Fixture::after(
+        r#"touch "$(git rev-parse --git-path index.lock)"; echo x > new
+        git config alias.stage-new '!git add new || ! rm "$(git rev-parse --git-path index.lock)"'"#,
+    );
+    crate::disk::repo::git::Git::discover(&fixture.site.path).run(["stage-new"]).unwrap();
+    assert_eq!(fixture.sh("git diff --cached --name-only").trim(), "new");
+}
