@@ -45,7 +45,7 @@ pub fn roll_back(tree: &Checkout, intent: &Intent) -> Result<Option<String>> {
             let written = sync::rebase_paths(tree, head, onto)?;
             let saved = put_back(tree, |path| written.contains(path))?;
             let mut leaving = tree.git.clone();
-            if has_only_copied(tree, head, onto).unwrap_or(false) {
+            if git::unless_killed(has_only_copied(tree, head, onto))? == Some(true) {
                 // Logged as git logs an abort, so that a removal does not take the copies for work.
                 let action = format!("rebase (abort): returning to {branch}");
                 leaving = leaving.variable("GIT_REFLOG_ACTION", action);
