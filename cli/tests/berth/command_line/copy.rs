@@ -160,12 +160,15 @@ fn large_copies(server: &Server) -> [[String; 3]; 2] {
 async fn an_interrupted_copy_leaves_the_old_file_and_nothing_else() {
     let (server, _client) = start().await;
     let folder = server.root().join("to");
-    for args in large_copies(&server) {
+    let copies = large_copies(&server);
+    // On a busy host, finding the writer can take as long as copying the usual size.
+    run(server.root(), "truncate --size 960M large");
+    for args in copies {
         fs::write(folder.join("large"), "old").unwrap();
         for ending in [Signal::INT, Signal::KILL] {
             let mut window = Window::open(80, 24);
             window.run(&server, &args.each_ref().map(String::as_str));
-            window.shows("% of 96").await;
+            window.shows("% of 960").await;
             let writer = writer_in(&folder).await;
             signal(&window.process(), ending);
             let status = window.exited().await;
