@@ -104,10 +104,7 @@ proptest! {
                     handled.extend(batch.mail.into_iter().map(|mail| mail.id));
                 },
             }
-            // The gateway restarts after each call of the coordinator.
-            if step >= 6 {
-                mailbox = serde_json::from_str(&serde_json::to_string(&mailbox).unwrap()).unwrap();
-            }
+            mailbox = serde_json::from_value(serde_json::json!(mailbox)).unwrap();
         }
         prop_assert_eq!(handled, sent);
     }
